@@ -1,0 +1,94 @@
+---Checks one claim against documents. It is given no gold labels.
+
+local evidence = require("claims.evidence")
+local json = require("warrant.json")
+local task = require("warrant.task")
+local verdict = require("claims.verdict")
+
+local checker = {}
+
+---@class claims.Settings
+---@field nli warrant.Nli
+---@field embedder warrant.Embedder
+---@field sentence_count integer
+---@field thresholds { support: number, contradict: number }
+
+---@class claims.Finding
+---@field doc_id string
+---@field title string
+---@field label? "SUPPORT"|"CONTRADICT"
+---@field entailment? number The three probabilities are nil for a document with no text.
+---@field neutral? number
+---@field contradiction? number
+---@field truncated? boolean Part of some window did not fit the model.
+---@field windows integer
+---@field seen integer[] The sentences of the deciding window, from 0.
+---@field quotes claims.Sentence[]
+
+---@param sentences claims.Sentence[]
+---@return integer[]
+local function indices(sentences)
+  local list = {}
+  for position, sentence in ipairs(sentences) do
+    list[position] = sentence.index
+  end
+  return list
+end
+
+---What one document says of the claim.
+---@param claim string
+---@param document claims.Document
+---@param settings claims.Settings
+---@return claims.Finding
+function checker.examine(claim, document, settings)
+  ---@type claims.Finding
+  local finding = { doc_id = document.id, title = document.title, windows = 0, seen = {}, quotes = {} }
+  local sentences = evidence.select(claim, document, settings.embedder, settings.sentence_count)
+  if #sentences == 0 then
+    return finding
+  end
+  local windows = evidence.score(claim, document, sentences, settings.nli)
+  local deciding = verdict.deciding_window(windows)
+  local scores = deciding.scores
+  finding.label = verdict.label(scores, settings.thresholds)
+  finding.entailment, finding.neutral, finding.contradiction = scores.entailment, scores.neutral, scores.contradiction
+  finding.windows, finding.seen, finding.quotes = #windows, indices(deciding.sentences), verdict.quotes(deciding)
+  for _, window in ipairs(windows) do
+    finding.truncated = finding.truncated or window.scores.truncated
+  end
+  return finding
+end
+
+---@class claims.Checked
+---@field claim string
+---@field verdict "SUPPORT"|"CONTRADICT"|"MIXED"|"NOT_ENOUGH_INFO"
+---@field evidence table<string, claims.Prediction> The documents that earned a label, with their probabilities.
+---@field documents claims.Finding[] All that were examined.
+---@field source? "cited"|"retrieved" How the documents were chosen.
+---@field gold? claims.Tally
+
+---The claim's row, in SciFact's prediction format with further keys.
+---@param claim string
+---@param documents claims.Document[]
+---@param settings claims.Settings
+---@return claims.Checked
+function checker.check(claim, documents, settings)
+  local findings = task.map(documents, function(document)
+    return checker.examine(claim, document, settings)
+  end)
+  local predictions = json.object()
+  for _, finding in ipairs(findings) do
+    if finding.label then
+      predictions[finding.doc_id] = {
+        label = finding.label,
+        sentences = indices(finding.quotes),
+        entailment = finding.entailment,
+        neutral = finding.neutral,
+        contradiction = finding.contradiction,
+      }
+    end
+  end
+  return { claim = claim, verdict = verdict.overall(predictions), evidence = predictions, documents = findings }
+end
+
+return checker

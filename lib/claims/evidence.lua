@@ -1,0 +1,116 @@
+---Decides what text of a document the NLI model sees.
+
+local task = require("warrant.task")
+local text = require("warrant.text")
+
+local evidence = {}
+
+---How many of a document's sentences the model sees: those nearest the claim.
+evidence.sentence_count = 5
+
+-- A piece this short is not split further, even if a very long claim leaves it no room.
+local SHORTEST_PIECE = 200
+-- Text of more bytes than this fits no encoder, so it is split without being counted.
+local SURELY_TOO_LONG = 20000
+
+---@class claims.Sentence
+---@field index integer Its place in the document, from 0.
+---@field text string
+---@field similarity number Its cosine to the claim.
+
+---@class claims.Window
+---@field sentences claims.Sentence[]
+---@field scores warrant.Scores
+
+---A copy of `sentences` with the one nearest the claim first.
+---@param sentences claims.Sentence[]
+---@return claims.Sentence[]
+function evidence.by_similarity(sentences)
+  local ranked = table.move(sentences, 1, #sentences, 1, {})
+  table.sort(ranked, function(a, b)
+    return a.similarity > b.similarity or a.similarity == b.similarity and a.index < b.index
+  end)
+  return ranked
+end
+
+---The sentences nearest the claim, in the document's order.
+---@param claim string
+---@param document claims.Document
+---@param embedder warrant.Embedder
+---@param count integer 0 keeps them all.
+---@return claims.Sentence[]
+function evidence.select(claim, document, embedder, count)
+  local candidates = {}
+  for position, sentence in ipairs(document.sentences) do
+    if sentence ~= "" then
+      table.insert(candidates, { index = position - 1, text = sentence })
+    end
+  end
+  local target = embedder:embed(claim)
+  task.map(candidates, function(candidate)
+    candidate.similarity = embedder:embed(candidate.text):cosine(target)
+  end)
+  local ranked = evidence.by_similarity(candidates)
+  local chosen = count == 0 and ranked or table.move(ranked, 1, math.min(count, #ranked), 1, {})
+  table.sort(chosen, function(a, b)
+    return a.index < b.index
+  end)
+  return chosen
+end
+
+---The text that the model is given. The title says what the sentences are about.
+---@param document claims.Document
+---@param sentences claims.Sentence[]
+---@return string
+function evidence.premise(document, sentences)
+  local parts = { document.title ~= "" and document.title or nil }
+  for _, sentence in ipairs(sentences) do
+    table.insert(parts, sentence.text)
+  end
+  return table.concat(parts, " ")
+end
+
+---Two halves that overlap, so that evidence in the middle stays whole in one of them.
+---@param sentences claims.Sentence[]
+---@return claims.Sentence[][]? halves
+local function halve(sentences)
+  local count = #sentences
+  if count > 1 then
+    local middle = (count + 1) // 2
+    local second = count > 2 and middle or middle + 1
+    return { table.move(sentences, 1, middle, 1, {}), table.move(sentences, second, count, 1, {}) }
+  end
+  local whole = sentences[1]
+  local length = text.length(whole.text)
+  if length <= SHORTEST_PIECE then
+    return nil
+  end
+  local half = length // 2 + math.min(length // 8, SHORTEST_PIECE)
+  local halves = {}
+  for position, start in ipairs({ 0, length - half }) do
+    local piece = text.span(whole.text, start, half)
+    halves[position] = { { index = whole.index, text = piece, similarity = whole.similarity } }
+  end
+  return halves
+end
+
+---Scores the sentences against the claim, in as many windows as it takes to fit the model.
+---@param claim string
+---@param document claims.Document
+---@param sentences claims.Sentence[]
+---@param nli warrant.Nli
+---@return claims.Window[]
+function evidence.score(claim, document, sentences, nli)
+  local premise = evidence.premise(document, sentences)
+  local fits = #premise <= SURELY_TOO_LONG and nli:count_tokens(premise, claim) <= nli:max_tokens()
+  local halves = not fits and halve(sentences)
+  if not halves then
+    return { { sentences = sentences, scores = nli:score(premise, claim) } }
+  end
+  local first, second = table.unpack(task.map(halves, function(half)
+    return evidence.score(claim, document, half, nli)
+  end))
+  return table.move(second, 1, #second, #first + 1, first)
+end
+
+return evidence

@@ -1,0 +1,208 @@
+---Reads claims and corpus files in SciFact's format.
+---A row of the wrong shape stops the run with its file and line. Field names ignore case.
+
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local run = require("warrant.run")
+local text = require("warrant.text")
+
+local inputs = {}
+
+---@class claims.Claim
+---@field id? string|integer
+---@field text string
+---@field cited string[] Ids of the documents that it cites.
+---@field gold? table<string, claims.Gold> By document id; nil for an unlabelled claim.
+---@field place string Its file and line.
+
+---@class claims.Gold
+---@field label "SUPPORT"|"CONTRADICT"
+---@field rationales integer[][] Sets of sentences, from 0, each enough for the label.
+
+---@class claims.Document
+---@field id string
+---@field title string
+---@field sentences string[]
+
+---@class claims.Corpus
+---@field path string
+---@field documents claims.Document[] In the file's order.
+---@field by_id table<string, claims.Document>
+
+local LABELS = {
+  support = "SUPPORT",
+  supports = "SUPPORT",
+  contradict = "CONTRADICT",
+  contradicts = "CONTRADICT",
+  refutes = "CONTRADICT",
+}
+
+---@param holds any
+---@param place string
+---@param problem string
+local function expect(holds, place, problem)
+  if not holds then
+    run.stop(place .. ": " .. problem)
+  end
+end
+
+---A row with its field names in lower case, and without its nulls.
+---@param row any
+---@param place string
+---@return table
+local function fields_of(row, place)
+  expect(json.type(row) == "object", place, "expected one JSON object on each line, got " .. json.type(row))
+  local fields = {}
+  for name, value in pairs(row) do
+    local plain = text.lower(text.trim(name))
+    if value ~= json.null then
+      expect(fields[plain] == nil, place, ("the field '%s' is there in two spellings"):format(plain))
+      fields[plain] = value
+    end
+  end
+  return fields
+end
+
+---An id as text, so that 7, 7.0 and "7" are the same.
+---@param id any
+---@param place string The file and line to name if it is no id.
+---@return string
+function inputs.key(id, place)
+  local key = type(id) == "string" and text.trim(id) or type(id) == "number" and math.tointeger(id)
+  expect(key and key ~= "", place, "an id must be a whole number or a string, not " .. json.encode(id))
+  return tostring(key)
+end
+
+---@param value any
+---@return any[]
+local function as_list(value)
+  return json.type(value) == "array" and value or { value }
+end
+
+---@param entry any
+---@param place string
+---@return "SUPPORT"|"CONTRADICT" label, integer[] sentences
+local function read_labelled(entry, place)
+  expect(json.type(entry) == "object", place, "each piece of evidence needs a label and sentences")
+  local fields = fields_of(entry, place)
+  local label = type(fields.label) == "string" and LABELS[text.lower(text.trim(fields.label))]
+  expect(label, place, "a label must be SUPPORT or CONTRADICT, not " .. json.encode(fields.label))
+  local sentences = {}
+  for position, number in ipairs(as_list(fields.sentences)) do
+    sentences[position] = math.tointeger(number)
+    expect((sentences[position] or -1) >= 0, place, "sentences are counted from 0, not " .. json.encode(number))
+  end
+  return label --[[@as "SUPPORT"|"CONTRADICT"]], sentences
+end
+
+---@generic T
+---@param evidence any
+---@param place string
+---@param read fun(entry: any, place: string): T?
+---@return table<string, T>
+local function by_document(evidence, place, read)
+  expect(type(evidence) == "table" and #evidence == 0, place, "evidence must be an object keyed by document id")
+  local result = {}
+  for id, entry in pairs(evidence) do
+    result[inputs.key(id, place)] = read(entry, place)
+  end
+  return result
+end
+
+---@param entries any
+---@param place string
+---@return claims.Gold?
+local function read_gold(entries, place)
+  local gold
+  for _, entry in ipairs(as_list(entries)) do
+    local label, sentences = read_labelled(entry, place)
+    gold = gold or { label = label, rationales = {} }
+    expect(gold.label == label, place, "one document has both labels")
+    table.insert(gold.rationales, sentences)
+  end
+  return gold
+end
+
+---Reads `{id, claim, cited_doc_ids, evidence}`, of which only `claim` must be there.
+---@param path string
+---@return claims.Claim[]
+function inputs.claims(path)
+  local claims = {}
+  for row, line in jsonl.rows(path) do
+    local place = path .. ":" .. line
+    local fields = fields_of(row, place)
+    expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
+    local cited, seen = {}, {}
+    for _, id in ipairs(as_list(fields.cited_doc_ids)) do
+      local key = inputs.key(id, place)
+      if not seen[key] then
+        seen[key] = true
+        table.insert(cited, key)
+      end
+    end
+    if fields.id ~= nil then
+      inputs.key(fields.id, place)
+    end
+    table.insert(claims, {
+      id = type(fields.id) == "number" and math.tointeger(fields.id) or fields.id,
+      text = text.trim(fields.claim),
+      cited = cited,
+      gold = fields.evidence ~= nil and by_document(fields.evidence, place, read_gold) or nil,
+      place = place,
+    })
+  end
+  expect(#claims > 0, path, "the file has no claims")
+  return claims
+end
+
+---Reads `{doc_id, title, abstract}`. The abstract, also named `text`, is a string or a list of sentences.
+---@param path string
+---@return claims.Corpus
+function inputs.corpus(path)
+  local corpus, lines = { path = path, documents = {}, by_id = {} }, {}
+  for row, line in jsonl.rows(path) do
+    local place = path .. ":" .. line
+    local fields = fields_of(row, place)
+    expect(fields.doc_id or fields.id, place, "the row has no 'doc_id'")
+    local id, body, title = inputs.key(fields.doc_id or fields.id, place), fields.abstract or fields.text, fields.title
+    expect(not lines[id], place, ("document %s is already on line %s"):format(id, lines[id]))
+    expect(title == nil or type(title) == "string" or type(title) == "number", place, "the title must be a string")
+    local sentences = type(body) == "string" and text.sentences(body) or body
+    expect(json.type(sentences) == "array", place, "the row needs an 'abstract': a string or a list of sentences")
+    for position, sentence in ipairs(sentences) do
+      expect(type(sentence) == "string", place, "each sentence of an abstract must be a string")
+      sentences[position] = text.trim(sentence)
+    end
+    local document = { id = id, title = text.trim(tostring(title or "")), sentences = sentences }
+    table.insert(corpus.documents, document)
+    corpus.by_id[id], lines[id] = document, line
+  end
+  expect(#corpus.documents > 0, path, "the file has no documents")
+  return corpus
+end
+
+---@class claims.Prediction
+---@field label "SUPPORT"|"CONTRADICT"
+---@field sentences integer[] From 0, the most telling first.
+
+---Reads verdicts in SciFact's prediction format. Rows that failed are left out.
+---@param path string
+---@return table<string, table<string, claims.Prediction>> verdicts By claim id, then by document id.
+function inputs.verdicts(path)
+  local verdicts = {}
+  for row, line in jsonl.rows(path) do
+    local place = path .. ":" .. line
+    local fields = fields_of(row, place)
+    local id = inputs.key(fields.id, place)
+    expect(not verdicts[id], place, ("claim %s has a verdict already"):format(id))
+    if not fields.error then
+      verdicts[id] = by_document(fields.evidence, place, function(entry)
+        local label, sentences = read_labelled(entry, place)
+        return { label = label, sentences = sentences }
+      end)
+    end
+  end
+  return verdicts
+end
+
+return inputs

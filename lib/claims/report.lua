@@ -1,0 +1,49 @@
+---Lays out a verdict for reading.
+
+local text = require("warrant.text")
+
+local report = {}
+
+local VERBS = { SUPPORT = "supports it", CONTRADICT = "contradicts it" }
+
+---@param prefix string
+---@param content string
+---@return string
+local function line(prefix, content)
+  return text.wrap((content:gsub("[\r\n\t]+", " ")), { prefix = prefix })
+end
+
+---@param finding claims.Finding
+---@return string
+local function outcome(finding)
+  if not finding.entailment then
+    return "has no text"
+  end
+  return ("%s (entailment %.2f, contradiction %.2f%s%s)"):format(
+    VERBS[finding.label] or "does not settle it",
+    finding.entailment,
+    finding.contradiction,
+    finding.windows > 1 and (", best of %d windows"):format(finding.windows) or "",
+    finding.truncated and ", text was cut" or ""
+  )
+end
+
+---A claim's verdict, then each document with the sentences behind its label.
+---@param row claims.Checked|{ id: any }
+---@return string
+function report.verdict(row)
+  local lines = { line(("%s  [%s] "):format(row.verdict, row.id), row.claim) }
+  local noun = row.source == "retrieved" and "retrieved document" or "document"
+  for _, finding in ipairs(row.documents) do
+    table.insert(lines, line("  ", ("%s %s %s"):format(noun, finding.doc_id, outcome(finding))))
+    for _, quote in ipairs(finding.label and finding.quotes or {}) do
+      table.insert(lines, line(("    %d: "):format(quote.index), quote.text))
+    end
+  end
+  if #row.documents == 0 then
+    table.insert(lines, "  no document shares a word with it")
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+return report

@@ -1,0 +1,88 @@
+---Scores verdicts against gold labels by the rules of SciFact's scorer.
+
+local metrics = require("warrant.metrics")
+
+local scifact = {}
+
+-- An abstract is rationalized only by this many of its first predicted sentences.
+local RATIONALE_LIMIT = 3
+
+---One claim's counts, which the metrics add up over rows.
+---@class claims.Tally
+---@field abstract { predicted: integer, gold: integer, label_only: integer, rationalized: integer }
+---@field sentence { predicted: integer, gold: integer, selection: integer, label: integer }
+
+---How many sentences lie in gold rationales that the first `limit` of `predicted` hold whole.
+---@param rationales integer[][]
+---@param predicted integer[]
+---@param limit integer
+---@return integer
+local function in_whole_rationales(rationales, predicted, limit)
+  local chosen, counted, count = {}, {}, 0
+  for rank = 1, math.min(limit, #predicted) do
+    chosen[predicted[rank]] = true
+  end
+  for _, rationale in ipairs(rationales) do
+    local whole = true
+    for _, sentence in ipairs(rationale) do
+      whole = whole and chosen[sentence]
+    end
+    for _, sentence in ipairs(whole and rationale or {}) do
+      count = count + (counted[sentence] and 0 or 1)
+      counted[sentence] = true
+    end
+  end
+  return count
+end
+
+---Counts what was predicted, what is gold, and what is right.
+---@param predictions table<string, claims.Prediction>
+---@param gold table<string, claims.Gold>
+---@return claims.Tally
+function scifact.tally(predictions, gold)
+  local abstract = { predicted = 0, gold = 0, label_only = 0, rationalized = 0 }
+  local sentence = { predicted = 0, gold = 0, selection = 0, label = 0 }
+  for _, truth in pairs(gold) do
+    abstract.gold = abstract.gold + 1
+    for _, rationale in ipairs(truth.rationales) do
+      sentence.gold = sentence.gold + #rationale
+    end
+  end
+  for id, prediction in pairs(predictions) do
+    local truth, chosen = gold[id], prediction.sentences
+    local right = truth and in_whole_rationales(truth.rationales, chosen, #chosen) or 0
+    abstract.predicted = abstract.predicted + 1
+    sentence.predicted = sentence.predicted + #chosen
+    sentence.selection = sentence.selection + right
+    if truth and truth.label == prediction.label then
+      abstract.label_only = abstract.label_only + 1
+      sentence.label = sentence.label + right
+      if in_whole_rationales(truth.rationales, chosen, RATIONALE_LIMIT) > 0 then
+        abstract.rationalized = abstract.rationalized + 1
+      end
+    end
+  end
+  return { abstract = abstract, sentence = sentence }
+end
+
+---The scorer's twelve metrics, over rows that keep their tally in `gold`.
+---@return table<string, warrant.Metric>
+function scifact.metrics()
+  local all = {}
+  for level, criteria in pairs({ abstract = { "label_only", "rationalized" }, sentence = { "selection", "label" } }) do
+    local path = "gold." .. level .. "."
+    for _, criterion in ipairs(criteria) do
+      local name = level .. "_" .. criterion
+      all[name .. "_precision"] = metrics.ratio(path .. criterion, path .. "predicted")
+      all[name .. "_recall"] = metrics.ratio(path .. criterion, path .. "gold")
+      all[name .. "_f1"] = metrics.ratio(function(row)
+        return row.gold and 2 * row.gold[level][criterion]
+      end, function(row)
+        return row.gold and row.gold[level].predicted + row.gold[level].gold
+      end)
+    end
+  end
+  return all
+end
+
+return scifact

@@ -1,0 +1,65 @@
+local checker = require("claims.checker")
+local documents = require("claims.documents")
+local evidence = require("claims.evidence")
+local inputs = require("claims.inputs")
+local models = require("warrant.models")
+local report = require("claims.report")
+local scifact = require("claims.scifact")
+local verdict = require("claims.verdict")
+
+---@type claims.Corpus
+local corpus
+
+---@type warrant.Experiment
+return {
+  about = "Check claims against documents with a local NLI model",
+  flags = {
+    claims = { default = "data/claims/claims.jsonl", help = "rows of {id, claim, cited_doc_ids, evidence}" },
+    corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
+    nli = { default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", help = "hub name or folder" },
+    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "finds the sentences nearest a claim" },
+    retrieve = {
+      type = "integer",
+      min = 1,
+      help = ("retrieve this many documents for every claim, ignoring citations (otherwise %d if it cites none)"):format(
+        documents.uncited_count
+      ),
+    },
+    sentences = {
+      default = evidence.sentence_count,
+      type = "integer",
+      min = 0,
+      help = "sentences of a document that the model sees; 0 for all",
+    },
+    support_threshold = { default = verdict.support_threshold, min = 0, help = "least P(entailment) for SUPPORT" },
+    contradict_threshold = {
+      default = verdict.contradict_threshold,
+      min = 0,
+      help = "least P(contradiction) for CONTRADICT",
+    },
+  },
+
+  items = function(flags)
+    local claims = inputs.claims(flags.claims)
+    corpus = inputs.corpus(flags.corpus)
+    -- Fetches the model now, so that a wrong name is reported before any other work.
+    models.nli(flags.nli):max_tokens()
+    return claims
+  end,
+
+  row = function(claim, flags)
+    local found, source = documents.for_claim(claim, corpus, flags.retrieve)
+    local row = checker.check(claim.text, found, {
+      nli = models.nli(flags.nli),
+      embedder = models.embedder(flags.embedder),
+      sentence_count = flags.sentences,
+      thresholds = { support = flags.support_threshold, contradict = flags.contradict_threshold },
+    })
+    row.source = source
+    row.gold = claim.gold and scifact.tally(row.evidence, claim.gold)
+    return row
+  end,
+
+  show = report.verdict,
+  metrics = scifact.metrics(),
+}

@@ -1,0 +1,86 @@
+//! `warrant.fs`
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use mlua::{Lua, LuaString, Variadic};
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use super::Module;
+use crate::bridge::context::Context;
+use crate::bridge::options::Options;
+use crate::error::{OnFile, Result};
+use crate::{digest, workspace};
+
+const MAX_NAME_BYTES: usize = 120;
+
+pub fn install(module: &Module) -> Result<()> {
+    module
+        .function("read", |lua, path: String| workspace::read_text(&path).inspect(|_| Context::of(lua).reads(&path)))?;
+    module
+        .function("write", |_, (path, text): (PathBuf, LuaString)| workspace::write_whole(path, &*text.as_bytes()))?;
+    module.function("append", append)?;
+    module.function("exists", |_, path: String| Ok(workspace::exists(&path)))?;
+    module.function("is_dir", |_, path: PathBuf| Ok(path.is_dir()))?;
+    module.function("list", |_, path: PathBuf| list(&path))?;
+    module.function("walk", |_, path: PathBuf| walk(&path))?;
+    module.function("mkdir", |_, path: PathBuf| fs::create_dir_all(&path).cannot("create", &path))?;
+    module.function("remove", remove)?;
+    module.function("digest", |_, path: String| match workspace::stand_in(&path) {
+        Some(bytes) => Ok(digest::of_bytes(&bytes)),
+        None => digest::of_file(Path::new(&path)),
+    })?;
+    module.function("join", |_, parts: Variadic<PathBuf>| Ok(parts.iter().collect::<PathBuf>()))?;
+    module.function("parent", |_, path: PathBuf| Ok(path.parent().map(Path::to_owned)))?;
+    module.function("name", |_, path: PathBuf| Ok(path.file_name().map(OsStr::to_owned)))?;
+    module.function("stem", |_, path: PathBuf| Ok(path.file_stem().map(OsStr::to_owned)))?;
+    module.function("safe_name", |_, text: String| Ok(safe_name(&text)))
+}
+
+fn append(_: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
+    workspace::create_parent(&path)?;
+    let file = File::options().append(true).create(true).open(&path);
+    file.and_then(|mut file| file.write_all(&text.as_bytes())).cannot("write", &path)
+}
+
+fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = paths.cannot("list", folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries: Result<Vec<_>, _> = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().collect();
+    let entries = entries.map_err(std::io::Error::from).cannot("list", folder)?;
+    Ok(entries.into_iter().filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RemoveOptions {
+    recursive: bool,
+}
+
+fn remove(_: &Lua, (path, Options(options)): (PathBuf, Options<RemoveOptions>)) -> Result<()> {
+    let removed = fs::symlink_metadata(&path).and_then(|found| match (found.is_dir(), options.recursive) {
+        (false, _) => fs::remove_file(&path),
+        (true, false) => fs::remove_dir(&path),
+        (true, true) => fs::remove_dir_all(&path),
+    });
+    removed.cannot("remove", &path)
+}
+
+/// A changed name ends in a digest of the original, so that different texts keep different names.
+fn safe_name(text: &str) -> String {
+    let name = text.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_");
+    let name = name.trim_start_matches(['.', '-']);
+    let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
+    if name == text && !name.is_empty() {
+        return name.into();
+    }
+    format!("{name}_{}", &digest::of_bytes(text.as_bytes())[..12])
+}

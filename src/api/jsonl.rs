@@ -1,0 +1,75 @@
+//! `warrant.jsonl`
+
+use std::io::{BufWriter, Seek, Write};
+use std::path::PathBuf;
+
+use mlua::{Function, Lua, Value};
+use serde::Deserialize;
+
+use super::Module;
+use crate::bridge::context::Context;
+use crate::bridge::from_json::{Builder, Marks};
+use crate::bridge::options::Options;
+use crate::bridge::scheduler::Items;
+use crate::bridge::to_json;
+use crate::error::{OnFile, Result};
+use crate::store::jsonl::{Appender, Reader, line_of};
+use crate::workspace;
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("rows", rows)?;
+    module.function("read", read)?;
+    module.waiting_function("write", write)?;
+    module.function("append", |lua, (path, row): (PathBuf, Value)| {
+        let row = to_json::convert(lua, &row)?;
+        Appender::open(&path)?.append(&row)
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ReadOptions {
+    resume: bool,
+}
+
+fn open(lua: &Lua, path: &str, options: &ReadOptions) -> Result<Reader> {
+    let reader = Reader::open(path, options.resume)?;
+    Context::of(lua).reads(path);
+    Ok(reader)
+}
+
+fn rows(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<Function> {
+    let (mut open_reader, marks) = (Some(open(lua, &path, &options)?), Marks::of(lua));
+    Ok(lua.create_function_mut(move |lua, ()| {
+        if let Some(reader) = &mut open_reader
+            && let Some(row) = reader.next(Builder::exact(lua, &marks))?
+        {
+            return Ok((row, Some(reader.line())));
+        }
+        // Closes the file now, not when Lua collects the iterator.
+        open_reader = None;
+        Ok((Value::Nil, None))
+    })?)
+}
+
+fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<mlua::Table> {
+    let (mut reader, marks, rows) = (open(lua, &path, &options)?, Marks::of(lua), lua.create_table()?);
+    while let Some(row) = reader.next(Builder::exact(lua, &marks))? {
+        rows.raw_push(row)?;
+    }
+    Ok(rows)
+}
+
+/// Rows gather in a nameless file first, so `rows` may be reading the file that it replaces.
+async fn write(lua: Lua, (path, mut rows): (PathBuf, Items)) -> Result<usize> {
+    let mut draft = BufWriter::new(tempfile::tempfile_in(workspace::create_parent(&path)?).cannot("write", &path)?);
+    let mut count = 0;
+    while let Some(row) = rows.next().await? {
+        count += 1;
+        let row = to_json::convert(&lua, &row).map_err(|error| error.within(format!("row {count}")))?;
+        draft.write_all(line_of(&row).as_bytes()).cannot("write", &path)?;
+    }
+    draft.rewind().cannot("write", &path)?;
+    workspace::write_whole(&path, draft.get_ref())?;
+    Ok(count)
+}

@@ -1,0 +1,72 @@
+//! `warrant.metrics`
+
+use mlua::{FromLua, Function, Lua, Table, Value};
+
+use super::Module;
+use super::metric::{Metric, MetricOptions, Selector};
+use super::vector::Vector;
+use crate::bridge::from_json::returned;
+use crate::bridge::options::Options;
+use crate::error::Result;
+use crate::metrics::statistic::Statistic;
+use crate::metrics::{distribution, geometry};
+
+pub fn install(module: &Module) -> Result<()> {
+    module
+        .function("mean", |_, (value, Options(options))| Ok(Metric::built_in(Statistic::Mean, value, None, options)))?;
+    let of_two = [
+        ("ratio", Statistic::Ratio),
+        ("precision", Statistic::Precision),
+        ("recall", Statistic::Recall),
+        ("f1", Statistic::F1),
+        ("auc", Statistic::Auc),
+    ];
+    for (name, statistic) in of_two {
+        module.function(name, move |_, (first, second, Options(options)): (Selector, Selector, _)| {
+            Ok(Metric::built_in(statistic, first, Some(second), options))
+        })?;
+    }
+    module.function("custom", |_, (function, Options(options))| Ok(Metric::custom(function, options)))?;
+    module.function("bootstrap", bootstrap)?;
+
+    module.function("tvd", |_, (Weights(p), Weights(q))| distribution::tvd(&p, &q))?;
+    module.function("jsd", |_, (Weights(p), Weights(q))| distribution::jsd(&p, &q))?;
+    module.function("normalized_entropy", |_, Weights(p)| distribution::normalized_entropy(&p))?;
+
+    module.function("cosine", |_, (a, b): (Vector, Vector)| geometry::cosine(&a, &b))?;
+    module.function("centroid", |_, vectors: Vec<Vector>| {
+        Ok(geometry::centroid(&vectors)?.map(|v| Vector::new(v, false)))
+    })?;
+    module.function("variance", |_, vectors: Vec<Vector>| {
+        Ok(geometry::variance(&vectors)?.map(|v| Vector::new(v, false)))
+    })?;
+    module.function("fisher_rao", |_, (a, b, variance): (Vector, Vector, Vector)| {
+        geometry::fisher_rao(&a, &b, &variance)
+    })?;
+    module.function("representation", |lua, (idea, sources, truth): (Vector, Vec<Vector>, Option<Vector>)| {
+        returned(lua, &geometry::representation(&idea, &sources, truth.as_deref())?)
+    })
+}
+
+fn bootstrap(lua: &Lua, (values, statistic, options): (Table, Option<Function>, Value)) -> Result<Value> {
+    let metric = match statistic {
+        Some(statistic) => Metric::custom(statistic, MetricOptions::default()),
+        None => Metric::built_in(Statistic::Mean, Selector::Itself, None, MetricOptions::default()),
+    };
+    metric.over(lua, &values, Options::from_lua(options, lua)?.0)
+}
+
+/// A table from label to count or share. In a list, the positions are the labels.
+struct Weights(distribution::Weights);
+
+impl FromLua for Weights {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        let table = Table::from_lua(value, lua)?;
+        let mut weights = distribution::Weights::new();
+        for pair in table.pairs::<Value, f64>() {
+            let (label, weight) = pair?;
+            *weights.entry(label.to_string()?).or_default() += weight;
+        }
+        Ok(Self(weights))
+    }
+}

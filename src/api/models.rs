@@ -1,0 +1,97 @@
+//! `warrant.models`
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use mlua::{AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef};
+use serde::Deserialize;
+
+use super::Module;
+use super::vector::Vector;
+use crate::bridge::context::Context;
+use crate::bridge::options::Options;
+use crate::error::{Error, Result};
+use crate::models::{Device, Model, Precision, Request, Role, Spec};
+
+pub fn install(module: &Module) -> Result<()> {
+    module.lua.set_app_data(Handles::default());
+    module.function("nli", |lua, (name, options)| handle(lua, Role::Nli, name, &options))?;
+    module.function("embedder", |lua, (name, options)| handle(lua, Role::Embedder, name, &options))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ModelOptions {
+    precision: Precision,
+    device: Option<Device>,
+}
+
+#[derive(Default)]
+struct Handles(HashMap<Spec, AnyUserData>);
+
+fn handle(lua: &Lua, role: Role, name: String, Options(options): &Options<ModelOptions>) -> Result<AnyUserData> {
+    let context = Context::of(lua);
+    let spec = Spec { role, name, precision: options.precision, device: options.device.unwrap_or(context.device) };
+    let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
+    if let Some(known) = handles().0.get(&spec) {
+        return Ok(known.clone());
+    }
+    let handle = match role {
+        Role::Nli => lua.create_userdata(Nli(context.models.get(&spec)))?,
+        Role::Embedder => lua.create_userdata(Embedder(context.models.get(&spec)))?,
+    };
+    handles().0.insert(spec, handle.clone());
+    Ok(handle)
+}
+
+struct Nli(Arc<Model>);
+struct Embedder(Arc<Model>);
+
+impl UserData for Nli {
+    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("name", |_, nli| Ok(nli.0.spec.name.clone()));
+    }
+
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        add_shared_methods(methods, "nli", |nli| &nli.0);
+        methods.add_async_method("score", async |lua, nli, (premise, hypothesis): (String, String)| {
+            let answer = Context::of(&lua).call(&nli.0, Request::Score { premise, hypothesis }).await?;
+            let [entailment, neutral, contradiction] = answer.values[..] else {
+                return Err(Error::fatal("the cache holds a damaged reply").into());
+            };
+            let labels = [("entailment", entailment), ("neutral", neutral), ("contradiction", contradiction)];
+            let scores = lua.create_table_from(labels)?;
+            scores.set("truncated", answer.truncated)?;
+            Ok(scores)
+        });
+    }
+}
+
+impl UserData for Embedder {
+    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("name", |_, embedder| Ok(embedder.0.spec.name.clone()));
+    }
+
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        add_shared_methods(methods, "embedder", |embedder| &embedder.0);
+        methods.add_async_method("embed", async |lua, embedder, text: String| {
+            let answer = Context::of(&lua).call(&embedder.0, Request::Embed { text }).await?;
+            Ok(Vector::new(answer.values.into_iter().map(f64::from), answer.truncated))
+        });
+    }
+}
+
+fn add_shared_methods<T: 'static>(
+    methods: &mut impl UserDataMethods<T>,
+    role: &'static str,
+    model: fn(&T) -> &Arc<Model>,
+) {
+    methods.add_async_method("max_tokens", move |_, handle: UserDataRef<T>, ()| async move {
+        Ok(model(&handle).max_tokens().await?)
+    });
+    methods.add_async_method("count_tokens", move |lua, handle: UserDataRef<T>, (first, second)| async move {
+        Ok(Context::of(&lua).call(model(&handle), Request::CountTokens { first, second }).await?.values[0] as usize)
+    });
+    methods
+        .add_meta_method(MetaMethod::ToString, move |_, handle, ()| Ok(format!("{role}({})", model(handle).spec.name)));
+}

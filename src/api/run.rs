@@ -1,0 +1,54 @@
+//! `warrant.run`
+
+use mlua::{Lua, Table, Value};
+use serde_json::{Value as Json, json};
+
+use super::Module;
+use crate::bridge::context::Context;
+use crate::bridge::from_json::returned;
+use crate::bridge::{options, to_json};
+use crate::error::{Error, Result};
+use crate::store::runs::{self, StoredRun};
+use crate::terminal;
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("seed", |lua, ()| Ok(Context::of(lua).seed))?;
+    module.function("id", |lua, ()| Ok(Context::of(lua).recorder().open()?.0.to_owned()))?;
+    module.function("dir", |lua, ()| Ok(Context::of(lua).recorder().open()?.1.to_owned()))?;
+    module.function("record", record)?;
+    module.function("calls", |lua, ()| returned(lua, &{ Context::of(lua).recorder().calls }))?;
+    module.function("log", |_, message: String| {
+        terminal::note(&message);
+        Ok(())
+    })?;
+    module.function("warn", |_, message: String| {
+        terminal::warn(&message);
+        Ok(())
+    })?;
+    module.function("stop", |_, message: String| Err::<(), _>(Error::setup(message)))?;
+    module.function("find", |lua, id: String| stored(lua, &runs::find(&id)?))?;
+    module.function("latest", |lua, stage: Option<String>| {
+        runs::latest(stage.as_deref()).map(|run| stored(lua, &run)).transpose()
+    })
+}
+
+fn record(lua: &Lua, fields: Table) -> Result<()> {
+    let object = |json| options::map_or_empty(json).map_err(Error::item);
+    let mut fields = object(to_json::convert(lua, &Value::Table(fields))?)?;
+    let metrics = fields.remove("metrics").map(object).transpose().map_err(|error| error.within("metrics"))?;
+    let context = Context::of(lua);
+    let mut recorder = context.recorder();
+    for (name, value) in metrics.unwrap_or_default() {
+        if !matches!(value, Json::Number(_) | Json::Null) {
+            return Err(Error::item(format!("the metric {name} must be a number or json.null")));
+        }
+        recorder.payload["metrics"][name] = value;
+    }
+    recorder.payload.extend(fields);
+    recorder.open()?;
+    recorder.save_progress()
+}
+
+fn stored(lua: &Lua, run: &StoredRun) -> Result<Value> {
+    returned(lua, &json!({ "id": run.id(), "dir": run.dir, "rows": run.rows_path(), "manifest": run.manifest }))
+}

@@ -1,0 +1,48 @@
+//! `warrant.search`
+
+use mlua::{BorrowedStr, Lua, MetaMethod, UserData, UserDataMethods, Value};
+use serde_json::json;
+
+use super::Module;
+use super::vector::Vector;
+use crate::bridge::from_json::returned;
+use crate::bridge::options::Options;
+use crate::error::Result;
+use crate::search::{Hit, bm25, nearest};
+
+const DEFAULT_HITS: usize = 10;
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("bm25", |_, (texts, Options(options)): (Vec<String>, _)| {
+        Ok(TextIndex(bm25::Bm25::new(&texts, options)?))
+    })?;
+    module.function("vectors", |_, vectors: Vec<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))
+}
+
+struct TextIndex(bm25::Bm25);
+struct VectorIndex(nearest::Nearest);
+
+impl UserData for TextIndex {
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("search", |lua, index, (query, k): (BorrowedStr, Option<usize>)| {
+            hits(lua, &index.0.search(&query, k.unwrap_or(DEFAULT_HITS)))
+        });
+        methods.add_meta_method(MetaMethod::Len, |_, index, ()| Ok(index.0.len()));
+        methods.add_meta_method(MetaMethod::ToString, |_, index, ()| Ok(format!("bm25({} texts)", index.0.len())));
+    }
+}
+
+impl UserData for VectorIndex {
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("search", |lua, index, (query, k): (Vector, Option<usize>)| {
+            hits(lua, &index.0.search(&query, k.unwrap_or(DEFAULT_HITS))?)
+        });
+        methods.add_meta_method(MetaMethod::Len, |_, index, ()| Ok(index.0.len()));
+        methods.add_meta_method(MetaMethod::ToString, |_, index, ()| Ok(format!("vectors({})", index.0.len())));
+    }
+}
+
+fn hits(lua: &Lua, hits: &[Hit]) -> mlua::Result<Value> {
+    let hits: Vec<_> = hits.iter().map(|hit| json!({ "index": hit.index + 1, "score": hit.score })).collect();
+    Ok(returned(lua, &hits)?)
+}

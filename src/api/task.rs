@@ -1,0 +1,70 @@
+//! `warrant.task`
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use mlua::{Function, Lua, Table, Value};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Module;
+use crate::bridge::context::Context;
+use crate::bridge::from_json::returned;
+use crate::bridge::options::Options;
+use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool};
+use crate::error::{Error, Result};
+
+pub fn install(module: &Module) -> Result<()> {
+    module.waiting_function(
+        "map",
+        |lua, arguments| async move { run_all(&lua, arguments, |_, error| Err(error)).await },
+    )?;
+    module.waiting_function("try_map", try_map)?;
+    module.waiting_function("sleep", |_, seconds: f64| async move {
+        let duration =
+            Duration::try_from_secs_f64(seconds).map_err(|_| Error::item("cannot sleep for less than 0 seconds"))?;
+        tokio::time::sleep(duration).await;
+        Ok(())
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct MapOptions {
+    concurrency: Option<NonZeroUsize>,
+}
+
+type MapArguments = (Items, Function, Options<MapOptions>);
+
+async fn try_map(lua: Lua, arguments: MapArguments) -> Result<(Table, Value)> {
+    let mut failures = BTreeMap::new();
+    let results = run_all(&lua, arguments, |index, error| {
+        failures.insert(index, json!({ "index": index, "error": error.message }));
+        Ok(Value::Boolean(false))
+    });
+    let results = results.await?;
+    Ok((results, returned(&lua, &failures.into_values().collect::<Vec<_>>())?))
+}
+
+async fn run_all(
+    lua: &Lua,
+    (mut items, function, Options(options)): MapArguments,
+    mut on_failure: impl FnMut(usize, Error) -> Result<Value>,
+) -> Result<Table> {
+    let mut pool = Pool::new(Context::of(lua), options.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
+    let (results, mut started, mut exhausted) = (lua.create_table()?, 0, false);
+    loop {
+        while !exhausted && pool.has_room() {
+            match items.next().await? {
+                Some(item) => {
+                    started += 1;
+                    pool.start(started, &function, (item, started));
+                }
+                None => exhausted = true,
+            }
+        }
+        let Some((index, outcome)) = pool.next().await? else { return Ok(results) };
+        results.raw_set(index, outcome.or_else(|error| on_failure(index, error))?)?;
+    }
+}

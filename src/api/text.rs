@@ -1,0 +1,66 @@
+//! `warrant.text`
+
+use mlua::{BorrowedStr as Str, Lua, LuaString, Value};
+use serde::Deserialize;
+
+use super::Module;
+use crate::bridge::from_json::returned;
+use crate::bridge::options::Options;
+use crate::error::Result;
+use crate::text::{self, Span};
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("sentences", |lua, (text, Options(options)): (Str, Options<SentenceOptions>)| {
+        texts(lua, &text::sentences(&text, &options.abbreviations))
+    })?;
+    module.function("sentence_spans", |lua, (text, Options(options)): (Str, Options<SentenceOptions>)| {
+        returned(lua, &text::sentences(&text, &options.abbreviations))
+    })?;
+    module.function("words", |lua, text: Str| texts(lua, &text::words(&text)))?;
+    module.function("word_spans", |lua, text: Str| returned(lua, &text::words(&text)))?;
+    module.function("length", |_, text: Str| Ok(text.chars().count()))?;
+    module.function("span", |_, (text, start, length): (Str, usize, Option<usize>)| {
+        Ok(text::slice(&text, start, length).to_owned())
+    })?;
+    module.function("find", |lua, (text, query, Options(options)): (Str, Str, Options<FindOptions>)| {
+        returned(lua, &text::find(&text, &query, options.ignore_case, options.limit.unwrap_or(usize::MAX))?)
+    })?;
+    module.function("trim", |_, text: Str| Ok(text.trim().to_owned()))?;
+    module.function("lower", |_, text: Str| Ok(text.to_lowercase()))?;
+    module.function("normalize", |_, text: Str| Ok(text::normalize(&text)))?;
+    module.function("digest", |_, text: LuaString| Ok(crate::digest::of_bytes(&text.as_bytes())))?;
+    module.function("wrap", wrap)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SentenceOptions {
+    abbreviations: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct FindOptions {
+    ignore_case: bool,
+    limit: Option<usize>,
+}
+
+fn texts(lua: &Lua, spans: &[Span]) -> Result<Value> {
+    Ok(Value::Table(lua.create_sequence_from(spans.iter().map(|span| span.text))?))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WrapOptions {
+    width: Option<usize>,
+    prefix: String,
+}
+
+fn wrap(_: &Lua, (text, Options(options)): (Str, Options<WrapOptions>)) -> Result<String> {
+    let terminal_width = || console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns).min(110));
+    let hanging = " ".repeat(console::measure_text_width(&options.prefix));
+    let layout = textwrap::Options::new(options.width.or_else(terminal_width).unwrap_or(usize::MAX))
+        .initial_indent(&options.prefix)
+        .subsequent_indent(&hanging);
+    Ok(textwrap::fill(&text, layout))
+}

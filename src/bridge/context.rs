@@ -1,0 +1,98 @@
+//! What belongs to one run: its record, its seed, and whether it has been stopped.
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use mlua::Lua;
+
+use super::scheduler::Task;
+use crate::error::{Error, Result};
+use crate::models::{Answer, Device, Model, Models, Request};
+use crate::store::recorder::{Invocation, Recorder};
+use crate::{interrupt, terminal, workspace};
+
+pub struct Context {
+    pub models: Arc<Models>,
+    /// For models that name none.
+    pub device: Device,
+    pub seed: u64,
+    /// The task whose Lua code is running.
+    pub task: RefCell<Rc<Task>>,
+    recorder: RefCell<Recorder>,
+    called: RefCell<Vec<Arc<Model>>>,
+    fatal: RefCell<Option<Error>>,
+}
+
+impl Context {
+    pub fn install(lua: &Lua, models: Arc<Models>, device: Device, invocation: Invocation) -> Rc<Self> {
+        let context = Rc::new(Self {
+            models,
+            device,
+            seed: invocation.seed,
+            task: RefCell::new(Task::new(invocation.seed)),
+            recorder: Recorder::new(invocation).into(),
+            called: RefCell::default(),
+            fatal: RefCell::default(),
+        });
+        lua.set_app_data(context.clone());
+        context
+    }
+
+    pub fn of(lua: &Lua) -> Rc<Self> {
+        lua.app_data_ref::<Rc<Self>>().expect("every Lua state has a context").clone()
+    }
+
+    pub fn recorder(&self) -> RefMut<'_, Recorder> {
+        self.recorder.borrow_mut()
+    }
+
+    /// Every place that catches an error passes it here, so that a fatal one sticks.
+    pub fn notice(&self, error: &Error) {
+        if error.is_fatal() {
+            self.fatal.borrow_mut().get_or_insert_with(|| error.clone());
+        }
+    }
+
+    /// Fails once the run has been stopped, and from then on.
+    pub fn go_on(&self) -> Result<()> {
+        match &*self.fatal.borrow() {
+            Some(error) => Err(error.clone()),
+            None if interrupt::is_raised() => Err(Error::interrupted()),
+            None => Ok(()),
+        }
+    }
+
+    /// For the REPL and the test runner, where a stop ends only the line or the case.
+    pub fn resume(&self) {
+        self.fatal.take();
+    }
+
+    /// Records that the script is about to read `path`.
+    pub fn reads(&self, path: &str) {
+        if self.recorder().note_input(path) && workspace::stand_in(path).is_some() {
+            terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));
+        }
+    }
+
+    pub async fn call(&self, model: &Arc<Model>, request: Request) -> Result<Answer> {
+        self.go_on()?;
+        if !self.called.borrow().iter().any(|called| Arc::ptr_eq(called, model)) {
+            self.called.borrow_mut().push(model.clone());
+        }
+        let answer = model.call(request).await?;
+        let mut recorder = self.recorder();
+        recorder.note_call(answer.key, answer.served);
+        if answer.truncated {
+            recorder.calls.truncated += 1;
+        }
+        Ok(answer)
+    }
+
+    /// The recorder, brought up to date on the models that were called.
+    pub fn final_recorder(&self) -> RefMut<'_, Recorder> {
+        let mut recorder = self.recorder();
+        recorder.models.extend(self.called.borrow().iter().filter_map(|model| model.provenance()));
+        recorder
+    }
+}

@@ -1,0 +1,8 @@
+//! The boundary between Lua and Rust, shared by the API and the host.
+
+pub mod context;
+pub mod errors;
+pub mod from_json;
+pub mod options;
+pub mod scheduler;
+pub mod to_json;

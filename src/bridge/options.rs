@@ -1,0 +1,75 @@
+//! Option tables, parsed into structs so that a mistyped key is never ignored.
+
+use mlua::{FromLua, Lua, Table, Value};
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::{errors, to_json};
+use crate::error::{Error, Kind, Result};
+use crate::suggest;
+
+/// An argument that is a table of options, or nil for the defaults.
+pub struct Options<T>(pub T);
+
+impl<T: DeserializeOwned> FromLua for Options<T> {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        Ok(Self(parse(lua, &value)?))
+    }
+}
+
+/// `T` should have `deny_unknown_fields`.
+pub fn parse<T: DeserializeOwned>(lua: &Lua, value: &Value) -> Result<T> {
+    let json = match to_json::convert(lua, value).map_err(|error| error.with_kind(Kind::Setup))? {
+        Json::Object(fields) => fields,
+        Json::Null => serde_json::Map::new(),
+        Json::Array(items) if items.is_empty() => serde_json::Map::new(),
+        Json::Array(_) => return Err(Error::setup("expected a table of named options, got a list")),
+        _ => return Err(errors::expected("a table of options", value).with_kind(Kind::Setup)),
+    };
+    serde_path_to_error::deserialize(Json::Object(json))
+        .map_err(|error| Error::setup(reword(&error.path().to_string(), &error.inner().to_string())))
+}
+
+/// serde's complaint in Lua's terms.
+fn reword(path: &str, complaint: &str) -> String {
+    let quoted: Vec<&str> = complaint.split('`').skip(1).step_by(2).collect();
+    match quoted.split_first() {
+        Some((typed, known)) if complaint.starts_with("unknown field") => suggest::unknown("option", typed, known),
+        Some((typed, known)) if complaint.starts_with("unknown variant") => suggest::unknown(path, typed, known),
+        Some((name, _)) if complaint.starts_with("missing field") => format!("'{name}' is missing"),
+        _ => {
+            let words = [
+                ("invalid type: ", "got "),
+                ("invalid value: ", "got "),
+                ("a nonzero usize", "a whole number of 1 or more"),
+                ("usize", "a whole number of 0 or more"),
+                ("u64", "a whole number of 0 or more"),
+                ("f64", "a number"),
+                ("floating point", "number"),
+                ("sequence", "list"),
+                ("map", "table"),
+                ("`", ""),
+            ];
+            format!("{path}: {}", words.iter().fold(complaint.to_owned(), |text, (rust, lua)| text.replace(rust, lua)))
+        }
+    }
+}
+
+/// The same check for a table that holds functions, and so cannot become a struct.
+pub fn refuse_unknown_keys(table: &Table, what: &str, known: &[&str]) -> Result<()> {
+    let mut keys = table.pairs::<Value, Value>().map(|pair| pair?.0.to_string()).collect::<mlua::Result<Vec<_>>>()?;
+    keys.sort();
+    match keys.iter().find(|key| !known.contains(&key.as_str())) {
+        Some(key) => Err(Error::setup(suggest::unknown(what, key, known))),
+        None => Ok(()),
+    }
+}
+
+/// A table with nothing in it, which converts to a list, stands for an empty map too.
+pub fn map_or_empty<'de, D: serde::Deserializer<'de>>(input: D) -> Result<serde_json::Map<String, Json>, D::Error> {
+    match serde::Deserialize::deserialize(input)? {
+        Json::Object(fields) => Ok(fields),
+        Json::Array(items) if items.is_empty() => Ok(serde_json::Map::new()),
+        _ => Err(serde::de::Error::custom("expected a table with named keys")),
+    }
+}

@@ -1,0 +1,149 @@
+//! Runs many Lua calls at once on one thread: while one waits for a model, the others go on.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::future::poll_fn;
+use std::num::NonZeroUsize;
+use std::pin::pin;
+use std::rc::Rc;
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use mlua::{FromLua, Function, IntoLuaMulti, Lua, MultiValue, Value};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde_json::json;
+
+use super::context::Context;
+use super::errors;
+use super::from_json::Marks;
+use super::to_json::is_object;
+use crate::digest;
+use crate::error::{Error, Result};
+
+pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+
+/// Each task has its own random numbers, so that they do not depend on how tasks interleave.
+pub struct Task {
+    seed: Cell<u64>,
+    rng: RefCell<Option<ChaCha8Rng>>,
+    pools_started: Cell<u64>,
+}
+
+impl Task {
+    pub fn new(seed: u64) -> Rc<Self> {
+        Rc::new(Self { seed: seed.into(), rng: RefCell::default(), pools_started: Cell::default() })
+    }
+
+    pub fn rng(&self) -> RefMut<'_, ChaCha8Rng> {
+        RefMut::map(self.rng.borrow_mut(), |rng| rng.get_or_insert_with(|| ChaCha8Rng::seed_from_u64(self.seed.get())))
+    }
+
+    pub fn reseed(&self, seed: u64) {
+        self.seed.set(seed);
+        self.rng.take();
+        self.pools_started.take();
+    }
+}
+
+pub fn derive_seed(parent: u64, name: impl Into<serde_json::Value>) -> u64 {
+    let hash = digest::of_json(json!([parent, name.into()]));
+    u64::from_le_bytes(*hash.first_chunk().expect("a hash has eight bytes"))
+}
+
+/// Calls under way. Dropping the pool cancels them.
+pub struct Pool {
+    context: Rc<Context>,
+    seed: u64,
+    concurrency: NonZeroUsize,
+    running: FuturesUnordered<LocalBoxFuture<'static, (usize, Result<Value>)>>,
+}
+
+impl Pool {
+    pub fn new(context: Rc<Context>, concurrency: NonZeroUsize) -> Self {
+        let parent = context.task.borrow().clone();
+        let seed = derive_seed(parent.seed.get(), parent.pools_started.replace(parent.pools_started.get() + 1));
+        Self { context, seed, concurrency, running: FuturesUnordered::new() }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.running.len() < self.concurrency.get()
+    }
+
+    pub fn start(&mut self, index: usize, function: &Function, arguments: impl IntoLuaMulti) {
+        self.start_seeded(index, derive_seed(self.seed, index), function, arguments);
+    }
+
+    pub fn start_seeded(&mut self, index: usize, seed: u64, function: &Function, arguments: impl IntoLuaMulti) {
+        let (context, task, call) = (self.context.clone(), Task::new(seed), function.call_async(arguments));
+        let run = async move {
+            let mut call = pin!(call);
+            let as_this_task = poll_fn(|waker| {
+                let outer = context.task.replace(task.clone());
+                let progress = call.as_mut().poll(waker);
+                context.task.replace(outer);
+                progress
+            });
+            (index, as_this_task.await.map_err(Error::from))
+        };
+        self.running.push(run.boxed_local());
+    }
+
+    /// The next call to end, with its index. A fatal error is the outer one, and ends the pool.
+    pub async fn next(&mut self) -> Result<Option<(usize, Result<Value>)>> {
+        self.context.go_on()?;
+        match self.running.next().await {
+            Some((_, Err(error))) if error.is_fatal() => {
+                self.context.notice(&error);
+                Err(error)
+            }
+            ended => Ok(ended),
+        }
+    }
+}
+
+/// A list or an iterator function.
+pub enum Items {
+    List { table: mlua::Table, taken: usize },
+    Iterator(Function),
+}
+
+impl FromLua for Items {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        match value {
+            Value::Table(table) if is_object(&Marks::of(lua), &table)? && table.raw_len() == 0 => {
+                Err(Error::item("expected a list or an iterator, got a table with named keys").into())
+            }
+            Value::Table(table) => Ok(Self::List { table, taken: 0 }),
+            Value::Function(next) => Ok(Self::Iterator(next)),
+            other => Err(errors::expected("a list or an iterator", &other).into()),
+        }
+    }
+}
+
+impl Items {
+    /// From all that a function returned, which for `ipairs` is an iterator, a state and a control value.
+    pub fn from_returned(lua: &Lua, mut returned: MultiValue) -> Result<Self> {
+        match (returned.pop_front().unwrap_or(Value::Nil), returned.pop_front()) {
+            (Value::Function(_), Some(Value::Table(_))) => {
+                Err(Error::item("expected a list or an iterator; give the list itself, without pairs or ipairs"))
+            }
+            (first, _) => Ok(Self::from_lua(first, lua)?),
+        }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Value>> {
+        let item: Value = match self {
+            Self::List { table, taken } => {
+                *taken += 1;
+                let item: Value = table.get(*taken)?;
+                if item.is_nil() && *taken < table.raw_len() {
+                    return Err(Error::item(format!("the list has a gap at {taken}")));
+                }
+                item
+            }
+            Self::Iterator(next) => next.call_async(()).await?,
+        };
+        Ok(Some(item).filter(|item| !item.is_nil()))
+    }
+}

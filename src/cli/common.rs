@@ -1,0 +1,115 @@
+//! The options that every command takes, and what they and the config add up to.
+
+use std::num::NonZeroUsize;
+
+use clap::{Arg, ArgAction, Command, value_parser};
+
+use crate::error::Result;
+use crate::host::config::Config;
+use crate::host::{Host, Process};
+use crate::models::{Device, Models};
+use crate::store::cache::Cache;
+use crate::store::recorder::Invocation;
+
+#[derive(Clone)]
+pub struct Common {
+    pub json: bool,
+    pub quiet: bool,
+    pub no_cache: bool,
+    device: Option<Device>,
+    threads: Option<NonZeroUsize>,
+    seed: Option<u64>,
+    config: Option<String>,
+}
+
+impl Common {
+    pub fn arguments() -> impl Iterator<Item = Arg> {
+        let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+        let option = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
+        let arguments = [
+            switch("json", "Print the summary as one JSON object"),
+            switch("quiet", "Show no progress, notes or rows"),
+            switch("no-cache", "Neither read nor write cached model calls"),
+            option("device", "DEVICE", "auto, cpu or cuda[:N]").value_parser(str::parse::<Device>),
+            option("threads", "N", "Threads for local models [default: all cores]")
+                .value_parser(value_parser!(u16).range(1..=1024)),
+            option("seed", "N", "Seed of random numbers and intervals [default: 0]")
+                .value_parser(value_parser!(u64).range(..1 << 63)),
+            option("config", "FILE", "A config to use in place of warrant.lua"),
+        ];
+        arguments.into_iter().map(|argument| argument.help_heading("Options of every command"))
+    }
+
+    /// Parses these options and gives back the other words. They are needed before a script runs,
+    /// and its own flags are known only afterwards.
+    pub fn take_from(arguments: &[String]) -> Result<(Self, Vec<String>)> {
+        let known: Vec<Arg> = Self::arguments().collect();
+        let (mut ours, mut others) = (Vec::new(), Vec::new());
+        let mut words = arguments.iter().cloned();
+        while let Some(word) = words.next() {
+            let name = word.strip_prefix("--").and_then(|option| option.split('=').next());
+            let option = known.iter().find(|option| option.get_long() == name);
+            let following = match option {
+                Some(option) => usize::from(option.get_action().takes_values() && !word.contains('=')),
+                None if word == "--" => usize::MAX,
+                None => usize::from(word == "-e"),
+            };
+            let list = if option.is_some() { &mut ours } else { &mut others };
+            list.extend(std::iter::once(word).chain(words.by_ref().take(following)));
+        }
+        let matches = super::parse(Command::new("warrant").args(known).args_override_self(true), &ours)?;
+        let common = Self {
+            json: matches.get_flag("json"),
+            quiet: matches.get_flag("quiet"),
+            no_cache: matches.get_flag("no-cache"),
+            device: matches.get_one("device").copied(),
+            threads: matches.get_one::<u16>("threads").and_then(|threads| NonZeroUsize::new(usize::from(*threads))),
+            seed: matches.get_one("seed").copied(),
+            config: matches.get_one("config").cloned(),
+        };
+        Ok((common, others))
+    }
+}
+
+/// The settings in force: the command line's, else the config's, else the defaults.
+pub struct Session {
+    pub common: Common,
+    pub config: Config,
+    pub threads: NonZeroUsize,
+    pub device: Device,
+    pub seed: u64,
+    process: Process,
+}
+
+impl Session {
+    pub fn start(common: &Common) -> Result<Self> {
+        let process = Process::bare(common.json)?;
+        let config = Config::load(&process, common.config.as_deref())?;
+        let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let threads = common.threads.or(config.threads).unwrap_or_else(cores);
+        let device = common.device.or(config.device).unwrap_or_default();
+        let cache =
+            if common.no_cache { Cache::off() } else { Cache::new(Cache::workspace_path(), &config.read_caches) };
+        Ok(Self {
+            common: common.clone(),
+            process: process.with_models(Models::new(cache, threads), device),
+            seed: common.seed.or(config.seed.map(u64::from)).unwrap_or(0),
+            config,
+            threads,
+            device,
+        })
+    }
+
+    pub fn host(&self, stage: &str, script: &str, arguments: Vec<String>) -> Result<Host> {
+        let invocation = Invocation {
+            stage: stage.into(),
+            script: script.into(),
+            arguments,
+            seed: self.seed,
+            ..Invocation::default()
+        };
+        let host = Host::new(&self.process, invocation)?;
+        self.config.sources.iter().for_each(|source| host.context.recorder().note_lua(source));
+        Ok(host)
+    }
+}

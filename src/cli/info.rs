@@ -1,0 +1,42 @@
+//! `warrant info`
+
+use serde_json::json;
+
+use super::Report;
+use super::common::Session;
+use super::table::{columns, plain};
+use crate::error::{OnFile, Result};
+use crate::models::hub;
+use crate::store::cache::Cache;
+use crate::workspace::{self, Origin, Source};
+
+pub fn run(session: &Session) -> Result<Report> {
+    let cache = Cache::workspace_path();
+    let cached_calls = if cache.exists() { Cache::new(cache.clone(), &[]).count()? } else { 0 };
+    let is_edited = |path: &String| Source::read(path).is_ok_and(|source| source.origin == Origin::Edited);
+    let info = json!({
+        "version": crate::VERSION,
+        "lua": "5.4",
+        "device": session.device,
+        "threads": session.threads,
+        "seed": session.seed,
+        "workspace": std::env::current_dir().cannot("read", ".")?.to_string_lossy(),
+        "config": session.config.path,
+        "edited": workspace::shipped_paths().into_iter().filter(is_edited).collect::<Vec<_>>(),
+        "cache": cache,
+        "cached_calls": cached_calls,
+        "model_folder": hub::cache_dir().to_string_lossy(),
+        "models": hub::downloaded(),
+    });
+    let mut rows = Vec::new();
+    for (name, value) in info.as_object().into_iter().flatten() {
+        let mut lines: Vec<String> =
+            value.as_array().map_or(vec![plain(value)], |items| items.iter().map(plain).collect());
+        if lines.iter().all(String::is_empty) {
+            lines = vec!["none".into()];
+        }
+        let titles = std::iter::once(name.replace('_', " ")).chain(std::iter::repeat(String::new()));
+        rows.extend(titles.zip(lines).map(<[String; 2]>::from));
+    }
+    Ok(Report::new(columns(rows), info))
+}

@@ -1,0 +1,114 @@
+//! `warrant run` and `warrant GROUP NAME`.
+
+use std::path::Path;
+
+use clap::Command;
+use mlua::{Function, MultiValue, Value};
+use serde_json::{Value as Json, json};
+
+use super::common::Session;
+use super::{Report, commands, script_flags, summary};
+use crate::bridge::to_json;
+use crate::error::{Kind, Result};
+use crate::host::script::{Body, Script};
+use crate::host::{Host, flags};
+use crate::terminal;
+use crate::workspace::{self, Origin, Source};
+
+/// The script that a command line names.
+pub struct Target {
+    source: Source,
+    /// "claims check", or a file's stem. It is the script's key in the config.
+    pub name: String,
+    /// What is typed to run it.
+    pub usage: String,
+}
+
+impl Target {
+    /// With the words that follow. `None` if the words name no script.
+    pub fn named_by<'a>(words: &'a [String], built_in: &Command) -> Result<Option<(Self, &'a [String])>> {
+        let (source, name, usage, rest) = match words {
+            [run, e, code, rest @ ..] if run == "run" && e == "-e" => {
+                let source = Source { path: "(command line)".into(), text: code.clone(), origin: Origin::Workspace };
+                (source, "inline".into(), "run -e CODE".into(), rest)
+            }
+            [run, file, rest @ ..] if run == "run" && !file.starts_with('-') => {
+                let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
+                (Source::read(file)?, stem.trim_start_matches('.').into(), format!("run {file}"), rest)
+            }
+            [group, name, rest @ ..]
+                if !commands::is_built_in(built_in, group) && workspace::exists(&commands::path_of(group, name)) =>
+            {
+                (
+                    Source::read(&commands::path_of(group, name))?,
+                    format!("{group} {name}"),
+                    format!("{group} {name}"),
+                    rest,
+                )
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some((Self { source, name, usage: format!("warrant {usage}") }, rest)))
+    }
+}
+
+pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: Vec<String>) -> Result<Report> {
+    let host = session.host(&target.name.replace([' ', '/'], "-"), &target.source.path, all_arguments)?;
+    let mut report = execute(session, &host, target, words)
+        .and_then(|returned| report_returned(&host, returned, session.common.json))
+        .unwrap_or_else(|error| Report { error: Some(error), ..Report::default() });
+
+    let mut recorder = host.context.final_recorder();
+    if recorder.calls.truncated > 0 {
+        let calls = terminal::counted(recorder.calls.truncated, "model call");
+        terminal::warn(&format!("the text of {calls} was cut to the model's length; see `truncated` in the results"));
+    }
+    let is_experiment = recorder.payload.contains_key("output");
+    let early_end = report.error.as_ref().filter(|error| error.kind != Kind::Exit(0) || is_experiment);
+    match recorder.finish(early_end) {
+        Ok(Some(manifest)) => summary::add_run(&mut report, &manifest),
+        Ok(None) => {}
+        Err(error) if report.error.is_some() => terminal::error(&error.message),
+        Err(error) => report.error = Some(error),
+    }
+    Ok(report)
+}
+
+fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) -> Result<MultiValue> {
+    let declared = match Script::evaluate(host, &target.source, words)? {
+        Script::Plain(returned) => return Ok(returned),
+        Script::Declared(declared) => declared,
+    };
+    let (values, plan) = script_flags::parse(session, target, &declared, words)?;
+    let flags = flags::to_table(&host.lua, &declared.flags, &values)?;
+    {
+        let mut recorder = host.context.recorder();
+        if let Some(stage) = declared.stage.filter(|_| recorder.place().is_none()) {
+            recorder.invocation.stage = stage;
+        }
+        recorder.invocation.flags = values;
+        recorder.invocation.limit = plan.limit;
+        recorder.invocation.shard = plan.shard.map(|shard| format!("{}/{}", shard.index, shard.count));
+    }
+    match declared.body {
+        Body::Main(main) => host.call(&main, flags),
+        Body::Experiment(experiment) => experiment.run(host, &flags, &plan).map(|()| MultiValue::new()),
+    }
+}
+
+/// A returned table with named keys is the JSON summary; any other value is its `result`.
+fn report_returned(host: &Host, returned: MultiValue, as_json: bool) -> Result<Report> {
+    let Some(value) = returned.into_iter().next().filter(|value| !value.is_nil()) else { return Ok(Report::default()) };
+    if as_json {
+        let summary = match to_json::convert(&host.lua, &value).map_err(|error| error.within("the returned value"))? {
+            object @ Json::Object(_) => object,
+            other => json!({ "result": other }),
+        };
+        return Ok(Report::new("", summary));
+    }
+    let text = match value {
+        Value::String(text) => text.to_string_lossy(),
+        other => host.call(&host.require::<Function>("warrant.inspect")?, other)?,
+    };
+    Ok(Report { text, ..Report::default() })
+}

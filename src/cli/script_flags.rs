@@ -1,0 +1,146 @@
+//! Gives a script's declared flags parsing, `--help` and defaults from the config.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use serde_json::{Map, Value as Json};
+
+use super::common::{Common, Session};
+use super::script::Target;
+use crate::bridge::options::map_or_empty;
+use crate::error::{Error, Result};
+use crate::host::config::Config;
+use crate::host::experiment::{Plan, Shard};
+use crate::host::flags::{Flag, FlagType};
+use crate::host::script::{Body, Declared};
+use crate::{suggest, terminal};
+
+pub fn parse(
+    session: &Session,
+    target: &Target,
+    script: &Declared,
+    words: &[String],
+) -> Result<(Map<String, Json>, Plan)> {
+    let flags = with_config(&script.flags, &session.config, &target.name)?;
+    let is_experiment = matches!(script.body, Body::Experiment(_));
+    let has_host_output = is_experiment && !flags.iter().any(|flag| flag.is_called("output"));
+    let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
+    if is_experiment {
+        let option = |name, value, help| {
+            Arg::new(name).long(name).value_name(value).help(help).help_heading("Options of every experiment")
+        };
+        arguments.push(option("limit", "N", "Only the first N items").value_parser(value_parser!(usize)));
+        arguments.push(
+            option("shard", "I/N", "Only every Nth item, from item I (from 0)").value_parser(str::parse::<Shard>),
+        );
+        let output = option("output", "FILE", "Also write the rows to this file").value_parser(value_parser!(PathBuf));
+        arguments.extend(has_host_output.then_some(output));
+    }
+    arguments.extend(Common::arguments());
+    check_declaration(&flags, &arguments).map_err(|error| error.within(&target.name))?;
+
+    let command = Command::new("warrant").bin_name(&target.usage).about(&script.about).args(arguments);
+    let matches = super::parse(command.args_override_self(true), words)?;
+    let values = flags.iter().filter_map(|flag| Some((flag.name.clone(), value_of(flag, &matches)?))).collect();
+    let mut plan = Plan { show_rows: !session.common.json && !session.common.quiet, ..Plan::default() };
+    if is_experiment {
+        plan.limit = matches.get_one("limit").copied();
+        plan.shard = matches.get_one("shard").copied();
+        plan.output = has_host_output.then(|| matches.get_one("output").cloned()).flatten();
+    }
+    Ok((values, plan))
+}
+
+/// The flags with the config's values as their defaults.
+fn with_config(flags: &[Flag], config: &Config, command: &str) -> Result<Vec<Flag>> {
+    let in_config = |why: String| Error::usage(why).within(config.path.as_deref().unwrap_or_default());
+    let own = config.commands.get(command).map(map_or_empty).transpose();
+    let own = own.map_err(|why| in_config(format!("commands['{command}']: {why}")))?;
+    if own.is_none() {
+        let is_slip = |name: &&String| strsim::damerau_levenshtein(name, command) <= 1 && name.len() > 5;
+        if let Some(name) = config.commands.keys().find(is_slip) {
+            terminal::warn(&format!("the config has defaults for '{name}', and none for this command, '{command}'"));
+        }
+    }
+    let own = own.unwrap_or_default();
+    if let Some(name) = own.keys().find(|name| !flags.iter().any(|flag| flag.is_called(name))) {
+        let unknown = suggest::unknown("flag", name, flags.iter().map(|flag| &flag.name));
+        return Err(in_config(format!("commands['{command}']: {unknown}")));
+    }
+    let configure = |flag: &Flag| {
+        let mut flag = flag.clone();
+        if let Some((_, value)) = own.iter().chain(&config.flags).find(|(name, _)| flag.is_called(name)) {
+            flag.check(value).map_err(|why| in_config(format!("{}: {why}", flag.name)))?;
+            flag.default = Some(value.clone());
+        }
+        Ok(flag)
+    };
+    flags.iter().map(configure).collect()
+}
+
+/// clap would panic on these.
+fn check_declaration(flags: &[Flag], arguments: &[Arg]) -> Result<()> {
+    let mut taken = HashSet::from(["help"]);
+    if let Some(name) = arguments.iter().map(|argument| argument.get_id().as_str()).find(|name| !taken.insert(name)) {
+        return Err(Error::item(format!("it cannot declare the flag --{name}, which it has already")));
+    }
+    let mut positional: Vec<&Flag> = flags.iter().filter(|flag| flag.position.is_some()).collect();
+    positional.sort_by_key(|flag| flag.position);
+    if !positional
+        .iter()
+        .zip(1..)
+        .all(|(flag, place)| flag.position == Some(place) && flag.flag_type() != FlagType::Boolean)
+        || !positional.is_sorted_by_key(|flag| !must_be_given(flag))
+    {
+        return Err(Error::item("positions run 1, 2, 3 and so on, required flags first, and none is a boolean"));
+    }
+    Ok(())
+}
+
+fn must_be_given(flag: &Flag) -> bool {
+    flag.required && flag.default.is_none()
+}
+
+fn arguments_for(flag: &Flag) -> Vec<Arg> {
+    let mut help = flag.help.clone();
+    if !flag.choices.is_empty() {
+        help += &format!(" [one of: {}]", flag.choices.join(", "));
+    }
+    if let Some(default) = flag.default.as_ref().filter(|default| **default != false) {
+        help += &format!(" [default: {}]", super::table::plain(default));
+    }
+    let argument = Arg::new(flag.long()).help(help.trim().to_owned());
+    let argument =
+        flag.position.map_or_else(|| argument.clone().long(flag.long()), |place| argument.clone().index(place));
+    if flag.flag_type() == FlagType::Boolean {
+        let negation =
+            Arg::new(negated(flag)).long(negated(flag)).action(ArgAction::SetTrue).overrides_with(flag.long());
+        let negation = negation.help(format!("Turn --{} off", flag.long())).hide(flag.default != Some(true.into()));
+        return vec![argument.action(ArgAction::SetTrue), negation];
+    }
+    let reader = flag.clone();
+    let argument =
+        argument.value_name(flag.name.to_uppercase()).required(must_be_given(flag)).allow_negative_numbers(true);
+    let action =
+        if flag.flag_type() == FlagType::List && flag.position.is_none() { ArgAction::Append } else { ArgAction::Set };
+    vec![argument.action(action).value_parser(move |text: &str| reader.read(text))]
+}
+
+fn negated(flag: &Flag) -> String {
+    format!("no-{}", flag.long())
+}
+
+fn value_of(flag: &Flag, matches: &ArgMatches) -> Option<Json> {
+    let given = match flag.flag_type() {
+        FlagType::Boolean => {
+            let is_on = matches.get_flag(&flag.long()) || flag.default == Some(true.into());
+            Some((is_on && !matches.get_flag(&negated(flag))).into())
+        }
+        FlagType::List => matches
+            .get_many::<Json>(&flag.long())
+            .map(|lists| lists.filter_map(Json::as_array).flatten().cloned().collect()),
+        _ => matches.get_one::<Json>(&flag.long()).cloned(),
+    };
+    given.or_else(|| flag.default.clone())
+}

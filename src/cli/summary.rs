@@ -1,0 +1,90 @@
+//! A run's manifest in short, for people and for `--json`.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::Report;
+use super::table::{columns, number, plain};
+use crate::store::runs;
+use crate::terminal::{self, counted};
+
+/// Adds the run that a script left to what the script had to say.
+pub fn add_run(report: &mut Report, manifest: &Value) {
+    let (payload, provenance) = (&manifest["payload"], &manifest["provenance"]);
+    let dir = Path::new(runs::ROOT).join(plain(&manifest["stage"])).join(plain(&manifest["run_id"]));
+    let summary = report.json.get_or_insert_with(|| json!({}));
+    for key in ["run_id", "stage", "status"] {
+        summary[key] = manifest[key].clone();
+    }
+    summary["manifest"] = json!(dir.join(runs::MANIFEST));
+    summary["calls"] = provenance["calls"].clone();
+    for key in ["output", "metrics", "estimates", "items", "rows", "failed"] {
+        if !payload[key].is_null() || key == "output" && summary.get(key).is_none() {
+            summary[key] = payload[key].clone();
+        }
+    }
+    report.failed |= count(&payload["failed"]) > 0;
+
+    let has_rows = count(&payload["rows"]) > 0;
+    if report.error.is_none() {
+        report.text = [report.text.as_str(), &metrics(payload)].join("\n").trim_start_matches('\n').into();
+    }
+    if report.failed {
+        let failed = format!("{} of {} failed", payload["failed"], counted(count(&payload["rows"]), "item"));
+        terminal::warn(&format!("{failed}; metrics leave them out, and each one's row has its error"));
+    }
+    if report.error.is_none() || has_rows {
+        let parts = [progress(payload), calls(&provenance["calls"]), Some(format!("{} s", provenance["seconds"]))];
+        let place = payload["output"].as_str().map_or_else(|| dir.display().to_string(), String::from);
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
+        report.note = format!("run {}: {}\nsaved in {place}", plain(&manifest["run_id"]), parts.join("; "));
+    }
+}
+
+fn count(value: &Value) -> usize {
+    value.as_u64().unwrap_or(0) as usize
+}
+
+pub fn progress(payload: &Value) -> Option<String> {
+    let (rows, items) = (payload["rows"].as_u64()? as usize, count(&payload["items"]));
+    let part = if rows < items { format!("{rows} of {}", counted(items, "row")) } else { counted(rows, "row") };
+    Some(match count(&payload["failed"]) {
+        0 => part,
+        failed => format!("{part}, {failed} failed"),
+    })
+}
+
+pub fn calls(calls: &Value) -> Option<String> {
+    let [computed, cached, shared] = ["computed", "cached", "shared"].map(|key| count(&calls[key]));
+    let total = computed + cached + shared;
+    (total > 0).then(|| format!("{}, {computed} computed", counted(total, "model call")))
+}
+
+/// Lists and objects, which Thinker keeps among its metrics, are left out.
+pub fn metrics(payload: &Value) -> String {
+    let all =
+        payload["metrics"].as_object().into_iter().flatten().filter(|(_, value)| value.is_number() || value.is_null());
+    let (measured, unmeasured): (Vec<_>, Vec<_>) = all.partition(|(name, _)| payload["estimates"][name]["n"] != 0);
+    let row = |(name, value): &(&String, &Value)| {
+        let estimate = &payload["estimates"][name];
+        let interval = estimate.get("low").map(|low| format!("{} to {}", number(low), number(&estimate["high"])));
+        [name.to_string(), number(value), interval.unwrap_or_default(), plain(&estimate["n"])]
+    };
+    let titles = if payload["estimates"].is_object() {
+        ["metric", "value", "95% interval", "n"]
+    } else {
+        ["metric", "value", "", ""]
+    };
+    let header = (!measured.is_empty()).then(|| titles.map(String::from));
+    let table = columns(header.into_iter().chain(measured.iter().map(row)));
+    match unmeasured.len() {
+        0 => table,
+        1..=3 => {
+            table
+                + "no row has a value for "
+                + &unmeasured.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+        }
+        count => format!("{table}no row has a value for {count} further metrics"),
+    }
+}

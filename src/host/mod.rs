@@ -1,0 +1,96 @@
+//! The Lua state of one run, and the kinds of script that it runs.
+
+pub mod config;
+pub mod experiment;
+pub mod flags;
+pub mod loader;
+pub mod script;
+mod standard_library;
+
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use mlua::{FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, StdLib, Table, VmState};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::bridge::context::Context;
+use crate::bridge::from_json::Marks;
+use crate::error::{Error, Result};
+use crate::models::{Device, Models};
+use crate::store::cache::Cache;
+use crate::store::recorder::Invocation;
+use crate::{api, interrupt};
+
+/// How many Lua instructions may pass before a stop is noticed.
+const HOOK_INTERVAL: u32 = 10_000;
+
+/// What the runs of one process share.
+pub struct Process {
+    runtime: Rc<Runtime>,
+    models: Arc<Models>,
+    device: Device,
+    /// Standard output is kept for the JSON summary, so scripts print to standard error.
+    reserve_stdout: bool,
+}
+
+impl Process {
+    /// A process with no cache, fit to read the config that says what the real one needs.
+    pub fn bare(reserve_stdout: bool) -> Result<Self> {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::fatal)?;
+        let models = Arc::new(Models::new(Cache::off(), NonZeroUsize::MIN));
+        Ok(Self { runtime: runtime.into(), models, device: Device::default(), reserve_stdout })
+    }
+
+    pub fn with_models(self, models: Models, device: Device) -> Self {
+        Self { models: models.into(), device, ..self }
+    }
+}
+
+pub struct Host {
+    pub lua: Lua,
+    pub context: Rc<Context>,
+    runtime: Rc<Runtime>,
+}
+
+impl Host {
+    pub fn new(process: &Process, invocation: Invocation) -> Result<Self> {
+        let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().catch_rust_panics(false))?;
+        let context = Context::install(&lua, process.models.clone(), process.device, invocation);
+        let watched = context.clone();
+        // A global hook, because one set on a coroutine misses the others.
+        lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_INTERVAL), move |_, _| {
+            Ok(watched.go_on().map(|()| VmState::Continue)?)
+        })?;
+        Marks::install(&lua)?;
+        api::install(&lua)?;
+        loader::install(&lua)?;
+        standard_library::install(&lua, process.reserve_stdout)?;
+        Ok(Self { lua, context, runtime: process.runtime.clone() })
+    }
+
+    /// Drives `work` until it ends or Ctrl-C drops it. A stop that the script swallowed still counts.
+    pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                outcome = work => outcome,
+                () = interrupt::wait() => Err(Error::interrupted()),
+            }
+        });
+        outcome.and_then(|value| self.context.go_on().map(|()| value))
+    }
+
+    pub fn call<R: FromLuaMulti>(&self, function: &Function, arguments: impl IntoLuaMulti) -> Result<R> {
+        self.block_on(async { Ok(function.call_async(arguments).await?) })
+    }
+
+    pub fn require<R: FromLuaMulti>(&self, module: &str) -> Result<R> {
+        self.call(&self.lua.globals().get("require")?, module)
+    }
+
+    /// Lua's `package.loaded`.
+    pub fn loaded_modules(&self) -> Result<Table> {
+        Ok(self.lua.named_registry_value("_LOADED")?)
+    }
+}

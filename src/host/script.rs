@@ -1,0 +1,85 @@
+//! What a script turns out to be, once its file has run.
+
+use mlua::{FromLua, Function, Lua, MultiValue, Table, Value, Variadic};
+
+use super::experiment::Experiment;
+use super::flags::Flag;
+use super::{Host, loader};
+use crate::bridge::options;
+use crate::error::{Error, Result};
+use crate::workspace::{self, Source};
+
+const COMMAND_KEYS: [&str; 4] = ["about", "flags", "stage", "main"];
+const EXPERIMENT_KEYS: [&str; 9] =
+    ["about", "flags", "stage", "items", "row", "metrics", "group", "concurrency", "show"];
+
+pub enum Script {
+    /// It has done its work already, and returned these.
+    Plain(MultiValue),
+    Declared(Declared),
+}
+
+pub struct Declared {
+    pub about: String,
+    pub flags: Vec<Flag>,
+    pub stage: Option<String>,
+    pub body: Body,
+}
+
+pub enum Body {
+    Main(Function),
+    Experiment(Experiment),
+}
+
+impl Script {
+    pub fn evaluate(host: &Host, source: &Source, arguments: &[String]) -> Result<Self> {
+        let arg = host.lua.create_sequence_from(arguments.iter().map(String::as_str))?;
+        arg.set(0, source.path.as_str())?;
+        host.lua.globals().set("arg", arg)?;
+        loader::search_beside(&host.lua, &source.path)?;
+        let chunk = loader::compile(&host.lua, source)?;
+        let returned: MultiValue = host.call(&chunk, arguments.iter().map(String::as_str).collect::<Variadic<_>>())?;
+        match returned.front().and_then(Value::as_table).filter(|table| is_declaration(table)) {
+            Some(table) => {
+                Declared::parse(&host.lua, table).map(Self::Declared).map_err(|error| error.within(&source.path))
+            }
+            None => Ok(Self::Plain(returned)),
+        }
+    }
+}
+
+/// Generous, so that a misspelt key is reported rather than making a script that does nothing.
+fn is_declaration(table: &Table) -> bool {
+    let get = |key: &str| table.raw_get::<Value>(key).unwrap_or(Value::Nil);
+    let has_function = || table.pairs::<Value, Value>().flatten().any(|(_, value)| value.is_function());
+    ["about", "flags", "items", "row", "main"].iter().any(|key| !get(key).is_nil()) && has_function()
+}
+
+impl Declared {
+    fn parse(lua: &Lua, table: &Table) -> Result<Self> {
+        let body = if let Some(main) = field(table, "main")? {
+            options::refuse_unknown_keys(table, "key of a command", &COMMAND_KEYS)?;
+            Body::Main(main)
+        } else {
+            options::refuse_unknown_keys(table, "key", &[&EXPERIMENT_KEYS[..], &["main"]].concat())?;
+            Body::Experiment(Experiment::parse(table)?)
+        };
+        let stage: Option<String> = field(table, "stage")?;
+        if stage
+            .as_ref()
+            .is_some_and(|stage| stage.is_empty() || stage.contains('/') || !workspace::stays_inside(stage))
+        {
+            return Err(Error::item("stage must be the name of one folder"));
+        }
+        Ok(Self {
+            about: field(table, "about")?.unwrap_or_default(),
+            flags: field(table, "flags")?.map_or(Ok(Vec::new()), |flags| Flag::declared(lua, &flags))?,
+            stage,
+            body,
+        })
+    }
+}
+
+pub(super) fn field<T: FromLua>(table: &Table, key: &str) -> Result<Option<T>> {
+    table.get(key).map_err(|error| Error::from(error).within(key))
+}

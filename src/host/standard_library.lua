@@ -1,0 +1,165 @@
+-- Replaces the parts of Lua's library that could swallow a stop, catch the host's yield, write into
+-- the JSON summary, or read a file unrecorded.
+local native = ...
+
+local lua_pcall, lua_xpcall = pcall, xpcall
+local create, resume, yield, close = coroutine.create, coroutine.resume, coroutine.yield, coroutine.close
+local open, lines = io.open, io.lines
+
+---@param ok boolean
+---@return boolean ok, any ...
+local function settle(ok, ...)
+  if ok then
+    return ok, ...
+  end
+  local problem = native.caught((...))
+  native.go_on()
+  return false, problem
+end
+
+---@param body function
+---@return boolean ok, any ...
+function pcall(body, ...)
+  return settle(lua_pcall(body, ...))
+end
+
+---@param body function
+---@param handler function
+---@return boolean ok, any ...
+function xpcall(body, handler, ...)
+  return settle(lua_xpcall(body, function(problem)
+    problem = native.caught(problem)
+    -- Lua runs a handler with hooks off, so one that loops could never be stopped.
+    if not lua_pcall(native.go_on) then
+      return problem
+    end
+    return handler(problem)
+  end, ...))
+end
+
+---Passes the host's yield up to the scheduler, so that a script's own coroutines can call models.
+---@param thread thread
+---@param ok boolean
+---@return boolean ok, any ...
+local function relay(thread, ok, ...)
+  if ok and ... == native.pending then
+    return relay(thread, resume(thread, yield(native.pending)))
+  end
+  return ok, ...
+end
+
+---@param thread thread
+---@return boolean ok, any ...
+function coroutine.resume(thread, ...)
+  return settle(relay(thread, resume(thread, ...)))
+end
+
+---@param thread thread
+---@return boolean ok, any problem
+function coroutine.close(thread)
+  return settle(close(thread))
+end
+
+---@param thread thread
+---@param ok boolean
+---@return any ...
+local function unwrap(thread, ok, ...)
+  if not ok then
+    lua_pcall(close, thread)
+    error((...), 0)
+  end
+  return ...
+end
+
+---@param body function
+---@return function
+function coroutine.wrap(body)
+  local thread = create(body)
+  return function(...)
+    return unwrap(thread, relay(thread, resume(thread, ...)))
+  end
+end
+
+---@param ... any
+function print(...)
+  local parts = table.pack(...)
+  for index = 1, parts.n do
+    parts[index] = tostring(parts[index])
+  end
+  native.print(table.concat(parts, "\t") .. "\n")
+end
+
+if native.reserve_stdout then
+  io.stdout = io.stderr
+  io.output(io.stderr)
+else
+  -- Keeps io.write in order with print.
+  io.stdout:setvbuf("line")
+end
+
+---@param code? boolean|integer
+function os.exit(code)
+  native.exit(code == false and 1 or math.tointeger(code) or 0)
+end
+
+---@param path string
+---@param mode? string
+---@return file*? file, string? problem, integer? code
+function io.open(path, mode)
+  local file, problem, code = open(path, mode)
+  if not file then
+    return nil, problem, code
+  end
+  if not mode or mode:find("r", 1, true) then
+    native.reads(path)
+  end
+  return file
+end
+
+---@param path? string
+---@return function next_line, any ...
+function io.lines(path, ...)
+  local iterator = table.pack(lua_pcall(lines, path, ...))
+  if not iterator[1] then
+    error(iterator[2], 2)
+  end
+  if path then
+    native.reads(path)
+  end
+  return table.unpack(iterator, 2, iterator.n)
+end
+
+---@param path string
+---@return any ...
+function dofile(path)
+  return native.compile(path)()
+end
+
+local lua_loadfile = loadfile
+
+---@param path string
+---@return function? chunk, string? problem
+function loadfile(path, ...)
+  local ok, chunk = pcall(native.compile, path)
+  if not ok then
+    return nil, chunk
+  elseif select("#", ...) > 1 then
+    return lua_loadfile(path, ...)
+  end
+  return chunk
+end
+
+-- The rest of the debug library could remove the hook that lets Ctrl-C stop a loop.
+debug = {}
+package.loaded.debug = debug
+
+---@param message? any
+---@param level? integer
+---@return any
+function debug.traceback(message, level)
+  if message ~= nil and type(message) ~= "string" then
+    return message
+  end
+  local frames = table.concat(native.traceback(level or 1), "\n  ")
+  return (message and message .. "\n" or "") .. "stack traceback:\n  " .. frames
+end

@@ -1,0 +1,71 @@
+//! Where Lua's own library would break a promise of the host, and the native half of the mend.
+
+use mlua::{Lua, LuaString, Table, Value, Variadic};
+use rand::Rng;
+
+use super::loader;
+use crate::api::Module;
+use crate::bridge::context::Context;
+use crate::bridge::errors::{self, HOST_MARK};
+use crate::error::{Error, Kind, Result};
+use crate::terminal;
+use crate::workspace::Source;
+
+pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
+    let native = Module::new(lua, "host")?;
+    native.value("pending", Lua::poll_pending())?;
+    native.value("reserve_stdout", reserve_stdout)?;
+    native.function("caught", caught)?;
+    native.function("go_on", |lua, ()| Context::of(lua).go_on())?;
+    native.function("reads", |lua, path: String| {
+        Context::of(lua).reads(&path);
+        Ok(())
+    })?;
+    native.function("compile", |lua, path: String| loader::compile(lua, &Source::read(&path)?))?;
+    native.function("traceback", |lua, level: usize| {
+        Ok(errors::frames(&lua.traceback(None, level + 1)?.to_string_lossy()).collect::<Vec<_>>())
+    })?;
+    native.function("exit", |_, code: u8| Err::<(), _>(Error::new(Kind::Exit(code), format!("os.exit({code})"))))?;
+    native.function("print", move |_, line: LuaString| {
+        let write = if reserve_stdout { terminal::write_stderr } else { terminal::write_stdout };
+        write(&line.as_bytes()).map_err(|error| match error.kind() {
+            std::io::ErrorKind::BrokenPipe => Error::new(Kind::Exit(0), "the output was closed"),
+            _ => Error::fatal(format!("cannot print: {error}")),
+        })
+    })?;
+
+    let mut math = Module::new(lua, "math")?;
+    math.table = lua.globals().get::<Table>("math")?;
+    math.function("random", random)?;
+    math.function("randomseed", |lua, seed: Option<Value>| {
+        let seed = seed.and_then(|seed| seed.as_i64().map(i64::cast_unsigned).or(seed.as_f64().map(f64::to_bits)));
+        Context::of(lua).task.borrow().reseed(seed.unwrap_or_else(rand::random));
+        Ok(())
+    })?;
+
+    Ok(lua.load(include_str!("standard_library.lua")).set_name(format!("={HOST_MARK}")).call(native.table)?)
+}
+
+/// An error as scripts see it: a native one becomes a string, and a fatal one sticks.
+fn caught(lua: &Lua, error: Value) -> Result<Value> {
+    let Value::Error(native) = error else { return Ok(error) };
+    let error = Error::from(*native);
+    Context::of(lua).notice(&error);
+    Ok(Value::String(lua.create_string(error.message)?))
+}
+
+fn random(lua: &Lua, bounds: Variadic<i64>) -> Result<Value> {
+    let range = match bounds[..] {
+        [] => None,
+        [0] => Some(i64::MIN..=i64::MAX),
+        [high] => Some(1..=high),
+        [low, high] => Some(low..=high),
+        _ => return Err(Error::item("math.random takes at most two arguments")),
+    };
+    let task = Context::of(lua).task.borrow().clone();
+    match range {
+        None => Ok(Value::Number(task.rng().random())),
+        Some(range) if range.is_empty() => Err(Error::item("the interval of math.random is empty")),
+        Some(range) => Ok(Value::Integer(task.rng().random_range(range))),
+    }
+}

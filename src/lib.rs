@@ -1,0 +1,31 @@
+//! A lab for experiments on what language models say. `docs/architecture.md` maps the modules.
+
+#![deny(unsafe_code)]
+
+pub mod cli;
+
+mod api;
+mod bridge;
+mod host;
+
+mod docs;
+mod metrics;
+mod models;
+mod net;
+mod search;
+mod store;
+mod text;
+mod topology;
+mod validate;
+
+mod digest;
+mod error;
+mod interrupt;
+mod suggest;
+mod terminal;
+mod workspace;
+
+#[cfg(test)]
+mod property;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,67 @@
+//! 95% intervals.
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+
+pub const DEFAULT_RESAMPLES: usize = 2000;
+const Z_95: f64 = 1.959_963_984_540_054;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    Bootstrap,
+    Wilson,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Interval {
+    pub low: f64,
+    pub high: f64,
+    pub method: Method,
+}
+
+/// A value, the number of rows behind it, and its interval.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Estimate {
+    pub value: Option<f64>,
+    pub n: usize,
+    #[serde(flatten)]
+    pub interval: Option<Interval>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Resampling {
+    pub resamples: usize,
+    pub seed: u64,
+}
+
+impl Resampling {
+    /// The units of one resample, drawn with replacement. The same on any thread, in any order.
+    pub fn draw(self, resample: usize, units: usize) -> impl Iterator<Item = usize> {
+        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+        rng.set_stream(resample as u64);
+        (0..units).map(move |_| rng.random_range(0..units as u32) as usize)
+    }
+}
+
+/// The percentile interval of those resamples that had a value.
+pub fn percentile(mut values: Vec<f64>) -> Option<Interval> {
+    values.sort_by(f64::total_cmp);
+    let last = values.len().checked_sub(1)? as f64;
+    let quantile = |share: f64| {
+        let place = share * last;
+        let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);
+        below + (above - below) * place.fract()
+    };
+    Some(Interval { low: quantile(0.025), high: quantile(0.975), method: Method::Bootstrap })
+}
+
+pub fn wilson(share: f64, trials: usize) -> Interval {
+    let weight = Z_95 * Z_95 / trials as f64;
+    let bound = |share: f64| {
+        let spread = (weight * share * (1.0 - share) + weight * weight / 4.0).sqrt();
+        ((share + weight / 2.0 - spread) / (1.0 + weight)).max(0.0)
+    };
+    Interval { low: bound(share).min(share), high: (1.0 - bound(1.0 - share)).max(share), method: Method::Wilson }
+}

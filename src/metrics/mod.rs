@@ -1,0 +1,6 @@
+//! Formulas and intervals. What cannot be measured is `None`, never zero.
+
+pub mod distribution;
+pub mod geometry;
+pub mod interval;
+pub mod statistic;

@@ -1,0 +1,168 @@
+//! The built-in metrics, on numbers already taken from rows.
+
+use rayon::prelude::*;
+
+use super::interval::{self, Estimate, Interval, Resampling};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    /// Of `(value, 1)`.
+    Mean,
+    /// The sum of the first numbers over the sum of the second.
+    Ratio,
+    /// These three are of `(said, gold)`, each 0 or 1.
+    Precision,
+    Recall,
+    F1,
+    /// Of `(score, gold)`.
+    Auc,
+}
+
+/// What one row gives a statistic.
+#[derive(Clone, Copy)]
+pub struct Observation {
+    pub first: f64,
+    pub second: f64,
+    /// What is resampled: the row or its group, numbered from 0 without gaps.
+    pub unit: usize,
+}
+
+impl Statistic {
+    pub fn estimate(self, observations: &[Observation], resampling: Resampling) -> Estimate {
+        let units = observations.iter().map(|seen| seen.unit + 1).max().unwrap_or(0);
+        let (value, interval) = match self {
+            Self::Auc => auc_estimate(observations, units, resampling),
+            _ => self.ratio_estimate(observations, units, resampling),
+        };
+        Estimate { value, n: observations.len(), interval }
+    }
+
+    /// All but AUC are a sum of numerators over a sum of denominators.
+    fn terms(self, seen: &Observation) -> (f64, f64) {
+        let Observation { first, second, .. } = *seen;
+        match self {
+            Self::Precision => (first * second, first),
+            Self::Recall => (first * second, second),
+            Self::F1 => (2.0 * first * second, first + second),
+            Self::Mean | Self::Ratio | Self::Auc => (first, second),
+        }
+    }
+
+    fn ratio_estimate(self, observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
+        let mut sums = vec![(0.0, 0.0); units];
+        for seen in observations {
+            sums[seen.unit] = add(sums[seen.unit], self.terms(seen));
+        }
+        let Some(value) = ratio(sums.iter().copied()) else { return (None, None) };
+        let trials = sums.iter().filter(|(_, denominator)| *denominator != 0.0).count();
+        let all_terms =
+            |holds: fn(f64, f64) -> bool| observations.iter().map(|o| self.terms(o)).all(|(n, d)| holds(n, d));
+        let is_all_or_nothing = all_terms(|n, d| n == 0.0 || n == d);
+        let is_ungrouped = units == observations.len();
+
+        // Wilson's interval holds its level for few rows and near 0 and 1, where the bootstrap's does not.
+        let interval = if self == Self::F1 && is_ungrouped {
+            // F1 is 2J / (1 + J), where J is the share of hits among hits and mistakes.
+            let jaccard = interval::wilson(value / (2.0 - value), trials);
+            let f1 = |jaccard: f64| 2.0 * jaccard / (1.0 + jaccard);
+            Some(Interval { low: f1(jaccard.low), high: f1(jaccard.high), ..jaccard })
+        } else if is_all_or_nothing
+            && (value == 0.0 || value == 1.0 || is_ungrouped && all_terms(|_, d| d == 0.0 || d == 1.0))
+        {
+            Some(interval::wilson(value, trials))
+        } else {
+            bootstrap(units, resampling, |drawn| ratio(drawn.map(|unit| sums[unit])))
+        };
+        (Some(value), interval)
+    }
+}
+
+type Outcome = (Option<f64>, Option<Interval>);
+
+fn add(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    (a.0 + b.0, a.1 + b.1)
+}
+
+fn ratio(terms: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    let (numerator, denominator) = terms.fold((0.0, 0.0), add);
+    Some(numerator / denominator).filter(|ratio| ratio.is_finite())
+}
+
+fn bootstrap(
+    units: usize,
+    resampling: Resampling,
+    statistic: impl Fn(&mut dyn Iterator<Item = usize>) -> Option<f64> + Sync,
+) -> Option<Interval> {
+    if units < 2 {
+        return None;
+    }
+    let resamples = (0..resampling.resamples).into_par_iter();
+    interval::percentile(resamples.filter_map(|resample| statistic(&mut resampling.draw(resample, units))).collect())
+}
+
+fn auc_estimate(observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
+    let mut sorted = observations.to_vec();
+    sorted.sort_by(|a, b| a.first.total_cmp(&b.first));
+    let Some(value) = auc(&sorted, &vec![1.0; units]) else { return (None, None) };
+    if value == 0.0 || value == 1.0 {
+        // Every resample would agree. An AUC varies no more than a share of its smaller class does.
+        let class_size = |gold: f64| {
+            let members = sorted.iter().filter(|seen| seen.second == gold);
+            members.map(|seen| seen.unit).collect::<std::collections::HashSet<_>>().len()
+        };
+        return (Some(value), Some(interval::wilson(value, class_size(0.0).min(class_size(1.0)))));
+    }
+    let interval = bootstrap(units, resampling, |drawn| {
+        let mut weights = vec![0.0; units];
+        drawn.for_each(|unit| weights[unit] += 1.0);
+        auc(&sorted, &weights)
+    });
+    (Some(value), interval)
+}
+
+/// The chance that a positive outscores a negative, with ties as half.
+fn auc(sorted: &[Observation], unit_weights: &[f64]) -> Option<f64> {
+    let (mut wins, mut positives, mut negatives) = (0.0, 0.0, 0.0);
+    for tied in sorted.chunk_by(|a, b| a.first == b.first) {
+        let weigh =
+            |seen: &Observation| (seen.second * unit_weights[seen.unit], (1.0 - seen.second) * unit_weights[seen.unit]);
+        let (tied_positives, tied_negatives) = tied.iter().map(weigh).fold((0.0, 0.0), add);
+        wins += tied_positives * (negatives + tied_negatives / 2.0);
+        positives += tied_positives;
+        negatives += tied_negatives;
+    }
+    Some(wins / (positives * negatives)).filter(|auc| auc.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    /// The share of 500 simulated studies whose interval holds `truth`.
+    fn coverage(statistic: Statistic, truth: f64, study: impl Fn(&mut ChaCha8Rng) -> Vec<(f64, f64, usize)>) -> f64 {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        let covered = (0..500).filter(|seed| {
+            let rows: Vec<_> =
+                study(&mut rng).into_iter().map(|(first, second, unit)| Observation { first, second, unit }).collect();
+            let interval = statistic.estimate(&rows, Resampling { resamples: 300, seed: *seed }).interval.unwrap();
+            (interval.low..=interval.high).contains(&truth)
+        });
+        covered.count() as f64 / 500.0
+    }
+
+    #[test]
+    fn intervals_hold_the_truth_about_95_times_in_100() {
+        let flip = |rng: &mut ChaCha8Rng, p| f64::from(rng.random_bool(p));
+        let rare_share = coverage(Statistic::Mean, 0.93, |rng| (0..20).map(|i| (flip(rng, 0.93), 1.0, i)).collect());
+        let f1 = coverage(Statistic::F1, 0.5, |rng| (0..60).map(|i| (flip(rng, 0.5), flip(rng, 0.5), i)).collect());
+        let auc = coverage(Statistic::Auc, 0.5, |rng| (0..80).map(|i| (rng.random(), flip(rng, 0.4), i)).collect());
+        let copies_in_groups =
+            coverage(Statistic::Mean, 0.5, |rng| (0..60).flat_map(|group| [(rng.random(), 1.0, group); 5]).collect());
+        for covered in [rare_share, f1, auc, copies_in_groups] {
+            assert!((0.92..=0.98).contains(&covered), "{rare_share} {f1} {auc} {copies_in_groups}");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! All that is known of a model short of loading it: enough to key the cache.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::encoder::Config;
+use super::files::{Files, WEIGHTS};
+use super::head::Output;
+use super::pooling::SentenceModel;
+use super::{Role, Spec};
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::store::cache::Cache;
+
+/// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
+const ENGINE_VERSION: u32 = 1;
+
+pub struct Description {
+    pub config: Config,
+    pub output: Output,
+    pub max_tokens: usize,
+    pub tokenizer: PathBuf,
+    pub weights: PathBuf,
+    /// All that the model's replies depend on. The name is not part of it.
+    pub identity: Value,
+    pub digest: String,
+    pub revision: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct TokenizerConfig {
+    /// A float, because "no limit" is written as 1e30.
+    model_max_length: Option<f64>,
+}
+
+impl Description {
+    /// Small files come first, so that an unfit model is refused before its weights are downloaded.
+    pub async fn read(spec: &Spec, cache: Arc<Cache>) -> Result<Self> {
+        let mut files = Files::locate(&spec.name)?;
+        let config = Config::parse(files.json("config.json").await?)?;
+        let output = match spec.role {
+            Role::Nli => Output::nli(&config)?,
+            Role::Embedder => Output::Embedding(SentenceModel::read(&mut files).await?),
+        };
+        let tokenizer_config: Option<TokenizerConfig> = files.optional_json("tokenizer_config.json").await?;
+        let max_tokens = (output.sentence_model().and_then(|model| model.max_tokens))
+            .or(tokenizer_config.and_then(|config| config.model_max_length).map(|length| length as usize))
+            .map_or(config.max_tokens(), |stated| stated.min(config.max_tokens()));
+        let tokenizer = files.require(&["tokenizer.json"]).await?;
+        let weights = files.require(&WEIGHTS).await?;
+
+        let (revision, used) = (files.revision(), files.used);
+        let hash_all = move || -> Result<BTreeMap<String, String>> {
+            used.into_iter().map(|(name, path)| Ok((name, cache.file_digest(&path)?))).collect()
+        };
+        let identity = json!({
+            "role": spec.role,
+            "engine": ENGINE_VERSION,
+            "precision": spec.precision,
+            "device": spec.device,
+            "files": tokio::task::spawn_blocking(hash_all).await.map_err(Error::fatal)??,
+        });
+        let digest = hex::encode(digest::of_json(identity.clone()));
+        Ok(Self { config, output, max_tokens, tokenizer, weights, identity, digest, revision })
+    }
+}

@@ -1,0 +1,81 @@
+//! What is made of an encoder's token states: NLI probabilities or a sentence vector.
+
+use candle_core::{D, Tensor};
+use candle_nn::VarBuilder;
+
+use super::encoder::{Config, Family};
+use super::layers::{Activation, Linear};
+use super::pooling::SentenceModel;
+use crate::error::{Error, Result};
+
+/// How the names of the three labels start, in the order of a reply.
+const NLI_LABELS: [&str; 3] = ["entail", "neutral", "contradict"];
+
+#[derive(Clone)]
+pub enum Output {
+    /// The classifier's index for each of `NLI_LABELS`.
+    Nli([u32; 3]),
+    Embedding(SentenceModel),
+}
+
+impl Output {
+    /// Models order their labels differently, so each is found by name.
+    pub fn nli(config: &Config) -> Result<Self> {
+        let labels = &config.id2label;
+        let index = |stem| labels.iter().find(|(_, name)| name.to_lowercase().starts_with(stem)).map(|(i, _)| *i);
+        if let ([Some(entailment), Some(neutral), Some(contradiction)], 3) = (NLI_LABELS.map(index), labels.len()) {
+            return Ok(Self::Nli([entailment, neutral, contradiction]));
+        }
+        let names: Vec<&str> = labels.values().map(String::as_str).take(8).collect();
+        Err(Error::item(format!(
+            "it is not an NLI model: id2label in its config.json must name entailment, neutral and contradiction, \
+             and it names {}",
+            if names.is_empty() { "no labels".into() } else { names.join(", ") }
+        )))
+    }
+
+    pub fn sentence_model(&self) -> Option<&SentenceModel> {
+        match self {
+            Self::Nli(_) => None,
+            Self::Embedding(model) => Some(model),
+        }
+    }
+}
+
+pub enum Head {
+    Classifier { dense: Linear, activation: Activation, logits: Linear, order: Tensor },
+    Pooling(SentenceModel),
+}
+
+impl Head {
+    pub fn load(output: &Output, config: &Config, weights: &VarBuilder) -> candle_core::Result<Self> {
+        let order = match output {
+            Output::Nli(order) => order,
+            Output::Embedding(model) => return Ok(Self::Pooling(model.clone())),
+        };
+        let (dense, activation, logits) = match config.family {
+            Family::Bert => ("bert.pooler.dense", Activation::Tanh, "classifier"),
+            Family::Roberta => ("classifier.dense", Activation::Tanh, "classifier.out_proj"),
+            Family::Deberta => ("pooler.dense", config.pooler_hidden_act, "classifier"),
+        };
+        let hidden = config.hidden_size;
+        Ok(Self::Classifier {
+            dense: Linear::load(hidden, hidden, &weights.pp(dense))?,
+            activation,
+            logits: Linear::load(hidden, order.len(), &weights.pp(logits))?,
+            order: Tensor::new(order, weights.device())?,
+        })
+    }
+
+    /// From one sequence's `[tokens, hidden]`.
+    pub fn forward(&self, states: &Tensor) -> candle_core::Result<Vec<f32>> {
+        match self {
+            Self::Classifier { dense, activation, logits, order } => {
+                let first = activation.apply(&dense.forward(&states.narrow(0, 0, 1)?)?)?;
+                let probabilities = candle_nn::ops::softmax(&logits.forward(&first)?, D::Minus1)?;
+                probabilities.squeeze(0)?.index_select(order, 0)?.to_vec1()
+            }
+            Self::Pooling(model) => model.pool(states)?.to_vec1(),
+        }
+    }
+}

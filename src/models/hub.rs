@@ -1,0 +1,169 @@
+//! Model files from the Hugging Face hub, kept in the folder layout that its Python client uses.
+//!
+//! The `hf-hub` crate wants a file's commit and ETag on a ranged GET, and mirrors send them only
+//! on HEAD, so this asks as the Python client does.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use indicatif::HumanBytes;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
+use reqwest::redirect::Policy;
+use reqwest::{Response, StatusCode, Url};
+
+use crate::error::{Error, OnFile, Result};
+use crate::net::download::Download;
+use crate::{net, terminal, workspace};
+
+/// Smaller downloads are over before a note about them could be read.
+const ANNOUNCED_BYTES: u64 = 20 << 20;
+
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn home() -> PathBuf {
+    setting("HF_HOME").map(PathBuf::from).unwrap_or_else(|| {
+        let caches = setting("XDG_CACHE_HOME").map(PathBuf::from);
+        caches.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache")).join("huggingface")
+    })
+}
+
+pub fn cache_dir() -> PathBuf {
+    setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from)
+}
+
+/// The hub models whose weights are on this machine.
+pub fn downloaded() -> Vec<String> {
+    let mut names: Vec<String> = (fs::read_dir(cache_dir()).into_iter().flatten().flatten())
+        .filter_map(|entry| Some(entry.file_name().to_str()?.strip_prefix("models--")?.replace("--", "/")))
+        .filter(|name| {
+            Repo::named(name).is_some_and(|repo| super::files::WEIGHTS.iter().any(|file| repo.stored(file).is_some()))
+        })
+        .collect();
+    names.sort();
+    names
+}
+
+pub struct Repo {
+    name: String,
+    dir: PathBuf,
+}
+
+impl Repo {
+    /// `None` unless `name` has the form `model` or `owner/model`.
+    pub fn named(name: &str) -> Option<Self> {
+        let is_part = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        (name.split('/').count() <= 2 && name.split('/').all(is_part))
+            .then(|| Self { name: name.into(), dir: cache_dir().join(format!("models--{}", name.replace('/', "--"))) })
+    }
+
+    /// The commit of the first download. Later files come from it too, so a model never shifts.
+    pub fn commit(&self) -> Option<String> {
+        fs::read_to_string(self.dir.join("refs/main")).ok().map(|commit| commit.trim().to_owned())
+    }
+
+    fn stored(&self, file: &str) -> Option<PathBuf> {
+        Some(self.dir.join("snapshots").join(self.commit()?).join(file)).filter(|path| path.exists())
+    }
+
+    fn absence_mark(&self, file: &str) -> Option<PathBuf> {
+        Some(self.dir.join(".no_exist").join(self.commit()?).join(file))
+    }
+
+    /// The file's path on this machine, or `None` if the model has no such file.
+    pub async fn fetch(&self, file: &str) -> Result<Option<PathBuf>> {
+        if let Some(path) = self.stored(file) {
+            return Ok(Some(path));
+        }
+        if self.absence_mark(file).is_some_and(|mark| mark.exists()) {
+            return Ok(None);
+        }
+        if setting("HF_HUB_OFFLINE").is_some_and(|on| ["1", "on", "yes", "true"].contains(&&*on.to_lowercase())) {
+            return Err(Error::item(format!("{file} has not been downloaded, and HF_HUB_OFFLINE is set")));
+        }
+        let url = self.url(file)?;
+        let head = head(&url).await?;
+        match (head.status(), self.absence_mark(file)) {
+            (StatusCode::NOT_FOUND, Some(mark)) => workspace::write_whole(mark, &[][..]).map(|()| None),
+            (StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Err(Error::item(format!(
+                "there is no such folder, and the hub has no such model (it answered {}); \
+                 check the name, or set HF_TOKEN if the model is private or gated",
+                head.status()
+            ))),
+            (status, _) if status.is_client_error() || status.is_server_error() => Err(net::refusal(&head)),
+            _ => self.download(file, url, head.headers()).await.map(Some),
+        }
+    }
+
+    fn url(&self, file: &str) -> Result<Url> {
+        let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let revision = self.commit().unwrap_or_else(|| "main".into());
+        let invalid = || Error::item(format!("HF_ENDPOINT is not a URL: {endpoint}"));
+        let mut url = Url::parse(&endpoint).map_err(|_| invalid())?;
+        let parts = self.name.split('/').chain(["resolve", &revision]).chain(file.split('/'));
+        url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(parts);
+        Ok(url)
+    }
+
+    async fn download(&self, file: &str, url: Url, about: &HeaderMap) -> Result<PathBuf> {
+        let header = |names: &[&str]| names.iter().find_map(|name| about.get(*name)?.to_str().ok());
+        // These two name files on disk, so they must be nothing but hexadecimal digits.
+        let hexadecimal = |names: &[&str]| {
+            let value = header(names).map(|value| value.trim_start_matches("W/").trim_matches('"'));
+            value
+                .filter(|value| !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                .ok_or_else(|| Error::item(format!("{} came without a usable {}", net::public(&url), names[0])))
+        };
+        let (commit, etag) = (hexadecimal(&["x-repo-commit"])?, hexadecimal(&["x-linked-etag", "etag"])?);
+        let blob = self.dir.join("blobs").join(etag);
+        if !blob.exists() {
+            let size = header(&["x-linked-size", "content-length"]).and_then(|size| size.parse().ok());
+            if let Some(size) = size.filter(|size| *size >= ANNOUNCED_BYTES) {
+                terminal::note(&format!("downloading {} ({})", self.name, HumanBytes(size)));
+            }
+            // The ETag of a large file is its SHA-256.
+            let sha256 = Some(etag).filter(|etag| etag.len() == 64);
+            Download { url, headers: credentials()?, destination: &blob, sha256, label: file }.run().await?;
+        }
+        let path = self.dir.join("snapshots").join(commit).join(file);
+        link(&blob, &path)?;
+        if self.commit().as_deref() != Some(commit) {
+            workspace::write_whole(self.dir.join("refs/main"), commit.as_bytes())?;
+        }
+        Ok(path)
+    }
+}
+
+/// Stops at the redirect to a storage host, since only the hub's own reply names the commit.
+async fn head(url: &Url) -> Result<Response> {
+    let within_hub = Policy::custom(|attempt| match attempt.previous() {
+        [first, rest @ ..] if rest.len() < 10 && first.origin() == attempt.url().origin() => attempt.follow(),
+        _ => attempt.stop(),
+    });
+    let request = net::build_client(within_hub)?.head(url.clone()).headers(credentials()?);
+    request.timeout(Duration::from_secs(300)).send().await.map_err(net::failure)
+}
+
+fn credentials() -> Result<HeaderMap> {
+    let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
+    let Some(token) = token else { return Ok(HeaderMap::new()) };
+    let value =
+        format!("Bearer {}", token.trim()).parse().map_err(|_| Error::item("the hub token is not plain text"))?;
+    Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
+}
+
+fn link(blob: &Path, path: &Path) -> Result<()> {
+    workspace::create_parent(path)?;
+    // Relative, so that the cache can be moved.
+    let depth = path.ancestors().skip(1).take_while(|folder| !blob.starts_with(folder)).count();
+    let target = Path::new(&"../".repeat(depth)).join("blobs").join(blob.file_name().unwrap_or_default());
+    match std::os::unix::fs::symlink(target, path) {
+        Err(_) if path.exists() => Ok(()),
+        linked => linked.cannot("write", path),
+    }
+}

@@ -1,0 +1,123 @@
+//! A model as callers see it: one request in, one answer out, through the cache.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::Spec;
+use super::description::Description;
+use super::worker::{Job, Threads, Worker};
+use crate::digest::Hash;
+use crate::error::{Error, Kind, Result};
+use crate::store::cache::{self, Cache};
+use crate::store::in_flight::{InFlight, Served};
+
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
+/// Its JSON form is hashed into the cache key, so renaming anything here retires cached replies.
+#[derive(Serialize)]
+#[serde(tag = "call", rename_all = "snake_case")]
+pub enum Request {
+    /// Gives the probabilities of entailment, neutral and contradiction.
+    Score {
+        premise: String,
+        hypothesis: String,
+    },
+    Embed {
+        text: String,
+    },
+    /// Gives one number. It needs no weights.
+    CountTokens {
+        first: String,
+        second: Option<String>,
+    },
+}
+
+impl Request {
+    pub(super) fn texts(&self) -> (&str, Option<&str>) {
+        match self {
+            Self::Score { premise, hypothesis } => (premise, Some(hypothesis)),
+            Self::Embed { text } => (text, None),
+            Self::CountTokens { first, second } => (first, second.as_deref()),
+        }
+    }
+}
+
+pub struct Answer {
+    pub values: Vec<f32>,
+    pub truncated: bool,
+    pub key: Hash,
+    pub served: Served,
+}
+
+/// A reply as the cache holds it: one byte that says whether the text was cut, then little-endian f32s.
+pub(super) fn encode_reply(values: &[f32], truncated: bool) -> Vec<u8> {
+    std::iter::once(u8::from(truncated)).chain(values.iter().flat_map(|value| value.to_le_bytes())).collect()
+}
+
+fn decode_reply(reply: &[u8]) -> Option<(Vec<f32>, bool)> {
+    let (truncated, values) = reply.split_first()?;
+    let (values @ [_, ..], []) = values.as_chunks() else { return None };
+    Some((values.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect(), *truncated == 1))
+}
+
+pub struct Model {
+    pub spec: Spec,
+    cache: Arc<Cache>,
+    threads: Arc<Threads>,
+    in_flight: Arc<InFlight>,
+    description: OnceCell<Arc<Description>>,
+    worker: OnceLock<Worker>,
+}
+
+impl Model {
+    pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
+        Self { spec, cache, threads, in_flight: Arc::default(), description: OnceCell::new(), worker: OnceLock::new() }
+    }
+
+    pub async fn max_tokens(&self) -> Result<usize> {
+        Ok(self.description().await?.max_tokens)
+    }
+
+    pub async fn call(&self, request: Request) -> Result<Answer> {
+        let (first, second) = request.texts();
+        if first.len().max(second.map_or(0, str::len)) > MAX_TEXT_BYTES {
+            return Err(Error::item(format!("a text for a model is limited to {} MiB", MAX_TEXT_BYTES >> 20)));
+        }
+        let description = self.description().await?;
+        let key = cache::key(&description.digest, &json!(request));
+        let start = || {
+            let spawn =
+                || Worker::spawn(description.clone(), self.cache.clone(), self.in_flight.clone(), self.threads.clone());
+            self.worker.get_or_init(spawn).submit(Job { key, request });
+        };
+        let (reply, served) = self.in_flight.reply(&self.cache, key, start).await.map_err(|error| self.named(error))?;
+        let (values, truncated) =
+            decode_reply(&reply).ok_or_else(|| Error::fatal("the cache holds a damaged reply"))?;
+        Ok(Answer { values, truncated, key, served })
+    }
+
+    /// The digest of the model's identity, and its entry in a manifest. `None` before its first use.
+    pub fn provenance(&self) -> Option<(String, Value)> {
+        let description = self.description.get()?;
+        let entry = json!({
+            "name": self.spec.name,
+            "revision": description.revision,
+            "identity": description.identity,
+            "weights_loaded": self.worker.get().is_some_and(Worker::has_weights),
+        });
+        Some((description.digest.clone(), entry))
+    }
+
+    async fn description(&self) -> Result<&Arc<Description>> {
+        let read = || async { Description::read(&self.spec, self.cache.clone()).await.map(Arc::new) };
+        let described = self.description.get_or_try_init(read).await;
+        described.map_err(|error| self.named(if error.is_fatal() { error } else { error.with_kind(Kind::Setup) }))
+    }
+
+    fn named(&self, error: Error) -> Error {
+        if error.is_fatal() { error } else { error.within(format!("cannot use the model {}", self.spec.name)) }
+    }
+}

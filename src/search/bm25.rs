@@ -1,0 +1,107 @@
+//! BM25, with Lucene's form of the inverse document frequency.
+
+use std::collections::{HashMap, HashSet};
+
+use rust_stemmers::{Algorithm, Stemmer};
+use serde::Deserialize;
+
+use super::{Hit, best};
+use crate::error::{Error, Result};
+use crate::text;
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    k1: f64,
+    b: f64,
+    stem: bool,
+    stopwords: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { k1: 1.2, b: 0.75, stem: true, stopwords: Vec::new() }
+    }
+}
+
+pub struct Bm25 {
+    options: Options,
+    stopwords: HashSet<String>,
+    term_ids: HashMap<String, usize>,
+    /// For each term, the documents that hold it and how often.
+    postings: Vec<Vec<(u32, u32)>>,
+    lengths: Vec<u32>,
+    mean_length: f64,
+}
+
+impl Bm25 {
+    pub fn new(texts: &[impl AsRef<str>], options: Options) -> Result<Self> {
+        if options.k1 < 0.0 || !(0.0..=1.0).contains(&options.b) {
+            return Err(Error::setup("BM25 needs k1 of 0 or more, and b from 0 to 1"));
+        }
+        let stopwords = options.stopwords.iter().map(|word| text::normalize(word)).collect();
+        let mut index = Self {
+            options,
+            stopwords,
+            term_ids: HashMap::new(),
+            postings: Vec::new(),
+            lengths: Vec::new(),
+            mean_length: 0.0,
+        };
+        // Stemming is the slow part, so each spelling is stemmed once.
+        let mut ids_by_word: HashMap<String, Option<usize>> = HashMap::new();
+        for (document, text) in (0..).zip(texts) {
+            let mut length = 0;
+            for word in words(&text::normalize(text.as_ref())) {
+                if !ids_by_word.contains_key(word) {
+                    ids_by_word.insert(word.to_owned(), index.term(word).map(|term| index.add_term(term)));
+                }
+                let Some(id) = ids_by_word[word] else { continue };
+                match index.postings[id].last_mut() {
+                    Some((last, count)) if *last == document => *count += 1,
+                    _ => index.postings[id].push((document, 1)),
+                }
+                length += 1;
+            }
+            index.lengths.push(length);
+        }
+        index.mean_length = index.lengths.iter().copied().map(f64::from).sum::<f64>() / texts.len() as f64;
+        Ok(index)
+    }
+
+    pub fn len(&self) -> usize {
+        self.lengths.len()
+    }
+
+    /// Only documents that share a term with the query.
+    pub fn search(&self, query: &str, k: usize) -> Vec<Hit> {
+        let Options { k1, b, .. } = self.options;
+        let mut scores: HashMap<u32, f64> = HashMap::new();
+        for id in words(&text::normalize(query)).filter_map(|word| self.term_ids.get(&self.term(word)?)) {
+            let holders = self.postings[*id].len() as f64;
+            let rarity = (1.0 + (self.len() as f64 - holders + 0.5) / (holders + 0.5)).ln();
+            for (document, count) in &self.postings[*id] {
+                let (count, length) = (f64::from(*count), f64::from(self.lengths[*document as usize]));
+                let saturation = count + k1 * (1.0 - b + b * length / self.mean_length);
+                *scores.entry(*document).or_default() += rarity * count * (k1 + 1.0) / saturation;
+            }
+        }
+        best(scores.into_iter().map(|(document, score)| Hit { index: document as usize, score }).collect(), k)
+    }
+
+    fn term(&self, word: &str) -> Option<String> {
+        let stem = || Stemmer::create(Algorithm::English).stem(&word.replace('’', "'")).into_owned();
+        (!self.stopwords.contains(word)).then(|| if self.options.stem { stem() } else { word.to_owned() })
+    }
+
+    fn add_term(&mut self, term: String) -> usize {
+        *self.term_ids.entry(term).or_insert_with(|| {
+            self.postings.push(Vec::new());
+            self.postings.len() - 1
+        })
+    }
+}
+
+fn words(normalized: &str) -> impl Iterator<Item = &str> {
+    text::words(normalized).into_iter().map(|word| word.text)
+}

@@ -1,0 +1,248 @@
+//! Gathers what a command read and called, and writes its run folder once it has one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::in_flight::Served;
+use super::jsonl::Appender;
+use super::runs::{FORMAT, LOCK, MANIFEST, ROOT, ROWS};
+use crate::digest::{self, Hash};
+use crate::error::{Error, Kind, OnFile, Result};
+use crate::workspace::{self, Origin, Source};
+
+const CACHE_KEYS: &str = "cache_keys.txt";
+
+/// How a command was started.
+#[derive(Default, Serialize)]
+pub struct Invocation {
+    #[serde(skip)]
+    pub stage: String,
+    pub script: String,
+    pub arguments: Vec<String>,
+    /// The script's flags after defaults and config.
+    pub flags: Map<String, Value>,
+    pub seed: u64,
+    pub limit: Option<usize>,
+    pub shard: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Calls {
+    pub computed: usize,
+    pub cached: usize,
+    pub shared: usize,
+    /// Calls whose text was cut to the model's length.
+    pub truncated: usize,
+}
+
+#[derive(Serialize)]
+struct Input {
+    path: String,
+    origin: Origin,
+    /// Null for a pipe, and for a file that changed before the run could hash it.
+    sha256: Option<String>,
+    #[serde(skip)]
+    read_at: Option<(u64, SystemTime)>,
+}
+
+struct Folder {
+    id: String,
+    dir: PathBuf,
+    rows: Option<Appender>,
+    _lock: File,
+}
+
+pub struct Recorder {
+    pub invocation: Invocation,
+    pub payload: Map<String, Value>,
+    pub calls: Calls,
+    /// What each model that was called says of itself, by the digest of its identity.
+    pub models: BTreeMap<String, Value>,
+    lua: BTreeMap<String, Source>,
+    inputs: BTreeMap<String, Input>,
+    cache_keys: BTreeSet<Hash>,
+    started: (Timestamp, Instant),
+    folder: Option<Folder>,
+}
+
+impl Recorder {
+    pub fn new(invocation: Invocation) -> Self {
+        Self {
+            invocation,
+            payload: Map::from_iter([("metrics".into(), json!({}))]),
+            calls: Calls::default(),
+            models: BTreeMap::new(),
+            lua: BTreeMap::new(),
+            inputs: BTreeMap::new(),
+            cache_keys: BTreeSet::new(),
+            started: (Timestamp::now(), Instant::now()),
+            folder: None,
+        }
+    }
+
+    pub fn note_lua(&mut self, source: &Source) {
+        self.lua.insert(source.path.clone(), source.clone());
+    }
+
+    pub fn lua_sources(&self) -> impl Iterator<Item = &Source> {
+        self.lua.values()
+    }
+
+    /// Notes a file that is about to be read. Says whether that is news.
+    pub fn note_input(&mut self, path: &str) -> bool {
+        let path = workspace::relative(path);
+        if self.inputs.contains_key(&path) {
+            return false;
+        }
+        let mut input = match workspace::stand_in(&path) {
+            Some(bytes) => {
+                Input { path, origin: Origin::Shipped, sha256: Some(digest::of_bytes(&bytes)), read_at: None }
+            }
+            None => Input { read_at: stamp(&path), path, origin: Origin::Workspace, sha256: None },
+        };
+        // A script that leaves no run does not pay for hashing.
+        if self.folder.is_some() {
+            input.hash();
+        }
+        self.inputs.insert(input.path.clone(), input);
+        true
+    }
+
+    pub fn has_read(&self, path: &Path) -> bool {
+        let Ok(real) = fs::canonicalize(path) else { return false };
+        self.inputs.keys().chain(self.lua.keys()).any(|read| fs::canonicalize(read).is_ok_and(|read| read == real))
+    }
+
+    pub fn note_call(&mut self, key: Hash, served: Served) {
+        self.cache_keys.insert(key);
+        *match served {
+            Served::Cached => &mut self.calls.cached,
+            Served::Computed => &mut self.calls.computed,
+            Served::Shared => &mut self.calls.shared,
+        } += 1;
+    }
+
+    /// The run's id and folder, if it has been opened.
+    pub fn place(&self) -> Option<(&str, &Path)> {
+        self.folder.as_ref().map(|folder| (folder.id.as_str(), folder.dir.as_path()))
+    }
+
+    /// Makes the run's folder, unless it has one, and gives its id and path.
+    pub fn open(&mut self) -> Result<(&str, &Path)> {
+        if self.folder.is_none() {
+            self.folder = Some(self.create_folder().map_err(fatal)?);
+            self.inputs.values_mut().for_each(Input::hash);
+            self.save_progress()?;
+        }
+        Ok(self.place().expect("the folder was just made"))
+    }
+
+    fn create_folder(&self) -> Result<Folder> {
+        let id = format!("{}-{}", self.started.0.strftime("%Y%m%d-%H%M%S"), hex::encode(rand::random::<[u8; 3]>()));
+        let dir = Path::new(ROOT).join(&self.invocation.stage).join(&id);
+        workspace::create_parent(&dir)?;
+        fs::create_dir(&dir).cannot("create", &dir)?;
+        let lock = File::create(dir.join(LOCK)).cannot("write", &dir)?;
+        lock.lock().cannot("lock", &dir)?;
+        Ok(Folder { id, dir, rows: None, _lock: lock })
+    }
+
+    /// The run's rows file, made at first use.
+    pub fn rows(&mut self) -> Result<&mut Appender> {
+        self.open()?;
+        let folder = self.folder.as_mut().expect("the folder is open");
+        match &mut folder.rows {
+            Some(rows) => Ok(rows),
+            none => Ok(none.insert(Appender::open(&folder.dir.join(ROWS)).map_err(fatal)?)),
+        }
+    }
+
+    pub fn save_progress(&mut self) -> Result<()> {
+        self.save("running").map_err(fatal)
+    }
+
+    /// Writes the last manifest, if the run has a folder, and returns it.
+    pub fn finish(&mut self, error: Option<&Error>) -> Result<Option<Value>> {
+        let Some((_, dir)) = self.place() else { return Ok(None) };
+        let (keys_path, lock_path) = (dir.join(CACHE_KEYS), dir.join(LOCK));
+        let status = match error.map(|error| error.kind) {
+            None => "complete",
+            Some(Kind::Interrupted) => "interrupted",
+            Some(_) => "failed",
+        };
+        self.payload.extend(error.map(|error| ("error".into(), error.message.as_str().into())));
+        let keys: String = self.cache_keys.iter().map(|key| hex::encode(key) + "\n").collect();
+        workspace::write_whole(keys_path, keys.as_bytes())?;
+        self.save(status)?;
+        fs::remove_file(&lock_path).cannot("remove", &lock_path)?;
+        Ok(Some(self.manifest(status)))
+    }
+
+    fn save(&self, status: &str) -> Result<()> {
+        let Some((_, dir)) = self.place() else { return Ok(()) };
+        for source in self.lua.values() {
+            let copy = dir.join(copy_path(source));
+            if !copy.exists() {
+                workspace::write_whole(copy, source.text.as_bytes())?;
+            }
+        }
+        workspace::write_whole(dir.join(MANIFEST), format!("{:#}\n", self.manifest(status)).as_bytes())
+    }
+
+    fn manifest(&self, status: &str) -> Value {
+        let lua = self.lua.values().map(|source| {
+            let sha256 = digest::of_bytes(source.text.as_bytes());
+            json!({ "path": source.path, "origin": source.origin, "sha256": sha256, "copy": copy_path(source) })
+        });
+        let mut provenance = json!(self.invocation);
+        provenance["version"] = crate::VERSION.into();
+        provenance["seconds"] = (self.started.1.elapsed().as_millis() as f64 / 1000.0).into();
+        provenance["lua"] = lua.collect();
+        provenance["inputs"] = self.inputs.values().map(|input| json!(input)).collect();
+        provenance["models"] = self.models.values().cloned().collect();
+        provenance["calls"] = json!(self.calls);
+        provenance["cache_keys"] = CACHE_KEYS.into();
+        json!({
+            "format": FORMAT,
+            "stage": self.invocation.stage,
+            "run_id": self.place().map(|(id, _)| id),
+            "timestamp": format!("{:.6}", self.started.0),
+            "status": status,
+            "payload": self.payload,
+            "provenance": provenance,
+        })
+    }
+}
+
+impl Input {
+    fn hash(&mut self) {
+        if self.read_at.is_some() && self.read_at == stamp(&self.path) {
+            self.sha256 = digest::of_file(Path::new(&self.path)).ok();
+        }
+    }
+}
+
+/// Size and mtime of a regular file.
+fn stamp(path: &str) -> Option<(u64, SystemTime)> {
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+/// Where in the run's folder a Lua file is kept.
+fn copy_path(source: &Source) -> PathBuf {
+    if workspace::stays_inside(&source.path) {
+        return Path::new("lua").join(&source.path);
+    }
+    let name = Path::new(&source.path).file_name().unwrap_or_default();
+    Path::new("lua/outside").join(&digest::of_bytes(source.path.as_bytes())[..8]).join(name)
+}
+
+fn fatal(error: Error) -> Error {
+    error.with_kind(Kind::Fatal)
+}

@@ -1,0 +1,116 @@
+//! Results go to standard output; notes, warnings and progress to standard error.
+
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use console::style;
+use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// How often progress is written where no bar can be drawn.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Silences notes and progress. Warnings and errors still show.
+pub fn set_quiet(quiet: bool) {
+    QUIET.store(quiet, Ordering::Relaxed);
+}
+
+pub fn is_quiet() -> bool {
+    QUIET.load(Ordering::Relaxed)
+}
+
+pub fn write_stdout(bytes: &[u8]) -> io::Result<()> {
+    BARS.suspend(|| io::stdout().write_all(bytes))
+}
+
+pub fn write_stderr(bytes: &[u8]) -> io::Result<()> {
+    BARS.suspend(|| io::stderr().write_all(bytes))
+}
+
+/// A line of results. A reader that has gone, such as `head`, is no reason to fail.
+pub fn result(line: &str) {
+    let _ = write_stdout(format!("{line}\n").as_bytes());
+}
+
+pub fn note(message: &str) {
+    if !is_quiet() {
+        aside("", message);
+    }
+}
+
+pub fn warn(message: &str) {
+    aside(style("warning: ").yellow().for_stderr(), message);
+}
+
+pub fn error(message: &str) {
+    aside(style("error: ").red().for_stderr(), message);
+}
+
+fn aside(label: impl std::fmt::Display, message: &str) {
+    let _ = write_stderr(format!("{label}{}\n", printable(message)).as_bytes());
+}
+
+/// Replaces the control characters with which data could steer a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() && c != '\n' && c != '\t';
+    if text.contains(steers) { text.replace(steers, "\u{FFFD}").into() } else { text.into() }
+}
+
+/// "1 row", "2 rows".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A bar on a terminal, and a line now and then in a log.
+pub struct Progress {
+    bar: ProgressBar,
+    in_bytes: bool,
+    last_logged: Option<Instant>,
+}
+
+impl Progress {
+    pub fn items(label: &str, total: u64) -> Self {
+        Self::start(label, Some(total), false)
+    }
+
+    pub fn bytes(label: &str, total: Option<u64>) -> Self {
+        Self::start(label, total, true)
+    }
+
+    fn start(label: &str, total: Option<u64>, in_bytes: bool) -> Self {
+        let amount = if in_bytes { "{bytes}/{total_bytes}" } else { "{pos}/{len}" };
+        let template = format!("{{prefix}} {{wide_bar}} {amount}, {{elapsed}}, {{eta}} left");
+        let mut bar = ProgressBar::hidden()
+            .with_style(ProgressStyle::with_template(&template).expect("a valid template"))
+            .with_prefix(printable(label).into_owned());
+        bar.update(|state| total.into_iter().for_each(|total| state.set_len(total)));
+        let on_terminal = io::stderr().is_terminal();
+        if on_terminal && !is_quiet() {
+            bar = BARS.add(bar);
+            bar.enable_steady_tick(Duration::from_millis(250));
+        }
+        Self { bar, in_bytes, last_logged: (!on_terminal).then(Instant::now) }
+    }
+
+    pub fn advance(&mut self, amount: u64) {
+        self.bar.inc(amount);
+        if self.last_logged.is_some_and(|last| last.elapsed() >= LOG_INTERVAL) {
+            self.last_logged = Some(Instant::now());
+            let show = |n: u64| if self.in_bytes { HumanBytes(n).to_string() } else { n.to_string() };
+            let total = self.bar.length().map_or("?".into(), show);
+            note(&format!("{}: {}/{total}", self.bar.prefix(), show(self.bar.position())));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+        BARS.remove(&self.bar);
+    }
+}

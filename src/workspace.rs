@@ -1,0 +1,155 @@
+//! The current folder laid over the files that are compiled into the binary.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
+use std::path::{Component, Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use rust_embed::Embed;
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use crate::error::{OnFile, Result};
+
+/// Holds the cache and the editor's types.
+pub const STATE_DIR: &str = ".warrant";
+
+#[derive(Embed)]
+#[folder = "lib"]
+#[prefix = "lib/"]
+struct Libraries;
+
+#[derive(Embed)]
+#[folder = "scripts"]
+#[prefix = "scripts/"]
+struct Scripts;
+
+#[derive(Embed)]
+#[folder = "data"]
+#[prefix = "data/"]
+struct Samples;
+
+pub fn shipped(path: &str) -> Option<Cow<'static, [u8]>> {
+    let path = path.trim_start_matches("./");
+    let file = Libraries::get(path).or_else(|| Scripts::get(path)).or_else(|| Samples::get(path))?;
+    Some(file.data)
+}
+
+pub fn shipped_paths() -> BTreeSet<String> {
+    Libraries::iter().chain(Scripts::iter()).chain(Samples::iter()).map(String::from).collect()
+}
+
+/// The Lua files under `folder`, shipped or the workspace's.
+pub fn lua_paths(folder: &str) -> BTreeSet<String> {
+    let own = WalkDir::new(folder).follow_links(true).into_iter().flatten();
+    let own = own.filter_map(|entry| entry.path().to_str().map(|path| path.replace('\\', "/")));
+    own.chain(shipped_paths()).filter(|path| Path::new(path).starts_with(folder) && path.ends_with(".lua")).collect()
+}
+
+/// `lib/claims/verdict.lua` is the module `claims.verdict`.
+pub fn module_name(path: &str) -> Option<String> {
+    let stem = path.strip_prefix("lib/")?.strip_suffix(".lua")?;
+    Some(stem.trim_end_matches("/init").replace('/', "."))
+}
+
+pub fn exists(path: &str) -> bool {
+    Path::new(path).exists() || shipped(path).is_some()
+}
+
+/// The shipped file that is read for `path` because the workspace has none.
+pub fn stand_in(path: &str) -> Option<Cow<'static, [u8]>> {
+    if Path::new(path).exists() { None } else { shipped(path) }
+}
+
+/// Opens a file as UTF-8, whichever byte-order mark it was saved with.
+pub fn open_text(path: &str) -> Result<Box<dyn BufRead>> {
+    let bytes: Box<dyn Read> = match stand_in(path) {
+        Some(bytes) => Box::new(Cursor::new(bytes)),
+        None => Box::new(File::open(path).cannot("read", path)?),
+    };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    Ok(Box::new(BufReader::with_capacity(1 << 16, text)))
+}
+
+pub fn read_text(path: &str) -> Result<String> {
+    io::read_to_string(open_text(path)?).cannot("read", path)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Shipped,
+    /// The user's file, with no shipped one of that name.
+    Workspace,
+    /// The workspace's unchanged copy of a shipped file.
+    Copied,
+    /// The workspace's changed copy of a shipped file.
+    Edited,
+}
+
+/// A Lua file as it was when it was read.
+#[derive(Clone)]
+pub struct Source {
+    pub path: String,
+    pub text: String,
+    pub origin: Origin,
+}
+
+impl Source {
+    pub fn read(path: &str) -> Result<Self> {
+        let text = read_text(path)?;
+        let path = relative(path);
+        let origin = match shipped(&path) {
+            None => Origin::Workspace,
+            Some(_) if !Path::new(&path).exists() => Origin::Shipped,
+            Some(bytes) if *bytes == *text.as_bytes() => Origin::Copied,
+            Some(_) => Origin::Edited,
+        };
+        Ok(Self { path, text, origin })
+    }
+}
+
+/// One spelling for a file of the workspace, so that records do not depend on where it lies.
+pub fn relative(path: &str) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    let path = Path::new(path).strip_prefix(here).unwrap_or(Path::new(path));
+    let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+    path.to_string_lossy().into_owned()
+}
+
+/// True for a path that cannot lead out of the folder that it is joined to.
+pub fn stays_inside(path: impl AsRef<Path>) -> bool {
+    path.as_ref().components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// Makes the folder that holds `path`, and returns it.
+pub fn create_parent(path: &Path) -> Result<&Path> {
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(parent).cannot("create", parent)?;
+    Ok(parent)
+}
+
+/// Replaces a file in one step, so that a crash leaves the old content or the new.
+pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
+    let path = path.as_ref();
+    // Renaming over a link, a device or a pipe would replace it rather than write to it.
+    if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+        return File::create(path)
+            .and_then(|mut file| io::copy(&mut content, &mut file))
+            .map(drop)
+            .cannot("write", path);
+    }
+    let parent = create_parent(path)?;
+    let mut write = || {
+        let mut draft = tempfile::Builder::new().make_in(parent, |name| File::create_new(name))?;
+        if let Ok(old) = fs::metadata(path) {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        io::copy(&mut content, draft.as_file_mut())?;
+        draft.flush()?;
+        draft.persist(path).map(drop).map_err(|failed| failed.error)
+    };
+    write().cannot("write", path)
+}
