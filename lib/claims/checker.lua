@@ -2,6 +2,7 @@
 
 local evidence = require("claims.evidence")
 local json = require("warrant.json")
+local quotes = require("claims.quotes")
 local task = require("warrant.task")
 local verdict = require("claims.verdict")
 
@@ -52,7 +53,8 @@ function checker.examine(claim, document, settings)
   local scores = deciding.scores
   finding.label = verdict.label(scores, settings.thresholds)
   finding.entailment, finding.neutral, finding.contradiction = scores.entailment, scores.neutral, scores.contradiction
-  finding.windows, finding.seen, finding.quotes = #windows, indices(deciding.sentences), verdict.quotes(deciding)
+  finding.windows, finding.seen = #windows, indices(deciding.sentences)
+  finding.quotes = quotes.choose(claim, document, deciding.sentences)
   for _, window in ipairs(windows) do
     finding.truncated = finding.truncated or window.scores.truncated
   end

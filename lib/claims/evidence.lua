@@ -22,15 +22,17 @@ local SURELY_TOO_LONG = 20000
 ---@field sentences claims.Sentence[]
 ---@field scores warrant.Scores
 
----A copy of `sentences` with the one nearest the claim first.
+---The `count` sentences with the highest scores, best first. Of equal ones, the earlier wins.
 ---@param sentences claims.Sentence[]
+---@param count integer
+---@param score fun(sentence: claims.Sentence): number
 ---@return claims.Sentence[]
-function evidence.by_similarity(sentences)
+function evidence.best(sentences, count, score)
   local ranked = table.move(sentences, 1, #sentences, 1, {})
   table.sort(ranked, function(a, b)
-    return a.similarity > b.similarity or a.similarity == b.similarity and a.index < b.index
+    return score(a) > score(b) or score(a) == score(b) and a.index < b.index
   end)
-  return ranked
+  return table.move(ranked, 1, math.min(count, #ranked), 1, {})
 end
 
 ---The sentences nearest the claim, in the document's order.
@@ -50,8 +52,9 @@ function evidence.select(claim, document, embedder, count)
   task.map(candidates, function(candidate)
     candidate.similarity = embedder:embed(candidate.text):cosine(target)
   end)
-  local ranked = evidence.by_similarity(candidates)
-  local chosen = count == 0 and ranked or table.move(ranked, 1, math.min(count, #ranked), 1, {})
+  local chosen = evidence.best(candidates, count == 0 and #candidates or count, function(candidate)
+    return candidate.similarity
+  end)
   table.sort(chosen, function(a, b)
     return a.index < b.index
   end)

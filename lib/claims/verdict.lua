@@ -1,22 +1,14 @@
----Turns probabilities into verdicts, and picks the sentences to quote.
+---Turns probabilities into verdicts.
 ---Nothing here changes what a model is asked, so a run after an edit comes from the cache.
-
-local evidence = require("claims.evidence")
 
 local verdict = {}
 
----The least P(entailment) for SUPPORT. It is low because the default model calls most scientific
----evidence neutral. Both thresholds were fitted to that model on SciFact's train split.
-verdict.support_threshold = 0.05
+---The least P(entailment) for SUPPORT. It is low because the default model calls much scientific
+---evidence neutral. Both thresholds were chosen for that model on SciFact's train split.
+verdict.support_threshold = 0.2
 
 ---The least P(contradiction) for CONTRADICT.
-verdict.contradict_threshold = 0.5
-
----At most this many sentences are quoted.
-verdict.quote_count = 3
-
----A further sentence is quoted if its similarity to the claim is within this of the best one's.
-verdict.quote_margin = 0.2
+verdict.contradict_threshold = 0.8
 
 ---The label that a document's scores earn, or nil if it says too little.
 ---@param scores warrant.Scores
@@ -40,19 +32,6 @@ function verdict.deciding_window(windows)
     end
   end
   return deciding
-end
-
----The sentences behind a verdict, nearest the claim first. The model saw each of them.
----@param window claims.Window
----@return claims.Sentence[]
-function verdict.quotes(window)
-  local ranked, quotes = evidence.by_similarity(window.sentences), {}
-  for rank, sentence in ipairs(ranked) do
-    if rank <= verdict.quote_count and sentence.similarity >= ranked[1].similarity - verdict.quote_margin then
-      table.insert(quotes, sentence)
-    end
-  end
-  return quotes
 end
 
 ---One word for the claim, from the labels of its documents.

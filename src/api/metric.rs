@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::bridge::context::Context;
 use crate::bridge::errors;
 use crate::bridge::from_json::returned;
-use crate::bridge::options::Options;
+use crate::bridge::options::{Options, named_fields};
 use crate::error::{Error, Result};
 use crate::metrics::interval::{self, DEFAULT_RESAMPLES, Estimate, Resampling};
 use crate::metrics::statistic::{Observation, Statistic};
@@ -93,8 +93,8 @@ impl Selector {
     fn warn_if_mistyped(&self, rows: &Table) -> Result<()> {
         let Self::Field(field) = self else { return Ok(()) };
         let mut fields = BTreeSet::new();
-        for row in rows.sequence_values::<Table>().flatten() {
-            fields.extend(row.pairs::<String, Value>().flatten().map(|(name, _)| name));
+        for row in rows.sequence_values::<Value>() {
+            fields.extend(row?.as_table().into_iter().flat_map(named_fields).map(|(name, _)| name));
         }
         if let Some(hint) =
             suggest::near_miss(field, &fields).filter(|_| !fields.contains(field) && !field.contains('.'))

@@ -14,7 +14,10 @@ pub const HOST_MARK: &str = "__warrant";
 
 static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(.+?):\d+: ").expect("a valid pattern"));
 
-const CANNOT_WAIT: &str = "a call that waits (a model, HTTP, task.map or task.sleep) cannot be made inside a \
+/// Lua's words for what `CANNOT_WAIT` explains.
+pub const FAILED_YIELD: &str = "attempt to yield across a C-call boundary";
+
+pub const CANNOT_WAIT: &str = "a call that waits (a model, HTTP, task.map or task.sleep) cannot be made inside a \
     table.sort comparator, a gsub callback, a metric, or a module that is being required; \
     make the call first, and use its result there";
 
@@ -47,11 +50,7 @@ fn unwrap(error: &mlua::Error) -> Error {
         Lua::SyntaxError { message, .. } => Error::setup(message),
         Lua::RuntimeError(text) => {
             let (message, traceback) = text.rsplit_once("\nstack traceback:").unwrap_or((text, ""));
-            let error = if message.ends_with("attempt to yield across a C-call boundary") {
-                Error::setup(CANNOT_WAIT)
-            } else {
-                Error::item(message)
-            };
+            let error = if message == FAILED_YIELD { Error::setup(CANNOT_WAIT) } else { Error::item(message) };
             Error { traceback: frames(traceback).collect(), ..error }
         }
         Lua::BadArgument { name: Some(name), to, .. } if name == "self" => {

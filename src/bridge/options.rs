@@ -65,6 +65,12 @@ pub fn refuse_unknown_keys(table: &Table, what: &str, known: &[&str]) -> Result<
     }
 }
 
+/// A table's string keys with their values.
+pub fn named_fields(table: &Table) -> impl Iterator<Item = (String, Value)> + use<> {
+    let named = |(key, value): (Value, Value)| Some((key.as_string()?.to_string_lossy(), value));
+    table.pairs().flatten().filter_map(named).collect::<Vec<_>>().into_iter()
+}
+
 /// A table with nothing in it, which converts to a list, stands for an empty map too.
 pub fn map_or_empty<'de, D: serde::Deserializer<'de>>(input: D) -> Result<serde_json::Map<String, Json>, D::Error> {
     match serde::Deserialize::deserialize(input)? {

@@ -9,6 +9,7 @@ use mlua::{Function, Lua, Table, Value};
 use super::Host;
 use crate::bridge::context::Context;
 use crate::bridge::errors::SHIPPED_MARK;
+use crate::bridge::options::named_fields;
 use crate::error::{Error, Result};
 use crate::suggest;
 use crate::workspace::{self, Origin, Source};
@@ -109,8 +110,7 @@ fn forward(lua: &Lua, old: &Value, new: &Value) -> Result<()> {
             old.set_metatable(Some(metatable))?;
         }
         (Value::Function(_), _) => {
-            let globals = lua.globals().pairs::<Value, Value>().flatten().collect::<Vec<_>>();
-            for (name, _) in globals.into_iter().filter(|(_, value)| value == old) {
+            for (name, _) in named_fields(&lua.globals()).filter(|(_, value)| value == old) {
                 lua.globals().set(name, new)?;
             }
         }

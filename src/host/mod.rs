@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mlua::{FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, StdLib, Table, VmState};
+use mlua::{FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, Table, VmState};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::bridge::context::Context;
@@ -55,7 +55,8 @@ pub struct Host {
 
 impl Host {
     pub fn new(process: &Process, invocation: Invocation) -> Result<Self> {
-        let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().catch_rust_panics(false))?;
+        // mlua's own guard against catching panics would make pcall unable to wait. Ours passes them on.
+        let lua = Lua::new();
         let context = Context::install(&lua, process.models.clone(), process.device, invocation);
         let watched = context.clone();
         // A global hook, because one set on a coroutine misses the others.

@@ -48,6 +48,9 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
 
 /// An error as scripts see it: a native one becomes a string, and a fatal one sticks.
 fn caught(lua: &Lua, error: Value) -> Result<Value> {
+    if error.as_string().is_some_and(|message| *message == errors::FAILED_YIELD) {
+        return Ok(Value::String(lua.create_string(errors::CANNOT_WAIT)?));
+    }
     let Value::Error(native) = error else { return Ok(error) };
     let error = Error::from(*native);
     Context::of(lua).notice(&error);

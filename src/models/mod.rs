@@ -93,3 +93,10 @@ impl Models {
         open.entry(spec.clone()).or_insert_with(create).clone()
     }
 }
+
+impl Drop for Models {
+    fn drop(&mut self) {
+        // A worker may be in the middle of a step, so the cache itself is never closed.
+        self.cache.settle();
+    }
+}

@@ -88,6 +88,15 @@ impl Cache {
         })
     }
 
+    /// Moves the write-ahead log into the file, so that a copy of the file alone is whole.
+    /// If it cannot, the log stays and nothing is lost.
+    pub fn settle(&self) {
+        if let Some(db) = self.layers.lock().iter().find_map(|layers| layers.first()) {
+            let _ = db.busy_timeout(Duration::from_millis(200));
+            let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        }
+    }
+
     pub fn count(&self) -> Result<i64> {
         self.on_layer(0, |db| db.query_row("SELECT count(*) FROM calls", [], |row| row.get(0)))
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use serde::de::{DeserializeSeed, IgnoredAny};
+use serde::de::DeserializeSeed;
 use serde_json::Value;
 
 use crate::error::{Error, OnFile, Result};
@@ -125,7 +125,7 @@ fn mend_last_line(file: &mut File) -> io::Result<()> {
     if tail.is_empty() {
         return Ok(());
     }
-    match serde_json::from_slice::<IgnoredAny>(&tail) {
+    match serde_json::from_slice::<Value>(&tail) {
         Err(error) if error.is_eof() => file.set_len(length - tail.len() as u64),
         // Any other ending is not ours to delete.
         _ => file.write_all(b"\n"),

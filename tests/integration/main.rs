@@ -1,1 +1,13 @@
+//! Drives the real binary, each test in an empty folder of its own.
 
+mod claims;
+mod commands;
+mod docs;
+mod experiments;
+mod network;
+mod repl;
+mod runs;
+mod scripts;
+mod server;
+mod stopping;
+mod workspace;

@@ -12,6 +12,7 @@ use rustyline::hint::Hinter;
 use rustyline::validate::Validator;
 use rustyline::{Context, Helper};
 
+use crate::bridge::options::named_fields;
 use crate::docs::Catalog;
 use crate::workspace;
 
@@ -54,12 +55,8 @@ impl Completion {
             Value::String(_) => self.lua.globals().get("string").ok(),
             _ => None,
         };
-        let fields = table
-            .into_iter()
-            .flat_map(with_ancestors)
-            .flat_map(|table| table.pairs::<Value, Value>().flatten().collect::<Vec<_>>());
-        let names = fields.filter(|(_, value)| !only_methods || value.is_function());
-        let names = names.filter_map(|(key, _)| Some(key.as_string()?.to_string_lossy()));
+        let fields = table.into_iter().flat_map(with_ancestors).flat_map(|table| named_fields(&table));
+        let names = fields.filter(|(_, value)| !only_methods || value.is_function()).map(|(name, _)| name);
         names.filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_')).collect()
     }
 

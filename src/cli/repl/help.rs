@@ -6,6 +6,7 @@ use mlua::{Function, Lua, ObjectLike, Table, Value};
 
 use super::complete::{class_of, resolve};
 use crate::bridge::errors;
+use crate::bridge::options::named_fields;
 use crate::cli::doc;
 use crate::docs::Catalog;
 use crate::error::Result;
@@ -80,14 +81,13 @@ fn name_in_modules(lua: &Lua, value: &Value) -> Option<String> {
         return None;
     }
     let loaded: Table = lua.named_registry_value("_LOADED").ok()?;
-    let key_in =
-        |table: &Table| table.pairs::<String, Value>().flatten().find(|(_, field)| field == value).map(|(key, _)| key);
-    let mut modules = loaded.pairs::<String, Table>().flatten().filter(|(name, _)| name != "_G");
+    let key_in = |table: &Table| named_fields(table).find(|(_, field)| field == value).map(|(key, _)| key);
+    let mut modules = named_fields(&loaded).filter(|(name, _)| name != "_G");
     let is_luas = |function: &Function| {
         function.info().short_src.is_some_and(|source| source == "[C]" || source == errors::HOST_MARK)
     };
     key_in(&loaded)
-        .or_else(|| modules.find_map(|(module, table)| Some(format!("{module}.{}", key_in(&table)?))))
+        .or_else(|| modules.find_map(|(module, table)| Some(format!("{module}.{}", key_in(table.as_table()?)?))))
         .or_else(|| {
             value
                 .as_function()
@@ -98,7 +98,7 @@ fn name_in_modules(lua: &Lua, value: &Value) -> Option<String> {
 }
 
 fn name_as_method(lua: &Lua, catalog: &Catalog, value: &Value) -> Option<String> {
-    lua.globals().pairs::<Value, Value>().flatten().find_map(|(_, global)| {
+    named_fields(&lua.globals()).find_map(|(_, global)| {
         let (object, mut methods) = (global.as_userdata()?, catalog.methods_of(&class_of(&global)?));
         let is_it = |name: &str| {
             name.rsplit(':').next().is_some_and(|own| object.get::<Value>(own).is_ok_and(|found| found == *value))

@@ -1,0 +1,64 @@
+---Picks the sentences to quote for a verdict, from those that the model saw.
+---It asks no model, so a run after an edit comes from the cache. Its numbers were fitted on SciFact's train split.
+
+local evidence = require("claims.evidence")
+local text = require("warrant.text")
+
+local quotes = {}
+
+---At most this many sentences are quoted.
+quotes.count = 3
+
+---A further sentence is quoted if its relevance is within this of the best one's.
+quotes.margin = 0.3
+
+---What relevance adds to a sentence's cosine with the claim. `words` weighs the share of the claim's
+---words that it has. `position` weighs its place from first to last, since findings follow background.
+quotes.weights = { words = 0.6, position = 0.3 }
+
+---The first five letters of each word longer than three: a rough stem of the words that carry meaning.
+---@param content string
+---@return table<string, true>
+local function stems(content)
+  local found = {}
+  for _, word in ipairs(text.words((text.lower(content):gsub("%p", " ")))) do
+    if text.length(word) > 3 then
+      found[text.span(word, 0, 5)] = true
+    end
+  end
+  return found
+end
+
+---@param wanted table<string, true>
+---@param present table<string, true>
+---@return number
+local function share_present(wanted, present)
+  local found, all = 0, 0
+  for stem in pairs(wanted) do
+    found, all = found + (present[stem] and 1 or 0), all + 1
+  end
+  return found / math.max(all, 1)
+end
+
+---The most relevant sentence first.
+---@param claim string
+---@param document claims.Document
+---@param seen claims.Sentence[]
+---@return claims.Sentence[]
+function quotes.choose(claim, document, seen)
+  local claim_stems, relevance = stems(claim), {}
+  for _, sentence in ipairs(seen) do
+    relevance[sentence] = sentence.similarity
+      + quotes.weights.words * share_present(claim_stems, stems(sentence.text))
+      + quotes.weights.position * sentence.index / math.max(#document.sentences - 1, 1)
+  end
+  local chosen = evidence.best(seen, quotes.count, function(sentence)
+    return relevance[sentence]
+  end)
+  while #chosen > 1 and relevance[chosen[#chosen]] < relevance[chosen[1]] - quotes.margin do
+    table.remove(chosen)
+  end
+  return chosen
+end
+
+return quotes

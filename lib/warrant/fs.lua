@@ -1,0 +1,82 @@
+---@meta warrant.fs
+
+---Files and paths. Writing makes missing folders. Files that are read go into the run's manifest,
+---and a shipped sample stands in for a missing file of the same path.
+local fs = {}
+
+---A file's text, without its byte-order mark. For bytes, use `io.open`.
+---@param path string
+---@return string
+function fs.read(path) end
+
+---Replaces a file in one step.
+---@param path string
+---@param content string
+function fs.write(path, content) end
+
+---Adds to the end of a file.
+---@param path string
+---@param content string
+function fs.append(path, content) end
+
+---Whether there is such a file, folder or shipped file.
+---@param path string
+---@return boolean
+function fs.exists(path) end
+
+---Whether the path is a folder.
+---@param path string
+---@return boolean
+function fs.is_dir(path) end
+
+---The paths of a folder's entries, sorted.
+---@param folder string
+---@return string[]
+function fs.list(folder) end
+
+---The paths of all files under a folder, sorted.
+---@param folder string
+---@return string[]
+function fs.walk(folder) end
+
+---Makes a folder and its parents.
+---@param folder string
+function fs.mkdir(folder) end
+
+---Removes a file or an empty folder, or with `recursive` a full one.
+---@param path string
+---@param options? { recursive?: boolean }
+function fs.remove(path, options) end
+
+---A file's SHA-256, in hexadecimal.
+---@param path string
+---@return string
+function fs.digest(path) end
+
+---Joins parts of a path. An absolute part replaces those before it.
+---@param ... string
+---@return string
+function fs.join(...) end
+
+---The path without its last part.
+---@param path string
+---@return string?
+function fs.parent(path) end
+
+---The last part of a path.
+---@param path string
+---@return string?
+function fs.name(path) end
+
+---The last part of a path, without its extension.
+---@param path string
+---@return string?
+function fs.stem(path) end
+
+---Makes any text fit to be one file name. Use it on whatever comes from data or a model.
+---A name that had to change ends in a digest, so different texts keep different names.
+---@param text string
+---@return string
+function fs.safe_name(text) end
+
+return fs

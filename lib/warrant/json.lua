@@ -1,0 +1,39 @@
+---@meta warrant.json
+
+---JSON text to Lua values and back. Empty arrays, empty objects, null and signed 64-bit integers
+---survive the round trip; a larger integer becomes a float.
+local json = {}
+
+---JSON's null. It is truthy, so compare with it: `row.x == json.null`.
+---@type lightuserdata
+json.null = ...
+
+---Encodes with sorted keys. An empty table is `[]` unless it was decoded from an object or marked
+---by `json.object`. A table that mixes list items and named keys, a list with gaps, a cycle, NaN,
+---a function, and a string that is not UTF-8 are refused with their path.
+---@param value any
+---@param options? { pretty?: boolean }
+---@return string
+function json.encode(value, options) end
+
+---Decodes one JSON value.
+---@param text string
+---@return any
+function json.decode(text) end
+
+---Marks a table as an array, by setting its metatable.
+---@param items? table
+---@return table
+function json.array(items) end
+
+---Marks a table as an object, by setting its metatable. Its integer keys are encoded as strings.
+---@param fields? table
+---@return table
+function json.object(fields) end
+
+---What a value would be encoded as.
+---@param value any
+---@return "object"|"array"|"string"|"number"|"boolean"|"null"|string
+function json.type(value) end
+
+return json

@@ -1,0 +1,143 @@
+---@meta warrant.metrics
+
+---Metrics over rows, and measures on distributions and vectors. What cannot be measured is nil.
+---
+---A metric takes its values from each row by a field name (`"a.b"` reaches into tables) or a function
+---of the row. True counts as 1 and false as 0. A row that gives nil or null is left out of `n`.
+local metrics = {}
+
+---@class warrant.MetricOptions
+---@field better? "higher"|"lower"|"neither" Default "higher".
+
+---The mean of a number, or the share of a boolean.
+---@param value string|fun(row: any): any
+---@param options? warrant.MetricOptions
+---@return warrant.Metric
+function metrics.mean(value, options) end
+
+---One sum over another, as for a micro-average.
+---@param numerator string|fun(row: any): any
+---@param denominator string|fun(row: any): any
+---@param options? warrant.MetricOptions
+---@return warrant.Metric
+function metrics.ratio(numerator, denominator, options) end
+
+---Of the rows where `said` is true, the share where `gold` is.
+---@param said string|fun(row: any): any
+---@param gold string|fun(row: any): any
+---@param options? warrant.MetricOptions
+---@return warrant.Metric
+function metrics.precision(said, gold, options) end
+
+---Of the rows where `gold` is true, the share where `said` is.
+---@param said string|fun(row: any): any
+---@param gold string|fun(row: any): any
+---@param options? warrant.MetricOptions
+---@return warrant.Metric
+function metrics.recall(said, gold, options) end
+
+---The harmonic mean of precision and recall.
+---@param said string|fun(row: any): any
+---@param gold string|fun(row: any): any
+---@param options? warrant.MetricOptions
+---@return warrant.Metric
+function metrics.f1(said, gold, options) end
+
+---The area under the ROC curve, with ties as half. It needs rows of both classes.
+---@param score string|fun(row: any): any
+---@param gold string|fun(row: any): any
+---@param options? warrant.MetricOptions
+---@return warrant.Metric
+function metrics.auc(score, gold, options) end
+
+---Any function of rows. It is called again on each resample. An experiment also takes the bare function.
+---@param statistic fun(rows: any[]): number?
+---@param options? warrant.MetricOptions
+---@return warrant.Metric
+function metrics.custom(statistic, options) end
+
+---@class warrant.Resampling
+---@field group? string Resample the groups of rows that agree in this field, not single rows.
+---@field resamples? integer Default 2000.
+---@field seed? integer By default the run's.
+
+---@class warrant.Estimate
+---@field value? number
+---@field n integer The rows that counted.
+---@field low? number With `high`, the 95% interval.
+---@field high? number
+---@field method? "bootstrap"|"wilson"
+---@field better "higher"|"lower"|"neither"
+
+---@class warrant.Metric
+local Metric = {}
+
+---Measures rows outside an experiment.
+---@param rows any[]
+---@param options? warrant.Resampling
+---@return warrant.Estimate
+function Metric:over(rows, options) end
+
+---A statistic of a list, by default the mean, with its interval.
+---@param values any[]
+---@param statistic? fun(values: any[]): number?
+---@param options? warrant.Resampling
+---@return warrant.Estimate
+function metrics.bootstrap(values, statistic, options) end
+
+---The total variation distance, ½Σ|p − q|.
+---@param p table<any, number> From label to count or share. A missing label has 0.
+---@param q table<any, number>
+---@return number?
+function metrics.tvd(p, q) end
+
+---The Jensen-Shannon divergence in base 2, from 0 to 1.
+---@param p table<any, number>
+---@param q table<any, number>
+---@return number?
+function metrics.jsd(p, q) end
+
+---Entropy over its maximum for this many labels, so include those with 0. It needs two labels.
+---@param p table<any, number>
+---@return number?
+function metrics.normalized_entropy(p) end
+
+---The cosine of two vectors, or nil if either is all zeros.
+---@param a warrant.Vector|number[]
+---@param b warrant.Vector|number[]
+---@return number?
+function metrics.cosine(a, b) end
+
+---The mean of vectors.
+---@param vectors (warrant.Vector|number[])[]
+---@return warrant.Vector?
+function metrics.centroid(vectors) end
+
+---The population variance of each dimension.
+---@param vectors (warrant.Vector|number[])[]
+---@return warrant.Vector?
+function metrics.variance(vectors) end
+
+---The diagonal Fisher-Rao distance, √Σ (a − b)² / (variance + 1e-6).
+---@param a warrant.Vector|number[]
+---@param b warrant.Vector|number[]
+---@param variance warrant.Vector|number[]
+---@return number
+function metrics.fisher_rao(a, b, variance) end
+
+---With s the cosines of the proposal to its n sources. Every field is nil below two sources.
+---@class warrant.Representation
+---@field h? number The entropy of softmax(s / 0.1), over log n.
+---@field mean_similarity? number The mean of s.
+---@field b? number The cosine to the centroid of the unit sources, plus h, less the gap between the two largest s.
+---@field excess_gt_similarity? number The cosine to `truth`, less the mean of s.
+---@field contamination_penalty? number That excess, or 0 if it is negative.
+
+---How a proposal stands to its sources, and to the idea that people had.
+---@param proposal warrant.Vector|number[]
+---@param sources (warrant.Vector|number[])[]
+---@param truth? warrant.Vector|number[]
+---@return warrant.Representation
+function metrics.representation(proposal, sources, truth) end
+
+return metrics

@@ -1,0 +1,83 @@
+---@meta warrant.text
+
+---Sentences, words and spans. Positions and lengths count characters, not bytes, and start at 0.
+local text = {}
+
+---@class warrant.Span
+---@field text string
+---@field start integer
+---@field length integer
+
+---@class warrant.SentenceOptions
+---@field abbreviations? string[] Further words that never end a sentence.
+
+---Splits into sentences. Blank lines and list items end one; wrapped lines, initials and common
+---English abbreviations do not.
+---@param content string
+---@param options? warrant.SentenceOptions
+---@return string[]
+function text.sentences(content, options) end
+
+---The sentences with their positions.
+---@param content string
+---@param options? warrant.SentenceOptions
+---@return warrant.Span[]
+function text.sentence_spans(content, options) end
+
+---Splits into words by Unicode's rules, without punctuation. Each ideograph is a word.
+---@param content string
+---@return string[]
+function text.words(content) end
+
+---The words with their positions.
+---@param content string
+---@return warrant.Span[]
+function text.word_spans(content) end
+
+---The number of characters.
+---@param content string
+---@return integer
+function text.length(content) end
+
+---Up to `length` characters from `start`, or all the rest.
+---@param content string
+---@param start integer
+---@param length? integer
+---@return string
+function text.span(content, start, length) end
+
+---Where plain text occurs, without overlaps.
+---@param content string
+---@param query string
+---@param options? { ignore_case?: boolean, limit?: integer }
+---@return warrant.Span[]
+function text.find(content, query, options) end
+
+---Removes white space from both ends.
+---@param content string
+---@return string
+function text.trim(content) end
+
+---Lower case, in any script.
+---@param content string
+---@return string
+function text.lower(content) end
+
+---One spelling for comparing: NFKC, lower case, single spaces.
+---@param content string
+---@return string
+function text.normalize(content) end
+
+---The SHA-256 of a string, in hexadecimal.
+---@param content string
+---@return string
+function text.digest(content) end
+
+---Breaks lines at `width`, by default the terminal's, and not at all when output goes to a file or pipe.
+---Lines after the first are indented as far as `prefix` reaches.
+---@param content string
+---@param options? { width?: integer, prefix?: string }
+---@return string
+function text.wrap(content, options) end
+
+return text

@@ -1,0 +1,171 @@
+//! `warrant claims check` and `warrant claims score`, on the smallest NLI model.
+
+use serde_json::{Value, json};
+
+use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace, column};
+
+const CORPUS: &str = r#"{"doc_id": 1, "title": "Dogs", "abstract": ["The park is large.", "A dog is running on the grass."]}
+{"doc_id": "b", "text": "The shop opens at nine. The cat is black."}
+{"doc_id": 3, "title": "Empty", "abstract": []}
+"#;
+
+const CLAIMS: &str = r#"{"id": 1, "claim": "An animal is running.", "cited_doc_ids": [1], "evidence": {"1": [{"label": "SUPPORT", "sentences": [1]}]}}
+{"id": 2, "claim": "The cat is white.", "cited_doc_ids": ["b", 3], "evidence": {"b": [{"label": "CONTRADICT", "sentences": [1]}]}}
+"#;
+
+const CHECK: [&str; 8] = ["claims", "check", "--claims", "claims.jsonl", "--corpus", "corpus.jsonl", "--nli", NLI];
+
+fn workspace() -> Workspace {
+    Workspace::with(&[("claims.jsonl", CLAIMS), ("corpus.jsonl", CORPUS)])
+}
+
+fn check(workspace: &Workspace, options: &[&str]) -> Outcome {
+    workspace.run(&[&CHECK, options].concat())
+}
+
+fn verdicts(workspace: &Workspace, options: &[&str]) -> Vec<Value> {
+    workspace.rows(&workspace.json(&[&CHECK, options].concat()))
+}
+
+#[test]
+fn the_sample_runs_in_an_empty_folder() {
+    let outcome = Workspace::new().run(&["claims", "check", "--nli", NLI]);
+    outcome
+        .exits(0)
+        .prints("[2] Zinc lozenges shorten")
+        .prints("2: Cells kept at 5 degrees")
+        .prints("abstract_label_only_f1");
+    outcome.prints("retrieved document 106").says("the shipped sample is used");
+}
+
+#[test]
+fn verdicts_are_in_scifacts_format_and_score_the_same_from_the_file() {
+    let workspace = workspace();
+    let summary = workspace.json(&[&CHECK[..], &["--output", "verdicts.jsonl"]].concat());
+    let rows = workspace.rows(&summary);
+    assert_eq!(column(&rows, "verdict"), json!(["SUPPORT", "CONTRADICT"]));
+    assert_eq!(
+        (&rows[1]["evidence"]["b"]["label"], &rows[1]["evidence"]["b"]["sentences"]),
+        (&json!("CONTRADICT"), &json!([1]))
+    );
+    assert_eq!(rows[1]["documents"][1]["entailment"], Value::Null);
+    assert_eq!(summary["metrics"]["abstract_rationalized_f1"], 1.0);
+    let scored = workspace.json(&["claims", "score", "--claims", "claims.jsonl", "--verdicts", "verdicts.jsonl"]);
+    assert_eq!(scored["metrics"], summary["metrics"]);
+}
+
+#[test]
+fn an_edited_threshold_reruns_without_weights() {
+    let workspace = workspace();
+    check(&workspace, &[]).exits(0);
+    workspace.run(&["edit", "claims.verdict"]).exits(0);
+    workspace.replace("lib/claims/verdict.lua", "verdict.support_threshold = 0", "verdict.support_threshold = 1");
+    let summary = workspace.json(&CHECK);
+    let rows = workspace.rows(&summary);
+    assert_eq!(
+        (column(&rows, "verdict"), &rows[0]["evidence"]),
+        (json!(["NOT_ENOUGH_INFO", "CONTRADICT"]), &json!({}))
+    );
+    let provenance = &workspace.manifest(&summary)["provenance"];
+    assert_eq!(provenance["calls"]["computed"], 0);
+    assert!(provenance["models"].as_array().unwrap().iter().all(|model| model["weights_loaded"] == false));
+    let edited: Vec<Value> =
+        provenance["lua"].as_array().unwrap().iter().filter(|file| file["origin"] != "shipped").cloned().collect();
+    assert_eq!(
+        (column(&edited, "path"), column(&edited, "origin")),
+        (json!(["lib/claims/verdict.lua"]), json!(["edited"]))
+    );
+}
+
+#[test]
+fn gold_labels_never_reach_the_verdict() {
+    let workspace = workspace();
+    let documents = column(&verdicts(&workspace, &[]), "documents");
+    workspace.write("claims.jsonl", CLAIMS.replace("SUPPORT", "CONTRADICT").replace("{\"b\":", "{\"1\":"));
+    assert_eq!(column(&verdicts(&workspace, &[]), "documents"), documents);
+    workspace.write("claims.jsonl", CLAIMS.replace("evidence", "other"));
+    let unlabelled = workspace.json(&CHECK);
+    assert_eq!(column(&workspace.rows(&unlabelled), "documents"), documents);
+    assert!(unlabelled["metrics"].as_object().unwrap().values().all(Value::is_null));
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_rows() {
+    let workspace = workspace();
+    let clean = verdicts(&workspace, &[]);
+    let typed = CLAIMS
+        .replace("\"claim\"", "\" Claim\"")
+        .replace("[1], \"ev", "[\"1\", 1.0], \"ev")
+        .replace("SUPPORT", "Supports");
+    workspace.write("claims.jsonl", format!("\u{FEFF}\r\n{}", typed.replace('\n', "\r\n\r\n")));
+    let utf16: Vec<u8> = format!("\u{FEFF}{CORPUS}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    workspace.write("corpus.jsonl", utf16);
+    assert_eq!(verdicts(&workspace, &[]), clean);
+}
+
+#[test]
+fn a_claim_that_cites_nothing_gets_retrieved_documents() {
+    let workspace = workspace();
+    workspace.write(
+        "claims.jsonl",
+        "{\"claim\": \"Cats are white.\"}\n{\"claim\": \"Zzz\"}\n{\"claim\": \"A dog runs.\", \"cited_doc_ids\": [3]}",
+    );
+    let rows = verdicts(&workspace, &[]);
+    assert_eq!(column(&rows, "source"), json!(["retrieved", "retrieved", "cited"]));
+    assert_eq!((&rows[0]["documents"][0]["doc_id"], &rows[1]["documents"]), (&json!("b"), &json!([])));
+    assert_eq!(
+        column(verdicts(&workspace, &["--retrieve", "1"])[2]["documents"].as_array().unwrap(), "doc_id"),
+        json!(["1"])
+    );
+}
+
+#[test]
+fn long_evidence_is_windowed_and_not_cut() {
+    let mut sentences: Vec<String> = (0..90).map(|n| format!("Shelf number {n} holds several old books.")).collect();
+    let one_long_sentence = format!("{} and the cat is black.", sentences.join(" and ").replace('.', ""));
+    sentences.push("The cat is black.".into());
+    let corpus = format!(
+        "{}\n{}",
+        json!({ "doc_id": 1, "abstract": sentences }),
+        json!({ "doc_id": 2, "abstract": [one_long_sentence] })
+    );
+    let claim = r#"{"claim": "The cat is white.", "cited_doc_ids": [1, 2]}"#;
+    let workspace = Workspace::with(&[("corpus.jsonl", &corpus), ("claims.jsonl", claim)]);
+    let row = &verdicts(&workspace, &["--sentences", "0"])[0];
+    for finding in row["documents"].as_array().unwrap() {
+        assert!(finding["windows"].as_u64() > Some(1) && finding["truncated"] == false, "{finding}");
+        assert_eq!(finding["label"], "CONTRADICT");
+    }
+    assert_eq!(row["evidence"]["1"]["sentences"], json!([90]));
+}
+
+#[test]
+fn an_unknown_document_fails_only_its_claim() {
+    let workspace = workspace();
+    workspace.replace("claims.jsonl", "[\"b\", 3]", "[99]");
+    let outcome = check(&workspace, &["--json"]);
+    outcome.fails_plainly(1, "claims.jsonl:2: the claim cites document 99, which is not in corpus.jsonl");
+    assert_eq!(column(&workspace.rows(&outcome.json()), "verdict"), json!(["SUPPORT", null]));
+}
+
+#[test]
+fn bad_input_gets_one_clear_message() {
+    for (file, old, new, message) in [
+        ("claims.jsonl", "\"id\": 2,", "\"id\": 2", "claims.jsonl:2: not valid JSON"),
+        ("claims.jsonl", "\"The cat is white.\"", "null", "claims.jsonl:2: the row has no text in 'claim'"),
+        ("claims.jsonl", "CONTRADICT", "MAYBE", "claims.jsonl:2: a label must be SUPPORT or CONTRADICT"),
+        ("claims.jsonl", "[\"b\", 3]", "[1.5]", "claims.jsonl:2: an id must be a whole number or a string"),
+        ("claims.jsonl", CLAIMS, "", "claims.jsonl: the file has no claims"),
+        ("corpus.jsonl", "\"doc_id\": 3", "\"doc_id\": \"1\"", "corpus.jsonl:3: document 1 is already on line 1"),
+        ("corpus.jsonl", "\"text\"", "\"body\"", "corpus.jsonl:2: the row needs an 'abstract'"),
+    ] {
+        let workspace = workspace();
+        workspace.replace(file, old, new);
+        check(&workspace, &[]).fails_plainly(1, message);
+    }
+    check(&workspace(), &["--nli", "./absent"])
+        .fails_plainly(1, "cannot use the model ./absent: there is no such folder");
+    check(&workspace(), &["--embedder", "./absent"]).fails_plainly(1, "cannot use the model ./absent");
+    check(&workspace(), &["--nli", EMBEDDER]).fails_plainly(1, "it is not an NLI model");
+    check(&workspace(), &["--retreive", "2"]).fails_plainly(2, "--retrieve");
+}

@@ -1,0 +1,51 @@
+//! The docs and annotations must not drift from the code.
+
+use std::collections::BTreeSet;
+
+use crate::workspace::{Workspace, in_checkout};
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(in_checkout(path)).unwrap()
+}
+
+#[test]
+fn the_api_reference_is_current() {
+    let made = Workspace::new().run(&["doc", "--markdown"]);
+    assert!(made.exits(0).stdout == read("docs/api.md"), "run: cargo run -- doc --markdown > docs/api.md");
+}
+
+#[test]
+fn annotations_and_native_modules_have_the_same_names() {
+    let workspace = Workspace::new();
+    let catalog = workspace.json(&["doc"]);
+    let natives = "local json, all = require('warrant.json'), {}
+        for module, fields in pairs(package.loaded) do
+            for name in pairs(module:find('^warrant%.') and fields or {}) do all[#all + 1] = module:sub(9) .. '.' .. name end
+        end
+        return all";
+    let actual: BTreeSet<String> =
+        serde_json::from_value(workspace.json(&["run", "-e", natives])["result"].take()).unwrap();
+    let is_native = |name: &&str| {
+        name.split_once('.')
+            .is_some_and(|(module, _)| actual.iter().any(|known| known.starts_with(&format!("{module}."))))
+    };
+    let entries = catalog["topics"].as_array().unwrap().iter().flat_map(|module| module["entries"].as_array().unwrap());
+    let names: Vec<&str> = entries.map(|entry| entry["name"].as_str().unwrap()).collect();
+    assert_eq!(names.iter().copied().filter(is_native).map(String::from).collect::<BTreeSet<_>>(), actual);
+
+    let methods: Vec<&str> = names.iter().copied().filter(|name| name.contains(':')).collect();
+    let has_each = "local models, metrics, search = require('warrant.models'), require('warrant.metrics'), require('warrant.search')
+        local objects = { Nli = models.nli('x'), Embedder = models.embedder('x'), Vector = metrics.centroid({ { 1 } }),
+            Metric = metrics.mean('x'), TextIndex = search.bm25({}), VectorIndex = search.vectors({}) }
+        for _, name in ipairs(arg) do
+            local class, method = name:match('(.+):(.+)')
+            assert(type(objects[class][method]) == 'function', name)
+        end
+        return #arg";
+    assert!(workspace.json(&[&["run", "-e", has_each], &methods[..]].concat())["result"].as_u64() > Some(10));
+}
+
+#[test]
+fn the_readmes_experiment_is_the_one_that_init_writes() {
+    assert!(read("README.md").contains(&read("src/cli/templates/experiment.lua")));
+}
