@@ -22,6 +22,7 @@ local checker = {}
 ---@field neutral? number
 ---@field contradiction? number
 ---@field truncated? boolean Part of some window did not fit the model.
+---@field truncated_in_ranking? integer[] Sentences that the embedder compared with the claim only in part.
 ---@field windows integer
 ---@field seen integer[] The sentences of the deciding window, from 0.
 ---@field quotes claims.Sentence[]
@@ -44,7 +45,8 @@ end
 function checker.examine(claim, document, settings)
   ---@type claims.Finding
   local finding = { doc_id = document.id, title = document.title, windows = 0, seen = {}, quotes = {} }
-  local sentences = evidence.select(claim, document, settings.embedder, settings.sentence_count)
+  local sentences, truncated = evidence.select(claim, document, settings.embedder, settings.sentence_count)
+  finding.truncated_in_ranking = #truncated > 0 and truncated or nil
   if #sentences == 0 then
     return finding
   end

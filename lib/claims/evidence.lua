@@ -40,7 +40,8 @@ end
 ---@param document claims.Document
 ---@param embedder warrant.Embedder
 ---@param count integer 0 keeps them all.
----@return claims.Sentence[]
+---@return claims.Sentence[] chosen
+---@return integer[] truncated The sentences that were too long for the embedder, and were ranked by their start.
 function evidence.select(claim, document, embedder, count)
   local candidates = {}
   for position, sentence in ipairs(document.sentences) do
@@ -49,16 +50,23 @@ function evidence.select(claim, document, embedder, count)
     end
   end
   local target = embedder:embed(claim)
-  task.map(candidates, function(candidate)
-    candidate.similarity = embedder:embed(candidate.text):cosine(target)
+  local vectors = task.map(candidates, function(candidate)
+    return embedder:embed(candidate.text)
   end)
+  local truncated = {}
+  for position, candidate in ipairs(candidates) do
+    candidate.similarity = vectors[position]:cosine(target)
+    if vectors[position].truncated or target.truncated then
+      table.insert(truncated, candidate.index)
+    end
+  end
   local chosen = evidence.best(candidates, count == 0 and #candidates or count, function(candidate)
     return candidate.similarity
   end)
   table.sort(chosen, function(a, b)
     return a.index < b.index
   end)
-  return chosen
+  return chosen, truncated
 end
 
 ---The text that the model is given. The title says what the sentences are about.

@@ -92,7 +92,8 @@ local function read_labelled(entry, place)
     sentences[position] = math.tointeger(number)
     expect((sentences[position] or -1) >= 0, place, "sentences are counted from 0, not " .. json.encode(number))
   end
-  return label --[[@as "SUPPORT"|"CONTRADICT"]], sentences
+  return label, --[[@as "SUPPORT"|"CONTRADICT"]]
+    sentences
 end
 
 ---@generic T
@@ -197,6 +198,9 @@ function inputs.verdicts(path)
     expect(not verdicts[id], place, ("claim %s has a verdict already"):format(id))
     if not fields.error then
       verdicts[id] = by_document(fields.evidence, place, function(entry)
+        if type(entry) == "table" and entry.label == "NOT_ENOUGH_INFO" then
+          return nil
+        end
         local label, sentences = read_labelled(entry, place)
         return { label = label, sentences = sentences }
       end)

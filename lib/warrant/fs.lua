@@ -19,7 +19,7 @@ function fs.write(path, content) end
 ---@param content string
 function fs.append(path, content) end
 
----Whether there is such a file, folder or shipped file.
+---Whether there is such a file or folder on disk. Shipped samples do not count.
 ---@param path string
 ---@return boolean
 function fs.exists(path) end

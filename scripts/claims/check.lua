@@ -4,6 +4,7 @@ local evidence = require("claims.evidence")
 local inputs = require("claims.inputs")
 local models = require("warrant.models")
 local report = require("claims.report")
+local run = require("warrant.run")
 local scifact = require("claims.scifact")
 local verdict = require("claims.verdict")
 
@@ -21,7 +22,7 @@ return {
     retrieve = {
       type = "integer",
       min = 1,
-      help = ("retrieve this many documents for every claim, ignoring citations (otherwise %d if it cites none)"):format(
+      help = ("documents to retrieve for every claim, ignoring citations (else %d if it cites none)"):format(
         documents.uncited_count
       ),
     },
@@ -40,6 +41,9 @@ return {
   },
 
   items = function(flags)
+    if math.max(flags.support_threshold, flags.contradict_threshold) > 1 then
+      run.warn("thresholds are probabilities, so one above 1 is never reached")
+    end
     local claims = inputs.claims(flags.claims)
     corpus = inputs.corpus(flags.corpus)
     -- Fetches the model now, so that a wrong name is reported before any other work.

@@ -1,4 +1,5 @@
 local inputs = require("claims.inputs")
+local run = require("warrant.run")
 local scifact = require("claims.scifact")
 
 ---@type warrant.Experiment
@@ -6,14 +7,21 @@ return {
   about = "Score a file of verdicts against gold labels, as SciFact's scorer does",
   flags = {
     claims = { default = "data/claims/claims.jsonl", help = "claims with gold evidence" },
-    verdicts = { default = "data/claims/verdicts.jsonl", help = "rows of {id, evidence: {doc_id: {label, sentences}}}" },
+    verdicts = { default = "data/claims/verdicts.jsonl", help = "rows in SciFact's prediction format" },
   },
 
   items = function(flags)
-    local verdicts, items = inputs.verdicts(flags.verdicts), {}
+    local verdicts, items, known = inputs.verdicts(flags.verdicts), {}, {}
     for position, claim in ipairs(inputs.claims(flags.claims)) do
-      local predictions = verdicts[inputs.key(claim.id or position, claim.place)]
-      items[position] = { id = claim.id, claim = claim, predictions = predictions }
+      local id = inputs.key(claim.id or position, claim.place)
+      items[position], known[id] = { id = claim.id, claim = claim, predictions = verdicts[id] }, true
+    end
+    local strays = 0
+    for id in pairs(verdicts) do
+      strays = strays + (known[id] and 0 or 1)
+    end
+    if strays > 0 then
+      run.warn(("%s has verdicts for claims that are not in %s: %d"):format(flags.verdicts, flags.claims, strays))
     end
     return items
   end,

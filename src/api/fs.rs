@@ -23,7 +23,7 @@ pub fn install(module: &Module) -> Result<()> {
     module
         .function("write", |_, (path, text): (PathBuf, LuaString)| workspace::write_whole(path, &*text.as_bytes()))?;
     module.function("append", append)?;
-    module.function("exists", |_, path: String| Ok(workspace::exists(&path)))?;
+    module.function("exists", |_, path: PathBuf| Ok(path.exists()))?;
     module.function("is_dir", |_, path: PathBuf| Ok(path.is_dir()))?;
     module.function("list", |_, path: PathBuf| list(&path))?;
     module.function("walk", |_, path: PathBuf| walk(&path))?;

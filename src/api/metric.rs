@@ -126,6 +126,10 @@ impl Metric {
         Self { formula: Formula::Custom(function), better: options.better }
     }
 
+    pub fn is_custom(&self) -> bool {
+        matches!(self.formula, Formula::Custom(_))
+    }
+
     pub fn measure(&self, lua: &Lua, rows: &Table, options: OverOptions) -> Result<Measured> {
         let resampling = Resampling {
             resamples: options.resamples.unwrap_or(DEFAULT_RESAMPLES),

@@ -6,7 +6,7 @@ use super::Module;
 use super::metric::{Metric, MetricOptions, Selector};
 use super::vector::Vector;
 use crate::bridge::from_json::returned;
-use crate::bridge::options::Options;
+use crate::bridge::options::{List, Options};
 use crate::error::Result;
 use crate::metrics::statistic::Statistic;
 use crate::metrics::{distribution, geometry};
@@ -34,16 +34,16 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("normalized_entropy", |_, Weights(p)| distribution::normalized_entropy(&p))?;
 
     module.function("cosine", |_, (a, b): (Vector, Vector)| geometry::cosine(&a, &b))?;
-    module.function("centroid", |_, vectors: Vec<Vector>| {
+    module.function("centroid", |_, List(vectors): List<Vector>| {
         Ok(geometry::centroid(&vectors)?.map(|v| Vector::new(v, false)))
     })?;
-    module.function("variance", |_, vectors: Vec<Vector>| {
+    module.function("variance", |_, List(vectors): List<Vector>| {
         Ok(geometry::variance(&vectors)?.map(|v| Vector::new(v, false)))
     })?;
     module.function("fisher_rao", |_, (a, b, variance): (Vector, Vector, Vector)| {
         geometry::fisher_rao(&a, &b, &variance)
     })?;
-    module.function("representation", |lua, (idea, sources, truth): (Vector, Vec<Vector>, Option<Vector>)| {
+    module.function("representation", |lua, (idea, List(sources), truth): (Vector, List<Vector>, Option<Vector>)| {
         returned(lua, &geometry::representation(&idea, &sources, truth.as_deref())?)
     })
 }

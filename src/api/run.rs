@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 use crate::store::runs::{self, StoredRun};
 use crate::terminal;
 
+const HOSTS_FIELDS: [&str; 6] = ["estimates", "items", "rows", "failed", "group", "error"];
+
 pub fn install(module: &Module) -> Result<()> {
     module.function("seed", |lua, ()| Ok(Context::of(lua).seed))?;
     module.function("id", |lua, ()| Ok(Context::of(lua).recorder().open()?.0.to_owned()))?;
@@ -35,6 +37,9 @@ pub fn install(module: &Module) -> Result<()> {
 fn record(lua: &Lua, fields: Table) -> Result<()> {
     let object = |json| options::map_or_empty(json).map_err(Error::item);
     let mut fields = object(to_json::convert(lua, &Value::Table(fields))?)?;
+    if let Some(name) = HOSTS_FIELDS.iter().find(|name| fields.contains_key(**name)) {
+        return Err(Error::setup(format!("run.record cannot set '{name}', which warrant itself records")));
+    }
     let metrics = fields.remove("metrics").map(object).transpose().map_err(|error| error.within("metrics"))?;
     let context = Context::of(lua);
     let mut recorder = context.recorder();

@@ -6,17 +6,17 @@ use serde_json::json;
 use super::Module;
 use super::vector::Vector;
 use crate::bridge::from_json::returned;
-use crate::bridge::options::Options;
+use crate::bridge::options::{List, Options};
 use crate::error::Result;
 use crate::search::{Hit, bm25, nearest};
 
 const DEFAULT_HITS: usize = 10;
 
 pub fn install(module: &Module) -> Result<()> {
-    module.function("bm25", |_, (texts, Options(options)): (Vec<String>, _)| {
+    module.function("bm25", |_, (List(texts), Options(options)): (List<String>, _)| {
         Ok(TextIndex(bm25::Bm25::new(&texts, options)?))
     })?;
-    module.function("vectors", |_, vectors: Vec<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))
+    module.function("vectors", |_, List(vectors): List<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))
 }
 
 struct TextIndex(bm25::Bm25);

@@ -56,7 +56,7 @@ async fn run_all(
     let (results, mut started, mut exhausted) = (lua.create_table()?, 0, false);
     loop {
         while !exhausted && pool.has_room() {
-            match items.next().await? {
+            match pool.during(items.next()).await? {
                 Some(item) => {
                     started += 1;
                     pool.start(started, &function, (item, started));

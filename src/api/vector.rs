@@ -6,6 +6,7 @@ use std::rc::Rc;
 use mlua::{FromLua, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, Value};
 
 use crate::bridge::errors;
+use crate::bridge::options::List;
 use crate::error::Error;
 use crate::metrics::geometry;
 
@@ -40,7 +41,7 @@ impl FromLua for Vector {
     fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
         match &value {
             Value::UserData(object) if object.is::<Self>() => Ok(Self::clone(&*object.borrow()?)),
-            Value::Table(_) => match Vec::<f64>::from_lua(value, lua)? {
+            Value::Table(_) => match List::<f64>::from_lua(value, lua)?.0 {
                 values if values.is_empty() => {
                     Err(Error::item("expected a vector, got a table with no numbers").into())
                 }

@@ -70,8 +70,13 @@ impl Context {
 
     /// Records that the script is about to read `path`.
     pub fn reads(&self, path: &str) {
-        if self.recorder().note_input(path) && workspace::stand_in(path).is_some() {
+        let mut recorder = self.recorder();
+        let was_mixed = recorder.sample_among_own_files().is_some();
+        if recorder.note_input(path) && workspace::stand_in(path).is_some() {
             terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));
+        }
+        if let Some(sample) = recorder.sample_among_own_files().filter(|_| !was_mixed) {
+            terminal::warn(&format!("your own data is being used together with the shipped sample {sample}"));
         }
     }
 

@@ -81,7 +81,6 @@ fn mismatch(from: &str, to: &str) -> String {
         "usize" | "u64" => "a whole number of 0 or more",
         "function" => "a function",
         "table" => "a table",
-        _ if to.starts_with("Vec") => "a list",
         _ => "another kind of value",
     };
     format!("expected {expected}, got {}", if from == "lightuserdata" { "null" } else { from })

@@ -79,3 +79,17 @@ pub fn map_or_empty<'de, D: serde::Deserializer<'de>>(input: D) -> Result<serde_
         _ => Err(serde::de::Error::custom("expected a table with named keys")),
     }
 }
+
+/// An argument that is a list. One with gaps or named keys is refused, not read in part.
+pub struct List<T>(pub Vec<T>);
+
+impl<T: FromLua> FromLua for List<T> {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        let table = Table::from_lua(value, lua)?;
+        let items: Vec<T> = table.sequence_values().collect::<mlua::Result<_>>()?;
+        if table.pairs::<Value, Value>().count() != items.len() {
+            return Err(Error::item("expected a list, got a table with gaps or named keys").into());
+        }
+        Ok(Self(items))
+    }
+}

@@ -1,6 +1,7 @@
 //! Runs many Lua calls at once on one thread: while one waits for a model, the others go on.
 
 use std::cell::{Cell, RefCell, RefMut};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::num::NonZeroUsize;
 use std::pin::pin;
@@ -51,23 +52,27 @@ pub fn derive_seed(parent: u64, name: impl Into<serde_json::Value>) -> u64 {
     u64::from_le_bytes(*hash.first_chunk().expect("a hash has eight bytes"))
 }
 
+/// A call's index and outcome.
+type Ended = (usize, Result<Value>);
+
 /// Calls under way. Dropping the pool cancels them.
 pub struct Pool {
     context: Rc<Context>,
     seed: u64,
     concurrency: NonZeroUsize,
-    running: FuturesUnordered<LocalBoxFuture<'static, (usize, Result<Value>)>>,
+    running: FuturesUnordered<LocalBoxFuture<'static, Ended>>,
+    ended: VecDeque<Ended>,
 }
 
 impl Pool {
     pub fn new(context: Rc<Context>, concurrency: NonZeroUsize) -> Self {
         let parent = context.task.borrow().clone();
         let seed = derive_seed(parent.seed.get(), parent.pools_started.replace(parent.pools_started.get() + 1));
-        Self { context, seed, concurrency, running: FuturesUnordered::new() }
+        Self { context, seed, concurrency, running: FuturesUnordered::new(), ended: VecDeque::new() }
     }
 
     pub fn has_room(&self) -> bool {
-        self.running.len() < self.concurrency.get()
+        self.running.len() + self.ended.len() < self.concurrency.get()
     }
 
     pub fn start(&mut self, index: usize, function: &Function, arguments: impl IntoLuaMulti) {
@@ -89,10 +94,23 @@ impl Pool {
         self.running.push(run.boxed_local());
     }
 
+    /// Waits for something else, while the calls go on.
+    pub async fn during<T>(&mut self, other: impl Future<Output = T>) -> T {
+        let mut other = pin!(other);
+        loop {
+            tokio::select! {
+                biased;
+                outcome = &mut other => return outcome,
+                Some(ended) = self.running.next() => self.ended.push_back(ended),
+            }
+        }
+    }
+
     /// The next call to end, with its index. A fatal error is the outer one, and ends the pool.
-    pub async fn next(&mut self) -> Result<Option<(usize, Result<Value>)>> {
+    pub async fn next(&mut self) -> Result<Option<Ended>> {
         self.context.go_on()?;
-        match self.running.next().await {
+        let ended = if self.ended.is_empty() { self.running.next().await } else { self.ended.pop_front() };
+        match ended {
             Some((_, Err(error))) if error.is_fatal() => {
                 self.context.notice(&error);
                 Err(error)

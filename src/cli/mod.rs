@@ -14,6 +14,7 @@ mod summary;
 mod table;
 mod test;
 
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Value as Json, json};
 
@@ -73,7 +74,11 @@ pub fn main() -> u8 {
 }
 
 fn dispatch(arguments: Vec<String>) -> Result<Report> {
-    let (common, words) = Common::take_from(&arguments)?;
+    let (common, mut words) = Common::take_from(&arguments)?;
+    if words.first().is_some_and(|word| word == "help") {
+        words.remove(0);
+        words.push("--help".into());
+    }
     terminal::set_quiet(common.quiet);
     let session = || {
         interrupt::catch_ctrl_c()?;
@@ -135,6 +140,7 @@ fn built_in() -> Command {
             .args([Arg::new("id").value_name("ID").help("A run id, its start or its end [default: latest]"), stage()]),
     ]);
     Command::new("warrant")
+        .bin_name("warrant")
         .version(crate::VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .after_help("Start with 'warrant claims check', or with 'warrant init' in an empty folder.")
@@ -159,10 +165,10 @@ fn built_in() -> Command {
 /// Help and the version are printed here, and end the command with code 0.
 fn parse(command: Command, words: &[String]) -> Result<ArgMatches> {
     command.no_binary_name(true).try_get_matches_from(words).map_err(|error| {
-        if error.use_stderr() {
+        if error.use_stderr() && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
             return Error::usage(error.to_string().trim_start_matches("error: ").trim_end());
         }
         let _ = error.print();
-        Error::new(Kind::Exit(0), "help")
+        Error::new(Kind::Exit(error.exit_code() as u8), "help")
     })
 }

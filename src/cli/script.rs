@@ -63,7 +63,7 @@ pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: 
         let calls = terminal::counted(recorder.calls.truncated, "model call");
         terminal::warn(&format!("the text of {calls} was cut to the model's length; see `truncated` in the results"));
     }
-    let is_experiment = recorder.payload.contains_key("output");
+    let is_experiment = recorder.has_rows();
     let early_end = report.error.as_ref().filter(|error| error.kind != Kind::Exit(0) || is_experiment);
     match recorder.finish(early_end) {
         Ok(Some(manifest)) => summary::add_run(&mut report, &manifest),

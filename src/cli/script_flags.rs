@@ -55,13 +55,21 @@ pub fn parse(
 /// The flags with the config's values as their defaults.
 fn with_config(flags: &[Flag], config: &Config, command: &str) -> Result<Vec<Flag>> {
     let in_config = |why: String| Error::usage(why).within(config.path.as_deref().unwrap_or_default());
-    let own = config.commands.get(command).map(map_or_empty).transpose();
+    let own = config.commands.iter().find(|(name, _)| is_same_command(name, command));
+    let own = own.map(|(_, defaults)| map_or_empty(defaults)).transpose();
     let own = own.map_err(|why| in_config(format!("commands['{command}']: {why}")))?;
-    if own.is_none() {
-        let is_slip = |name: &&String| strsim::damerau_levenshtein(name, command) <= 1 && name.len() > 5;
-        if let Some(name) = config.commands.keys().find(is_slip) {
-            terminal::warn(&format!("the config has defaults for '{name}', and none for this command, '{command}'"));
+    // These keys may be meant for another command, so a likely slip is only a warning.
+    let warn_of_slip = |what: &str, typed: &str, meant: &str| {
+        if typed.len() > 4 && strsim::damerau_levenshtein(&typed.replace('-', "_"), &meant.replace('-', "_")) == 1 {
+            terminal::warn(&in_config(format!("{what} has '{typed}'; did you mean '{meant}'?")).message);
         }
+    };
+    config.commands.keys().filter(|_| own.is_none()).for_each(|name| warn_of_slip("commands", name, command));
+    for name in config.flags.keys().filter(|name| !flags.iter().any(|flag| flag.is_called(name))) {
+        if Common::arguments().any(|option| option.get_id() == name) || ["limit", "shard"].contains(&name.as_str()) {
+            return Err(in_config(format!("flags: --{name} is an option of warrant, not the flag of a script")));
+        }
+        flags.iter().for_each(|flag| warn_of_slip("flags", name, &flag.name));
     }
     let own = own.unwrap_or_default();
     if let Some(name) = own.keys().find(|name| !flags.iter().any(|flag| flag.is_called(name))) {
@@ -77,6 +85,12 @@ fn with_config(flags: &[Flag], config: &Config, command: &str) -> Result<Vec<Fla
         Ok(flag)
     };
     flags.iter().map(configure).collect()
+}
+
+/// "claims check", "claims-check" and "scripts/claims/check.lua" are one command, as are "x" and "jobs/x.lua".
+fn is_same_command(key: &str, command: &str) -> bool {
+    let words = |name: &str| name.trim_end_matches(".lua").replace(['-', '.', '/'], " ");
+    words(key) == words(command) || key.ends_with(".lua") && words(key).ends_with(&format!(" {}", words(command)))
 }
 
 /// clap would panic on these.

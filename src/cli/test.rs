@@ -26,7 +26,8 @@ pub fn run(session: &Session, path: Option<&str>) -> Result<Report> {
                 }
             };
             passed += usize::from(detail.is_empty());
-            if !session.common.json && !(session.common.quiet && detail.is_empty()) {
+            let is_silenced = session.common.json || session.common.quiet && detail.is_empty();
+            if !is_silenced {
                 terminal::result(&terminal::printable(&format!("{mark} {name}{detail}")));
             }
             Ok(())

@@ -7,21 +7,19 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use mlua::{FromLua, Function, MultiValue, Table, Value};
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use super::Host;
+use super::rows::{Item, Rows, has_failed};
 use super::script::field;
 use crate::api::metric::{Metric, OverOptions};
 use crate::bridge::from_json::{Builder, Marks};
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
-use crate::bridge::{errors, from_json, to_json};
-use crate::error::{Error, Kind, OnFile, Result};
+use crate::bridge::{from_json, to_json};
+use crate::error::{Error, OnFile, Result};
 use crate::store::{jsonl, runs};
 use crate::terminal::{self, Progress};
 use crate::workspace;
-
-/// Further failures are only counted; each is in its row.
-const SHOWN_FAILURES: usize = 10;
 
 #[derive(Clone, Copy)]
 pub struct Shard {
@@ -59,11 +57,6 @@ pub struct Experiment {
     show: Option<Function>,
 }
 
-struct Item {
-    id: Json,
-    value: Value,
-}
-
 impl Experiment {
     pub fn parse(table: &Table) -> Result<Self> {
         let missing = |key| Error::item(format!("an experiment needs '{key}'"));
@@ -96,16 +89,16 @@ impl Experiment {
         host.context.recorder().payload.insert("items".into(), items.len().into());
         host.context.recorder().save_progress()?;
 
-        let mut rows =
-            Rows { host, waiting: BTreeMap::new(), next: 0, written: 0, failed: 0, shown_failures: HashSet::new() };
-        let outcome = host.block_on(self.work(items, flags, plan, &mut rows));
-        rows.close()?;
-        if let Some(output) = plan.output.as_ref().filter(|_| outcome.is_ok() || rows.written > 0) {
+        let mut rows = Rows::new(host);
+        let outcome = host.block_on(self.work(host, items, flags, plan, &mut rows));
+        let failed = rows.close()?;
+        outcome?;
+        // Only now, so that a part of the rows never passes for the whole.
+        if let Some(output) = &plan.output {
             workspace::write_whole(output, File::open(&rows_path).cannot("read", &rows_path)?)?;
             host.context.recorder().payload.insert("output".into(), json!(output));
         }
-        outcome?;
-        host.block_on(async { self.measure(host, &rows_path, rows.failed) })
+        host.block_on(async { self.measure(host, &rows_path, failed) })
     }
 
     fn open_run(&self, host: &Host) -> Result<PathBuf> {
@@ -128,17 +121,18 @@ impl Experiment {
         let (mut items, mut ids, mut repeated) = (Vec::new(), HashSet::new(), None);
         for position in 1..=plan.limit.unwrap_or(usize::MAX) {
             let Some(value) = source.next().await? else { break };
-            let id = match value.as_table().map(|item| item.get("id")).transpose()? {
+            let own_id = match value.as_table().map(|item| item.get("id")).transpose()? {
                 Some(id @ (Value::String(_) | Value::Integer(_) | Value::Number(_))) => {
-                    to_json::convert(&host.lua, &id)?
+                    Some(to_json::convert(&host.lua, &id)?)
                 }
-                _ => position.into(),
+                _ => None,
             };
+            let (has_own_id, id) = (own_id.is_some(), own_id.unwrap_or_else(|| position.into()));
             if !ids.insert(id.clone()) {
                 repeated.get_or_insert_with(|| id.clone());
             }
             if plan.shard.is_none_or(|shard| (position - 1) % shard.count == shard.index) {
-                items.push(Item { id, value });
+                items.push(Item { id, has_own_id, value });
             }
         }
         if let Some(id) = repeated {
@@ -150,8 +144,8 @@ impl Experiment {
         Ok(items)
     }
 
-    async fn work(&self, items: Vec<Item>, flags: &Table, plan: &Plan, rows: &mut Rows<'_>) -> Result<()> {
-        let Host { lua, context, .. } = rows.host;
+    async fn work(&self, host: &Host, items: Vec<Item>, flags: &Table, plan: &Plan, rows: &mut Rows<'_>) -> Result<()> {
+        let Host { lua, context, .. } = host;
         let mut progress = Progress::items(&context.recorder().invocation.stage, items.len() as u64);
         let mut pool = Pool::new(context.clone(), self.concurrency);
         let mut unstarted = items.iter().enumerate();
@@ -163,11 +157,12 @@ impl Experiment {
                 pool.start_seeded(index, derive_seed(context.seed, item.id.clone()), &self.row, (&item.value, flags));
             }
             let Some((index, outcome)) = pool.next().await? else { return Ok(()) };
-            rows.add(index, &items[index].id, outcome)?;
+            rows.add(index, &items[index], outcome)?;
             progress.advance(1);
             while let Some(row) = rows.write_next()? {
                 if let Some(show) = self.show.as_ref().filter(|_| plan.show_rows && !has_failed(&row)) {
-                    let text: Option<String> = show.call_async((from_json::data(lua, &row)?, flags)).await?;
+                    let text: Option<String> =
+                        pool.during(show.call_async((from_json::data(lua, &row)?, flags))).await?;
                     text.inspect(|text| terminal::result(&terminal::printable(text)));
                 }
             }
@@ -176,18 +171,11 @@ impl Experiment {
 
     /// From the rows as they were stored, so that anyone can get the same numbers from the file.
     fn measure(&self, host: &Host, rows_path: &Path, failed: usize) -> Result<()> {
-        if self.metrics.is_empty() {
-            return Ok(());
-        }
-        let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
-        let mut reader = jsonl::Reader::open(&rows_path.to_string_lossy(), false)?;
-        while let Some(row) = reader.next(Builder::exact(&host.lua, &marks))? {
-            let error = row.as_table().map(|row| row.raw_get::<Value>("error")).transpose()?.unwrap_or(Value::Nil);
-            if error.is_nil() {
-                rows.raw_push(row)?;
-            }
-        }
+        let mut untouched = None;
         for (name, metric) in &self.metrics {
+            let rows = untouched.take().map_or_else(|| read_good_rows(host, rows_path), Ok)?;
+            // A custom metric is handed the rows themselves, and may change them.
+            untouched = Some(rows.clone()).filter(|_| !metric.is_custom());
             let options = OverOptions { group: self.group.clone(), ..OverOptions::default() };
             let measured =
                 metric.measure(&host.lua, &rows, options).map_err(|error| error.within(format!("metric {name}")))?;
@@ -201,6 +189,17 @@ impl Experiment {
     }
 }
 
+fn read_good_rows(host: &Host, path: &Path) -> Result<Table> {
+    let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
+    let mut reader = jsonl::Reader::open(&path.to_string_lossy(), false)?;
+    while let Some(Value::Table(row)) = reader.next(Builder::exact(&host.lua, &marks))? {
+        if !row.contains_key("error")? {
+            rows.raw_push(row)?;
+        }
+    }
+    Ok(rows)
+}
+
 fn check_output(host: &Host, output: &Path) -> Result<()> {
     if host.context.recorder().has_read(output) {
         return Err(Error::usage(format!("--output would overwrite {}, which this run reads", output.display())));
@@ -212,77 +211,4 @@ fn check_output(host: &Host, output: &Path) -> Result<()> {
         tempfile::tempfile_in(workspace::create_parent(output)?).cannot("write", output)?;
     }
     Ok(())
-}
-
-fn has_failed(row: &Json) -> bool {
-    row.get("error").is_some()
-}
-
-/// Rows end in any order and are written in input order.
-struct Rows<'a> {
-    host: &'a Host,
-    waiting: BTreeMap<usize, Json>,
-    next: usize,
-    written: usize,
-    failed: usize,
-    shown_failures: HashSet<String>,
-}
-
-impl Rows<'_> {
-    fn add(&mut self, index: usize, id: &Json, outcome: Result<Value>) -> Result<()> {
-        let mut row = Map::from_iter([("id".into(), id.clone())]);
-        match outcome.and_then(|returned| self.fields_of(&returned)) {
-            Ok(fields) => row.extend(fields),
-            Err(error) if error.kind != Kind::Item => return Err(error),
-            Err(error) => {
-                row.insert("error".into(), error.message.as_str().into());
-                self.report(id, error);
-            }
-        }
-        self.waiting.insert(index, row.into());
-        Ok(())
-    }
-
-    fn fields_of(&mut self, returned: &Value) -> Result<Map<String, Json>> {
-        let mut fields = match to_json::convert(&self.host.lua, returned).map_err(|error| error.within("its row"))? {
-            Json::Object(fields) => fields,
-            Json::Array(items) if items.is_empty() => Map::new(),
-            _ => return Err(errors::expected("row to return a table with named fields", returned)),
-        };
-        fields.retain(|name, value| name != "error" || !matches!(value, Json::Null | Json::Bool(false)));
-        Ok(fields)
-    }
-
-    fn report(&mut self, id: &Json, mut error: Error) {
-        if self.shown_failures.len() < SHOWN_FAILURES && self.shown_failures.insert(error.message.clone()) {
-            if self.shown_failures.len() > 1 {
-                error.traceback.clear();
-            }
-            terminal::error(&format!("item {id}: {}", errors::describe(&error)));
-        }
-    }
-
-    fn write_next(&mut self) -> Result<Option<Json>> {
-        let Some(row) = self.waiting.remove(&self.next) else { return Ok(None) };
-        self.next += 1;
-        self.write(&row).map(|()| Some(row))
-    }
-
-    fn write(&mut self, row: &Json) -> Result<()> {
-        self.host.context.recorder().rows()?.append(row)?;
-        self.written += 1;
-        self.failed += usize::from(has_failed(row));
-        Ok(())
-    }
-
-    /// After a stop, finished rows may still be waiting behind one that never will finish.
-    fn close(&mut self) -> Result<()> {
-        std::mem::take(&mut self.waiting).values().try_for_each(|row| self.write(row))?;
-        self.host
-            .context
-            .recorder()
-            .payload
-            .extend([("rows".into(), self.written.into()), ("failed".into(), self.failed.into())]);
-        Ok(())
-    }
 }

@@ -98,23 +98,21 @@ pub fn reload(host: &Host) -> Result<Vec<String>> {
     Ok(changed)
 }
 
-/// Makes variables that hold the old module reach the new one.
+/// Makes variables that hold the old module reach the new one: globals by assignment, and others
+/// because the old table passes everything on.
 fn forward(lua: &Lua, old: &Value, new: &Value) -> Result<()> {
-    match (old, new) {
-        (Value::Table(old), Value::Table(new)) if old != new => {
-            let (next, target) = (lua.globals().get::<Function>("next")?, new.clone());
-            let pairs = lua.create_function(move |_, ()| Ok((next.clone(), target.clone())))?;
-            let metatable = lua.create_table_from([("__index", new), ("__newindex", new)])?;
-            metatable.set("__pairs", pairs)?;
-            old.clear()?;
-            old.set_metatable(Some(metatable))?;
-        }
-        (Value::Function(_), _) => {
-            for (name, _) in named_fields(&lua.globals()).filter(|(_, value)| value == old) {
-                lua.globals().set(name, new)?;
-            }
-        }
-        _ => {}
+    if old == new || !old.is_table() && !old.is_function() {
+        return Ok(());
+    }
+    for (name, _) in named_fields(&lua.globals()).filter(|(_, value)| value == old) {
+        lua.globals().set(name, new)?;
+    }
+    if let (Value::Table(old), Value::Table(new)) = (old, new) {
+        let metatable = lua.create_table_from([("__index", new), ("__newindex", new)])?;
+        metatable.set("__pairs", lua.globals().get::<Function>("pairs")?.bind(new)?)?;
+        metatable.set("__len", lua.create_function(|_, new: Table| new.len())?.bind(new)?)?;
+        old.clear()?;
+        old.set_metatable(Some(metatable))?;
     }
     Ok(())
 }

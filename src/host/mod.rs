@@ -4,6 +4,7 @@ pub mod config;
 pub mod experiment;
 pub mod flags;
 pub mod loader;
+mod rows;
 pub mod script;
 mod standard_library;
 

@@ -26,6 +26,7 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
         Ok(errors::frames(&lua.traceback(None, level + 1)?.to_string_lossy()).collect::<Vec<_>>())
     })?;
     native.function("exit", |_, code: u8| Err::<(), _>(Error::new(Kind::Exit(code), format!("os.exit({code})"))))?;
+    native.function("interrupt", |_, ()| Err::<(), _>(Error::interrupted()))?;
     native.function("print", move |_, line: LuaString| {
         let write = if reserve_stdout { terminal::write_stderr } else { terminal::write_stdout };
         write(&line.as_bytes()).map_err(|error| match error.kind() {

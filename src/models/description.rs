@@ -39,7 +39,7 @@ struct TokenizerConfig {
 
 impl Description {
     /// Small files come first, so that an unfit model is refused before its weights are downloaded.
-    pub async fn read(spec: &Spec, cache: Arc<Cache>) -> Result<Self> {
+    pub async fn read(spec: Spec, cache: Arc<Cache>) -> Result<Arc<Self>> {
         let mut files = Files::locate(&spec.name)?;
         let config = Config::parse(files.json("config.json").await?)?;
         let output = match spec.role {
@@ -65,6 +65,6 @@ impl Description {
             "files": tokio::task::spawn_blocking(hash_all).await.map_err(Error::fatal)??,
         });
         let digest = hex::encode(digest::of_json(identity.clone()));
-        Ok(Self { config, output, max_tokens, tokenizer, weights, identity, digest, revision })
+        Ok(Arc::new(Self { config, output, max_tokens, tokenizer, weights, identity, digest, revision }))
     }
 }

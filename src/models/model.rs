@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
 
 use super::Spec;
 use super::description::Description;
@@ -68,13 +69,13 @@ pub struct Model {
     cache: Arc<Cache>,
     threads: Arc<Threads>,
     in_flight: Arc<InFlight>,
-    description: OnceCell<Arc<Description>>,
+    description: Arc<OnceCell<Arc<Description>>>,
     worker: OnceLock<Worker>,
 }
 
 impl Model {
     pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
-        Self { spec, cache, threads, in_flight: Arc::default(), description: OnceCell::new(), worker: OnceLock::new() }
+        Self { spec, cache, threads, in_flight: Arc::default(), description: Arc::default(), worker: OnceLock::new() }
     }
 
     pub async fn max_tokens(&self) -> Result<usize> {
@@ -112,9 +113,17 @@ impl Model {
     }
 
     async fn description(&self) -> Result<&Arc<Description>> {
-        let read = || async { Description::read(&self.spec, self.cache.clone()).await.map(Arc::new) };
-        let described = self.description.get_or_try_init(read).await;
-        described.map_err(|error| self.named(if error.is_fatal() { error } else { error.with_kind(Kind::Setup) }))
+        if self.description.get().is_none() {
+            // In a task of its own, or a caller that is set aside midway would hold up all the others.
+            // Dropping the set cancels it.
+            let (cell, spec, cache) = (self.description.clone(), self.spec.clone(), self.cache.clone());
+            let read = async move { cell.get_or_try_init(|| Description::read(spec, cache)).await.map(drop) };
+            let outcome = JoinSet::from_iter([read]).join_all().await.remove(0);
+            outcome.map_err(|error| {
+                self.named(if error.kind == Kind::Item { error.with_kind(Kind::Setup) } else { error })
+            })?;
+        }
+        Ok(self.description.get().expect("it has been read"))
     }
 
     fn named(&self, error: Error) -> Error {

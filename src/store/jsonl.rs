@@ -23,6 +23,10 @@ pub struct Reader {
 impl Reader {
     /// With `drop_torn_end`, a last line that a crash cut short counts as absent.
     pub fn open(path: &str, drop_torn_end: bool) -> Result<Self> {
+        if drop_torn_end {
+            // Work to resume is never a shipped sample.
+            std::fs::metadata(path).cannot("read", path)?;
+        }
         Ok(Self::new(workspace::open_text(path)?, path, drop_torn_end))
     }
 

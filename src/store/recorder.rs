@@ -66,6 +66,8 @@ pub struct Recorder {
     pub models: BTreeMap<String, Value>,
     lua: BTreeMap<String, Source>,
     inputs: BTreeMap<String, Input>,
+    /// The inputs that are shipped files.
+    samples: Vec<String>,
     cache_keys: BTreeSet<Hash>,
     started: (Timestamp, Instant),
     folder: Option<Folder>,
@@ -80,6 +82,7 @@ impl Recorder {
             models: BTreeMap::new(),
             lua: BTreeMap::new(),
             inputs: BTreeMap::new(),
+            samples: Vec::new(),
             cache_keys: BTreeSet::new(),
             started: (Timestamp::now(), Instant::now()),
             folder: None,
@@ -106,12 +109,18 @@ impl Recorder {
             }
             None => Input { read_at: stamp(&path), path, origin: Origin::Workspace, sha256: None },
         };
+        self.samples.extend((input.origin == Origin::Shipped).then(|| input.path.clone()));
         // A script that leaves no run does not pay for hashing.
         if self.folder.is_some() {
             input.hash();
         }
         self.inputs.insert(input.path.clone(), input);
         true
+    }
+
+    /// A sample that stood in beside the user's files, which usually means a forgotten flag.
+    pub fn sample_among_own_files(&self) -> Option<&str> {
+        self.samples.first().filter(|_| self.inputs.len() > self.samples.len()).map(String::as_str)
     }
 
     pub fn has_read(&self, path: &Path) -> bool {
@@ -161,6 +170,10 @@ impl Recorder {
             Some(rows) => Ok(rows),
             none => Ok(none.insert(Appender::open(&folder.dir.join(ROWS)).map_err(fatal)?)),
         }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.folder.as_ref().is_some_and(|folder| folder.rows.is_some())
     }
 
     pub fn save_progress(&mut self) -> Result<()> {

@@ -26,6 +26,8 @@ pub struct StoredRun {
 
 impl StoredRun {
     fn open(dir: &Path) -> Result<Self> {
+        // Asked first, or a run that ended just after its manifest was read would seem killed.
+        let is_live = is_being_written(dir);
         let path = dir.join(MANIFEST);
         let unusable = |why: String| Error::item(why).within(path.display());
         let mut manifest: Value = serde_json::from_slice(&fs::read(&path).cannot("read", &path)?)
@@ -39,7 +41,7 @@ impl StoredRun {
         if manifest["status"].is_null() {
             // Thinker has no status: it writes a manifest only when a stage has finished.
             manifest["status"] = "complete".into();
-        } else if manifest["status"] == "running" && !is_being_written(dir) {
+        } else if manifest["status"] == "running" && !is_live {
             manifest["status"] = "killed".into();
         }
         Ok(Self { dir: dir.into(), manifest })
@@ -79,7 +81,7 @@ pub fn list(stage: Option<&str>) -> Vec<StoredRun> {
     let mut runs: Vec<StoredRun> = folders
         .filter(|folder| folder.path().join(MANIFEST).exists())
         .filter_map(|folder| StoredRun::open(folder.path()).inspect_err(|error| terminal::warn(&error.message)).ok())
-        .filter(|run| stage.is_none_or(|stage| run.field("stage") == stage))
+        .filter(|run| stage.is_none_or(|stage| run.field("stage") == stage.replace(' ', "-")))
         .collect();
     runs.sort_by_cached_key(|run| std::cmp::Reverse((run.started(), run.id().to_owned())));
     runs

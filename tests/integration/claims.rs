@@ -136,6 +136,7 @@ fn long_evidence_is_windowed_and_not_cut() {
         assert!(finding["windows"].as_u64() > Some(1) && finding["truncated"] == false, "{finding}");
         assert_eq!(finding["label"], "CONTRADICT");
     }
+    assert_eq!(row["documents"][1]["truncated_in_ranking"], json!([0]));
     assert_eq!(row["evidence"]["1"]["sentences"], json!([90]));
 }
 
@@ -168,4 +169,10 @@ fn bad_input_gets_one_clear_message() {
     check(&workspace(), &["--embedder", "./absent"]).fails_plainly(1, "cannot use the model ./absent");
     check(&workspace(), &["--nli", EMBEDDER]).fails_plainly(1, "it is not an NLI model");
     check(&workspace(), &["--retreive", "2"]).fails_plainly(2, "--retrieve");
+}
+
+#[test]
+fn a_forgotten_flag_is_warned_of_even_when_quiet() {
+    let outcome = workspace().run(&["claims", "score", "--claims", "claims.jsonl", "--quiet"]);
+    outcome.says("together with the shipped sample data/claims/verdicts.jsonl").says("not in claims.jsonl: 4");
 }

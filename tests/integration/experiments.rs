@@ -153,3 +153,30 @@ fn runs_that_start_together_share_a_new_cache() {
     }
     assert_eq!(workspace.json(&["info"])["cached_calls"], 3);
 }
+
+#[test]
+fn a_caller_that_is_set_aside_holds_up_no_other() {
+    let code = format!(
+        "local task, e = require('warrant.task'), require('warrant.models').embedder('{EMBEDDER}')
+        local texts = coroutine.wrap(function() coroutine.yield('a') task.sleep(0.001) coroutine.yield(#e:embed('b')) end)
+        return task.map(texts, function(text) return #e:embed(text) end)"
+    );
+    assert_eq!(Workspace::new().json(&["run", "-e", &code])["result"], json!([384, 384]));
+}
+
+#[test]
+fn a_script_cannot_spoil_what_the_host_records() {
+    let script =
+        "return { items = { { id = 'a' }, {} }, row = function() return { id = 'mine', v = 2 } end, metrics = {
+        a = function(rows) rows[1].v = 0 return 1 end, b = require('warrant.metrics').mean('v') } }";
+    let workspace = Workspace::new();
+    let summary = workspace.run(&["run", "-e", script, "--json"]).exits(0).says("keeps its item's id").json();
+    assert_eq!(
+        (column(&workspace.rows(&summary), "id"), &summary["metrics"]["b"]),
+        (json!(["a", "mine"]), &json!(2.0))
+    );
+    workspace
+        .run(&["run", "-e", "require('warrant.run').record({ estimates = 3 })"])
+        .exits(1)
+        .says("cannot set 'estimates'");
+}

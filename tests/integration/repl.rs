@@ -106,6 +106,19 @@ fn completion_help_and_history() {
 }
 
 #[test]
+fn variables_follow_a_module_through_several_reloads() {
+    let workspace = Workspace::with(&[("lib/list.lua", "return { 1 }")]);
+    let mut terminal = Terminal::open(&workspace);
+    terminal.enter("list = require('list') holder = { list }");
+    for content in ["return { 1, 2 }", "return { 1, 2, 3 }"] {
+        workspace.write("lib/list.lua", content);
+        terminal.enter(":reload");
+    }
+    assert_eq!(terminal.enter("json.encode(list), #holder[1], holder[1]"), "\"[1,2,3]\"\t3\t{ 1, 2, 3 }");
+    terminal.leave();
+}
+
+#[test]
 fn modules_reload_while_the_model_stays() {
     let module = format!(
         "local m = {{ least = 0.5 }}

@@ -100,6 +100,8 @@ fn a_users_script_is_a_command_with_flags() {
         .prints("who to greet")
         .prints("[default: 2]");
     workspace.run(&["my", "--help"]).exits(0).prints("Say hello");
+    workspace.run(&["help", "my", "greet"]).exits(0).prints("--top-k");
+    workspace.run(&["my"]).exits(2).says("Usage: warrant my");
     workspace.run(&[]).exits(0).prints("Scripts: greet");
 }
 
@@ -138,6 +140,13 @@ fn the_config_gives_defaults_and_the_command_line_wins() {
 
     workspace.write("warrant.lua", "return { commands = { ['my greet'] = { topk = 4 } } }");
     workspace.run(&["my", "greet", "x"]).fails_plainly(2, "warrant.lua: commands['my greet']: unknown flag 'topk'");
+    workspace.write(
+        "warrant.lua",
+        "return { flags = { rates = 1 }, commands = { ['scripts/my/greet.lua'] = { top_k = 6 } } }",
+    );
+    workspace.run(&["my", "greet", "x"]).exits(0).prints("top_k = 6").says("flags has 'rates'; did you mean 'rate'?");
+    workspace.write("warrant.lua", "return { flags = { seed = 1 } }");
+    workspace.run(&["my", "greet", "x"]).fails_plainly(2, "--seed is an option of warrant");
     workspace.write("warrant.lua", "return { sed = 1 }");
     workspace.run(&["my", "greet", "x"]).fails_plainly(2, "warrant.lua: unknown option 'sed'; did you mean 'seed'?");
 }

@@ -36,8 +36,10 @@ fn ctrl_c_keeps_finished_rows_and_marks_the_run() {
         if n == 4 then require('warrant.fs').write('ready', '') while true do end end
         return { n = n }
     end }";
-    let workspace = Workspace::new();
-    let summary = interrupt_when_ready(&workspace, workspace.spawn(&["run", "-e", script, "--json"])).exits(130).json();
+    let workspace = Workspace::with(&[("whole.jsonl", "earlier rows")]);
+    let child = workspace.spawn(&["run", "-e", script, "--json", "--output", "whole.jsonl"]);
+    let summary = interrupt_when_ready(&workspace, child).exits(130).json();
+    assert_eq!(workspace.read("whole.jsonl"), "earlier rows");
     assert_eq!(column(&workspace.rows(&summary), "n"), json!([1, 3]));
     assert_eq!(
         (&workspace.manifest(&summary)["status"], &summary["metrics"]),
@@ -87,4 +89,11 @@ fn os_exit_gives_its_code_and_closes_the_run() {
     let workspace = Workspace::new();
     workspace.run(&["run", "-e", "require('warrant.run').id() pcall(os.exit, 3) print('went on')"]).exits(3);
     assert_eq!(workspace.json(&["runs", "list"])["runs"][0]["status"], "failed");
+}
+
+#[test]
+fn ctrl_c_that_ends_a_child_ends_the_run() {
+    let outcome =
+        Workspace::new().run(&["run", "-e", "pcall(os.execute, 'echo child; kill -INT $$') return 1", "--json"]);
+    assert_eq!(outcome.exits(130).says("child").json(), json!({ "error": "interrupted" }));
 }

@@ -30,6 +30,8 @@ end)
 
 test.case("the workspace's file wins over a shipped sample", function()
   assert(fs.read("data/claims/verdicts.jsonl"):find("SUPPORT"))
+  test.equal(fs.exists("data/claims/verdicts.jsonl"), false)
+  test.raises("cannot read", require("warrant.jsonl").read, "data/claims/verdicts.jsonl", { resume = true })
   fs.write("data/claims/verdicts.jsonl", "mine")
   test.equal(fs.read("data/claims/verdicts.jsonl"), "mine")
   fs.remove("data/claims/verdicts.jsonl")

@@ -3,7 +3,10 @@ local inspect, json, test = require("warrant.inspect"), require("warrant.json"),
 test.case("values read as Lua, with sorted keys", function()
   local value = { "x\n", b = json.null, a = { 1.5, true }, ["two words"] = {}, [5] = "\xff" }
   value.self = value
-  test.equal(inspect(value), '{ "x\\n", [5] = "\\255", a = { 1.5, true }, b = null, self = <cycle>, ["two words"] = {} }')
+  test.equal(
+    inspect(value),
+    '{ "x\\n", [5] = "\\255", a = { 1.5, true }, b = null, self = <cycle>, ["two words"] = {} }'
+  )
 end)
 
 test.case("a long table is broken into lines and cut short", function()

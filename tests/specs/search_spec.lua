@@ -21,6 +21,8 @@ test.case("BM25 ignores case, stems, and keeps ties in order", function()
   test.equal(order(search.bm25(texts, { stem = false }):search("cat")), { 3 })
   test.equal(search.bm25(texts, { stopwords = { "The" } }):search("the"), {})
   test.equal(search.bm25({}):search("cat"), {})
+  test.raises("gaps or named keys", search.bm25, { "x", nil, "y" })
+  test.raises("gaps or named keys", search.bm25, { a = "x" })
 end)
 
 test.case("vectors are ranked by cosine", function()

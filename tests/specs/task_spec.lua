@@ -70,6 +70,18 @@ test.case("pcall and xpcall can wait", function()
   test.equal({ { pcall(task.sleep, 0.001) }, { xpcall(task.sleep, print, 0.001) } }, { { true }, { true } })
 end)
 
+test.case("calls go on while the iterator waits", function()
+  local finished, given = false, 0
+  task.map(function()
+    given = given + 1
+    task.sleep(given == 2 and 0.05 or 0)
+    assert(given == 1 or finished, "the first call stood still")
+    return given == 1 or nil
+  end, function()
+    finished = true
+  end)
+end)
+
 test.case("waiting where Lua cannot yield says why", function()
   test.raises("cannot be made inside a table.sort comparator", table.sort, { 2, 1 }, function()
     task.sleep(0.001)

@@ -12,7 +12,10 @@ test.case("sentences end where a reader would end them", function()
     test.equal(text.sentences(table.concat(expected, " ")), expected)
   end
   test.equal(text.sentences("第一句。第二句！"), { "第一句。", "第二句！" })
-  test.equal(text.sentences("Title\n\nList:\n- one\n- two\n1. Third"), { "Title", "List:", "- one", "- two", "1. Third" })
+  test.equal(
+    text.sentences("Title\n\nList:\n- one\n- two\n1. Third"),
+    { "Title", "List:", "- one", "- two", "1. Third" }
+  )
   test.equal(text.sentences("See Abb. Drei.", { abbreviations = { "abb." } }), { "See Abb. Drei." })
   test.equal(text.sentences(" \n"), {})
 end)
@@ -27,7 +30,10 @@ test.case("spans count characters from 0", function()
 end)
 
 test.case("find takes plain text", function()
-  test.equal(text.find("İx É.(é.(", "é.(", { ignore_case = true, limit = 1 }), { { text = "É.(", start = 3, length = 3 } })
+  test.equal(
+    text.find("İx É.(é.(", "é.(", { ignore_case = true, limit = 1 }),
+    { { text = "É.(", start = 3, length = 3 } }
+  )
   test.equal(text.find("abc", "."), {})
 end)
 

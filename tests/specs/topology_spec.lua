@@ -1,7 +1,8 @@
 local test, topology, validate = require("warrant.test"), require("warrant.topology"), require("warrant.validate")
 
 test.case("beta1 is of the undirected simple graph, and cycles are directed", function()
-  local triangle = topology.analyze({ nodes = { "a", "b", "c", "d" }, edges = { { "a", "b" }, { "b", "c" }, { "a", "c" } } })
+  local triangle =
+    topology.analyze({ nodes = { "a", "b", "c", "d" }, edges = { { "a", "b" }, { "b", "c" }, { "a", "c" } } })
   test.equal({ triangle.beta1, triangle.components, triangle.cycles, triangle.orphans }, { 1, 2, {}, { "d" } })
   local mutual = topology.analyze({ edges = { { "a", "b" }, { "b", "a" }, { "a", "b" }, { "b", "b" } } })
   test.equal({ mutual.beta1, mutual.edges, mutual.cycles }, { 0, 1, { { "a", "b" }, { "b" } } })
@@ -9,7 +10,8 @@ test.case("beta1 is of the undirected simple graph, and cycles are directed", fu
 end)
 
 test.case("a parsed SNO shows its conflict", function()
-  local sno = validate.sno("CLAIM[c1]: h\nCLAIM[c2]: a\nCLAIM[c3]: b\nRELATION: c2 supports c1\nRELATION: c3 refutes c1")
+  local sno =
+    validate.sno("CLAIM[c1]: h\nCLAIM[c2]: a\nCLAIM[c3]: b\nRELATION: c2 supports c1\nRELATION: c3 refutes c1")
   local found = topology.analyze({ nodes = sno.claims, edges = sno.relations })
   test.equal({ found.polarity_conflict, found.conflicts }, { true, { "c1" } })
 end)

@@ -42,7 +42,8 @@ end)
 
 test.case("each fault of an SNO names its line", function()
   local sno = validate.sno(
-    "CLAIM[c2]: a\nCLAIM[c2]: b\nRELATION: c2 supports c9\nRELATION: c2 suports c2\nCLAIM c3: x\nCLAIM[c4]:\nRELATION: c2"
+    "CLAIM[c2]: a\nCLAIM[c2]: b\nRELATION: c2 supports c9\nRELATION: c2 suports c2\nCLAIM c3: x\n"
+      .. "CLAIM[c4]:\nRELATION: c2"
   )
   test.equal(sno.valid, false)
   test.equal(sno.errors, {
