@@ -85,15 +85,14 @@ end
 local function read_labelled(entry, place)
   expect(json.type(entry) == "object", place, "each piece of evidence needs a label and sentences")
   local fields = fields_of(entry, place)
-  local label = type(fields.label) == "string" and LABELS[text.lower(text.trim(fields.label))]
+  local label = LABELS[text.lower(text.trim(tostring(fields.label)))]
   expect(label, place, "a label must be SUPPORT or CONTRADICT, not " .. json.encode(fields.label))
   local sentences = {}
   for position, number in ipairs(as_list(fields.sentences)) do
     sentences[position] = math.tointeger(number)
     expect((sentences[position] or -1) >= 0, place, "sentences are counted from 0, not " .. json.encode(number))
   end
-  return label, --[[@as "SUPPORT"|"CONTRADICT"]]
-    sentences
+  return label, sentences
 end
 
 ---@generic T

@@ -69,6 +69,9 @@ impl Reader {
         if matches!(self.buffer.trim_ascii(), b"[" | b"{" | b"[{") {
             return "JSON spread over several lines; JSONL has one whole value on each line".into();
         }
+        if self.buffer.trim_ascii().contains(&b'\r') {
+            return "lines end in a bare carriage return; save the file with LF or CRLF line ends".into();
+        }
         let message = error.to_string();
         let cause =
             message.split(" at line ").next().unwrap_or_default().replace("EOF while parsing", "the line ends in");

@@ -65,6 +65,7 @@ test.case("a broken line is named", function()
     ['{"a":1}\n\n{"é":}\n'] = "bad.jsonl:3: not valid JSON: expected value (column 6)",
     ['{"a":"caf\xE9"}\n'] = "bad.jsonl:1: the line is not UTF-8",
     ['[\n{"a":1}\n]\n'] = "bad.jsonl:1: JSON spread over several lines",
+    ['{"a":1}\r{"a":2}\r'] = "bad.jsonl:1: lines end in a bare carriage return",
     ['{"a":1}\n{"a"'] = "bad.jsonl:2: not valid JSON: the line ends in an object",
   }) do
     fs.write("bad.jsonl", content)
