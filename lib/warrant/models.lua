@@ -5,8 +5,8 @@
 local models = {}
 
 ---@class warrant.ModelOptions
----@field precision? "f32"
----@field device? "auto"|"cpu" By default that of `--device`.
+---@field precision? "f32"|"int8"|"f16" By default that of `--precision`, else f32 on the CPU and f16 on a GPU.
+---@field device? string "auto", "cpu", "cuda" or "cuda:N". By default that of `--device`.
 
 ---A natural-language-inference model: BERT, RoBERTa or DeBERTa-v3.
 ---@param name string

@@ -37,6 +37,7 @@
 ---@field seed? integer
 ---@field threads? integer
 ---@field device? string
+---@field precision? "f32"|"int8"|"f16"
 ---@field flags? table<string, any> Defaults for every command that has a flag of that name.
 ---@field commands? table<string, table<string, any>> Defaults by command: "GROUP NAME", or a file's stem.
 ---@field read_caches? string[] Further cache files, which are read and never written.

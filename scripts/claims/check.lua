@@ -55,7 +55,8 @@ return {
     local found, source = documents.for_claim(claim, corpus, flags.retrieve)
     local row = checker.check(claim.text, found, {
       nli = models.nli(flags.nli),
-      embedder = models.embedder(flags.embedder),
+      -- It is cheap, and in f32 the same sentences are chosen under every --precision.
+      embedder = models.embedder(flags.embedder, { precision = "f32" }),
       sentence_count = flags.sentences,
       thresholds = { support = flags.support_threshold, contradict = flags.contradict_threshold },
     })

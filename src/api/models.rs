@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use mlua::{AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef};
-use serde::Deserialize;
 
 use super::Module;
 use super::vector::Vector;
 use crate::bridge::context::Context;
 use crate::bridge::options::Options;
-use crate::error::{Error, Result};
-use crate::models::{Device, Model, Precision, Request, Role, Spec};
+use crate::error::{Error, Kind, Result};
+use crate::models::{Model, Preference, Request, Role, Spec};
 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
@@ -19,19 +18,13 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("embedder", |lua, (name, options)| handle(lua, Role::Embedder, name, &options))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct ModelOptions {
-    precision: Precision,
-    device: Option<Device>,
-}
-
 #[derive(Default)]
 struct Handles(HashMap<Spec, AnyUserData>);
 
-fn handle(lua: &Lua, role: Role, name: String, Options(options): &Options<ModelOptions>) -> Result<AnyUserData> {
+fn handle(lua: &Lua, role: Role, name: String, Options(options): &Options<Preference>) -> Result<AnyUserData> {
     let context = Context::of(lua);
-    let spec = Spec { role, name, precision: options.precision, device: options.device.unwrap_or(context.device) };
+    let backend = options.or(context.models.preference).settle().map_err(|error| error.with_kind(Kind::Setup))?;
+    let spec = Spec { role, name, backend };
     let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
     if let Some(known) = handles().0.get(&spec) {
         return Ok(known.clone());

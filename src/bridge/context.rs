@@ -8,14 +8,12 @@ use mlua::Lua;
 
 use super::scheduler::Task;
 use crate::error::{Error, Result};
-use crate::models::{Answer, Device, Model, Models, Request};
+use crate::models::{Answer, Model, Models, Request};
 use crate::store::recorder::{Invocation, Recorder};
 use crate::{interrupt, terminal, workspace};
 
 pub struct Context {
     pub models: Arc<Models>,
-    /// For models that name none.
-    pub device: Device,
     pub seed: u64,
     /// The task whose Lua code is running.
     pub task: RefCell<Rc<Task>>,
@@ -25,10 +23,9 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn install(lua: &Lua, models: Arc<Models>, device: Device, invocation: Invocation) -> Rc<Self> {
+    pub fn install(lua: &Lua, models: Arc<Models>, invocation: Invocation) -> Rc<Self> {
         let context = Rc::new(Self {
             models,
-            device,
             seed: invocation.seed,
             task: RefCell::new(Task::new(invocation.seed)),
             recorder: Recorder::new(invocation).into(),

@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 
 use clap::{Arg, ArgAction, Command, value_parser};
 
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::host::config::Config;
 use crate::host::{Host, Process};
-use crate::models::{Device, Models};
+use crate::models::{Device, Models, Precision, Preference};
 use crate::store::cache::Cache;
 use crate::store::recorder::Invocation;
 
@@ -16,7 +16,7 @@ pub struct Common {
     pub json: bool,
     pub quiet: bool,
     pub no_cache: bool,
-    device: Option<Device>,
+    preference: Preference,
     threads: Option<NonZeroUsize>,
     seed: Option<u64>,
     config: Option<String>,
@@ -31,6 +31,8 @@ impl Common {
             switch("quiet", "Show no progress, notes or rows"),
             switch("no-cache", "Neither read nor write cached model calls"),
             option("device", "DEVICE", "auto, cpu or cuda[:N]").value_parser(str::parse::<Device>),
+            option("precision", "NAME", "Arithmetic of local models: f32, int8 or f16 [default: f32, on cuda f16]")
+                .value_parser(str::parse::<Precision>),
             option("threads", "N", "Threads for local models [default: all cores]")
                 .value_parser(value_parser!(u16).range(1..=1024)),
             option("seed", "N", "Seed of random numbers and intervals [default: 0]")
@@ -62,7 +64,10 @@ impl Common {
             json: matches.get_flag("json"),
             quiet: matches.get_flag("quiet"),
             no_cache: matches.get_flag("no-cache"),
-            device: matches.get_one("device").copied(),
+            preference: Preference {
+                device: matches.get_one("device").copied(),
+                precision: matches.get_one("precision").copied(),
+            },
             threads: matches.get_one::<u16>("threads").and_then(|threads| NonZeroUsize::new(usize::from(*threads))),
             seed: matches.get_one("seed").copied(),
             config: matches.get_one("config").cloned(),
@@ -76,7 +81,7 @@ pub struct Session {
     pub common: Common,
     pub config: Config,
     pub threads: NonZeroUsize,
-    pub device: Device,
+    pub preference: Preference,
     pub seed: u64,
     process: Process,
 }
@@ -87,16 +92,19 @@ impl Session {
         let config = Config::load(&process, common.config.as_deref())?;
         let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         let threads = common.threads.or(config.threads).unwrap_or_else(cores);
-        let device = common.device.or(config.device).unwrap_or_default();
+        let preference = common.preference.or(Preference { device: config.device, precision: config.precision });
+        if let Some(Device::Cuda(_)) = preference.device {
+            preference.settle().map_err(|error| error.with_kind(Kind::Usage))?;
+        }
         let cache =
             if common.no_cache { Cache::off() } else { Cache::new(Cache::workspace_path(), &config.read_caches) };
         Ok(Self {
             common: common.clone(),
-            process: process.with_models(Models::new(cache, threads), device),
+            process: process.with_models(Models::new(cache, threads, preference)),
             seed: common.seed.or(config.seed.map(u64::from)).unwrap_or(0),
             config,
             threads,
-            device,
+            preference,
         })
     }
 

@@ -7,6 +7,7 @@ use super::common::Session;
 use super::table::{columns, plain};
 use crate::error::{OnFile, Result};
 use crate::models::hub;
+use crate::models::kernels::{self, Kernels};
 use crate::store::cache::Cache;
 use crate::workspace::{self, Origin, Source};
 
@@ -14,10 +15,13 @@ pub fn run(session: &Session) -> Result<Report> {
     let cache = Cache::workspace_path();
     let cached_calls = if cache.exists() { Cache::new(cache.clone(), &[]).count()? } else { 0 };
     let is_edited = |path: &String| Source::read(path).is_ok_and(|source| source.origin == Origin::Edited);
+    let backend = session.preference.settle()?;
     let info = json!({
         "version": crate::VERSION,
         "lua": "5.4",
-        "device": session.device,
+        "device": backend.to_string(),
+    "precision": backend.precision,
+        "kernels": Kernels::chosen()?.map_or(kernels::REFERENCE, Kernels::name),
         "threads": session.threads,
         "seed": session.seed,
         "workspace": std::env::current_dir().cannot("read", ".")?.to_string_lossy(),

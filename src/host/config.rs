@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json};
 use super::{Host, Process, loader};
 use crate::bridge::options::{self, map_or_empty};
 use crate::error::{Error, Kind, Result};
-use crate::models::Device;
+use crate::models::{Device, Precision};
 use crate::store::recorder::Invocation;
 use crate::workspace::Source;
 
@@ -22,6 +22,7 @@ pub struct Config {
     pub seed: Option<u32>,
     pub threads: Option<NonZeroUsize>,
     pub device: Option<Device>,
+    pub precision: Option<Precision>,
     /// Caches that are consulted and never written.
     pub read_caches: Vec<PathBuf>,
     /// Defaults for every command that has a flag of that name.

@@ -18,7 +18,7 @@ use tokio::runtime::{Builder, Runtime};
 use crate::bridge::context::Context;
 use crate::bridge::from_json::Marks;
 use crate::error::{Error, Result};
-use crate::models::{Device, Models};
+use crate::models::{Models, Preference};
 use crate::store::cache::Cache;
 use crate::store::recorder::Invocation;
 use crate::{api, interrupt};
@@ -30,7 +30,6 @@ const HOOK_INTERVAL: u32 = 10_000;
 pub struct Process {
     runtime: Rc<Runtime>,
     models: Arc<Models>,
-    device: Device,
     /// Standard output is kept for the JSON summary, so scripts print to standard error.
     reserve_stdout: bool,
 }
@@ -39,12 +38,12 @@ impl Process {
     /// A process with no cache, fit to read the config that says what the real one needs.
     pub fn bare(reserve_stdout: bool) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::fatal)?;
-        let models = Arc::new(Models::new(Cache::off(), NonZeroUsize::MIN));
-        Ok(Self { runtime: runtime.into(), models, device: Device::default(), reserve_stdout })
+        let models = Arc::new(Models::new(Cache::off(), NonZeroUsize::MIN, Preference::default()));
+        Ok(Self { runtime: runtime.into(), models, reserve_stdout })
     }
 
-    pub fn with_models(self, models: Models, device: Device) -> Self {
-        Self { models: models.into(), device, ..self }
+    pub fn with_models(self, models: Models) -> Self {
+        Self { models: models.into(), ..self }
     }
 }
 
@@ -58,7 +57,7 @@ impl Host {
     pub fn new(process: &Process, invocation: Invocation) -> Result<Self> {
         // mlua's own guard against catching panics would make pcall unable to wait. Ours passes them on.
         let lua = Lua::new();
-        let context = Context::install(&lua, process.models.clone(), process.device, invocation);
+        let context = Context::install(&lua, process.models.clone(), invocation);
         let watched = context.clone();
         // A global hook, because one set on a coroutine misses the others.
         lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_INTERVAL), move |_, _| {

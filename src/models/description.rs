@@ -10,18 +10,22 @@ use serde_json::{Value, json};
 use super::encoder::Config;
 use super::files::{Files, WEIGHTS};
 use super::head::Output;
+use super::hub;
+use super::kernels::Kernels;
 use super::pooling::SentenceModel;
-use super::{Role, Spec};
+use super::{Backend, Role, Spec};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::store::cache::Cache;
 
 /// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
-const ENGINE_VERSION: u32 = 1;
+const ENGINE_VERSION: u32 = 2;
 
 pub struct Description {
     pub config: Config,
     pub output: Output,
+    pub backend: Backend,
+    pub kernels: Option<Kernels>,
     pub max_tokens: usize,
     pub tokenizer: PathBuf,
     pub weights: PathBuf,
@@ -40,6 +44,7 @@ struct TokenizerConfig {
 impl Description {
     /// Small files come first, so that an unfit model is refused before its weights are downloaded.
     pub async fn read(spec: Spec, cache: Arc<Cache>) -> Result<Arc<Self>> {
+        let kernels = spec.backend.kernels()?;
         let mut files = Files::locate(&spec.name)?;
         let config = Config::parse(files.json("config.json").await?)?;
         let output = match spec.role {
@@ -55,16 +60,32 @@ impl Description {
 
         let (revision, used) = (files.revision(), files.used);
         let hash_all = move || -> Result<BTreeMap<String, String>> {
-            used.into_iter().map(|(name, path)| Ok((name, cache.file_digest(&path)?))).collect()
+            used.into_iter()
+                .map(|(name, path)| {
+                    Ok((name, hub::verified_digest(&path).map_or_else(|| cache.file_digest(&path), Ok)?))
+                })
+                .collect()
         };
         let identity = json!({
             "role": spec.role,
             "engine": ENGINE_VERSION,
-            "precision": spec.precision,
-            "device": spec.device,
+            "precision": spec.backend.precision,
+            "device": spec.backend.device_kind(),
             "files": tokio::task::spawn_blocking(hash_all).await.map_err(Error::fatal)??,
         });
         let digest = hex::encode(digest::of_json(identity.clone()));
-        Ok(Arc::new(Self { config, output, max_tokens, tokenizer, weights, identity, digest, revision }))
+        let backend = spec.backend;
+        Ok(Arc::new(Self {
+            config,
+            output,
+            backend,
+            kernels,
+            max_tokens,
+            tokenizer,
+            weights,
+            identity,
+            digest,
+            revision,
+        }))
     }
 }

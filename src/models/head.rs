@@ -1,11 +1,11 @@
 //! What is made of an encoder's token states: NLI probabilities or a sentence vector.
 
-use candle_core::{D, Tensor};
-use candle_nn::VarBuilder;
+use candle_core::{D, DType, Device, Tensor};
 
 use super::encoder::{Config, Family};
-use super::layers::{Activation, Linear};
+use super::layers::{Activation, Linear, Weights};
 use super::pooling::SentenceModel;
+use super::tokenizer::Tokens;
 use crate::error::{Error, Result};
 
 /// How the names of the three labels start, in the order of a reply.
@@ -48,7 +48,7 @@ pub enum Head {
 }
 
 impl Head {
-    pub fn load(output: &Output, config: &Config, weights: &VarBuilder) -> candle_core::Result<Self> {
+    pub fn load(output: &Output, config: &Config, weights: &Weights) -> candle_core::Result<Self> {
         let order = match output {
             Output::Nli(order) => order,
             Output::Embedding(model) => return Ok(Self::Pooling(model.clone())),
@@ -58,24 +58,35 @@ impl Head {
             Family::Roberta => ("classifier.dense", Activation::Tanh, "classifier.out_proj"),
             Family::Deberta => ("pooler.dense", config.pooler_hidden_act, "classifier"),
         };
-        let hidden = config.hidden_size;
+        let (hidden, weights) = (config.hidden_size, weights.in_floats());
         Ok(Self::Classifier {
-            dense: Linear::load(hidden, hidden, &weights.pp(dense))?,
+            dense: Linear::load(hidden, hidden, &weights.under(dense))?,
             activation,
-            logits: Linear::load(hidden, order.len(), &weights.pp(logits))?,
-            order: Tensor::new(order, weights.device())?,
+            logits: Linear::load(hidden, order.len(), &weights.under(logits))?,
+            order: Tensor::new(order, &Device::Cpu)?,
         })
     }
 
-    /// From one sequence's `[tokens, hidden]`.
-    pub fn forward(&self, states: &Tensor) -> candle_core::Result<Vec<f32>> {
+    pub fn reads_first_token_only(&self) -> bool {
+        matches!(self, Self::Classifier { .. })
+    }
+
+    /// One output for each sequence, from what the encoder gave for them.
+    pub fn forward(&self, states: &Tensor, sequences: &[&Tokens]) -> candle_core::Result<Vec<Vec<f32>>> {
+        let fetch = |tensor: &Tensor| tensor.to_dtype(DType::F32)?.to_device(&Device::Cpu);
         match self {
             Self::Classifier { dense, activation, logits, order } => {
-                let first = activation.apply(&dense.forward(&states.narrow(0, 0, 1)?)?)?;
-                let probabilities = candle_nn::ops::softmax(&logits.forward(&first)?, D::Minus1)?;
-                probabilities.squeeze(0)?.index_select(order, 0)?.to_vec1()
+                let logits = fetch(&logits.forward(&dense.activated(states, *activation)?)?)?;
+                candle_nn::ops::softmax(&logits, D::Minus1)?.index_select(order, 1)?.to_vec2()
             }
-            Self::Pooling(model) => model.pool(states)?.to_vec1(),
+            Self::Pooling(model) => {
+                let (states, mut end) = (fetch(states)?, 0);
+                let pool = |tokens: &&Tokens| {
+                    end += tokens.ids.len();
+                    model.pool(&states.narrow(0, end - tokens.ids.len(), tokens.ids.len())?)?.to_vec1()
+                };
+                sequences.iter().map(pool).collect()
+            }
         }
     }
 }

@@ -167,3 +167,30 @@ fn link(blob: &Path, path: &Path) -> Result<()> {
         linked => linked.cannot("write", path),
     }
 }
+
+/// A large download is stored under its SHA-256, which holds unless it was changed after it was linked.
+pub fn verified_digest(path: &Path) -> Option<String> {
+    let blob = fs::canonicalize(path).ok()?;
+    let name = blob.file_name()?.to_str()?;
+    let (link, file) = (path.symlink_metadata().ok()?, blob.metadata().ok()?);
+    let is_download = link.is_symlink() && blob.parent()?.ends_with("blobs") && name.len() == 64;
+    (is_download && file.modified().ok()? <= link.modified().ok()?).then(|| name.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blob_is_trusted_to_have_the_digest_in_its_name_until_it_is_changed() {
+        let (folder, name) = (tempfile::tempdir().unwrap(), "ab".repeat(32));
+        let (blob, path) = (folder.path().join("blobs").join(&name), folder.path().join("snapshots/1/weights"));
+        workspace::write_whole(&blob, &b"weights"[..]).unwrap();
+        link(&blob, &path).unwrap();
+        assert_eq!(verified_digest(&path), Some(name));
+        assert_eq!(verified_digest(&blob), None);
+        let later = std::time::SystemTime::now() + Duration::from_secs(1);
+        fs::File::options().write(true).open(&blob).unwrap().set_modified(later).unwrap();
+        assert_eq!(verified_digest(&path), None);
+    }
+}

@@ -1,10 +1,14 @@
 //! Local models: finding their files, running them in batches, and caching what they say.
 
+mod backend;
+mod batching;
 mod description;
 mod encoder;
+mod engine;
 mod files;
 mod head;
 pub mod hub;
+pub mod kernels;
 mod layers;
 mod model;
 mod pooling;
@@ -13,13 +17,13 @@ mod worker;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+pub use self::backend::{Backend, Device, Precision, Preference};
+use self::engine::Threads;
 pub use self::model::{Answer, Model, Request};
-use self::worker::Threads;
 use crate::store::cache::Cache;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -29,61 +33,26 @@ pub enum Role {
     Embedder,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Precision {
-    #[default]
-    F32,
-}
-
-/// Where a model runs. This build has only the CPU, which is also what `auto` picks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", try_from = "String")]
-pub enum Device {
-    #[default]
-    Cpu,
-}
-
-impl FromStr for Device {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let is_cuda = name == "cuda" || name.strip_prefix("cuda:").is_some_and(|n| n.parse::<u32>().is_ok());
-        match name {
-            "auto" | "cpu" => Ok(Self::Cpu),
-            _ if is_cuda => Err("this build of warrant has no CUDA support; use cpu or auto".into()),
-            _ => Err(crate::suggest::unknown("device", name, ["auto", "cpu", "cuda"])),
-        }
-    }
-}
-
-impl TryFrom<String> for Device {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Spec {
     pub role: Role,
     /// A hub name or a folder.
     pub name: String,
-    pub precision: Precision,
-    pub device: Device,
+    pub backend: Backend,
 }
 
 /// The process's models. They outlive any one run or Lua state.
 pub struct Models {
+    /// For models that state none of their own.
+    pub preference: Preference,
     cache: Arc<Cache>,
     threads: Arc<Threads>,
     open: Mutex<HashMap<Spec, Arc<Model>>>,
 }
 
 impl Models {
-    pub fn new(cache: Cache, threads: NonZeroUsize) -> Self {
-        Self { cache: cache.into(), threads: Threads::new(threads).into(), open: Mutex::default() }
+    pub fn new(cache: Cache, threads: NonZeroUsize, preference: Preference) -> Self {
+        Self { preference, cache: cache.into(), threads: Threads::new(threads).into(), open: Mutex::default() }
     }
 
     /// Touches neither disk nor network: that waits for the first call.

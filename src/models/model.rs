@@ -9,7 +9,8 @@ use tokio::task::JoinSet;
 
 use super::Spec;
 use super::description::Description;
-use super::worker::{Job, Threads, Worker};
+use super::engine::Threads;
+use super::worker::{Job, Worker};
 use crate::digest::Hash;
 use crate::error::{Error, Kind, Result};
 use crate::store::cache::{self, Cache};

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::models::layers::Activation;
+use crate::models::layers::{Activation, Buckets};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 pub enum Family {
@@ -39,7 +39,7 @@ pub struct Config {
     #[serde(default)]
     pub id2label: BTreeMap<u32, String>,
     #[serde(default)]
-    pub position_buckets: i64,
+    position_buckets: i64,
     #[serde(default)]
     max_relative_positions: i64,
 }
@@ -59,6 +59,9 @@ impl Config {
         if config.num_attention_heads == 0 || !config.hidden_size.is_multiple_of(config.num_attention_heads) {
             return Err(Error::item("config.json: hidden_size is not a multiple of num_attention_heads"));
         }
+        if [config.hidden_size, config.intermediate_size, config.num_hidden_layers].contains(&0) {
+            return Err(Error::item("config.json: hidden_size, intermediate_size or num_hidden_layers is 0"));
+        }
         Ok(config)
     }
 
@@ -75,8 +78,10 @@ impl Config {
         self.max_position_embeddings.saturating_sub(self.first_position())
     }
 
-    pub fn max_distance(&self) -> usize {
-        usize::try_from(self.max_relative_positions).ok().filter(|n| *n > 0).unwrap_or(self.max_position_embeddings)
+    pub fn buckets(&self) -> Option<Buckets> {
+        let stated = usize::try_from(self.max_relative_positions).ok().filter(|distance| *distance > 0);
+        let max_distance = stated.unwrap_or(self.max_position_embeddings);
+        (self.family == Family::Deberta).then_some(Buckets { count: self.position_buckets, max_distance })
     }
 }
 

@@ -1,18 +1,15 @@
 //! The one encoder, for BERT, RoBERTa and DeBERTa-v3.
 //!
-//! Sequences lie end to end in one `[tokens, hidden]` tensor. Nothing is padded or masked, because
-//! attention runs on each sequence's own rows.
+//! Sequences lie end to end in one `[tokens, hidden]` tensor. Only attention needs to know where
+//! each begins.
 
 mod config;
-mod relative;
 
 use candle_core::{Result, Tensor};
-use candle_nn::VarBuilder;
 use rayon::prelude::*;
 
 pub use self::config::{Config, Family};
-use self::relative::{Buckets, Lookup, Positions};
-use super::layers::{self, Activation, Linear, Norm};
+use super::layers::{Activation, Attention, Buckets, Layout, Linear, Norm, Table, Weights};
 use super::tokenizer::Tokens;
 
 pub struct Encoder {
@@ -21,59 +18,50 @@ pub struct Encoder {
     buckets: Option<Buckets>,
 }
 
-/// One sequence's rows in the packed tensor.
-struct Span {
-    start: usize,
-    length: usize,
-    lookup: Option<Lookup>,
-}
-
 impl Encoder {
-    pub fn load(config: &Config, weights: &VarBuilder) -> Result<Self> {
+    pub fn load(config: &Config, weights: &Weights) -> Result<Self> {
         // A checkpoint with a head keeps the encoder under the family's name.
-        let weights = (["bert", "roberta", "deberta"].map(|family| weights.pp(family)).into_iter())
-            .find(|nested| nested.contains_tensor("embeddings.word_embeddings.weight"))
+        let weights = (["bert", "roberta", "deberta"].map(|family| weights.under(family)).into_iter())
+            .find(|nested| nested.contains("embeddings.word_embeddings.weight"))
             .unwrap_or_else(|| weights.clone());
-        let buckets = (config.family == Family::Deberta).then(|| Buckets::of(config));
+        let buckets = config.buckets();
         let position_table = buckets.map(|buckets| {
-            let table = weights.get((buckets.table_rows(), config.hidden_size), "encoder.rel_embeddings.weight")?;
-            Norm::load(config.hidden_size, config.norm_epsilon(), &weights.pp("encoder.LayerNorm"))?.forward(&table)
+            let table = weights.get(&[buckets.table_rows(), config.hidden_size], "encoder.rel_embeddings.weight")?;
+            Norm::load(config.hidden_size, config.norm_epsilon(), &weights.under("encoder.LayerNorm"))?.forward(&table)
         });
         let position_table = position_table.transpose()?;
         let layers = (0..config.num_hidden_layers)
             .into_par_iter()
-            .map(|index| Layer::load(config, position_table.as_ref(), &weights.pp(format!("encoder.layer.{index}"))))
+            .map(|index| Layer::load(config, position_table.as_ref(), &weights.under(format!("encoder.layer.{index}"))))
             .collect::<Result<_>>()?;
-        Ok(Self { embeddings: Embeddings::load(config, &weights.pp("embeddings"))?, layers, buckets })
+        Ok(Self { embeddings: Embeddings::load(config, &weights.under("embeddings"))?, layers, buckets })
     }
 
-    /// The last layer's `[tokens, hidden]` for each sequence.
-    pub fn forward(&self, sequences: &[&Tokens]) -> Result<Vec<Tensor>> {
+    /// The last layer's states of all tokens, or with `first_only` of each sequence's first.
+    pub fn forward(&self, sequences: &[&Tokens], first_only: bool) -> Result<Tensor> {
         let mut states = self.embeddings.forward(sequences)?;
-        let mut spans: Vec<Span> = Vec::new();
-        for sequence in sequences {
-            let (start, length) = (spans.last().map_or(0, |last| last.start + last.length), sequence.ids.len());
-            let lookup = self.buckets.map(|buckets| buckets.lookup(length, states.device())).transpose()?;
-            spans.push(Span { start, length, lookup });
+        let mut layout = Layout::new(sequences.iter().map(|tokens| tokens.ids.len()), self.buckets);
+        for (layer, depth) in self.layers.iter().zip(1..) {
+            let is_last = depth == self.layers.len();
+            let asking = if first_only && is_last { layout.keep_first_queries(&states)? } else { states.clone() };
+            states = layer.forward(&asking, &states, &layout)?;
         }
-        for layer in &self.layers {
-            states = layer.forward(&states, &spans)?;
-        }
-        spans.iter().map(|span| states.narrow(0, span.start, span.length)).collect()
+        Ok(states)
     }
 }
 
 struct Embeddings {
-    words: Tensor,
-    positions: Option<Tensor>,
+    words: Table,
+    positions: Option<Table>,
     first_position: u32,
-    segments: Option<Tensor>,
+    segments: Option<Table>,
+    last_segment: u32,
     norm: Norm,
 }
 
 impl Embeddings {
-    fn load(config: &Config, weights: &VarBuilder) -> Result<Self> {
-        let table = |rows: usize, name: &str| weights.pp(name).get((rows, config.hidden_size), "weight");
+    fn load(config: &Config, weights: &Weights) -> Result<Self> {
+        let table = |rows: usize, name: &str| Table::load(rows, config.hidden_size, &weights.under(name));
         let is_absolute = config.family != Family::Deberta;
         let segments = config.type_vocab_size;
         Ok(Self {
@@ -81,22 +69,20 @@ impl Embeddings {
             positions: is_absolute.then(|| table(config.max_position_embeddings, "position_embeddings")).transpose()?,
             first_position: config.first_position() as u32,
             segments: (segments > 0).then(|| table(segments, "token_type_embeddings")).transpose()?,
-            norm: Norm::load(config.hidden_size, config.norm_epsilon(), &weights.pp("LayerNorm"))?,
+            last_segment: segments.saturating_sub(1) as u32,
+            norm: Norm::load(config.hidden_size, config.norm_epsilon(), &weights.under("LayerNorm"))?,
         })
     }
 
     fn forward(&self, sequences: &[&Tokens]) -> Result<Tensor> {
-        let look_up = |table: &Tensor, ids_of: &dyn Fn(&Tokens) -> Vec<u32>| {
-            table.index_select(
-                &Tensor::from_iter(sequences.iter().flat_map(|tokens| ids_of(tokens)), table.device())?,
-                0,
-            )
+        let look_up = |table: &Table, ids_of: &dyn Fn(&Tokens) -> Vec<u32>| {
+            table.look_up(&sequences.iter().flat_map(|tokens| ids_of(tokens)).collect::<Vec<_>>())
         };
         let mut states = look_up(&self.words, &|tokens| tokens.ids.clone())?;
         if let Some(table) = &self.segments {
             // RoBERTa has a single segment for both texts of a pair.
-            let last = table.dim(0)? as u32 - 1;
-            states = (states + look_up(table, &|tokens| tokens.segments.iter().map(|id| last.min(*id)).collect())?)?;
+            states = (states
+                + look_up(table, &|tokens| tokens.segments.iter().map(|id| self.last_segment.min(*id)).collect())?)?;
         }
         if let Some(table) = &self.positions {
             states = (states + look_up(table, &|tokens| (self.first_position..).take(tokens.ids.len()).collect())?)?;
@@ -106,12 +92,10 @@ impl Embeddings {
 }
 
 struct Layer {
-    heads: usize,
-    scale: f64,
     query: Linear,
     key: Linear,
     value: Linear,
-    positions: Option<Positions>,
+    attention: Attention,
     attention_output: Linear,
     attention_norm: Norm,
     expand: Linear,
@@ -121,54 +105,38 @@ struct Layer {
 }
 
 impl Layer {
-    fn load(config: &Config, position_table: Option<&Tensor>, weights: &VarBuilder) -> Result<Self> {
-        let (hidden, heads) = (config.hidden_size, config.num_attention_heads);
+    fn load(config: &Config, position_table: Option<&Tensor>, weights: &Weights) -> Result<Self> {
+        let hidden = config.hidden_size;
         let suffix = if config.family == Family::Deberta { "_proj" } else { "" };
-        let projection =
-            |name: &str| Linear::load(hidden, hidden, &weights.pp(format!("attention.self.{name}{suffix}")));
-        let norm = |name: &str| Norm::load(hidden, config.norm_epsilon(), &weights.pp(name).pp("LayerNorm"));
-        let (query, key) = (projection("query")?, projection("key")?);
-        let summed_scores = if position_table.is_some() { 3 } else { 1 };
-        let scale = ((summed_scores * hidden / heads) as f64).sqrt().recip();
+        let projection = |name: &str, weights: &Weights| {
+            Linear::load(hidden, hidden, &weights.under(format!("attention.self.{name}{suffix}")))
+        };
+        let norm = |name: &str| Norm::load(hidden, config.norm_epsilon(), &weights.under(name).under("LayerNorm"));
         let positions = position_table.map(|table| -> Result<_> {
-            Ok(Positions {
-                query: layers::split_heads(&(query.forward(table)? * scale)?, heads)?,
-                key: layers::split_heads(&key.forward(table)?, heads)?,
-            })
+            let project = |name| projection(name, &weights.in_floats())?.forward(table);
+            Ok([project("query")?, project("key")?])
         });
+        let heads = config.num_attention_heads;
         Ok(Self {
-            heads,
-            scale,
-            positions: positions.transpose()?,
-            query,
-            key,
-            value: projection("value")?,
-            attention_output: Linear::load(hidden, hidden, &weights.pp("attention.output.dense"))?,
+            attention: Attention::new(heads, hidden / heads, positions.transpose()?, weights.form.kernels)?,
+            query: projection("query", weights)?,
+            key: projection("key", weights)?,
+            value: projection("value", weights)?,
+            attention_output: Linear::load(hidden, hidden, &weights.under("attention.output.dense"))?,
             attention_norm: norm("attention.output")?,
-            expand: Linear::load(hidden, config.intermediate_size, &weights.pp("intermediate.dense"))?,
+            expand: Linear::load(hidden, config.intermediate_size, &weights.under("intermediate.dense"))?,
             activation: config.hidden_act,
-            contract: Linear::load(config.intermediate_size, hidden, &weights.pp("output.dense"))?,
+            contract: Linear::load(config.intermediate_size, hidden, &weights.under("output.dense"))?,
             output_norm: norm("output")?,
         })
     }
 
-    fn forward(&self, states: &Tensor, spans: &[Span]) -> Result<Tensor> {
-        let attended = self.attention_output.forward(&self.attend(states, spans)?)?;
-        let states = self.attention_norm.forward(&(attended + states)?)?;
-        let expanded = self.activation.apply(&self.expand.forward(&states)?)?;
-        self.output_norm.forward(&(self.contract.forward(&expanded)? + states)?)
-    }
-
-    fn attend(&self, states: &Tensor, spans: &[Span]) -> Result<Tensor> {
-        let query = (self.query.forward(states)? * self.scale)?;
-        let (key, value) = (self.key.forward(states)?, self.value.forward(states)?);
-        let attend_within = |span: &Span| {
-            let own = |packed: &Tensor| layers::split_heads(&packed.narrow(0, span.start, span.length)?, self.heads);
-            let (query, key) = (own(&query)?, own(&key)?);
-            let relative = self.positions.as_ref().zip(span.lookup.as_ref());
-            let bias = relative.map(|(positions, lookup)| positions.bias(&query, &key, lookup)).transpose()?;
-            layers::attention(&query, &key, &own(&value)?, bias)
-        };
-        Tensor::cat(&spans.iter().map(attend_within).collect::<Result<Vec<_>>>()?, 0)
+    /// The next states of the tokens in `asking`, which are all of `states` or the first of each sequence.
+    fn forward(&self, asking: &Tensor, states: &Tensor, layout: &Layout) -> Result<Tensor> {
+        let (query, key, value) = (self.query.forward(asking)?, self.key.forward(states)?, self.value.forward(states)?);
+        let attended = self.attention.forward(&query, &key, &value, layout)?;
+        let states = self.attention_norm.forward(&self.attention_output.added_to(&attended, asking)?)?;
+        let expanded = self.expand.activated(&states, self.activation)?;
+        self.output_norm.forward(&self.contract.added_to(&expanded, &states)?)
     }
 }

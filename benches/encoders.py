@@ -1,0 +1,188 @@
+"""Times warrant's encoders from Lua, interleaved with sentence-transformers and ONNX Runtime.
+
+Every engine runs in a process of its own, on the same texts and threads, and is paused while another
+is timed. Times include tokenizing. Each peer gets the batch size that suits it best.
+"""
+
+import argparse
+import json
+import os
+import random
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from transformers import AutoConfig, AutoTokenizer
+
+HERE = Path(__file__).resolve().parent
+EXPORTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "warrant/onnx"
+MODELS = {
+    "minilm": ("embedder", "sentence-transformers/all-MiniLM-L6-v2"),
+    "xsmall": ("nli", "cross-encoder/nli-deberta-v3-xsmall"),
+    "base": ("nli", "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
+    "large": ("nli", "cross-encoder/nli-deberta-v3-large"),
+}
+BATCH_SIZES = {"short": [4, 16, 32], "long": [1, 2, 8]}
+PEERS = ["pytorch", "onnx"]
+RACES = [("f32", "pytorch"), ("f32", "onnx"), ("int8", "onnx")]
+
+
+class Worker:
+    def __init__(self, command: list[str], folder: str, first_input: list[str]) -> None:
+        started = time.perf_counter()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": tempfile.TemporaryFile("w+")}
+        self.errors = pipes["stderr"]
+        self.process = subprocess.Popen(command, cwd=folder, text=True, **pipes)
+        self.time([first_input], 1)
+        self.first_score_seconds = time.perf_counter() - started
+        self.first_score_mib = self.peak_mib()
+
+    def time(self, inputs: list[list[str]], batch: int) -> float:
+        request = json.dumps({"inputs": inputs, "batch": batch})
+        self.process.send_signal(signal.SIGCONT)
+        started = time.perf_counter()
+        print(request, file=self.process.stdin, flush=True)
+        reply = self.process.stdout.readline()
+        seconds = time.perf_counter() - started
+        if not reply:
+            self.errors.seek(0)
+            sys.exit(self.errors.read())
+        self.process.send_signal(signal.SIGSTOP)
+        self.outputs = json.loads(reply)
+        return seconds
+
+    def peak_mib(self) -> int:
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
+
+
+def machine_peak(threads: int, folder: str) -> float:
+    """GFLOP/s with every thread's core at work."""
+    subprocess.run(["cc", "-O2", "-march=native", HERE / "peak.c", "-o", f"{folder}/peak"], check=True)
+
+    def measure() -> float:
+        cores = [subprocess.Popen([f"{folder}/peak"], stdout=subprocess.PIPE) for _ in range(threads)]
+        return sum(float(core.communicate()[0]) for core in cores)
+
+    return max(measure() for _ in range(3))
+
+
+def needed_gflop(config, role: str, tokens: int) -> float:
+    """The products that one sequence needs. A classifier's last layer needs only keys and values."""
+    hidden = config.hidden_size
+    attention = (8 if config.model_type == "deberta-v2" else 4) * tokens * hidden
+    layer = 8 * hidden**2 + 4 * hidden * config.intermediate_size + attention
+    return tokens * ((config.num_hidden_layers - 1) * layer + (4 * hidden**2 if role == "nli" else layer)) / 1e9
+
+
+def scifact_inputs(folder: Path, length: str) -> list[list[str]]:
+    """Each train claim with its first cited abstract, or with one sentence of it."""
+    corpus = {row["doc_id"]: row["abstract"] for row in map(json.loads, (folder / "corpus.jsonl").open())}
+    claims = list(map(json.loads, (folder / "claims_train.jsonl").open()))
+    rng = random.Random(0)
+    rng.shuffle(claims)
+    choose = " ".join if length == "long" else rng.choice
+    # Identical inputs would let warrant share one call.
+    pairs = {choose(corpus[claim["cited_doc_ids"][0]]).strip(): claim["claim"] for claim in claims}
+    return [list(pair) for pair in pairs.items()]
+
+
+def workload(role: str, name: str, pairs: list[list[str]], gflop: float) -> tuple[list[list[str]], int, float]:
+    """Inputs that add up to about `gflop`, with their mean tokens and their exact GFLOP."""
+    config, tokenizer = AutoConfig.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    inputs, lengths, total = [], [], 0.0
+    for pair in pairs:
+        if total >= gflop and len(inputs) >= 4:
+            break
+        inputs.append(pair if role == "nli" else pair[:1])
+        lengths.append(len(tokenizer(*inputs[-1], truncation=True, max_length=512 if role == "nli" else 256).input_ids))
+        total += needed_gflop(config, role, lengths[-1])
+    return inputs, round(statistics.mean(lengths)), total
+
+
+def start_workers(role: str, name: str, threads: int, folder: str, first_input: list[str]) -> dict[str, Worker]:
+    peer, exported = [sys.executable, "-B", str(HERE / "worker.py")], EXPORTS / name
+    if not (exported / "tokenizer.json").exists():
+        subprocess.run([*peer, "export", role, name, exported], check=True, capture_output=True)
+    ours = [os.environ["WARRANT"], "run", str(HERE / "worker.lua"), "--no-cache", "--device", "cpu"]
+    ours += ["--threads", str(threads)]
+    commands = {
+        "pytorch": [*peer, "pytorch", role, name, str(threads)],
+        "onnx": [*peer, "onnx", role, str(exported), str(threads)],
+        "f32": [*ours, "--precision", "f32", role, name],
+        "int8": [*ours, "--precision", "int8", role, name],
+    }
+    return {engine: Worker(command, folder, first_input) for engine, command in commands.items()}
+
+
+def race(workers: dict[str, Worker], inputs: list[list[str]], length: str, rounds: int) -> tuple[list[str], float]:
+    """The peers' batch sizes and the ratios as table cells, and the seconds of f32."""
+    batches = {peer: min(BATCH_SIZES[length], key=lambda size: workers[peer].time(inputs, size)) for peer in PEERS}
+    times = [
+        {name: worker.time(inputs, batches.get(name, 0)) for name, worker in workers.items()} for _ in range(rounds)
+    ]
+    for peer in PEERS:
+        gap = max(abs(a - b) for a, b in zip(workers["f32"].outputs, workers[peer].outputs, strict=True))
+        if gap > 1e-3:
+            sys.exit(f"{peer}'s outputs differ by up to {gap:.1e}")
+    cells = [", ".join(map(str, batches.values()))]
+    for ours, peer in RACES:
+        ratios = sorted(seconds[peer] / seconds[ours] for seconds in times)
+        cells.append(f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})")
+    return cells, statistics.median(seconds["f32"] for seconds in times)
+
+
+def start_up(workers: dict[str, Worker]) -> list[str]:
+    shares = [workers[ours].first_score_seconds / workers[peer].first_score_seconds for ours, peer in RACES]
+    memory = [workers[engine] for engine in ["f32", "int8", *PEERS]]
+    return [f"{share:.2f}" for share in shares] + [f"{w.first_score_mib}, {w.peak_mib()}" for w in memory]
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scifact", type=Path, required=True, help="a folder with corpus.jsonl and claims_train.jsonl")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--gflop", type=float, default=250, help="work in each round")
+    options = parser.parse_args()
+
+    races, starts = [f"{ours} ÷ {peer}" for ours, peer in RACES], []
+    with tempfile.TemporaryDirectory() as folder:
+        peak = machine_peak(options.threads, folder)
+        print(f"{options.threads} threads, peak {peak:.0f} GFLOP/s. Speed, as the median and range of the rounds:\n")
+        print_header("Model", "Inputs × tokens", "Peers' batches", *races, "f32's share of peak")
+        for label in options.models:
+            role, name = MODELS[label]
+            loads = {
+                size: workload(role, name, scifact_inputs(options.scifact, size), options.gflop) for size in BATCH_SIZES
+            }
+            workers = start_workers(role, name, options.threads, folder, loads["short"][0][0])
+            try:
+                for length, (inputs, tokens, gflop) in loads.items():
+                    cells, seconds = race(workers, inputs, length, options.rounds)
+                    print_row(label, f"{len(inputs)} × {tokens}", *cells, f"{gflop / seconds / peak:.0%}")
+                starts.append([label, *start_up(workers)])
+            finally:
+                for worker in workers.values():
+                    worker.process.kill()
+    print("\nTime from process start to the first score, and peak MiB at that score and at the end:\n")
+    print_header("Model", *races, *(f"{engine} MiB" for engine in ["f32", "int8", *PEERS]))
+    for cells in starts:
+        print_row(*cells)
+
+
+if __name__ == "__main__":
+    main()

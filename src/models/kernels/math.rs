@@ -1,0 +1,122 @@
+//! Functions of vectors and rows.
+
+use pulp::Simd;
+
+/// One vector's worth, or fewer numbers and then zeros.
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f32]) -> S::f32s {
+    match S::as_simd_f32s(values).0 {
+        [whole, ..] => *whole,
+        [] => simd.partial_load_f32s(values),
+    }
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(simd: S, out: &mut [f32], value: S::f32s) {
+    match S::as_mut_simd_f32s(out) {
+        ([whole, ..], _) => *whole = value,
+        ([], part) => simd.partial_store_f32s(part, value),
+    }
+}
+
+/// Coefficients from the highest power down.
+#[inline(always)]
+fn polynomial<S: Simd, const TERMS: usize>(simd: S, x: S::f32s, coefficients: [f32; TERMS]) -> S::f32s {
+    let mut sum = simd.splat_f32s(coefficients[0]);
+    for coefficient in &coefficients[1..] {
+        sum = simd.mul_add_e_f32s(sum, x, simd.splat_f32s(*coefficient));
+    }
+    sum
+}
+
+/// The exact GELU, by erfc(z) ≈ p(z)⁻¹⁶ (Abramowitz and Stegun 7.1.28, within 3e-7).
+#[inline(always)]
+pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // Past this the tail is far below one rounding step, and p¹⁶ would reach slow subnormal quotients.
+    let size = simd.min_f32s(simd.abs_f32s(x), simd.splat_f32s(8.0));
+    let z = simd.mul_f32s(size, simd.splat_f32s(std::f32::consts::FRAC_1_SQRT_2));
+    let mut power =
+        polynomial(simd, z, [4.306_38e-5, 2.765_672e-4, 1.520_143e-4, 9.270_527e-3, 4.228_201_2e-2, 7.052_308e-2, 1.0]);
+    for _ in 0..4 {
+        power = simd.mul_f32s(power, power);
+    }
+    simd.mul_add_e_f32s(simd.splat_f32s(-0.5), simd.div_f32s(size, power), simd.max_f32s(simd.splat_f32s(0.0), x))
+}
+
+/// 2ˣ for x ≤ 0. It stops at 2⁻⁶⁰, so that products with it never become subnormal, which is slow.
+#[inline(always)]
+fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // Adding this rounds x to a whole number, and leaves that plus the exponent's bias in the low bits.
+    let shifter = simd.splat_f32s(12_582_912.0 + 127.0);
+    let x = simd.max_f32s(simd.splat_f32s(-60.0), x);
+    let shifted = simd.add_f32s(x, shifter);
+    let fraction = simd.sub_f32s(x, simd.sub_f32s(shifted, shifter));
+    let whole_power = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(shifted), simd.splat_u32s(23));
+    // The Taylor series: (ln 2)ⁿ / n!
+    let series = [1.540_353e-4, 1.333_355_8e-3, 9.618_129e-3, 5.550_411e-2, 0.240_226_5, std::f32::consts::LN_2, 1.0];
+    simd.mul_f32s(polynomial(simd, fraction, series), simd.transmute_f32s_u32s(whole_power))
+}
+
+/// Sums are kept in this many lanes on every CPU, so that all round alike.
+pub const SUM_LANES: usize = 16;
+
+/// Adds a line's `index`th vector to its lanes.
+#[inline(always)]
+fn accumulate<S: Simd>(simd: S, lanes: &mut [f32; SUM_LANES], index: usize, value: S::f32s) {
+    let sum = &mut S::as_mut_simd_f32s(lanes).0[index];
+    *sum = simd.add_f32s(*sum, value);
+}
+
+#[inline(always)]
+fn total(mut lanes: [f32; SUM_LANES]) -> f32 {
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            lanes[lane] += lanes[lane + half];
+        }
+    }
+    lanes[0]
+}
+
+/// Replaces scores by exp(scale · (score − max)), and gives their sum. The row has room up to `SUM_LANES`.
+#[inline(always)]
+pub fn exponentiate<S: Simd>(simd: S, row: &mut [f32], length: usize, scale: f32) -> f32 {
+    let row = &mut row[..length.next_multiple_of(SUM_LANES)];
+    row[length..].fill(f32::NEG_INFINITY);
+    let mut largest = simd.splat_f32s(f32::NEG_INFINITY);
+    for vector in S::as_simd_f32s(row).0 {
+        largest = simd.max_f32s(largest, *vector);
+    }
+    let (largest, scale) =
+        (simd.splat_f32s(simd.reduce_max_f32s(largest)), simd.splat_f32s(scale * std::f32::consts::LOG2_E));
+    let mut sums = [0.0; SUM_LANES];
+    for line in row.as_chunks_mut::<SUM_LANES>().0 {
+        for (index, vector) in S::as_mut_simd_f32s(line).0.iter_mut().enumerate() {
+            *vector = exp2(simd, simd.mul_f32s(simd.sub_f32s(*vector, largest), scale));
+            accumulate(simd, &mut sums, index, *vector);
+        }
+    }
+    total(sums)
+}
+
+#[inline(always)]
+pub fn layer_norm<S: Simd>(simd: S, row: &[f32], scale: &[f32], shift: &[f32], epsilon: f32, out: &mut [f32]) {
+    let (lines, rest) = row.as_chunks::<SUM_LANES>();
+    let (mut sums, mut squares) = ([0.0; SUM_LANES], [0.0; SUM_LANES]);
+    for line in lines {
+        for (index, vector) in S::as_simd_f32s(line).0.iter().enumerate() {
+            accumulate(simd, &mut sums, index, *vector);
+        }
+    }
+    let mean = (total(sums) + rest.iter().sum::<f32>()) / row.len() as f32;
+    for line in lines {
+        for (index, vector) in S::as_simd_f32s(line).0.iter().enumerate() {
+            let deviation = simd.sub_f32s(*vector, simd.splat_f32s(mean));
+            accumulate(simd, &mut squares, index, simd.mul_f32s(deviation, deviation));
+        }
+    }
+    let squares = total(squares) + rest.iter().map(|x| (x - mean) * (x - mean)).sum::<f32>();
+    let inverse = (squares / row.len() as f32 + epsilon).sqrt().recip();
+    for (((out, x), scale), shift) in out.iter_mut().zip(row).zip(scale).zip(shift) {
+        *out = (x - mean) * inverse * scale + shift;
+    }
+}

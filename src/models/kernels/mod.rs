@@ -1,0 +1,142 @@
+//! CPU kernels under `layers`, written once for any vector width.
+//!
+//! Every sum has one fixed order. So a result is the same to the bit whatever other rows and threads
+//! there are, and on every instruction set that has fused multiply-add.
+
+mod attention;
+mod dot;
+mod finish;
+mod integer;
+mod math;
+mod product;
+mod quantize;
+mod sets;
+
+use pulp::{Simd, WithSimd};
+use rayon::prelude::*;
+
+pub use self::attention::{Head, HeadPositions, Scratch};
+use self::dot::{Dot, WithDot};
+pub use self::finish::Finish;
+use self::integer::IntegerPanels;
+use self::product::{BLOCK_ROWS, TILE_ROWS};
+pub use self::product::{Panels, View};
+pub use self::sets::{Kernels, REFERENCE};
+
+/// Runs a body that is compiled once for each vector width, with all that it inlines.
+macro_rules! vectorized {
+    ($kernels:expr, |$simd:ident, $($name:ident: $type:ty),*| $body:expr) => {{
+        struct Call<'a> { $($name: $type),* }
+        impl<'a> WithSimd for Call<'a> {
+            type Output = ();
+            #[inline(always)]
+            fn with_simd<S: Simd>(self, $simd: S) {
+                let Self { $($name),* } = self;
+                $body
+            }
+        }
+        $kernels.with_simd(Call { $($name),* })
+    }};
+}
+
+/// The same for each way of multiplying bytes.
+macro_rules! with_dot {
+    ($kernels:expr, |$dot:ident, $($name:ident: $type:ty),*| $body:expr) => {{
+        struct Call<'a> { $($name: $type),* }
+        impl<'a> WithDot for Call<'a> {
+            #[inline(always)]
+            fn run<D: Dot>(self, $dot: D) {
+                let Self { $($name),* } = self;
+                $body
+            }
+        }
+        $kernels.with_dot(Call { $($name),* })
+    }};
+}
+
+/// A linear layer's weights, for the kernels that packed them.
+pub enum Packed {
+    Float(Panels),
+    Integer(IntegerPanels),
+}
+
+impl Kernels {
+    /// From one row for each output.
+    pub fn pack(self, matrix: View) -> Panels {
+        let mut packed = Panels::default();
+        let panels = &mut packed;
+        vectorized!(self, |_simd, matrix: View<'a>, panels: &'a mut Panels| panels.pack_rows::<S>(matrix));
+        packed
+    }
+
+    /// From one row for each output.
+    pub fn quantize(self, matrix: View) -> IntegerPanels {
+        let mut packed = IntegerPanels::default();
+        let panels = &mut packed;
+        with_dot!(self, |_dot, matrix: View<'a>, panels: &'a mut IntegerPanels| {
+            *panels = IntegerPanels::pack::<D>(matrix)
+        });
+        packed
+    }
+
+    pub fn linear(self, input: View, weights: &Packed, finish: Finish) -> Vec<f32> {
+        let outputs = match weights {
+            Packed::Float(panels) => panels.outputs,
+            Packed::Integer(panels) => panels.outputs,
+        };
+        let mut out = vec![0.0; input.rows * outputs];
+        let block_rows = block_rows(input.rows);
+        out.par_chunks_mut(block_rows * outputs).enumerate().for_each(|(block, out)| {
+            let top = block * block_rows;
+            let input = input.part(top..top + out.len() / outputs, 0..input.columns);
+            self.multiply(input, weights, out, finish.at(0, top * outputs));
+        });
+        out
+    }
+
+    fn multiply(self, left: View, right: &Packed, out: &mut [f32], finish: Finish) {
+        match right {
+            Packed::Float(right) => {
+                vectorized!(self, |simd, left: View<'a>, right: &'a Panels, out: &'a mut [f32], finish: Finish<'a>| {
+                    product::multiply(simd, left, right, 0..right.outputs, out, right.outputs, finish)
+                })
+            }
+            Packed::Integer(right) => {
+                with_dot!(self, |dot,
+                                 left: View<'a>,
+                                 right: &'a IntegerPanels,
+                                 out: &'a mut [f32],
+                                 finish: Finish<'a>| {
+                    right.multiply(dot, left, out, finish)
+                })
+            }
+        }
+    }
+
+    pub fn layer_norm(self, input: &[f32], scale: &[f32], shift: &[f32], epsilon: f32) -> Vec<f32> {
+        let mut normed = vec![0.0; input.len()];
+        let (out, weights) = (&mut normed[..], [scale, shift]);
+        vectorized!(self, |simd, input: &'a [f32], weights: [&'a [f32]; 2], epsilon: f32, out: &'a mut [f32]| {
+            let [scale, shift] = weights;
+            for (row, out) in input.chunks_exact(scale.len()).zip(out.chunks_exact_mut(scale.len())) {
+                math::layer_norm(simd, row, scale, shift, epsilon, out);
+            }
+        });
+        normed
+    }
+
+    /// Writes one row for each of the head's queries.
+    pub fn attend<'a>(self, head: &'a Head<'a>, scratch: &'a mut Scratch, out: Vec<&'a mut [f32]>) {
+        vectorized!(self, |simd, head: &'a Head<'a>, scratch: &'a mut Scratch, out: Vec<&'a mut [f32]>| {
+            head.attend(simd, scratch, out)
+        });
+    }
+}
+
+/// Blocks of equal size, which threads with no sequences of their own can take. A short sequence
+/// alone is spread over the threads, though each must then read all the weights.
+fn block_rows(rows: usize) -> usize {
+    let fewest = rows.div_ceil(BLOCK_ROWS);
+    let blocks = if fewest > 2 { fewest } else { rayon::current_num_threads().min(rows.div_ceil(2 * TILE_ROWS)) };
+    rows.div_ceil(blocks.max(fewest)).next_multiple_of(2 * TILE_ROWS)
+}

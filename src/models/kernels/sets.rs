@@ -1,0 +1,86 @@
+//! The instruction sets that there are kernels for, and which of them this CPU has.
+
+#[cfg(test)]
+use pulp::Simd;
+use pulp::{Arch, WithSimd};
+
+#[cfg(target_arch = "aarch64")]
+use super::dot::arm;
+#[cfg(target_arch = "x86_64")]
+use super::dot::x86;
+use super::dot::{Dot, Portable, WithDot};
+use crate::error::{Error, Result};
+
+const VARIABLE: &str = "WARRANT_KERNELS";
+/// Stands for no kernels, but plain candle.
+pub const REFERENCE: &str = "reference";
+
+macro_rules! sets {
+    ($($name:literal on $target:literal: $variant:ident($dot:ty) with $floats:ident,)+) => {
+        /// The kernels for one instruction set.
+        #[derive(Clone, Copy, Debug)]
+        pub enum Kernels {
+            $(#[cfg(target_arch = $target)] $variant($dot),)+
+            Portable,
+            /// Floats in vectors as wide as AVX-512's, so that any CPU can test the code for them.
+            #[cfg(test)]
+            Emulated512,
+        }
+
+        impl Kernels {
+            /// The fastest first.
+            pub fn available() -> Vec<Self> {
+                let all = [$(#[cfg(target_arch = $target)] <$dot>::try_new().map(Self::$variant),)+ Some(Self::Portable)];
+                all.into_iter().flatten().collect()
+            }
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(#[cfg(target_arch = $target)] Self::$variant(_) => $name,)+
+                    _ => "portable",
+                }
+            }
+
+            pub(super) fn with_simd(self, work: impl WithSimd<Output = ()>) {
+                let floats = match self {
+                    $(#[cfg(target_arch = $target)] Self::$variant(dot) => Arch::$floats(dot.simd()),)+
+                    Self::Portable => Arch::Scalar,
+                    #[cfg(test)]
+                    Self::Emulated512 => return pulp::Scalar512b.vectorize(work),
+                };
+                floats.dispatch(work);
+            }
+
+            pub(super) fn with_dot(self, work: impl WithDot) {
+                match self {
+                    $(#[cfg(target_arch = $target)] Self::$variant(dot) => dot.dispatch(work),)+
+                    _ => work.run(Portable),
+                }
+            }
+        }
+    };
+}
+
+sets! {
+    "avx512-vnni" on "x86_64": Avx512Vnni(x86::Avx512Vnni) with V4,
+    "avx512" on "x86_64": Avx512(x86::Avx512) with V4,
+    "avx2-vnni" on "x86_64": Avx2Vnni(x86::Avx2Vnni) with V3,
+    "avx2" on "x86_64": Avx2(x86::Avx2) with V3,
+    "neon-dot" on "aarch64": NeonDot(arm::NeonDot) with Neon,
+    "neon" on "aarch64": Neon(arm::Neon) with Neon,
+}
+
+impl Kernels {
+    /// The fastest, unless `WARRANT_KERNELS` names others. `None` is the reference.
+    pub fn chosen() -> Result<Option<Self>> {
+        let available = Self::available();
+        match std::env::var(VARIABLE).unwrap_or_default().as_str() {
+            "" => Ok(Some(available[0])),
+            REFERENCE => Ok(None),
+            name => available.iter().find(|kernels| kernels.name() == name).copied().map(Some).ok_or_else(|| {
+                let choices: Vec<&str> = available.iter().map(|kernels| kernels.name()).chain([REFERENCE]).collect();
+                Error::usage(format!("{VARIABLE} is {name}, and this CPU has: {}", choices.join(", ")))
+            }),
+        }
+    }
+}

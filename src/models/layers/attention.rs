@@ -1,0 +1,97 @@
+//! Attention within each sequence of a packed batch, with DeBERTa's position scores where a model has them.
+
+use std::ops::Range;
+
+use candle_core::{Result, Tensor};
+use rayon::prelude::*;
+
+use super::{Layout, matrix, padded, with_values};
+use crate::models::kernels::{Head, HeadPositions, Kernels, Panels, Scratch, View};
+
+pub struct Attention {
+    heads: usize,
+    size: usize,
+    scale: f64,
+    form: Form,
+}
+
+/// Positions are the position table as queries and as keys, for each head.
+enum Form {
+    Plain { positions: Option<[Tensor; 2]> },
+    Tuned { kernels: Kernels, positions: Option<[Vec<Panels>; 2]> },
+}
+
+impl Attention {
+    /// `positions` is the position table through the layer's query and key projections. They never change.
+    pub fn new(heads: usize, size: usize, positions: Option<[Tensor; 2]>, kernels: Option<Kernels>) -> Result<Self> {
+        // With positions, three scores are summed for each pair of tokens.
+        let scale = ((if positions.is_some() { 3 * size } else { size }) as f64).sqrt().recip();
+        let form = match (kernels, positions) {
+            (None, None) => Form::Plain { positions: None },
+            (None, Some([query, key])) => Form::Plain {
+                positions: Some([padded::split_heads(&(query * scale)?, heads)?, padded::split_heads(&key, heads)?]),
+            },
+            (Some(kernels), None) => Form::Tuned { kernels, positions: None },
+            (Some(kernels), Some([query, key])) => {
+                let pack = |table: &[f32]| {
+                    let table = View::whole(table, heads * size);
+                    (0..heads).map(|head| kernels.pack(table.part(0..table.rows, columns_of(head, size)))).collect()
+                };
+                Form::Tuned { kernels, positions: Some([with_values(&query, pack)?, with_values(&key, pack)?]) }
+            }
+        };
+        Ok(Self { heads, size, scale, form })
+    }
+
+    pub fn forward(&self, query: &Tensor, key: &Tensor, value: &Tensor, layout: &Layout) -> Result<Tensor> {
+        match &self.form {
+            Form::Plain { positions } => {
+                padded::attend([&(query * self.scale)?, key, value], positions.as_ref(), self.heads, layout)
+            }
+            Form::Tuned { kernels, positions } => {
+                let attend = |all: [&[f32]; 3]| self.tuned(*kernels, all, positions.as_ref(), layout);
+                let out = with_values(query, |q| with_values(key, |k| with_values(value, |v| attend([q, k, v]))));
+                matrix(out???, self.heads * self.size)
+            }
+        }
+    }
+
+    fn tuned(
+        &self,
+        kernels: Kernels,
+        inputs: [&[f32]; 3],
+        positions: Option<&[Vec<Panels>; 2]>,
+        layout: &Layout,
+    ) -> Vec<f32> {
+        let [query, key, value] = inputs.map(|values| View::whole(values, self.heads * self.size));
+        let mut out = vec![0.0; query.data.len()];
+        // Each head of each sequence is a task, and owns its piece of each row.
+        let (mut pieces, mut tasks) = (out.chunks_exact_mut(self.size), Vec::new());
+        for span in &layout.spans {
+            let first = tasks.len();
+            tasks.extend((0..self.heads).map(|head| (span, head, Vec::with_capacity(span.queries.len()))));
+            for (head, piece) in (0..self.heads).cycle().take(span.queries.len() * self.heads).zip(&mut pieces) {
+                tasks[first + head].2.push(piece);
+            }
+        }
+        tasks.into_par_iter().for_each_init(Scratch::default, |scratch, (span, head, out)| {
+            let head = Head {
+                query: query.part(span.queries.clone(), columns_of(head, self.size)),
+                key: key.part(span.tokens.clone(), columns_of(head, self.size)),
+                value: value.part(span.tokens.clone(), columns_of(head, self.size)),
+                scale: self.scale as f32,
+                positions: positions.map(|[query, key]| HeadPositions {
+                    query: &query[head],
+                    key: &key[head],
+                    row_by_distance: layout.row_by_distance(span.tokens.len()),
+                }),
+            };
+            kernels.attend(&head, scratch, out);
+        });
+        out
+    }
+}
+
+fn columns_of(head: usize, size: usize) -> Range<usize> {
+    head * size..(head + 1) * size
+}
