@@ -19,6 +19,12 @@ pub fn store<S: Simd>(simd: S, out: &mut [f32], value: S::f32s) {
     }
 }
 
+/// pulp's own `abs_f32s` is not inlined, and the call spills every register.
+#[inline(always)]
+pub fn magnitude<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    simd.and_f32s(x, simd.splat_f32s(f32::from_bits(u32::MAX >> 1)))
+}
+
 /// Coefficients from the highest power down.
 #[inline(always)]
 fn polynomial<S: Simd, const TERMS: usize>(simd: S, x: S::f32s, coefficients: [f32; TERMS]) -> S::f32s {
@@ -33,7 +39,7 @@ fn polynomial<S: Simd, const TERMS: usize>(simd: S, x: S::f32s, coefficients: [f
 #[inline(always)]
 pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // Past this the tail is far below one rounding step, and p¹⁶ would reach slow subnormal quotients.
-    let size = simd.min_f32s(simd.abs_f32s(x), simd.splat_f32s(8.0));
+    let size = simd.min_f32s(magnitude(simd, x), simd.splat_f32s(8.0));
     let z = simd.mul_f32s(size, simd.splat_f32s(std::f32::consts::FRAC_1_SQRT_2));
     let mut power =
         polynomial(simd, z, [4.306_38e-5, 2.765_672e-4, 1.520_143e-4, 9.270_527e-3, 4.228_201_2e-2, 7.052_308e-2, 1.0]);
