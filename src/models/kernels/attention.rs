@@ -1,15 +1,16 @@
-//! Attention of one head within one sequence, with DeBERTa's position scores.
-
-use std::ops::Range;
+//! Attention of one head within one sequence.
+//!
+//! Queries are taken a panel at a time, and each keeps to one lane. So scores are a line for each
+//! key, and the softmax needs no sums across a vector.
 
 use pulp::Simd;
+use pulp::bytemuck::cast_slice;
 
-use super::finish::Finish;
-use super::math;
-use super::product::{Panels, View, multiply, panel_width};
-
-/// Tokens whose position scores are made at a time. Few tokens reach few rows of the position table.
-const BAND_TOKENS: usize = 12;
+use super::buffer::Buffer;
+use super::operands::{Line, Panels, Tiles, View, lines_mut, panel_width};
+use super::positions::{self, HeadPositions};
+use super::product::{add_scaled, add_tile};
+use super::{finish, math};
 
 pub struct Head<'a> {
     /// The sequence's first tokens, or all.
@@ -20,99 +21,77 @@ pub struct Head<'a> {
     pub positions: Option<HeadPositions<'a>>,
 }
 
-pub struct HeadPositions<'a> {
-    pub query: &'a Panels,
-    pub key: &'a Panels,
-    /// The table's row for query − key, from −(tokens − 1) up.
-    pub row_by_distance: &'a [u32],
-}
-
 /// Buffers that one head leaves to the next.
 #[derive(Default)]
 pub struct Scratch {
-    panels: Panels,
-    scores: Vec<f32>,
-    band: Vec<f32>,
-    sums: Vec<f32>,
+    queries: Panels,
+    keys: Tiles,
+    values: Panels,
+    scores: Buffer<f32>,
+    positions: positions::Scratch,
 }
 
 impl Head<'_> {
     #[inline(always)]
-    pub fn attend<S: Simd>(&self, simd: S, scratch: &mut Scratch, out: Vec<&mut [f32]>) {
-        let Scratch { panels, scores, band, sums } = scratch;
-        let (queries, tokens, width) = (self.query.rows, self.key.rows, panel_width::<S>());
-        // One more line, so that the rows do not all fall into the same sets of the cache.
-        let stride = tokens.next_multiple_of(width) + 16;
-        scores.resize(queries * stride, 0.0);
-        panels.pack_rows::<S>(self.key);
-        multiply(simd, self.query, panels, 0..stride - 16, scores, stride, Finish::default());
+    pub fn attend<S: Simd, const ROWS: usize>(&self, simd: S, scratch: &mut Scratch, out: &mut [&mut [f32]]) {
+        let Scratch { queries, keys, values, scores, positions: spare } = scratch;
+        let (tokens, width) = (self.key.rows, panel_width::<S>());
+        queries.pack_rows::<S>(self.query);
+        keys.pack::<ROWS>(self.key);
+        values.pack_columns::<S>(self.value);
+        // Positions are scored ahead for all panels of queries. Without them, one panel's room serves each in turn.
+        let kept = if self.positions.is_some() { out.len().div_ceil(width) } else { 1 };
+        let height = tokens.next_multiple_of(ROWS);
+        let scores = lines_mut::<S>(scores.resized(kept * height * width));
         if let Some(positions) = &self.positions {
-            self.add_positions(simd, positions, band, scores, stride);
+            positions.score_keys::<S, ROWS>(simd, keys, out.len(), scores, spare);
         }
-        sums.clear();
-        for row in scores.chunks_exact_mut(stride) {
-            sums.push(math::exponentiate(simd, row, tokens, self.scale));
-        }
-        panels.pack_columns::<S>(self.value);
-        let weights = View { data: scores, rows: queries, columns: tokens, stride };
-        let size = self.value.columns;
-        band.resize(queries * size, 0.0);
-        multiply(simd, weights, panels, 0..size, band, size, Finish::default());
-        for ((out, mixed), sum) in out.into_iter().zip(band.chunks_exact(size)).zip(sums.iter()) {
-            let inverse = sum.recip();
-            out.iter_mut().zip(mixed).for_each(|(out, value)| *out = value * inverse);
-        }
-    }
-
-    #[inline(always)]
-    fn add_positions<S: Simd>(
-        &self,
-        simd: S,
-        positions: &HeadPositions,
-        band: &mut Vec<f32>,
-        scores: &mut [f32],
-        stride: usize,
-    ) {
-        let (queries, tokens, rows) = (self.query.rows, self.key.rows, positions.row_by_distance);
-        for first in (0..queries).step_by(BAND_TOKENS) {
-            let some = first..queries.min(first + BAND_TOKENS);
-            let reached = &rows[some.start..some.end + tokens - 1];
-            let (band, lowest) = score_band(simd, self.query, some.clone(), positions.key, reached, band);
-            for (offset, query) in some.enumerate() {
-                let by_row = band.row(offset);
-                for (score, row) in
-                    scores[query * stride..][..tokens].iter_mut().zip(rows[query..][..tokens].iter().rev())
-                {
-                    *score += by_row[*row as usize - lowest];
-                }
+        for (index, out) in out.chunks_mut(width).enumerate() {
+            let (panel, scores) = (queries.panel::<S>(index), &mut scores[index % kept * height..][..height]);
+            if let Some(positions) = &self.positions {
+                positions.add_queries::<S, ROWS>(simd, panel, index * width, &mut scores[..tokens], spare);
             }
-        }
-        for first in (0..tokens).step_by(BAND_TOKENS) {
-            let some = first..tokens.min(first + BAND_TOKENS);
-            let reached = &rows[tokens - some.end..tokens - some.start + queries - 1];
-            let (band, lowest) = score_band(simd, self.key, some.clone(), positions.query, reached, band);
-            for (scores, rows) in scores.chunks_exact_mut(stride).zip(reached.windows(some.len())) {
-                for (offset, (score, row)) in scores[some.clone()].iter_mut().zip(rows.iter().rev()).enumerate() {
-                    *score += band.data[offset * band.stride + *row as usize - lowest];
-                }
+            for (tile, scores) in scores.as_chunks_mut::<ROWS>().0.iter_mut().enumerate() {
+                let mut sums = if self.positions.is_some() { *scores } else { [[simd.splat_f32s(0.0); 2]; ROWS] };
+                add_tile(simd, &mut sums, keys.tile(tile), panel);
+                *scores = sums;
+            }
+            let weights = &mut scores[..tokens];
+            let inverses = math::exponentiate(simd, weights, self.scale);
+            // The most rows that fit the registers and divide a panel.
+            if const { panel_width::<S>() < 4 } {
+                mix::<S, 2>(simd, weights, inverses, values, out);
+            } else if const { ROWS < 8 } {
+                mix::<S, 4>(simd, weights, inverses, values, out);
+            } else {
+                mix::<S, 8>(simd, weights, inverses, values, out);
             }
         }
     }
 }
 
-/// Scores some tokens against the table's rows that they reach. Also gives the first of those rows.
+/// Writes each query's weighted sum of the values, times its inverse.
 #[inline(always)]
-fn score_band<'a, S: Simd>(
+fn mix<S: Simd, const ROWS: usize>(
     simd: S,
-    content: View,
-    tokens: Range<usize>,
-    table: &Panels,
-    reached: &[u32],
-    band: &'a mut Vec<f32>,
-) -> (View<'a>, usize) {
+    weights: &[Line<S>],
+    inverses: Line<S>,
+    values: &Panels,
+    out: &mut [&mut [f32]],
+) {
     let width = panel_width::<S>();
-    let rows = reached[0] as usize / width * width..(reached[reached.len() - 1] as usize + 1).next_multiple_of(width);
-    band.resize(tokens.len() * rows.len(), 0.0);
-    multiply(simd, content.part(tokens, 0..content.columns), table, rows.clone(), band, rows.len(), Finish::default());
-    (View::whole(band, rows.len()), rows.start)
+    for (out, top) in out.chunks_mut(ROWS).zip((0..=width - ROWS).step_by(ROWS)) {
+        for column in (0..values.outputs).step_by(width) {
+            let mut sums = [[simd.splat_f32s(0.0); 2]; ROWS];
+            for (weights, line) in weights.iter().zip(values.panel::<S>(column / width)) {
+                for (sums, weight) in sums.iter_mut().zip(&cast_slice(weights)[top..][..ROWS]) {
+                    add_scaled(simd, sums, *line, *weight);
+                }
+            }
+            for ((out, [low, high]), inverse) in out.iter_mut().zip(sums).zip(&cast_slice(&inverses)[top..]) {
+                let inverse = simd.splat_f32s(*inverse);
+                finish::store(simd, &mut out[column..], &[simd.mul_f32s(low, inverse), simd.mul_f32s(high, inverse)]);
+            }
+        }
+    }
 }

@@ -13,7 +13,7 @@ pub trait Dot: Copy {
     const ROWS: usize;
 
     fn simd(self) -> Self::Simd;
-    fn add_products(self, sums: Words<Self>, inputs: [u8; 4], weights: Words<Self>) -> Words<Self>;
+    fn add_products(self, sums: Words<Self>, inputs: u32, weights: Words<Self>) -> Words<Self>;
     fn to_floats(self, sums: Words<Self>) -> Floats<Self>;
 }
 
@@ -60,8 +60,8 @@ macro_rules! dot {
             }
 
             #[inline(always)]
-            fn add_products(self, sums: Words<Self>, inputs: [u8; 4], weights: Words<Self>) -> Words<Self> {
-                let inputs = self.0.splat_i32s(i32::from_ne_bytes(inputs));
+            fn add_products(self, sums: Words<Self>, inputs: u32, weights: Words<Self>) -> Words<Self> {
+                let inputs = self.0.splat_u32s(inputs);
                 let ($sums, $inputs, $weights) = (cast(sums), cast(inputs), cast(weights));
                 // SAFETY: `try_new` found the features, and these instructions touch only registers.
                 cast(unsafe { $add_products })
@@ -158,9 +158,9 @@ impl Dot for Portable {
     }
 
     #[inline(always)]
-    fn add_products(self, sum: i32, inputs: [u8; 4], weights: i32) -> i32 {
+    fn add_products(self, sum: i32, inputs: u32, weights: i32) -> i32 {
         let product = |(input, weight): (u8, u8)| i32::from(input as i8) * i32::from(weight as i8);
-        sum + inputs.into_iter().zip(weights.to_ne_bytes()).map(product).sum::<i32>()
+        sum + inputs.to_ne_bytes().into_iter().zip(weights.to_ne_bytes()).map(product).sum::<i32>()
     }
 
     #[inline(always)]

@@ -3,9 +3,11 @@
 use pulp::Simd;
 use pulp::bytemuck::cast;
 
-use super::dot::{Dot, Floats, Words};
+use super::buffer::Buffer;
+use super::dot::{Dot, Words};
 use super::finish::Finish;
-use super::product::{View, panel_width, prefetch};
+use super::operands::{Line, View, panel_width};
+use super::product::prefetch;
 use super::quantize::{BLOCK, Block, WORDS};
 
 /// For each block of a panel: the weights, then where their sums start, then their scales.
@@ -14,7 +16,7 @@ const LINES: usize = WORDS + 2;
 #[derive(Default)]
 pub struct IntegerPanels {
     /// `[panel][block][line][width]`
-    data: Vec<i32>,
+    data: Buffer<i32>,
     /// Each input is multiplied by its factor, and its weights were divided by it.
     factors: Vec<[f32; BLOCK]>,
     pub outputs: usize,
@@ -23,65 +25,55 @@ pub struct IntegerPanels {
 impl IntegerPanels {
     /// From one row for each output.
     #[inline(always)]
-    pub fn pack<D: Dot>(matrix: View) -> Self {
+    pub fn pack<D: Dot>(dot: D, matrix: View) -> Self {
         let (factors, width) = (smoothing(matrix), panel_width::<D::Simd>());
         let inverses: Vec<_> = factors.iter().map(|factors| factors.map(f32::recip)).collect();
         let panel_size = factors.len() * LINES * width;
-        let mut data = vec![0; matrix.rows.div_ceil(width) * panel_size];
+        let mut buffer = Buffer::default();
+        let data = buffer.resized(matrix.rows.div_ceil(width) * panel_size);
         for output in 0..matrix.rows {
             let packed = data[output / width * panel_size..].chunks_exact_mut(LINES * width);
             for ((values, inverses), lines) in matrix.row(output).chunks(BLOCK).zip(&inverses).zip(packed) {
-                let Block { words, scale } = Block::of_weights(values, inverses);
+                let Block { words, scale } = Block::of_weights(dot.simd(), values, inverses);
                 let mut total = 0;
-                for weight in words.as_flattened() {
-                    total += i32::from(*weight as i8);
+                for weight in cast::<_, [i8; BLOCK]>(words) {
+                    total += i32::from(weight);
                 }
                 for (line, word) in words.iter().enumerate() {
-                    lines[line * width + output % width] = i32::from_ne_bytes(*word);
+                    lines[line * width + output % width] = cast(*word);
                 }
                 lines[WORDS * width + output % width] = -total * i32::from(D::ZERO);
                 lines[(WORDS + 1) * width + output % width] = cast(scale / BLOCK as f32);
             }
         }
-        Self { data, factors, outputs: matrix.rows }
+        Self { data: buffer, factors, outputs: matrix.rows }
     }
 
     /// Writes `left × self` to `out`.
     #[inline(always)]
     pub fn multiply<D: Dot>(&self, dot: D, left: View, out: &mut [f32], finish: Finish) {
-        match (D::ROWS, panel_width::<D::Simd>() / D::Simd::F32_LANES) {
-            (6, 4) => self.multiply_with::<D, 6, 4>(dot, left, out, finish),
-            (6, 2) => self.multiply_with::<D, 6, 2>(dot, left, out, finish),
-            (_, 2) => self.multiply_with::<D, 4, 2>(dot, left, out, finish),
-            _ => self.multiply_with::<D, 4, 4>(dot, left, out, finish),
+        match D::ROWS {
+            6 => self.multiply_with::<D, 6>(dot, left, out, finish),
+            _ => self.multiply_with::<D, 4>(dot, left, out, finish),
         }
     }
 
     #[inline(always)]
-    fn multiply_with<D: Dot, const ROWS: usize, const VECTORS: usize>(
-        &self,
-        dot: D,
-        left: View,
-        out: &mut [f32],
-        finish: Finish,
-    ) {
+    fn multiply_with<D: Dot, const ROWS: usize>(&self, dot: D, left: View, out: &mut [f32], finish: Finish) {
         let (blocks, width) = (self.factors.len(), panel_width::<D::Simd>());
         let mut tiles = vec![[Block::default(); ROWS]; left.rows.div_ceil(ROWS) * blocks];
         for row in 0..left.rows {
             let places = tiles[row / ROWS * blocks..].iter_mut();
             for ((values, factors), place) in left.row(row).chunks(BLOCK).zip(&self.factors).zip(places) {
-                place[row % ROWS] = Block::of_inputs(values, factors, D::ZERO);
+                place[row % ROWS] = Block::of_inputs(dot.simd(), values, factors, D::ZERO);
             }
         }
-        let panels = D::Simd::as_simd_i32s(&self.data).0.as_chunks::<VECTORS>().0.as_chunks::<LINES>().0;
+        let panels = D::Simd::as_simd_i32s(&self.data).0.as_chunks::<2>().0.as_chunks::<LINES>().0;
         for (panel, column) in panels.chunks_exact(blocks).zip((0..).step_by(width)) {
             let mut upcoming = panel.as_ptr_range().end.cast();
             for (rows, top) in tiles.chunks_exact(blocks).zip((0..).step_by(ROWS)) {
                 let sums = tile(dot, rows, panel, &mut upcoming);
-                for (sums, row) in sums.iter().zip(top..left.rows) {
-                    let (at, columns) = (row * self.outputs + column, width.min(self.outputs - column));
-                    finish.at(column, at).store(dot.simd(), sums, &mut out[at..][..columns], false);
-                }
+                finish.store(dot.simd(), sums, out, self.outputs, [top, column], false);
             }
         }
     }
@@ -103,14 +95,14 @@ fn smoothing(matrix: View) -> Vec<[f32; BLOCK]> {
 }
 
 #[inline(always)]
-fn tile<D: Dot, const ROWS: usize, const VECTORS: usize>(
+fn tile<D: Dot, const ROWS: usize>(
     dot: D,
     rows: &[[Block; ROWS]],
-    panel: &[[[Words<D>; VECTORS]; LINES]],
+    panel: &[[[Words<D>; 2]; LINES]],
     upcoming: &mut *const u8,
-) -> [[Floats<D>; VECTORS]; ROWS] {
+) -> [Line<D::Simd>; ROWS] {
     let simd = dot.simd();
-    let mut totals = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
+    let mut totals = [[simd.splat_f32s(0.0); 2]; ROWS];
     for (blocks, [weights @ .., starts, scales]) in rows.iter().zip(panel) {
         prefetch(upcoming, size_of_val(weights) / 8);
         let mut sums = [*starts; ROWS];

@@ -2,21 +2,12 @@
 
 use pulp::Simd;
 
-/// One vector's worth, or fewer numbers and then zeros.
-#[inline(always)]
-pub fn load<S: Simd>(simd: S, values: &[f32]) -> S::f32s {
-    match S::as_simd_f32s(values).0 {
-        [whole, ..] => *whole,
-        [] => simd.partial_load_f32s(values),
-    }
-}
+use super::operands::Line;
 
 #[inline(always)]
-pub fn store<S: Simd>(simd: S, out: &mut [f32], value: S::f32s) {
-    match S::as_mut_simd_f32s(out) {
-        ([whole, ..], _) => *whole = value,
-        ([], part) => simd.partial_store_f32s(part, value),
-    }
+pub fn lanes_with_bit<S: Simd>(simd: S, bit: u32) -> S::m32s {
+    let numbers = S::as_simd_u32s(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]).0[0];
+    simd.equal_u32s(simd.and_u32s(numbers, simd.splat_u32s(1 << bit)), simd.splat_u32s(1 << bit))
 }
 
 /// pulp's own `abs_f32s` is not inlined, and the call spills every register.
@@ -63,8 +54,26 @@ fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     simd.mul_f32s(polynomial(simd, fraction, series), simd.transmute_f32s_u32s(whole_power))
 }
 
+/// Replaces the scores of each lane by exp(scale · (score − max)), and gives one over their sum.
+#[inline(always)]
+pub fn exponentiate<S: Simd>(simd: S, scores: &mut [Line<S>], scale: f32) -> Line<S> {
+    let (mut largest, mut sums) = (scores[0], [simd.splat_f32s(0.0); 2]);
+    for [low, high] in scores.iter() {
+        largest = [simd.max_f32s(largest[0], *low), simd.max_f32s(largest[1], *high)];
+    }
+    let scale = simd.splat_f32s(scale * std::f32::consts::LOG2_E);
+    for line in scores {
+        for half in 0..2 {
+            line[half] = exp2(simd, simd.mul_f32s(simd.sub_f32s(line[half], largest[half]), scale));
+            sums[half] = simd.add_f32s(sums[half], line[half]);
+        }
+    }
+    let one = simd.splat_f32s(1.0);
+    [simd.div_f32s(one, sums[0]), simd.div_f32s(one, sums[1])]
+}
+
 /// Sums are kept in this many lanes on every CPU, so that all round alike.
-pub const SUM_LANES: usize = 16;
+const SUM_LANES: usize = 16;
 
 /// Adds a line's `index`th vector to its lanes.
 #[inline(always)]
@@ -81,27 +90,6 @@ fn total(mut lanes: [f32; SUM_LANES]) -> f32 {
         }
     }
     lanes[0]
-}
-
-/// Replaces scores by exp(scale · (score − max)), and gives their sum. The row has room up to `SUM_LANES`.
-#[inline(always)]
-pub fn exponentiate<S: Simd>(simd: S, row: &mut [f32], length: usize, scale: f32) -> f32 {
-    let row = &mut row[..length.next_multiple_of(SUM_LANES)];
-    row[length..].fill(f32::NEG_INFINITY);
-    let mut largest = simd.splat_f32s(f32::NEG_INFINITY);
-    for vector in S::as_simd_f32s(row).0 {
-        largest = simd.max_f32s(largest, *vector);
-    }
-    let (largest, scale) =
-        (simd.splat_f32s(simd.reduce_max_f32s(largest)), simd.splat_f32s(scale * std::f32::consts::LOG2_E));
-    let mut sums = [0.0; SUM_LANES];
-    for line in row.as_chunks_mut::<SUM_LANES>().0 {
-        for (index, vector) in S::as_mut_simd_f32s(line).0.iter_mut().enumerate() {
-            *vector = exp2(simd, simd.mul_f32s(simd.sub_f32s(*vector, largest), scale));
-            accumulate(simd, &mut sums, index, *vector);
-        }
-    }
-    total(sums)
 }
 
 #[inline(always)]

@@ -4,10 +4,13 @@
 //! there are, and on every instruction set that has fused multiply-add.
 
 mod attention;
+mod buffer;
 mod dot;
 mod finish;
 mod integer;
 mod math;
+mod operands;
+mod positions;
 mod product;
 mod quantize;
 mod sets;
@@ -15,12 +18,14 @@ mod sets;
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
-pub use self::attention::{Head, HeadPositions, Scratch};
+pub use self::attention::{Head, Scratch};
 use self::dot::{Dot, WithDot};
 pub use self::finish::Finish;
 use self::integer::IntegerPanels;
-use self::product::{BLOCK_ROWS, TILE_ROWS};
-pub use self::product::{Panels, View};
+pub use self::operands::View;
+use self::operands::{Panels, Tiles};
+pub use self::positions::{HeadPositions, PositionTable};
+use self::product::{BLOCK_ROWS, TALLEST_TILE, with_tile_rows};
 pub use self::sets::{Kernels, REFERENCE};
 
 /// Runs a body that is compiled once for each vector width, with all that it inlines.
@@ -73,10 +78,21 @@ impl Kernels {
     pub fn quantize(self, matrix: View) -> IntegerPanels {
         let mut packed = IntegerPanels::default();
         let panels = &mut packed;
-        with_dot!(self, |_dot, matrix: View<'a>, panels: &'a mut IntegerPanels| {
-            *panels = IntegerPanels::pack::<D>(matrix)
+        with_dot!(self, |dot, matrix: View<'a>, panels: &'a mut IntegerPanels| {
+            *panels = IntegerPanels::pack(dot, matrix)
         });
         packed
+    }
+
+    /// From one row for each position.
+    pub fn pack_positions(self, queries: View, keys: View) -> PositionTable {
+        let mut table = PositionTable { queries: self.pack(queries), keys: Tiles::default() };
+        let tiles = &mut table.keys;
+        vectorized!(
+            self,
+            |_simd, keys: View<'a>, tiles: &'a mut Tiles| with_tile_rows!(S, ROWS => tiles.pack::<ROWS>(keys))
+        );
+        table
     }
 
     pub fn linear(self, input: View, weights: &Packed, finish: Finish) -> Vec<f32> {
@@ -89,7 +105,7 @@ impl Kernels {
         out.par_chunks_mut(block_rows * outputs).enumerate().for_each(|(block, out)| {
             let top = block * block_rows;
             let input = input.part(top..top + out.len() / outputs, 0..input.columns);
-            self.multiply(input, weights, out, finish.at(0, top * outputs));
+            self.multiply(input, weights, out, finish.after(top * outputs));
         });
         out
     }
@@ -98,7 +114,7 @@ impl Kernels {
         match right {
             Packed::Float(right) => {
                 vectorized!(self, |simd, left: View<'a>, right: &'a Panels, out: &'a mut [f32], finish: Finish<'a>| {
-                    product::multiply(simd, left, right, 0..right.outputs, out, right.outputs, finish)
+                    with_tile_rows!(S, ROWS => product::multiply::<S, ROWS>(simd, left, right, &mut Tiles::default(), out, finish))
                 })
             }
             Packed::Integer(right) => {
@@ -128,7 +144,7 @@ impl Kernels {
     /// Writes one row for each of the head's queries.
     pub fn attend<'a>(self, head: &'a Head<'a>, scratch: &'a mut Scratch, out: Vec<&'a mut [f32]>) {
         vectorized!(self, |simd, head: &'a Head<'a>, scratch: &'a mut Scratch, out: Vec<&'a mut [f32]>| {
-            head.attend(simd, scratch, out)
+            with_tile_rows!(S, ROWS => head.attend::<S, ROWS>(simd, scratch, &mut { out }))
         });
     }
 }
@@ -137,6 +153,6 @@ impl Kernels {
 /// alone is spread over the threads, though each must then read all the weights.
 fn block_rows(rows: usize) -> usize {
     let fewest = rows.div_ceil(BLOCK_ROWS);
-    let blocks = if fewest > 2 { fewest } else { rayon::current_num_threads().min(rows.div_ceil(2 * TILE_ROWS)) };
-    rows.div_ceil(blocks.max(fewest)).next_multiple_of(2 * TILE_ROWS)
+    let blocks = if fewest > 2 { fewest } else { rayon::current_num_threads().min(rows.div_ceil(TALLEST_TILE)) };
+    rows.div_ceil(blocks.max(fewest)).next_multiple_of(TALLEST_TILE)
 }

@@ -4,77 +4,119 @@
 //! block is first mixed by a Hadamard transform, which spreads them out. Done to both sides of a
 //! product, it multiplies the result by `BLOCK` and changes nothing else.
 
-use std::array;
+use std::slice;
+
+use pulp::Simd;
+use pulp::bytemuck::{cast, cast_slice, cast_slice_mut};
+
+use super::math;
 
 pub const BLOCK: usize = 64;
 /// The dot-product instructions take four bytes to a lane.
 pub const WORDS: usize = BLOCK / 4;
 
-/// The numbers are `scale` times the bytes.
+/// The numbers are `scale` times the bytes. A word has one byte from each quarter of them.
 #[derive(Clone, Copy, Default)]
 pub struct Block {
-    pub words: [[u8; 4]; WORDS],
+    pub words: [u32; WORDS],
     pub scale: f32,
 }
 
 impl Block {
     /// Bytes are within ±127 of `zero`.
     #[inline(always)]
-    pub fn of_inputs(values: &[f32], factors: &[f32; BLOCK], zero: u8) -> Self {
-        let mixed = mix(values, factors);
-        Self::round(&mixed, largest(&mixed), zero)
+    pub fn of_inputs<S: Simd>(simd: S, values: &[f32], factors: &[f32; BLOCK], zero: u8) -> Self {
+        let mixed = mix(simd, values, factors);
+        Self::round(simd, &mixed, largest(simd, &mixed), zero)
     }
 
     /// Signed bytes. Neighbours also sum to at most ±128, or AVX2's 16-bit sum of two products could saturate.
     #[inline(always)]
-    pub fn of_weights(values: &[f32], factors: &[f32; BLOCK]) -> Self {
-        let mixed = mix(values, factors);
-        let pairs = array::from_fn(|index| mixed[index] + mixed[index ^ 1]);
-        Self::round(&mixed, largest(&pairs).max(largest(&mixed)), 0)
+    pub fn of_weights<S: Simd>(simd: S, values: &[f32], factors: &[f32; BLOCK]) -> Self {
+        let mixed = mix(simd, values, factors);
+        let mut pairs = mixed;
+        butterflies::<S, WORDS>(simd, &mut pairs);
+        pairs.copy_within(..WORDS, WORDS);
+        pairs.copy_within(2 * WORDS..3 * WORDS, 3 * WORDS);
+        Self::round(simd, &mixed, largest(simd, &pairs).max(largest(simd, &mixed)), 0)
     }
 
     /// `largest` is a float's bits.
     #[inline(always)]
-    fn round(values: &[f32; BLOCK], largest: u32, zero: u8) -> Self {
+    fn round<S: Simd>(simd: S, values: &[f32; BLOCK], largest: u32, zero: u8) -> Self {
         // Adding this rounds to a whole number, and leaves it in the low byte.
-        let shifter = 12_582_912.0 + f32::from(zero);
+        let shifter = simd.splat_f32s(12_582_912.0 + f32::from(zero));
         let largest = f32::from_bits(largest.max(1e-15f32.to_bits()));
-        let (mut block, inverse) = (Self { scale: largest * (1.0 / 127.0), ..Self::default() }, 127.0 / largest);
-        for (byte, value) in block.words.as_flattened_mut().iter_mut().zip(values) {
-            *byte = (value * inverse + shifter).to_bits() as u8;
+        let (mut words, inverse) = ([0; WORDS], simd.splat_f32s(127.0 / largest));
+        for (quarter, values) in (0..).zip(values.as_chunks::<WORDS>().0) {
+            for (word, value) in S::as_mut_simd_u32s(&mut words).0.iter_mut().zip(S::as_simd_f32s(values).0) {
+                let byte =
+                    simd.and_u32s(cast(simd.add_f32s(simd.mul_f32s(*value, inverse), shifter)), simd.splat_u32s(255));
+                *word = simd.or_u32s(*word, simd.wrapping_dyn_shl_u32s(byte, simd.splat_u32s(8 * quarter)));
+            }
         }
-        block
+        Self { words, scale: largest * (1.0 / 127.0) }
     }
 }
 
 /// The bits of the greatest magnitude. Bits order as their floats do, and let no NaN slip through.
 #[inline(always)]
-fn largest(values: &[f32; BLOCK]) -> u32 {
+fn largest<S: Simd>(simd: S, values: &[f32; BLOCK]) -> u32 {
+    let mut lanes = simd.splat_u32s(0);
+    for value in S::as_simd_f32s(values).0 {
+        lanes = simd.max_u32s(lanes, cast(math::magnitude(simd, *value)));
+    }
     let mut largest = 0;
-    for value in values {
-        largest = value.abs().to_bits().max(largest);
+    for lane in cast_slice::<_, u32>(slice::from_ref(&lanes)) {
+        largest = largest.max(*lane);
     }
     largest
 }
 
 /// Up to a block of values, times their factors, through the transform.
 #[inline(always)]
-fn mix(values: &[f32], factors: &[f32; BLOCK]) -> [f32; BLOCK] {
-    let mut block = [0.0; BLOCK];
-    match values.first_chunk() {
-        Some(whole) => block = *whole,
-        None => block[..values.len()].copy_from_slice(values),
+fn mix<S: Simd>(simd: S, values: &[f32], factors: &[f32; BLOCK]) -> [f32; BLOCK] {
+    let (mut block, mut padded) = (*factors, [0.0; BLOCK]);
+    let values = match values.first_chunk() {
+        Some(whole) => whole,
+        None => {
+            padded[..values.len()].copy_from_slice(values);
+            &padded
+        }
+    };
+    for (factor, value) in S::as_mut_simd_f32s(&mut block).0.iter_mut().zip(S::as_simd_f32s(values).0) {
+        *factor = simd.mul_f32s(*factor, *value);
     }
-    for (value, factor) in block.iter_mut().zip(factors) {
-        *value *= factor;
-    }
-    // With the same shuffle at every stage, each is a plain loop that the compiler vectorizes.
-    for _ in 0..BLOCK.ilog2() {
-        let before = block;
-        for index in 0..BLOCK / 2 {
-            block[2 * index] = before[index] + before[index + BLOCK / 2];
-            block[2 * index + 1] = before[index] - before[index + BLOCK / 2];
+    butterflies::<S, 1>(simd, &mut block);
+    butterflies::<S, 2>(simd, &mut block);
+    butterflies::<S, 4>(simd, &mut block);
+    butterflies::<S, 8>(simd, &mut block);
+    butterflies::<S, 16>(simd, &mut block);
+    butterflies::<S, 32>(simd, &mut block);
+    block
+}
+
+/// Replaces each two numbers that are `APART` by their sum and their difference.
+#[inline(always)]
+fn butterflies<S: Simd, const APART: usize>(simd: S, block: &mut [f32; BLOCK]) {
+    let vectors = S::as_mut_simd_f32s(block).0;
+    if APART >= S::F32_LANES {
+        for group in vectors.chunks_exact_mut(2 * APART / S::F32_LANES) {
+            let (low, high) = group.split_at_mut(APART / S::F32_LANES);
+            for (low, high) in low.iter_mut().zip(high) {
+                (*low, *high) = (simd.add_f32s(*low, *high), simd.sub_f32s(*low, *high));
+            }
+        }
+    } else {
+        let signs =
+            simd.select_f32s(math::lanes_with_bit(simd, APART.ilog2()), simd.splat_f32s(-1.0), simd.splat_f32s(1.0));
+        for vector in vectors {
+            // pulp has no shuffle, but the compiler makes one of this.
+            let mut partners = *vector;
+            for (lane, partner) in cast_slice_mut::<_, f32>(slice::from_mut(&mut partners)).iter_mut().enumerate() {
+                *partner = cast_slice(slice::from_ref(vector))[lane ^ APART];
+            }
+            *vector = simd.mul_add_e_f32s(*vector, signs, partners);
         }
     }
-    block
 }

@@ -6,7 +6,7 @@ use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
 use super::{Layout, matrix, padded, with_values};
-use crate::models::kernels::{Head, HeadPositions, Kernels, Panels, Scratch, View};
+use crate::models::kernels::{Head, HeadPositions, Kernels, PositionTable, Scratch, View};
 
 pub struct Attention {
     heads: usize,
@@ -18,7 +18,7 @@ pub struct Attention {
 /// Positions are the position table as queries and as keys, for each head.
 enum Form {
     Plain { positions: Option<[Tensor; 2]> },
-    Tuned { kernels: Kernels, positions: Option<[Vec<Panels>; 2]> },
+    Tuned { kernels: Kernels, positions: Option<Vec<PositionTable>> },
 }
 
 impl Attention {
@@ -33,11 +33,15 @@ impl Attention {
             },
             (Some(kernels), None) => Form::Tuned { kernels, positions: None },
             (Some(kernels), Some([query, key])) => {
-                let pack = |table: &[f32]| {
-                    let table = View::whole(table, heads * size);
-                    (0..heads).map(|head| kernels.pack(table.part(0..table.rows, columns_of(head, size)))).collect()
+                let pack = |tables: [&[f32]; 2], head| {
+                    let tables = tables.map(|table| View::whole(table, heads * size));
+                    let [query, key] = tables.map(|table| table.part(0..table.rows, columns_of(head, size)));
+                    kernels.pack_positions(query, key)
                 };
-                Form::Tuned { kernels, positions: Some([with_values(&query, pack)?, with_values(&key, pack)?]) }
+                let tables = with_values(&query, |query| {
+                    with_values(&key, |key| (0..heads).map(|head| pack([query, key], head)).collect())
+                });
+                Form::Tuned { kernels, positions: Some(tables??) }
             }
         };
         Ok(Self { heads, size, scale, form })
@@ -49,7 +53,7 @@ impl Attention {
                 padded::attend([&(query * self.scale)?, key, value], positions.as_ref(), self.heads, layout)
             }
             Form::Tuned { kernels, positions } => {
-                let attend = |all: [&[f32]; 3]| self.tuned(*kernels, all, positions.as_ref(), layout);
+                let attend = |all: [&[f32]; 3]| self.tuned(*kernels, all, positions.as_deref(), layout);
                 let out = with_values(query, |q| with_values(key, |k| with_values(value, |v| attend([q, k, v]))));
                 matrix(out???, self.heads * self.size)
             }
@@ -60,7 +64,7 @@ impl Attention {
         &self,
         kernels: Kernels,
         inputs: [&[f32]; 3],
-        positions: Option<&[Vec<Panels>; 2]>,
+        positions: Option<&[PositionTable]>,
         layout: &Layout,
     ) -> Vec<f32> {
         let [query, key, value] = inputs.map(|values| View::whole(values, self.heads * self.size));
@@ -80,9 +84,8 @@ impl Attention {
                 key: key.part(span.tokens.clone(), columns_of(head, self.size)),
                 value: value.part(span.tokens.clone(), columns_of(head, self.size)),
                 scale: self.scale as f32,
-                positions: positions.map(|[query, key]| HeadPositions {
-                    query: &query[head],
-                    key: &key[head],
+                positions: positions.map(|tables| HeadPositions {
+                    table: &tables[head],
                     row_by_distance: layout.row_by_distance(span.tokens.len()),
                 }),
             };

@@ -1,0 +1,33 @@
+//! Reusable memory that starts a cache line. A vector that straddles two lines costs two loads.
+
+use std::ops::{Deref, Range};
+
+const LINE_BYTES: usize = 64;
+
+#[derive(Default)]
+pub struct Buffer<T> {
+    data: Vec<T>,
+    used: Range<usize>,
+}
+
+impl<T: Copy + Default> Buffer<T> {
+    /// The numbers are whatever an earlier use left.
+    pub fn resized(&mut self, length: usize) -> &mut [T] {
+        let needed = length + LINE_BYTES / size_of::<T>();
+        if self.data.len() < needed {
+            self.data = vec![T::default(); needed];
+        }
+        let start = self.data.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<T>();
+        self.used = start..start + length;
+        &mut self.data[self.used.clone()]
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.data[self.used.clone()]
+    }
+}
