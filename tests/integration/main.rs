@@ -1,5 +1,6 @@
 //! Drives the real binary, each test in an empty folder of its own.
 
+mod backends;
 mod claims;
 mod commands;
 mod docs;

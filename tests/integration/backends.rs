@@ -1,0 +1,72 @@
+//! Precisions, kernels, threads and devices, on real models.
+
+use serde_json::Value;
+
+use crate::workspace::{Outcome, Workspace, in_checkout};
+
+/// Scores the first stored pairs, `at_once` at a time, beside PyTorch's values.
+const SCORE: &str = r#"
+local jsonl, models, task = require("warrant.jsonl"), require("warrant.models"), require("warrant.task")
+local path, count, at_once = ...
+local rows = { table.unpack(jsonl.read(path), 1, tonumber(count)) }
+local scores = task.map(rows, function(row)
+  local score = models.nli("cross-encoder/nli-deberta-v3-xsmall"):score(row.premise, row.hypothesis)
+  return { score.entailment, row.entailment }
+end, { concurrency = tonumber(at_once) })
+print(require("warrant.json").encode({ scores = scores, computed = require("warrant.run").calls().computed }))
+"#;
+
+fn score(workspace: &Workspace, kernels: &str, [count, at_once]: [u8; 2], options: &[&str]) -> Outcome {
+    let pairs = in_checkout("tests/fixtures/nli-deberta-v3-xsmall.jsonl");
+    let script = ["run", "score.lua", pairs.to_str().unwrap(), &count.to_string(), &at_once.to_string()];
+    workspace.command(&[&script, options].concat()).env("WARRANT_KERNELS", kernels).output().unwrap().into()
+}
+
+fn largest_error(summary: &Value) -> f64 {
+    let pairs: Vec<[f64; 2]> = serde_json::from_value(summary["scores"].clone()).unwrap();
+    pairs.iter().map(|[ours, reference]| (ours - reference).abs()).reduce(f64::max).unwrap()
+}
+
+#[test]
+fn a_score_is_the_same_whatever_the_batch_and_the_threads() {
+    let workspace = Workspace::with(&[("score.lua", SCORE)]);
+    for (precision, tolerance) in [("f32", 1e-5), ("int8", 0.05)] {
+        let [first, others @ ..] = [("1", 1), ("1", 9), ("2", 4), ("5", 1), ("5", 9)].map(|(threads, at_once)| {
+            let options = ["--no-cache", "--precision", precision, "--threads", threads];
+            score(&workspace, "", [9, at_once], &options).exits(0).json()
+        });
+        assert!(largest_error(&first) < tolerance, "{precision}: {first}");
+        others.iter().for_each(|other| assert_eq!(*other, first));
+    }
+}
+
+#[test]
+fn each_precision_has_its_own_cache_entries() {
+    let workspace = Workspace::with(&[("score.lua", SCORE)]);
+    let result = |options| score(&workspace, "", [2, 2], options).exits(0).json();
+    let (float, integer) = (result(&[]), result(&["--precision", "int8"]));
+    assert_eq!([&float["computed"], &integer["computed"]], [2, 2]);
+    assert_ne!(float["scores"], integer["scores"]);
+    workspace.write("warrant.lua", "return { precision = 'int8' }");
+    let again = result(&[]);
+    assert_eq!((&again["scores"], again["computed"].as_u64()), (&integer["scores"], Some(0)));
+}
+
+/// Plain candle in f16 is the code that a GPU runs.
+#[test]
+fn the_slow_forms_agree_with_pytorch() {
+    let workspace = Workspace::with(&[("score.lua", SCORE)]);
+    for (kernels, precision, tolerance) in [("reference", "f32", 1e-5), ("portable", "f32", 1e-5), ("", "f16", 0.01)] {
+        let summary = score(&workspace, kernels, [3, 3], &["--no-cache", "--precision", precision]).exits(0).json();
+        assert!(largest_error(&summary) < tolerance, "{kernels} {precision}: {summary}");
+    }
+}
+
+#[test]
+fn what_cannot_run_here_says_what_can() {
+    let workspace = Workspace::with(&[("score.lua", SCORE)]);
+    score(&workspace, "", [1, 1], &["--device", "cuda"]).exits(2).says("use --device cpu");
+    score(&workspace, "", [1, 1], &["--precision", "int4"]).exits(2).says("int8");
+    score(&workspace, "sse", [1, 1], &[]).exits(2).says("WARRANT_KERNELS is sse, and this CPU has:");
+    score(&workspace, "reference", [1, 1], &["--precision", "int8"]).exits(2).says("int8 has no reference form");
+}
