@@ -16,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from table import print_header, print_row
 from transformers import AutoConfig, AutoTokenizer
 
 HERE = Path(__file__).resolve().parent
@@ -139,15 +140,6 @@ def start_up(workers: dict[str, Worker]) -> list[str]:
     shares = [workers[ours].first_score_seconds / workers[peer].first_score_seconds for ours, peer in RACES]
     memory = [workers[engine] for engine in ["f32", "int8", *PEERS]]
     return [f"{share:.2f}" for share in shares] + [f"{w.first_score_mib}, {w.peak_mib()}" for w in memory]
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def print_header(*cells: str) -> None:
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def main() -> None:
