@@ -20,7 +20,7 @@ pub fn run(session: &Session) -> Result<Report> {
         "version": crate::VERSION,
         "lua": "5.4",
         "device": backend.to_string(),
-    "precision": backend.precision,
+        "precision": backend.precision,
         "kernels": Kernels::chosen()?.map_or(kernels::REFERENCE, Kernels::name),
         "threads": session.threads,
         "seed": session.seed,
