@@ -7,7 +7,6 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use rust_embed::Embed;
 use serde::Serialize;
 use walkdir::WalkDir;
 
@@ -16,29 +15,12 @@ use crate::error::{OnFile, Result};
 /// Holds the cache and the editor's types.
 pub const STATE_DIR: &str = ".warrant";
 
-#[derive(Embed)]
-#[folder = "lib"]
-#[prefix = "lib/"]
-struct Libraries;
-
-#[derive(Embed)]
-#[folder = "scripts"]
-#[prefix = "scripts/"]
-struct Scripts;
-
-#[derive(Embed)]
-#[folder = "data"]
-#[prefix = "data/"]
-struct Samples;
-
 pub fn shipped(path: &str) -> Option<Cow<'static, [u8]>> {
-    let path = path.trim_start_matches("./");
-    let file = Libraries::get(path).or_else(|| Scripts::get(path)).or_else(|| Samples::get(path))?;
-    Some(file.data)
+    shipped::get(path.trim_start_matches("./"))
 }
 
 pub fn shipped_paths() -> BTreeSet<String> {
-    Libraries::iter().chain(Scripts::iter()).chain(Samples::iter()).map(String::from).collect()
+    shipped::paths().collect()
 }
 
 /// The Lua files under `folder`, shipped or the workspace's.

@@ -2,7 +2,6 @@
 
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
@@ -57,24 +56,32 @@ pub enum Prepared {
 pub struct Engine {
     pub description: Arc<Description>,
     threads: Arc<Threads>,
-    tokenizer: Option<Tokenizer>,
-    network: Option<Network>,
-    has_weights: Arc<AtomicBool>,
+    tokenizer: OnceLock<Tokenizer>,
+    network: OnceLock<Network>,
 }
 
 impl Engine {
-    pub fn new(description: Arc<Description>, threads: Arc<Threads>, has_weights: Arc<AtomicBool>) -> Self {
-        Self { description, threads, tokenizer: None, network: None, has_weights }
+    pub fn new(description: Arc<Description>, threads: Arc<Threads>) -> Self {
+        Self { description, threads, tokenizer: OnceLock::new(), network: OnceLock::new() }
+    }
+
+    pub fn has_weights(&self) -> bool {
+        self.network.get().is_some()
+    }
+
+    /// With a second step under way, no thread waits while the first ends, is stored, and the next is tokenized.
+    pub fn steps_at_once(&self) -> usize {
+        if self.description.kernels.is_some() { 2 } else { 1 }
     }
 
     pub fn step_tokens(&self) -> usize {
         if self.description.backend.gpu.is_some() { GPU_STEP_TOKENS } else { TOKENS_PER_THREAD * self.threads.count }
     }
 
-    pub fn prepare(&mut self, request: &Request) -> Result<Prepared> {
+    pub fn prepare(&self, request: &Request) -> Result<Prepared> {
         let is_count = matches!(request, Request::CountTokens { .. });
         self.load(!is_count)?;
-        let tokenizer = self.tokenizer.as_ref().expect("it has been loaded");
+        let tokenizer = self.tokenizer.get().expect("it has been loaded");
         let (first, second) = request.texts();
         let prepared = self.description.output.sentence_model().map(|model| model.prepare(first));
         let first = prepared.as_deref().unwrap_or(first);
@@ -86,8 +93,8 @@ impl Engine {
     }
 
     /// Both at once, because a large vocabulary takes as long to load as a small model.
-    fn load(&mut self, with_weights: bool) -> Result<()> {
-        let (needs_tokenizer, needs_network) = (self.tokenizer.is_none(), with_weights && self.network.is_none());
+    fn load(&self, with_weights: bool) -> Result<()> {
+        let (needs_tokenizer, needs_network) = (self.tokenizer.get().is_none(), with_weights && !self.has_weights());
         if !needs_tokenizer && !needs_network {
             return Ok(());
         }
@@ -96,18 +103,19 @@ impl Engine {
         let network = || needs_network.then(|| Network::load(description));
         let (tokenizer, network) = self.threads.run(|| Ok(rayon::join(tokenizer, network)))?;
         if let Some(loaded) = tokenizer {
-            self.tokenizer = Some(loaded.map_err(|error| error.with_kind(Kind::Setup))?);
+            let loaded = loaded.map_err(|error| error.with_kind(Kind::Setup))?;
+            self.tokenizer.get_or_init(|| loaded);
         }
         if let Some(loaded) = network {
-            self.network = Some(loaded.map_err(|error| Error::setup(first_line(&error)).within("its weights"))?);
-            self.has_weights.store(true, Ordering::Relaxed);
+            let loaded = loaded.map_err(|error| Error::setup(first_line(&error)).within("its weights"))?;
+            self.network.get_or_init(|| loaded);
         }
         Ok(())
     }
 
     /// The replies to sequences that `prepare` gave.
     pub fn run(&self, sequences: &[Tokens]) -> Result<Vec<Vec<u8>>> {
-        let Some(network) = self.network.as_ref().filter(|_| !sequences.is_empty()) else { return Ok(Vec::new()) };
+        let Some(network) = self.network.get().filter(|_| !sequences.is_empty()) else { return Ok(Vec::new()) };
         let lengths: Vec<usize> = sequences.iter().map(|tokens| tokens.ids.len()).collect();
         let run_batch = |batch: Vec<usize>| {
             let outputs = network.forward(&batch.iter().map(|index| &sequences[*index]).collect::<Vec<_>>())?;

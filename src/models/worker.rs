@@ -1,13 +1,13 @@
-//! The thread behind a model. It takes what is queued, runs it as one step, and answers each singly.
+//! The threads behind a model. Each takes what is queued, runs it as one step, and answers each singly.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 use serde_json::{Value, json};
 
 use super::description::Description;
 use super::engine::{Engine, Prepared, Threads};
 use super::model::{Request, encode_reply};
+use super::tokenizer::Tokens;
 use crate::digest::Hash;
 use crate::store::cache::{Cache, Entry};
 use crate::store::in_flight::InFlight;
@@ -19,7 +19,7 @@ pub struct Job {
 
 pub struct Worker {
     queue: mpsc::Sender<Job>,
-    has_weights: Arc<AtomicBool>,
+    server: Arc<Server>,
 }
 
 impl Worker {
@@ -30,10 +30,12 @@ impl Worker {
         threads: Arc<Threads>,
     ) -> Self {
         let (queue, jobs) = mpsc::channel();
-        let has_weights = Arc::<AtomicBool>::default();
-        let engine = Engine::new(description, threads, has_weights.clone());
-        std::thread::spawn(move || Server { engine, cache, in_flight }.serve(&jobs));
-        Self { queue, has_weights }
+        let server =
+            Arc::new(Server { engine: Engine::new(description, threads), jobs: jobs.into(), cache, in_flight });
+        for server in std::iter::repeat_n(server.clone(), server.engine.steps_at_once()) {
+            std::thread::spawn(move || server.serve());
+        }
+        Self { queue, server }
     }
 
     pub fn submit(&self, job: Job) {
@@ -41,38 +43,20 @@ impl Worker {
     }
 
     pub fn has_weights(&self) -> bool {
-        self.has_weights.load(Ordering::Relaxed)
+        self.server.engine.has_weights()
     }
 }
 
 struct Server {
     engine: Engine,
+    jobs: Mutex<mpsc::Receiver<Job>>,
     cache: Arc<Cache>,
     in_flight: Arc<InFlight>,
 }
 
 impl Server {
-    fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
-        while let Ok(first) = jobs.recv() {
-            let (mut counted, mut waiting, mut sequences, mut tokens) = (Vec::new(), Vec::new(), Vec::new(), 0);
-            for job in std::iter::once(first).chain(jobs.try_iter()) {
-                if self.in_flight.drop_if_abandoned(&job.key) {
-                    continue;
-                }
-                match self.engine.prepare(&job.request) {
-                    Err(error) => self.in_flight.finish(&job.key, &Err(error)),
-                    Ok(Prepared::Count(count)) => counted.push((job, encode_reply(&[count as f32], false))),
-                    Ok(Prepared::Sequence(sequence)) => {
-                        tokens += sequence.ids.len();
-                        waiting.push(job);
-                        sequences.push(sequence);
-                    }
-                }
-                if tokens >= self.engine.step_tokens() {
-                    break;
-                }
-            }
-            self.answer(counted);
+    fn serve(&self) {
+        while let Some((waiting, sequences)) = self.next_step() {
             match self.engine.run(&sequences) {
                 Ok(replies) => self.answer(waiting.into_iter().zip(replies).collect()),
                 Err(error) => waiting.iter().for_each(|job| self.in_flight.finish(&job.key, &Err(error.clone()))),
@@ -80,7 +64,32 @@ impl Server {
         }
     }
 
-    /// Replies are in the cache before anyone sees them, so a kill loses only the step under way.
+    /// Jobs that need no weights are answered on the way. `None` once the queue is gone.
+    fn next_step(&self) -> Option<(Vec<Job>, Vec<Tokens>)> {
+        let jobs = self.jobs.lock().ok()?;
+        let (mut counted, mut waiting, mut sequences, mut tokens) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for job in std::iter::once(jobs.recv().ok()?).chain(jobs.try_iter()) {
+            if self.in_flight.drop_if_abandoned(&job.key) {
+                continue;
+            }
+            match self.engine.prepare(&job.request) {
+                Err(error) => self.in_flight.finish(&job.key, &Err(error)),
+                Ok(Prepared::Count(count)) => counted.push((job, encode_reply(&[count as f32], false))),
+                Ok(Prepared::Sequence(sequence)) => {
+                    tokens += sequence.ids.len();
+                    waiting.push(job);
+                    sequences.push(sequence);
+                }
+            }
+            if tokens >= self.engine.step_tokens() {
+                break;
+            }
+        }
+        self.answer(counted);
+        Some((waiting, sequences))
+    }
+
+    /// Replies are in the cache before anyone sees them, so a kill loses only the steps under way.
     fn answer(&self, replies: Vec<(Job, Vec<u8>)>) {
         if replies.is_empty() {
             return;

@@ -78,16 +78,16 @@ impl Embeddings {
         let look_up = |table: &Table, ids_of: &dyn Fn(&Tokens) -> Vec<u32>| {
             table.look_up(&sequences.iter().flat_map(|tokens| ids_of(tokens)).collect::<Vec<_>>())
         };
-        let mut states = look_up(&self.words, &|tokens| tokens.ids.clone())?;
+        let mut added = Vec::new();
         if let Some(table) = &self.segments {
             // RoBERTa has a single segment for both texts of a pair.
-            states = (states
-                + look_up(table, &|tokens| tokens.segments.iter().map(|id| self.last_segment.min(*id)).collect())?)?;
+            added
+                .push(look_up(table, &|tokens| tokens.segments.iter().map(|id| self.last_segment.min(*id)).collect())?);
         }
         if let Some(table) = &self.positions {
-            states = (states + look_up(table, &|tokens| (self.first_position..).take(tokens.ids.len()).collect())?)?;
+            added.push(look_up(table, &|tokens| (self.first_position..).take(tokens.ids.len()).collect())?);
         }
-        self.norm.forward(&states)
+        self.norm.of_sum(look_up(&self.words, &|tokens| tokens.ids.clone())?, &added)
     }
 }
 

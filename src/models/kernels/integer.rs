@@ -105,17 +105,23 @@ fn tile<D: Dot, const ROWS: usize>(
     let mut totals = [[simd.splat_f32s(0.0); 2]; ROWS];
     for (blocks, [weights @ .., starts, scales]) in rows.iter().zip(panel) {
         prefetch(upcoming, size_of_val(weights) / 8);
+        if const { D::Simd::REGISTER_COUNT < 32 } {
+            // Sends the totals to memory, or they would take the registers that the inner loop needs.
+            std::hint::black_box(&mut totals);
+        }
         let mut sums = [*starts; ROWS];
-        for (word, weights) in weights.iter().enumerate() {
+        // Operands are copied out, or each product would load them again.
+        for (word, &[low, high]) in weights.iter().enumerate() {
             for (sums, block) in sums.iter_mut().zip(blocks) {
-                for (sum, weights) in sums.iter_mut().zip(weights) {
-                    *sum = dot.add_products(*sum, block.words[word], *weights);
-                }
+                let inputs = block.words[word];
+                *sums = [dot.add_products(sums[0], inputs, low), dot.add_products(sums[1], inputs, high)];
             }
         }
+        let scales = *scales;
         for ((totals, sums), block) in totals.iter_mut().zip(&sums).zip(blocks) {
+            let row_scale = simd.splat_f32s(block.scale);
             for ((total, sum), scale) in totals.iter_mut().zip(sums).zip(scales) {
-                let scale = simd.mul_f32s(cast(*scale), simd.splat_f32s(block.scale));
+                let scale = simd.mul_f32s(cast(scale), row_scale);
                 *total = simd.mul_add_e_f32s(dot.to_floats(*sum), scale, *total);
             }
         }

@@ -114,7 +114,7 @@ impl Kernels {
         match right {
             Packed::Float(right) => {
                 vectorized!(self, |simd, left: View<'a>, right: &'a Panels, out: &'a mut [f32], finish: Finish<'a>| {
-                    with_tile_rows!(S, ROWS => product::multiply::<S, ROWS>(simd, left, right, &mut Tiles::default(), out, finish))
+                    with_tile_rows!(S, ROWS => product::multiply::<S, ROWS>(simd, left, right, out, finish))
                 })
             }
             Packed::Integer(right) => {

@@ -1,5 +1,7 @@
 //! The matrix product in floats, on weights that were packed once.
 
+use std::cell::Cell;
+
 use pulp::Simd;
 
 use super::finish::Finish;
@@ -26,19 +28,18 @@ macro_rules! with_tile_rows {
 }
 pub(super) use with_tile_rows;
 
+thread_local! {
+    /// Kept between products, because new memory would have to be cleared.
+    static SPARE_TILES: Cell<Tiles> = Cell::default();
+}
+
 /// Writes `left × right` to `out`.
 #[inline(always)]
-pub fn multiply<S: Simd, const ROWS: usize>(
-    simd: S,
-    left: View,
-    right: &Panels,
-    tiles: &mut Tiles,
-    out: &mut [f32],
-    finish: Finish,
-) {
+pub fn multiply<S: Simd, const ROWS: usize>(simd: S, left: View, right: &Panels, out: &mut [f32], finish: Finish) {
     assert_eq!(left.columns, right.inputs);
     let (width, inputs, outputs) = (panel_width::<S>(), right.inputs, right.outputs);
     let depth = inputs.div_ceil(inputs.div_ceil(DEPTH)).next_multiple_of(STEP);
+    let mut tiles = SPARE_TILES.take();
     for first in (0..inputs).step_by(depth) {
         let end = inputs.min(first + depth);
         let finish = if end == inputs { finish } else { Finish::default() };
@@ -58,6 +59,7 @@ pub fn multiply<S: Simd, const ROWS: usize>(
             }
         }
     }
+    SPARE_TILES.set(tiles);
 }
 
 /// Adds one tile times one panel to `sums`.

@@ -116,6 +116,18 @@ impl Norm {
         })
     }
 
+    pub fn of_sum(&self, first: Tensor, others: &[Tensor]) -> Result<Tensor> {
+        if self.kernels.is_none() {
+            return self.forward(&others.iter().try_fold(first, |sum, other| sum + other)?);
+        }
+        // candle would wake threads of its own for this, which then spin.
+        let mut sums = with_values(&first, <[f32]>::to_vec)?;
+        for other in others {
+            with_values(other, |other| sums.iter_mut().zip(other).for_each(|(sum, value)| *sum += value))?;
+        }
+        self.forward(&matrix(sums, first.dim(1)?)?)
+    }
+
     pub fn forward(&self, states: &Tensor) -> Result<Tensor> {
         let Some(kernels) = self.kernels else {
             return candle_nn::ops::layer_norm(&states.contiguous()?, &self.scale, &self.shift, self.epsilon);
