@@ -152,10 +152,13 @@ impl Network {
             is_integer: backend.precision == Precision::Int8,
         };
         let weights = Weights::open(weights, form)?;
-        Ok(Self { encoder: Encoder::load(config, &weights)?, head: Head::load(output, config, &weights)? })
+        Ok(Self {
+            encoder: Encoder::load(config, &weights, output.reads_first_token_only())?,
+            head: Head::load(output, config, &weights)?,
+        })
     }
 
     fn forward(&self, sequences: &[&Tokens]) -> candle_core::Result<Vec<Vec<f32>>> {
-        self.head.forward(&self.encoder.forward(sequences, self.head.reads_first_token_only())?, sequences)
+        self.head.forward(&self.encoder.forward(sequences)?, sequences)
     }
 }

@@ -34,6 +34,10 @@ impl Output {
         )))
     }
 
+    pub fn reads_first_token_only(&self) -> bool {
+        matches!(self, Self::Nli(_))
+    }
+
     pub fn sentence_model(&self) -> Option<&SentenceModel> {
         match self {
             Self::Nli(_) => None,
@@ -65,10 +69,6 @@ impl Head {
             logits: Linear::load(hidden, order.len(), &weights.under(logits))?,
             order: Tensor::new(order, &Device::Cpu)?,
         })
-    }
-
-    pub fn reads_first_token_only(&self) -> bool {
-        matches!(self, Self::Classifier { .. })
     }
 
     /// One output for each sequence, from what the encoder gave for them.

@@ -16,10 +16,12 @@ pub struct Encoder {
     embeddings: Embeddings,
     layers: Vec<Layer>,
     buckets: Option<Buckets>,
+    first_only: bool,
 }
 
 impl Encoder {
-    pub fn load(config: &Config, weights: &Weights) -> Result<Self> {
+    /// With `first_only` it gives the state of only each sequence's first token.
+    pub fn load(config: &Config, weights: &Weights, first_only: bool) -> Result<Self> {
         // A checkpoint with a head keeps the encoder under the family's name.
         let weights = (["bert", "roberta", "deberta"].map(|family| weights.under(family)).into_iter())
             .find(|nested| nested.contains("embeddings.word_embeddings.weight"))
@@ -30,20 +32,22 @@ impl Encoder {
             Norm::load(config.hidden_size, config.norm_epsilon(), &weights.under("encoder.LayerNorm"))?.forward(&table)
         });
         let position_table = position_table.transpose()?;
-        let layers = (0..config.num_hidden_layers)
-            .into_par_iter()
-            .map(|index| Layer::load(config, position_table.as_ref(), &weights.under(format!("encoder.layer.{index}"))))
-            .collect::<Result<_>>()?;
-        Ok(Self { embeddings: Embeddings::load(config, &weights.under("embeddings"))?, layers, buckets })
+        let load_layer = |index| {
+            let weights = weights.under(format!("encoder.layer.{index}"));
+            let is_narrow = first_only && index + 1 == config.num_hidden_layers;
+            Layer::load(config, position_table.as_ref(), &weights, is_narrow)
+        };
+        let layers = (0..config.num_hidden_layers).into_par_iter().map(load_layer).collect::<Result<_>>()?;
+        Ok(Self { embeddings: Embeddings::load(config, &weights.under("embeddings"))?, layers, buckets, first_only })
     }
 
-    /// The last layer's states of all tokens, or with `first_only` of each sequence's first.
-    pub fn forward(&self, sequences: &[&Tokens], first_only: bool) -> Result<Tensor> {
+    /// The last layer's states.
+    pub fn forward(&self, sequences: &[&Tokens]) -> Result<Tensor> {
         let mut states = self.embeddings.forward(sequences)?;
         let mut layout = Layout::new(sequences.iter().map(|tokens| tokens.ids.len()), self.buckets);
         for (layer, depth) in self.layers.iter().zip(1..) {
             let is_last = depth == self.layers.len();
-            let asking = if first_only && is_last { layout.keep_first_queries(&states)? } else { states.clone() };
+            let asking = if self.first_only && is_last { layout.keep_first_queries(&states)? } else { states.clone() };
             states = layer.forward(&asking, &states, &layout)?;
         }
         Ok(states)
@@ -105,7 +109,9 @@ struct Layer {
 }
 
 impl Layer {
-    fn load(config: &Config, position_table: Option<&Tensor>, weights: &Weights) -> Result<Self> {
+    /// A narrow layer needs only keys and values for most tokens, so the rest can be left in floats at no cost.
+    fn load(config: &Config, position_table: Option<&Tensor>, weights: &Weights, is_narrow: bool) -> Result<Self> {
+        let rest = if is_narrow { weights.in_floats() } else { weights.clone() };
         let hidden = config.hidden_size;
         let suffix = if config.family == Family::Deberta { "_proj" } else { "" };
         let projection = |name: &str, weights: &Weights| {
@@ -116,17 +122,17 @@ impl Layer {
             let project = |name| projection(name, &weights.in_floats())?.forward(table);
             Ok([project("query")?, project("key")?])
         });
-        let heads = config.num_attention_heads;
+        let (heads, attention_norm) = (config.num_attention_heads, norm("attention.output")?);
         Ok(Self {
             attention: Attention::new(heads, hidden / heads, positions.transpose()?, weights.form.kernels)?,
-            query: projection("query", weights)?,
+            query: projection("query", &rest)?,
             key: projection("key", weights)?,
             value: projection("value", weights)?,
-            attention_output: Linear::load(hidden, hidden, &weights.under("attention.output.dense"))?,
-            attention_norm: norm("attention.output")?,
-            expand: Linear::load(hidden, config.intermediate_size, &weights.under("intermediate.dense"))?,
+            attention_output: Linear::load(hidden, hidden, &rest.under("attention.output.dense"))?,
+            expand: Linear::load_after(&attention_norm, config.intermediate_size, &rest.under("intermediate.dense"))?,
+            attention_norm,
             activation: config.hidden_act,
-            contract: Linear::load(config.intermediate_size, hidden, &weights.under("output.dense"))?,
+            contract: Linear::load(config.intermediate_size, hidden, &rest.under("output.dense"))?,
             output_norm: norm("output")?,
         })
     }

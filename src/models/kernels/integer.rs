@@ -8,7 +8,7 @@ use super::dot::{Dot, Words};
 use super::finish::Finish;
 use super::operands::{Line, View, panel_width};
 use super::product::prefetch;
-use super::quantize::{BLOCK, Block, WORDS};
+use super::quantize::{self, BLOCK, Block, WORDS};
 
 /// For each block of a panel: the weights, then where their sums start, then their scales.
 const LINES: usize = WORDS + 2;
@@ -25,8 +25,8 @@ pub struct IntegerPanels {
 impl IntegerPanels {
     /// From one row for each output.
     #[inline(always)]
-    pub fn pack<D: Dot>(dot: D, matrix: View) -> Self {
-        let (factors, width) = (smoothing(matrix), panel_width::<D::Simd>());
+    pub fn pack<D: Dot>(dot: D, matrix: View, input_squares: &[f32]) -> Self {
+        let (factors, width) = (quantize::factors(matrix, input_squares), panel_width::<D::Simd>());
         let inverses: Vec<_> = factors.iter().map(|factors| factors.map(f32::recip)).collect();
         let panel_size = factors.len() * LINES * width;
         let mut buffer = Buffer::default();
@@ -77,21 +77,6 @@ impl IntegerPanels {
             }
         }
     }
-}
-
-/// An input whose weights are small tends to be large. Moving half of that imbalance across evens both sides.
-#[inline(always)]
-fn smoothing(matrix: View) -> Vec<[f32; BLOCK]> {
-    let mut blocks = vec![[0.0; BLOCK]; matrix.columns.div_ceil(BLOCK)];
-    let squares = blocks.as_flattened_mut();
-    for output in 0..matrix.rows {
-        for (sum, weight) in squares.iter_mut().zip(matrix.row(output)) {
-            *sum += weight * weight;
-        }
-    }
-    let mean = (squares.iter().sum::<f32>() / matrix.columns as f32).max(f32::MIN_POSITIVE);
-    squares.iter_mut().for_each(|sum| *sum = (*sum / mean).max(1e-4).sqrt().sqrt());
-    blocks
 }
 
 #[inline(always)]

@@ -73,17 +73,17 @@ pub fn exponentiate<S: Simd>(simd: S, scores: &mut [Line<S>], scale: f32) -> Lin
 }
 
 /// Sums are kept in this many lanes on every CPU, so that all round alike.
-const SUM_LANES: usize = 16;
+pub const SUM_LANES: usize = 16;
 
 /// Adds a line's `index`th vector to its lanes.
 #[inline(always)]
-fn accumulate<S: Simd>(simd: S, lanes: &mut [f32; SUM_LANES], index: usize, value: S::f32s) {
+pub fn accumulate<S: Simd>(simd: S, lanes: &mut [f32; SUM_LANES], index: usize, value: S::f32s) {
     let sum = &mut S::as_mut_simd_f32s(lanes).0[index];
     *sum = simd.add_f32s(*sum, value);
 }
 
 #[inline(always)]
-fn total(mut lanes: [f32; SUM_LANES]) -> f32 {
+pub fn total(mut lanes: [f32; SUM_LANES]) -> f32 {
     for half in [8, 4, 2, 1] {
         for lane in 0..half {
             lanes[lane] += lanes[lane + half];

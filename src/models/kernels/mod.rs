@@ -74,12 +74,12 @@ impl Kernels {
         packed
     }
 
-    /// From one row for each output.
-    pub fn quantize(self, matrix: View) -> IntegerPanels {
+    /// From one row for each output, and the square of each input's expected size.
+    pub fn quantize(self, matrix: View, input_squares: &[f32]) -> IntegerPanels {
         let mut packed = IntegerPanels::default();
         let panels = &mut packed;
-        with_dot!(self, |dot, matrix: View<'a>, panels: &'a mut IntegerPanels| {
-            *panels = IntegerPanels::pack(dot, matrix)
+        with_dot!(self, |dot, matrix: View<'a>, input_squares: &'a [f32], panels: &'a mut IntegerPanels| {
+            *panels = IntegerPanels::pack(dot, matrix, input_squares)
         });
         packed
     }

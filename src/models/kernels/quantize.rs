@@ -10,10 +10,35 @@ use pulp::Simd;
 use pulp::bytemuck::{cast, cast_slice, cast_slice_mut};
 
 use super::math;
+use super::operands::View;
 
 pub const BLOCK: usize = 64;
 /// The dot-product instructions take four bytes to a lane.
 pub const WORDS: usize = BLOCK / 4;
+/// Adding this rounds to a whole number, and leaves it in the low byte.
+const SHIFTER: f32 = 12_582_912.0;
+
+/// What each input is multiplied by, and its weights are divided by, so that both sides are about as even.
+/// `weights` has a row for each output. `input_squares` are the inputs' expected sizes, squared.
+#[inline(always)]
+pub fn factors(weights: View, input_squares: &[f32]) -> Vec<[f32; BLOCK]> {
+    let mut weight_squares = vec![0.0; weights.columns];
+    for output in 0..weights.rows {
+        for (sum, weight) in weight_squares.iter_mut().zip(weights.row(output)) {
+            *sum += weight * weight;
+        }
+    }
+    let mean = |squares: &[f32]| (squares.iter().sum::<f32>() / squares.len() as f32).max(f32::MIN_POSITIVE);
+    let (weight_mean, input_mean) = (mean(&weight_squares), mean(input_squares));
+    let mut factors = vec![[1.0; BLOCK]; weights.columns.div_ceil(BLOCK)];
+    for (index, factor) in factors.as_flattened_mut()[..weights.columns].iter_mut().enumerate() {
+        let imbalance = (weight_squares[index] / weight_mean).max(1e-4) / (input_squares[index] / input_mean + 0.02);
+        // The transform would gather a mean that the inputs share into one number. These signs spread it evenly.
+        let is_negated = (index >> 3 & index & 7).count_ones() % 2 == 1;
+        *factor = imbalance.sqrt().sqrt() * if is_negated { -1.0 } else { 1.0 };
+    }
+    factors
+}
 
 /// The numbers are `scale` times the bytes. A word has one byte from each quarter of them.
 #[derive(Clone, Copy, Default)]
@@ -38,15 +63,23 @@ impl Block {
         butterflies::<S, WORDS>(simd, &mut pairs);
         pairs.copy_within(..WORDS, WORDS);
         pairs.copy_within(2 * WORDS..3 * WORDS, 3 * WORDS);
-        Self::round(simd, &mixed, largest(simd, &pairs).max(largest(simd, &mixed)), 0)
+        let needed = largest(simd, &pairs).max(largest(simd, &mixed));
+        // Weights are rounded once, so it pays to try a few scales for the one that happens to fit best.
+        let (mut best, mut least) = (needed, f32::INFINITY);
+        for step in 0..8 {
+            let range = needed * (1.0 + 0.003 * step as f32);
+            let error = rounding_error(simd, &mixed, range);
+            if error < least {
+                (best, least) = (range, error);
+            }
+        }
+        Self::round(simd, &mixed, best, 0)
     }
 
-    /// `largest` is a float's bits.
+    /// `largest` becomes 127.
     #[inline(always)]
-    fn round<S: Simd>(simd: S, values: &[f32; BLOCK], largest: u32, zero: u8) -> Self {
-        // Adding this rounds to a whole number, and leaves it in the low byte.
-        let shifter = simd.splat_f32s(12_582_912.0 + f32::from(zero));
-        let largest = f32::from_bits(largest.max(1e-15f32.to_bits()));
+    fn round<S: Simd>(simd: S, values: &[f32; BLOCK], largest: f32, zero: u8) -> Self {
+        let shifter = simd.splat_f32s(SHIFTER + f32::from(zero));
         let (mut words, inverse) = ([0; WORDS], simd.splat_f32s(127.0 / largest));
         for (quarter, values) in (0..).zip(values.as_chunks::<WORDS>().0) {
             for (word, value) in S::as_mut_simd_u32s(&mut words).0.iter_mut().zip(S::as_simd_f32s(values).0) {
@@ -59,10 +92,25 @@ impl Block {
     }
 }
 
-/// The bits of the greatest magnitude. Bits order as their floats do, and let no NaN slip through.
+/// Proportional to the sum of the squared errors, if `largest` becomes 127.
 #[inline(always)]
-fn largest<S: Simd>(simd: S, values: &[f32; BLOCK]) -> u32 {
-    let mut lanes = simd.splat_u32s(0);
+fn rounding_error<S: Simd>(simd: S, values: &[f32; BLOCK], largest: f32) -> f32 {
+    let (inverse, shifter) = (simd.splat_f32s(127.0 / largest), simd.splat_f32s(SHIFTER));
+    let mut squares = [0.0; math::SUM_LANES];
+    for line in values.as_chunks::<{ math::SUM_LANES }>().0 {
+        for (index, value) in S::as_simd_f32s(line).0.iter().enumerate() {
+            let level = simd.mul_f32s(*value, inverse);
+            let error = simd.sub_f32s(level, simd.sub_f32s(simd.add_f32s(level, shifter), shifter));
+            math::accumulate(simd, &mut squares, index, simd.mul_f32s(error, error));
+        }
+    }
+    math::total(squares) * largest * largest
+}
+
+/// The greatest magnitude, and never zero. It compares bits, which order as their floats do and let no NaN slip through.
+#[inline(always)]
+fn largest<S: Simd>(simd: S, values: &[f32; BLOCK]) -> f32 {
+    let mut lanes = simd.splat_u32s(1e-15f32.to_bits());
     for value in S::as_simd_f32s(values).0 {
         lanes = simd.max_u32s(lanes, cast(math::magnitude(simd, *value)));
     }
@@ -70,7 +118,7 @@ fn largest<S: Simd>(simd: S, values: &[f32; BLOCK]) -> u32 {
     for lane in cast_slice::<_, u32>(slice::from_ref(&lanes)) {
         largest = largest.max(*lane);
     }
-    largest
+    f32::from_bits(largest)
 }
 
 /// Up to a block of values, times their factors, through the transform.

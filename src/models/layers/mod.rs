@@ -12,7 +12,7 @@ mod relative;
 mod tests;
 mod weights;
 
-use candle_core::{Device, Result, Storage, Tensor};
+use candle_core::{DType, Device, Result, Storage, Tensor};
 use serde::Deserialize;
 
 pub use self::attention::Attention;
@@ -49,12 +49,23 @@ pub enum Linear {
 
 impl Linear {
     pub fn load(inputs: usize, outputs: usize, weights: &Weights) -> Result<Self> {
+        Self::load_for(&vec![1.0; inputs], outputs, weights)
+    }
+
+    /// For a layer that reads a norm's output. The norm tells which inputs are large, which helps integers.
+    pub fn load_after(norm: &Norm, outputs: usize, weights: &Weights) -> Result<Self> {
+        let squares = (norm.scale.sqr()? + norm.shift.sqr()?)?.to_dtype(DType::F32)?;
+        Self::load_for(&squares.to_vec1()?, outputs, weights)
+    }
+
+    fn load_for(input_squares: &[f32], outputs: usize, weights: &Weights) -> Result<Self> {
+        let inputs = input_squares.len();
         let (weight, bias) = (weights.get(&[outputs, inputs], "weight")?, weights.get(&[outputs], "bias")?);
         let Some(kernels) = weights.form.kernels else { return Ok(Self::Plain { weight, bias }) };
         let packed = with_values(&weight, |weight| {
             let weight = View::whole(weight, inputs);
             if weights.form.is_integer {
-                Packed::Integer(kernels.quantize(weight))
+                Packed::Integer(kernels.quantize(weight, input_squares))
             } else {
                 Packed::Float(kernels.pack(weight))
             }

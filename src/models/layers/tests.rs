@@ -1,6 +1,5 @@
 //! Every set of kernels that this CPU has against the portable one, and that against plain candle, on odd shapes.
 
-use candle_core::DType;
 use proptest::prelude::*;
 use proptest::test_runner::Config;
 use rand::{Rng, SeedableRng};
