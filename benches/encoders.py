@@ -1,7 +1,8 @@
 """Times warrant's encoders from Lua, interleaved with sentence-transformers and ONNX Runtime.
 
 Every engine runs in a process of its own, on the same texts and threads, and is paused while another
-is timed. Times include tokenizing. Each peer gets the batch size that suits it best.
+is timed. Times include tokenizing. Each peer gets the batch size that suits it best, found in
+other processes, so that the search adds nothing to its memory and leaves every engine's files in the page cache.
 """
 
 import argparse
@@ -14,8 +15,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from huggingface_hub import snapshot_download
 from table import print_header, print_row
 from transformers import AutoConfig, AutoTokenizer
 
@@ -27,28 +31,29 @@ MODELS = {
     "base": ("nli", "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
     "large": ("nli", "cross-encoder/nli-deberta-v3-large"),
 }
-BATCH_SIZES = {"short": [4, 16, 32], "long": [1, 2, 8]}
+BATCH_SIZES = {"short": [1, 2, 4, 8, 16, 32, 64], "long": [1, 2, 4, 8, 16]}
 PEERS = ["pytorch", "onnx"]
 RACES = [("f32", "pytorch"), ("f32", "onnx"), ("int8", "onnx")]
 
 
 class Worker:
     def __init__(self, command: list[str], folder: str, first_input: list[str]) -> None:
-        started = time.perf_counter()
+        began = time.perf_counter()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": tempfile.TemporaryFile("w+")}
         self.errors = pipes["stderr"]
-        self.process = subprocess.Popen(command, cwd=folder, text=True, **pipes)
+        offline = {**os.environ, "HF_HUB_OFFLINE": "1"}
+        self.process = subprocess.Popen(command, cwd=folder, env=offline, text=True, **pipes)
         self.time([first_input], 1)
-        self.first_score_seconds = time.perf_counter() - started
+        self.first_score_seconds = time.perf_counter() - began
         self.first_score_mib = self.peak_mib()
 
     def time(self, inputs: list[list[str]], batch: int) -> float:
         request = json.dumps({"inputs": inputs, "batch": batch})
         self.process.send_signal(signal.SIGCONT)
-        started = time.perf_counter()
+        began = time.perf_counter()
         print(request, file=self.process.stdin, flush=True)
         reply = self.process.stdout.readline()
-        seconds = time.perf_counter() - started
+        seconds = time.perf_counter() - began
         if not reply:
             self.errors.seek(0)
             sys.exit(self.errors.read())
@@ -104,10 +109,12 @@ def workload(role: str, name: str, pairs: list[list[str]], gflop: float) -> tupl
     return inputs, round(statistics.mean(lengths)), total
 
 
-def start_workers(role: str, name: str, threads: int, folder: str, first_input: list[str]) -> dict[str, Worker]:
+@contextmanager
+def started(role: str, name: str, threads: int, folder: str, first_input: list[str]) -> Iterator[dict[str, Worker]]:
     peer, exported = [sys.executable, "-B", str(HERE / "worker.py")], EXPORTS / name
     if not (exported / "tokenizer.json").exists():
         subprocess.run([*peer, "export", role, name, exported], check=True, capture_output=True)
+    snapshot_download(name, allow_patterns=["*.json", "model.safetensors"])
     ours = [os.environ["WARRANT"], "run", str(HERE / "worker.lua"), "--no-cache", "--device", "cpu"]
     ours += ["--threads", str(threads)]
     commands = {
@@ -116,12 +123,28 @@ def start_workers(role: str, name: str, threads: int, folder: str, first_input: 
         "f32": [*ours, "--precision", "f32", role, name],
         "int8": [*ours, "--precision", "int8", role, name],
     }
-    return {engine: Worker(command, folder, first_input) for engine, command in commands.items()}
+    workers = {}
+    try:
+        for engine, command in commands.items():
+            workers[engine] = Worker(command, folder, first_input)
+        yield workers
+    finally:
+        for worker in workers.values():
+            worker.process.kill()
+            worker.process.wait()
 
 
-def race(workers: dict[str, Worker], inputs: list[list[str]], length: str, rounds: int) -> tuple[list[str], float]:
+def best_batch(worker: Worker, inputs: list[list[str]], length: str) -> int:
+    """The two fastest sizes are timed again, because one timing is noisy."""
+    sizes = [size for size in BATCH_SIZES[length] if size < 2 * len(inputs)]
+    seconds = {size: worker.time(inputs, size) for size in sizes}
+    return min(sorted(sizes, key=seconds.get)[:2], key=lambda size: seconds[size] + worker.time(inputs, size))
+
+
+def race(
+    workers: dict[str, Worker], inputs: list[list[str]], batches: dict[str, int], rounds: int
+) -> tuple[list[str], float]:
     """The peers' batch sizes and the ratios as table cells, and the seconds of f32."""
-    batches = {peer: min(BATCH_SIZES[length], key=lambda size: workers[peer].time(inputs, size)) for peer in PEERS}
     times = [
         {name: worker.time(inputs, batches.get(name, 0)) for name, worker in workers.items()} for _ in range(rounds)
     ]
@@ -147,7 +170,7 @@ def main() -> None:
     parser.add_argument("--scifact", type=Path, required=True, help="a folder with corpus.jsonl and claims_train.jsonl")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--gflop", type=float, default=250, help="work in each round")
     options = parser.parse_args()
 
@@ -161,15 +184,17 @@ def main() -> None:
             loads = {
                 size: workload(role, name, scifact_inputs(options.scifact, size), options.gflop) for size in BATCH_SIZES
             }
-            workers = start_workers(role, name, options.threads, folder, loads["short"][0][0])
-            try:
+            setting = (role, name, options.threads, folder, loads["short"][0][0])
+            with started(*setting) as workers:
+                batches = {
+                    length: {peer: best_batch(workers[peer], inputs, length) for peer in PEERS}
+                    for length, (inputs, _, _) in loads.items()
+                }
+            with started(*setting) as workers:
                 for length, (inputs, tokens, gflop) in loads.items():
-                    cells, seconds = race(workers, inputs, length, options.rounds)
+                    cells, seconds = race(workers, inputs, batches[length], options.rounds)
                     print_row(label, f"{len(inputs)} × {tokens}", *cells, f"{gflop / seconds / peak:.0%}")
                 starts.append([label, *start_up(workers)])
-            finally:
-                for worker in workers.values():
-                    worker.process.kill()
     print("\nTime from process start to the first score, and peak MiB at that score and at the end:\n")
     print_header("Model", *races, *(f"{engine} MiB" for engine in ["f32", "int8", *PEERS]))
     for cells in starts:

@@ -21,7 +21,7 @@ pub fn run(session: &Session) -> Result<Report> {
         "lua": "5.4",
         "device": backend.to_string(),
         "precision": backend.precision,
-        "kernels": Kernels::chosen()?.map_or(kernels::REFERENCE, Kernels::name),
+        "kernels": backend.kernels()?.map_or(kernels::REFERENCE, Kernels::name),
         "threads": session.threads,
         "seed": session.seed,
         "workspace": std::env::current_dir().cannot("read", ".")?.to_string_lossy(),

@@ -55,6 +55,7 @@ impl FromStr for Device {
             ("auto", _) => Ok(Self::Auto),
             ("cpu", _) => Ok(Self::Cpu),
             ("cuda", _) => Ok(Self::Cuda(0)),
+            ("gpu", _) => Err("unknown device 'gpu'; did you mean 'cuda'?".into()),
             (_, Some(Ok(index))) => Ok(Self::Cuda(index)),
             _ => Err(suggest::unknown("device", name, ["auto", "cpu", "cuda"])),
         }

@@ -1,8 +1,9 @@
 //! All that is known of a model short of loading it: enough to key the cache.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -33,6 +34,14 @@ pub struct Description {
     pub identity: Value,
     pub digest: String,
     pub revision: Option<String>,
+    /// Of the tokenizer and the weights, which are read after their digests were taken.
+    stamps: [Option<Stamp>; 2],
+}
+
+type Stamp = (u64, SystemTime);
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
 }
 
 #[derive(Deserialize)]
@@ -58,6 +67,7 @@ impl Description {
         let tokenizer = files.require(&["tokenizer.json"]).await?;
         let weights = files.require(&WEIGHTS).await?;
 
+        let stamps = [stamp(&tokenizer), stamp(&weights)];
         let (revision, used) = (files.revision(), files.used);
         let hash_all = move || -> Result<BTreeMap<String, String>> {
             used.into_iter()
@@ -71,6 +81,7 @@ impl Description {
             "engine": ENGINE_VERSION,
             "precision": spec.backend.precision,
             "device": spec.backend.device_kind(),
+            "arithmetic": kernels.map_or("plain", Kernels::arithmetic),
             "files": tokio::task::spawn_blocking(hash_all).await.map_err(Error::fatal)??,
         });
         let digest = hex::encode(digest::of_json(identity.clone()));
@@ -86,6 +97,17 @@ impl Description {
             identity,
             digest,
             revision,
+            stamps,
         }))
+    }
+
+    /// What was computed from a changed file must not be stored under the old one's digest.
+    pub fn check_unchanged(&self) -> Result<()> {
+        for (path, known) in [&self.tokenizer, &self.weights].into_iter().zip(self.stamps) {
+            if stamp(path).is_some_and(|now| Some(now) != known) {
+                return Err(Error::setup(format!("{} changed while in use; start warrant again", path.display())));
+            }
+        }
+        Ok(())
     }
 }

@@ -102,19 +102,21 @@ impl Engine {
         let tokenizer = || needs_tokenizer.then(|| Tokenizer::load(&description.tokenizer, description.max_tokens));
         let network = || needs_network.then(|| Network::load(description));
         let (tokenizer, network) = self.threads.run(|| Ok(rayon::join(tokenizer, network)))?;
-        if let Some(loaded) = tokenizer {
-            let loaded = loaded.map_err(|error| error.with_kind(Kind::Setup))?;
-            self.tokenizer.get_or_init(|| loaded);
-        }
-        if let Some(loaded) = network {
-            let loaded = loaded.map_err(|error| Error::setup(first_line(&error)).within("its weights"))?;
-            self.network.get_or_init(|| loaded);
-        }
+        // Whichever loaded is kept, or each later call would load it again.
+        let tokenizer = tokenizer.map(|loaded| loaded.map(|loaded| self.tokenizer.get_or_init(|| loaded)));
+        let network = network.map(|loaded| loaded.map(|loaded| self.network.get_or_init(|| loaded)));
+        tokenizer.transpose().map_err(|error| error.with_kind(Kind::Setup))?;
+        network.transpose().map_err(|error| Error::setup(self.explain(&error)).within("its weights"))?;
         Ok(())
     }
 
+    fn explain(&self, error: &candle_core::Error) -> String {
+        const ON_GPU: &str = "; if the GPU is full, or it or its driver is too old for this build, use --device cpu";
+        first_line(error) + if self.description.backend.gpu.is_some() { ON_GPU } else { "" }
+    }
+
     /// The replies to sequences that `prepare` gave.
-    pub fn run(&self, sequences: &[Tokens]) -> Result<Vec<Vec<u8>>> {
+    pub fn run(&self, sequences: &[Tokens]) -> Result<Vec<Result<Vec<u8>>>> {
         let Some(network) = self.network.get().filter(|_| !sequences.is_empty()) else { return Ok(Vec::new()) };
         let lengths: Vec<usize> = sequences.iter().map(|tokens| tokens.ids.len()).collect();
         let run_batch = |batch: Vec<usize>| {
@@ -125,14 +127,15 @@ impl Engine {
             Some(_) => batching::even(&lengths, self.threads.count).into_par_iter().map(run_batch).collect(),
             None => batching::by_length(&lengths, PADDED_TOKENS).into_iter().map(run_batch).collect(),
         })?;
-        let mut replies = vec![Vec::new(); sequences.len()];
+        let mut replies = vec![Ok(Vec::new()); sequences.len()];
         for (index, values) in outputs.into_iter().flatten() {
-            if !values.iter().all(|value| value.is_finite()) {
-                let is_half = self.description.backend.precision == Precision::F16;
-                let advice = if is_half { "; it may overflow 16 bits, so try --precision f32" } else { "" };
-                return Err(Error::setup(format!("its output is not a number{advice}")));
-            }
-            replies[index] = encode_reply(&values, sequences[index].truncated);
+            replies[index] = match self.description.backend.precision {
+                _ if values.iter().all(|value| value.is_finite()) => {
+                    Ok(encode_reply(&values, sequences[index].truncated))
+                }
+                Precision::F16 => Err(Error::item("it overflows 16 bits on this text; use --precision f32")),
+                _ => Err(Error::setup("its output is not a number")),
+            };
         }
         Ok(replies)
     }

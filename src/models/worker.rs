@@ -9,6 +9,7 @@ use super::engine::{Engine, Prepared, Threads};
 use super::model::{Request, encode_reply};
 use super::tokenizer::Tokens;
 use crate::digest::Hash;
+use crate::error::Result;
 use crate::store::cache::{Cache, Entry};
 use crate::store::in_flight::InFlight;
 
@@ -57,24 +58,22 @@ struct Server {
 impl Server {
     fn serve(&self) {
         while let Some((waiting, sequences)) = self.next_step() {
-            match self.engine.run(&sequences) {
-                Ok(replies) => self.answer(waiting.into_iter().zip(replies).collect()),
-                Err(error) => waiting.iter().for_each(|job| self.in_flight.finish(&job.key, &Err(error.clone()))),
-            }
+            let replies = self.engine.run(&sequences).unwrap_or_else(|error| vec![Err(error); waiting.len()]);
+            self.answer(waiting.into_iter().zip(replies).collect());
         }
     }
 
     /// Jobs that need no weights are answered on the way. `None` once the queue is gone.
     fn next_step(&self) -> Option<(Vec<Job>, Vec<Tokens>)> {
         let jobs = self.jobs.lock().ok()?;
-        let (mut counted, mut waiting, mut sequences, mut tokens) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let (mut settled, mut waiting, mut sequences, mut tokens) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for job in std::iter::once(jobs.recv().ok()?).chain(jobs.try_iter()) {
             if self.in_flight.drop_if_abandoned(&job.key) {
                 continue;
             }
             match self.engine.prepare(&job.request) {
-                Err(error) => self.in_flight.finish(&job.key, &Err(error)),
-                Ok(Prepared::Count(count)) => counted.push((job, encode_reply(&[count as f32], false))),
+                Err(error) => settled.push((job, Err(error))),
+                Ok(Prepared::Count(count)) => settled.push((job, Ok(encode_reply(&[count as f32], false)))),
                 Ok(Prepared::Sequence(sequence)) => {
                     tokens += sequence.ids.len();
                     waiting.push(job);
@@ -85,22 +84,24 @@ impl Server {
                 break;
             }
         }
-        self.answer(counted);
+        self.answer(settled);
         Some((waiting, sequences))
     }
 
     /// Replies are in the cache before anyone sees them, so a kill loses only the steps under way.
-    fn answer(&self, replies: Vec<(Job, Vec<u8>)>) {
-        if replies.is_empty() {
-            return;
+    fn answer(&self, replies: Vec<(Job, Result<Vec<u8>>)>) {
+        let description = &self.engine.description;
+        if let Err(error) = description.check_unchanged() {
+            return replies.iter().for_each(|(job, _)| self.in_flight.finish(&job.key, &Err(error.clone())));
         }
         let requests: Vec<Value> = replies.iter().map(|(job, _)| json!(job.request)).collect();
-        let model = &self.engine.description.digest;
-        let entries = replies.iter().zip(&requests);
-        let stored =
-            self.cache.put(entries.map(|((job, reply), request)| Entry { key: job.key, model, request, reply }));
+        let entries = replies.iter().zip(&requests).filter_map(|((job, reply), request)| {
+            Some(Entry { key: job.key, model: &description.digest, request, reply: reply.as_ref().ok()? })
+        });
+        let mut entries = entries.peekable();
+        let stored = if entries.peek().is_some() { self.cache.put(entries) } else { Ok(()) };
         for (job, reply) in replies {
-            self.in_flight.finish(&job.key, &stored.clone().map(|()| reply));
+            self.in_flight.finish(&job.key, &stored.clone().and(reply));
         }
     }
 }

@@ -1,5 +1,8 @@
 //! Precisions, kernels, threads and devices, on real models.
 
+use std::fs;
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use crate::workspace::{Outcome, Workspace, in_checkout};
@@ -69,4 +72,32 @@ fn what_cannot_run_here_says_what_can() {
     score(&workspace, "", [1, 1], &["--precision", "int4"]).exits(2).says("int8");
     score(&workspace, "sse", [1, 1], &[]).exits(2).says("WARRANT_KERNELS is sse, and this CPU has:");
     score(&workspace, "reference", [1, 1], &["--precision", "int8"]).exits(2).says("int8 has no reference form");
+}
+
+#[test]
+fn other_arithmetic_does_not_answer_from_the_cache() {
+    let workspace = Workspace::with(&[("score.lua", SCORE)]);
+    for (kernels, computed) in [("reference", 1), ("portable", 1), ("reference", 0)] {
+        assert_eq!(score(&workspace, kernels, [1, 1], &[]).exits(0).json()["computed"], computed, "{kernels}");
+    }
+}
+
+#[test]
+fn weights_that_change_while_in_use_fail_the_call_and_store_nothing() {
+    let workspace = Workspace::with(&[("score.lua", SCORE)]);
+    score(&workspace, "", [1, 1], &["--no-cache"]).exits(0);
+    let hub = PathBuf::from(workspace.json(&["info"])["model_folder"].as_str().unwrap());
+    let hub = hub.join("models--cross-encoder--nli-deberta-v3-xsmall");
+    let snapshot = hub.join("snapshots").join(fs::read_to_string(hub.join("refs/main")).unwrap().trim());
+    for name in ["config.json", "tokenizer.json", "model.safetensors"] {
+        workspace.write(&format!("mine/{name}"), fs::read(snapshot.join(name)).unwrap());
+    }
+    let script = "local nli = require('warrant.models').nli('mine')
+        nli:score('It rains.', 'It is wet.')
+        local weights = io.open('mine/model.safetensors', 'r+b')
+        weights:seek('set', 1 << 20)
+        weights:write('\\0\\0\\0\\0'):close()
+        nli:score('It rains.', 'It is dry.')";
+    workspace.run(&["run", "-e", script]).exits(1).says("model.safetensors changed while in use");
+    assert_eq!(workspace.json(&["info"])["cached_calls"], 1);
 }

@@ -168,3 +168,32 @@ impl Dot for Portable {
         sum as f32
     }
 }
+
+/// AVX-512 VNNI's arithmetic, on any CPU.
+#[cfg(test)]
+#[derive(Clone, Copy)]
+pub struct Emulated512;
+
+#[cfg(test)]
+impl Dot for Emulated512 {
+    type Simd = pulp::Scalar512b;
+    const ZERO: u8 = 128;
+    const ROWS: usize = 6;
+
+    fn simd(self) -> Self::Simd {
+        pulp::Scalar512b
+    }
+
+    fn add_products(self, sums: Words<Self>, inputs: u32, weights: Words<Self>) -> Words<Self> {
+        let (mut sums, weights): ([i32; 16], [[i8; 4]; 16]) = (pulp::cast(sums), pulp::cast(weights));
+        for (sum, weights) in sums.iter_mut().zip(weights) {
+            *sum +=
+                inputs.to_ne_bytes().into_iter().zip(weights).map(|(a, b)| i32::from(a) * i32::from(b)).sum::<i32>();
+        }
+        pulp::cast(sums)
+    }
+
+    fn to_floats(self, sums: Words<Self>) -> Floats<Self> {
+        pulp::cast(pulp::cast::<_, [i32; 16]>(sums).map(|sum| sum as f32))
+    }
+}

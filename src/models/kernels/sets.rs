@@ -22,7 +22,7 @@ macro_rules! sets {
         pub enum Kernels {
             $(#[cfg(target_arch = $target)] $variant($dot),)+
             Portable,
-            /// Floats in vectors as wide as AVX-512's, so that any CPU can test the code for them.
+            /// Vectors as wide as AVX-512's, so that any CPU can test the code for them.
             #[cfg(test)]
             Emulated512,
         }
@@ -54,7 +54,9 @@ macro_rules! sets {
             pub(super) fn with_dot(self, work: impl WithDot) {
                 match self {
                     $(#[cfg(target_arch = $target)] Self::$variant(dot) => dot.dispatch(work),)+
-                    _ => work.run(Portable),
+                    Self::Portable => work.run(Portable),
+                    #[cfg(test)]
+                    Self::Emulated512 => work.run(super::dot::Emulated512),
                 }
             }
         }
@@ -71,6 +73,11 @@ sets! {
 }
 
 impl Kernels {
+    /// Kernels with the same arithmetic give the same bits.
+    pub fn arithmetic(self) -> &'static str {
+        if matches!(self, Self::Portable) { "portable" } else { "fused" }
+    }
+
     /// The fastest, unless `WARRANT_KERNELS` names others. `None` is the reference.
     pub fn chosen() -> Result<Option<Self>> {
         let available = Self::available();
