@@ -20,6 +20,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils import disable_progress_bars
 from table import print_header, print_row
 from transformers import AutoConfig, AutoTokenizer
 
@@ -114,7 +115,6 @@ def started(role: str, name: str, threads: int, folder: str, first_input: list[s
     peer, exported = [sys.executable, "-B", str(HERE / "worker.py")], EXPORTS / name
     if not (exported / "tokenizer.json").exists():
         subprocess.run([*peer, "export", role, name, exported], check=True, capture_output=True)
-    snapshot_download(name, allow_patterns=["*.json", "model.safetensors"])
     ours = [os.environ["WARRANT"], "run", str(HERE / "worker.lua"), "--no-cache", "--device", "cpu"]
     ours += ["--threads", str(threads)]
     commands = {
@@ -173,6 +173,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--gflop", type=float, default=250, help="work in each round")
     options = parser.parse_args()
+    disable_progress_bars()
 
     races, starts = [f"{ours} ÷ {peer}" for ours, peer in RACES], []
     with tempfile.TemporaryDirectory() as folder:
@@ -181,6 +182,7 @@ def main() -> None:
         print_header("Model", "Inputs × tokens", "Peers' batches", *races, "f32's share of peak")
         for label in options.models:
             role, name = MODELS[label]
+            snapshot_download(name, allow_patterns=["*.json", "model.safetensors"])
             loads = {
                 size: workload(role, name, scifact_inputs(options.scifact, size), options.gflop) for size in BATCH_SIZES
             }

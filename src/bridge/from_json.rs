@@ -1,10 +1,11 @@
 //! JSON into Lua values, built while the text is parsed.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use mlua::{Lua, Table, Value};
-use serde::Serialize;
+use mlua::{IntoLua, Lua, Table, Value};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
@@ -55,57 +56,116 @@ impl<'de> DeserializeSeed<'de> for Builder<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        Building(self, self.lua).deserialize(input)
+    }
+}
+
+/// Where a value goes. That is faster than handing each one back up through the parser.
+trait Place {
+    type Left;
+
+    fn put(self, value: impl IntoLua) -> mlua::Result<Self::Left>;
+
+    fn is_field(&self) -> bool {
+        false
+    }
+}
+
+impl Place for &Lua {
+    type Left = Value;
+
+    fn put(self, value: impl IntoLua) -> mlua::Result<Value> {
+        value.into_lua(self)
+    }
+}
+
+enum Member<'a> {
+    Next(&'a Table),
+    Field(&'a Table, &'a str),
+}
+
+impl Place for Member<'_> {
+    type Left = ();
+
+    fn put(self, value: impl IntoLua) -> mlua::Result<()> {
+        match self {
+            Self::Next(table) => table.raw_push(value),
+            Self::Field(table, key) => table.raw_set(key, value),
+        }
+    }
+
+    fn is_field(&self) -> bool {
+        matches!(self, Self::Field(..))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct Building<'a, P>(Builder<'a>, P);
+
+impl<P: Place> Building<'_, P> {
+    fn put<E: de::Error>(self, value: impl IntoLua) -> Result<P::Left, E> {
+        self.1.put(value).map_err(E::custom)
+    }
+}
+
+impl<'de, P: Place> DeserializeSeed<'de> for Building<'_, P> {
+    type Value = P::Left;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<P::Left, D::Error> {
         input.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for Builder<'_> {
-    type Value = Value;
+impl<'de, P: Place> Visitor<'de> for Building<'_, P> {
+    type Value = P::Left;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a JSON value")
     }
 
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::NULL)
+    fn visit_unit<E: de::Error>(self) -> Result<P::Left, E> {
+        let is_dropped = self.1.is_field() && !self.0.keep_null_fields;
+        self.put(if is_dropped { Value::Nil } else { Value::NULL })
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        Ok(Value::Boolean(value))
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<P::Left, E> {
+        self.put(value)
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(Value::Integer(value))
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<P::Left, E> {
+        self.put(value)
     }
 
-    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(i64::try_from(value).map_or(Value::Number(value as f64), Value::Integer))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(Value::Number(value))
-    }
-
-    fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
-        self.lua.create_string(value).map(Value::String).map_err(E::custom)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let table = self.lua.create_table().map_err(de::Error::custom)?;
-        while let Some(item) = items.next_element_seed(self)? {
-            table.raw_push(item).map_err(de::Error::custom)?;
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<P::Left, E> {
+        match i64::try_from(value) {
+            Ok(value) => self.put(value),
+            Err(_) => self.put(value as f64),
         }
-        Ok(Value::Table(table))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
-        let table = self.lua.create_table_with_capacity(0, 4).map_err(de::Error::custom)?;
-        while let Some((key, value)) = fields.next_entry_seed(self, self)? {
-            if self.keep_null_fields || !value.is_null() {
-                table.raw_set(key, value).map_err(de::Error::custom)?;
-            }
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<P::Left, E> {
+        self.put(value)
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<P::Left, E> {
+        self.put(value)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<P::Left, A::Error> {
+        let table = self.0.lua.create_table().map_err(de::Error::custom)?;
+        while items.next_element_seed(Building(self.0, Member::Next(&table)))?.is_some() {}
+        self.put(&table)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<P::Left, A::Error> {
+        let table = self.0.lua.create_table_with_capacity(0, 4).map_err(de::Error::custom)?;
+        while let Some(Key(key)) = fields.next_key()? {
+            fields.next_value_seed(Building(self.0, Member::Field(&table, &key)))?;
         }
-        table.set_metatable(Some(self.marks.object.clone())).map_err(de::Error::custom)?;
-        Ok(Value::Table(table))
+        table.set_metatable(Some(self.0.marks.object.clone())).map_err(de::Error::custom)?;
+        self.put(&table)
     }
 }

@@ -118,15 +118,19 @@ impl Layer {
             Linear::load(hidden, hidden, &weights.under(format!("attention.self.{name}{suffix}")))
         };
         let norm = |name: &str| Norm::load(hidden, config.norm_epsilon(), &weights.under(name).under("LayerNorm"));
+        let (query, key) = (projection("query", &rest)?, projection("key", weights)?);
         let positions = position_table.map(|table| -> Result<_> {
-            let project = |name| projection(name, &weights.in_floats())?.forward(table);
-            Ok([project("query")?, project("key")?])
+            let project = |name, loaded: &Linear| match weights.form.is_integer {
+                true => projection(name, &weights.in_floats())?.forward(table),
+                false => loaded.forward(table),
+            };
+            Ok([project("query", &query)?, project("key", &key)?])
         });
         let (heads, attention_norm) = (config.num_attention_heads, norm("attention.output")?);
         Ok(Self {
             attention: Attention::new(heads, hidden / heads, positions.transpose()?, weights.form.kernels)?,
-            query: projection("query", &rest)?,
-            key: projection("key", weights)?,
+            query,
+            key,
             value: projection("value", weights)?,
             attention_output: Linear::load(hidden, hidden, &rest.under("attention.output.dense"))?,
             expand: Linear::load_after(&attention_norm, config.intermediate_size, &rest.under("intermediate.dense"))?,

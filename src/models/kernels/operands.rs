@@ -104,8 +104,7 @@ impl Panels {
         /// Inputs moved at a time, so that the scattered writes stay in the cache.
         const PIECE: usize = 64;
         let (width, depth) = (panel_width::<S>(), matrix.columns.next_multiple_of(STEP));
-        for (index, panel) in self.zeroed::<S>(matrix.columns, matrix.rows).chunks_exact_mut(depth * width).enumerate()
-        {
+        for (index, panel) in self.room::<S>(matrix.columns, matrix.rows).chunks_exact_mut(depth * width).enumerate() {
             for (number, piece) in panel.chunks_mut(PIECE * width).enumerate() {
                 for (place, output) in (index * width..matrix.rows).take(width).enumerate() {
                     for (line, value) in piece.chunks_exact_mut(width).zip(&matrix.row(output)[number * PIECE..]) {
@@ -120,7 +119,7 @@ impl Panels {
     #[inline(always)]
     pub fn pack_columns<S: Simd>(&mut self, matrix: View) {
         let (width, depth) = (panel_width::<S>(), matrix.rows.next_multiple_of(STEP));
-        let data = self.zeroed::<S>(matrix.rows, matrix.columns);
+        let data = self.room::<S>(matrix.rows, matrix.columns);
         for input in 0..matrix.rows {
             let row = matrix.row(input);
             let whole = lines::<S>(row);
@@ -139,10 +138,13 @@ impl Panels {
         &lines::<S>(&self.data)[index * depth..][..depth]
     }
 
-    fn zeroed<S: Simd>(&mut self, inputs: usize, outputs: usize) -> &mut [f32] {
+    /// Any padding is zero.
+    fn room<S: Simd>(&mut self, inputs: usize, outputs: usize) -> &mut [f32] {
         (self.inputs, self.outputs) = (inputs, outputs);
         let data = self.data.resized(inputs.next_multiple_of(STEP) * outputs.next_multiple_of(panel_width::<S>()));
-        data.fill(0.0);
+        if data.len() > inputs * outputs {
+            data.fill(0.0);
+        }
         data
     }
 }
