@@ -33,7 +33,7 @@ pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let size = simd.min_f32s(magnitude(simd, x), simd.splat_f32s(8.0));
     let z = simd.mul_f32s(size, simd.splat_f32s(std::f32::consts::FRAC_1_SQRT_2));
     let mut power =
-        polynomial(simd, z, [4.306_38e-5, 2.765_672e-4, 1.520_143e-4, 9.270_527e-3, 4.228_201_2e-2, 7.052_308e-2, 1.0]);
+        polynomial(simd, z, [4.306_38e-5, 2.765_672e-4, 1.520_143e-4, 9.270_527e-3, 4.228_201e-2, 7.052_308e-2, 1.0]);
     for _ in 0..4 {
         power = simd.mul_f32s(power, power);
     }
