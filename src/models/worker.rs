@@ -90,6 +90,9 @@ impl Server {
 
     /// Replies are in the cache before anyone sees them, so a kill loses only the steps under way.
     fn answer(&self, replies: Vec<(Job, Result<Vec<u8>>)>) {
+        if replies.is_empty() {
+            return;
+        }
         let description = &self.engine.description;
         if let Err(error) = description.check_unchanged() {
             return replies.iter().for_each(|(job, _)| self.in_flight.finish(&job.key, &Err(error.clone())));

@@ -16,7 +16,6 @@ pub struct Encoder {
     embeddings: Embeddings,
     layers: Vec<Layer>,
     buckets: Option<Buckets>,
-    first_only: bool,
 }
 
 impl Encoder {
@@ -38,16 +37,15 @@ impl Encoder {
             Layer::load(config, position_table.as_ref(), &weights, is_narrow)
         };
         let layers = (0..config.num_hidden_layers).into_par_iter().map(load_layer).collect::<Result<_>>()?;
-        Ok(Self { embeddings: Embeddings::load(config, &weights.under("embeddings"))?, layers, buckets, first_only })
+        Ok(Self { embeddings: Embeddings::load(config, &weights.under("embeddings"))?, layers, buckets })
     }
 
     /// The last layer's states.
     pub fn forward(&self, sequences: &[&Tokens]) -> Result<Tensor> {
         let mut states = self.embeddings.forward(sequences)?;
         let mut layout = Layout::new(sequences.iter().map(|tokens| tokens.ids.len()), self.buckets);
-        for (layer, depth) in self.layers.iter().zip(1..) {
-            let is_last = depth == self.layers.len();
-            let asking = if self.first_only && is_last { layout.keep_first_queries(&states)? } else { states.clone() };
+        for layer in &self.layers {
+            let asking = if layer.is_narrow { layout.keep_first_queries(&states)? } else { states.clone() };
             states = layer.forward(&asking, &states, &layout)?;
         }
         Ok(states)
@@ -106,6 +104,8 @@ struct Layer {
     activation: Activation,
     contract: Linear,
     output_norm: Norm,
+    /// It gives the next state of only each sequence's first token.
+    is_narrow: bool,
 }
 
 impl Layer {
@@ -138,6 +138,7 @@ impl Layer {
             activation: config.hidden_act,
             contract: Linear::load(config.intermediate_size, hidden, &rest.under("output.dense"))?,
             output_norm: norm("output")?,
+            is_narrow,
         })
     }
 

@@ -4,6 +4,9 @@ use pulp::Simd;
 
 use super::operands::Line;
 
+/// Adding this rounds to a whole number, and leaves it in the low bits.
+pub const SHIFTER: f32 = 12_582_912.0;
+
 #[inline(always)]
 pub fn lanes_with_bit<S: Simd>(simd: S, bit: u32) -> S::m32s {
     let numbers = S::as_simd_u32s(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]).0[0];
@@ -43,8 +46,8 @@ pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 /// 2ˣ for x ≤ 0. It stops at 2⁻⁶⁰, so that products with it never become subnormal, which is slow.
 #[inline(always)]
 fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
-    // Adding this rounds x to a whole number, and leaves that plus the exponent's bias in the low bits.
-    let shifter = simd.splat_f32s(12_582_912.0 + 127.0);
+    // 127 is the exponent's bias.
+    let shifter = simd.splat_f32s(SHIFTER + 127.0);
     let x = simd.max_f32s(simd.splat_f32s(-60.0), x);
     let shifted = simd.add_f32s(x, shifter);
     let fraction = simd.sub_f32s(x, simd.sub_f32s(shifted, shifter));

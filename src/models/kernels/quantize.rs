@@ -9,14 +9,12 @@ use std::slice;
 use pulp::Simd;
 use pulp::bytemuck::{cast, cast_slice, cast_slice_mut};
 
-use super::math;
+use super::math::{self, SHIFTER};
 use super::operands::View;
 
 pub const BLOCK: usize = 64;
 /// The dot-product instructions take four bytes to a lane.
 pub const WORDS: usize = BLOCK / 4;
-/// Adding this rounds to a whole number, and leaves it in the low byte.
-const SHIFTER: f32 = 12_582_912.0;
 
 /// What each input is multiplied by, and its weights are divided by, so that both sides are about as even.
 /// `weights` has a row for each output. `input_squares` are the inputs' expected sizes, squared.
