@@ -8,16 +8,19 @@ mod api;
 mod bridge;
 mod host;
 
+mod chat;
 mod docs;
 mod metrics;
 mod models;
 mod net;
+mod providers;
 mod search;
 mod store;
 mod text;
 mod topology;
 mod validate;
 
+mod difference;
 mod digest;
 mod error;
 mod interrupt;

@@ -14,7 +14,8 @@ local models = {}
 ---@return warrant.Nli
 function models.nli(name, options) end
 
----A sentence-transformers model, with the pooling and length that its files state.
+---A sentence-transformers model, with the pooling and length that its files state: an encoder, or a
+---decoder such as Qwen3-Embedding. For `openai:MODEL[@BASE_URL]` it gives what `llm.open` does, which has `embed`.
 ---@param name string
 ---@param options? warrant.ModelOptions
 ---@return warrant.Embedder

@@ -21,7 +21,7 @@ function run.dir() end
 function run.record(fields) end
 
 ---How this run's model calls have been served so far. A shared call waited for an identical one.
----@return { computed: integer, cached: integer, shared: integer, truncated: integer }
+---@return { computed: integer, cached: integer, shared: integer, truncated: integer, cut_off: integer }
 function run.calls() end
 
 ---Writes a note to standard error, unless `--quiet` is given.

@@ -41,3 +41,7 @@
 ---@field flags? table<string, any> Defaults for every command that has a flag of that name.
 ---@field commands? table<string, table<string, any>> Defaults by command: "GROUP NAME", or a file's stem.
 ---@field read_caches? string[] Further cache files, which are read and never written.
+---@field max_cost? number As `--max-cost`.
+---@field max_tokens_total? integer As `--max-tokens-total`.
+---@field prices? table<string, warrant.Price> By spec, with or without its base URL.
+---@field llm? { concurrency?: integer, timeout?: number, retries?: integer } Defaults of `llm.open`.

@@ -5,6 +5,7 @@ mod fs;
 mod http;
 mod json;
 mod jsonl;
+mod llm;
 pub mod metric;
 mod metrics;
 mod models;
@@ -13,6 +14,7 @@ mod search;
 mod task;
 mod text;
 mod topology;
+mod transcript;
 mod validate;
 mod vector;
 
@@ -22,11 +24,12 @@ use crate::error::Result;
 
 type Install = fn(&Module) -> Result<()>;
 
-pub const MODULES: [(&str, Install); 12] = [
+pub const MODULES: [(&str, Install); 13] = [
     ("fs", fs::install),
     ("http", http::install),
     ("json", json::install),
     ("jsonl", jsonl::install),
+    ("llm", llm::install),
     ("metrics", metrics::install),
     ("models", models::install),
     ("run", run::install),

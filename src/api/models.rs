@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use mlua::{AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef};
 
-use super::Module;
 use super::vector::Vector;
+use super::{Module, llm};
 use crate::bridge::context::Context;
 use crate::bridge::options::Options;
 use crate::error::{Error, Kind, Result};
@@ -15,7 +15,10 @@ use crate::models::{Model, Preference, Request, Role, Spec};
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
     module.function("nli", |lua, (name, options)| handle(lua, Role::Nli, name, &options))?;
-    module.function("embedder", |lua, (name, options)| handle(lua, Role::Embedder, name, &options))
+    module.function("embedder", |lua, (name, options): (String, _)| match name.starts_with("openai:") {
+        true => llm::open(lua, name.parse()?, Default::default()),
+        false => handle(lua, Role::Embedder, name, &options),
+    })
 }
 
 #[derive(Default)]
@@ -24,14 +27,14 @@ struct Handles(HashMap<Spec, AnyUserData>);
 fn handle(lua: &Lua, role: Role, name: String, Options(options): &Options<Preference>) -> Result<AnyUserData> {
     let context = Context::of(lua);
     let backend = options.or(context.models.preference).settle().map_err(|error| error.with_kind(Kind::Setup))?;
-    let spec = Spec { role, name, backend };
+    let spec = Spec { role, name, backend, template: None };
     let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
     if let Some(known) = handles().0.get(&spec) {
         return Ok(known.clone());
     }
     let handle = match role {
         Role::Nli => lua.create_userdata(Nli(context.models.get(&spec)))?,
-        Role::Embedder => lua.create_userdata(Embedder(context.models.get(&spec)))?,
+        _ => lua.create_userdata(Embedder(context.models.get(&spec)))?,
     };
     handles().0.insert(spec, handle.clone());
     Ok(handle)

@@ -35,7 +35,7 @@ pub fn install(module: &Module) -> Result<()> {
 }
 
 fn record(lua: &Lua, fields: Table) -> Result<()> {
-    let object = |json| options::map_or_empty(json).map_err(Error::item);
+    let object = |json| options::map_or_empty::<_, serde_json::Map<_, _>>(json).map_err(Error::item);
     let mut fields = object(to_json::convert(lua, &Value::Table(fields))?)?;
     if let Some(name) = HOSTS_FIELDS.iter().find(|name| fields.contains_key(**name)) {
         return Err(Error::setup(format!("run.record cannot set '{name}', which warrant itself records")));

@@ -1,4 +1,4 @@
-//! What belongs to one run: its record, its seed, and whether it has been stopped.
+//! What belongs to one run: its record, its seed, its budget, and whether it has been stopped.
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
@@ -7,29 +7,38 @@ use std::sync::Arc;
 use mlua::Lua;
 
 use super::scheduler::Task;
+use crate::chat::Reply;
+use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::models::{Answer, Model, Models, Request};
+use crate::providers::{Budget, Provider, Providers, Receipt};
 use crate::store::recorder::{Invocation, Recorder};
 use crate::{interrupt, terminal, workspace};
 
 pub struct Context {
     pub models: Arc<Models>,
+    pub providers: Arc<Providers>,
+    pub budget: Arc<Budget>,
     pub seed: u64,
     /// The task whose Lua code is running.
     pub task: RefCell<Rc<Task>>,
     recorder: RefCell<Recorder>,
     called: RefCell<Vec<Arc<Model>>>,
+    asked: RefCell<Vec<Arc<Provider>>>,
     fatal: RefCell<Option<Error>>,
 }
 
 impl Context {
-    pub fn install(lua: &Lua, models: Arc<Models>, invocation: Invocation) -> Rc<Self> {
+    pub fn install(lua: &Lua, providers: Arc<Providers>, invocation: Invocation, tab: Option<Hash>) -> Rc<Self> {
         let context = Rc::new(Self {
-            models,
+            models: providers.models.clone(),
+            budget: providers.budget(tab),
+            providers,
             seed: invocation.seed,
             task: RefCell::new(Task::new(invocation.seed)),
             recorder: Recorder::new(invocation).into(),
             called: RefCell::default(),
+            asked: RefCell::default(),
             fatal: RefCell::default(),
         });
         lua.set_app_data(context.clone());
@@ -91,9 +100,31 @@ impl Context {
         Ok(answer)
     }
 
+    pub fn note_provider(&self, provider: &Arc<Provider>) {
+        if !self.asked.borrow().iter().any(|asked| Arc::ptr_eq(asked, provider)) {
+            self.asked.borrow_mut().push(provider.clone());
+        }
+    }
+
+    pub fn note_receipt(&self, receipt: &Receipt) {
+        self.recorder().note_call(receipt.key, receipt.served);
+        if let Some(path) = &receipt.transcript {
+            self.recorder().note_input(path);
+        }
+    }
+
+    pub fn note_reply(&self, reply: &Reply) {
+        let calls = &mut self.recorder().calls;
+        calls.truncated += usize::from(reply.truncated);
+        calls.cut_off += usize::from(reply.cut_off);
+    }
+
     /// The recorder, brought up to date on the models that were called.
     pub fn final_recorder(&self) -> RefMut<'_, Recorder> {
+        self.providers.await_sent();
         let mut recorder = self.recorder();
+        recorder.usage = serde_json::json!(self.budget.spending());
+        recorder.models.extend(self.asked.borrow().iter().map(|provider| provider.provenance()));
         recorder.models.extend(self.called.borrow().iter().filter_map(|model| model.provenance()));
         recorder
     }

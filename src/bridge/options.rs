@@ -19,12 +19,20 @@ impl<T: DeserializeOwned> FromLua for Options<T> {
 
 /// `T` should have `deny_unknown_fields`.
 pub fn parse<T: DeserializeOwned>(lua: &Lua, value: &Value) -> Result<T> {
-    let json = match to_json::convert(lua, value).map_err(|error| error.with_kind(Kind::Setup))? {
+    if !value.is_table() && !value.is_nil() && !value.is_null() {
+        return Err(errors::expected("a table of options", value).with_kind(Kind::Setup));
+    }
+    from_json(to_json::convert(lua, value).map_err(|error| error.with_kind(Kind::Setup))?)
+}
+
+/// The same for a table that has been converted.
+pub fn from_json<T: DeserializeOwned>(json: Json) -> Result<T> {
+    let json = match json {
         Json::Object(fields) => fields,
         Json::Null => serde_json::Map::new(),
         Json::Array(items) if items.is_empty() => serde_json::Map::new(),
         Json::Array(_) => return Err(Error::setup("expected a table of named options, got a list")),
-        _ => return Err(errors::expected("a table of options", value).with_kind(Kind::Setup)),
+        other => return Err(Error::setup(format!("expected a table of named options, got {other}"))),
     };
     serde_path_to_error::deserialize(Json::Object(json))
         .map_err(|error| Error::setup(reword(&error.path().to_string(), &error.inner().to_string())))
@@ -36,18 +44,24 @@ fn reword(path: &str, complaint: &str) -> String {
     match quoted.split_first() {
         Some((typed, known)) if complaint.starts_with("unknown field") => suggest::unknown("option", typed, known),
         Some((typed, known)) if complaint.starts_with("unknown variant") => suggest::unknown(path, typed, known),
-        Some((name, _)) if complaint.starts_with("missing field") => format!("'{name}' is missing"),
+        Some((name, _)) if complaint.starts_with("missing field") => match path {
+            "." => format!("'{name}' is missing"),
+            _ => format!("{path}: '{name}' is missing"),
+        },
         _ => {
             let words = [
                 ("invalid type: ", "got "),
                 ("invalid value: ", "got "),
                 ("a nonzero usize", "a whole number of 1 or more"),
+                ("a nonzero u64", "a whole number of 1 or more"),
                 ("usize", "a whole number of 0 or more"),
                 ("u64", "a whole number of 0 or more"),
                 ("f64", "a number"),
                 ("floating point", "number"),
                 ("sequence", "list"),
                 ("map", "table"),
+                ("struct Message", "a message"),
+                ("struct Tool", "a tool"),
                 ("`", ""),
             ];
             format!("{path}: {}", words.iter().fold(complaint.to_owned(), |text, (rust, lua)| text.replace(rust, lua)))
@@ -72,10 +86,10 @@ pub fn named_fields(table: &Table) -> impl Iterator<Item = (String, Value)> + us
 }
 
 /// A table with nothing in it, which converts to a list, stands for an empty map too.
-pub fn map_or_empty<'de, D: serde::Deserializer<'de>>(input: D) -> Result<serde_json::Map<String, Json>, D::Error> {
+pub fn map_or_empty<'de, D: serde::Deserializer<'de>, T: DeserializeOwned + Default>(input: D) -> Result<T, D::Error> {
     match serde::Deserialize::deserialize(input)? {
-        Json::Object(fields) => Ok(fields),
-        Json::Array(items) if items.is_empty() => Ok(serde_json::Map::new()),
+        fields @ Json::Object(_) => from_json(fields).map_err(serde::de::Error::custom),
+        Json::Array(items) if items.is_empty() => Ok(T::default()),
         _ => Err(serde::de::Error::custom("expected a table with named keys")),
     }
 }

@@ -1,13 +1,16 @@
 //! The options that every command takes, and what they and the config add up to.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command, value_parser};
 
+use crate::digest;
 use crate::error::{Kind, Result};
 use crate::host::config::Config;
 use crate::host::{Host, Process};
 use crate::models::{Device, Models, Precision, Preference};
+use crate::providers::{Caps, Providers, Terms};
 use crate::store::cache::Cache;
 use crate::store::recorder::Invocation;
 
@@ -20,6 +23,9 @@ pub struct Common {
     threads: Option<NonZeroUsize>,
     seed: Option<u64>,
     config: Option<String>,
+    caps: Caps,
+    offline: bool,
+    replay: Vec<PathBuf>,
 }
 
 impl Common {
@@ -38,6 +44,13 @@ impl Common {
             option("seed", "N", "Seed of random numbers and intervals [default: 0]")
                 .value_parser(value_parser!(u64).range(..1 << 63)),
             option("config", "FILE", "A config to use in place of warrant.lua"),
+            option("max-cost", "DOLLARS", "Stop before language models cost more, with earlier attempts at this run")
+                .value_parser(parse_dollars),
+            option("max-tokens-total", "N", "The same for their tokens, in and out").value_parser(value_parser!(u64)),
+            switch("offline", "Take language models' replies only from the cache, and stop at the first miss"),
+            option("replay", "PATH", "A transcript, or a folder of them, to take replies from too; implies --offline")
+                .value_parser(value_parser!(PathBuf))
+                .action(ArgAction::Append),
         ];
         arguments.into_iter().map(|argument| argument.help_heading("Options of every command"))
     }
@@ -71,9 +84,20 @@ impl Common {
             threads: matches.get_one::<u16>("threads").and_then(|threads| NonZeroUsize::new(usize::from(*threads))),
             seed: matches.get_one("seed").copied(),
             config: matches.get_one("config").cloned(),
+            caps: Caps {
+                tokens: matches.get_one("max-tokens-total").copied(),
+                cost: matches.get_one("max-cost").copied(),
+            },
+            offline: matches.get_flag("offline"),
+            replay: matches.get_many("replay").into_iter().flatten().cloned().collect(),
         };
         Ok((common, others))
     }
+}
+
+fn parse_dollars(text: &str) -> Result<f64, &'static str> {
+    let dollars = text.trim_start_matches('$').parse::<f64>().ok();
+    dollars.filter(|dollars| dollars.is_finite() && *dollars >= 0.0).ok_or("expected a number of dollars, such as 2.50")
 }
 
 /// The settings in force: the command line's, else the config's, else the defaults.
@@ -98,9 +122,21 @@ impl Session {
         }
         let cache =
             if common.no_cache { Cache::off() } else { Cache::new(Cache::workspace_path(), &config.read_caches) };
+        let terms = Terms {
+            caps: Caps {
+                tokens: common.caps.tokens.or(config.max_tokens_total),
+                cost: common.caps.cost.or(config.max_cost),
+            },
+            is_offline: common.offline || !common.replay.is_empty(),
+            transcripts: common.replay.clone(),
+            defaults: config.llm,
+            prices: config.prices.clone(),
+        };
+        let providers = Providers::new(Models::new(cache, threads, preference).into(), terms);
         Ok(Self {
             common: common.clone(),
-            process: process.with_models(Models::new(cache, threads, preference)),
+            process: process
+                .with_providers(providers.map_err(|error| error.with_kind(Kind::Usage).within("--replay"))?),
             seed: common.seed.or(config.seed.map(u64::from)).unwrap_or(0),
             config,
             threads,
@@ -109,6 +145,9 @@ impl Session {
     }
 
     pub fn host(&self, stage: &str, script: &str, arguments: Vec<String>) -> Result<Host> {
+        // The shared options are left out, so that a run which is resumed with a higher cap is the same run.
+        let own_words = Common::take_from(&arguments)?.1;
+        let tab = (!own_words.is_empty()).then(|| digest::of_json(serde_json::json!([own_words, self.seed])));
         let invocation = Invocation {
             stage: stage.into(),
             script: script.into(),
@@ -116,7 +155,7 @@ impl Session {
             seed: self.seed,
             ..Invocation::default()
         };
-        let host = Host::new(&self.process, invocation)?;
+        let host = Host::new(&self.process, invocation, tab)?;
         self.config.sources.iter().for_each(|source| host.context.recorder().note_lua(source));
         Ok(host)
     }

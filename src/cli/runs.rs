@@ -54,14 +54,17 @@ pub fn show(id: Option<&str>, stage: Option<&str>) -> Result<Report> {
     let file =
         |file: &Value| format!("{} ({}) {}", plain(&file["path"]), plain(&file["origin"]), short(&file["sha256"]));
     let model = |model: &Value| {
-        let loaded = if model["weights_loaded"] == true { "weights loaded" } else { "weights not loaded" };
+        let loaded = match model["weights_loaded"].as_bool() {
+            Some(true) => "weights loaded",
+            _ => model["identity"]["endpoint"].as_str().unwrap_or("weights not loaded"),
+        };
         format!("{} ({loaded}) {}", plain(&model["name"]), short(&model["revision"]))
     };
     let fields = |value: &Value| {
         let fields = value.as_object().into_iter().flatten();
         fields.map(|(name, value)| format!("{name} = {}", plain(value))).collect::<Vec<_>>()
     };
-    let sections: [(&str, Vec<String>); 15] = [
+    let sections: [(&str, Vec<String>); 16] = [
         ("run", vec![run.id().into()]),
         ("stage", vec![run.field("stage").into()]),
         ("started", vec![run.field("timestamp").into()]),
@@ -73,6 +76,7 @@ pub fn show(id: Option<&str>, stage: Option<&str>) -> Result<Report> {
         ("seed", vec![plain(&provenance["seed"])]),
         ("rows", summary::progress(payload).into_iter().collect()),
         ("calls", summary::calls(&provenance["calls"]).into_iter().collect()),
+        ("usage", summary::usage(&provenance["usage"]).into_iter().collect()),
         ("models", each("models").map(model).collect()),
         ("inputs", each("inputs").map(file).collect()),
         ("lua", each("lua").map(file).collect()),

@@ -63,13 +63,20 @@ pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: 
         let calls = terminal::counted(recorder.calls.truncated, "model call");
         terminal::warn(&format!("the text of {calls} was cut to the model's length; see `truncated` in the results"));
     }
+    if recorder.calls.cut_off > 0 {
+        let calls = terminal::counted(recorder.calls.cut_off, "model call");
+        terminal::warn(&format!("the reply to {calls} was cut off at max_tokens; see `cut_off` in the replies"));
+    }
     let is_experiment = recorder.has_rows();
     let early_end = report.error.as_ref().filter(|error| error.kind != Kind::Exit(0) || is_experiment);
     match recorder.finish(early_end) {
         Ok(Some(manifest)) => summary::add_run(&mut report, &manifest),
-        Ok(None) => {}
+        Ok(None) => report.note = summary::usage(&recorder.usage).unwrap_or_default(),
         Err(error) if report.error.is_some() => terminal::error(&error.message),
         Err(error) => report.error = Some(error),
+    }
+    if report.error.is_none() && !report.failed {
+        report.error = host.context.budget.close().err();
     }
     Ok(report)
 }

@@ -71,7 +71,7 @@ fn with_config(flags: &[Flag], config: &Config, command: &str) -> Result<Vec<Fla
         }
         flags.iter().for_each(|flag| warn_of_slip("flags", name, &flag.name));
     }
-    let own = own.unwrap_or_default();
+    let own: Map<_, _> = own.unwrap_or_default();
     if let Some(name) = own.keys().find(|name| !flags.iter().any(|flag| flag.is_called(name))) {
         let unknown = suggest::unknown("flag", name, flags.iter().map(|flag| &flag.name));
         return Err(in_config(format!("commands['{command}']: {unknown}")));

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Report;
 use super::table::{columns, number, plain};
+use crate::providers::dollars;
 use crate::store::runs;
 use crate::terminal::{self, counted};
 
@@ -19,6 +20,9 @@ pub fn add_run(report: &mut Report, manifest: &Value) {
     }
     summary["manifest"] = json!(dir.join(runs::MANIFEST));
     summary["calls"] = provenance["calls"].clone();
+    if !provenance["usage"].is_null() {
+        summary["usage"] = provenance["usage"].clone();
+    }
     for key in ["output", "metrics", "estimates", "items", "rows", "failed"] {
         if !payload[key].is_null() || key == "output" && summary.get(key).is_none() {
             summary[key] = payload[key].clone();
@@ -35,7 +39,12 @@ pub fn add_run(report: &mut Report, manifest: &Value) {
         terminal::warn(&format!("{failed}; metrics leave them out, and each one's row has its error"));
     }
     if report.error.is_none() || has_rows {
-        let parts = [progress(payload), calls(&provenance["calls"]), Some(format!("{} s", provenance["seconds"]))];
+        let parts = [
+            progress(payload),
+            calls(&provenance["calls"]),
+            usage(&provenance["usage"]),
+            Some(format!("{} s", provenance["seconds"])),
+        ];
         let place = payload["output"].as_str().map_or_else(|| dir.display().to_string(), String::from);
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         report.note = format!("run {}: {}\nsaved in {place}", plain(&manifest["run_id"]), parts.join("; "));
@@ -59,6 +68,20 @@ pub fn calls(calls: &Value) -> Option<String> {
     let [computed, cached, shared] = ["computed", "cached", "shared"].map(|key| count(&calls[key]));
     let total = computed + cached + shared;
     (total > 0).then(|| format!("{}, {computed} computed", counted(total, "model call")))
+}
+
+pub fn usage(usage: &Value) -> Option<String> {
+    usage.as_object()?;
+    let tokens = match (usage["input_tokens"].as_u64(), usage["output_tokens"].as_u64()) {
+        (Some(input), Some(output)) => format!("{input} tokens in, {output} out"),
+        _ => "tokens unknown".into(),
+    };
+    Some(match (usage["cost"].as_f64(), usage["new"]["cost"].as_f64()) {
+        (Some(0.0), _) => tokens,
+        (Some(all), Some(new)) if new < all => format!("{tokens}, {} of which {} now", dollars(all), dollars(new)),
+        (Some(all), _) => format!("{tokens}, {}", dollars(all)),
+        (None, _) => format!("{tokens}, cost unknown"),
+    })
 }
 
 /// Lists and objects, which Thinker keeps among its metrics, are left out.

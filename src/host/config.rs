@@ -1,5 +1,6 @@
 //! The workspace's `warrant.lua`.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,7 @@ use super::{Host, Process, loader};
 use crate::bridge::options::{self, map_or_empty};
 use crate::error::{Error, Kind, Result};
 use crate::models::{Device, Precision};
+use crate::providers::{Defaults, Price};
 use crate::store::recorder::Invocation;
 use crate::workspace::Source;
 
@@ -25,6 +27,12 @@ pub struct Config {
     pub precision: Option<Precision>,
     /// Caches that are consulted and never written.
     pub read_caches: Vec<PathBuf>,
+    pub max_cost: Option<f64>,
+    pub max_tokens_total: Option<u64>,
+    #[serde(deserialize_with = "map_or_empty")]
+    pub prices: BTreeMap<String, Price>,
+    #[serde(deserialize_with = "map_or_empty")]
+    pub llm: Defaults,
     /// Defaults for every command that has a flag of that name.
     #[serde(deserialize_with = "map_or_empty")]
     pub flags: Map<String, Json>,
@@ -46,7 +54,7 @@ impl Config {
     }
 
     fn evaluate(process: &Process, path: &str) -> Result<Self> {
-        let host = Host::new(process, Invocation::default())?;
+        let host = Host::new(process, Invocation::default(), None)?;
         let returned: Value = host.call(&loader::compile(&host.lua, &Source::read(path)?)?, ())?;
         if !returned.is_table() {
             return Err(Error::usage("a config must return a table").within(path));

@@ -17,8 +17,10 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::bridge::context::Context;
 use crate::bridge::from_json::Marks;
+use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::models::{Models, Preference};
+use crate::providers::{Providers, Terms};
 use crate::store::cache::Cache;
 use crate::store::recorder::Invocation;
 use crate::{api, interrupt};
@@ -29,7 +31,7 @@ const HOOK_INTERVAL: u32 = 10_000;
 /// What the runs of one process share.
 pub struct Process {
     runtime: Rc<Runtime>,
-    models: Arc<Models>,
+    providers: Arc<Providers>,
     /// Standard output is kept for the JSON summary, so scripts print to standard error.
     reserve_stdout: bool,
 }
@@ -39,11 +41,15 @@ impl Process {
     pub fn bare(reserve_stdout: bool) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::fatal)?;
         let models = Arc::new(Models::new(Cache::off(), NonZeroUsize::MIN, Preference::default()));
-        Ok(Self { runtime: runtime.into(), models, reserve_stdout })
+        Ok(Self {
+            runtime: runtime.into(),
+            providers: Providers::new(models, Terms::default())?.into(),
+            reserve_stdout,
+        })
     }
 
-    pub fn with_models(self, models: Models) -> Self {
-        Self { models: models.into(), ..self }
+    pub fn with_providers(self, providers: Providers) -> Self {
+        Self { providers: providers.into(), ..self }
     }
 }
 
@@ -54,10 +60,11 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(process: &Process, invocation: Invocation) -> Result<Self> {
+    /// `tab` stands for the command line, if it can be run again to resume.
+    pub fn new(process: &Process, invocation: Invocation, tab: Option<Hash>) -> Result<Self> {
         // mlua's own guard against catching panics would make pcall unable to wait. Ours passes them on.
         let lua = Lua::new();
-        let context = Context::install(&lua, process.models.clone(), invocation);
+        let context = Context::install(&lua, process.providers.clone(), invocation, tab);
         let watched = context.clone();
         // A global hook, because one set on a coroutine misses the others.
         lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_INTERVAL), move |_, _| {

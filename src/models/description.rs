@@ -1,47 +1,28 @@
-//! All that is known of a model short of loading it: enough to key the cache.
+//! All that is known of an NLI model or an embedder short of loading it: enough to key the cache.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::encoder::Config;
-use super::files::{Files, WEIGHTS};
+use super::files::Files;
 use super::head::Output;
-use super::hub;
-use super::kernels::Kernels;
 use super::pooling::SentenceModel;
-use super::{Backend, Role, Spec};
-use crate::digest;
-use crate::error::{Error, Result};
+use super::source::Source;
+use super::{Role, Spec, decoder, encoder};
+use crate::error::Result;
 use crate::store::cache::Cache;
 
-/// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
-const ENGINE_VERSION: u32 = 2;
-
-pub struct Description {
-    pub config: Config,
-    pub output: Output,
-    pub backend: Backend,
-    pub kernels: Option<Kernels>,
-    pub max_tokens: usize,
-    pub tokenizer: PathBuf,
-    pub weights: PathBuf,
-    /// All that the model's replies depend on. The name is not part of it.
-    pub identity: Value,
-    pub digest: String,
-    pub revision: Option<String>,
-    /// Of the tokenizer and the weights, which are read after their digests were taken.
-    stamps: [Option<Stamp>; 2],
+pub enum Architecture {
+    Encoder(encoder::Config, Output),
+    /// An embedder such as Qwen3-Embedding.
+    Decoder(decoder::Config, SentenceModel),
 }
 
-type Stamp = (u64, SystemTime);
-
-fn stamp(path: &Path) -> Option<Stamp> {
-    path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
+pub struct Description {
+    pub architecture: Architecture,
+    pub max_tokens: usize,
+    pub source: Source,
 }
 
 #[derive(Deserialize)]
@@ -50,64 +31,44 @@ struct TokenizerConfig {
     model_max_length: Option<f64>,
 }
 
-impl Description {
-    /// Small files come first, so that an unfit model is refused before its weights are downloaded.
-    pub async fn read(spec: Spec, cache: Arc<Cache>) -> Result<Arc<Self>> {
-        let kernels = spec.backend.kernels()?;
-        let mut files = Files::locate(&spec.name)?;
-        let config = Config::parse(files.json("config.json").await?)?;
-        let output = match spec.role {
-            Role::Nli => Output::nli(&config)?,
-            Role::Embedder => Output::Embedding(SentenceModel::read(&mut files).await?),
+impl Architecture {
+    async fn read(role: Role, files: &mut Files) -> Result<Self> {
+        let raw: Value = files.json("config.json").await?;
+        if role == Role::Embedder && decoder::Config::describes(&raw) {
+            return Ok(Self::Decoder(decoder::Config::parse(&raw)?, SentenceModel::read(files).await?));
+        }
+        let config = encoder::Config::parse(raw)?;
+        let output = if role == Role::Nli {
+            Output::nli(&config)?
+        } else {
+            Output::Embedding(SentenceModel::read(files).await?)
         };
-        let tokenizer_config: Option<TokenizerConfig> = files.optional_json("tokenizer_config.json").await?;
-        let max_tokens = (output.sentence_model().and_then(|model| model.max_tokens))
-            .or(tokenizer_config.and_then(|config| config.model_max_length).map(|length| length as usize))
-            .map_or(config.max_tokens(), |stated| stated.min(config.max_tokens()));
-        let tokenizer = files.require(&["tokenizer.json"]).await?;
-        let weights = files.require(&WEIGHTS).await?;
-
-        let stamps = [stamp(&tokenizer), stamp(&weights)];
-        let (revision, used) = (files.revision(), files.used);
-        let hash_all = move || -> Result<BTreeMap<String, String>> {
-            used.into_iter()
-                .map(|(name, path)| {
-                    Ok((name, hub::verified_digest(&path).map_or_else(|| cache.file_digest(&path), Ok)?))
-                })
-                .collect()
-        };
-        let identity = json!({
-            "role": spec.role,
-            "engine": ENGINE_VERSION,
-            "precision": spec.backend.precision,
-            "device": spec.backend.device_kind(),
-            "arithmetic": kernels.map_or("plain", Kernels::arithmetic),
-            "files": tokio::task::spawn_blocking(hash_all).await.map_err(Error::fatal)??,
-        });
-        let digest = hex::encode(digest::of_json(identity.clone()));
-        let backend = spec.backend;
-        Ok(Arc::new(Self {
-            config,
-            output,
-            backend,
-            kernels,
-            max_tokens,
-            tokenizer,
-            weights,
-            identity,
-            digest,
-            revision,
-            stamps,
-        }))
+        Ok(Self::Encoder(config, output))
     }
 
-    /// What was computed from a changed file must not be stored under the old one's digest.
-    pub fn check_unchanged(&self) -> Result<()> {
-        for (path, known) in [&self.tokenizer, &self.weights].into_iter().zip(self.stamps) {
-            if stamp(path).is_some_and(|now| Some(now) != known) {
-                return Err(Error::setup(format!("{} changed while in use; start warrant again", path.display())));
-            }
+    pub fn sentence_model(&self) -> Option<&SentenceModel> {
+        match self {
+            Self::Encoder(_, Output::Nli(_)) => None,
+            Self::Encoder(_, Output::Embedding(model)) | Self::Decoder(_, model) => Some(model),
         }
-        Ok(())
+    }
+
+    fn max_tokens(&self) -> usize {
+        match self {
+            Self::Encoder(config, _) => config.max_tokens(),
+            Self::Decoder(config, _) => config.max_tokens(),
+        }
+    }
+}
+
+impl Description {
+    pub async fn read(spec: Spec, cache: Arc<Cache>) -> Result<Self> {
+        let mut files = Files::locate(&spec.name)?;
+        let architecture = Architecture::read(spec.role, &mut files).await?;
+        let tokenizer_config: Option<TokenizerConfig> = files.optional_json("tokenizer_config.json").await?;
+        let max_tokens = (architecture.sentence_model().and_then(|model| model.max_tokens))
+            .or(tokenizer_config.and_then(|config| config.model_max_length).map(|length| length as usize))
+            .map_or(architecture.max_tokens(), |stated| stated.min(architecture.max_tokens()));
+        Ok(Self { architecture, max_tokens, source: Source::read(&spec, files, cache).await? })
     }
 }

@@ -1,8 +1,9 @@
 //! The files of one model, in a folder or on the hub. Each that is used joins the model's identity.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::hub::Repo;
@@ -10,7 +11,8 @@ use crate::error::{Error, OnFile, Result};
 use crate::workspace;
 
 /// In order of preference.
-pub const WEIGHTS: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
+pub const WEIGHTS: [&str; 3] = ["model.safetensors", "pytorch_model.bin", SHARD_INDEX];
+const SHARD_INDEX: &str = "model.safetensors.index.json";
 
 enum Place {
     Folder(PathBuf),
@@ -41,7 +43,7 @@ impl Files {
         }
     }
 
-    async fn find(&mut self, file: &str) -> Result<Option<PathBuf>> {
+    pub async fn find(&mut self, file: &str) -> Result<Option<PathBuf>> {
         if !workspace::stays_inside(file) {
             return Err(Error::item(format!("its files point outside its folder, to {file}")));
         }
@@ -61,6 +63,23 @@ impl Files {
             }
         }
         Err(Error::item(format!("it has no {}", names.join(" or "))))
+    }
+
+    /// One file, or the shards of a large model.
+    pub async fn weights(&mut self) -> Result<Vec<PathBuf>> {
+        #[derive(Deserialize)]
+        struct Index {
+            weight_map: BTreeMap<String, String>,
+        }
+        let path = self.require(&WEIGHTS).await?;
+        if !path.ends_with(SHARD_INDEX) {
+            return Ok(vec![path]);
+        }
+        let mut shards = Vec::new();
+        for name in BTreeSet::from_iter(parse::<Index>(SHARD_INDEX, &path)?.weight_map.into_values()) {
+            shards.push(self.require(&[&name]).await?);
+        }
+        Ok(shards)
     }
 
     pub async fn json<T: DeserializeOwned>(&mut self, file: &str) -> Result<T> {

@@ -1,9 +1,9 @@
 //! What is made of an encoder's token states: NLI probabilities or a sentence vector.
 
-use candle_core::{D, DType, Device, Tensor};
+use candle_core::{D, Device, Tensor};
 
 use super::encoder::{Config, Family};
-use super::layers::{Activation, Linear, Weights};
+use super::layers::{Activation, Linear, Weights, on_cpu};
 use super::pooling::SentenceModel;
 use super::tokenizer::Tokens;
 use crate::error::{Error, Result};
@@ -37,13 +37,6 @@ impl Output {
     pub fn reads_first_token_only(&self) -> bool {
         matches!(self, Self::Nli(_))
     }
-
-    pub fn sentence_model(&self) -> Option<&SentenceModel> {
-        match self {
-            Self::Nli(_) => None,
-            Self::Embedding(model) => Some(model),
-        }
-    }
 }
 
 pub enum Head {
@@ -73,14 +66,13 @@ impl Head {
 
     /// One output for each sequence, from what the encoder gave for them.
     pub fn forward(&self, states: &Tensor, sequences: &[&Tokens]) -> candle_core::Result<Vec<Vec<f32>>> {
-        let fetch = |tensor: &Tensor| tensor.to_dtype(DType::F32)?.to_device(&Device::Cpu);
         match self {
             Self::Classifier { dense, activation, logits, order } => {
-                let logits = fetch(&logits.forward(&dense.activated(states, *activation)?)?)?;
+                let logits = on_cpu(&logits.forward(&dense.activated(states, *activation)?)?)?;
                 candle_nn::ops::softmax(&logits, D::Minus1)?.index_select(order, 1)?.to_vec2()
             }
             Self::Pooling(model) => {
-                let (states, mut end) = (fetch(states)?, 0);
+                let (states, mut end) = (on_cpu(states)?, 0);
                 let pool = |tokens: &&Tokens| {
                     end += tokens.ids.len();
                     model.pool(&states.narrow(0, end - tokens.ids.len(), tokens.ids.len())?)?.to_vec1()

@@ -2,16 +2,20 @@
 
 mod backend;
 mod batching;
+mod decoder;
 mod description;
 mod encoder;
 mod engine;
 mod files;
+pub mod generation;
 mod head;
 pub mod hub;
 pub mod kernels;
 mod layers;
 mod model;
 mod pooling;
+mod source;
+mod threads;
 mod tokenizer;
 mod worker;
 
@@ -22,8 +26,10 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 pub use self::backend::{Backend, Device, Precision, Preference};
-use self::engine::Threads;
+use self::generation::Generator;
 pub use self::model::{Answer, Model, Request};
+use self::threads::Threads;
+use crate::error::{Error, Result};
 use crate::store::cache::Cache;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -31,6 +37,7 @@ use crate::store::cache::Cache;
 pub enum Role {
     Nli,
     Embedder,
+    Generator,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,20 +46,35 @@ pub struct Spec {
     /// A hub name or a folder.
     pub name: String,
     pub backend: Backend,
+    /// A chat template in place of the model's own.
+    pub template: Option<String>,
+}
+
+impl Spec {
+    fn blame(&self, error: Error) -> Error {
+        if error.is_fatal() { error } else { error.within(format!("cannot use the model {}", self.name)) }
+    }
 }
 
 /// The process's models. They outlive any one run or Lua state.
 pub struct Models {
     /// For models that state none of their own.
     pub preference: Preference,
-    cache: Arc<Cache>,
+    pub cache: Arc<Cache>,
     threads: Arc<Threads>,
     open: Mutex<HashMap<Spec, Arc<Model>>>,
+    generators: Mutex<HashMap<Spec, Arc<Generator>>>,
 }
 
 impl Models {
     pub fn new(cache: Cache, threads: NonZeroUsize, preference: Preference) -> Self {
-        Self { preference, cache: cache.into(), threads: Threads::new(threads).into(), open: Mutex::default() }
+        Self {
+            preference,
+            cache: cache.into(),
+            threads: Threads::new(threads).into(),
+            open: Mutex::default(),
+            generators: Mutex::default(),
+        }
     }
 
     /// Touches neither disk nor network: that waits for the first call.
@@ -60,6 +82,22 @@ impl Models {
         let mut open = self.open.lock().expect("no holder of the models panics");
         let create = || Arc::new(Model::new(spec.clone(), self.cache.clone(), self.threads.clone()));
         open.entry(spec.clone()).or_insert_with(create).clone()
+    }
+
+    /// The same for a model that writes.
+    pub fn generator(&self, name: &str, preference: Preference, template: Option<String>) -> Result<Arc<Generator>> {
+        if preference.precision == Some(Precision::Int8) {
+            return Err(Error::setup("int8 is for encoders; a language model takes f32 or f16"));
+        }
+        // A run's int8 is meant for its encoders.
+        let usual = Preference {
+            precision: self.preference.precision.filter(|usual| *usual != Precision::Int8),
+            ..self.preference
+        };
+        let spec = Spec { role: Role::Generator, name: name.into(), backend: preference.or(usual).settle()?, template };
+        let mut open = self.generators.lock().expect("no holder of the models panics");
+        let create = || Arc::new(Generator::new(spec.clone(), self.cache.clone(), self.threads.clone()));
+        Ok(open.entry(spec.clone()).or_insert_with(create).clone())
     }
 }
 

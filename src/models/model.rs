@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use tokio::task::JoinSet;
 
 use super::Spec;
 use super::description::Description;
-use super::engine::Threads;
+use super::source::read_once;
+use super::threads::Threads;
 use super::worker::{Job, Worker};
 use crate::digest::Hash;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::store::cache::{self, Cache};
 use crate::store::in_flight::{InFlight, Served};
 
@@ -89,13 +89,14 @@ impl Model {
             return Err(Error::item(format!("a text for a model is limited to {} MiB", MAX_TEXT_BYTES >> 20)));
         }
         let description = self.description().await?;
-        let key = cache::key(&description.digest, &json!(request));
+        let key = cache::key(&description.source.digest, &json!(request));
         let start = || {
             let spawn =
                 || Worker::spawn(description.clone(), self.cache.clone(), self.in_flight.clone(), self.threads.clone());
             self.worker.get_or_init(spawn).submit(Job { key, request });
         };
-        let (reply, served) = self.in_flight.reply(&self.cache, key, start).await.map_err(|error| self.named(error))?;
+        let (reply, served) =
+            self.in_flight.reply(&self.cache, key, start).await.map_err(|error| self.spec.blame(error))?;
         let (values, truncated) =
             decode_reply(&reply).ok_or_else(|| Error::fatal("the cache holds a damaged reply"))?;
         Ok(Answer { values, truncated, key, served })
@@ -103,31 +104,16 @@ impl Model {
 
     /// The digest of the model's identity, and its entry in a manifest. `None` before its first use.
     pub fn provenance(&self) -> Option<(String, Value)> {
-        let description = self.description.get()?;
-        let entry = json!({
-            "name": self.spec.name,
-            "revision": description.revision,
-            "identity": description.identity,
-            "weights_loaded": self.worker.get().is_some_and(Worker::has_weights),
-        });
-        Some((description.digest.clone(), entry))
+        Some(
+            self.description
+                .get()?
+                .source
+                .provenance(&self.spec.name, self.worker.get().is_some_and(Worker::has_weights)),
+        )
     }
 
     async fn description(&self) -> Result<&Arc<Description>> {
-        if self.description.get().is_none() {
-            // In a task of its own, or a caller that is set aside midway would hold up all the others.
-            // Dropping the set cancels it.
-            let (cell, spec, cache) = (self.description.clone(), self.spec.clone(), self.cache.clone());
-            let read = async move { cell.get_or_try_init(|| Description::read(spec, cache)).await.map(drop) };
-            let outcome = JoinSet::from_iter([read]).join_all().await.remove(0);
-            outcome.map_err(|error| {
-                self.named(if error.kind == Kind::Item { error.with_kind(Kind::Setup) } else { error })
-            })?;
-        }
-        Ok(self.description.get().expect("it has been read"))
-    }
-
-    fn named(&self, error: Error) -> Error {
-        if error.is_fatal() { error } else { error.within(format!("cannot use the model {}", self.spec.name)) }
+        let read = || Description::read(self.spec.clone(), self.cache.clone());
+        read_once(&self.description, read).await.map_err(|error| self.spec.blame(error))
     }
 }

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, mpsc};
 use serde_json::{Value, json};
 
 use super::description::Description;
-use super::engine::{Engine, Prepared, Threads};
+use super::engine::{Engine, Prepared};
 use super::model::{Request, encode_reply};
+use super::threads::Threads;
 use super::tokenizer::Tokens;
 use crate::digest::Hash;
 use crate::error::Result;
@@ -93,13 +94,13 @@ impl Server {
         if replies.is_empty() {
             return;
         }
-        let description = &self.engine.description;
-        if let Err(error) = description.check_unchanged() {
+        let source = &self.engine.description.source;
+        if let Err(error) = source.check_unchanged() {
             return replies.iter().for_each(|(job, _)| self.in_flight.finish(&job.key, &Err(error.clone())));
         }
         let requests: Vec<Value> = replies.iter().map(|(job, _)| json!(job.request)).collect();
         let entries = replies.iter().zip(&requests).filter_map(|((job, reply), request)| {
-            Some(Entry { key: job.key, model: &description.digest, request, reply: reply.as_ref().ok()? })
+            Some(Entry { key: job.key, model: &source.digest, request, reply: reply.as_ref().ok()? })
         });
         let mut entries = entries.peekable();
         let stored = if entries.peek().is_some() { self.cache.put(entries) } else { Ok(()) };

@@ -111,7 +111,11 @@ impl Appender {
     }
 
     pub fn append(&mut self, row: &Value) -> Result<()> {
-        self.file.write_all(line_of(row).as_bytes()).cannot("write", &self.path)
+        self.append_all(std::slice::from_ref(row))
+    }
+
+    pub fn append_all(&mut self, rows: &[Value]) -> Result<()> {
+        self.file.write_all(rows.iter().map(line_of).collect::<String>().as_bytes()).cannot("write", &self.path)
     }
 }
 

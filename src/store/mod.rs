@@ -1,7 +1,9 @@
-//! What is kept on disk: JSONL files, the call cache and runs.
+//! What is kept on disk: JSONL files, the call cache, runs and transcripts.
 
 pub mod cache;
+mod claims;
 pub mod in_flight;
 pub mod jsonl;
 pub mod recorder;
 pub mod runs;
+pub mod transcript;

@@ -39,6 +39,8 @@ pub struct Calls {
     pub shared: usize,
     /// Calls whose text was cut to the model's length.
     pub truncated: usize,
+    /// Replies that ran out of tokens.
+    pub cut_off: usize,
 }
 
 #[derive(Serialize)]
@@ -62,6 +64,8 @@ pub struct Recorder {
     pub invocation: Invocation,
     pub payload: Map<String, Value>,
     pub calls: Calls,
+    /// The tokens and cost of language models' replies, if there were any.
+    pub usage: Value,
     /// What each model that was called says of itself, by the digest of its identity.
     pub models: BTreeMap<String, Value>,
     lua: BTreeMap<String, Source>,
@@ -79,6 +83,7 @@ impl Recorder {
             invocation,
             payload: Map::from_iter([("metrics".into(), json!({}))]),
             calls: Calls::default(),
+            usage: Value::Null,
             models: BTreeMap::new(),
             lua: BTreeMap::new(),
             inputs: BTreeMap::new(),
@@ -220,6 +225,7 @@ impl Recorder {
         provenance["inputs"] = self.inputs.values().map(|input| json!(input)).collect();
         provenance["models"] = self.models.values().cloned().collect();
         provenance["calls"] = json!(self.calls);
+        provenance["usage"] = self.usage.clone();
         provenance["cache_keys"] = CACHE_KEYS.into();
         json!({
             "format": FORMAT,

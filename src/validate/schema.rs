@@ -19,6 +19,17 @@ struct Violation {
     message: String,
 }
 
+impl Report {
+    /// The first few violations in one line, if there are any.
+    pub fn complaint(&self) -> Option<String> {
+        let worded = |Violation { path, message, .. }: &Violation| match path.as_str() {
+            "" => message.clone(),
+            _ => format!("at {path}, {message}"),
+        };
+        self.errors.iter().take(5).map(worded).reduce(|all, next| all + "; " + &next)
+    }
+}
+
 pub fn check(schema: &Value, value: &Value) -> Result<Report> {
     let validator = jsonschema::options().should_validate_formats(true).build(schema).map_err(|error| {
         let hint = if error.instance().as_array().is_some_and(Vec::is_empty) {

@@ -1,6 +1,6 @@
 //! Reusable memory that starts a cache line. A vector that straddles two lines costs two loads.
 
-use std::ops::{Deref, Range};
+use std::ops::{Deref, DerefMut, Range};
 
 const LINE_BYTES: usize = 64;
 
@@ -11,7 +11,7 @@ pub struct Buffer<T> {
 }
 
 impl<T: Copy + Default> Buffer<T> {
-    /// The numbers are whatever an earlier use left.
+    /// The numbers are whatever an earlier use left, and zero at the first.
     pub fn resized(&mut self, length: usize) -> &mut [T] {
         let needed = length + LINE_BYTES / size_of::<T>();
         if self.data.len() < needed {
@@ -19,6 +19,22 @@ impl<T: Copy + Default> Buffer<T> {
         }
         let start = self.data.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<T>();
         self.used = start..start + length;
+        &mut self.data[self.used.clone()]
+    }
+}
+
+/// A copy lies elsewhere, so it must find its own start.
+impl<T: Copy + Default> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        copy.resized(self.len()).copy_from_slice(self);
+        copy
+    }
+}
+
+impl<T> DerefMut for Buffer<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
         &mut self.data[self.used.clone()]
     }
 }

@@ -71,7 +71,7 @@ fn add_rows<S: Simd, const VECTORS: usize>(
 
 /// The first vectors of `values`, with zeros where it is too short.
 #[inline(always)]
-fn load<S: Simd, const VECTORS: usize>(simd: S, values: &[f32]) -> [S::f32s; VECTORS] {
+pub fn load<S: Simd, const VECTORS: usize>(simd: S, values: &[f32]) -> [S::f32s; VECTORS] {
     if let Some(whole) = S::as_simd_f32s(values).0.first_chunk() {
         return *whole;
     }

@@ -45,7 +45,7 @@ pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 
 /// 2ˣ for x ≤ 0. It stops at 2⁻⁶⁰, so that products with it never become subnormal, which is slow.
 #[inline(always)]
-fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // 127 is the exponent's bias.
     let shifter = simd.splat_f32s(SHIFTER + 127.0);
     let x = simd.max_f32s(simd.splat_f32s(-60.0), x);
@@ -55,6 +55,17 @@ fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // The Taylor series: (ln 2)ⁿ / n!
     let series = [1.540_353e-4, 1.333_355_8e-3, 9.618_129e-3, 5.550_411e-2, 0.240_226_5, std::f32::consts::LN_2, 1.0];
     simd.mul_f32s(polynomial(simd, fraction, series), simd.transmute_f32s_u32s(whole_power))
+}
+
+/// x · sigmoid(x)
+#[inline(always)]
+pub fn silu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    let (one, small) = (
+        simd.splat_f32s(1.0),
+        exp2(simd, simd.mul_f32s(magnitude(simd, x), simd.splat_f32s(-std::f32::consts::LOG2_E))),
+    );
+    let top = simd.select_f32s(simd.less_than_f32s(x, simd.splat_f32s(0.0)), small, one);
+    simd.div_f32s(simd.mul_f32s(x, top), simd.add_f32s(one, small))
 }
 
 /// Replaces the scores of each lane by exp(scale · (score − max)), and gives one over their sum.
@@ -115,5 +126,20 @@ pub fn layer_norm<S: Simd>(simd: S, row: &[f32], scale: &[f32], shift: &[f32], e
     let inverse = (squares / row.len() as f32 + epsilon).sqrt().recip();
     for (((out, x), scale), shift) in out.iter_mut().zip(row).zip(scale).zip(shift) {
         *out = (x - mean) * inverse * scale + shift;
+    }
+}
+
+#[inline(always)]
+pub fn rms_norm<S: Simd>(simd: S, row: &[f32], scale: &[f32], epsilon: f32, out: &mut [f32]) {
+    let ((lines, rest), mut squares) = (row.as_chunks::<SUM_LANES>(), [0.0; SUM_LANES]);
+    for line in lines {
+        for (index, vector) in S::as_simd_f32s(line).0.iter().enumerate() {
+            accumulate(simd, &mut squares, index, simd.mul_f32s(*vector, *vector));
+        }
+    }
+    let squares = total(squares) + rest.iter().map(|x| x * x).sum::<f32>();
+    let inverse = (squares / row.len() as f32 + epsilon).sqrt().recip();
+    for ((out, x), scale) in out.iter_mut().zip(row).zip(scale) {
+        *out = x * inverse * scale;
     }
 }

@@ -5,6 +5,7 @@
 
 mod attention;
 mod buffer;
+mod causal;
 mod dot;
 mod finish;
 mod integer;
@@ -14,11 +15,13 @@ mod positions;
 mod product;
 mod quantize;
 mod sets;
+mod wide;
 
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 pub use self::attention::{Head, Scratch};
+pub use self::causal::{Group, GroupScratch, PAGE_TOKENS, Page, Query};
 use self::dot::{Dot, WithDot};
 pub use self::finish::Finish;
 use self::integer::IntegerPanels;
@@ -27,6 +30,7 @@ use self::operands::{Panels, Tiles};
 pub use self::positions::{HeadPositions, PositionTable};
 use self::product::{BLOCK_ROWS, TALLEST_TILE, with_tile_rows};
 pub use self::sets::{Kernels, REFERENCE};
+use self::wide::{Part, SLAB, WidePanels};
 
 /// Runs a body that is compiled once for each vector width, with all that it inlines.
 macro_rules! vectorized {
@@ -63,6 +67,17 @@ macro_rules! with_dot {
 pub enum Packed {
     Float(Panels),
     Integer(IntegerPanels),
+    Wide(WidePanels),
+}
+
+impl Packed {
+    pub fn outputs(&self) -> usize {
+        match self {
+            Self::Float(panels) => panels.outputs,
+            Self::Integer(panels) => panels.outputs,
+            Self::Wide(panels) => panels.outputs,
+        }
+    }
 }
 
 impl Kernels {
@@ -84,6 +99,25 @@ impl Kernels {
         packed
     }
 
+    /// `read_rows` fills a buffer with one row for each output, from the given one on.
+    pub fn pack_wide<E>(
+        self,
+        inputs: usize,
+        outputs: usize,
+        is_half: bool,
+        read_rows: impl Fn(usize, &mut [f32]) -> Result<(), E>,
+    ) -> Result<WidePanels, E> {
+        let (mut packed, mut rows) = (WidePanels::new(inputs, outputs, is_half), vec![0.0; SLAB * inputs]);
+        for (slab, first) in (0..outputs).step_by(SLAB).enumerate() {
+            let rows = &mut rows[..SLAB.min(outputs - first) * inputs];
+            read_rows(first, rows)?;
+            let (matrix, panels) = (View::whole(rows, inputs), &mut packed);
+            vectorized!(self, |_simd, slab: usize, matrix: View<'a>, panels: &'a mut WidePanels| panels
+                .fill_slab::<S>(slab, matrix));
+        }
+        Ok(packed)
+    }
+
     /// From one row for each position.
     pub fn pack_positions(self, queries: View, keys: View) -> PositionTable {
         let mut table = PositionTable { queries: self.pack(queries), keys: Tiles::default() };
@@ -96,11 +130,13 @@ impl Kernels {
     }
 
     pub fn linear(self, input: View, weights: &Packed, finish: Finish) -> Vec<f32> {
-        let outputs = match weights {
-            Packed::Float(panels) => panels.outputs,
-            Packed::Integer(panels) => panels.outputs,
-        };
+        let outputs = weights.outputs();
         let mut out = vec![0.0; input.rows * outputs];
+        if let Packed::Wide(panels) = weights {
+            let multiply = |part| vectorized!(self, |simd, part: Part<'a>| part.multiply(simd));
+            Part::all(input, panels, finish, &mut out).into_par_iter().for_each(multiply);
+            return out;
+        }
         let block_rows = block_rows(input.rows);
         out.par_chunks_mut(block_rows * outputs).enumerate().for_each(|(block, out)| {
             let top = block * block_rows;
@@ -117,6 +153,7 @@ impl Kernels {
                     with_tile_rows!(S, ROWS => product::multiply::<S, ROWS>(simd, left, right, out, finish))
                 })
             }
+            Packed::Wide(_) => unreachable!("threads split these by their outputs"),
             Packed::Integer(right) => {
                 with_dot!(self, |dot,
                                  left: View<'a>,
@@ -139,6 +176,36 @@ impl Kernels {
             }
         });
         normed
+    }
+
+    pub fn rms_norm(self, input: &[f32], scale: &[f32], epsilon: f32) -> Vec<f32> {
+        let mut normed = vec![0.0; input.len()];
+        let out = &mut normed[..];
+        vectorized!(self, |simd, input: &'a [f32], scale: &'a [f32], epsilon: f32, out: &'a mut [f32]| {
+            for (row, out) in input.chunks_exact(scale.len()).zip(out.chunks_exact_mut(scale.len())) {
+                math::rms_norm(simd, row, scale, epsilon, out);
+            }
+        });
+        normed
+    }
+
+    /// Of rows that hold `half` gates and then as many values.
+    pub fn gate(self, input: &[f32], half: usize) -> Vec<f32> {
+        let mut gated = vec![0.0; input.len() / 2];
+        gated.par_chunks_mut(half).zip(input.par_chunks(2 * half)).with_min_len(4).for_each(|(out, row)| {
+            vectorized!(self, |simd, row: &'a [f32], out: &'a mut [f32]| {
+                let (gates, values) = row.split_at(out.len());
+                for first in (0..out.len()).step_by(S::F32_LANES) {
+                    let ([gate], [value]) = (finish::load(simd, &gates[first..]), finish::load(simd, &values[first..]));
+                    finish::store(simd, &mut out[first..], &[simd.mul_f32s(math::silu(simd, gate), value)]);
+                }
+            });
+        });
+        gated
+    }
+
+    pub fn attend_causally<'a>(self, group: Group<'a>, scratch: &'a mut GroupScratch) {
+        vectorized!(self, |simd, group: Group<'a>, scratch: &'a mut GroupScratch| group.attend(simd, scratch));
     }
 
     /// Writes one row for each of the head's queries.

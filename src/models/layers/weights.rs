@@ -1,10 +1,11 @@
 //! A model's tensors by name, with the form that layers are to be built in.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use candle_core::{DType, Device, Result, Tensor, bail};
+use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
 
 use super::checkpoint::Checkpoint;
@@ -22,14 +23,14 @@ pub struct Form {
 }
 
 impl Form {
-    fn place(&self, tensor: &Tensor) -> Result<Tensor> {
+    pub(super) fn place(&self, tensor: &Tensor) -> Result<Tensor> {
         tensor.to_device(&self.device)?.to_dtype(self.float_type)
     }
 }
 
 #[derive(Clone)]
 enum Source {
-    File(Arc<Checkpoint>),
+    Files(Arc<[Arc<Checkpoint>]>),
     Memory(Arc<HashMap<String, Tensor>>),
 }
 
@@ -41,11 +42,14 @@ pub struct Weights {
 }
 
 impl Weights {
-    pub fn open(path: &Path, form: Form) -> Result<Self> {
-        if path.extension().is_some_and(|extension| extension == "bin") {
+    pub fn open(paths: &[PathBuf], form: Form) -> Result<Self> {
+        if let [path] = paths
+            && path.extension().is_some_and(|extension| extension == "bin")
+        {
             return Ok(Self::of(candle_core::pickle::read_all(path)?, form));
         }
-        Ok(Self { source: Source::File(Checkpoint::open(path)?.into()), prefix: String::new(), form })
+        let files = paths.iter().map(|path| Checkpoint::open(path).map(Arc::new)).collect::<Result<_>>()?;
+        Ok(Self { source: Source::Files(files), prefix: String::new(), form })
     }
 
     pub fn of(tensors: impl IntoIterator<Item = (String, Tensor)>, form: Form) -> Self {
@@ -70,17 +74,42 @@ impl Weights {
         let name = self.full_name(shape, name)?;
         match &self.source {
             Source::Memory(tensors) => self.form.place(&tensors[&name]),
-            Source::File(file) => {
+            Source::Files(files) => {
                 let mut values = vec![0.0; shape.iter().product()];
-                file.read(info_of(file, &name), 0, &mut values)?;
+                let (file, tensor) = find(files, &name).expect(CHECKED);
+                file.read(tensor, 0, &mut values)?;
                 self.form.place(&Tensor::from_vec(values, shape, &Device::Cpu)?)
             }
         }
     }
 
+    /// Fills `out` with the rows of the matrix `weight` from the `first` on. A large one need never be held whole.
+    pub(super) fn read_rows(&self, shape: [usize; 2], first: usize, out: &mut [f32]) -> Result<()> {
+        let name = self.full_name(&shape, "weight")?;
+        match &self.source {
+            Source::Memory(tensors) => {
+                let rows = tensors[&name].narrow(0, first, out.len() / shape[1])?.to_dtype(DType::F32)?;
+                super::with_values(&rows, |rows| out.copy_from_slice(rows))
+            }
+            Source::Files(files) => {
+                let (file, tensor) = find(files, &name).expect(CHECKED);
+                file.read(tensor, first * shape[1], out)
+            }
+        }
+    }
+
+    /// Whether the matrix `weight` is stored so.
+    pub(super) fn is_bfloat16(&self, shape: [usize; 2]) -> Result<bool> {
+        let name = self.full_name(&shape, "weight")?;
+        Ok(match &self.source {
+            Source::Memory(tensors) => tensors[&name].dtype() == DType::BF16,
+            Source::Files(files) => find(files, &name).expect(CHECKED).1.dtype == Dtype::BF16,
+        })
+    }
+
     fn shape(&self, full_name: &str) -> Option<&[usize]> {
         match &self.source {
-            Source::File(file) => file.info(full_name).map(|info| &info.shape[..]),
+            Source::Files(files) => find(files, full_name).map(|(_, tensor)| &tensor.shape[..]),
             Source::Memory(tensors) => tensors.get(full_name).map(Tensor::dims),
         }
     }
@@ -96,8 +125,10 @@ impl Weights {
     }
 }
 
-fn info_of<'a>(file: &'a Checkpoint, full_name: &str) -> &'a TensorInfo {
-    file.info(full_name).expect("the name was checked")
+const CHECKED: &str = "the name was checked";
+
+fn find<'a>(files: &'a [Arc<Checkpoint>], full_name: &str) -> Option<(&'a Arc<Checkpoint>, &'a TensorInfo)> {
+    files.iter().find_map(|file| Some((file, file.info(full_name)?)))
 }
 
 /// Embeddings by id.
@@ -116,8 +147,8 @@ impl Table {
     pub fn load(rows: usize, columns: usize, weights: &Weights) -> Result<Self> {
         const MOST_ROWS_LOADED: usize = 4096;
         let place = match &weights.source {
-            Source::File(file) if weights.form.device.is_cpu() && rows > MOST_ROWS_LOADED => {
-                let table = info_of(file, &weights.full_name(&[rows, columns], "weight")?);
+            Source::Files(files) if weights.form.device.is_cpu() && rows > MOST_ROWS_LOADED => {
+                let (file, table) = find(files, &weights.full_name(&[rows, columns], "weight")?).expect(CHECKED);
                 Place::LeftInFile(file.clone(), table.clone(), weights.form.clone())
             }
             _ => Place::Loaded(weights.get(&[rows, columns], "weight")?),

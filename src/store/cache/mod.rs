@@ -1,5 +1,8 @@
 //! The cache of model calls: one writable SQLite file over any number of read-only ones.
 
+mod conversations;
+mod tabs;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -8,13 +11,17 @@ use std::time::{Duration, UNIX_EPOCH};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
 use serde_json::{Value, json};
 
+pub use self::tabs::Charge;
+use super::claims::Claims;
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::workspace;
 
-const FORMAT: i64 = 1;
+const FORMAT: i64 = MIGRATIONS.len() as i64;
 
-const SCHEMA: &str = "
+/// What makes each format from the one before. They only add tables, so a read-only file of an older format can be read.
+const MIGRATIONS: [&str; 2] = [
+    "
     CREATE TABLE calls (
         key BLOB PRIMARY KEY,
         model TEXT NOT NULL,
@@ -28,7 +35,17 @@ const SCHEMA: &str = "
         size INTEGER NOT NULL,
         mtime_ns INTEGER NOT NULL,
         sha256 TEXT NOT NULL
-    );";
+    );",
+    "
+    CREATE TABLE parts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+    CREATE TABLE tabs (
+        tab BLOB NOT NULL,
+        key BLOB NOT NULL,
+        tokens INTEGER NOT NULL,
+        cost REAL NOT NULL,
+        PRIMARY KEY (tab, key)
+    ) WITHOUT ROWID;",
+];
 
 /// The key of `request` put to the model whose identity has the digest `model`.
 pub fn key(model: &str, request: &Value) -> Hash {
@@ -47,15 +64,17 @@ pub struct Cache {
     paths: Vec<PathBuf>,
     /// Opened at first use, so that a script that calls no model leaves no file.
     layers: Mutex<Vec<Connection>>,
+    pub claims: Option<Claims>,
 }
 
 impl Cache {
     pub fn new(writable: PathBuf, read_only: &[PathBuf]) -> Self {
-        Self { paths: [&[writable], read_only].concat(), layers: Mutex::default() }
+        let claims = Some(Claims::new(writable.with_extension("claims")));
+        Self { paths: [&[writable], read_only].concat(), layers: Mutex::default(), claims }
     }
 
     pub fn off() -> Self {
-        Self { paths: Vec::new(), layers: Mutex::default() }
+        Self { paths: Vec::new(), layers: Mutex::default(), claims: None }
     }
 
     pub fn workspace_path() -> PathBuf {
@@ -150,9 +169,9 @@ fn open(path: &Path, writable: bool) -> Result<Connection> {
     };
     let db = opened.map_err(|error| failure(path, &error))?;
     match format_of(&db).map_err(|error| failure(path, &error))? {
-        FORMAT => Ok(db),
+        1..=FORMAT => Ok(db),
         other => Err(Error::fatal(format!(
-            "the cache {} has format {other}, and this version of warrant reads format {FORMAT}",
+            "the cache {} has format {other}, and this version of warrant reads formats 1 to {FORMAT}",
             path.display()
         ))),
     }
@@ -161,8 +180,8 @@ fn open(path: &Path, writable: bool) -> Result<Connection> {
 fn prepare(db: Connection) -> rusqlite::Result<Connection> {
     db.busy_timeout(Duration::from_secs(30))?;
     db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")?;
-    if format_of(&db)? == 0 {
-        db.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
+    for (migration, format) in MIGRATIONS.iter().zip(1..).skip(format_of(&db)? as usize) {
+        db.execute_batch(&format!("BEGIN; {migration} PRAGMA user_version = {format}; COMMIT;"))?;
     }
     Ok(db)
 }
@@ -203,12 +222,26 @@ mod tests {
     }
 
     #[test]
+    fn format_1_is_read_as_a_lower_layer_and_migrated_as_the_writable_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let old = folder.path().join("old.sqlite");
+        let content = "INSERT INTO calls (key, model, request, reply) VALUES (zeroblob(32), '', '{}', x'07')";
+        let script = format!("{}; {content}; PRAGMA user_version = 1;", MIGRATIONS[0]);
+        Connection::open(&old).unwrap().execute_batch(&script).unwrap();
+        for cache in [Cache::new(folder.path().join("new.sqlite"), std::slice::from_ref(&old)), Cache::new(old, &[])] {
+            assert_eq!(cache.get(&[0; 32]).unwrap().unwrap(), [7]);
+            assert!(cache.charges([0; 32]).unwrap().is_empty());
+            assert_eq!(cache.nearest_conversation(&json!({ "call": "chat" })).unwrap(), None);
+        }
+    }
+
+    #[test]
     fn a_newer_format_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("cache.sqlite");
-        Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
+        Connection::open(&path).unwrap().pragma_update(None, "user_version", 9).unwrap();
         let error = Cache::new(path, &[]).get(&[0; 32]).unwrap_err();
-        assert!(error.is_fatal() && error.message.contains("has format 2"), "{error}");
+        assert!(error.is_fatal() && error.message.contains("has format 9"), "{error}");
     }
 
     #[test]

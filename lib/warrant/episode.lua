@@ -1,0 +1,207 @@
+---The tool loop behind `Llm:episode`. The module is a function: `episode(model, options)`.
+
+local json = require("warrant.json")
+local llm = require("warrant.llm")
+local run = require("warrant.run")
+
+---The loop's own options, with their types. The others go to `chat`.
+local OWN = {
+  max_turns = "number",
+  reminder = "string",
+  reminders = "number",
+  transcript = "string",
+  meta = "table",
+  final_kind = "string",
+}
+
+local FAILURES = {
+  answered = "the model stopped without ending the episode",
+  cut_off = "the reply ran out of tokens",
+  max_turns = "the episode reached its limit of turns",
+  refusal = "the model refused",
+}
+
+---@param options warrant.Episode
+---@return warrant.Chat request, table<string, warrant.Tool> tools
+local function prepare(options)
+  local request, tools = { cache_prompt = true }, {}
+  for name, value in pairs(options) do
+    if not OWN[name] then
+      request[name] = value
+    elseif type(value) ~= OWN[name] then
+      run.stop(("%s: expected a %s, got a %s"):format(name, OWN[name], type(value)))
+    end
+  end
+  for _, tool in ipairs(options.tools or {}) do
+    if type(tool) ~= "table" or not tool.name or type(tool.run) ~= "function" then
+      run.stop("each tool of an episode needs a name and a function 'run'")
+    end
+    tools[tool.name] = tool
+  end
+  if not (options.final_kind or "final"):find("^final") then
+    run.stop("final_kind must start with 'final'")
+  end
+  return request, tools
+end
+
+---@param tool warrant.Tool
+---@param args table
+---@param control warrant.EpisodeControl
+---@return string
+local function result_of(tool, args, control)
+  local result = tool.run(args, control)
+  if type(result) == "string" then
+    return assert(utf8.len(result), "the tool's result is not valid UTF-8") and result
+  end
+  return result == nil and "ok" or json.encode(result)
+end
+
+---Runs one call. The file and line of an error are no concern of the model's, and would tie its cached replies to them.
+---@param call warrant.ToolCall
+---@param tool warrant.Tool
+---@param turn integer
+---@return warrant.Message answer, table? final
+local function answer(call, tool, turn)
+  local ok, content, final = false, call.error, nil
+  if not call.error then
+    local function finish(result)
+      -- Through JSON, so that it is the same when it is read from the transcript.
+      local text = json.encode(result == nil and json.object() or result)
+      assert(text:find("^{") or text == "[]", "finish takes a table with named fields")
+      final = final or json.decode(text == "[]" and "{}" or text)
+    end
+    -- A copy, or a tool that changes its arguments would change the history.
+    ok, content = pcall(result_of, tool, json.decode(json.encode(call.args)), { turn = turn, finish = finish })
+  end
+  if not ok then
+    content = type(content) == "table" and json.encode(content) or tostring(content)
+    content = "Error: " .. (utf8.len(content) and content:gsub("^[^\n]-%.lua:%d+: ", "") or "the tool failed")
+    content = content:gsub("^Error: %(command line%):%d+: ", "Error: ")
+  end
+  return { role = "tool", tool_call_id = call.id, content = content, is_error = not ok }, ok and final or nil
+end
+
+---@class warrant.EpisodeState
+---@field options warrant.Episode
+---@field tools table<string, warrant.Tool>
+---@field messages warrant.Message[]
+---@field transcript? warrant.Transcript
+---@field is_new boolean Something has been done that the transcript did not hold.
+
+---@param state warrant.EpisodeState
+---@param rows { kind: string, payload: table }[]
+local function record(state, rows)
+  state.is_new = true
+  if state.transcript then
+    state.transcript:append(rows)
+  end
+end
+
+---Answers the calls that the transcript has no result for. Gives what a tool ended the episode with.
+---@param state warrant.EpisodeState
+---@param turn integer
+---@param recorded table
+---@return table? final
+local function answer_calls(state, turn, recorded)
+  local final, rows, calls = recorded.final, {}, recorded.reply.tool_calls
+  for index, call in ipairs(calls) do
+    local result, ending = recorded.results[index], nil
+    if not result then
+      result, ending = answer(call, state.tools[call.name], turn)
+      final = final or ending
+      local asked = { turn = turn, id = call.id, name = call.name, args = call.args or call.arguments }
+      local given = { turn = turn, id = call.id, is_error = result.is_error, content = result.content }
+      table.insert(rows, { kind = "tool_call", payload = asked })
+      table.insert(rows, { kind = "tool_result", payload = given })
+      -- The result that ends an episode is written only together with its end.
+      if final and index == #calls then
+        table.insert(rows, { kind = state.options.final_kind or "final", payload = final })
+      end
+      if not final or index == #calls then
+        record(state, rows)
+        rows = {}
+      end
+    end
+    table.insert(state.messages, result)
+  end
+  return final
+end
+
+---Says whether the model was reminded.
+---@param state warrant.EpisodeState
+---@param turn integer
+---@param recorded table
+---@param may_remind boolean
+---@return boolean
+local function remind(state, turn, recorded, may_remind)
+  local reminder = recorded.reminder or may_remind and state.options.reminder
+  if reminder and not recorded.reminder then
+    record(state, { { kind = "user_message", payload = { turn = turn, content = reminder } } })
+  end
+  if reminder then
+    table.insert(state.messages, { role = "user", content = reminder })
+  end
+  return reminder and true or false
+end
+
+---@param outcome table
+---@param reply warrant.Reply
+local function add_up(outcome, reply)
+  for name, total in pairs(outcome.usage) do
+    local is_optional = name ~= "input_tokens" and name ~= "output_tokens"
+    local count = reply.usage[name] or is_optional and 0
+    outcome.usage[name] = count and total + count or nil
+  end
+  outcome.cost = outcome.cost and reply.cost and outcome.cost + reply.cost
+  outcome.turns, outcome.text, outcome.result = outcome.turns + 1, reply.text, reply.value
+end
+
+---@param model warrant.Llm
+---@param options warrant.Episode
+---@return warrant.Outcome
+return function(model, options)
+  if type(model) ~= "userdata" or type(options) ~= "table" then
+    error("episode is a method that takes a table: model:episode({ ... })", 2)
+  end
+  local request, tools = prepare(options)
+  local transcript <close> = options.transcript and llm.transcript(options.transcript)
+  local past = transcript and transcript:begin(model, request, options.meta) or {}
+
+  local messages = table.move(request.messages or {}, 1, #(request.messages or {}), 1, {})
+  messages[#messages + 1] = request.user and { role = "user", content = request.user }
+  request.messages, request.user = messages, nil
+  local state = { options = options, tools = tools, messages = messages, transcript = transcript, is_new = false }
+  local usage =
+    { input_tokens = 0, output_tokens = 0, cache_read_tokens = 0, cache_write_tokens = 0, reasoning_tokens = 0 }
+  local outcome = { ended = "max_turns", text = "", turns = 0, usage = usage, cost = 0, messages = messages }
+  local max_turns, reminders = options.max_turns or 40, options.reminders or 2
+
+  for turn = 1, max_turns do
+    local recorded = past[turn] or { reply = model:chat(request), results = {} }
+    local reply = recorded.reply
+    if transcript and not past[turn] then
+      state.is_new = true
+      transcript:append_reply(turn, reply)
+    end
+    add_up(outcome, reply)
+    table.insert(messages, reply.message)
+    local final = answer_calls(state, turn, recorded)
+    if final then
+      outcome.ended, outcome.result = "finished", final
+      return outcome
+    elseif reply.stop_reason == "refusal" then
+      outcome.ended = "refusal"
+      break
+    elseif #reply.tool_calls == 0 and reply.stop_reason ~= "pause_turn" then
+      if not remind(state, turn, recorded, reminders > 0 and turn < max_turns) and not past[turn + 1] then
+        outcome.ended = reply.cut_off and "cut_off" or "answered"
+        break
+      end
+      reminders = reminders - 1
+    end
+  end
+  if state.is_new and (outcome.ended ~= "answered" or options.reminder) then
+    record(state, { { kind = "error", payload = { message = FAILURES[outcome.ended] } } })
+  end
+  return outcome
+end

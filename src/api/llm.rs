@@ -1,0 +1,182 @@
+//! `warrant.llm`
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Arc;
+
+use mlua::{AnyUserData, Function, Lua, MetaMethod, Table, UserData, UserDataFields, UserDataMethods, Value};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::vector::Vector;
+use super::{Module, transcript};
+use crate::bridge::context::Context;
+use crate::bridge::options::{self, Options};
+use crate::bridge::{errors, from_json, to_json};
+use crate::chat::{Piece, Reply, Request};
+use crate::error::{Error, Kind, Result};
+use crate::models::generation::Export;
+use crate::providers::{self, Order, Price, Provider, Spec, Vendor};
+
+pub fn install(module: &Module) -> Result<()> {
+    module.lua.set_app_data(Handles::default());
+    module.function("open", |lua, (spec, Options(options)): (String, _)| open(lua, spec.parse()?, options))?;
+    module.waiting_function("transcript", transcript::open)
+}
+
+#[derive(Default)]
+struct Handles(Vec<(Spec, providers::Options, AnyUserData)>);
+
+pub fn open(lua: &Lua, spec: Spec, options: providers::Options) -> Result<AnyUserData> {
+    let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
+    if let Some((.., known)) = handles().0.iter().find(|known| (&known.0, &known.1) == (&spec, &options)) {
+        return Ok(known.clone());
+    }
+    let provider = Provider::open(Context::of(lua).providers.clone(), spec.clone(), options.clone())?;
+    let handle = lua.create_userdata(Llm { price: price_of(lua, &provider)?, provider: provider.into() })?;
+    handles().0.push((spec, options, handle.clone()));
+    Ok(handle)
+}
+
+/// The config's, else the shipped table's. A price for the model at its base URL comes first.
+fn price_of(lua: &Lua, provider: &Provider) -> Result<Option<Price>> {
+    if provider.spec.vendor == Vendor::Local {
+        return Ok(Some(Price::default()));
+    }
+    let mut prices: BTreeMap<String, Price> =
+        options::parse(lua, &require(lua, "warrant.prices")?).map_err(|error| error.within("warrant.prices"))?;
+    prices.extend(Context::of(lua).providers.terms.prices.clone());
+    match [provider.address(), provider.spec.to_string()].iter().find_map(|name| prices.get(name)) {
+        Some(price) if !price.is_valid() => Err(Error::setup(format!("the price of {} is below zero", provider.spec))),
+        price => Ok(price.copied()),
+    }
+}
+
+fn require(lua: &Lua, module: &str) -> mlua::Result<Value> {
+    lua.globals().get::<Function>("require")?.call(module)
+}
+
+pub struct Llm {
+    pub provider: Arc<Provider>,
+    price: Option<Price>,
+}
+
+impl UserData for Llm {
+    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("spec", |_, llm| Ok(llm.provider.address()));
+        fields.add_field_method_get("provider", |_, llm| Ok(llm.provider.spec.vendor.name()));
+        fields.add_field_method_get("name", |_, llm| Ok(llm.provider.spec.model.clone()));
+        fields.add_field_function_get("episode", |lua, _| require(lua, "warrant.episode"));
+    }
+
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_async_method("chat", async |lua, llm, request: Value| Ok(llm.chat(&lua, request).await?));
+        methods.add_async_method("score", async |lua, llm, request: Table| Ok(llm.score(&lua, &request).await?));
+        methods.add_async_method("embed", async |lua, llm, text: String| {
+            let context = Context::of(&lua);
+            let (values, receipt) = llm.provider.embed(text, llm.order(&context)?).await?;
+            context.note_receipt(&receipt);
+            Ok(Vector::new(values, false))
+        });
+        methods.add_meta_method(MetaMethod::ToString, |_, llm, ()| Ok(format!("llm({})", llm.provider.address())));
+    }
+}
+
+impl Llm {
+    pub fn order<'a>(&self, context: &'a Context) -> Result<Order<'a>> {
+        context.go_on()?;
+        context.note_provider(&self.provider);
+        Ok(Order { budget: &context.budget, price: self.price })
+    }
+
+    async fn chat(&self, lua: &Lua, request: Value) -> Result<Table> {
+        let table = match request {
+            Value::String(text) => lua.create_table_from([("user", text)])?,
+            Value::Table(table) => table,
+            other => return Err(errors::expected("a request or a string", &other)),
+        };
+        let on_text: Option<Function> = table.get("on_text").map_err(|error| Error::from(error).within("on_text"))?;
+        let (context, request) = (Context::of(lua), Arc::new(parse_request(lua, &table, &["on_text"])?));
+        let (listener, mut pieces) = mpsc::unbounded_channel();
+        let mut call = pin!(self.provider.chat(&request, self.order(&context)?, on_text.as_ref().map(|_| listener)));
+        let mut shown = String::new();
+        let mut show = async |Piece { text, is_first }| {
+            shown.truncate(if is_first { 0 } else { shown.len() });
+            shown.push_str(&text);
+            on_text.as_ref().expect("pieces need a listener").call_async::<()>((text, is_first)).await
+        };
+        let (mut reply, receipt) = loop {
+            tokio::select! {
+                biased;
+                Some(piece) = pieces.recv() => show(piece).await?,
+                outcome = &mut call => break outcome?,
+            }
+        };
+        context.note_receipt(&receipt);
+        context.note_reply(&reply);
+        // A reply that did not come as a stream, such as a cached one, is a single piece.
+        while let Ok(piece) = pieces.try_recv() {
+            show(piece).await?;
+        }
+        if let Some(on_text) = on_text.filter(|_| shown.is_empty() && !reply.text.is_empty()) {
+            on_text.call_async::<()>((reply.text.as_str(), true)).await?;
+        }
+        reply.check(&request)?;
+        reply_table(lua, &reply)
+    }
+
+    async fn score(&self, lua: &Lua, table: &Table) -> Result<Value> {
+        let known = ["system", "messages", "user", "tools", "thinking", "layers", "save"];
+        options::refuse_unknown_keys(table, "option", &known)?;
+        let (context, mut request) = (Context::of(lua), parse_request(lua, table, &["layers", "save"])?);
+        request.seed = None;
+        let order = self.order(&context)?;
+        let layers =
+            table.get::<Option<options::List<i64>>>("layers").map_err(|error| Error::from(error).within("layers"))?;
+        let mut forced = match (layers, table.get::<Option<PathBuf>>("save")?) {
+            (Some(layers), Some(path)) => self.provider.export(request, Export { layers: layers.0, path }).await?,
+            (None, None) => {
+                let (forced, receipt) = self.provider.score(request, order).await?;
+                context.note_receipt(&receipt);
+                forced
+            }
+            _ => return Err(Error::setup("'layers' and 'save' go together")),
+        };
+        forced.as_object_mut().map(|fields| fields.remove("usage"));
+        from_json::returned(lua, &forced)
+    }
+}
+
+/// Without `own_keys`, which the caller reads, and the tools' functions.
+pub fn parse_request(lua: &Lua, table: &Table, own_keys: &[&str]) -> Result<Request> {
+    let without = |table: &Table, keys: &[&str]| -> mlua::Result<Table> {
+        let copy = lua.create_table()?;
+        table.for_each(|key: Value, value: Value| copy.raw_set(key, value))?;
+        keys.iter().try_for_each(|key| copy.raw_remove(*key)).map(|()| copy)
+    };
+    let data = without(table, own_keys)?;
+    if let Value::Table(tools) = data.raw_get("tools")? {
+        let declared = without(&tools, &[])?;
+        tools.for_each(|key: Value, tool: Value| match tool {
+            Value::Table(tool) => declared.raw_set(key, without(&tool, &["run"])?),
+            _ => Ok(()),
+        })?;
+        data.raw_set("tools", declared)?;
+    }
+    // What is wrong with a text is likely that item's own fault.
+    let request: Request = options::from_json(to_json::convert(lua, &Value::Table(data))?).map_err(|error| {
+        let is_about_text = ["messages[", "user:", "system:"].iter().any(|start| error.message.starts_with(start));
+        if is_about_text { error.with_kind(Kind::Item) } else { error }
+    })?;
+    request.settle(Context::of(lua).seed)
+}
+
+pub fn reply_table(lua: &Lua, reply: &Reply) -> Result<Table> {
+    let Value::Table(table) = from_json::data(lua, &json!(reply))? else { unreachable!("a struct becomes a table") };
+    let message = lua.create_table_from([("role", "assistant"), ("content", &reply.text)])?;
+    message.set("raw", table.get::<Value>("raw")?)?;
+    message.set("tool_calls", table.get::<Option<Table>>("tool_calls")?.filter(|calls| !calls.is_empty()))?;
+    table.set("message", message)?;
+    Ok(table)
+}

@@ -1,0 +1,14 @@
+//! Conversations, in the one form that scripts and every provider share.
+
+mod call;
+mod message;
+mod reply;
+mod request;
+pub mod schema;
+mod usage;
+
+pub use self::call::{Call, Piece};
+pub use self::message::{Message, Original, Role, ToolCall};
+pub use self::reply::Reply;
+pub use self::request::{Request, Tool, ToolChoice};
+pub use self::usage::Usage;

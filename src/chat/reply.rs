@@ -1,0 +1,192 @@
+//! What a model said, read from the provider's own reply.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Message, Original, Request, Role, ToolCall, Usage, schema};
+use crate::error::{Error, Result};
+use crate::{digest, suggest};
+
+#[derive(Default, Serialize)]
+pub struct Reply {
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<String>,
+    pub tool_calls: Vec<ToolCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<Value>,
+    /// In Anthropic's words.
+    pub stop_reason: String,
+    pub cut_off: bool,
+    pub truncated: bool,
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    logprobs: Option<Vec<Value>>,
+    /// In the cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    pub raw: Value,
+}
+
+impl Reply {
+    pub fn read(raw: Value) -> Result<Self> {
+        let mut reply = Self { usage: Usage::of(&raw), ..Self::default() };
+        let stop_reason = match Original::of(&raw) {
+            Some(Original::Anthropic(blocks)) => reply.read_blocks(blocks, &raw),
+            Some(Original::OpenAi(message)) => reply.read_choice(message, &raw),
+            None => return Err(Error::item("the reply holds no message")),
+        };
+        reply.stop_reason =
+            match stop_reason {
+                "length" | "model_context_window_exceeded" => "max_tokens",
+                "content_filter" => "refusal",
+                // A forced call ends with "stop", and some servers end with "tool_calls" and have none.
+                "" | "stop" | "stop_sequence" | "end_turn" | "tool_calls" | "tool_use" => {
+                    if reply.tool_calls.is_empty() { "end_turn" } else { "tool_use" }
+                }
+                other => other,
+            }
+            .into();
+        reply.cut_off = reply.stop_reason == "max_tokens";
+        reply.thinking.take_if(|thinking| thinking.is_empty());
+        if reply.is_discarded() {
+            (reply.text, reply.tool_calls) = Default::default();
+        }
+        Ok(Self { raw, ..reply })
+    }
+
+    /// Its partial output is not to be used.
+    pub(super) fn is_discarded(&self) -> bool {
+        matches!(self.stop_reason.as_str(), "refusal" | "schema_enforcement_failed")
+    }
+
+    fn read_blocks<'a>(&mut self, blocks: &[Value], raw: &'a Value) -> &'a str {
+        let of_type = |name: &'static str| blocks.iter().filter(move |block| block["type"] == name);
+        let joined = |name| of_type(name).filter_map(|block| block[name].as_str()).collect::<String>();
+        (self.text, self.thinking) = (joined("text"), Some(joined("thinking")));
+        of_type("tool_use").for_each(|block| self.add_call(block, &block["name"], &block["input"], raw));
+        raw["stop_reason"].as_str().unwrap_or_default()
+    }
+
+    fn read_choice<'a>(&mut self, message: &Map<String, Value>, raw: &'a Value) -> &'a str {
+        let (choice, field) = (&raw["choices"][0], |name: &str| message.get(name).and_then(Value::as_str));
+        let content: String = match message.get("content") {
+            Some(Value::Array(parts)) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+            _ => field("content").unwrap_or_default().into(),
+        };
+        self.thinking = field("reasoning_content").or(field("reasoning")).map(String::from);
+        // A server with no reasoning parser leaves it in the text.
+        self.text = match content.trim_start().strip_prefix("<think>") {
+            Some(rest) => {
+                let (thinking, text) = rest.split_once("</think>").unwrap_or((rest, ""));
+                self.thinking = Some(thinking.trim().into());
+                text.trim_start().into()
+            }
+            None => content,
+        };
+        for call in choice["message"]["tool_calls"].as_array().into_iter().flatten() {
+            self.add_call(call, &call["function"]["name"], &call["function"]["arguments"], raw);
+        }
+        self.logprobs = choice["logprobs"]["content"].as_array().map(|tokens| tokens.iter().map(logprob).collect());
+        let has_refused = field("refusal").is_some_and(|refusal| !refusal.is_empty());
+        if has_refused { "refusal" } else { choice["finish_reason"].as_str().unwrap_or_default() }
+    }
+
+    /// A call with no id of its own gets one that is the same each time the reply is read.
+    fn add_call(&mut self, call: &Value, name: &Value, arguments: &Value, raw: &Value) {
+        let is_usable = |id: &&str| !id.is_empty() && self.tool_calls.iter().all(|other| other.id != *id);
+        let made_up = || {
+            let hash = digest::of_json(json!([raw["id"], raw["usage"], call, self.tool_calls.len()]));
+            format!("call_{}", hex::encode(&hash[..6]))
+        };
+        let id = call["id"].as_str().filter(is_usable).map_or_else(made_up, String::from);
+        self.tool_calls.push(ToolCall::read(id, name.as_str().unwrap_or_default(), arguments));
+    }
+
+    /// Holds it against what was asked: marks the calls that cannot be run, and reads the schema's value.
+    pub fn check(&mut self, request: &Request) -> Result<()> {
+        for call in &mut self.tool_calls {
+            let Some(tool) = request.tools.iter().find(|tool| tool.name == call.name) else {
+                call.error = Some(suggest::unknown("tool", &call.name, request.tools.iter().map(|tool| &tool.name)));
+                continue;
+            };
+            if call.error.is_none() {
+                let misfit = schema::misfit(&tool.parameters, &call.input())?;
+                call.error = misfit.map(|misfit| format!("the arguments do not fit the schema: {misfit}"));
+            }
+        }
+        if let Some(last) = self.tool_calls.last_mut().filter(|_| self.cut_off) {
+            last.error = Some("the reply ran out of tokens before this call was complete".into());
+        }
+        let is_answer = matches!(self.stop_reason.as_str(), "end_turn" | "schema_enforcement_failed");
+        if let Some(schema) = request.schema.as_ref().filter(|_| is_answer) {
+            self.value = Some(self.checked_value(schema)?);
+        }
+        Ok(())
+    }
+
+    fn checked_value(&self, schema: &Value) -> Result<Value> {
+        let unfit = |why: String| {
+            let start: String = self.text.chars().take(200).collect();
+            Error::item(format!(
+                "the reply does not fit the schema ({why}); another `sample` asks again. It is {start:?}"
+            ))
+        };
+        // A server that ignores the schema leaves the model to its habit of code fences.
+        let fenced = self.text.trim().strip_prefix("```").and_then(|text| text.strip_suffix("```"));
+        let text = fenced.map_or(self.text.as_str(), |text| text.trim_start_matches("json"));
+        let value = serde_json::from_str(text).map_err(|error| unfit(format!("not valid JSON: {error}")))?;
+        schema::misfit(schema, &value)?.map_or(Ok(value), |misfit| Err(unfit(misfit)))
+    }
+
+    pub fn message(&self) -> Message {
+        let plain = Message::plain(Role::Assistant, &self.text);
+        Message { tool_calls: self.tool_calls.clone(), raw: Some(self.raw.clone()), ..plain }
+    }
+}
+
+fn logprob(entry: &Value) -> Value {
+    let own = |entry: &Value| -> Value {
+        let given = ["token", "logprob", "id"].into_iter().filter(|name| !entry[name].is_null());
+        given.map(|name| (name, entry[name].clone())).collect()
+    };
+    let mut token = own(entry);
+    token["top"] = entry["top_logprobs"].as_array().into_iter().flatten().map(own).collect();
+    token
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn odd_value() -> impl Strategy<Value = Value> {
+        let texts = r#"(\{"a": 1\}|\{"a": |\[1\]|null|<think>|</think>|x| ){0,3}"#.prop_map(Value::from);
+        prop_oneof![texts, prop::sample::select(vec![Value::Null, json!({ "a": 1 }), json!([]), json!(7)])]
+    }
+
+    proptest! {
+        #![proptest_config(crate::property::seeded())]
+
+        #[test]
+        fn whatever_the_calls_are_the_history_has_distinct_ids_and_objects(
+            content in odd_value(),
+            calls in prop::collection::vec([odd_value(), odd_value(), odd_value()], 0..4),
+        ) {
+            let call = |[id, name, arguments]: &[Value; 3]| json!({ "id": id, "function": { "name": name, "arguments": arguments } });
+            let message = json!({ "content": content, "tool_calls": calls.iter().map(call).collect::<Vec<_>>() });
+            let mut message = Reply::read(json!({ "choices": [{ "message": message }] })).unwrap().message();
+            message.settle().unwrap();
+            prop_assert!(message.raw.is_some());
+            let ids: std::collections::HashSet<_> = message.tool_calls.iter().map(|call| &call.id).collect();
+            prop_assert_eq!(ids.len(), calls.len());
+            for call in &message.tool_calls {
+                prop_assert!(!call.id.is_empty() && !call.name.is_empty());
+                prop_assert!(serde_json::from_str::<Value>(&call.input_text()).unwrap().is_object());
+            }
+        }
+    }
+}

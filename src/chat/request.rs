@@ -1,0 +1,216 @@
+//! What a script asks of a language model.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Message, Role, schema};
+use crate::error::{Error, Result};
+use crate::suggest;
+
+const DEFAULT_MAX_TOKENS: u64 = 4096;
+/// Anthropic's limit, and more than any model's context holds.
+const MAX_BYTES: usize = 32 << 20;
+
+/// What it serializes to are its settings. They are hashed into the cache key, so renaming one retires paid replies.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    #[serde(skip_serializing)]
+    pub system: Option<String>,
+    #[serde(skip_serializing)]
+    pub messages: Vec<Message>,
+    #[serde(skip_serializing)]
+    user: Option<String>,
+    #[serde(skip_serializing)]
+    pub tools: Vec<Tool>,
+    max_tokens: Option<NonZeroU64>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub top_k: Option<NonZeroUsize>,
+    pub stop: Option<Vec<String>>,
+    pub sample: Option<NonZeroU64>,
+    /// The run's, unless the reply is greedy.
+    #[serde(skip_deserializing)]
+    pub seed: Option<u64>,
+    pub schema: Option<Value>,
+    tool_choice: Option<String>,
+    pub parallel_calls: Option<bool>,
+    pub thinking: Option<bool>,
+    pub effort: Option<String>,
+    pub logprobs: Option<usize>,
+    pub extra: Option<Value>,
+    #[serde(skip_serializing)]
+    pub cache_prompt: bool,
+    #[serde(skip_serializing)]
+    pub stream: Option<bool>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tool {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// Transcripts have it under Anthropic's name.
+    #[serde(default, rename(serialize = "input_schema"), alias = "input_schema")]
+    pub parameters: Value,
+}
+
+impl Tool {
+    /// As OpenAI and chat templates take it.
+    pub fn as_function(&self) -> Value {
+        let function = json!({ "name": self.name, "description": self.description, "parameters": self.parameters });
+        json!({ "type": "function", "function": function })
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+        if !(1..=64).contains(&self.name.len()) || !self.name.chars().all(is_allowed) {
+            return Err(Error::setup("a name holds 1 to 64 letters, digits, _ and -"));
+        }
+        if self.parameters.is_null() {
+            self.parameters = json!({});
+        }
+        schema::settle(&mut self.parameters)?;
+        let object = self.parameters.as_object_mut().expect("a settled schema is an object");
+        if *object.entry("type").or_insert("object".into()) != "object" {
+            return Err(Error::setup("its parameters must have the type 'object'"));
+        }
+        object.entry("properties").or_insert(json!({}));
+        object.sort_keys();
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ToolChoice<'a> {
+    Auto,
+    None,
+    Required,
+    Named(&'a str),
+}
+
+impl Request {
+    /// Checks a script's request before it costs anything, and gives equal requests one form.
+    pub fn settle(mut self, seed: u64) -> Result<Self> {
+        self.settle_messages()?;
+        for tool in &mut self.tools {
+            tool.settle().map_err(|error| error.within(format!("tool '{}'", tool.name)))?;
+        }
+        self.schema.iter_mut().try_for_each(schema::settle)?;
+        self.stop.take_if(|stop| stop.is_empty());
+        self.extra.take_if(|extra| *extra == json!([]) || *extra == json!({}));
+        self.tool_choice.take_if(|choice| choice == "auto");
+        self.parallel_calls.take_if(|are_allowed| *are_allowed || self.tools.is_empty());
+        self.max_tokens = NonZeroU64::new(self.max_tokens());
+        self.sample = self.sample.or(Some(NonZeroU64::MIN));
+        self.seed = (self.temperature != Some(0.0)).then_some(seed);
+        self.fault().map_or(Ok(self), |fault| Err(Error::setup(fault)))
+    }
+
+    fn settle_messages(&mut self) -> Result<()> {
+        self.messages.extend(self.user.take().map(|user| Message::plain(Role::User, user)));
+        if self.texts().map(str::len).sum::<usize>() > MAX_BYTES {
+            return Err(Error::item(format!("a conversation is limited to {} MiB", MAX_BYTES >> 20)));
+        }
+        for (message, number) in self.messages.iter_mut().zip(1..) {
+            message.settle().map_err(|error| error.within(format!("messages[{number}]")))?;
+        }
+        let leading = self.messages.iter().take_while(|message| message.role == Role::System).count();
+        let own = self.messages.drain(..leading).filter_map(|message| message.content);
+        self.system = self.system.take().into_iter().chain(own).reduce(|all, next| all + "\n\n" + &next);
+        if self.messages.is_empty() {
+            return Err(Error::item("there is no message; give 'messages' or 'user'"));
+        }
+        Ok(())
+    }
+
+    fn fault(&self) -> Option<String> {
+        let names: Vec<&str> = self.tools.iter().map(|tool| tool.name.as_str()).collect();
+        if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+            return Some(format!("two tools have the name '{name}'"));
+        }
+        if let ToolChoice::Named(name) = self.tool_choice()
+            && !names.contains(&name)
+        {
+            return Some(suggest::unknown("tool_choice", name, [&["auto", "none", "required"], &names[..]].concat()));
+        }
+        let faults = [
+            (names.is_empty() && self.tool_choice() == ToolChoice::Required, "tool_choice: there are no tools"),
+            (self.max_tokens() > u32::MAX.into(), "max_tokens: no model writes so many"),
+            (self.temperature.is_some_and(|value| value < 0.0), "temperature: expected 0 or more"),
+            (self.top_p.is_some_and(|value| value <= 0.0 || value > 1.0), "top_p: expected more than 0, and at most 1"),
+            (self.logprobs.is_some_and(|count| count > 20), "logprobs: expected 0 to 20"),
+            (self.stop.iter().flatten().any(String::is_empty), "stop: a text is empty"),
+            (self.extra.as_ref().is_some_and(|extra| !extra.is_object()), "extra: expected a table with named keys"),
+        ];
+        faults.into_iter().find(|(is_so, _)| *is_so).map(|(_, fault)| fault.into())
+    }
+
+    pub fn max_tokens(&self) -> u64 {
+        self.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroU64::get)
+    }
+
+    pub fn tool_choice(&self) -> ToolChoice<'_> {
+        match self.tool_choice.as_deref() {
+            None => ToolChoice::Auto,
+            Some("none") => ToolChoice::None,
+            Some("required") => ToolChoice::Required,
+            Some(name) => ToolChoice::Named(name),
+        }
+    }
+
+    /// The tools that the model may call.
+    pub fn callable(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().filter(|tool| match self.tool_choice() {
+            ToolChoice::Named(name) => tool.name == name,
+            choice => choice != ToolChoice::None,
+        })
+    }
+
+    pub fn settings(&self) -> Map<String, Value> {
+        let Value::Object(mut settings) = json!(self) else { unreachable!("a struct becomes an object") };
+        settings.retain(|_, value| !value.is_null());
+        settings
+    }
+
+    /// All that a reply depends on.
+    pub fn summary(&self) -> Map<String, Value> {
+        let mut summary = self.settings();
+        summary.extend(self.system.clone().map(|system| ("system".into(), system.into())));
+        summary.extend((!self.tools.is_empty()).then(|| ("tools".into(), json!(self.tools))));
+        summary.insert("messages".into(), self.messages.iter().map(Message::summary).collect());
+        summary
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.system.as_deref().into_iter().chain(self.messages.iter().map(Message::text))
+    }
+
+    /// A token is at least a byte. The rest is what templates and vendors wrap around the text.
+    pub fn most_input_tokens(&self) -> u64 {
+        let bytes = |value: Value| value.to_string().len();
+        let message_bytes = |message: &Message| match (&message.raw, message.tool_calls.len()) {
+            (None, 0) => message.text().len(),
+            _ => bytes(message.summary()),
+        };
+        let messages: usize = self.messages.iter().map(|message| message_bytes(message) + 16).sum();
+        let tools = if self.tools.is_empty() { 0 } else { bytes(json!(self.tools)) + 600 };
+        let schema = self.schema.clone().map_or(0, |schema| bytes(schema) + 300);
+        (self.system.as_ref().map_or(0, String::len) + messages + tools + schema + 48) as u64
+    }
+
+    /// Tokenizers keep words apart, and the punctuation after them. Chinese and Japanese have about a token for
+    /// every two characters.
+    pub fn least_input_tokens(&self) -> u64 {
+        static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,3}|\d{1,3}|[\p{L}\p{M}]+|[.,;:!?]+\s")
+                .expect("a valid pattern")
+        });
+        self.texts().map(|text| PIECE.find_iter(text).count() as u64).sum::<u64>() * 9 / 10
+    }
+}

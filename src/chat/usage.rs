@@ -1,0 +1,44 @@
+//! The tokens of a call.
+
+use serde::Serialize;
+use serde_json::Value;
+
+/// A count that the server did not give is `None`.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Usage {
+    /// With the two counts of cached tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    /// With those of reasoning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_tokens: Option<u64>,
+}
+
+impl Usage {
+    /// From a reply in either vendor's form.
+    pub fn of(raw: &Value) -> Self {
+        let count = |path: &str| raw["usage"].pointer(path)?.as_u64().filter(|count| *count <= u32::MAX.into());
+        let (cache_reads, cache_write_tokens) =
+            (count("/cache_read_input_tokens"), count("/cache_creation_input_tokens"));
+        // Anthropic's input tokens are only those that were not cached.
+        let with_cached = |rest| rest + cache_reads.unwrap_or(0) + cache_write_tokens.unwrap_or(0);
+        Self {
+            input_tokens: count("/prompt_tokens").or(count("/input_tokens").map(with_cached)),
+            output_tokens: count("/completion_tokens").or(count("/output_tokens")),
+            cache_read_tokens: cache_reads.or(count("/prompt_tokens_details/cached_tokens")),
+            cache_write_tokens,
+            reasoning_tokens: count("/completion_tokens_details/reasoning_tokens")
+                .or(count("/output_tokens_details/thinking_tokens")),
+        }
+    }
+
+    pub fn total(&self) -> Option<u64> {
+        Some(self.input_tokens? + self.output_tokens?)
+    }
+}

@@ -1,0 +1,126 @@
+//! Which tokens of which sequences the next step computes.
+
+use std::collections::VecDeque;
+
+use crate::models::decoder::KvCache;
+
+/// The tokens of prompts in one step. Sequences that are being written wait for it meanwhile.
+const PROMPT_TOKENS: usize = 576;
+/// A sequence waits for another that is computing so many more of its first tokens.
+const WORTH_WAITING: usize = 32;
+const MOST_KEPT: usize = 256;
+
+/// A sequence's tokens, of which the cache holds the first.
+#[derive(Default)]
+pub struct Tokens {
+    pub ids: Vec<u32>,
+    pub cache: KvCache,
+    /// Teacher forcing needs every token's state, so it must compute them all itself.
+    pub needs_all: bool,
+    /// How many came from another sequence's cache.
+    pub reused: usize,
+}
+
+impl Tokens {
+    fn shared_with(&self, other: &Self) -> usize {
+        self.ids.iter().zip(&other.ids).take_while(|(a, b)| a == b).count()
+    }
+
+    fn left(&self) -> usize {
+        self.ids.len() - self.cache.tokens
+    }
+}
+
+pub struct Planner {
+    /// The most tokens in the caches of sequences under way. Finished ones keep half as many.
+    room: usize,
+    /// The latest first.
+    kept: VecDeque<Tokens>,
+}
+
+impl Planner {
+    pub fn new(room: usize) -> Self {
+        Self { room, kept: VecDeque::new() }
+    }
+
+    /// How many tokens each sequence computes now. The oldest come first. Those past the room give up their
+    /// caches, and compute them again later.
+    pub fn plan(&self, sequences: &mut [&mut Tokens]) -> Vec<usize> {
+        let (mut counts, mut held, mut allowance) = (vec![0; sequences.len()], 0, PROMPT_TOKENS);
+        for index in 0..sequences.len() {
+            held += sequences[index].ids.len();
+            let is_unstarted = sequences[index].cache.tokens == 0;
+            if index > 0 && held > self.room {
+                if !sequences[index].needs_all {
+                    sequences[index].cache = KvCache::default();
+                }
+            } else if !is_unstarted || allowance > 0 && self.start(sequences, index) {
+                counts[index] = if sequences[index].left() == 1 { 1 } else { sequences[index].left().min(allowance) };
+                allowance = allowance.saturating_sub(counts[index]);
+            }
+        }
+        counts
+    }
+
+    /// Gives a sequence the longest start that has been computed. False if it had better wait for a longer one.
+    fn start(&self, sequences: &mut [&mut Tokens], index: usize) -> bool {
+        let own = &*sequences[index];
+        if own.needs_all {
+            return true;
+        }
+        // The last token is computed in any case, for its logits.
+        let shared = |other: &Tokens| own.shared_with(other).min(own.ids.len() - 1);
+        let others = sequences.iter().map(|other| &**other).chain(&self.kept);
+        let best = others.map(|other| (shared(other).min(other.cache.tokens), other)).max_by_key(|(count, _)| *count);
+        let (count, donor) = best.expect("it is among them itself");
+        if sequences[..index].iter().any(|earlier| shared(earlier) >= count + WORTH_WAITING) {
+            return false;
+        }
+        (sequences[index].cache, sequences[index].reused) = (donor.cache.first(count), count);
+        true
+    }
+
+    /// Keeps a finished sequence's cache for the next turn of its conversation.
+    pub fn keep(&mut self, mut finished: Tokens) {
+        finished.ids.truncate(finished.cache.tokens);
+        self.kept.retain(|old| !finished.ids.starts_with(&old.ids));
+        self.kept.push_front(finished);
+        let mut held = 0;
+        let fits = |old: &&Tokens| {
+            held += old.ids.len();
+            held <= self.room / 2
+        };
+        self.kept.truncate(self.kept.iter().take_while(fits).count().clamp(1, MOST_KEPT));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn prompt(shared: u32, own: u32) -> Tokens {
+        Tokens { ids: (0..shared).chain([1000 + own; 10]).collect(), ..Tokens::default() }
+    }
+
+    fn step(planner: &Planner, sequences: &mut [Tokens]) -> Vec<usize> {
+        let counts = planner.plan(&mut sequences.iter_mut().collect::<Vec<_>>());
+        sequences.iter_mut().zip(&counts).for_each(|(sequence, count)| sequence.cache.tokens += count);
+        counts
+    }
+
+    #[test]
+    fn a_shared_start_is_computed_once() {
+        let (planner, mut sequences) = (Planner::new(10_000), [prompt(100, 1), prompt(100, 2), prompt(5, 3)]);
+        assert_eq!(step(&planner, &mut sequences), [110, 0, 15]);
+        assert_eq!(step(&planner, &mut sequences), [0, 10, 0]);
+    }
+
+    #[test]
+    fn the_youngest_gives_up_its_cache_when_the_room_is_full() {
+        let (planner, mut sequences) = (Planner::new(21), [prompt(0, 1), prompt(0, 2)]);
+        assert_eq!(step(&planner, &mut sequences), [10, 10]);
+        sequences.iter_mut().for_each(|sequence| sequence.ids.push(7));
+        assert_eq!(step(&planner, &mut sequences), [1, 0]);
+        assert_eq!(sequences[1].cache.tokens, 0);
+    }
+}

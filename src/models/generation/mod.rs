@@ -1,0 +1,84 @@
+//! A local model that writes text, or scores a given one.
+
+mod batch;
+mod description;
+mod forcing;
+mod grammar;
+mod output;
+mod sampling;
+mod template;
+mod vocabulary;
+mod worker;
+mod writing;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once, OnceLock, mpsc};
+
+use serde_json::Value;
+use tokio::sync::{OnceCell, oneshot};
+
+use self::description::Description;
+pub use self::forcing::Export;
+use self::worker::{Job, Kind, Worker};
+use super::Spec;
+use super::source::read_once;
+use super::threads::Threads;
+use crate::chat::{Call, Request};
+use crate::error::{Error, Result};
+use crate::store::cache::Cache;
+use crate::terminal;
+
+pub struct Generator {
+    spec: Spec,
+    cache: Arc<Cache>,
+    threads: Arc<Threads>,
+    description: Arc<OnceCell<Arc<Description>>>,
+    queue: OnceLock<mpsc::Sender<Job>>,
+    has_weights: Arc<AtomicBool>,
+    warn_of_equal_samples: Once,
+}
+
+impl Generator {
+    pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
+        let (description, queue, has_weights) = Default::default();
+        Self { spec, cache, threads, description, queue, has_weights, warn_of_equal_samples: Once::new() }
+    }
+
+    /// Fetches its files and takes their digests.
+    pub async fn describe(&self) -> Result<()> {
+        self.description().await.map(drop)
+    }
+
+    async fn description(&self) -> Result<&Arc<Description>> {
+        let read = || Description::read(self.spec.clone(), self.cache.clone());
+        read_once(&self.description, read).await.map_err(|error| self.spec.blame(error))
+    }
+
+    /// The digest of its identity, and its entry in a manifest. `None` until it has been described.
+    pub fn provenance(&self) -> Option<(String, Value)> {
+        Some(self.description.get()?.source.provenance(&self.spec.name, self.has_weights.load(Ordering::Relaxed)))
+    }
+
+    /// A reply in the form of OpenAI's.
+    pub async fn chat(&self, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
+        let is_greedy = self.description().await?.sampling.for_request(&request).is_greedy();
+        if is_greedy && request.sample.is_some_and(|sample| sample.get() > 1) {
+            let warning =
+                format!("{} decodes greedily, so all samples are the same; set a temperature", self.spec.name);
+            self.warn_of_equal_samples.call_once(|| terminal::warn(&warning));
+        }
+        self.submit(Kind::Write, request, call).await
+    }
+
+    pub async fn score(&self, request: Arc<Request>, export: Option<Export>, call: Arc<Call>) -> Result<Value> {
+        self.submit(Kind::Force(export), request, call).await
+    }
+
+    async fn submit(&self, kind: Kind, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
+        let (description, (answer, answered)) = (self.description().await?, oneshot::channel());
+        let start = || Worker::spawn(description.clone(), self.threads.clone(), self.has_weights.clone());
+        let _ = self.queue.get_or_init(start).send(Job { kind, request, call, answer });
+        let reply = answered.await.map_err(|_| Error::fatal("a model stopped without replying"))?;
+        description.source.check_unchanged().and(reply).map_err(|error| self.spec.blame(error))
+    }
+}

@@ -1,0 +1,202 @@
+//! A conversation as the text that a model was trained on, by its own Jinja template.
+
+use std::io;
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Kwargs, Serde};
+use minijinja::{Environment, ErrorKind};
+use regex::Regex;
+use serde::Serialize;
+use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
+use serde_json::{Map, Value, json};
+
+use crate::chat::{Message, Reply, Request, Role, Tool};
+use crate::error::{Error, Result};
+
+pub const CALL_TAGS: [&str; 2] = ["<tool_call>", "</tool_call>"];
+/// A template is a download, and must not be able to loop for ever.
+const FUEL: u64 = 200_000_000;
+
+const TOOL_INSTRUCTIONS: &str = "To use one, write:\n<tool_call>\n{\"name\": \"the tool's name\", \"arguments\": {its arguments}}\n\
+    </tool_call>\nIts result comes back between <tool_response> tags.";
+
+/// How a model writes a tool call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallStyle {
+    /// `{"name", "arguments"}` between `CALL_TAGS`, as Qwen does.
+    Tagged,
+    /// `{"name", "parameters"}` as the whole reply, as Llama 3 does.
+    Bare,
+    /// The template knows neither, so the system prompt teaches the tagged form.
+    Taught,
+}
+
+pub struct Template {
+    environment: Environment<'static>,
+    /// `bos_token` and its like.
+    named_tokens: Map<String, Value>,
+    pub call_style: CallStyle,
+    pub knows_thinking: bool,
+}
+
+impl Template {
+    pub fn new(text: &str, tokenizer_config: &Value) -> Result<Self> {
+        // These only mark the assistant's text for training.
+        static MARKS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(\{%-?\s*)(end)?generation(\s*-?%\})").expect("a valid pattern"));
+        let text = MARKS.replace_all(text, "${1}${2}with${3}");
+        let mut environment = Environment::new();
+        environment
+            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(unusable)?);
+        environment.set_fuel(Some(FUEL));
+        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.add_filter("tojson", to_json);
+        environment.add_function("raise_exception", |message: String| {
+            Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        });
+        environment.add_template_owned("chat", text.to_string()).map_err(unusable)?;
+        let named = tokenizer_config.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("_token"));
+        let named = named
+            .filter_map(|(name, token)| Some((name.clone(), token.as_str().or(token["content"].as_str())?.into())));
+        let call_style = match () {
+            () if text.contains(CALL_TAGS[0]) && text.contains("arguments") && !text.contains("<function=") => {
+                CallStyle::Tagged
+            }
+            () if text.contains("ipython") && text.contains("\"parameters\"") => CallStyle::Bare,
+            () => CallStyle::Taught,
+        };
+        Ok(Self { environment, named_tokens: named.collect(), call_style, knows_thinking: text.contains("</think>") })
+    }
+
+    pub fn end_token(&self) -> Option<&str> {
+        self.named_tokens.get("eos_token")?.as_str()
+    }
+
+    /// The request up to `messages`, which are its first ones. `guard` is applied to every text in them.
+    pub fn render(
+        &self,
+        request: &Request,
+        messages: &[Message],
+        asks_reply: bool,
+        guard: &dyn Fn(&mut String),
+    ) -> Result<String> {
+        let is_taught = self.call_style == CallStyle::Taught;
+        let tools: Vec<Value> = request.tools.iter().map(Tool::as_function).collect();
+        let system =
+            request.system.iter().cloned().chain((is_taught && !tools.is_empty()).then(|| taught_tools(&tools)));
+        let system =
+            system.reduce(|own, tools| own + "\n\n" + &tools).map(|text| json!({ "role": "system", "content": text }));
+        let turns = if is_taught { taught_turns(messages) } else { messages.iter().map(turn).collect() };
+        let mut context = json!({
+            "messages": system.into_iter().chain(turns).collect::<Vec<_>>(),
+            "tools": (!is_taught && !tools.is_empty()).then_some(tools),
+            "add_generation_prompt": asks_reply,
+        });
+        if let Some(thinks) = request.thinking {
+            context["enable_thinking"] = thinks.into();
+        }
+        guard_all(&mut context, guard);
+        self.named_tokens.iter().for_each(|(name, token)| context[name] = token.clone());
+        self.environment.get_template("chat").and_then(|template| template.render(Serde(&context))).map_err(unusable)
+    }
+}
+
+fn unusable(error: minijinja::Error) -> Error {
+    Error::item(error).within("its chat template")
+}
+
+fn guard_all(value: &mut Value, guard: &dyn Fn(&mut String)) {
+    match value {
+        Value::String(text) => guard(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| guard_all(item, guard)),
+        Value::Object(fields) => {
+            let guarded = |(mut name, mut value): (String, Value)| {
+                guard(&mut name);
+                guard_all(&mut value, guard);
+                (name, value)
+            };
+            *fields = std::mem::take(fields).into_iter().map(guarded).collect();
+        }
+        _ => {}
+    }
+}
+
+fn turn(message: &Message) -> Value {
+    let mut turn = json!({ "role": message.role, "content": message.text() });
+    if let Some(thinking) = message.raw.clone().and_then(|raw| Reply::read(raw).ok()?.thinking) {
+        turn["reasoning_content"] = thinking.into();
+    }
+    if let Some(id) = &message.tool_call_id {
+        turn["tool_call_id"] = id.as_str().into();
+    }
+    if !message.tool_calls.is_empty() {
+        let calls = message.tool_calls.iter();
+        turn["tool_calls"] = calls
+            .map(|call| json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.input() } }))
+            .collect();
+    }
+    turn
+}
+
+fn taught_tools(tools: &[Value]) -> String {
+    let listed: Vec<String> = tools.iter().map(|tool| spaced(&tool["function"])).collect();
+    format!("You can use these tools:\n{}\n\n{TOOL_INSTRUCTIONS}", listed.join("\n"))
+}
+
+/// Calls become the assistant's text, and results the user's.
+fn taught_turns(messages: &[Message]) -> Vec<Value> {
+    let text = |message: &Message| {
+        if message.role == Role::Tool {
+            return format!("<tool_response>\n{}\n</tool_response>", message.text());
+        }
+        let calls =
+            message.tool_calls.iter().map(|call| spaced(&json!({ "name": call.name, "arguments": call.input() })));
+        let calls = calls.map(|call| format!("{}\n{call}\n{}", CALL_TAGS[0], CALL_TAGS[1]));
+        Some(message.text().to_owned())
+            .filter(|text| !text.is_empty())
+            .into_iter()
+            .chain(calls)
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let turn = |group: &[Message]| {
+        let role = if group[0].role == Role::Tool { Role::User } else { group[0].role };
+        json!({ "role": role, "content": group.iter().map(text).collect::<Vec<_>>().join("\n") })
+    };
+    Message::turns(messages).map(turn).collect()
+}
+
+/// As transformers has it: Python's spacing, and no escapes for HTML.
+fn to_json(value: &minijinja::Value, options: Kwargs) -> Result<String, minijinja::Error> {
+    Ok(match options.get::<Option<usize>>("indent")? {
+        Some(indent) => written(value, PrettyFormatter::with_indent(" ".repeat(indent.min(64)).as_bytes())),
+        None => spaced(value),
+    })
+}
+
+fn spaced(value: &impl Serialize) -> String {
+    written(value, Spaced)
+}
+
+fn written(value: &impl Serialize, formatter: impl Formatter) -> String {
+    let mut bytes = Vec::new();
+    let _ = value.serialize(&mut Serializer::with_formatter(&mut bytes, formatter));
+    String::from_utf8_lossy(&bytes).into()
+}
+
+struct Spaced;
+
+impl Formatter for Spaced {
+    fn begin_array_value<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+        writer.write_all(if first { b"" } else { b", " })
+    }
+
+    fn begin_object_key<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+        self.begin_array_value(writer, first)
+    }
+
+    fn begin_object_value<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
+        writer.write_all(b": ")
+    }
+}

@@ -1,0 +1,133 @@
+//! A decoder's attention, with the keys and values that each sequence keeps from step to step.
+
+use std::sync::Arc;
+
+use candle_core::{DType, Result, Tensor};
+use rayon::prelude::*;
+
+use super::padded::split_heads;
+use super::{matrix, with_values};
+use crate::models::kernels::{Group, GroupScratch, Kernels, PAGE_TOKENS, Page, Query};
+
+/// Tokens of one sequence and head that a thread takes at a time.
+const TOKENS_PER_TASK: usize = 24;
+
+/// One layer's keys and values for one sequence. A copy shares them until either is written to.
+#[derive(Clone, Default)]
+pub struct Past {
+    pages: Vec<Arc<Page>>,
+    /// The plain form's, each `[heads, tokens, size]`.
+    tensors: Option<[Tensor; 2]>,
+}
+
+impl Past {
+    pub fn first(&self, tokens: usize) -> Self {
+        let pages = self.pages.iter().take(tokens.div_ceil(PAGE_TOKENS)).cloned().collect();
+        Self { pages, tensors: self.tensors.clone() }
+    }
+}
+
+/// One sequence's part of a step.
+pub struct Stretch<'a> {
+    pub past: &'a mut Past,
+    /// The position of its first new token.
+    pub start: usize,
+    pub tokens: usize,
+    /// How many of its last tokens have a query.
+    pub queries: usize,
+}
+
+pub struct CausalAttention {
+    pub heads: usize,
+    pub key_heads: usize,
+    pub size: usize,
+    pub kernels: Option<Kernels>,
+}
+
+impl CausalAttention {
+    /// Adds the keys and values to each sequence's past, and gives a row for each query.
+    pub fn forward(&self, [query, key, value]: [&Tensor; 3], stretches: &mut [Stretch]) -> Result<Tensor> {
+        let Some(kernels) = self.kernels else { return self.plain([query, key, value], stretches) };
+        with_values(key, |key| with_values(value, |value| self.remember(key, value, stretches)))??;
+        matrix(with_values(query, |query| self.tuned(kernels, query, stretches))?, self.heads * self.size)
+    }
+
+    fn remember(&self, key: &[f32], value: &[f32], stretches: &mut [Stretch]) {
+        let width = self.key_heads * self.size;
+        let mut rows = key.chunks_exact(width).zip(value.chunks_exact(width));
+        for Stretch { past, start, tokens, .. } in stretches {
+            past.pages
+                .resize_with((*start + *tokens).div_ceil(PAGE_TOKENS), || Page::new(self.key_heads, self.size).into());
+            for (position, (key, value)) in (*start..*start + *tokens).zip(&mut rows) {
+                Arc::make_mut(&mut past.pages[position / PAGE_TOKENS]).put(
+                    position % PAGE_TOKENS,
+                    self.size,
+                    key,
+                    value,
+                );
+            }
+        }
+    }
+
+    fn tuned(&self, kernels: Kernels, query: &[f32], stretches: &[Stretch]) -> Vec<f32> {
+        let mut out = vec![0.0; query.len()];
+        let (mut pieces, mut groups) = (query.chunks_exact(self.size).zip(out.chunks_exact_mut(self.size)), Vec::new());
+        for Stretch { past, start, tokens, queries } in stretches {
+            for (count, position) in (start + tokens - queries..start + tokens).enumerate() {
+                if count % TOKENS_PER_TASK == 0 {
+                    groups.extend((0..self.key_heads).map(|head| Group {
+                        pages: &past.pages,
+                        head,
+                        queries: Vec::new(),
+                    }));
+                }
+                let first = groups.len() - self.key_heads;
+                for (head, (values, out)) in (0..self.heads).zip(&mut pieces) {
+                    groups[first + head * self.key_heads / self.heads].queries.push(Query {
+                        values,
+                        visible: position + 1,
+                        out,
+                    });
+                }
+            }
+        }
+        groups
+            .into_par_iter()
+            .for_each_init(GroupScratch::default, |scratch, group| kernels.attend_causally(group, scratch));
+        out
+    }
+
+    fn plain(&self, [query, key, value]: [&Tensor; 3], stretches: &mut [Stretch]) -> Result<Tensor> {
+        let (mut outputs, mut row, mut query_row) = (Vec::new(), 0, 0);
+        for Stretch { past, start, tokens, queries } in stretches {
+            let extended = |index: usize, new: &Tensor| {
+                let new = split_heads(&new.narrow(0, row, *tokens)?, self.key_heads)?;
+                match &past.tensors {
+                    Some(old) if *start > 0 => Tensor::cat(&[old[index].narrow(1, 0, *start)?, new], 1)?.contiguous(),
+                    _ => Ok(new),
+                }
+            };
+            let [keys, values] = past.tensors.insert([extended(0, key)?, extended(1, value)?]);
+            if *queries > 0 {
+                outputs.push(self.attend(&query.narrow(0, query_row, *queries)?, keys, values)?);
+            }
+            (row, query_row) = (row + *tokens, query_row + *queries);
+        }
+        if outputs.is_empty() { Ok(query.clone()) } else { Tensor::cat(&outputs, 0) }
+    }
+
+    /// The queries are those of the last tokens. Scores are in 32 bits, because Qwen's overflow 16.
+    fn attend(&self, query: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor> {
+        let (queries, tokens) = (query.dim(0)?, keys.dim(1)?);
+        let grouped = split_heads(query, self.heads)?.reshape((self.key_heads, (), self.size))?.to_dtype(DType::F32)?;
+        let mut scores = (grouped.matmul(&keys.to_dtype(DType::F32)?.t()?)? / (self.size as f64).sqrt())?;
+        if queries > 1 {
+            let hidden =
+                |pair: usize| if pair % tokens > tokens - queries + pair / tokens { f32::NEG_INFINITY } else { 0.0 };
+            let mask = Tensor::from_iter((0..queries * tokens).map(hidden), query.device())?;
+            scores = scores.reshape((self.heads, ()))?.broadcast_add(&mask)?.reshape(scores.shape())?;
+        }
+        let mixed = candle_nn::ops::softmax_last_dim(&scores)?.to_dtype(values.dtype())?.matmul(values)?;
+        mixed.reshape((self.heads, queries, self.size))?.transpose(0, 1)?.flatten_from(1)
+    }
+}

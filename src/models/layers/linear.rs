@@ -1,0 +1,117 @@
+//! A linear layer, with what can be done to its output on the way.
+
+use candle_core::{DType, Result, Tensor};
+
+use super::{Activation, Norm, Weights, matrix, with_values};
+use crate::models::kernels::{Finish, Kernels, Packed, View};
+
+pub enum Linear {
+    /// The weight is `[outputs, inputs]`, as checkpoints store it.
+    Plain {
+        weight: Tensor,
+        bias: Option<Tensor>,
+    },
+    Tuned {
+        kernels: Kernels,
+        packed: Packed,
+        bias: Option<Vec<f32>>,
+    },
+}
+
+impl Linear {
+    pub fn load(inputs: usize, outputs: usize, weights: &Weights) -> Result<Self> {
+        Self::load_for(&vec![1.0; inputs], outputs, weights)
+    }
+
+    /// For a layer that reads a norm's output. The norm tells which inputs are large, which helps integers.
+    pub fn load_after(norm: &Norm, outputs: usize, weights: &Weights) -> Result<Self> {
+        let squares = (norm.scale.sqr()? + norm.shift.sqr()?)?.to_dtype(DType::F32)?;
+        Self::load_for(&squares.to_vec1()?, outputs, weights)
+    }
+
+    fn load_for(input_squares: &[f32], outputs: usize, weights: &Weights) -> Result<Self> {
+        let inputs = input_squares.len();
+        let (weight, bias) = (weights.get(&[outputs, inputs], "weight")?, weights.get(&[outputs], "bias")?);
+        let Some(kernels) = weights.form.kernels else { return Ok(Self::Plain { weight, bias: Some(bias) }) };
+        let packed = with_values(&weight, |weight| {
+            let weight = View::whole(weight, inputs);
+            if weights.form.is_integer {
+                Packed::Integer(kernels.quantize(weight, input_squares))
+            } else {
+                Packed::Float(kernels.pack(weight))
+            }
+        })?;
+        Ok(Self::Tuned { kernels, packed, bias: Some(bias.to_vec1()?) })
+    }
+
+    /// A decoder's layers that read the same input, each with its count of outputs, as one with those side by side.
+    pub fn load_joined(inputs: usize, parts: &[(Weights, usize)]) -> Result<Self> {
+        let joined = |get: &dyn Fn(&Weights, usize) -> Result<Tensor>| {
+            Tensor::cat(&parts.iter().map(|(part, outputs)| get(part, *outputs)).collect::<Result<Vec<_>>>()?, 0)
+        };
+        let bias =
+            parts[0].0.contains("bias").then(|| joined(&|part, outputs| part.get(&[outputs], "bias"))).transpose()?;
+        let Some(kernels) = parts[0].0.form.kernels else {
+            return Ok(Self::Plain { weight: joined(&|part, outputs| part.get(&[outputs, inputs], "weight"))?, bias });
+        };
+        let mut is_half = true;
+        for (part, outputs) in parts {
+            is_half &= part.is_bfloat16([*outputs, inputs])?;
+        }
+        let read_rows = |mut first: usize, mut out: &mut [f32]| {
+            for (part, outputs) in parts {
+                let own =
+                    out.split_off_mut(..out.len().min(outputs.saturating_sub(first) * inputs)).unwrap_or_default();
+                if !own.is_empty() {
+                    part.read_rows([*outputs, inputs], first, own)?;
+                }
+                first = first.saturating_sub(*outputs);
+            }
+            Ok(())
+        };
+        let packed = kernels.pack_wide::<candle_core::Error>(
+            inputs,
+            parts.iter().map(|(_, outputs)| outputs).sum(),
+            is_half,
+            read_rows,
+        )?;
+        Ok(Self::Tuned { kernels, packed: Packed::Wide(packed), bias: bias.map(|bias| bias.to_vec1()).transpose()? })
+    }
+
+    pub fn forward(&self, states: &Tensor) -> Result<Tensor> {
+        self.finished(states, Finish::default())
+    }
+
+    pub fn activated(&self, states: &Tensor, activation: Activation) -> Result<Tensor> {
+        match (self, activation) {
+            (Self::Tuned { .. }, Activation::Gelu) => self.finished(states, Finish { gelu: true, ..Finish::default() }),
+            _ => activation.apply(&self.forward(states)?),
+        }
+    }
+
+    pub fn added_to(&self, states: &Tensor, residual: &Tensor) -> Result<Tensor> {
+        match self {
+            Self::Plain { .. } => self.forward(states)? + residual,
+            Self::Tuned { .. } => with_values(residual, |residual| {
+                self.finished(states, Finish { residual: Some(residual), ..Finish::default() })
+            })?,
+        }
+    }
+
+    /// Only the tuned form can be given more to do.
+    fn finished(&self, states: &Tensor, finish: Finish) -> Result<Tensor> {
+        match self {
+            Self::Plain { weight, bias } => {
+                let product = states.matmul(&weight.t()?)?;
+                bias.as_ref().map_or(Ok(product.clone()), |bias| product.broadcast_add(bias))
+            }
+            Self::Tuned { kernels, packed, bias } => {
+                let (finish, inputs) = (Finish { bias: bias.as_deref(), ..finish }, states.dim(1)?);
+                matrix(
+                    with_values(states, |states| kernels.linear(View::whole(states, inputs), packed, finish))?,
+                    packed.outputs(),
+                )
+            }
+        }
+    }
+}

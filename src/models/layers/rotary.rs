@@ -1,0 +1,55 @@
+//! Rotary positions: each head's two halves are turned by angles that grow with the position.
+
+use candle_core::{Result, Tensor};
+
+use super::{Form, matrix, with_values};
+
+/// The angles of a step's tokens, made once for all layers.
+pub enum Rotation {
+    /// Each `[tokens, half a head]`.
+    Plain {
+        cos: Tensor,
+        sin: Tensor,
+    },
+    Tuned {
+        cos: Vec<f32>,
+        sin: Vec<f32>,
+        half: usize,
+    },
+}
+
+impl Rotation {
+    pub fn new(frequencies: &[f32], positions: impl Iterator<Item = usize>, form: &Form) -> Result<Self> {
+        let angles =
+            positions.flat_map(|position| frequencies.iter().map(move |frequency| position as f32 * frequency));
+        let ((sin, cos), half): ((Vec<f32>, Vec<f32>), _) = (angles.map(f32::sin_cos).unzip(), frequencies.len());
+        Ok(match form.kernels {
+            Some(_) => Self::Tuned { cos, sin, half },
+            None => Self::Plain { cos: form.place(&matrix(cos, half)?)?, sin: form.place(&matrix(sin, half)?)? },
+        })
+    }
+
+    /// Of `[tokens, heads × size]`.
+    pub fn apply(&self, states: &Tensor) -> Result<Tensor> {
+        let (tokens, width) = states.dims2()?;
+        match self {
+            Self::Plain { cos, sin } => {
+                let heads = states.reshape((1, tokens, (), 2 * cos.dim(1)?))?.contiguous()?;
+                candle_nn::rotary_emb::rope_thd(&heads, cos, sin)?.reshape((tokens, width))
+            }
+            Self::Tuned { cos, sin, half } => {
+                let mut turned = with_values(states, <[f32]>::to_vec)?;
+                for (row, (cos, sin)) in
+                    turned.chunks_exact_mut(width).zip(cos.chunks_exact(*half).zip(sin.chunks_exact(*half)))
+                {
+                    for (low, high) in row.chunks_exact_mut(2 * half).map(|head| head.split_at_mut(*half)) {
+                        for ((low, high), (cos, sin)) in low.iter_mut().zip(high).zip(cos.iter().zip(sin)) {
+                            (*low, *high) = (*low * cos - *high * sin, *high * cos + *low * sin);
+                        }
+                    }
+                }
+                matrix(turned, width)
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! A model's large files, and the identity that keys its cached replies.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
+
+use super::files::Files;
+use super::kernels::Kernels;
+use super::layers::{Form, Weights};
+use super::{Backend, Precision, Spec, hub};
+use crate::digest;
+use crate::error::{Error, Kind, Result};
+use crate::store::cache::Cache;
+
+/// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
+const ENGINE_VERSION: u32 = 2;
+
+pub struct Source {
+    pub backend: Backend,
+    pub kernels: Option<Kernels>,
+    pub tokenizer: PathBuf,
+    weights: Vec<PathBuf>,
+    /// All that the model's replies depend on. The name is not part of it.
+    identity: Value,
+    pub digest: String,
+    revision: Option<String>,
+    /// Of the tokenizer and the weights, which are read after their digests were taken.
+    stamps: Vec<Option<Stamp>>,
+}
+
+type Stamp = (u64, SystemTime);
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
+}
+
+impl Source {
+    /// To be called once the small files have been read, so that an unfit model is refused before its weights are downloaded.
+    pub async fn read(spec: &Spec, mut files: Files, cache: Arc<Cache>) -> Result<Self> {
+        let kernels = spec.backend.kernels()?;
+        let (tokenizer, weights) = (files.require(&["tokenizer.json"]).await?, files.weights().await?);
+        let stamps = weights.iter().chain([&tokenizer]).map(|path| stamp(path)).collect();
+        let (revision, used) = (files.revision(), files.used);
+        let hash_all = move || -> Result<BTreeMap<String, String>> {
+            used.into_iter()
+                .map(|(name, path)| {
+                    Ok((name, hub::verified_digest(&path).map_or_else(|| cache.file_digest(&path), Ok)?))
+                })
+                .collect()
+        };
+        let mut identity = json!({
+            "role": spec.role,
+            "engine": ENGINE_VERSION,
+            "precision": spec.backend.precision,
+            "device": spec.backend.device_kind(),
+            "arithmetic": kernels.map_or("plain", Kernels::arithmetic),
+            "files": tokio::task::spawn_blocking(hash_all).await.map_err(Error::fatal)??,
+        });
+        if let Some(template) = &spec.template {
+            identity["template"] = digest::of_bytes(template.as_bytes()).into();
+        }
+        let digest = hex::encode(digest::of_json(identity.clone()));
+        Ok(Self { backend: spec.backend, kernels, tokenizer, weights, identity, digest, revision, stamps })
+    }
+
+    pub fn open_weights(&self) -> candle_core::Result<Weights> {
+        let Self { backend, kernels, .. } = self;
+        let is_integer = backend.precision == Precision::Int8;
+        Weights::open(
+            &self.weights,
+            Form { device: backend.open_device()?, float_type: backend.float_type(), kernels: *kernels, is_integer },
+        )
+    }
+
+    pub fn weight_bytes(&self) -> u64 {
+        self.stamps.iter().flatten().map(|(bytes, _)| bytes).sum()
+    }
+
+    /// Why the weights did not load.
+    pub fn explain(&self, error: &candle_core::Error) -> Error {
+        const ON_GPU: &str = "; if the GPU is full, or it or its driver is too old for this build, use --device cpu";
+        let advice = if self.backend.gpu.is_some() { ON_GPU } else { "" };
+        Error::setup(super::threads::first_line(error) + advice).within("its weights")
+    }
+
+    /// For an output that is not finite.
+    pub fn overflow(&self) -> Error {
+        match self.backend.precision {
+            Precision::F16 => Error::item("it overflows 16 bits on this text; use --precision f32"),
+            _ => Error::setup("its output is not a number"),
+        }
+    }
+
+    /// The digest of the identity, and the model's entry in a manifest.
+    pub fn provenance(&self, name: &str, weights_loaded: bool) -> (String, Value) {
+        let entry = json!({ "name": name, "revision": self.revision, "identity": self.identity, "weights_loaded": weights_loaded });
+        (self.digest.clone(), entry)
+    }
+
+    /// What was computed from a changed file must not be stored under the old one's digest.
+    pub fn check_unchanged(&self) -> Result<()> {
+        for (path, known) in self.weights.iter().chain([&self.tokenizer]).zip(&self.stamps) {
+            if stamp(path).is_some_and(|now| Some(now) != *known) {
+                return Err(Error::setup(format!("{} changed while in use; start warrant again", path.display())));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Fills `cell` in a task of its own, or a caller that is set aside midway would hold up all the others.
+pub async fn read_once<T: Send + Sync + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+    cell: &Arc<OnceCell<Arc<T>>>,
+    read: impl FnOnce() -> F,
+) -> Result<&Arc<T>> {
+    if cell.get().is_none() {
+        let (shared, read) = (cell.clone(), read());
+        let fill = async move { shared.get_or_try_init(async || read.await.map(Arc::new)).await.map(drop) };
+        // Dropping the set cancels it.
+        let outcome = JoinSet::from_iter([fill]).join_all().await.remove(0);
+        outcome.map_err(|error| if error.kind == Kind::Item { error.with_kind(Kind::Setup) } else { error })?;
+    }
+    Ok(cell.get().expect("it has been read"))
+}

@@ -1,0 +1,248 @@
+//! What a run has spent on language models, and whether it may spend more.
+//!
+//! A call first reserves the most that it could use, so calls in flight cannot pass a cap together.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use super::price::{Price, dollars};
+use crate::chat::{Call, Request, Usage};
+use crate::digest::Hash;
+use crate::error::{Error, Result};
+use crate::store::cache::{Cache, Charge};
+
+#[derive(Clone, Copy, Default)]
+pub struct Caps {
+    pub tokens: Option<u64>,
+    pub cost: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Amount {
+    tokens: u64,
+    cost: f64,
+}
+
+impl Amount {
+    fn plus(self, other: Self) -> Self {
+        Self { tokens: self.tokens + other.tokens, cost: self.cost + other.cost }
+    }
+
+    fn beyond(self, other: Self) -> Self {
+        Self { tokens: self.tokens.saturating_sub(other.tokens), cost: (self.cost - other.cost).max(0.0) }
+    }
+}
+
+/// A call before it is made.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub most_input_tokens: u64,
+    pub most_output_tokens: u64,
+    pub price: Option<Price>,
+}
+
+impl Estimate {
+    pub fn of_chat(request: &Request, price: Option<Price>) -> Self {
+        Self { most_input_tokens: request.most_input_tokens(), most_output_tokens: request.max_tokens(), price }
+    }
+
+    fn most(self) -> Amount {
+        let cost = self.price.map_or(0.0, |price| price.at_most(self.most_input_tokens, self.most_output_tokens));
+        Amount { tokens: self.most_input_tokens + self.most_output_tokens, cost }
+    }
+
+    pub fn cost(self, usage: &Usage) -> Option<f64> {
+        self.price?.of(usage)
+    }
+
+    /// A call whose usage the server kept to itself counts as the most that it could have been.
+    fn counted(self, usage: &Usage) -> Amount {
+        usage.total().map_or(self.most(), |tokens| Amount { tokens, cost: self.cost(usage).unwrap_or(0.0) })
+    }
+}
+
+/// A sum is `None` once one of its terms is unknown.
+#[derive(Clone, Copy, Serialize)]
+pub struct Totals {
+    replies: usize,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cost: Option<f64>,
+}
+
+impl Default for Totals {
+    fn default() -> Self {
+        Self { replies: 0, input_tokens: Some(0), output_tokens: Some(0), cost: Some(0.0) }
+    }
+}
+
+impl Totals {
+    fn add(&mut self, usage: &Usage, cost: Option<f64>) {
+        fn sum<T: std::ops::Add<Output = T>>(total: &mut Option<T>, term: Option<T>) {
+            *total = total.take().zip(term).map(|(total, term)| total + term);
+        }
+        self.replies += 1;
+        sum(&mut self.input_tokens, usage.input_tokens);
+        sum(&mut self.output_tokens, usage.output_tokens);
+        sum(&mut self.cost, cost);
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Spending {
+    /// Of each distinct reply that the run used, whenever it was bought.
+    #[serde(flatten)]
+    all: Totals,
+    /// Of those that it bought itself.
+    new: Totals,
+}
+
+#[derive(Default)]
+struct Ledger {
+    spending: Spending,
+    used: HashSet<Hash>,
+    /// The keys behind `spent`: those used, and those that earlier attempts at this command bought.
+    counted: HashSet<Hash>,
+    spent: Amount,
+    reserved: Amount,
+    in_flight: usize,
+    has_read_tab: bool,
+    /// The most by which a call has passed its estimate, as one does when a server adds a prompt of its own.
+    surplus: Amount,
+}
+
+pub struct Budget {
+    caps: Caps,
+    cache: Arc<Cache>,
+    tab: Option<Hash>,
+    ledger: Mutex<Ledger>,
+    /// Calls reserve in the order in which they came.
+    queue: tokio::sync::Mutex<()>,
+    released: Notify,
+}
+
+impl Budget {
+    /// `tab` stands for the command line, if it can be run again.
+    pub fn new(caps: Caps, cache: Arc<Cache>, tab: Option<Hash>) -> Self {
+        Self { caps, cache, tab, ledger: Mutex::default(), queue: Default::default(), released: Notify::new() }
+    }
+
+    pub fn caps_cost(&self) -> bool {
+        self.caps.cost.is_some()
+    }
+
+    /// `None` if no reply was used.
+    pub fn spending(&self) -> Option<Spending> {
+        Some(self.ledger().spending).filter(|spending| spending.all.replies > 0)
+    }
+
+    /// For a run that has done all its work. The next starts from nothing.
+    pub fn close(&self) -> Result<()> {
+        self.tab.filter(|_| self.spending().is_some()).map_or(Ok(()), |tab| self.cache.close_tab(tab))
+    }
+
+    /// Counts a reply that was at hand, once.
+    pub fn count(&self, key: Hash, usage: &Usage, estimate: Estimate) {
+        let mut ledger = self.ledger();
+        if ledger.used.insert(key) {
+            ledger.spending.all.add(usage, estimate.cost(usage));
+        }
+        if ledger.counted.insert(key) {
+            ledger.spent = ledger.spent.plus(estimate.counted(usage));
+        }
+    }
+
+    /// Waits while calls in flight may yet leave room, and fails if there is none without them.
+    pub async fn reserve(self: &Arc<Self>, estimate: Estimate, call: &Call) -> Result<Reservation> {
+        let _turn = self.queue.lock().await;
+        loop {
+            call.go_on()?;
+            if let Some(amount) = self.try_reserve(estimate)? {
+                return Ok(Reservation { budget: self.clone(), estimate, amount });
+            }
+            self.released.notified().await;
+        }
+    }
+
+    fn try_reserve(&self, estimate: Estimate) -> Result<Option<Amount>> {
+        let mut ledger = self.ledger();
+        let amount = estimate.most().plus(ledger.surplus);
+        if self.caps.tokens.is_some() || self.caps_cost() {
+            self.read_tab(&mut ledger)?;
+            let refusal = self.refusal(ledger.spent.plus(ledger.reserved), amount);
+            // The first call goes alone, to show how this server counts.
+            if ledger.in_flight > 0 && (refusal.is_some() || ledger.spending.new.replies == 0) {
+                return Ok(None);
+            }
+            refusal.map_or(Ok(()), Err)?;
+        }
+        ledger.reserved = ledger.reserved.plus(amount);
+        ledger.in_flight += 1;
+        Ok(Some(amount))
+    }
+
+    fn read_tab(&self, ledger: &mut Ledger) -> Result<()> {
+        if let Some(tab) = self.tab.filter(|_| !std::mem::replace(&mut ledger.has_read_tab, true)) {
+            for Charge { key, tokens, cost, .. } in self.cache.charges(tab)? {
+                if ledger.counted.insert(key) {
+                    ledger.spent = ledger.spent.plus(Amount { tokens, cost });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, spent: Amount, next: Amount) -> Option<Error> {
+        let total = spent.plus(next);
+        let (cap, spent, next) = match self.caps {
+            Caps { tokens: Some(cap), .. } if total.tokens > cap => {
+                (format!("--max-tokens-total {cap}"), format!("{} tokens", spent.tokens), next.tokens.to_string())
+            }
+            Caps { cost: Some(cap), .. } if total.cost > cap => {
+                (format!("--max-cost {cap}"), dollars(spent.cost), dollars(next.cost))
+            }
+            _ => return None,
+        };
+        Some(Error::fatal(format!(
+            "the budget of {cap} is used up: {spent} spent, with cached replies and earlier attempts, and the next call \
+             could take {next} with its max_tokens; run again with a higher cap to go on from here"
+        )))
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().expect("no holder of the ledger panics")
+    }
+}
+
+/// Given back when it is dropped.
+pub struct Reservation {
+    budget: Arc<Budget>,
+    estimate: Estimate,
+    amount: Amount,
+}
+
+impl Reservation {
+    /// Gives what is to go on the tab.
+    pub fn settle(&self, key: Hash, usage: &Usage) -> Option<Charge> {
+        let (mut ledger, amount) = (self.budget.ledger(), self.estimate.counted(usage));
+        ledger.spending.all.add(usage, self.estimate.cost(usage));
+        ledger.spending.new.add(usage, self.estimate.cost(usage));
+        ledger.used.insert(key);
+        ledger.counted.insert(key);
+        ledger.spent = ledger.spent.plus(amount);
+        ledger.surplus = ledger.surplus.plus(amount.beyond(self.estimate.most().plus(ledger.surplus)));
+        self.budget.tab.map(|tab| Charge { tab, key, tokens: amount.tokens, cost: amount.cost })
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let mut ledger = self.budget.ledger();
+        ledger.in_flight -= 1;
+        ledger.reserved = ledger.reserved.beyond(self.amount);
+        self.budget.released.notify_one();
+    }
+}

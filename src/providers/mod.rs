@@ -1,0 +1,82 @@
+//! Language models, hosted or local, behind one cache and one budget.
+
+mod budget;
+mod price;
+mod provider;
+mod purchase;
+pub mod recording;
+mod remote;
+mod replay;
+mod spec;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+pub use self::budget::{Budget, Caps};
+pub use self::price::{Price, dollars};
+pub use self::provider::{Order, Provider, Receipt};
+use self::remote::Endpoints;
+use self::replay::Replay;
+pub use self::spec::{Defaults, Options, Spec, Vendor};
+use crate::digest::Hash;
+use crate::error::Result;
+use crate::models::Models;
+use crate::store::in_flight::InFlight;
+use crate::{interrupt, terminal};
+
+/// How long a run that has ended waits for replies that are being paid for, and how long after Ctrl-C.
+const GRACE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(2)];
+
+/// What the command line and the config say.
+#[derive(Default)]
+pub struct Terms {
+    pub caps: Caps,
+    pub is_offline: bool,
+    pub transcripts: Vec<PathBuf>,
+    pub defaults: Defaults,
+    pub prices: BTreeMap<String, Price>,
+}
+
+/// What all of a process's language models share.
+pub struct Providers {
+    pub terms: Terms,
+    pub models: Arc<Models>,
+    replay: Replay,
+    endpoints: Endpoints,
+    in_flight: InFlight,
+    sent: Arc<AtomicUsize>,
+}
+
+impl Providers {
+    pub fn new(models: Arc<Models>, terms: Terms) -> Result<Self> {
+        let replay = Replay::index(&terms.transcripts)?;
+        Ok(Self {
+            terms,
+            models,
+            replay,
+            endpoints: Endpoints::default(),
+            in_flight: InFlight::default(),
+            sent: Arc::default(),
+        })
+    }
+
+    pub fn budget(&self, tab: Option<Hash>) -> Arc<Budget> {
+        Budget::new(self.terms.caps, self.models.cache.clone(), tab).into()
+    }
+
+    /// Lets requests that nobody waits for any more reach the cache, so that the next run need not buy them again.
+    pub fn await_sent(&self) {
+        let (start, mut has_told) = (Instant::now(), false);
+        while let count @ 1.. = self.sent.load(Ordering::Relaxed)
+            && start.elapsed() < GRACE[usize::from(interrupt::is_raised())]
+        {
+            if start.elapsed() > Duration::from_millis(500) && !std::mem::replace(&mut has_told, true) {
+                terminal::note(&format!("waiting to cache {} already sent", terminal::counted(count, "request")));
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One language model as scripts see it: a request in, a checked reply out.
+
+use std::sync::{Arc, Once};
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::budget::Estimate;
+use super::purchase::{Purchase, Question};
+use super::remote::Remote;
+use super::{Budget, Options, Price, Providers, Spec, Vendor};
+use crate::chat::{Call, Piece, Reply, Request, Usage};
+use crate::digest::{self, Hash};
+use crate::error::{Error, Kind, Result};
+use crate::models::Preference;
+use crate::models::generation::{Export, Generator};
+use crate::store::cache;
+use crate::store::in_flight::Served;
+use crate::{difference, terminal};
+
+/// In a shorter prompt, a low count of tokens shows nothing.
+const LONG_PROMPT_TOKENS: u64 = 200;
+
+pub(super) enum Backend {
+    Remote(Arc<Remote>),
+    Local(Arc<Generator>),
+}
+
+pub struct Provider {
+    pub spec: Spec,
+    pub(super) backend: Backend,
+    pub(super) shared: Arc<Providers>,
+    warn_of_truncation: Once,
+}
+
+/// Who pays for a call, and at what price.
+pub struct Order<'a> {
+    pub budget: &'a Arc<Budget>,
+    pub price: Option<Price>,
+}
+
+pub struct Receipt {
+    pub key: Hash,
+    pub served: Served,
+    /// The one that the reply was read from.
+    pub transcript: Option<String>,
+}
+
+impl Provider {
+    /// Needs no key and no network.
+    pub fn open(shared: Arc<Providers>, spec: Spec, options: Options) -> Result<Self> {
+        let backend = if spec.vendor == Vendor::Local {
+            let preference = Preference { precision: options.precision, device: options.device };
+            shared.models.generator(&spec.model, preference, options.template).map(Backend::Local)
+        } else {
+            Remote::open(&spec, options.or(shared.terms.defaults), &shared.endpoints)
+                .map(|remote| Backend::Remote(remote.into()))
+        };
+        let backend = backend.map_err(|error| error.with_kind(Kind::Setup).within(&spec))?;
+        Ok(Self { spec, backend, shared, warn_of_truncation: Once::new() })
+    }
+
+    /// The spec, with the base URL that is in force.
+    pub fn address(&self) -> String {
+        match &self.backend {
+            Backend::Remote(remote) => format!("{}@{}", self.spec, remote.base()),
+            Backend::Local(_) => self.spec.to_string(),
+        }
+    }
+
+    /// The digest of the model's identity, and its entry in a manifest.
+    pub fn provenance(&self) -> (String, Value) {
+        let identity = match &self.backend {
+            Backend::Local(generator) if let Some(known) = generator.provenance() => return known,
+            Backend::Local(_) => json!({ "provider": "local", "model": self.spec.model }),
+            Backend::Remote(remote) => {
+                json!({ "provider": self.spec.vendor.name(), "endpoint": remote.base(), "model": self.spec.model })
+            }
+        };
+        (hex::encode(digest::of_json(identity.clone())), json!({ "name": self.spec.to_string(), "identity": identity }))
+    }
+
+    /// The reply is not yet checked against the request, so that one which fails still has its receipt.
+    pub async fn chat(
+        self: &Arc<Self>,
+        request: &Arc<Request>,
+        order: Order<'_>,
+        listener: Option<UnboundedSender<Piece>>,
+    ) -> Result<(Reply, Receipt)> {
+        let (mut reply, receipt) = match self.shared.replay.reply(&self.spec, request)? {
+            Some((mut reply, path)) => {
+                let key = self.count_recorded(&mut reply, request, &order);
+                (reply, Receipt { key, served: Served::Cached, transcript: Some(path.into()) })
+            }
+            None => {
+                let (raw, receipt) = self.obtain(Question::Chat(request.clone()), &order, listener).await?;
+                (Reply::read(raw)?, receipt)
+            }
+        };
+        reply.key = Some(hex::encode(receipt.key));
+        reply.cost = order.price.and_then(|price| price.of(&reply.usage));
+        reply.truncated = self.shows_truncation(request, &reply.usage);
+        Ok((reply, receipt))
+    }
+
+    /// Puts a reply from a transcript on the budget, and gives its key.
+    pub fn count_recorded(&self, reply: &mut Reply, request: &Request, order: &Order) -> Hash {
+        let own_key = reply.key.as_ref().and_then(|key| hex::FromHex::from_hex(key).ok());
+        let key = own_key.unwrap_or_else(|| digest::of_json(reply.raw.clone()));
+        let estimate = Estimate::of_chat(request, order.price);
+        order.budget.count(key, &reply.usage, estimate);
+        reply.cost = estimate.cost(&reply.usage);
+        key
+    }
+
+    fn shows_truncation(&self, request: &Request, usage: &Usage) -> bool {
+        let (Backend::Remote(_), Some(counted @ 1..)) = (&self.backend, usage.input_tokens) else { return false };
+        let least = request.least_input_tokens();
+        let is_truncated = least >= LONG_PROMPT_TOKENS && counted < least;
+        if is_truncated {
+            self.warn_of_truncation.call_once(|| {
+                terminal::warn(&format!(
+                    "{} counted {counted} tokens in a prompt of at least {least}, so the server has dropped part of it; \
+                     raise its context length (Ollama's is OLLAMA_CONTEXT_LENGTH)",
+                    self.spec
+                ));
+            });
+        }
+        is_truncated
+    }
+
+    pub async fn embed(self: &Arc<Self>, text: String, order: Order<'_>) -> Result<(Vec<f64>, Receipt)> {
+        let (mut raw, receipt) = self.obtain(Question::Embed(text), &order, None).await?;
+        let values = serde_json::from_value(raw["embedding"].take());
+        Ok((values.map_err(|_| Error::fatal("the cache holds a damaged reply"))?, receipt))
+    }
+
+    pub async fn score(self: &Arc<Self>, request: Request, order: Order<'_>) -> Result<(Value, Receipt)> {
+        self.obtain(Question::Score(request.into()), &order, None).await
+    }
+
+    /// Like `score`, and writes hidden states. They are too large to cache.
+    pub async fn export(&self, request: Request, export: Export) -> Result<Value> {
+        let Backend::Local(generator) = &self.backend else { return Err(Question::only_local()) };
+        let is_wanted = Arc::new(());
+        let watched = Arc::downgrade(&is_wanted);
+        let call = Call::new(move || watched.strong_count() == 0, None, Arc::default());
+        generator.score(request.into(), Some(export), call.into()).await
+    }
+
+    async fn obtain(
+        self: &Arc<Self>,
+        question: Question,
+        order: &Order<'_>,
+        listener: Option<UnboundedSender<Piece>>,
+    ) -> Result<(Value, Receipt)> {
+        question.check_fits(self.spec.vendor).map_err(|error| error.within(&self.spec))?;
+        if let Backend::Local(generator) = &self.backend {
+            generator.describe().await?;
+        }
+        let (model, mut summary) = (self.provenance().0, question.summary());
+        let (key, estimate) = (cache::key(&model, &summary), question.estimate(order.price));
+        summary["to"] = self.address().into();
+        let (cache, budget) = (&self.shared.models.cache, order.budget.clone());
+        let (reply, served) = if self.shared.terms.is_offline {
+            (cache.get(&key)?.map_or_else(|| Err(self.miss(&question, &summary)?), Ok)?, Served::Cached)
+        } else {
+            Purchase { provider: self.clone(), budget, key, model, question, summary, estimate }.reply(listener).await?
+        };
+        let raw: Value = serde_json::from_slice(&reply).map_err(|_| Error::fatal("the cache holds a damaged reply"))?;
+        order.budget.count(key, &Usage::of(&raw), estimate);
+        Ok((raw, Receipt { key, served, transcript: None }))
+    }
+
+    fn miss(&self, question: &Question, summary: &Value) -> Result<Error> {
+        let in_cache = self.shared.models.cache.nearest_conversation(summary)?.map(|nearest| {
+            let how = match difference::describe(&nearest, summary) {
+                none if none.is_empty() => "it was cached for other model files, precision or device".into(),
+                places => format!("it differs from the nearest cached request in{places}"),
+            };
+            (difference::distance(&nearest, summary), how)
+        });
+        let in_transcripts = match question {
+            Question::Chat(request) => self.shared.replay.explain_miss(&self.spec, request)?,
+            _ => None,
+        };
+        let nearest = in_transcripts.into_iter().chain(in_cache).min_by(|a, b| a.0.total_cmp(&b.0));
+        let how = nearest.map_or("nothing like it has been recorded".into(), |(_, how)| how);
+        Ok(Error::fatal(format!("--offline has no reply to a request to {}: {how}", self.spec)))
+    }
+}

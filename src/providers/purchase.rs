@@ -1,0 +1,139 @@
+//! Buying a reply once: no other task or process is at it, the budget has room, and it reaches the
+//! cache even if its caller has gone.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::budget::Estimate;
+use super::provider::Backend;
+use super::{Budget, Price, Provider, Vendor};
+use crate::chat::{Call, Piece, Request, Usage};
+use crate::digest::Hash;
+use crate::error::{Error, Result};
+use crate::store::cache::Entry;
+use crate::store::in_flight::Served;
+
+const CLAIM_INTERVAL: Duration = Duration::from_millis(40);
+
+pub enum Question {
+    Chat(Arc<Request>),
+    Score(Arc<Request>),
+    Embed(String),
+}
+
+impl Question {
+    pub fn only_local() -> Error {
+        Error::setup("score needs a local model")
+    }
+
+    pub fn check_fits(&self, vendor: Vendor) -> Result<()> {
+        match (self, vendor) {
+            (Self::Score(_), Vendor::Anthropic | Vendor::OpenAi) => Err(Self::only_local()),
+            (Self::Embed(_), Vendor::Anthropic | Vendor::Local) => {
+                Err(Error::setup("embed needs an openai endpoint; models.embedder opens a local model"))
+            }
+            (Self::Embed(text), _) if text.trim().is_empty() => Err(Error::item("an empty text has no embedding")),
+            _ => Ok(()),
+        }
+    }
+
+    /// It is hashed into the cache key.
+    pub fn summary(&self) -> Value {
+        let (call, mut summary) = match self {
+            Self::Chat(request) => ("chat", request.summary().into()),
+            Self::Score(request) => ("force", request.summary().into()),
+            Self::Embed(text) => ("embed", json!({ "text": text })),
+        };
+        summary["call"] = call.into();
+        summary
+    }
+
+    pub fn estimate(&self, price: Option<Price>) -> Estimate {
+        match self {
+            Self::Chat(request) => Estimate::of_chat(request, price),
+            Self::Score(request) => Estimate { most_output_tokens: 0, ..Estimate::of_chat(request, price) },
+            Self::Embed(text) => Estimate { most_input_tokens: text.len() as u64 + 4, most_output_tokens: 0, price },
+        }
+    }
+}
+
+pub struct Purchase {
+    pub provider: Arc<Provider>,
+    pub budget: Arc<Budget>,
+    pub key: Hash,
+    /// The digest of its identity.
+    pub model: String,
+    pub question: Question,
+    pub summary: Value,
+    pub estimate: Estimate,
+}
+
+impl Purchase {
+    pub async fn reply(self, listener: Option<UnboundedSender<Piece>>) -> Result<(Vec<u8>, Served)> {
+        let (shared, key, was_bought) = (self.provider.shared.clone(), self.key, Arc::new(AtomicBool::new(false)));
+        let start = || drop(tokio::spawn(self.run(listener, was_bought.clone())));
+        let (reply, served) = shared.in_flight.reply(&shared.models.cache, key, start).await?;
+        let is_another_processes = served == Served::Computed && !was_bought.load(Ordering::Relaxed);
+        Ok((reply, if is_another_processes { Served::Shared } else { served }))
+    }
+
+    async fn run(self, listener: Option<UnboundedSender<Piece>>, was_bought: Arc<AtomicBool>) {
+        let (shared, key) = (&self.provider.shared, self.key);
+        let watched = shared.clone();
+        let call =
+            Arc::new(Call::new(move || watched.in_flight.drop_if_abandoned(&key), listener, shared.sent.clone()));
+        let outcome = self.find_or_buy(&call, &was_bought).await;
+        // Whoever has asked since then has a purchase of their own.
+        if !call.was_given_up() {
+            shared.in_flight.finish(&key, &outcome);
+        }
+    }
+
+    async fn find_or_buy(&self, call: &Arc<Call>, was_bought: &AtomicBool) -> Result<Vec<u8>> {
+        let cache = &self.provider.shared.models.cache;
+        let _claim = match &cache.claims {
+            None => None,
+            Some(claims) => loop {
+                if let claim @ Some(_) = claims.try_claim(&self.key)? {
+                    break claim;
+                }
+                call.go_on()?;
+                tokio::time::sleep(CLAIM_INTERVAL).await;
+            },
+        };
+        if let Some(reply) = cache.get(&self.key)? {
+            return Ok(reply);
+        }
+        if self.budget.caps_cost() && self.estimate.price.is_none() {
+            let spec = &self.provider.spec;
+            return Err(Error::fatal(format!(
+                "--max-cost cannot be kept, because the price of {spec} is unknown; state it in warrant.lua, in dollars \
+                 for a million tokens: prices = {{ [\"{spec}\"] = {{ input = 1, output = 5 }} }}"
+            )));
+        }
+        let reservation = self.budget.reserve(self.estimate, call).await?;
+        let raw = self.ask(call).await?;
+        was_bought.store(true, Ordering::Relaxed);
+        let (charge, reply) = (reservation.settle(self.key, &Usage::of(&raw)), raw.to_string().into_bytes());
+        let entry = Entry { key: self.key, model: &self.model, request: &self.summary, reply: &reply };
+        cache.put_conversation(&entry, self.provider.spec.vendor != Vendor::Local, charge)?;
+        Ok(reply)
+    }
+
+    async fn ask(&self, call: &Arc<Call>) -> Result<Value> {
+        let named = |error: Error| error.within(&self.provider.spec);
+        match (&self.provider.backend, &self.question) {
+            (Backend::Remote(remote), Question::Chat(request)) => remote.chat(request, call).await.map_err(named),
+            (Backend::Remote(remote), Question::Embed(text)) => remote.embed(text, call).await.map_err(named),
+            (Backend::Local(generator), Question::Chat(request)) => generator.chat(request.clone(), call.clone()).await,
+            (Backend::Local(generator), Question::Score(request)) => {
+                generator.score(request.clone(), None, call.clone()).await
+            }
+            _ => unreachable!("the question was checked to fit"),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! An episode as its transcript tells it, for going on and for replaying.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::Spec;
+use crate::chat::{Message, Reply, Request, Role, Tool};
+use crate::error::{Error, Result};
+use crate::store::transcript::{self, Row};
+
+const FORMAT: u64 = 1;
+
+/// The part of a `run_meta` row that replies depend on.
+#[derive(Serialize, Deserialize)]
+pub struct Opening {
+    /// Absent from the Python tool althist's transcripts, as `settings` are.
+    format: Option<u64>,
+    provider: Option<String>,
+    model: String,
+    system: Option<String>,
+    user: Option<String>,
+    /// Those before `user`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    messages: Vec<Message>,
+    #[serde(default)]
+    tools: Vec<Tool>,
+    settings: Option<Map<String, Value>>,
+}
+
+impl Opening {
+    pub fn of(spec: &Spec, request: &Request) -> Self {
+        let mut messages = request.messages.clone();
+        Self {
+            format: Some(FORMAT),
+            provider: Some(spec.vendor.name().into()),
+            model: spec.model.clone(),
+            system: request.system.clone(),
+            user: messages.pop_if(|last| last.role == Role::User).and_then(|last| last.content),
+            messages,
+            tools: request.tools.clone(),
+            settings: Some(request.settings()),
+        }
+    }
+
+    /// `None` if the row is of another kind.
+    pub fn read(row: &Row) -> Result<Option<Self>> {
+        if row.kind != "run_meta" {
+            return Ok(None);
+        }
+        if let Some(newer) = row.payload["format"].as_u64().filter(|format| *format > FORMAT) {
+            return Err(Error::item(format!("format {newer} is newer than this version of warrant reads")));
+        }
+        serde_path_to_error::deserialize(&row.payload).map(Some).map_err(|error| Error::item(error).within("run_meta"))
+    }
+
+    pub fn messages(&self) -> Vec<Message> {
+        self.messages.iter().cloned().chain(self.user.iter().map(|user| Message::plain(Role::User, user))).collect()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Turn {
+    #[serde(skip)]
+    pub reply: Reply,
+    pub results: Vec<Message>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reminder: Option<String>,
+    /// What a tool ended the episode with.
+    #[serde(rename = "final", skip_serializing_if = "Option::is_none")]
+    ending: Option<Value>,
+}
+
+pub struct Recording {
+    opening: Opening,
+    pub turns: Vec<Turn>,
+}
+
+impl Recording {
+    /// `None` for an empty file.
+    pub fn read(path: &str) -> Result<Option<Self>> {
+        let mut recording = None::<Self>;
+        for row in transcript::rows(path)? {
+            let row = row?;
+            let place = format!("{path}:{}", row.line);
+            let added = match &mut recording {
+                Some(recording) => recording.add(row),
+                none => Self::start(&row).map(|started| *none = Some(started)),
+            };
+            added.map_err(|error| error.within(place))?;
+        }
+        Ok(recording)
+    }
+
+    fn start(row: &Row) -> Result<Self> {
+        let opening = Opening::read(row)?.ok_or_else(|| Error::item("a transcript starts with a run_meta row"))?;
+        Ok(Self { opening, turns: Vec::new() })
+    }
+
+    fn add(&mut self, Row { kind, mut payload, .. }: Row) -> Result<()> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        match (kind.as_str(), self.turns.last_mut()) {
+            ("assistant_message", _) => {
+                let mut reply = Reply::read(payload.get_mut("raw").map(Value::take).unwrap_or_default())?;
+                reply.key = payload["key"].as_str().map(String::from);
+                self.turns.push(Turn { reply, results: Vec::new(), reminder: None, ending: None });
+            }
+            ("tool_result", Some(turn)) => turn.results.push(Message {
+                tool_call_id: Some(text(&payload["id"])),
+                is_error: payload["is_error"] == true,
+                ..Message::plain(Role::Tool, text(&payload["content"]))
+            }),
+            ("user_message", Some(turn)) => turn.reminder = Some(text(&payload["content"])),
+            (kind, Some(turn)) if kind.starts_with("final") => turn.ending = Some(payload),
+            ("run_meta", _) => return Err(Error::item("a transcript holds one episode, and this starts another")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What was asked after so many turns, and what `request` asks, in forms that can be compared.
+    pub fn beside(&self, turns: usize, spec: &Spec, request: &Request) -> [Value; 2] {
+        let mut messages = self.opening.messages();
+        for turn in &self.turns[..turns] {
+            messages.push(turn.reply.message());
+            messages.extend(turn.results.iter().cloned());
+            messages.extend(turn.reminder.iter().map(|reminder| Message::plain(Role::User, reminder)));
+        }
+        let Opening { model, system, tools, settings, .. } = &self.opening;
+        let own_settings = settings.as_ref().map(|_| request.settings());
+        [
+            comparable(model, system.as_deref(), tools, &messages, settings.clone()),
+            comparable(&spec.model, request.system.as_deref(), &request.tools, &request.messages, own_settings),
+        ]
+    }
+
+    /// How many turns lie before a request with so many assistant messages.
+    pub fn turns_before(&self, request: &Request) -> usize {
+        let replies = |messages: &[Message]| messages.iter().filter(|message| message.role == Role::Assistant).count();
+        replies(&request.messages).saturating_sub(replies(&self.opening.messages))
+    }
+}
+
+fn comparable(
+    model: &str,
+    system: Option<&str>,
+    tools: &[Tool],
+    messages: &[Message],
+    settings: Option<Map<String, Value>>,
+) -> Value {
+    let without_raw = |message: &Message| Message { raw: None, ..message.clone() }.summary();
+    let mut all = Value::from(settings.unwrap_or_default());
+    (all["model"], all["system"], all["tools"]) = (model.into(), system.into(), json!(tools));
+    all["messages"] = messages.iter().map(without_raw).collect();
+    all
+}

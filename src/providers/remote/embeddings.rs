@@ -1,0 +1,87 @@
+//! Remote embeddings. Texts that wait together share a request, and each gets a reply of its own.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::Remote;
+use super::endpoint::Post;
+use crate::chat::{Call, Usage};
+use crate::error::{Error, Kind, Result};
+
+const GATHERING: Duration = Duration::from_millis(10);
+const MOST_TEXTS: usize = 128;
+/// OpenAI takes 300,000 tokens in a request.
+const MOST_BYTES: usize = 256 << 10;
+
+struct Text {
+    text: String,
+    answer: oneshot::Sender<Result<Value>>,
+}
+
+#[derive(Default)]
+pub struct Waiting(Mutex<Vec<Text>>);
+
+pub async fn embed(remote: &Arc<Remote>, text: &str) -> Result<Value> {
+    let (answer, answered) = oneshot::channel();
+    {
+        let mut waiting = remote.waiting.0.lock().expect("no holder panics");
+        if waiting.is_empty() {
+            tokio::spawn(send_waiting(remote.clone()));
+        }
+        waiting.push(Text { text: text.into(), answer });
+    }
+    answered.await.map_err(|_| Error::fatal("a model stopped without replying"))?
+}
+
+async fn send_waiting(remote: Arc<Remote>) {
+    tokio::time::sleep(GATHERING).await;
+    let (mut batches, mut bytes) = (Vec::<Vec<Text>>::new(), 0);
+    for text in std::mem::take(&mut *remote.waiting.0.lock().expect("no holder panics")) {
+        if batches.last().is_none_or(|last| last.len() == MOST_TEXTS || bytes + text.text.len() > MOST_BYTES) {
+            batches.push(Vec::new());
+            bytes = 0;
+        }
+        bytes += text.text.len();
+        batches.last_mut().expect("there is a batch").push(text);
+    }
+    join_all(batches.into_iter().map(|batch| answer_batch(&remote, batch))).await;
+}
+
+async fn answer_batch(remote: &Remote, batch: Vec<Text>) {
+    let texts: Vec<&str> = batch.iter().map(|text| text.text.as_str()).collect();
+    let replies = match request(remote, &texts).await {
+        Ok(replies) => replies.into_iter().map(Ok).collect(),
+        // One text that is too long must not fail the others.
+        Err(error) if error.kind == Kind::Item && texts.len() > 1 => {
+            join_all(texts.chunks(1).map(async |one| Ok(request(remote, one).await?.remove(0)))).await
+        }
+        Err(error) => vec![Err(error); texts.len()],
+    };
+    for (text, reply) in batch.into_iter().zip(replies) {
+        let _ = text.answer.send(reply);
+    }
+}
+
+/// The server counts tokens for the whole request, so each text is given a share by its length.
+async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Value>> {
+    let body = json!({ "model": remote.spec.model, "input": texts, "encoding_format": "float" });
+    let post = Post { path: "embeddings", body, check: |reply| reply["data"].is_array() };
+    let reply = remote.endpoint.send(&post, &Call::new(|| false, None, Arc::default())).await?;
+    let (tokens, all_bytes) = (Usage::of(&reply).input_tokens, texts.iter().map(|text| text.len() as u64).sum::<u64>());
+    let mut bytes = 0;
+    let own_reply = |(index, text): (usize, &&str)| {
+        let entry = reply["data"].as_array().into_iter().flatten().find(|entry| entry["index"] == index);
+        let embedding = entry.and_then(|entry| entry["embedding"].as_array());
+        let embedding = embedding.filter(|values| !values.is_empty() && values.iter().all(Value::is_number));
+        let embedding = embedding.ok_or_else(|| Error::item("the reply lacks the embedding of a text"))?;
+        let before = bytes;
+        bytes += text.len() as u64;
+        let share = tokens.map(|tokens| tokens * bytes / all_bytes - tokens * before / all_bytes);
+        Ok(json!({ "embedding": embedding, "usage": { "prompt_tokens": share, "completion_tokens": 0 } }))
+    };
+    texts.iter().enumerate().map(own_reply).collect()
+}

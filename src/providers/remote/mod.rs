@@ -1,0 +1,117 @@
+//! Models behind HTTP: Anthropic's Messages API, and OpenAI's with the servers that speak it.
+
+mod anthropic;
+mod credentials;
+mod embeddings;
+mod endpoint;
+mod openai;
+mod pacing;
+mod profile;
+mod setback;
+mod stream;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
+
+use serde_json::Value;
+
+use self::credentials::Credentials;
+use self::embeddings::Waiting;
+pub use self::endpoint::Endpoints;
+use self::endpoint::{Endpoint, Post};
+use super::{Options, Spec, Vendor};
+use crate::chat::{Call, Request};
+use crate::error::{Error, Result};
+use crate::terminal;
+
+/// Past this, a reply can take longer than a silent connection lasts. Anthropic's SDK draws the same line.
+const MOST_TOKENS_UNSTREAMED: u64 = 21_333;
+
+pub struct Remote {
+    spec: Spec,
+    endpoint: Endpoint,
+    /// OpenAI's own service wants `max_completion_tokens`, which Ollama would silently ignore.
+    is_openai_itself: AtomicBool,
+    warn_of_sampling: Once,
+    waiting: Waiting,
+}
+
+impl Remote {
+    pub fn open(spec: &Spec, options: Options, endpoints: &Endpoints) -> Result<Self> {
+        let (credentials, usual_base) = Credentials::find(spec.vendor, options.key_variable.as_deref())?;
+        let endpoint = endpoints.open(spec.base_url.as_deref().unwrap_or(&usual_base), credentials, &options)?;
+        let is_openai_itself = endpoint.is_vendors_own().into();
+        Ok(Self {
+            spec: spec.clone(),
+            endpoint,
+            is_openai_itself,
+            warn_of_sampling: Once::new(),
+            waiting: Waiting::default(),
+        })
+    }
+
+    pub fn base(&self) -> String {
+        self.endpoint.public_base()
+    }
+
+    /// The provider's own reply. A stream is put together into the same form.
+    pub async fn chat(&self, request: &Request, call: &Call) -> Result<Value> {
+        let streams = request.stream.unwrap_or(call.has_listener() || request.max_tokens() > MOST_TOKENS_UNSTREAMED);
+        let send = async |path, mut body: Value| {
+            if let Some(extra) = &request.extra {
+                merge(&mut body, extra);
+            }
+            self.endpoint.send(&Post { path, body, check: stream::check_whole }, call).await
+        };
+        if self.spec.vendor == Vendor::Anthropic {
+            self.check_for_anthropic(request)?;
+            return send("v1/messages", anthropic::body(&self.spec.model, request, streams)).await;
+        }
+        loop {
+            let is_openai_itself = self.is_openai_itself.load(Ordering::Relaxed);
+            match send("chat/completions", openai::body(&self.spec.model, request, streams, is_openai_itself)).await {
+                // It is OpenAI behind another address.
+                Err(error) if !is_openai_itself && error.message.contains("Use 'max_completion_tokens'") => {
+                    self.is_openai_itself.store(true, Ordering::Relaxed);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn check_for_anthropic(&self, request: &Request) -> Result<()> {
+        if request.logprobs.is_some() {
+            return Err(Error::setup("Anthropic gives no log-probabilities"));
+        }
+        if request.temperature.is_some() || request.top_p.is_some() || request.top_k.is_some() {
+            let warning =
+                "Anthropic takes no temperature, top_p or top_k, so they are not sent, and replies are sampled";
+            self.warn_of_sampling.call_once(|| terminal::warn(warning));
+        }
+        Ok(())
+    }
+
+    /// `{embedding, usage}`
+    pub async fn embed(self: &Arc<Self>, text: &str, call: &Call) -> Result<Value> {
+        call.mark_sent();
+        embeddings::embed(self, text).await
+    }
+}
+
+/// Null takes a field out.
+fn merge(body: &mut Value, extra: &Value) {
+    let (Some(fields), Some(added)) = (body.as_object_mut(), extra.as_object()) else { return *body = extra.clone() };
+    for (name, value) in added {
+        if value.is_null() {
+            fields.shift_remove(name);
+        } else {
+            merge(fields.entry(name).or_insert(Value::Null), value);
+        }
+    }
+}
+
+/// An object without its null fields, because only what the user set is sent.
+fn without_nulls(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+}

@@ -1,0 +1,100 @@
+//! Replies out of given transcripts.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use walkdir::WalkDir;
+
+use super::Spec;
+use super::recording::{Opening, Recording};
+use crate::chat::{Reply, Request};
+use crate::difference;
+use crate::digest::{self, Hash};
+use crate::error::{Error, OnFile, Result};
+use crate::store::transcript;
+
+/// Only openings are indexed. A transcript is read when a request starts as it does.
+#[derive(Default)]
+pub struct Replay {
+    by_opening: HashMap<Hash, Vec<String>>,
+    paths: Vec<String>,
+}
+
+fn opening_digest(system: Option<&str>, first_message: &str) -> Hash {
+    digest::of_json(serde_json::json!([system, first_message]))
+}
+
+impl Replay {
+    /// From files, and folders of them.
+    pub fn index(places: &[PathBuf]) -> Result<Self> {
+        let mut replay = Self::default();
+        for place in places {
+            let known = replay.paths.len();
+            for entry in WalkDir::new(place).follow_links(true).sort_by_file_name() {
+                let entry = entry.map_err(std::io::Error::from).cannot("read", place)?;
+                let is_meant =
+                    entry.depth() == 0 || entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("jsonl"));
+                if entry.file_type().is_file() && is_meant {
+                    replay.add(entry.path().to_string_lossy().into())?;
+                }
+            }
+            if replay.paths.len() == known {
+                return Err(Error::item(format!(
+                    "{} holds no transcript: none starts with a run_meta row",
+                    place.display()
+                )));
+            }
+        }
+        Ok(replay)
+    }
+
+    /// Other JSONL files, such as a run's rows, may lie among transcripts.
+    fn add(&mut self, path: String) -> Result<()> {
+        let Some(Ok(row)) = transcript::rows(&path)?.next() else { return Ok(()) };
+        if let Some(opening) = Opening::read(&row).map_err(|error| error.within(format!("{path}:{}", row.line)))? {
+            let first = opening.messages().into_iter().next().unwrap_or_default();
+            let digest = opening_digest(row.payload["system"].as_str(), first.text());
+            self.by_opening.entry(digest).or_default().push(path.clone());
+            self.paths.push(path);
+        }
+        Ok(())
+    }
+
+    fn starting_alike(&self, request: &Request) -> Option<&Vec<String>> {
+        self.by_opening.get(&opening_digest(request.system.as_deref(), request.messages[0].text()))
+    }
+
+    /// With its transcript's path.
+    pub fn reply(&self, spec: &Spec, request: &Request) -> Result<Option<(Reply, &str)>> {
+        for path in self.starting_alike(request).into_iter().flatten() {
+            let Some(mut recording) = Recording::read(path)? else { continue };
+            let turns = recording.turns_before(request);
+            if turns < recording.turns.len()
+                && let [recorded, asked] = recording.beside(turns, spec, request)
+                && recorded == asked
+            {
+                return Ok(Some((recording.turns.swap_remove(turns).reply, path)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How far the nearest recorded request is from one that has no reply, and how it differs.
+    pub fn explain_miss(&self, spec: &Spec, request: &Request) -> Result<Option<(f64, String)>> {
+        let mut nearest = None::<(f64, String)>;
+        for path in self.starting_alike(request).unwrap_or(&self.paths) {
+            let Some(recording) = Recording::read(path)? else { continue };
+            let turns = recording.turns_before(request).min(recording.turns.len());
+            let [recorded, asked] = recording.beside(turns, spec, request);
+            let distance = difference::distance(&recorded, &asked);
+            if nearest.as_ref().is_none_or(|(least, _)| distance < *least) {
+                let how = match difference::describe(&recorded, &asked) {
+                    none if none.is_empty() => format!("{path} ends before turn {}", turns + 1),
+                    places => format!("it differs from turn {} of {path} in{places}", turns + 1),
+                };
+                nearest = Some((distance, how));
+            }
+        }
+        Ok(nearest)
+    }
+}

@@ -1,0 +1,37 @@
+//! What a command line has bought since it last ran to its end, so that a resumed run knows at once.
+
+use rusqlite::{Connection, params};
+
+use super::Cache;
+use crate::digest::Hash;
+use crate::error::Result;
+
+pub struct Charge {
+    pub tab: Hash,
+    pub key: Hash,
+    pub tokens: u64,
+    pub cost: f64,
+}
+
+impl Charge {
+    pub(super) fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
+        let mut insert = db.prepare_cached("REPLACE INTO tabs VALUES (?, ?, ?, ?)")?;
+        insert.execute(params![self.tab, self.key, self.tokens.cast_signed(), self.cost]).map(drop)
+    }
+}
+
+impl Cache {
+    pub fn charges(&self, tab: Hash) -> Result<Vec<Charge>> {
+        self.on_layer(0, |db| {
+            let mut query = db.prepare("SELECT key, tokens, cost FROM tabs WHERE tab = ?")?;
+            let charges = query.query_map([tab], |row| {
+                Ok(Charge { tab, key: row.get(0)?, tokens: row.get::<_, i64>(1)?.cast_unsigned(), cost: row.get(2)? })
+            });
+            charges?.collect()
+        })
+    }
+
+    pub fn close_tab(&self, tab: Hash) -> Result<()> {
+        self.on_layer(0, |db| db.execute("DELETE FROM tabs WHERE tab = ?", [tab]).map(drop))
+    }
+}

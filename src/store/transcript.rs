@@ -1,0 +1,75 @@
+//! An episode's JSONL file: rows of `{seq, kind, payload, timestamp}`.
+
+use std::fs::{File, TryLockError};
+use std::marker::PhantomData;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::jsonl::{Appender, Reader};
+use crate::error::{Error, Kind, OnFile, Result};
+use crate::workspace;
+
+#[derive(Deserialize)]
+pub struct Row {
+    pub kind: String,
+    pub payload: Value,
+    #[serde(skip)]
+    pub line: usize,
+}
+
+/// A last line that a crash cut short counts as absent.
+pub fn rows(path: &str) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
+    let (mut reader, path) = (Reader::open(path, true)?, path.to_owned());
+    let mut next = move || {
+        let Some(row) = reader.next(PhantomData::<Value>)? else { return Ok(None) };
+        let row = Row::deserialize(row).map_err(|_| {
+            Error::item(format!("{path}:{}: a transcript's row has a kind and a payload", reader.line()))
+        })?;
+        Ok(Some(Row { line: reader.line(), ..row }))
+    };
+    Ok(std::iter::from_fn(move || next().transpose()))
+}
+
+/// Open for appending, by one task of one process at a time.
+pub struct Transcript {
+    pub path: String,
+    /// Made at the first row, so that a file which is only read stays as it is.
+    appender: Option<Appender>,
+    next_seq: usize,
+    /// It is known to hold the episode at hand.
+    pub has_begun: bool,
+    _lock: File,
+}
+
+impl Transcript {
+    pub async fn open(path: String) -> Result<Self> {
+        workspace::create_parent(Path::new(&path))?;
+        let lock = File::options().append(true).create(true).open(&path).cannot("write", &path)?;
+        while let Err(refused) = lock.try_lock() {
+            match refused {
+                TryLockError::WouldBlock => tokio::time::sleep(Duration::from_millis(50)).await,
+                TryLockError::Error(error) => return Err(error).cannot("lock", path),
+            }
+        }
+        let next_seq = rows(&path)?.try_fold(0, |count, row| row.map(|_| count + 1))?;
+        Ok(Self { path, appender: None, next_seq, has_begun: false, _lock: lock })
+    }
+
+    /// In one write, so that a kill leaves all of them or none. An episode must not go on unrecorded.
+    pub fn append(&mut self, rows: impl IntoIterator<Item = (String, Value)>) -> Result<()> {
+        let timestamp = format!("{:.6}", Timestamp::now());
+        let row =
+            |((kind, payload), seq)| json!({ "seq": seq, "kind": kind, "payload": payload, "timestamp": timestamp });
+        let rows: Vec<Value> = rows.into_iter().zip(self.next_seq..).map(row).collect();
+        self.next_seq += rows.len();
+        let appender = match &mut self.appender {
+            Some(appender) => Ok(appender),
+            none => Appender::open(Path::new(&self.path)).map(|opened| none.insert(opened)),
+        };
+        appender.and_then(|appender| appender.append_all(&rows)).map_err(|error| error.with_kind(Kind::Fatal))
+    }
+}
