@@ -3,6 +3,7 @@
 use mlua::{FromLua, Lua, Table, Value};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
+use serde_path_to_error::Segment;
 
 use super::{errors, to_json};
 use crate::error::{Error, Kind, Result};
@@ -35,7 +36,16 @@ pub fn from_json<T: DeserializeOwned>(json: Json) -> Result<T> {
         other => return Err(Error::setup(format!("expected a table of named options, got {other}"))),
     };
     serde_path_to_error::deserialize(Json::Object(json))
-        .map_err(|error| Error::setup(reword(&error.path().to_string(), &error.inner().to_string())))
+        .map_err(|error| Error::setup(reword(&lua_path(error.path()), &error.inner().to_string())))
+}
+
+/// With lists counted from 1.
+fn lua_path(path: &serde_path_to_error::Path) -> String {
+    let step = |segment: &Segment| match segment {
+        Segment::Seq { index } => format!("[{}]", index + 1),
+        named => format!(".{named}"),
+    };
+    path.iter().map(step).collect::<String>().trim_start_matches('.').into()
 }
 
 /// serde's complaint in Lua's terms.
@@ -45,7 +55,7 @@ fn reword(path: &str, complaint: &str) -> String {
         Some((typed, known)) if complaint.starts_with("unknown field") => suggest::unknown("option", typed, known),
         Some((typed, known)) if complaint.starts_with("unknown variant") => suggest::unknown(path, typed, known),
         Some((name, _)) if complaint.starts_with("missing field") => match path {
-            "." => format!("'{name}' is missing"),
+            "" => format!("'{name}' is missing"),
             _ => format!("{path}: '{name}' is missing"),
         },
         _ => {

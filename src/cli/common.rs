@@ -41,7 +41,7 @@ impl Common {
                 .value_parser(str::parse::<Precision>),
             option("threads", "N", "Threads for local models [default: all cores]")
                 .value_parser(value_parser!(u16).range(1..=1024)),
-            option("seed", "N", "Seed of random numbers and intervals [default: 0]")
+            option("seed", "N", "Seed of random numbers, intervals and samples [default: 0]")
                 .value_parser(value_parser!(u64).range(..1 << 63)),
             option("config", "FILE", "A config to use in place of warrant.lua"),
             option("max-cost", "DOLLARS", "Stop before language models cost more, with earlier attempts at this run")

@@ -36,13 +36,24 @@ fn annotations_and_native_modules_have_the_same_names() {
     let methods: Vec<&str> = names.iter().copied().filter(|name| name.contains(':')).collect();
     let has_each = "local models, metrics, search = require('warrant.models'), require('warrant.metrics'), require('warrant.search')
         local objects = { Nli = models.nli('x'), Embedder = models.embedder('x'), Vector = metrics.centroid({ { 1 } }),
-            Metric = metrics.mean('x'), TextIndex = search.bm25({}), VectorIndex = search.vectors({}) }
+            Metric = metrics.mean('x'), TextIndex = search.bm25({}), VectorIndex = search.vectors({}),
+            Llm = require('warrant.llm').open('local:x'), Transcript = require('warrant.llm').transcript('t.jsonl') }
         for _, name in ipairs(arg) do
             local class, method = name:match('(.+):(.+)')
             assert(type(objects[class][method]) == 'function', name)
         end
         return #arg";
     assert!(workspace.json(&[&["run", "-e", has_each], &methods[..]].concat())["result"].as_u64() > Some(10));
+}
+
+#[test]
+fn the_language_model_examples_run() {
+    let page = read("docs/llm.md");
+    let examples: Vec<&str> = page.split("```lua").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert_eq!(examples.len(), 2);
+    for (example, printed) in examples.into_iter().zip(["Paris", "finished"]) {
+        Workspace::new().run(&["run", "-e", example]).exits(0).prints(printed);
+    }
 }
 
 #[test]

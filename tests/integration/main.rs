@@ -5,6 +5,7 @@ mod claims;
 mod commands;
 mod docs;
 mod experiments;
+mod llm;
 mod network;
 mod repl;
 mod runs;

@@ -68,6 +68,12 @@ impl Workspace {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warrant"));
         command.args(arguments).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state"));
+        // No test may find the developer's keys, or spend them.
+        let is_vendors = |name: &str| name.starts_with("ANTHROPIC_") || name.starts_with("OPENAI_");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_vendors(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        command.env("ANTHROPIC_CONFIG_DIR", self.path("anthropic"));
         command
     }
 

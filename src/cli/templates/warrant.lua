@@ -2,6 +2,7 @@
 ---@type warrant.Config
 return {
   seed = 0,
+  -- max_cost = 5, -- dollars that one run may spend on language models
 
   -- For every command that has a flag of this name.
   flags = {

@@ -86,6 +86,49 @@ proptest! {
     }
 
     #[test]
+    fn joined_linear(rows in prop_oneof![1..20usize, 20..300usize], inputs in 1..700usize, outputs in [1..70usize, 1..70usize], is_half: bool, seed: u64) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let stored = |tensor: Tensor| tensor.to_dtype(if is_half { DType::BF16 } else { DType::F32 }).unwrap();
+        let parts = outputs.map(|count| (stored(random(rng, &[count, inputs], (inputs as f32).sqrt().recip())), random(rng, &[count], 2.0)));
+        let (states, residual) = (random(rng, &[rows, inputs], 2.0), random(rng, &[rows, outputs[0] + outputs[1]], 1.0));
+        let load = |kernels| Linear::load_joined(inputs, &parts.each_ref().map(|(weight, bias)| (weights(weight, bias, kernels, false), bias.elem_count())));
+        assert_all_forms_agree(|kernels| load(kernels)?.added_to(&states, &residual));
+        for kernels in Kernels::available() {
+            let (linear, last) = (load(Some(kernels))?, |tensor: &Tensor| tensor.narrow(0, rows - 1, 1).unwrap());
+            prop_assert_eq!(numbers(&linear.forward(&last(&states))?), numbers(&last(&linear.forward(&states)?)));
+        }
+    }
+
+    #[test]
+    fn rms_norm_gate_and_rotation(rows in 1..9usize, heads in 1..4usize, half in 1..40usize, seed: u64) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (scale, states) = (random(rng, &[2 * half], 2.0), random(rng, &[rows, heads * 2 * half], 30.0));
+        let frequencies = numbers(&random(rng, &[half], 1.0));
+        assert_all_forms_agree(|kernels| RmsNorm::load(2 * half, 1e-6, &weights(&scale, &scale, kernels, false))?.forward(&states));
+        assert_all_forms_agree(|kernels| gate(&states, kernels));
+        assert_all_forms_agree(|kernels| Rotation::new(&frequencies, 5..5 + rows, &weights(&scale, &scale, kernels, false).form)?.apply(&states));
+    }
+
+    #[test]
+    fn causal_attention(tokens in 2..100usize, cut: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..9usize, 1..70usize), seed: u64) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let all = [key_heads * group, key_heads, key_heads].map(|heads| random(rng, &[tokens, heads * size], 2.0));
+        let cut = 1 + cut.index(tokens - 1);
+        // The whole at once, and its end again on a copy of what it left of its start.
+        let attend = |kernels| -> Result<[Tensor; 2]> {
+            let (attention, past) = (CausalAttention { heads: key_heads * group, key_heads, size, kernels }, &mut Past::default());
+            let whole = attention.forward(all.each_ref(), &mut [Stretch { past, start: 0, tokens, queries: tokens }])?;
+            let (end, tokens) = (all.each_ref().map(|part| part.narrow(0, cut, tokens - cut).unwrap()), tokens - cut);
+            Ok([whole, attention.forward(end.each_ref(), &mut [Stretch { past: &mut past.first(cut), start: cut, tokens, queries: tokens }])?])
+        };
+        assert_all_forms_agree(|kernels| Tensor::cat(&attend(kernels)?, 0));
+        for kernels in Kernels::available() {
+            let [whole, end] = attend(Some(kernels))?;
+            prop_assert_eq!(numbers(&whole.narrow(0, cut, tokens - cut)?), numbers(&end));
+        }
+    }
+
+    #[test]
     fn norm(rows in 1..9usize, size in 5..100usize, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let (scale, shift, states) = (random(rng, &[size], 2.0), random(rng, &[size], 2.0), random(rng, &[rows, size], 9.0));

@@ -1,0 +1,46 @@
+//! `warrant.llm`: hosted models against stand-ins on loopback, and the smallest real local one.
+
+mod budget;
+mod caching;
+mod credentials;
+mod episodes;
+mod faults;
+mod local;
+mod replies;
+mod stand_in;
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::workspace::{Outcome, Workspace};
+
+/// Runs `code` with `model` open, and the usual modules at hand. What it returns is the summary's `result`.
+fn script(workspace: &Workspace, spec: &str, code: &str, options: &[&str]) -> Command {
+    let start = "local llm, task, json, fs = require('warrant.llm'), require('warrant.task'), require('warrant.json'), require('warrant.fs')
+        local function upto(n) local all = {} for i = 1, n do all[i] = i end return all end";
+    let code = format!(
+        "{start} local spec = '{spec}' local model = llm.open(spec) return {{ result = (function() {code} end)() }}"
+    );
+    workspace.command(&[&["run", "-e", &code, "--json"], options].concat())
+}
+
+fn run(workspace: &Workspace, spec: &str, code: &str, options: &[&str]) -> Outcome {
+    script(workspace, spec, code, options).output().unwrap().into()
+}
+
+#[track_caller]
+fn result(workspace: &Workspace, spec: &str, code: &str) -> Value {
+    run(workspace, spec, code, &[]).exits(0).json()["result"].take()
+}
+
+/// Fails if any file of the workspace holds `secret`.
+fn assert_not_on_disk(workspace: &Workspace, secret: &str) {
+    let files =
+        walkdir::WalkDir::new(workspace.path("")).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let contents: Vec<_> = files.map(|file| (std::fs::read(file.path()).unwrap(), file)).collect();
+    assert!(!contents.is_empty());
+    for (content, file) in contents {
+        assert!(!String::from_utf8_lossy(&content).contains(secret), "{}", file.path().display());
+    }
+}
