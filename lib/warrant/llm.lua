@@ -146,7 +146,7 @@ function Llm:embed(text) end
 
 ---@class warrant.Forcing : warrant.Conversation
 ---@field layers? integer[] 0 is the embeddings, N the Nth layer's output and -1 the last, which has its norm.
----@field save? string The safetensors file for them: `token_ids`, and `layer.N` as `[tokens, hidden]` in f32.
+---@field save? string The safetensors file for them: `token_ids`, and `layer.N` as `[tokens, hidden]` in f32, N from 0.
 
 ---@class warrant.Forced
 ---@field token_ids integer[]

@@ -53,8 +53,8 @@ pub struct Request {
 #[serde(deny_unknown_fields)]
 pub struct Tool {
     pub name: String,
-    #[serde(default)]
-    pub description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
     /// Transcripts have it under Anthropic's name.
     #[serde(default, rename(serialize = "input_schema"), alias = "input_schema")]
     pub parameters: Value,
@@ -63,7 +63,9 @@ pub struct Tool {
 impl Tool {
     /// As OpenAI and chat templates take it.
     pub fn as_function(&self) -> Value {
-        let function = json!({ "name": self.name, "description": self.description, "parameters": self.parameters });
+        let mut function = json!({ "name": self.name });
+        self.description.iter().for_each(|description| function["description"] = json!(description));
+        function["parameters"] = self.parameters.clone();
         json!({ "type": "function", "function": function })
     }
 

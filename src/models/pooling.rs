@@ -69,7 +69,7 @@ impl SentenceModel {
     }
 
     pub fn prepare(&self, text: &str) -> String {
-        if self.lowercase { text.trim().to_lowercase() } else { text.trim().to_owned() }
+        if self.lowercase { text.to_lowercase() } else { text.to_owned() }
     }
 
     /// From one text's `[tokens, hidden]`.

@@ -18,7 +18,7 @@ use crate::error::{Error, Kind, Result};
 use crate::store::cache::Cache;
 
 /// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
-const ENGINE_VERSION: u32 = 2;
+const ENGINE_VERSION: u32 = 3;
 
 pub struct Source {
     pub backend: Backend,
