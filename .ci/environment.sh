@@ -24,10 +24,22 @@ use_environment() {
 
 # Puts Python and the peers on PATH, builds warrant, and exports its path as WARRANT.
 use_peers() {
+  # Apart, so that its MKL and PyTorch's need not agree.
+  use_environment llama.cpp 'llama.cpp=9222=cpu_*'
   use_environment peers python=3.11 pytorch-cpu=2.13 pip \
-    pip:transformers==5.27.1 pip:sentence-transformers==6.3.0 pip:onnx pip:onnxruntime pip:pytest
+    pip:transformers==5.27.1 pip:sentence-transformers==6.3.0 pip:onnx pip:onnxruntime pip:pytest \
+    pip:anthropic==2.25.0 pip:gguf==0.19.0
   local manifest="$(dirname "${BASH_SOURCE[0]}")/../Cargo.toml" read_target='import json, sys; print(json.load(sys.stdin)["target_directory"])'
   cargo build --locked --manifest-path "$manifest"
   WARRANT="$(cargo metadata --no-deps --format-version 1 --manifest-path "$manifest" | python -c "$read_target")/debug/warrant"
   export WARRANT
+}
+
+# Compiles llama.cpp for this CPU, once, and exports the Python that has it as LLAMA_PYTHON.
+# conda-forge's build has no AVX, so it is no peer in a benchmark.
+use_native_llama() {
+  local PATH=$PATH
+  CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" PIP_NO_BINARY=llama-cpp-python \
+    use_environment llama-native python=3.11 pip pip:llama-cpp-python==0.3.38
+  export LLAMA_PYTHON=$ENVIRONMENT/bin/python
 }

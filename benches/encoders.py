@@ -9,23 +9,23 @@ import argparse
 import json
 import os
 import random
-import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from cache import CACHE
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
-from table import print_header, print_row
+from process import Process
+from table import print_header, print_row, spread
 from transformers import AutoConfig, AutoTokenizer
 
 HERE = Path(__file__).resolve().parent
-EXPORTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "warrant/onnx"
 MODELS = {
     "minilm": ("embedder", "sentence-transformers/all-MiniLM-L6-v2"),
     "xsmall": ("nli", "cross-encoder/nli-deberta-v3-xsmall"),
@@ -37,29 +37,16 @@ PEERS = ["pytorch", "onnx"]
 RACES = [("f32", "pytorch"), ("f32", "onnx"), ("int8", "onnx")]
 
 
-class Worker:
+class Worker(Process):
     def __init__(self, command: list[str], folder: str, first_input: list[str]) -> None:
         began = time.perf_counter()
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": tempfile.TemporaryFile("w+")}
-        self.errors = pipes["stderr"]
-        offline = {**os.environ, "HF_HUB_OFFLINE": "1"}
-        self.process = subprocess.Popen(command, cwd=folder, env=offline, text=True, **pipes)
+        super().__init__(command, folder)
         self.time([first_input], 1)
         self.first_score_seconds = time.perf_counter() - began
         self.first_score_mib = self.peak_mib()
 
     def time(self, inputs: list[list[str]], batch: int) -> float:
-        request = json.dumps({"inputs": inputs, "batch": batch})
-        self.process.send_signal(signal.SIGCONT)
-        began = time.perf_counter()
-        print(request, file=self.process.stdin, flush=True)
-        reply = self.process.stdout.readline()
-        seconds = time.perf_counter() - began
-        if not reply:
-            self.errors.seek(0)
-            sys.exit(self.errors.read())
-        self.process.send_signal(signal.SIGSTOP)
-        self.outputs = json.loads(reply)
+        self.outputs, seconds = self.ask({"inputs": inputs, "batch": batch})
         return seconds
 
     def peak_mib(self) -> int:
@@ -112,7 +99,7 @@ def workload(role: str, name: str, pairs: list[list[str]], gflop: float) -> tupl
 
 @contextmanager
 def started(role: str, name: str, threads: int, folder: str, first_input: list[str]) -> Iterator[dict[str, Worker]]:
-    peer, exported = [sys.executable, "-B", str(HERE / "worker.py")], EXPORTS / name
+    peer, exported = [sys.executable, "-B", str(HERE / "worker.py")], CACHE / "onnx" / name
     if not (exported / "tokenizer.json").exists():
         subprocess.run([*peer, "export", role, name, exported], check=True, capture_output=True)
     ours = [os.environ["WARRANT"], "run", str(HERE / "worker.lua"), "--no-cache", "--device", "cpu"]
@@ -123,15 +110,8 @@ def started(role: str, name: str, threads: int, folder: str, first_input: list[s
         "f32": [*ours, "--precision", "f32", role, name],
         "int8": [*ours, "--precision", "int8", role, name],
     }
-    workers = {}
-    try:
-        for engine, command in commands.items():
-            workers[engine] = Worker(command, folder, first_input)
-        yield workers
-    finally:
-        for worker in workers.values():
-            worker.process.kill()
-            worker.process.wait()
+    with ExitStack() as stack:
+        yield {engine: stack.enter_context(Worker(line, folder, first_input)) for engine, line in commands.items()}
 
 
 def best_batch(worker: Worker, inputs: list[list[str]], length: str) -> int:
@@ -153,9 +133,7 @@ def race(
         if gap > 1e-3:
             sys.exit(f"{peer}'s outputs differ by up to {gap:.1e}")
     cells = [", ".join(map(str, batches.values()))]
-    for ours, peer in RACES:
-        ratios = sorted(seconds[peer] / seconds[ours] for seconds in times)
-        cells.append(f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})")
+    cells += [spread([seconds[peer] / seconds[ours] for seconds in times]) for ours, peer in RACES]
     return cells, statistics.median(seconds["f32"] for seconds in times)
 
 

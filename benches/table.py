@@ -1,5 +1,7 @@
 """Markdown tables, printed as their rows come."""
 
+import statistics
+
 
 def print_row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
@@ -8,3 +10,7 @@ def print_row(*cells: str) -> None:
 def print_header(*cells: str) -> None:
     print_row(*cells)
     print("|---" * len(cells) + "|")
+
+
+def spread(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

@@ -6,14 +6,18 @@ stores the small models' reference values for the main test suite.
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from checkpoints import SIZES, save, seeded
+from lua import alone_and_batched
+from references import store
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
+from tokenizers import Tokenizer
+from tokenizers.processors import TemplateProcessing
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, BertConfig, BertForSequenceClassification
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -42,30 +46,12 @@ PAIRS = [
 ]
 TEXTS = [premise for premise, _ in PAIRS] + [PAIRS[2][1]]
 
-SCRIPT = """
-local json, models, task = require("warrant.json"), require("warrant.models"), require("warrant.task")
-local role, name, concurrency = ...
-local model = models[role](name)
-return { outputs = task.map(json.decode(io.read("a")), function(input)
-  return role == "nli" and model:score(input[1], input[2]) or model:embed(input)
-end, { concurrency = tonumber(concurrency) }) }
-"""
+
+def ours(role: str, name: str, call: str, inputs: list) -> dict[str, list]:
+    return alone_and_batched(f'require("warrant.models").{role}("{name}")', call, inputs)
 
 
-def ours(role: str, name: str, inputs: list, folder: Path) -> list[list]:
-    """The outputs when each input is run alone, and when all are batched."""
-    command = [os.environ["WARRANT"], "run", "-e", SCRIPT, "--json", "--no-cache", role, name]
-    options = {"input": json.dumps(inputs), "cwd": folder, "stdout": subprocess.PIPE, "text": True}
-    return [json.loads(subprocess.run([*command, n], check=True, **options).stdout)["outputs"] for n in ("1", "64")]
-
-
-def store(name: str, rows: list[dict]) -> None:
-    if os.environ.get("PARITY_WRITE"):
-        path = ROOT / "tests/fixtures" / f"{name.split('/')[1]}.jsonl"
-        path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
-
-
-def compare_nli(name: str, folder: Path) -> list[dict]:
+def compare_nli(name: str) -> list[dict]:
     tokenizer = AutoTokenizer.from_pretrained(name)
     model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32).eval()
     expected = []
@@ -76,7 +62,7 @@ def compare_nli(name: str, folder: Path) -> list[dict]:
         scores = {model.config.id2label[i].lower(): round(p, 6) for i, p in enumerate(probabilities)}
         truncated = len(tokenizer([premise], [hypothesis]).input_ids[0]) > 512
         expected.append({"premise": premise, "hypothesis": hypothesis, **scores, "truncated": truncated})
-    for way, scores in zip(("alone", "batched"), ours("nli", name, PAIRS, folder), strict=True):
+    for way, scores in ours("nli", name, "model:score(item[1], item[2])", PAIRS).items():
         gaps = [max(abs(a[label] - b[label]) for label in LABELS) for a, b in zip(scores, expected, strict=True)]
         print(f"\n{name} {way}: largest difference {max(gaps):.1e}", end="")
         assert max(gaps) <= 1e-3, gaps
@@ -84,9 +70,9 @@ def compare_nli(name: str, folder: Path) -> list[dict]:
     return expected
 
 
-def compare_embedder(name: str, folder: Path) -> np.ndarray:
+def compare_embedder(name: str) -> np.ndarray:
     expected = SentenceTransformer(name).encode(TEXTS).astype(np.float64)
-    for way, vectors in zip(("alone", "batched"), ours("embedder", name, TEXTS, folder), strict=True):
+    for way, vectors in ours("embedder", name, "model:embed(item)", TEXTS).items():
         norms = np.linalg.norm(vectors, axis=1), np.linalg.norm(expected, axis=1)
         cosines = (np.array(vectors) * expected).sum(axis=1) / (norms[0] * norms[1])
         print(f"\n{name} {way}: least cosine {cosines.min():.9f}", end="")
@@ -96,8 +82,8 @@ def compare_embedder(name: str, folder: Path) -> np.ndarray:
 
 
 @pytest.mark.parametrize("name", SMALL + (LARGE if os.environ.get("PARITY_LARGE") else []))
-def test_nli(name, tmp_path):
-    expected = compare_nli(name, tmp_path)
+def test_nli(name):
+    expected = compare_nli(name)
     if name in SMALL:
         store(name, expected)
 
@@ -113,11 +99,11 @@ def test_a_seeded_bert_classifier_in_a_folder(weights, tmp_path):
     if weights.endswith(".bin"):
         (tmp_path / "bert/model.safetensors").unlink()
         torch.save(model.state_dict(), tmp_path / "bert" / weights)
-    compare_nli(str(tmp_path / "bert"), tmp_path)
+    compare_nli(str(tmp_path / "bert"))
 
 
-def test_embedder(tmp_path):
-    vectors = compare_embedder(EMBEDDER, tmp_path).round(5).tolist()
+def test_embedder():
+    vectors = compare_embedder(EMBEDDER).round(5).tolist()
     store(EMBEDDER, [{"text": text, "vector": vector} for text, vector in zip(TEXTS, vectors, strict=True)])
 
 
@@ -127,4 +113,33 @@ def test_other_pooling_and_length(mode, tmp_path):
     model = SentenceTransformer(modules=[encoder, modules.Pooling(384, pooling_mode=mode)])
     model.max_seq_length = 40
     model.save(str(tmp_path / "embedder"))
-    compare_embedder(str(tmp_path / "embedder"), tmp_path)
+    compare_embedder(str(tmp_path / "embedder"))
+
+
+def test_a_seeded_decoder_laid_out_as_qwen3_embedding(tmp_path):
+    name = save(seeded("qwen3").model, tmp_path / "qwen3")
+    # The vector is that of an end token, which the tokenizer adds.
+    tokenizer = Tokenizer.from_file(f"{name}/tokenizer.json")
+    tokenizer.post_processor = TemplateProcessing("$A <|endoftext|>", special_tokens=[("<|endoftext|>", 0)])
+    tokenizer.save(f"{name}/tokenizer.json")
+    kinds = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": "2_Normalize"}
+    files = {
+        "modules.json": [
+            {"idx": n, "name": str(n), "path": path, "type": f"sentence_transformers.models.{kind}"}
+            for n, (kind, path) in enumerate(kinds.items())
+        ],
+        "1_Pooling/config.json": {
+            "word_embedding_dimension": SIZES["hidden_size"],
+            "pooling_mode_mean_tokens": False,
+            "pooling_mode_lasttoken": True,
+            "include_prompt": True,
+        },
+        "config_sentence_transformers.json": {
+            "prompts": {"query": "Instruct: Find passages\nQuery:", "document": ""},
+            "default_prompt_name": None,
+        },
+    }
+    Path(name, "1_Pooling").mkdir()
+    for file, content in files.items():
+        Path(name, file).write_text(json.dumps(content))
+    compare_embedder(name)

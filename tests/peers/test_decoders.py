@@ -1,0 +1,119 @@
+"""Compares warrant's decoders with transformers.
+
+PARITY_WRITE=1 stores SmolLM2's greedy replies for the main test suite.
+"""
+
+import numpy as np
+import pytest
+import torch
+from checkpoints import FAMILIES, SMOL, save, seeded, use_older_config
+from decoder import Decoder, conversation
+from lua import alone_and_batched
+from references import store
+from safetensors.torch import load_file
+
+NOTES = " ".join(f"Plot {n} gave {n * 7 % 23} sacks of maize." for n in range(1, 25))
+# The last two share a long prefix, which warrant computes once.
+UNEQUAL = [
+    conversation("What is the capital of France?"),
+    conversation("Is zinc a metal?", system="Answer in one short sentence."),
+    conversation("My name is Ada.", "Hello, Ada!", "What is my name?"),
+    conversation("Repeat this: Café müsli costs ¥500 in 東京 🙂"),
+    conversation(f"{NOTES} Which crop was grown?"),
+    conversation(f"{NOTES} Write a poem about the harvest."),
+]
+EQUAL = [conversation(f"Tell me about the number {n}.") for n in range(5)]
+ANSWERED = [
+    conversation("What is 2 + 2?", "It is 4.", "And in 東京?", "Still 4 🙂", system="Be brief."),
+    conversation(f"{NOTES} Which crop was grown?", "Maize."),
+]
+
+
+@pytest.fixture(scope="module")
+def smol() -> Decoder:
+    return Decoder(SMOL)
+
+
+def opened(decoder: Decoder) -> str:
+    return f'require("warrant.llm").open("local:{decoder.name}")'
+
+
+def assert_close(label: str, ours: list, theirs: list) -> None:
+    """Both hold a list of numbers for each input."""
+    gaps = [np.abs(np.subtract(a, b)).max() for a, b in zip(ours, theirs, strict=True)]
+    print(f"\n{label}: largest difference {max(gaps):.1e}", end="")
+    assert max(gaps) <= 1e-3, gaps
+
+
+def compare_greedy(decoder: Decoder, conversations: list[list[dict]], max_tokens: int) -> list[dict]:
+    expected = [decoder.greedy(messages, max_tokens) for messages in conversations]
+    chats = [{"messages": turns, "max_tokens": max_tokens, "temperature": 0, "logprobs": 0} for turns in conversations]
+    for way, replies in alone_and_batched(opened(decoder), "model:chat(item)", chats).items():
+        for reply, row in zip(replies, expected, strict=True):
+            assert reply["raw"]["token_ids"] == row["token_ids"], way
+            assert reply["text"] == row["text"], way
+            assert reply["cut_off"] == (row["token_ids"][-1] != decoder.tokenizer.eos_token_id)
+            assert reply["usage"]["input_tokens"] == len(decoder.prompt(row["messages"]))
+            assert reply["usage"]["output_tokens"] == len(row["token_ids"])
+        logprobs = [[token["logprob"] for token in reply["logprobs"]] for reply in replies]
+        assert_close(f"greedy logprobs {way}", logprobs, [row["logprobs"] for row in expected])
+    return expected
+
+
+def assistant_spans(decoder: Decoder, messages: list[dict]) -> list[tuple[int, int]]:
+    """Counted from 1, as in Lua."""
+    ids = decoder.ids(messages)
+    starts = [len(decoder.prompt(messages[:n])) for n, turn in enumerate(messages) if turn["role"] == "assistant"]
+    return [(start + 1, ids.index(decoder.tokenizer.eos_token_id, start) + 1) for start in starts]
+
+
+def compare_scores(decoder: Decoder, layers: list[int]) -> None:
+    ids = [decoder.ids(messages) for messages in ANSWERED]
+    logprobs, states = zip(*map(decoder.forced, ids), strict=True)
+    plain = [{"messages": messages} for messages in ANSWERED]
+    saving = [{**forcing, "layers": layers, "save": f"{n}.safetensors"} for n, forcing in enumerate(plain)]
+    for way, scores in alone_and_batched(opened(decoder), "model:score(item)", plain + saving).items():
+        assert [score["token_ids"] for score in scores] == ids * 2
+        assert_close(f"forced logprobs {way}", [score["logprobs"][1:] for score in scores], logprobs * 2)
+        for score, messages, expected in zip(scores, ANSWERED * 2, logprobs * 2, strict=True):
+            spans = assistant_spans(decoder, messages)
+            sums = [sum(expected[first - 2 : last - 1]) for first, last in spans]
+            assert score["logprobs"][0] is None
+            assert [(turn["first"], turn["last"]) for turn in score["turns"]] == spans
+            assert [turn["logprob"] for turn in score["turns"]] == pytest.approx(sums, abs=2e-3)
+            assert score["logprob"] == pytest.approx(sum(sums), abs=2e-3)
+    files = [load_file(forcing["save"]) for forcing in saving]
+    assert [file["token_ids"].tolist() for file in files] == ids
+    for layer in (layer % len(states[0]) for layer in layers):
+        # A few states are thousands of times the others, so each token's are compared at its own scale.
+        scales = [each[layer].abs().amax(-1, keepdim=True) for each in states]
+        ours = [(file[f"layer.{layer}"] / scale).numpy() for file, scale in zip(files, scales, strict=True)]
+        theirs = [(each[layer] / scale).numpy() for each, scale in zip(states, scales, strict=True)]
+        assert_close(f"layer {layer}", ours, theirs)
+
+
+def test_greedy_replies(smol):
+    expected = compare_greedy(smol, UNEQUAL, 32)
+    assert {row["token_ids"][-1] == smol.tokenizer.eos_token_id for row in expected} == {True, False}
+    store(SMOL, expected)
+
+
+def test_teacher_forcing(smol):
+    compare_scores(smol, [0, 1, 15, -1])
+
+
+@pytest.mark.parametrize("kernels", ["default", "reference"])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_seeded_decoder(family, dtype, kernels, tmp_path, monkeypatch):
+    if kernels == "reference":
+        monkeypatch.setenv("WARRANT_KERNELS", kernels)
+    shards = {"max_shard_size": "5MB"} if family == "llama" else {}
+    name = save(seeded(family).to(getattr(torch, dtype)), tmp_path / family, **shards)
+    assert (tmp_path / family / "model.safetensors.index.json").exists() == bool(shards)
+    if dtype == "bfloat16":
+        use_older_config(tmp_path / family)
+    decoder = Decoder(name)
+    compare_greedy(decoder, EQUAL, 8)
+    compare_greedy(decoder, UNEQUAL, 8)
+    compare_scores(decoder, [0, 2, -1])
