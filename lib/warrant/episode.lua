@@ -3,6 +3,7 @@
 local json = require("warrant.json")
 local llm = require("warrant.llm")
 local run = require("warrant.run")
+local task = require("warrant.task")
 
 ---The loop's own options, with their types. The others go to `chat`.
 local OWN = {
@@ -13,6 +14,9 @@ local OWN = {
   meta = "table",
   final_kind = "string",
 }
+
+---In a row. A model that keeps running out of tokens would do so for every turn that is left.
+local MOST_CUT_OFFS = 2
 
 local FAILURES = {
   answered = "the model stopped without ending the episode",
@@ -38,47 +42,65 @@ local function prepare(options)
     end
     tools[tool.name] = tool
   end
+  if type(options.messages or {}) ~= "table" then
+    run.stop("messages: expected a list; `user` takes a string")
+  end
   if not (options.final_kind or "final"):find("^final") then
     run.stop("final_kind must start with 'final'")
   end
   return request, tools
 end
 
+local has_warned = {}
+
+---A tool's result or its complaint, as text.
 ---@param tool warrant.Tool
 ---@param args table
 ---@param control warrant.EpisodeControl
----@return string
-local function result_of(tool, args, control)
-  local result = tool.run(args, control)
-  if type(result) == "string" then
-    return assert(utf8.len(result), "the tool's result is not valid UTF-8") and result
+---@return string? content, string? complaint
+local function call_tool(tool, args, control)
+  local problem, content, complaint = task.attempt(function()
+    -- A copy, or a tool that changes its arguments would change the history.
+    local result, refusal = tool.run(json.decode(json.encode(args)), control)
+    if result == nil and refusal then
+      return nil, tostring(refusal)
+    elseif type(result) == "string" then
+      return assert(utf8.len(result), "the tool's result is not valid UTF-8") and result
+    end
+    return result == nil and "ok" or json.encode(result)
+  end)
+  if problem and not has_warned[tool.name] then
+    has_warned[tool.name] = true
+    run.warn(
+      ("the tool '%s' raised an error, which goes to the model as any further ones do: %s"):format(tool.name, problem)
+    )
   end
-  return result == nil and "ok" or json.encode(result)
+  -- Lines and addresses are no concern of the model's, and would tie its cached replies to them.
+  problem = problem
+    and problem:gsub("^[^\n]-%.lua:%d+: ", ""):gsub("^%(command line%):%d+: ", ""):gsub("table: 0x%x+", "a table")
+  return content, problem or complaint
 end
 
----Runs one call. The file and line of an error are no concern of the model's, and would tie its cached replies to them.
 ---@param call warrant.ToolCall
 ---@param tool warrant.Tool
 ---@param turn integer
 ---@return warrant.Message answer, table? final
 local function answer(call, tool, turn)
-  local ok, content, final = false, call.error, nil
-  if not call.error then
-    local function finish(result)
-      -- Through JSON, so that it is the same when it is read from the transcript.
-      local text = json.encode(result == nil and json.object() or result)
-      assert(text:find("^{") or text == "[]", "finish takes a table with named fields")
-      final = final or json.decode(text == "[]" and "{}" or text)
+  local content, complaint, final = nil, call.error, nil
+  local function finish(result)
+    -- Through JSON, so that it is the same when it is read from the transcript.
+    local ok, text = pcall(json.encode, result == nil and {} or result)
+    if not ok or not text:find("^{") and text ~= "[]" then
+      run.stop("episode.finish, called with a dot, takes a table of named values that JSON can hold")
     end
-    -- A copy, or a tool that changes its arguments would change the history.
-    ok, content = pcall(result_of, tool, json.decode(json.encode(call.args)), { turn = turn, finish = finish })
+    final = final or json.decode(text == "[]" and "{}" or text)
   end
-  if not ok then
-    content = type(content) == "table" and json.encode(content) or tostring(content)
-    content = "Error: " .. (utf8.len(content) and content:gsub("^[^\n]-%.lua:%d+: ", "") or "the tool failed")
-    content = content:gsub("^Error: %(command line%):%d+: ", "Error: ")
+  if not complaint then
+    content, complaint = call_tool(tool, call.args or {}, { turn = turn, finish = finish })
   end
-  return { role = "tool", tool_call_id = call.id, content = content, is_error = not ok }, ok and final or nil
+  local message =
+    { role = "tool", tool_call_id = call.id, content = content or "Error: " .. complaint, is_error = not content }
+  return message, content and final or nil
 end
 
 ---@class warrant.EpisodeState
@@ -95,6 +117,27 @@ local function record(state, rows)
   if state.transcript then
     state.transcript:append(rows)
   end
+end
+
+---A failure is recorded too, so that a replay can repeat it.
+---@param state warrant.EpisodeState
+---@param turn integer
+---@param model warrant.Llm
+---@param request warrant.Chat
+---@return warrant.Reply
+local function ask(state, turn, model, request)
+  local problem, reply = task.attempt(function()
+    return model:chat(request)
+  end)
+  if problem then
+    record(state, { { kind = "error", payload = { message = problem, failed = true } } })
+    error(problem, 0)
+  end
+  state.is_new = true
+  if state.transcript then
+    state.transcript:append_reply(turn, reply)
+  end
+  return reply
 end
 
 ---Answers the calls that the transcript has no result for. Gives what a tool ended the episode with.
@@ -160,7 +203,7 @@ end
 ---@param options warrant.Episode
 ---@return warrant.Outcome
 return function(model, options)
-  if type(model) ~= "userdata" or type(options) ~= "table" then
+  if type(options) ~= "table" then
     error("episode is a method that takes a table: model:episode({ ... })", 2)
   end
   local request, tools = prepare(options)
@@ -174,15 +217,12 @@ return function(model, options)
   local usage =
     { input_tokens = 0, output_tokens = 0, cache_read_tokens = 0, cache_write_tokens = 0, reasoning_tokens = 0 }
   local outcome = { ended = "max_turns", text = "", turns = 0, usage = usage, cost = 0, messages = messages }
-  local max_turns, reminders = options.max_turns or 40, options.reminders or 2
+  local max_turns, reminders, cut_offs = options.max_turns or 40, options.reminders or 2, 0
 
   for turn = 1, max_turns do
-    local recorded = past[turn] or { reply = model:chat(request), results = {} }
+    local recorded = past[turn] or { reply = ask(state, turn, model, request), results = {} }
     local reply = recorded.reply
-    if transcript and not past[turn] then
-      state.is_new = true
-      transcript:append_reply(turn, reply)
-    end
+    cut_offs = reply.cut_off and cut_offs + 1 or 0
     add_up(outcome, reply)
     table.insert(messages, reply.message)
     local final = answer_calls(state, turn, recorded)
@@ -191,6 +231,9 @@ return function(model, options)
       return outcome
     elseif reply.stop_reason == "refusal" then
       outcome.ended = "refusal"
+      break
+    elseif cut_offs > MOST_CUT_OFFS then
+      outcome.ended = "cut_off"
       break
     elseif #reply.tool_calls == 0 and reply.stop_reason ~= "pause_turn" then
       if not remind(state, turn, recorded, reminders > 0 and turn < max_turns) and not past[turn + 1] then

@@ -9,7 +9,7 @@ local llm = {}
 ---@field concurrency? integer The most requests at once to the endpoint. Default 64. The first to use it decides.
 ---@field timeout? number Seconds of silence after which a request is tried again. Default 600, in a stream 300.
 ---@field retries? integer Default 10.
----@field key_variable? string The environment variable that holds the key, in place of the vendor's usual one.
+---@field key_variable? string The name of the environment variable that holds the key, in place of the vendor's usual one.
 ---@field precision? "f32"|"f16" Of a local model.
 ---@field device? string Of a local model.
 ---@field template? string A Jinja chat template to use in place of a local model's own.
@@ -46,7 +46,7 @@ function llm.transcript(path) end
 ---@field name string
 ---@field description? string
 ---@field parameters? table The JSON Schema of its arguments. By default it takes none.
----@field run? fun(args: table, episode: warrant.EpisodeControl): any Its result: a string, or a value to send as JSON.
+---@field run? fun(args: table, episode: warrant.EpisodeControl): any, string? Gives a string, a value to send as JSON, or nil and a complaint.
 
 ---@class warrant.Conversation
 ---@field system? string

@@ -28,4 +28,11 @@ function task.try_map(items, each, options) end
 ---@param seconds number
 function task.sleep(seconds) end
 
+---Calls a function, and catches only an error that would fail the item. Unlike `pcall` it lets pass one that
+---ends an experiment, such as an unknown model or `run.stop`.
+---@param body function
+---@return string? problem
+---@return any ... What it returned.
+function task.attempt(body) end
+
 return task

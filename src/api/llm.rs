@@ -97,7 +97,8 @@ impl Llm {
             other => return Err(errors::expected("a request or a string", &other)),
         };
         let on_text: Option<Function> = table.get("on_text").map_err(|error| Error::from(error).within("on_text"))?;
-        let (context, request) = (Context::of(lua), Arc::new(parse_request(lua, &table, &["on_text"])?));
+        let (context, request) =
+            (Context::of(lua), Arc::new(parse_request(lua, self.provider.spec.vendor, &table, &["on_text"])?));
         let (listener, mut pieces) = mpsc::unbounded_channel();
         let mut call = pin!(self.provider.chat(&request, self.order(&context)?, on_text.as_ref().map(|_| listener)));
         let mut shown = String::new();
@@ -129,7 +130,8 @@ impl Llm {
     async fn score(&self, lua: &Lua, table: &Table) -> Result<Value> {
         let known = ["system", "messages", "user", "tools", "thinking", "layers", "save"];
         options::refuse_unknown_keys(table, "option", &known)?;
-        let (context, mut request) = (Context::of(lua), parse_request(lua, table, &["layers", "save"])?);
+        let (context, mut request) =
+            (Context::of(lua), parse_request(lua, self.provider.spec.vendor, table, &["layers", "save"])?);
         request.seed = None;
         let order = self.order(&context)?;
         let layers =
@@ -149,7 +151,7 @@ impl Llm {
 }
 
 /// Without `own_keys`, which the caller reads, and the tools' functions.
-pub fn parse_request(lua: &Lua, table: &Table, own_keys: &[&str]) -> Result<Request> {
+pub fn parse_request(lua: &Lua, vendor: Vendor, table: &Table, own_keys: &[&str]) -> Result<Request> {
     let without = |table: &Table, keys: &[&str]| -> mlua::Result<Table> {
         let copy = lua.create_table()?;
         table.for_each(|key: Value, value: Value| copy.raw_set(key, value))?;
@@ -164,12 +166,20 @@ pub fn parse_request(lua: &Lua, table: &Table, own_keys: &[&str]) -> Result<Requ
         })?;
         data.raw_set("tools", declared)?;
     }
+    // Lua's division gives a float, even where that is whole.
+    for name in ["max_tokens", "sample", "top_k"] {
+        if let Value::Number(number) = data.raw_get(name)?
+            && number.fract() == 0.0
+        {
+            data.raw_set(name, number as i64)?;
+        }
+    }
     // What is wrong with a text is likely that item's own fault.
     let request: Request = options::from_json(to_json::convert(lua, &Value::Table(data))?).map_err(|error| {
         let is_about_text = ["messages[", "user:", "system:"].iter().any(|start| error.message.starts_with(start));
         if is_about_text { error.with_kind(Kind::Item) } else { error }
     })?;
-    request.settle(Context::of(lua).seed)
+    request.settle(Context::of(lua).seed, vendor != Vendor::Anthropic)
 }
 
 pub fn reply_table(lua: &Lua, reply: &Reply) -> Result<Table> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use mlua::{Function, Lua, Table, Value};
+use mlua::{Function, Lua, MultiValue, Table, Value};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::Options;
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 
 pub fn install(module: &Module) -> Result<()> {
     module.waiting_function(
@@ -21,6 +21,13 @@ pub fn install(module: &Module) -> Result<()> {
         |lua, arguments| async move { run_all(&lua, arguments, |_, error| Err(error)).await },
     )?;
     module.waiting_function("try_map", try_map)?;
+    module.waiting_function("attempt", |_, body: Function| async move {
+        match body.call_async::<MultiValue>(()).await.map_err(Error::from) {
+            Ok(results) => Ok((None, results)),
+            Err(error) if error.kind == Kind::Item => Ok((Some(error.message), MultiValue::new())),
+            Err(error) => Err(error),
+        }
+    })?;
     module.waiting_function("sleep", |_, seconds: f64| async move {
         let duration =
             Duration::try_from_secs_f64(seconds).map_err(|_| Error::item("cannot sleep for less than 0 seconds"))?;

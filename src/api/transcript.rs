@@ -12,7 +12,7 @@ use crate::bridge::{from_json, options, to_json};
 use crate::chat::Message;
 use crate::difference;
 use crate::error::{Error, Result};
-use crate::providers::recording::{Opening, Recording};
+use crate::providers::recording::{Opening, Recording, Turn};
 use crate::store::in_flight::Served;
 use crate::store::transcript;
 
@@ -42,18 +42,9 @@ impl UserData for Transcript {
                 rows.iter().map(|row| options::from_json(to_json::convert(lua, row)?)).collect::<Result<Vec<Row>>>()?;
             Ok(this.file()?.append(rows.into_iter().map(|row| (row.kind, row.payload)))?)
         });
-        methods.add_meta_method_mut(MetaMethod::Close, |_, this, problem: Value| {
-            let error = match problem {
-                Value::Error(error) => Some(Error::from(*error)),
-                other => other.as_string().map(|message| Error::item(message.to_string_lossy())),
-            };
-            // A stop is the run's, and the episode will go on as if nothing had happened.
-            match (this.0.take(), error.filter(|error| !error.is_fatal())) {
-                (Some(mut file), Some(error)) if file.has_begun => {
-                    Ok(file.append([("error".into(), json!({ "message": error.message }))])?)
-                }
-                _ => Ok(()),
-            }
+        methods.add_meta_method_mut(MetaMethod::Close, |_, this, _: Value| {
+            this.0 = None;
+            Ok(())
         });
     }
 }
@@ -64,16 +55,21 @@ impl Transcript {
     }
 
     fn begin(&mut self, lua: &Lua, model: &Llm, request: &Table, meta: &Value) -> Result<Vec<Table>> {
-        let (file, request, spec) = (self.file()?, parse_request(lua, request, &["on_text"])?, &model.provider.spec);
-        let Some(recording) = Recording::read(&file.path)? else {
+        let (file, request, spec) = (
+            self.file()?,
+            parse_request(lua, model.provider.spec.vendor, request, &["on_text"])?,
+            &model.provider.spec,
+        );
+        // One with no turn holds nothing that was paid for, such as after a mistyped model.
+        let Some(recording) = Recording::read(&file.path)?.filter(|recording| !recording.turns.is_empty()) else {
+            file.clear()?;
             let mut payload =
                 json!({ "run_id": Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy() });
             let meta: serde_json::Map<_, _> = options::parse(lua, meta).map_err(|error| error.within("meta"))?;
-            let opening = json!(Opening::of(spec, &request));
+            let opening = json!(Opening::of(&model.provider, &request));
             for (name, value) in meta.iter().chain(opening.as_object().into_iter().flatten()) {
                 payload[name] = value.clone();
             }
-            file.has_begun = true;
             return file.append([("run_meta".into(), payload)]).map(|()| Vec::new());
         };
         let [recorded, asked] = recording.beside(0, spec, &request);
@@ -84,9 +80,11 @@ impl Transcript {
                 file.path
             )));
         }
-        file.has_begun = true;
-        let context = Context::of(lua);
-        let recorded_turn = |mut turn: crate::providers::recording::Turn| {
+        let (context, address) = (Context::of(lua), model.provider.address());
+        if let Some(other) = recording.opening.endpoint.filter(|recorded| *recorded != address) {
+            context.warn_once(format!("transcripts made with {other} are taken up with {address}"));
+        }
+        let recorded_turn = |mut turn: Turn| {
             let key = model.provider.count_recorded(&mut turn.reply, &request, &model.order(&context)?);
             context.recorder().note_call(key, Served::Cached);
             context.note_reply(&turn.reply);

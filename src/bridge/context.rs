@@ -1,6 +1,7 @@
 //! What belongs to one run: its record, its seed, its budget, and whether it has been stopped.
 
 use std::cell::{RefCell, RefMut};
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ pub struct Context {
     recorder: RefCell<Recorder>,
     called: RefCell<Vec<Arc<Model>>>,
     asked: RefCell<Vec<Arc<Provider>>>,
+    warned: RefCell<HashSet<String>>,
     fatal: RefCell<Option<Error>>,
 }
 
@@ -39,6 +41,7 @@ impl Context {
             recorder: Recorder::new(invocation).into(),
             called: RefCell::default(),
             asked: RefCell::default(),
+            warned: RefCell::default(),
             fatal: RefCell::default(),
         });
         lua.set_app_data(context.clone());
@@ -98,6 +101,12 @@ impl Context {
             recorder.calls.truncated += 1;
         }
         Ok(answer)
+    }
+
+    pub fn warn_once(&self, message: String) {
+        if self.warned.borrow_mut().insert(message.clone()) {
+            terminal::warn(&message);
+        }
     }
 
     pub fn note_provider(&self, provider: &Arc<Provider>) {

@@ -36,6 +36,7 @@ impl Reply {
         let stop_reason = match Original::of(&raw) {
             Some(Original::Anthropic(blocks)) => reply.read_blocks(blocks, &raw),
             Some(Original::OpenAi(message)) => reply.read_choice(message, &raw),
+            None if raw["choices"][0]["finish_reason"].is_string() => reply.read_choice(&Map::new(), &raw),
             None => return Err(Error::item("the reply holds no message")),
         };
         reply.stop_reason =
@@ -78,7 +79,8 @@ impl Reply {
         };
         self.thinking = field("reasoning_content").or(field("reasoning")).map(String::from);
         // A server with no reasoning parser leaves it in the text.
-        self.text = match content.trim_start().strip_prefix("<think>") {
+        let was_opened_by_prompt = !content.contains("<think>") && content.contains("\n</think>\n");
+        self.text = match content.trim_start().strip_prefix("<think>").or(was_opened_by_prompt.then_some(&content)) {
             Some(rest) => {
                 let (thinking, text) = rest.split_once("</think>").unwrap_or((rest, ""));
                 self.thinking = Some(thinking.trim().into());

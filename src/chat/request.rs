@@ -98,7 +98,7 @@ pub enum ToolChoice<'a> {
 
 impl Request {
     /// Checks a script's request before it costs anything, and gives equal requests one form.
-    pub fn settle(mut self, seed: u64) -> Result<Self> {
+    pub fn settle(mut self, seed: u64, can_be_greedy: bool) -> Result<Self> {
         self.settle_messages()?;
         for tool in &mut self.tools {
             tool.settle().map_err(|error| error.within(format!("tool '{}'", tool.name)))?;
@@ -110,7 +110,7 @@ impl Request {
         self.parallel_calls.take_if(|are_allowed| *are_allowed || self.tools.is_empty());
         self.max_tokens = NonZeroU64::new(self.max_tokens());
         self.sample = self.sample.or(Some(NonZeroU64::MIN));
-        self.seed = (self.temperature != Some(0.0)).then_some(seed);
+        self.seed = (!can_be_greedy || self.temperature != Some(0.0)).then_some(seed);
         self.fault().map_or(Ok(self), |fault| Err(Error::setup(fault)))
     }
 
@@ -149,12 +149,21 @@ impl Request {
             (self.logprobs.is_some_and(|count| count > 20), "logprobs: expected 0 to 20"),
             (self.stop.iter().flatten().any(String::is_empty), "stop: a text is empty"),
             (self.extra.as_ref().is_some_and(|extra| !extra.is_object()), "extra: expected a table with named keys"),
+            (
+                self.extra.iter().any(|extra| ["model", "messages", "n"].iter().any(|name| extra.get(name).is_some())),
+                "extra: it cannot set model, messages or n; `sample` gives further replies",
+            ),
         ];
         faults.into_iter().find(|(is_so, _)| *is_so).map(|(_, fault)| fault.into())
     }
 
     pub fn max_tokens(&self) -> u64 {
         self.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroU64::get)
+    }
+
+    pub fn most_output_tokens(&self) -> u64 {
+        let stated = |name| Some(self.extra.as_ref()?[name].as_u64()?.min(u32::MAX.into()));
+        ["max_tokens", "max_completion_tokens"].into_iter().filter_map(stated).fold(self.max_tokens(), u64::max)
     }
 
     pub fn tool_choice(&self) -> ToolChoice<'_> {

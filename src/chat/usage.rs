@@ -28,9 +28,18 @@ impl Usage {
             (count("/cache_read_input_tokens"), count("/cache_creation_input_tokens"));
         // Anthropic's input tokens are only those that were not cached.
         let with_cached = |rest| rest + cache_reads.unwrap_or(0) + cache_write_tokens.unwrap_or(0);
+        let input_tokens = count("/prompt_tokens").or(count("/input_tokens").map(with_cached));
+        // Some servers have reasoning only in the total.
+        let rest_of_total =
+            count("/total_tokens").zip(input_tokens).and_then(|(total, input)| total.checked_sub(input));
+        let output_tokens = count("/completion_tokens").or(count("/output_tokens")).max(rest_of_total);
+        // Others fill in zeros where they do not count.
+        if input_tokens == Some(0) && raw.get("embedding").is_none() {
+            return Self::default();
+        }
         Self {
-            input_tokens: count("/prompt_tokens").or(count("/input_tokens").map(with_cached)),
-            output_tokens: count("/completion_tokens").or(count("/output_tokens")),
+            input_tokens,
+            output_tokens,
             cache_read_tokens: cache_reads.or(count("/prompt_tokens_details/cached_tokens")),
             cache_write_tokens,
             reasoning_tokens: count("/completion_tokens_details/reasoning_tokens")

@@ -38,9 +38,7 @@ pub fn cache_dir() -> PathBuf {
 pub fn downloaded() -> Vec<String> {
     let mut names: Vec<String> = (fs::read_dir(cache_dir()).into_iter().flatten().flatten())
         .filter_map(|entry| Some(entry.file_name().to_str()?.strip_prefix("models--")?.replace("--", "/")))
-        .filter(|name| {
-            Repo::named(name).is_some_and(|repo| super::files::WEIGHTS.iter().any(|file| repo.stored(file).is_some()))
-        })
+        .filter(|name| Repo::named(name).is_some_and(|repo| repo.has_weights()))
         .collect();
     names.sort();
     names
@@ -71,6 +69,10 @@ impl Repo {
         Some(self.dir.join("snapshots").join(self.commit()?).join(file)).filter(|path| path.exists())
     }
 
+    fn has_weights(&self) -> bool {
+        super::files::WEIGHTS.iter().any(|file| self.stored(file).is_some())
+    }
+
     fn absence_mark(&self, file: &str) -> Option<PathBuf> {
         Some(self.dir.join(".no_exist").join(self.commit()?).join(file))
     }
@@ -84,7 +86,9 @@ impl Repo {
             return Ok(None);
         }
         if setting("HF_HUB_OFFLINE").is_some_and(|on| ["1", "on", "yes", "true"].contains(&&*on.to_lowercase())) {
-            return Err(Error::item(format!("{file} has not been downloaded, and HF_HUB_OFFLINE is set")));
+            // A snapshot that Python's client downloaded whole has no marks for the files that the model lacks.
+            let lacking = || Error::item(format!("{file} has not been downloaded, and HF_HUB_OFFLINE is set"));
+            return if self.has_weights() { Ok(None) } else { Err(lacking()) };
         }
         let url = self.url(file)?;
         let head = head(&url).await?;

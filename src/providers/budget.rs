@@ -46,7 +46,7 @@ pub struct Estimate {
 
 impl Estimate {
     pub fn of_chat(request: &Request, price: Option<Price>) -> Self {
-        Self { most_input_tokens: request.most_input_tokens(), most_output_tokens: request.max_tokens(), price }
+        Self { most_input_tokens: request.most_input_tokens(), most_output_tokens: request.most_output_tokens(), price }
     }
 
     fn most(self) -> Amount {
@@ -110,6 +110,8 @@ struct Ledger {
     reserved: Amount,
     in_flight: usize,
     has_read_tab: bool,
+    /// The models that have shown how they count.
+    answered: HashSet<String>,
     /// The most by which a call has passed its estimate, as one does when a server adds a prompt of its own.
     surplus: Amount,
 }
@@ -156,25 +158,25 @@ impl Budget {
     }
 
     /// Waits while calls in flight may yet leave room, and fails if there is none without them.
-    pub async fn reserve(self: &Arc<Self>, estimate: Estimate, call: &Call) -> Result<Reservation> {
+    pub async fn reserve(self: &Arc<Self>, model: &str, estimate: Estimate, call: &Call) -> Result<Reservation> {
         let _turn = self.queue.lock().await;
         loop {
             call.go_on()?;
-            if let Some(amount) = self.try_reserve(estimate)? {
-                return Ok(Reservation { budget: self.clone(), estimate, amount });
+            if let Some(amount) = self.try_reserve(model, estimate)? {
+                return Ok(Reservation { budget: self.clone(), model: model.into(), estimate, amount });
             }
             self.released.notified().await;
         }
     }
 
-    fn try_reserve(&self, estimate: Estimate) -> Result<Option<Amount>> {
+    fn try_reserve(&self, model: &str, estimate: Estimate) -> Result<Option<Amount>> {
         let mut ledger = self.ledger();
         let amount = estimate.most().plus(ledger.surplus);
         if self.caps.tokens.is_some() || self.caps_cost() {
-            self.read_tab(&mut ledger)?;
+            self.read_tab(&mut ledger, estimate.price)?;
             let refusal = self.refusal(ledger.spent.plus(ledger.reserved), amount);
-            // The first call goes alone, to show how this server counts.
-            if ledger.in_flight > 0 && (refusal.is_some() || ledger.spending.new.replies == 0) {
+            // A model's first call goes alone.
+            if ledger.in_flight > 0 && (refusal.is_some() || !ledger.answered.contains(model)) {
                 return Ok(None);
             }
             refusal.map_or(Ok(()), Err)?;
@@ -184,11 +186,13 @@ impl Budget {
         Ok(Some(amount))
     }
 
-    fn read_tab(&self, ledger: &mut Ledger) -> Result<()> {
+    /// What was bought before its price was known counts as the dearest tokens at `price`.
+    fn read_tab(&self, ledger: &mut Ledger, price: Option<Price>) -> Result<()> {
         if let Some(tab) = self.tab.filter(|_| !std::mem::replace(&mut ledger.has_read_tab, true)) {
             for Charge { key, tokens, cost, .. } in self.cache.charges(tab)? {
                 if ledger.counted.insert(key) {
-                    ledger.spent = ledger.spent.plus(Amount { tokens, cost });
+                    let cost = cost.or(price.map(|price| price.at_most(tokens, 0).max(price.at_most(0, tokens))));
+                    ledger.spent = ledger.spent.plus(Amount { tokens, cost: cost.unwrap_or(0.0) });
                 }
             }
         }
@@ -220,6 +224,7 @@ impl Budget {
 /// Given back when it is dropped.
 pub struct Reservation {
     budget: Arc<Budget>,
+    model: String,
     estimate: Estimate,
     amount: Amount,
 }
@@ -230,11 +235,17 @@ impl Reservation {
         let (mut ledger, amount) = (self.budget.ledger(), self.estimate.counted(usage));
         ledger.spending.all.add(usage, self.estimate.cost(usage));
         ledger.spending.new.add(usage, self.estimate.cost(usage));
+        ledger.answered.insert(self.model.clone());
         ledger.used.insert(key);
         ledger.counted.insert(key);
         ledger.spent = ledger.spent.plus(amount);
         ledger.surplus = ledger.surplus.plus(amount.beyond(self.estimate.most().plus(ledger.surplus)));
-        self.budget.tab.map(|tab| Charge { tab, key, tokens: amount.tokens, cost: amount.cost })
+        self.budget.tab.map(|tab| Charge {
+            tab,
+            key,
+            tokens: amount.tokens,
+            cost: self.estimate.price.map(|_| amount.cost),
+        })
     }
 }
 

@@ -78,5 +78,11 @@ impl Providers {
             }
             std::thread::sleep(Duration::from_millis(2));
         }
+        if let count @ 1.. = self.sent.load(Ordering::Relaxed) {
+            terminal::warn(&format!(
+                "{} had no reply yet, and may be billed without being counted",
+                terminal::counted(count, "request")
+            ));
+        }
     }
 }

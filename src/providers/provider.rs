@@ -163,7 +163,7 @@ impl Provider {
         summary["to"] = self.address().into();
         let (cache, budget) = (&self.shared.models.cache, order.budget.clone());
         let (reply, served) = if self.shared.terms.is_offline {
-            (cache.get(&key)?.map_or_else(|| Err(self.miss(&question, &summary)?), Ok)?, Served::Cached)
+            (cache.get(&key)?.map_or_else(|| Err(self.miss(&key, &question, &summary)?), Ok)?, Served::Cached)
         } else {
             Purchase { provider: self.clone(), budget, key, model, question, summary, estimate }.reply(listener).await?
         };
@@ -172,7 +172,11 @@ impl Provider {
         Ok((raw, Receipt { key, served, transcript: None }))
     }
 
-    fn miss(&self, question: &Question, summary: &Value) -> Result<Error> {
+    /// A call that failed its item does so again. Any other miss ends the run.
+    fn miss(&self, key: &Hash, question: &Question, summary: &Value) -> Result<Error> {
+        if let Some(failure) = self.shared.models.cache.failure(key)? {
+            return Ok(failure);
+        }
         let in_cache = self.shared.models.cache.nearest_conversation(summary)?.map(|nearest| {
             let how = match difference::describe(&nearest, summary) {
                 none if none.is_empty() => "it was cached for other model files, precision or device".into(),

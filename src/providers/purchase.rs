@@ -1,10 +1,12 @@
 //! Buying a reply once: no other task or process is at it, the budget has room, and it reaches the
 //! cache even if its caller has gone.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -13,7 +15,7 @@ use super::provider::Backend;
 use super::{Budget, Price, Provider, Vendor};
 use crate::chat::{Call, Piece, Request, Usage};
 use crate::digest::Hash;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::store::cache::Entry;
 use crate::store::in_flight::Served;
 
@@ -86,7 +88,9 @@ impl Purchase {
         let watched = shared.clone();
         let call =
             Arc::new(Call::new(move || watched.in_flight.drop_if_abandoned(&key), listener, shared.sent.clone()));
-        let outcome = self.find_or_buy(&call, &was_bought).await;
+        // A panic must not leave callers waiting forever.
+        let outcome = AssertUnwindSafe(self.find_or_buy(&call, &was_bought)).catch_unwind().await;
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::item("warrant crashed on this call")));
         // Whoever has asked since then has a purchase of their own.
         if !call.was_given_up() {
             shared.in_flight.finish(&key, &outcome);
@@ -115,8 +119,13 @@ impl Purchase {
                  for a million tokens: prices = {{ [\"{spec}\"] = {{ input = 1, output = 5 }} }}"
             )));
         }
-        let reservation = self.budget.reserve(self.estimate, call).await?;
-        let raw = self.ask(call).await?;
+        let reservation = self.budget.reserve(&self.model, self.estimate, call).await?;
+        let raw = match self.ask(call).await {
+            Err(error) if error.kind == Kind::Item && !call.was_given_up() => {
+                return cache.put_failure(&self.key, &error.message).and(Err(error));
+            }
+            outcome => outcome?,
+        };
         was_bought.store(true, Ordering::Relaxed);
         let (charge, reply) = (reservation.settle(self.key, &Usage::of(&raw)), raw.to_string().into_bytes());
         let entry = Entry { key: self.key, model: &self.model, request: &self.summary, reply: &reply };

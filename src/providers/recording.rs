@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Spec;
+use super::{Provider, Spec};
 use crate::chat::{Message, Reply, Request, Role, Tool};
 use crate::error::{Error, Result};
 use crate::store::transcript::{self, Row};
@@ -17,6 +17,8 @@ pub struct Opening {
     format: Option<u64>,
     provider: Option<String>,
     model: String,
+    /// The spec, with its base URL.
+    pub endpoint: Option<String>,
     system: Option<String>,
     user: Option<String>,
     /// Those before `user`.
@@ -24,16 +26,18 @@ pub struct Opening {
     messages: Vec<Message>,
     #[serde(default)]
     tools: Vec<Tool>,
-    settings: Option<Map<String, Value>>,
+    pub settings: Option<Map<String, Value>>,
 }
 
 impl Opening {
-    pub fn of(spec: &Spec, request: &Request) -> Self {
+    pub fn of(provider: &Provider, request: &Request) -> Self {
+        let spec = &provider.spec;
         let mut messages = request.messages.clone();
         Self {
             format: Some(FORMAT),
             provider: Some(spec.vendor.name().into()),
             model: spec.model.clone(),
+            endpoint: Some(provider.address()),
             system: request.system.clone(),
             user: messages.pop_if(|last| last.role == Role::User).and_then(|last| last.content),
             messages,
@@ -71,8 +75,10 @@ pub struct Turn {
 }
 
 pub struct Recording {
-    opening: Opening,
+    pub opening: Opening,
     pub turns: Vec<Turn>,
+    /// Why the call after the last turn failed its item.
+    pub failure: Option<String>,
 }
 
 impl Recording {
@@ -93,7 +99,7 @@ impl Recording {
 
     fn start(row: &Row) -> Result<Self> {
         let opening = Opening::read(row)?.ok_or_else(|| Error::item("a transcript starts with a run_meta row"))?;
-        Ok(Self { opening, turns: Vec::new() })
+        Ok(Self { opening, turns: Vec::new(), failure: None })
     }
 
     fn add(&mut self, Row { kind, mut payload, .. }: Row) -> Result<()> {
@@ -102,6 +108,7 @@ impl Recording {
             ("assistant_message", _) => {
                 let mut reply = Reply::read(payload.get_mut("raw").map(Value::take).unwrap_or_default())?;
                 reply.key = payload["key"].as_str().map(String::from);
+                self.failure = None;
                 self.turns.push(Turn { reply, results: Vec::new(), reminder: None, ending: None });
             }
             ("tool_result", Some(turn)) => turn.results.push(Message {
@@ -111,6 +118,7 @@ impl Recording {
             }),
             ("user_message", Some(turn)) => turn.reminder = Some(text(&payload["content"])),
             (kind, Some(turn)) if kind.starts_with("final") => turn.ending = Some(payload),
+            ("error", _) if payload["failed"] == true => self.failure = Some(text(&payload["message"])),
             ("run_meta", _) => return Err(Error::item("a transcript holds one episode, and this starts another")),
             _ => {}
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::Spec;
@@ -20,8 +21,8 @@ pub struct Replay {
     paths: Vec<String>,
 }
 
-fn opening_digest(system: Option<&str>, first_message: &str) -> Hash {
-    digest::of_json(serde_json::json!([system, first_message]))
+fn opening_digest(system: Option<&str>, first_message: &str, settings: Option<Map<String, Value>>) -> Hash {
+    digest::of_json(json!([system, first_message, settings]))
 }
 
 impl Replay {
@@ -53,36 +54,41 @@ impl Replay {
         let Some(Ok(row)) = transcript::rows(&path)?.next() else { return Ok(()) };
         if let Some(opening) = Opening::read(&row).map_err(|error| error.within(format!("{path}:{}", row.line)))? {
             let first = opening.messages().into_iter().next().unwrap_or_default();
-            let digest = opening_digest(row.payload["system"].as_str(), first.text());
+            let digest = opening_digest(row.payload["system"].as_str(), first.text(), opening.settings);
             self.by_opening.entry(digest).or_default().push(path.clone());
             self.paths.push(path);
         }
         Ok(())
     }
 
-    fn starting_alike(&self, request: &Request) -> Option<&Vec<String>> {
-        self.by_opening.get(&opening_digest(request.system.as_deref(), request.messages[0].text()))
-    }
-
-    /// With its transcript's path.
+    /// With its transcript's path. A call that failed its item there does so again.
     pub fn reply(&self, spec: &Spec, request: &Request) -> Result<Option<(Reply, &str)>> {
-        for path in self.starting_alike(request).into_iter().flatten() {
+        let alike = |settings| {
+            self.by_opening.get(&opening_digest(request.system.as_deref(), request.messages[0].text(), settings))
+        };
+        let mut failure = None;
+        for path in
+            [Some(request.settings()), None].into_iter().filter(|_| !self.paths.is_empty()).filter_map(alike).flatten()
+        {
             let Some(mut recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request);
-            if turns < recording.turns.len()
+            if turns <= recording.turns.len()
                 && let [recorded, asked] = recording.beside(turns, spec, request)
                 && recorded == asked
             {
-                return Ok(Some((recording.turns.swap_remove(turns).reply, path)));
+                if turns < recording.turns.len() {
+                    return Ok(Some((recording.turns.swap_remove(turns).reply, path)));
+                }
+                failure = failure.or(recording.failure);
             }
         }
-        Ok(None)
+        failure.map_or(Ok(None), |message| Err(Error::item(message)))
     }
 
     /// How far the nearest recorded request is from one that has no reply, and how it differs.
     pub fn explain_miss(&self, spec: &Spec, request: &Request) -> Result<Option<(f64, String)>> {
         let mut nearest = None::<(f64, String)>;
-        for path in self.starting_alike(request).unwrap_or(&self.paths) {
+        for path in &self.paths {
             let Some(recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request).min(recording.turns.len());
             let [recorded, asked] = recording.beside(turns, spec, request);

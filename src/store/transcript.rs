@@ -40,9 +40,7 @@ pub struct Transcript {
     /// Made at the first row, so that a file which is only read stays as it is.
     appender: Option<Appender>,
     next_seq: usize,
-    /// It is known to hold the episode at hand.
-    pub has_begun: bool,
-    _lock: File,
+    locked: File,
 }
 
 impl Transcript {
@@ -56,7 +54,16 @@ impl Transcript {
             }
         }
         let next_seq = rows(&path)?.try_fold(0, |count, row| row.map(|_| count + 1))?;
-        Ok(Self { path, appender: None, next_seq, has_begun: false, _lock: lock })
+        Ok(Self { path, appender: None, next_seq, locked: lock })
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        // Any other text would pass for a row that a crash cut short.
+        if !workspace::read_text(&self.path)?.chars().zip("{\"".chars()).all(|(own, expected)| own == expected) {
+            return Err(Error::item(format!("{} is not a transcript", self.path)));
+        }
+        self.next_seq = 0;
+        self.locked.set_len(0).cannot("write", &self.path)
     }
 
     /// In one write, so that a kill leaves all of them or none. An episode must not go on unrecorded.

@@ -41,6 +41,9 @@ impl Forcing {
         let encode = |count: usize, asks_reply| {
             vocabulary.encode(&vocabulary.render(request, &request.messages[..count], asks_reply)?, 0)
         };
+        if request.messages[0].role == Role::Assistant {
+            return Err(Error::item("a conversation to score starts with a user message"));
+        }
         let (ids, mut turns) = (encode(request.messages.len(), false)?, Vec::<Range<usize>>::new());
         for (index, _) in request.messages.iter().enumerate().filter(|(_, message)| message.role == Role::Assistant) {
             let start = turn_start(&ids, &encode(index, true)?, turns.last().map_or(1, |last| last.end));

@@ -18,7 +18,6 @@ use super::product::{TALLEST_TILE, add_scaled, prefetch};
 pub const SLAB: usize = 32;
 /// Of the rows that pass over a panel, which are to stay in the level-2 cache.
 const BLOCK_BYTES: usize = 256 << 10;
-/// How far ahead of its use a weight is asked for.
 const PREFETCH_BYTES: usize = 2048;
 
 thread_local! {
@@ -125,8 +124,12 @@ impl<'a> Part<'a> {
         tiles.pack::<ROWS>(self.left);
         for column in self.columns.clone().step_by(PANELS * width) {
             let panels = &stored[column / width * steps..][..PANELS * steps];
+            // Weights come from main memory. Several tiles fetch the next panel between them, and one alone its own.
+            let (start, passes) = (panels.as_ptr().cast::<u8>(), self.left.rows.div_ceil(ROWS));
+            let mut upcoming = start.wrapping_add(if passes == 1 { PREFETCH_BYTES } else { size_of_val(panels) });
+            let stride = size_of_val(&stored[0]).div_ceil(passes);
             for top in (0..self.left.rows).step_by(ROWS) {
-                let sums = tile::<S, WORDS, ROWS, PANELS>(simd, tiles.tile(top / ROWS), panels);
+                let sums = tile::<S, WORDS, ROWS, PANELS>(simd, tiles.tile(top / ROWS), panels, &mut upcoming, stride);
                 for (panel, sums) in sums.into_iter().enumerate() {
                     self.store(simd, sums, top, column + panel * width);
                 }
@@ -153,14 +156,19 @@ fn tile<S: Simd, const WORDS: usize, const ROWS: usize, const PANELS: usize>(
     simd: S,
     rows: &[Step<ROWS>],
     panels: &[[[S::u32s; WORDS]; STEP]],
+    upcoming: &mut *const u8,
+    stride: usize,
 ) -> [[Line<S>; ROWS]; PANELS] {
     let mut sums = [[[simd.splat_f32s(0.0); 2]; ROWS]; PANELS];
     let (first, last) = (&panels[..rows.len()], &panels[panels.len() - rows.len()..]);
     for ((step, first), last) in rows.iter().zip(first).zip(last) {
+        prefetch(&mut { *upcoming }, size_of_val(first));
         add_step(simd, &mut sums[0], step, first);
         if PANELS == 2 {
+            prefetch(&mut upcoming.wrapping_add(size_of_val(panels) / 2), size_of_val(last));
             add_step(simd, &mut sums[PANELS - 1], step, last);
         }
+        *upcoming = upcoming.wrapping_add(stride);
     }
     sums
 }
@@ -172,7 +180,6 @@ fn add_step<S: Simd, const WORDS: usize, const ROWS: usize>(
     step: &Step<ROWS>,
     stored: &[[S::u32s; WORDS]; STEP],
 ) {
-    prefetch(&mut stored.as_ptr().cast::<u8>().wrapping_add(PREFETCH_BYTES), size_of_val(stored));
     // Written out, because the compiler keeps a loop this long, and with it the sums in memory.
     add_input::<S, WORDS, ROWS, 0>(simd, sums, step, stored);
     add_input::<S, WORDS, ROWS, 1>(simd, sums, step, stored);

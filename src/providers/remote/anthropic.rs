@@ -25,6 +25,18 @@ const UNSUPPORTED_KEYWORDS: [&str; 15] = [
     "maxProperties",
 ];
 
+/// Its objects hold only named properties, so a map could only come out empty.
+pub fn has_map(schema: &Value) -> bool {
+    let mut has_map = false;
+    schema::visit(&mut schema.clone(), &mut |schema| {
+        let is_object = schema.get("type").is_some_and(|name| name == "object");
+        has_map |= is_object
+            && !schema.contains_key("properties")
+            && schema.get("additionalProperties") != Some(&json!(false));
+    });
+    has_map
+}
+
 pub fn body(model: &str, request: &Request, streams: bool) -> Value {
     let marker = request.cache_prompt.then(|| json!({ "type": "ephemeral" }));
     // The marker at the top follows the conversation. This one lets other conversations share the system prompt.
@@ -154,7 +166,7 @@ impl Assembly for Events {
         false
     }
 
-    fn finish(mut self: Box<Self>, _: bool) -> Option<Value> {
+    fn finish(mut self: Box<Self>) -> Option<Value> {
         self.message.get("stop_reason")?.as_str()?;
         let whole = |(_, mut block, input): (Value, Value, String)| {
             if !input.is_empty() {

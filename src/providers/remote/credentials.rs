@@ -25,6 +25,7 @@ enum Source {
 pub struct Credentials {
     vendor: Vendor,
     source: Source,
+    was_named: bool,
 }
 
 pub struct Key {
@@ -56,11 +57,17 @@ impl Credentials {
             }
             _ => (&["OPENAI_API_KEY"][..], "OPENAI_BASE_URL", "https://api.openai.com/v1"),
         };
+        // The slip of giving the key itself must not put it into a message.
+        if key_variable.is_some_and(|name| !name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))) {
+            return Err(Error::setup(
+                "key_variable is the name of an environment variable, in capitals, and not the key",
+            ));
+        }
         let name = key_variable.or(usual.iter().copied().find(|name| variable(name).is_some()));
         let profile = if name.is_none() && vendor == Vendor::Anthropic { Profile::find()? } else { None };
         let base = variable(base_variable).or(profile.as_ref().and_then(Profile::base_url)).unwrap_or(base.into());
         let source = profile.map_or_else(|| Source::Variable(name.unwrap_or(usual[0]).into()), Source::Profile);
-        Ok((Self { vendor, source }, base))
+        Ok((Self { vendor, source, was_named: key_variable.is_some() }, base))
     }
 
     pub fn can_renew(&self) -> bool {
@@ -89,7 +96,7 @@ impl Credentials {
             }
         };
         let unusable = |why: &str| Setback::lasting(Error::fatal(format!("{why}; {}", self.origin())));
-        if secret.is_none() && is_needed {
+        if secret.is_none() && (is_needed || self.was_named) {
             return Err(unusable("there is no key"));
         }
         fields.extend(secret.as_ref().map(|secret| ("authorization", format!("Bearer {secret}"))));

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::Remote;
 use super::endpoint::Post;
+use super::openai::Chunks;
 use crate::chat::{Call, Usage};
 use crate::error::{Error, Kind, Result};
 
@@ -54,10 +55,10 @@ async fn send_waiting(remote: Arc<Remote>) {
 async fn answer_batch(remote: &Remote, batch: Vec<Text>) {
     let texts: Vec<&str> = batch.iter().map(|text| text.text.as_str()).collect();
     let replies = match request(remote, &texts).await {
-        Ok(replies) => replies.into_iter().map(Ok).collect(),
+        Ok(replies) => replies,
         // One text that is too long must not fail the others.
         Err(error) if error.kind == Kind::Item && texts.len() > 1 => {
-            join_all(texts.chunks(1).map(async |one| Ok(request(remote, one).await?.remove(0)))).await
+            join_all(texts.chunks(1).map(async |one| request(remote, one).await?.remove(0))).await
         }
         Err(error) => vec![Err(error); texts.len()],
     };
@@ -67,14 +68,19 @@ async fn answer_batch(remote: &Remote, batch: Vec<Text>) {
 }
 
 /// The server counts tokens for the whole request, so each text is given a share by its length.
-async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Value>> {
+async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Result<Value>>> {
     let body = json!({ "model": remote.spec.model, "input": texts, "encoding_format": "float" });
-    let post = Post { path: "embeddings", body, check: |reply| reply["data"].is_array() };
+    let post = Post { path: "embeddings", body, assembly: || Box::<Chunks>::default(), check: |_| Ok(()) };
     let reply = remote.endpoint.send(&post, &Call::new(|| false, None, Arc::default())).await?;
     let (tokens, all_bytes) = (Usage::of(&reply).input_tokens, texts.iter().map(|text| text.len() as u64).sum::<u64>());
     let mut bytes = 0;
     let own_reply = |(index, text): (usize, &&str)| {
-        let entry = reply["data"].as_array().into_iter().flatten().find(|entry| entry["index"] == index);
+        // Protobuf's JSON leaves out a 0.
+        let entry = reply["data"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|entry| entry["index"].as_u64().unwrap_or(0) == index as u64);
         let embedding = entry.and_then(|entry| entry["embedding"].as_array());
         let embedding = embedding.filter(|values| !values.is_empty() && values.iter().all(Value::is_number));
         let embedding = embedding.ok_or_else(|| Error::item("the reply lacks the embedding of a text"))?;
@@ -83,5 +89,5 @@ async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Value>> {
         let share = tokens.map(|tokens| tokens * bytes / all_bytes - tokens * before / all_bytes);
         Ok(json!({ "embedding": embedding, "usage": { "prompt_tokens": share, "completion_tokens": 0 } }))
     };
-    texts.iter().enumerate().map(own_reply).collect()
+    Ok(texts.iter().enumerate().map(own_reply).collect())
 }

@@ -12,16 +12,18 @@ use serde_json::Value;
 use super::credentials::{Credentials, Key};
 use super::pacing::Pacing;
 use super::setback::{Cause, Setback};
-use super::stream;
+use super::stream::{self, Assembly};
 use crate::chat::Call;
 use crate::error::{Error, Kind, Result};
 use crate::providers::Options;
-use crate::{net, terminal};
+use crate::{digest, net, terminal};
 
 const DEFAULT_CONCURRENCY: usize = 64;
 const DEFAULT_RETRIES: usize = 10;
 /// An address that has never answered is more likely wrong than busy.
 const RETRIES_BEFORE_CONTACT: usize = 3;
+/// Each such reply is billed, and the next is likely to be no better.
+const RETRIES_IF_GARBLED: usize = 2;
 /// Without a stream, and in one.
 const DEFAULT_IDLE: [Duration; 2] = [Duration::from_secs(600), Duration::from_secs(300)];
 /// While other requests get through, this many refusals for load count as one.
@@ -68,8 +70,8 @@ fn parse_base(text: &str) -> Result<Url> {
 pub struct Post {
     pub path: &'static str,
     pub body: Value,
-    /// Whether a reply has the expected form.
-    pub check: fn(&Value) -> bool,
+    pub assembly: fn() -> Box<dyn Assembly>,
+    pub check: fn(&Value) -> Result<(), Setback>,
 }
 
 pub struct Endpoint {
@@ -83,7 +85,9 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn public_base(&self) -> String {
-        net::public(&self.base).trim_end_matches('/').into()
+        // A query may choose the deployment, and may hold a key.
+        let query = self.base.query().map(|query| format!("?{}", &digest::of_bytes(query.as_bytes())[..8]));
+        format!("{}{}", net::public(&self.base).trim_end_matches('/'), query.unwrap_or_default())
     }
 
     pub fn is_vendors_own(&self) -> bool {
@@ -124,7 +128,10 @@ impl Endpoint {
             }
             self.pacing.note_answer();
             // The slot is kept meanwhile, so when all are told to wait, no new request takes their place.
-            tokio::time::sleep(self.pause(&setback, strain / REFUSALS_PER_RETRY)).await;
+            let (pause, start) = (self.pause(&setback, strain / REFUSALS_PER_RETRY), Instant::now());
+            while start.elapsed() < pause && call.go_on().is_ok() {
+                tokio::time::sleep(pause.saturating_sub(start.elapsed()).min(Duration::from_millis(250))).await;
+            }
             let is_only_crowded = setback.cause == Cause::Load && self.pacing.replies() > replies;
             strain += if is_only_crowded { 1 } else { REFUSALS_PER_RETRY };
         }
@@ -146,14 +153,17 @@ impl Endpoint {
             return Err(Setback::of_status(status, &headers, &key.hidden(&String::from_utf8_lossy(&body))));
         }
         self.pacing.note_answer();
-        let reply = Some(stream::read(response, idle, call).await?).filter(post.check);
-        reply.ok_or_else(|| Setback::passing(Error::item("the reply does not have the form that this API gives")))
+        let reply = stream::read(response, (post.assembly)(), idle, call).await?;
+        (post.check)(&reply).map(|()| reply)
     }
 
     /// The error to end with, unless there is to be another attempt.
     fn last_word(&self, Setback { error, cause, .. }: &Setback, retried: usize, attempts: usize) -> Option<Error> {
-        let has_no_contact = *cause == Cause::Unreachable && self.pacing.replies() == 0;
-        let retries = if has_no_contact { self.retries.min(RETRIES_BEFORE_CONTACT) } else { self.retries };
+        let retries = match cause {
+            Cause::Unreachable if self.pacing.replies() == 0 => self.retries.min(RETRIES_BEFORE_CONTACT),
+            Cause::Garbled => self.retries.min(RETRIES_IF_GARBLED),
+            _ => self.retries,
+        };
         let message = match cause {
             Cause::Lasting => return Some(error.clone()),
             Cause::Unauthorized => format!("{error}; {}", self.credentials.origin()),

@@ -19,8 +19,9 @@ use self::credentials::Credentials;
 use self::embeddings::Waiting;
 pub use self::endpoint::Endpoints;
 use self::endpoint::{Endpoint, Post};
+use self::setback::Setback;
 use super::{Options, Spec, Vendor};
-use crate::chat::{Call, Request};
+use crate::chat::{Call, Reply, Request};
 use crate::error::{Error, Result};
 use crate::terminal;
 
@@ -39,7 +40,10 @@ pub struct Remote {
 impl Remote {
     pub fn open(spec: &Spec, options: Options, endpoints: &Endpoints) -> Result<Self> {
         let (credentials, usual_base) = Credentials::find(spec.vendor, options.key_variable.as_deref())?;
-        let endpoint = endpoints.open(spec.base_url.as_deref().unwrap_or(&usual_base), credentials, &options)?;
+        let base = spec.base_url.as_deref().unwrap_or(&usual_base).trim_end_matches('/');
+        // Anthropic's routes hold the version, which people add to the base as they do for OpenAI.
+        let base = base.strip_suffix("/v1").filter(|_| spec.vendor == Vendor::Anthropic).unwrap_or(base);
+        let endpoint = endpoints.open(base, credentials, &options)?;
         let is_openai_itself = endpoint.is_vendors_own().into();
         Ok(Self {
             spec: spec.clone(),
@@ -57,19 +61,26 @@ impl Remote {
     /// The provider's own reply. A stream is put together into the same form.
     pub async fn chat(&self, request: &Request, call: &Call) -> Result<Value> {
         let streams = request.stream.unwrap_or(call.has_listener() || request.max_tokens() > MOST_TOKENS_UNSTREAMED);
-        let send = async |path, mut body: Value| {
+        let send = async |path, mut body: Value, assembly: fn() -> Box<dyn stream::Assembly>| {
             if let Some(extra) = &request.extra {
                 merge(&mut body, extra);
             }
-            self.endpoint.send(&Post { path, body, check: stream::check_whole }, call).await
+            self.endpoint.send(&Post { path, body, assembly, check: check_reply }, call).await
         };
         if self.spec.vendor == Vendor::Anthropic {
             self.check_for_anthropic(request)?;
-            return send("v1/messages", anthropic::body(&self.spec.model, request, streams)).await;
+            return send("v1/messages", anthropic::body(&self.spec.model, request, streams), || {
+                Box::<anthropic::Events>::default()
+            })
+            .await;
         }
         loop {
             let is_openai_itself = self.is_openai_itself.load(Ordering::Relaxed);
-            match send("chat/completions", openai::body(&self.spec.model, request, streams, is_openai_itself)).await {
+            match send("chat/completions", openai::body(&self.spec.model, request, streams, is_openai_itself), || {
+                Box::<openai::Chunks>::default()
+            })
+            .await
+            {
                 // It is OpenAI behind another address.
                 Err(error) if !is_openai_itself && error.message.contains("Use 'max_completion_tokens'") => {
                     self.is_openai_itself.store(true, Ordering::Relaxed);
@@ -83,6 +94,11 @@ impl Remote {
         if request.logprobs.is_some() {
             return Err(Error::setup("Anthropic gives no log-probabilities"));
         }
+        if request.schema.as_ref().is_some_and(anthropic::has_map) {
+            return Err(Error::setup(
+                "Anthropic needs each object of a schema to name its properties; use a list of pairs",
+            ));
+        }
         if request.temperature.is_some() || request.top_p.is_some() || request.top_k.is_some() {
             let warning =
                 "Anthropic takes no temperature, top_p or top_k, so they are not sent, and replies are sampled";
@@ -95,6 +111,15 @@ impl Remote {
     pub async fn embed(self: &Arc<Self>, text: &str, call: &Call) -> Result<Value> {
         call.mark_sent();
         embeddings::embed(self, text).await
+    }
+}
+
+fn check_reply(reply: &Value) -> Result<(), Setback> {
+    match Reply::read(reply.clone()).map_err(Setback::garbled)?.stop_reason.as_str() {
+        reason @ ("error" | "abort") => {
+            Err(Setback::passing(Error::item(format!("the server broke off its reply ({reason})"))))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -115,8 +115,8 @@ impl Assembly for Chunks {
         false
     }
 
-    fn finish(mut self: Box<Self>, saw_end: bool) -> Option<Value> {
-        let mut message = self.message.filter(|_| saw_end || self.finish_reason.is_some())?;
+    fn finish(mut self: Box<Self>) -> Option<Value> {
+        let mut message = self.message.filter(|_| self.finish_reason.is_some())?;
         message.insert("role".into(), "assistant".into());
         message.entry("content").or_insert(Value::Null);
         if !self.calls.is_empty() {
@@ -131,7 +131,8 @@ impl Assembly for Chunks {
 }
 
 impl Chunks {
-    /// Some servers give no index, or one index to all calls. Then a new id with a name starts a new call.
+    /// Some servers give no index, or one index to all calls. Then a name starts a new call, if it comes with a
+    /// new id or after whole arguments.
     fn add_fragment(&mut self, fragment: &Value) {
         let given = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
         let (index, id, name) =
@@ -139,7 +140,10 @@ impl Chunks {
         let continues = |call: &Value| match (&id, call["id"].as_str()) {
             _ if name.is_none() || call["function"]["name"].is_null() => true,
             (Some(id), Some(own)) => id == own,
-            _ => index.is_some(),
+            _ => {
+                index.is_some()
+                    && call["function"]["arguments"].as_str().is_none_or(|text| text.parse::<Value>().is_err())
+            }
         };
         let last = self.calls.iter().rposition(|(own, _)| index.is_none() || *own == index);
         let place = last.filter(|last| continues(&self.calls[*last].1)).unwrap_or_else(|| {
@@ -193,11 +197,12 @@ mod tests {
                     chunks.add(json!({ "choices": [{ "delta": { "tool_calls": [fragment] } }] }), &call);
                 }
             }
+            chunks.add(json!({ "choices": [{ "finish_reason": "stop" }] }), &call);
             let whole = |(number, pieces): (usize, &Vec<String>)| {
                 json!({ "id": number.to_string(), "type": "function", "function": { "name": "tool", "arguments": pieces.concat() } })
             };
             let expected: Value = arguments.iter().enumerate().map(whole).collect();
-            prop_assert_eq!(&chunks.finish(true).unwrap()["choices"][0]["message"]["tool_calls"], &expected);
+            prop_assert_eq!(&chunks.finish().unwrap()["choices"][0]["message"]["tool_calls"], &expected);
         }
     }
 }

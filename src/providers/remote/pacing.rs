@@ -1,7 +1,7 @@
 //! How many requests an endpoint gets at once.
 //!
-//! Each sign of load takes one away, and ten replies give one back. So a burst of refusals brings
-//! the number down at once to what the server took, and stray ones change nothing.
+//! Each sign of load takes one away, and five replies give one back. So a burst of refusals brings
+//! the number down at once to what the server took, and stray ones, up to one in six, leave it alone.
 
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use crate::error::{Error, Result};
 
-const REPLIES_PER_SLOT: usize = 10;
+const REPLIES_PER_SLOT: usize = 5;
 /// The first request gets this head start, so that a bad key is tried once and not by all.
 const HEAD_START: Duration = Duration::from_secs(1);
 /// Long enough for a run to stop, and short enough that a REPL can try again.
@@ -78,10 +78,7 @@ impl Pacing {
 
     pub fn note_load(&self) {
         let mut state = self.state();
-        // Slots that nobody was using would have to go first, and meanwhile nothing would change.
-        let taken = state.slots - self.free.available_permits().min(state.slots);
-        state.credit =
-            state.credit.min(taken * REPLIES_PER_SLOT).saturating_sub(REPLIES_PER_SLOT).max(REPLIES_PER_SLOT);
+        state.credit = state.credit.saturating_sub(REPLIES_PER_SLOT).max(REPLIES_PER_SLOT);
         state.slots -= self.free.forget_permits(state.slots.saturating_sub(state.credit / REPLIES_PER_SLOT));
     }
 

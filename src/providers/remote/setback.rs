@@ -10,9 +10,11 @@ use crate::net;
 
 const MOST_QUOTED_CHARACTERS: usize = 600;
 
-/// How vendors say that the money, and not the minute's allowance, has run out.
-const EMPTY_QUOTA_SIGNS: [&str; 6] =
-    ["insufficient_quota", "billing_error", "billing_hard_limit", "spend_limit", "credit balance", "api usage limits"];
+/// How vendors say that the money, and not the minute's allowance, has run out: in an error's type or code, or
+/// at the start of its message. The rest of a message may quote the prompt.
+const EMPTY_QUOTA_KINDS: [&str; 4] = ["insufficient_quota", "billing_error", "billing_hard_limit", "spend_limit"];
+const EMPTY_QUOTA_MESSAGES: [&str; 3] =
+    ["your credit balance is too low", "you have reached your specified", "you exceeded your current quota"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -20,6 +22,8 @@ pub enum Cause {
     Load,
     Unreachable,
     Passing,
+    /// A whole reply that cannot be read.
+    Garbled,
     Unauthorized,
     Lasting,
 }
@@ -39,6 +43,15 @@ impl Setback {
 
     pub fn lasting(error: Error) -> Self {
         Self { error, cause: Cause::Lasting, wait: None }
+    }
+
+    pub fn garbled(error: Error) -> Self {
+        Self { error, cause: Cause::Garbled, wait: None }
+    }
+
+    pub fn of_json(error: &serde_json::Error) -> Self {
+        let worded = Error::item(format!("the reply is not valid JSON: {error}"));
+        if error.is_eof() { Self::passing(worded) } else { Self::garbled(worded) }
     }
 
     pub fn silence(idle: Duration) -> Self {
@@ -75,17 +88,19 @@ impl Setback {
             "the server answered {status}: {}",
             message.chars().take(MOST_QUOTED_CHARACTERS).collect::<String>()
         );
-        let (wait, lowercase) = (asked_wait(headers), body.to_lowercase());
+        let (wait, lowercase, error) = (asked_wait(headers), message.to_lowercase(), &parsed["error"]);
+        let kind = format!("{} {} {}", error["type"], error["code"], error["details"]);
         let is_quota_empty = status == 402
-            || matches!(status, 400 | 403 | 429 | 500) && EMPTY_QUOTA_SIGNS.iter().any(|sign| lowercase.contains(sign))
-            || status == 429 && wait.is_none() && lowercase.contains("exceeded your current quota");
+            || EMPTY_QUOTA_KINDS.iter().any(|sign| kind.contains(sign))
+            || wait.is_none() && EMPTY_QUOTA_MESSAGES.iter().any(|start| lowercase.starts_with(start));
+        let is_about_prompt = ["moderation", "flagged", "content policy"].iter().any(|sign| lowercase.contains(sign));
         let (error, cause) = match status {
             _ if is_quota_empty => {
                 let advice = "the account's quota or credit is used up; add to it, and run again to go on from here";
                 return Self::lasting(Error::fatal(format!("{advice} ({said})")));
             }
             401 => (Error::fatal(format!("the key was refused ({said})")), Cause::Unauthorized),
-            403 => (Error::fatal(format!("the key may not do this ({said})")), Cause::Lasting),
+            403 if !is_about_prompt => (Error::fatal(format!("the key may not do this ({said})")), Cause::Lasting),
             300..=399 | 404 | 405 | 501 => {
                 (Error::setup(format!("{said}; check the model's name and the base URL")), Cause::Lasting)
             }

@@ -1,16 +1,17 @@
 //! Reading a successful response, whole or as server-sent events.
 
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use eventsource_stream::Eventsource;
-use futures_util::{StreamExt, future};
+use futures_util::StreamExt;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
+use sse_stream::SseByteStream;
 
 use super::setback::Setback;
-use super::{anthropic, openai};
-use crate::chat::{Call, Original};
+use crate::chat::Call;
 use crate::error::Error;
 use crate::net;
 
@@ -22,7 +23,7 @@ pub trait Assembly: Send {
     /// Says whether that was the last event.
     fn add(&mut self, event: Value, call: &Call) -> bool;
     /// `None` if the model had not finished.
-    fn finish(self: Box<Self>, saw_end: bool) -> Option<Value>;
+    fn finish(self: Box<Self>) -> Option<Value>;
 }
 
 pub fn append(text: &mut Value, piece: &str) {
@@ -32,22 +33,22 @@ pub fn append(text: &mut Value, piece: &str) {
     }
 }
 
-pub fn check_whole(reply: &Value) -> bool {
-    Original::of(reply).is_some()
-}
-
 /// By what the server sent, not by what it was asked for.
-pub async fn read(response: Response, idle: Duration, call: &Call) -> Result<Value, Setback> {
+pub async fn read(
+    response: Response,
+    assembly: Box<dyn Assembly>,
+    idle: Duration,
+    call: &Call,
+) -> Result<Value, Setback> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if content_type.starts_with("text/event-stream") {
-        return read_events(response, idle, call).await;
+        return read_events(response, assembly, idle, call).await;
     }
     let is_page = content_type.starts_with("text/html");
-    let body = read_body(response, idle).await?;
-    match serde_json::from_slice::<Value>(&body) {
+    match serde_json::from_slice::<Value>(&read_body(response, idle).await?) {
         Ok(reply) => Setback::within_success(&reply).map_or(Ok(reply), Err),
         Err(_) if is_page => Err(Setback::lasting(Error::setup("the server sent a web page; check the base URL"))),
-        Err(error) => Err(Setback::passing(Error::item(format!("the reply is not valid JSON: {error}")))),
+        Err(error) => Err(Setback::of_json(&error)),
     }
 }
 
@@ -56,38 +57,37 @@ pub async fn read_body(response: Response, idle: Duration) -> Result<Vec<u8>, Se
     body.map_err(|_| Setback::silence(idle))?.map_err(Setback::passing)
 }
 
-async fn read_events(response: Response, idle: Duration, call: &Call) -> Result<Value, Setback> {
-    let mut total = 0;
-    let bytes = response.bytes_stream().take_while(move |chunk| {
-        total += chunk.as_ref().map_or(0, |chunk| chunk.len());
-        future::ready(total <= MAX_STREAM_BYTES)
+async fn read_events(
+    response: Response,
+    mut assembly: Box<dyn Assembly>,
+    idle: Duration,
+    call: &Call,
+) -> Result<Value, Setback> {
+    // Timed by the bytes, because a server may keep a stream alive with comments.
+    let was_silent = &AtomicBool::new(false);
+    let bytes = futures_util::stream::unfold((response, 0), |(mut response, total)| async move {
+        let chunk = tokio::time::timeout(idle, response.chunk()).await.inspect_err(|_| was_silent.store(true, Relaxed));
+        let chunk = chunk.ok()?.ok()?.filter(|_| total < MAX_STREAM_BYTES)?;
+        let total = total + chunk.len();
+        Some((Ok::<_, Infallible>(chunk), (response, total)))
     });
-    let (mut events, mut assembly) = (bytes.eventsource(), None::<Box<dyn Assembly>>);
-    let stopped = || Setback::passing(Error::item("the stream stopped before the reply was complete"));
-    let trouble = loop {
-        let data = match tokio::time::timeout(idle, events.next()).await {
-            Err(_) => break Some(Setback::silence(idle)),
-            Ok(None | Some(Err(_))) => break Some(stopped()),
-            Ok(Some(Ok(event))) => event.data,
-        };
-        let event = match serde_json::from_str::<Value>(&data) {
-            Ok(event) if event.is_object() => event,
-            _ if data.trim() == "[DONE]" => break None,
-            _ if data.trim().is_empty() => continue,
-            _ => return Err(Setback::passing(Error::item("an event of the stream is not a JSON object"))),
-        };
-        Setback::within_success(&event).map_or(Ok(()), Err)?;
-        let start = || -> Box<dyn Assembly> {
-            if event["type"].is_string() {
-                Box::<anthropic::Events>::default()
-            } else {
-                Box::<openai::Chunks>::default()
-            }
-        };
-        if assembly.get_or_insert_with(start).add(event, call) {
-            break None;
+    let mut events = SseByteStream::new(bytes).boxed();
+    while let Some(Ok(event)) = events.next().await {
+        let data = event.data.as_deref().unwrap_or_default().trim();
+        if data == "[DONE]" {
+            break;
         }
-    };
+        if data.starts_with('{') {
+            let event = serde_json::from_str(data).map_err(|error| Setback::of_json(&error))?;
+            Setback::within_success(&event).map_or(Ok(()), Err)?;
+            if assembly.add(event, call) {
+                break;
+            }
+        }
+    }
     // A reply that was finished has been billed, whatever became of the connection afterwards.
-    assembly.and_then(|assembly| assembly.finish(trouble.is_none())).ok_or_else(|| trouble.unwrap_or_else(stopped))
+    assembly.finish().ok_or_else(|| match was_silent.load(Relaxed) {
+        true => Setback::silence(idle),
+        false => Setback::passing(Error::item("the stream stopped before the reply was complete")),
+    })
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::tabs::Charge;
 use super::{Cache, Entry};
-use crate::error::Result;
+use crate::digest::Hash;
+use crate::error::{Error, Result};
 use crate::{difference, digest};
 
 const LONGEST_INLINE_BYTES: usize = 256;
@@ -50,6 +51,10 @@ fn unpack(db: &Connection, mut request: Value) -> rusqlite::Result<Value> {
     Ok(request)
 }
 
+fn failure_key(key: &Hash) -> Hash {
+    digest::of_json(json!({ "failure": hex::encode(key) }))
+}
+
 impl Cache {
     /// Stores a reply and its charge in one step.
     pub fn put_conversation(&self, entry: &Entry, is_billed: bool, charge: Option<Charge>) -> Result<()> {
@@ -67,6 +72,21 @@ impl Cache {
             charge.iter().try_for_each(|charge| charge.insert(&transaction))?;
             transaction.commit()
         })
+    }
+
+    /// Keeps why a call failed its item. It is no reply: only a replay asks for it.
+    pub fn put_failure(&self, key: &Hash, message: &str) -> Result<()> {
+        self.on_layer(0, |db| {
+            db.execute(
+                "REPLACE INTO calls (key, model, request, reply) VALUES (?, '', '{}', ?)",
+                (failure_key(key), message.as_bytes()),
+            )
+            .map(drop)
+        })
+    }
+
+    pub fn failure(&self, key: &Hash) -> Result<Option<Error>> {
+        Ok(self.get(&failure_key(key))?.map(|message| Error::item(String::from_utf8_lossy(&message))))
     }
 
     /// The stored request to a language model that is most like this one.

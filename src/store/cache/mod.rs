@@ -42,7 +42,7 @@ const MIGRATIONS: [&str; 2] = [
         tab BLOB NOT NULL,
         key BLOB NOT NULL,
         tokens INTEGER NOT NULL,
-        cost REAL NOT NULL,
+        cost REAL,
         PRIMARY KEY (tab, key)
     ) WITHOUT ROWID;",
 ];

@@ -10,7 +10,7 @@ pub struct Charge {
     pub tab: Hash,
     pub key: Hash,
     pub tokens: u64,
-    pub cost: f64,
+    pub cost: Option<f64>,
 }
 
 impl Charge {

@@ -44,6 +44,8 @@ fn a_resumed_run_that_skips_finished_work_still_counts_it_until_it_completes() {
     for _ in 0..2 {
         study("200").exits(1).says("135 tokens spent");
     }
+    workspace.write("warrant.lua", "return { prices = { ['openai:m'] = { input = 1000, output = 2000 } } }");
+    run(&workspace, &server.openai(), code, &["--max-cost", "0.3"]).exits(1).says("$0.270 spent");
     study("400").exits(0);
     study("400").exits(0);
     assert_eq!(server.count(), 40);
@@ -67,13 +69,22 @@ fn a_cost_cap_needs_a_price_and_an_unknown_cost_is_null() {
 
 #[test]
 fn a_server_that_adds_to_the_prompt_or_counts_nothing_cannot_pass_the_cap() {
-    for (usage, most_calls) in [(json!({ "prompt_tokens": 995, "completion_tokens": 5 }), 4), (Value::Null, 63)] {
+    for (usage, most_calls) in [
+        (json!({ "prompt_tokens": 995, "completion_tokens": 5 }), 4),
+        (json!({ "prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 1000 }), 4),
+        (json!({ "prompt_tokens": 0, "completion_tokens": 0 }), 63),
+        (Value::Null, 63),
+    ] {
         let server = StandIn::start(move |_| {
             let mut reply = completion(json!({ "content": "ok" }), "stop");
             reply["usage"] = usage.clone();
             ok(reply)
         });
-        run(&Workspace::new(), &server.openai(), STUDY, &["--max-tokens-total", "4500"]).exits(1).says("is used up");
+        let after_another =
+            format!("llm.open('{}'):chat({{ user = 'a', max_tokens = 10 / 2 }}) {STUDY}", slow_server().openai());
+        run(&Workspace::new(), &server.openai(), &after_another, &["--max-tokens-total", "4500"])
+            .exits(1)
+            .says("is used up");
         assert!((most_calls - 1..=most_calls).contains(&server.count()), "{}", server.count());
     }
 }

@@ -38,6 +38,7 @@ fn whatever_can_change_a_reply_misses_the_cache_and_nothing_else_does() {
     ] {
         assert_eq!([0, 1].map(|_| sends(&server.openai(), request, &[])), [1, 0], "{request}");
     }
+    assert_eq!(sends(&format!("{}?deployment=b", server.openai()), "user = 'a'", &[]), 1);
     assert_eq!(sends(&other.openai(), "user = 'a'", &[]), 1);
     assert_eq!(sends(&server.openai().replace(":m@", ":n@"), "user = 'a'", &[]), 1);
     assert_eq!(sends(&server.openai(), "user = 'a'", &["--seed", "1"]), 1);

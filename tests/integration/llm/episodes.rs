@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::stand_in::{Answer, Asked, StandIn, call, ok, say};
+use super::stand_in::{Answer, Asked, StandIn, call, completion, ok, refuse, say};
 use super::{result, run, script};
 use crate::workspace::{Workspace, column, wait_until};
 
@@ -119,6 +119,44 @@ fn a_killed_episode_goes_on_from_its_last_turn_without_the_cache() {
     let rows = transcript(&workspace);
     assert_eq!((workspace.read("added").as_str(), column(&rows, "seq")), ("...", (0..18).collect()));
     assert_eq!((&rows[17]["kind"], &rows[17]["payload"]), (&json!("final_idea"), &json!({ "sum": "13" })));
+}
+
+#[test]
+fn a_scripts_own_mistake_or_endless_cut_offs_cost_no_further_turns() {
+    let server = StandIn::start(|asked| match asked.body["max_tokens"].as_u64() {
+        Some(1) => {
+            ok(completion(json!({ "tool_calls": [{ "function": { "name": "t", "arguments": "{" } }] }), "length"))
+        }
+        _ => call(asked.turn(), &[("t", json!("{}"))]),
+    });
+    let with_tool = |body: &str, options: &str| {
+        let code = format!(
+            "return model:episode({{ user = 'a', {options} tools = {{ {{ name = 't', run = function(_, e) {body} end }} }} }}).ended"
+        );
+        run(&Workspace::new(), &server.openai(), &code, &[])
+    };
+    with_tool("llm.open('nobody')", "").exits(1).says("unknown provider");
+    with_tool("e:finish({})", "").exits(1).says("called with a dot");
+    assert_eq!(with_tool("", "max_tokens = 1,").exits(0).json()["result"], "cut_off");
+    assert_eq!(server.take().len(), 1 + 1 + 3);
+    with_tool("error('oops')", "max_turns = 1,").exits(0).says("the tool 't' raised an error");
+    assert!(!with_tool("return nil, 'too short'", "max_turns = 2,").stderr.contains("warning"));
+    assert_eq!(server.take()[2].last_text(), "Error: too short");
+}
+
+#[test]
+fn a_failed_call_is_replayed_and_a_transcript_with_no_turn_starts_anew() {
+    let (workspace, server) =
+        (Workspace::new(), StandIn::start(|_| refuse(400, "", "invalid_request_error", "too long")));
+    run(&workspace, &server.openai(), &episode(""), &[]).exits(1);
+    let reader = Workspace::with(&[("theirs.jsonl", &workspace.read("t.jsonl"))]);
+    let code = format!("return select(2, pcall(function() {} end))", episode(""));
+    assert_eq!(
+        run(&reader, &server.openai(), &code, &["--replay", "theirs.jsonl"]).exits(0).json()["result"],
+        "openai:m: the server answered 400: too long"
+    );
+    assert_eq!(result(&workspace, &StandIn::start(adder).openai(), &episode("system = 'Shorter'"))[0], "finished");
+    assert_eq!(column(&transcript(&workspace), "seq"), (0..18).collect::<Value>());
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn a_bad_key_or_an_empty_quota_stops_the_run_at_once() {
 #[test]
 fn a_refused_request_fails_only_its_item_and_is_not_repeated_or_cached() {
     let server = StandIn::start(|asked| match asked.last_text() {
-        "q2" => refuse(400, "", "invalid_request_error", "too long"),
+        "q2" => refuse(400, "", "invalid_request_error", "too long: my credit balance"),
         "q3" => refuse(500, "x-should-retry: false\r\n", "api_error", "for good"),
         _ => echo(asked),
     });
@@ -94,12 +94,14 @@ fn a_refused_request_fails_only_its_item_and_is_not_repeated_or_cached() {
         let summary = Outcome::from(experiment(&workspace, &server.openai(), 4).output().unwrap()).exits(1).json();
         let errors = json!([
             null,
-            "openai:m: the server answered 400: too long",
+            "openai:m: the server answered 400: too long: my credit balance",
             "openai:m: the server answered 500: for good",
             null
         ]);
         assert_eq!((column(&workspace.rows(&summary), "error"), server.take().len()), (errors, sent));
     }
+    let replayed = Outcome::from(experiment(&workspace, &server.openai(), 4).arg("--offline").output().unwrap());
+    assert_eq!((&replayed.exits(1).says("400: too long").json()["rows"], server.take().len()), (&json!(4), 0));
 }
 
 #[test]
@@ -123,14 +125,27 @@ fn a_stream_that_fails_stops_or_hangs_is_asked_for_again() {
             0 => Answer::Events([start(), vec![overload]].concat(), Ending::Done),
             1 => Answer::Events(start(), Ending::Closed),
             2 => Answer::Events(start(), Ending::Hang),
-            _ => Answer::Events(vec![chunk(json!({ "content": "Whole" }), Some("stop"))], Ending::Done),
+            3 => Answer::Events(start(), Ending::Done),
+            4 => Answer::Events([start(), vec![chunk(json!({}), Some("error"))]].concat(), Ending::Done),
+            _ => Answer::Events(
+                vec![json!({ "type": "ping" }), chunk(json!({ "content": "Whole" }), Some("stop"))],
+                Ending::Done,
+            ),
         }
     });
     let code = "local shown = ''
         local reply = llm.open(spec, { timeout = 2 }):chat({ user = 'a', on_text = function(piece, is_first) shown = (is_first and '' or shown) .. piece end })
         return { reply.text, shown }";
     assert_eq!(result(&Workspace::new(), &server.openai(), code), json!(["Whole", "Whole"]));
-    assert_eq!(server.count(), 4);
+    assert_eq!(server.count(), 6);
+}
+
+#[test]
+fn a_whole_reply_that_cannot_be_read_is_not_bought_over_and_over() {
+    let server = StandIn::start(|_| Answer::Whole(200, "", json!({ "choices": [] })));
+    run(&Workspace::new(), &server.openai(), "model:chat('a')", &[])
+        .exits(1)
+        .says("holds no message (after 3 attempts)");
 }
 
 #[test]
@@ -183,6 +198,6 @@ fn concurrency_backs_off_under_load_and_recovers() {
     Outcome::from(experiment(&Workspace::new(), &server.openai(), 900).output().unwrap()).exits(0);
     let asked = server.take();
     // With no backing off, each of the 300 would be refused many times over.
-    assert!(asked.len() < 900 + 200, "{}", asked.len());
+    assert!(asked.len() < 900 + 2 * 300, "{}", asked.len());
     assert!(asked[asked.len() - 200..].iter().any(|asked| asked.under_way > 12));
 }

@@ -154,7 +154,7 @@ fn serve(mut stream: TcpStream, log: &Log, answer: &dyn Fn(&Asked) -> Answer) ->
                 let events: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
                 write!(
                     stream,
-                    "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n{events}"
+                    "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n\u{FEFF}: alive\n\n{events}"
                 )
                 .ok()?;
                 ending
