@@ -5,11 +5,16 @@
 
 mod config;
 
+use std::ops::Range;
+
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
 pub use self::config::Config;
 use super::layers::{CausalAttention, Form, Linear, Past, RmsNorm, Rotation, Stretch, Table, Weights, gate};
+
+/// With fewer rows, reading all the weights would take a thread longer than its arithmetic.
+const FEWEST_BLOCK_ROWS: usize = 48;
 
 #[derive(Clone, Default)]
 pub struct KvCache {
@@ -159,21 +164,54 @@ impl Layer {
 
     /// The next states of the tokens that have queries.
     fn forward(&self, states: &Tensor, rotation: &Rotation, stretches: &mut [Stretch]) -> Result<Tensor> {
-        let CausalAttention { heads, key_heads, size, .. } = self.attention;
-        let projected = self.projections.forward(&self.attention_norm.forward(states)?)?;
-        let turned = |first: usize, heads: usize, norm: usize| {
-            let part = projected.narrow(1, first * size, heads * size)?;
-            rotation.apply(&self.head_norms.as_ref().map_or(Ok(part.clone()), |norms| norms[norm].forward(&part))?)
-        };
-        let (query, key) = (with_queries(&turned(0, heads, 0)?, stretches)?, turned(heads, key_heads, 1)?);
-        let value = projected.narrow(1, (heads + key_heads) * size, key_heads * size)?;
-        let attended = self.attention.forward([&query, &key, &value], stretches)?;
+        let [query, key, value] = self.in_blocks(states.dim(0)?, |rows| self.project(states, rotation, rows))?;
+        let attended = self.attention.forward([&with_queries(&query, stretches)?, &key, &value], stretches)?;
         if attended.dim(0)? == 0 {
             return Ok(attended);
         }
-        let states = self.attention_output.added_to(&attended, &with_queries(states, stretches)?)?;
-        let expanded = self.expand.forward(&self.feed_norm.forward(&states)?)?;
-        self.contract.added_to(&gate(&expanded, self.attention.kernels)?, &states)
+        let states = with_queries(states, stretches)?;
+        let [states] = self.in_blocks(states.dim(0)?, |rows| {
+            let [attended, states] = [&attended, &states].map(|all| all.narrow(0, rows.start, rows.len()));
+            let states = self.attention_output.added_to(&attended?, &states?)?;
+            let expanded = self.expand.forward(&self.feed_norm.forward(&states)?)?;
+            Ok([self.contract.added_to(&gate(&expanded, self.attention.kernels)?, &states)?])
+        })?;
+        Ok(states)
+    }
+
+    /// The queries, keys and values of some rows.
+    fn project(&self, states: &Tensor, rotation: &Rotation, rows: Range<usize>) -> Result<[Tensor; 3]> {
+        let CausalAttention { heads, key_heads, size, .. } = self.attention;
+        let projected =
+            self.projections.forward(&self.attention_norm.forward(&states.narrow(0, rows.start, rows.len())?)?)?;
+        let part = |first: usize, heads: usize| projected.narrow(1, first * size, heads * size)?.contiguous();
+        let turned = |part: Tensor, norm: usize| {
+            rotation.apply(
+                &self.head_norms.as_ref().map_or(Ok(part.clone()), |norms| norms[norm].forward(&part))?,
+                rows.start,
+            )
+        };
+        Ok([turned(part(0, heads)?, 0)?, turned(part(heads, key_heads)?, 1)?, part(heads + key_heads, key_heads)?])
+    }
+
+    /// Outside attention rows do not meet, so with enough of them threads need not wait for each other after each operation.
+    fn in_blocks<const N: usize>(
+        &self,
+        rows: usize,
+        work: impl Fn(Range<usize>) -> Result<[Tensor; N]> + Sync,
+    ) -> Result<[Tensor; N]> {
+        let blocks = rayon::current_num_threads().min(rows / FEWEST_BLOCK_ROWS);
+        if blocks < 2 || self.attention.kernels.is_none() {
+            return work(0..rows);
+        }
+        let done = (0..blocks)
+            .into_par_iter()
+            .map(|block| work(rows * block / blocks..rows * (block + 1) / blocks))
+            .collect::<Result<Vec<_>>>()?;
+        let joined = (0..N)
+            .into_par_iter()
+            .map(|index| Tensor::cat(&done.iter().map(|block| &block[index]).collect::<Vec<_>>(), 0));
+        Ok(joined.collect::<Result<Vec<_>>>()?.try_into().expect("there are N"))
     }
 }
 

@@ -131,7 +131,7 @@ impl Kernels {
 
     pub fn linear(self, input: View, weights: &Packed, finish: Finish) -> Vec<f32> {
         let outputs = weights.outputs();
-        let mut out = zeros(input.rows * outputs);
+        let mut out = vec![0.0; input.rows * outputs];
         if let Packed::Wide(panels) = weights {
             let multiply = |part| vectorized!(self, |simd, part: Part<'a>| part.multiply(simd));
             Part::all(input, panels, finish, &mut out).into_par_iter().for_each(multiply);
@@ -191,7 +191,7 @@ impl Kernels {
 
     /// Of rows that hold `half` gates and then as many values.
     pub fn gate(self, input: &[f32], half: usize) -> Vec<f32> {
-        let mut gated = zeros(input.len() / 2);
+        let mut gated = vec![0.0; input.len() / 2];
         gated.par_chunks_mut(half).zip(input.par_chunks(2 * half)).with_min_len(4).for_each(|(out, row)| {
             vectorized!(self, |simd, row: &'a [f32], out: &'a mut [f32]| {
                 let (gates, values) = row.split_at(out.len());
@@ -214,11 +214,6 @@ impl Kernels {
             with_tile_rows!(S, ROWS => head.attend::<S, ROWS>(simd, scratch, &mut { out }))
         });
     }
-}
-
-/// Cleared by all threads, which would otherwise wait for one.
-fn zeros(length: usize) -> Vec<f32> {
-    (0..length).into_par_iter().with_min_len(1 << 16).map(|_| 0.0).collect()
 }
 
 /// Blocks of equal size, which threads with no sequences of their own can take. A short sequence

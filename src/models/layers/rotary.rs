@@ -29,18 +29,19 @@ impl Rotation {
         })
     }
 
-    /// Of `[tokens, heads × size]`.
-    pub fn apply(&self, states: &Tensor) -> Result<Tensor> {
+    /// Of `[tokens, heads × size]`, which are the step's tokens from the `first` on.
+    pub fn apply(&self, states: &Tensor, first: usize) -> Result<Tensor> {
         let (tokens, width) = states.dims2()?;
         match self {
             Self::Plain { cos, sin } => {
                 let heads = states.reshape((1, tokens, (), 2 * cos.dim(1)?))?.contiguous()?;
-                candle_nn::rotary_emb::rope_thd(&heads, cos, sin)?.reshape((tokens, width))
+                candle_nn::rotary_emb::rope_thd(&heads, &cos.narrow(0, first, tokens)?, &sin.narrow(0, first, tokens)?)?
+                    .reshape((tokens, width))
             }
             Self::Tuned { cos, sin, half } => {
                 let mut turned = with_values(states, <[f32]>::to_vec)?;
                 for (row, (cos, sin)) in
-                    turned.chunks_exact_mut(width).zip(cos.chunks_exact(*half).zip(sin.chunks_exact(*half)))
+                    turned.chunks_exact_mut(width).zip(cos.chunks_exact(*half).zip(sin.chunks_exact(*half)).skip(first))
                 {
                     for (low, high) in row.chunks_exact_mut(2 * half).map(|head| head.split_at_mut(*half)) {
                         for ((low, high), (cos, sin)) in low.iter_mut().zip(high).zip(cos.iter().zip(sin)) {

@@ -106,7 +106,7 @@ proptest! {
         let frequencies = numbers(&random(rng, &[half], 1.0));
         assert_all_forms_agree(|kernels| RmsNorm::load(2 * half, 1e-6, &weights(&scale, &scale, kernels, false))?.forward(&states));
         assert_all_forms_agree(|kernels| gate(&states, kernels));
-        assert_all_forms_agree(|kernels| Rotation::new(&frequencies, 5..5 + rows, &weights(&scale, &scale, kernels, false).form)?.apply(&states));
+        assert_all_forms_agree(|kernels| Rotation::new(&frequencies, 5..7 + rows, &weights(&scale, &scale, kernels, false).form)?.apply(&states, 2));
     }
 
     #[test]
