@@ -1,8 +1,10 @@
 //! Replies out of given transcripts.
 
 use std::collections::HashMap;
+use std::marker::PhantomData;
 use std::path::PathBuf;
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
@@ -12,7 +14,8 @@ use crate::chat::{Reply, Request};
 use crate::difference;
 use crate::digest::{self, Hash};
 use crate::error::{Error, OnFile, Result};
-use crate::store::transcript;
+use crate::store::jsonl;
+use crate::store::transcript::Row;
 
 /// Only openings are indexed. A transcript is read when a request starts as it does.
 #[derive(Default)]
@@ -51,8 +54,9 @@ impl Replay {
 
     /// Other JSONL files, such as a run's rows, may lie among transcripts.
     fn add(&mut self, path: String) -> Result<()> {
-        let Some(Ok(row)) = transcript::rows(&path)?.next() else { return Ok(()) };
-        if let Some(opening) = Opening::read(&row).map_err(|error| error.within(format!("{path}:{}", row.line)))? {
+        let first = jsonl::Reader::open(&path, true)?.next(PhantomData::<Value>)?;
+        let Some(Ok(row)) = first.map(Row::deserialize) else { return Ok(()) };
+        if let Some(opening) = Opening::read(&row).map_err(|error| error.within(&path))? {
             let first = opening.messages().into_iter().next().unwrap_or_default();
             let digest = opening_digest(row.payload["system"].as_str(), first.text(), opening.settings);
             self.by_opening.entry(digest).or_default().push(path.clone());

@@ -212,6 +212,8 @@ fn someone_with_only_the_transcripts_gets_the_same_results() {
         .exits(1)
         .says("temperature\n    recorded: nothing\n    now:      0.3");
 
+    replay(&format!("# mine\n{recorded}"), &episode("")).exits(2).says("theirs/deep/t.jsonl:1: not valid JSON");
+
     // The Python tool althist records no format, settings or keys.
     let mut rows = transcript(&author);
     for payload in rows.iter_mut().map(|row| row["payload"].as_object_mut().unwrap()) {
