@@ -99,7 +99,7 @@ local function answer(call, tool, turn)
     content, complaint = call_tool(tool, call.args or {}, { turn = turn, finish = finish })
   end
   local message =
-    { role = "tool", tool_call_id = call.id, content = content or "Error: " .. complaint, is_error = not content }
+    { role = "tool", tool_call_id = call.id, content = content or ("Error: " .. complaint), is_error = not content }
   return message, content and final or nil
 end
 
@@ -148,8 +148,9 @@ end
 local function answer_calls(state, turn, recorded)
   local final, rows, calls = recorded.final, {}, recorded.reply.tool_calls
   for index, call in ipairs(calls) do
-    local result, ending = recorded.results[index], nil
+    local result = recorded.results[index]
     if not result then
+      local ending
       result, ending = answer(call, state.tools[call.name], turn)
       final = final or ending
       local asked = { turn = turn, id = call.id, name = call.name, args = call.args or call.arguments }

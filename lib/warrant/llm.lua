@@ -9,7 +9,7 @@ local llm = {}
 ---@field concurrency? integer The most requests at once to the endpoint. Default 64. The first to use it decides.
 ---@field timeout? number Seconds of silence after which a request is tried again. Default 600, in a stream 300.
 ---@field retries? integer Default 10.
----@field key_variable? string The name of the environment variable that holds the key, in place of the vendor's usual one.
+---@field key_variable? string The name of the key's environment variable, in place of the vendor's usual one.
 ---@field precision? "f32"|"f16" Of a local model.
 ---@field device? string Of a local model.
 ---@field template? string A Jinja chat template to use in place of a local model's own.
@@ -42,11 +42,12 @@ function llm.transcript(path) end
 ---@field arguments? string As the model wrote them.
 ---@field error? string Why it cannot be run: its tool is unknown, or its arguments are broken or do not fit.
 
+---`run` gives a string, a value to send as JSON, or nil and a complaint.
 ---@class warrant.Tool
 ---@field name string
 ---@field description? string
 ---@field parameters? table The JSON Schema of its arguments. By default it takes none.
----@field run? fun(args: table, episode: warrant.EpisodeControl): any, string? Gives a string, a value to send as JSON, or nil and a complaint.
+---@field run? fun(args: table, episode: warrant.EpisodeControl): any, string?
 
 ---@class warrant.Conversation
 ---@field system? string
@@ -70,7 +71,7 @@ function llm.transcript(path) end
 ---@field cache_prompt? boolean Asks Anthropic to cache the prompt. Episodes do so by default.
 ---@field extra? table Further fields of a hosted model's request.
 ---@field stream? boolean Has the server stream. By default it does with `on_text`, or past 21,333 `max_tokens`.
----@field on_text? fun(piece: string, is_first: boolean) Gets the text as it comes. A retry starts with a first piece again.
+---@field on_text? fun(piece: string, is_first: boolean) Gets the text as it comes. A retry has a first piece again.
 
 ---A count that the server did not give is nil.
 ---@class warrant.Usage
@@ -125,7 +126,7 @@ function Llm:chat(request) end
 ---@field finish fun(result?: table) Ends the episode once this turn's calls have been answered.
 
 ---@class warrant.Outcome
----@field ended "finished"|"answered"|"max_turns"|"cut_off"|"refusal" By a tool, by a reply with no call, or short of both.
+---@field ended "finished"|"answered"|"max_turns"|"cut_off"|"refusal" A tool finishes; a reply with no call answers.
 ---@field result? any What the tool gave to `finish`, or the last reply's `value`.
 ---@field text string The last reply's.
 ---@field turns integer
@@ -146,13 +147,13 @@ function Llm:embed(text) end
 
 ---@class warrant.Forcing : warrant.Conversation
 ---@field layers? integer[] 0 is the embeddings, N the Nth layer's output and -1 the last, which has its norm.
----@field save? string The safetensors file for them: `token_ids`, and `layer.N` as `[tokens, hidden]` in f32, N from 0.
+---@field save? string A safetensors file for `token_ids`, and `layer.N` as `[tokens, hidden]` in f32, N from 0.
 
 ---@class warrant.Forced
 ---@field token_ids integer[]
 ---@field tokens string[]
 ---@field logprobs number[] Of each token given those before it. The first is `json.null`.
----@field turns { first: integer, last: integer, logprob: number }[] Each assistant message's tokens, with its end token.
+---@field turns { first: integer, last: integer, logprob: number }[] Each assistant message, with its end token.
 ---@field logprob? number The sum over `turns`. Nil if there are none.
 
 ---Teacher forcing: what a `local` model makes of a given conversation. With `layers` it is computed each time.
