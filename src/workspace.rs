@@ -51,8 +51,12 @@ pub fn open_text(path: &str) -> Result<Box<dyn BufRead>> {
         Some(bytes) => Box::new(Cursor::new(bytes)),
         None => Box::new(File::open(path).cannot("read", path)?),
     };
+    Ok(as_text(bytes))
+}
+
+pub fn as_text(bytes: impl Read + 'static) -> Box<dyn BufRead> {
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(Box::new(BufReader::with_capacity(1 << 16, text)))
+    Box::new(BufReader::with_capacity(1 << 16, text))
 }
 
 pub fn read_text(path: &str) -> Result<String> {

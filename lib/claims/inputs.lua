@@ -123,36 +123,99 @@ local function read_gold(entries, place)
   return gold
 end
 
----Reads `{id, claim, cited_doc_ids, evidence}`, of which only `claim` must be there.
+---@param row any
+---@param place string
+---@return claims.Claim
+local function read_claim(row, place)
+  local fields = fields_of(row, place)
+  expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
+  local cited, seen = {}, {}
+  for _, id in ipairs(as_list(fields.cited_doc_ids)) do
+    local key = inputs.key(id, place)
+    if not seen[key] then
+      seen[key] = true
+      table.insert(cited, key)
+    end
+  end
+  if fields.id ~= nil then
+    inputs.key(fields.id, place)
+  end
+  return {
+    id = type(fields.id) == "number" and math.tointeger(fields.id) or fields.id,
+    text = text.trim(fields.claim),
+    cited = cited,
+    gold = fields.evidence ~= nil and by_document(fields.evidence, place, read_gold) or nil,
+    place = place,
+  }
+end
+
+---Streams `{id, claim, cited_doc_ids, evidence}`, of which only `claim` must be there. Gives each with its position.
+---@param path string
+---@return fun(): claims.Claim?, integer
+function inputs.each_claim(path)
+  local next_row, count = jsonl.rows(path), 0
+  return function()
+    local row, line = next_row()
+    expect(line or count > 0, path, "the file has no claims")
+    count = count + (line and 1 or 0)
+    return line and read_claim(row, path .. ":" .. line), count
+  end
+end
+
 ---@param path string
 ---@return claims.Claim[]
 function inputs.claims(path)
   local claims = {}
+  for claim, position in inputs.each_claim(path) do
+    claims[position] = claim
+  end
+  return claims
+end
+
+---Claims by id. A claim with none gets its position, and a repeated one stops the run.
+---@param claims claims.Claim[]
+---@return table<string, claims.Claim>
+function inputs.by_id(claims)
+  local by_id = {}
+  for position, claim in ipairs(claims) do
+    claim.id = claim.id or position
+    local key = inputs.key(claim.id, claim.place)
+    if by_id[key] and by_id[key].text ~= claim.text then
+      run.stop(("%s: another claim has the id %s, at %s"):format(claim.place, key, by_id[key].place))
+    end
+    by_id[key] = claim
+  end
+  return by_id
+end
+
+---@class claims.Completion
+---@field claim_id string
+---@field completion? string Nil for a generation that failed.
+---@field prompt? string
+---@field truncated? boolean
+---@field place string
+
+---Reads `{claim_id, completion}`. A row with a null completion or an `error` is a failed generation.
+---@param path string
+---@return claims.Completion[]
+function inputs.completions(path)
+  local completions = {}
   for row, line in jsonl.rows(path) do
     local place = path .. ":" .. line
     local fields = fields_of(row, place)
-    expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
-    local cited, seen = {}, {}
-    for _, id in ipairs(as_list(fields.cited_doc_ids)) do
-      local key = inputs.key(id, place)
-      if not seen[key] then
-        seen[key] = true
-        table.insert(cited, key)
-      end
-    end
-    if fields.id ~= nil then
-      inputs.key(fields.id, place)
-    end
-    table.insert(claims, {
-      id = type(fields.id) == "number" and math.tointeger(fields.id) or fields.id,
-      text = text.trim(fields.claim),
-      cited = cited,
-      gold = fields.evidence ~= nil and by_document(fields.evidence, place, read_gold) or nil,
+    local has_failed = fields.completion == nil and (fields.error or row.completion == json.null)
+    expect(fields.claim_id, place, "the row has no 'claim_id'")
+    expect(type(fields.completion) == "string" or has_failed, place, "the row has no text in 'completion'")
+    table.insert(completions, {
+      claim_id = inputs.key(fields.claim_id, place),
+      completion = fields.completion,
+      prompt = fields.prompt,
+      truncated = fields.truncated,
       place = place,
     })
   end
-  expect(#claims > 0, path, "the file has no claims")
-  return claims
+  expect(#completions > 0, path, "the file has no completions")
+  return completions
 end
 
 ---Reads `{doc_id, title, abstract}`. The abstract, also named `text`, is a string or a list of sentences.

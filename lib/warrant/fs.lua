@@ -29,6 +29,12 @@ function fs.exists(path) end
 ---@return boolean
 function fs.is_dir(path) end
 
+---Whether two paths lead to one existing file.
+---@param a string
+---@param b string
+---@return boolean
+function fs.is_same(a, b) end
+
 ---The paths of a folder's entries, sorted.
 ---@param folder string
 ---@return string[]

@@ -19,6 +19,11 @@ local search = {}
 ---@return warrant.TextIndex
 function search.bm25(texts, options) end
 
+---Reads a BM25 index that `save` wrote.
+---@param path string
+---@return warrant.TextIndex
+function search.load(path) end
+
 ---Builds an exact index of vectors.
 ---@param vectors (warrant.Vector|number[])[]
 ---@return warrant.VectorIndex
@@ -33,6 +38,10 @@ local TextIndex = {}
 ---@param k? integer Default 10.
 ---@return warrant.Hit[]
 function TextIndex:search(query, k) end
+
+---Writes it to a file.
+---@param path string
+function TextIndex:save(path) end
 
 ---@class warrant.VectorIndex
 ---@operator len: integer

@@ -68,6 +68,11 @@ function text.lower(content) end
 ---@return string
 function text.normalize(content) end
 
+---One spelling for accents, and no other change: NFC.
+---@param content string
+---@return string
+function text.compose(content) end
+
 ---The SHA-256 of a string, in hexadecimal.
 ---@param content string
 ---@return string

@@ -9,6 +9,9 @@
 ---@field items any[]|fun(flags: table): any[]|function A list or an iterator. It is read before any row starts.
 ---@field row fun(item: any, flags: table): table An error fails only this item.
 ---@field metrics? table<string, warrant.Metric|fun(rows: any[]): number?> Failed rows are left out.
+---@field count_failed? boolean Metrics get the failed rows too.
+---@field lead? string[] The metrics to show first.
+---@field identify? fun(item: any): table Fields that the item's row has even if it fails.
 ---@field group? string The row field whose groups are resampled for intervals.
 ---@field show? fun(row: any, flags: table): string? Text to print for each row, in input order.
 ---@field concurrency? integer Items under way at a time. Default 64.

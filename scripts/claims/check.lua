@@ -4,12 +4,13 @@ local evidence = require("claims.evidence")
 local inputs = require("claims.inputs")
 local models = require("warrant.models")
 local report = require("claims.report")
+local retrieval = require("claims.retrieval")
 local run = require("warrant.run")
 local scifact = require("claims.scifact")
 local verdict = require("claims.verdict")
 
----@type claims.Corpus
-local corpus
+---@type claims.Corpus, claims.Finder
+local corpus, find
 
 ---@type warrant.Experiment
 return {
@@ -26,6 +27,7 @@ return {
         documents.uncited_count
       ),
     },
+    fuse = { default = false, help = "retrieve by embeddings as well as by BM25" },
     sentences = {
       default = evidence.sentence_count,
       type = "integer",
@@ -48,11 +50,12 @@ return {
     corpus = inputs.corpus(flags.corpus)
     -- Fetches the model now, so that a wrong name is reported before any other work.
     models.nli(flags.nli):max_tokens()
+    find = retrieval.finder(corpus, flags.fuse and models.embedder(flags.embedder, { precision = "f32" }) or nil)
     return claims
   end,
 
   row = function(claim, flags)
-    local found, source = documents.for_claim(claim, corpus, flags.retrieve)
+    local found, source = documents.for_claim(claim, corpus, find, flags.retrieve)
     local row = checker.check(claim.text, found, {
       nli = models.nli(flags.nli),
       -- It is cheap, and in f32 the same sentences are chosen under every --precision.

@@ -39,7 +39,11 @@ fn open(lua: &Lua, path: &str, options: &ReadOptions) -> Result<Reader> {
 }
 
 fn rows(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<Function> {
-    let (mut open_reader, marks) = (Some(open(lua, &path, &options)?), Marks::of(lua));
+    iterator(lua, open(lua, &path, &options)?)
+}
+
+pub fn iterator(lua: &Lua, reader: Reader) -> Result<Function> {
+    let (mut open_reader, marks) = (Some(reader), Marks::of(lua));
     Ok(lua.create_function_mut(move |lua, ()| {
         if let Some(reader) = &mut open_reader
             && let Some(row) = reader.next(Builder::exact(lua, &marks))?

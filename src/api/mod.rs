@@ -1,6 +1,7 @@
 //! The native Lua modules. Each converts, calls an engine, and converts back.
 //! Their annotations, which are also their docs, are in `lib/warrant/`.
 
+mod archive;
 mod fs;
 mod http;
 mod json;
@@ -24,7 +25,8 @@ use crate::error::Result;
 
 type Install = fn(&Module) -> Result<()>;
 
-pub const MODULES: [(&str, Install); 13] = [
+pub const MODULES: [(&str, Install); 14] = [
+    ("archive", archive::install),
     ("fs", fs::install),
     ("http", http::install),
     ("json", json::install),

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::store::runs::{self, StoredRun};
 use crate::terminal;
 
-const HOSTS_FIELDS: [&str; 6] = ["estimates", "items", "rows", "failed", "group", "error"];
+const HOSTS_FIELDS: [&str; 7] = ["count_failed", "estimates", "items", "rows", "failed", "group", "error"];
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("seed", |lua, ()| Ok(Context::of(lua).seed))?;

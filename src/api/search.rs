@@ -1,5 +1,7 @@
 //! `warrant.search`
 
+use std::path::PathBuf;
+
 use mlua::{BorrowedStr, Lua, MetaMethod, UserData, UserDataMethods, Value};
 use serde_json::json;
 
@@ -16,6 +18,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("bm25", |_, (List(texts), Options(options)): (List<String>, _)| {
         Ok(TextIndex(bm25::Bm25::new(&texts, options)?))
     })?;
+    module.function("load", |_, path: PathBuf| bm25::Bm25::load(&path).map(TextIndex))?;
     module.function("vectors", |_, List(vectors): List<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))
 }
 
@@ -27,6 +30,7 @@ impl UserData for TextIndex {
         methods.add_method("search", |lua, index, (query, k): (BorrowedStr, Option<usize>)| {
             hits(lua, &index.0.search(&query, k.unwrap_or(DEFAULT_HITS)))
         });
+        methods.add_method("save", |_, index, path: PathBuf| Ok(index.0.save(&path)?));
         methods.add_meta_method(MetaMethod::Len, |_, index, ()| Ok(index.0.len()));
         methods.add_meta_method(MetaMethod::ToString, |_, index, ()| Ok(format!("bm25({} texts)", index.0.len())));
     }

@@ -28,6 +28,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("trim", |_, text: Str| Ok(text.trim().to_owned()))?;
     module.function("lower", |_, text: Str| Ok(text.to_lowercase()))?;
     module.function("normalize", |_, text: Str| Ok(text::normalize(&text)))?;
+    module.function("compose", |_, text: Str| Ok(text::compose(&text)))?;
     module.function("digest", |_, text: LuaString| Ok(crate::digest::of_bytes(&text.as_bytes())))?;
     module.function("wrap", wrap)
 }

@@ -36,7 +36,8 @@ pub fn add_run(report: &mut Report, manifest: &Value) {
     }
     if report.failed {
         let failed = format!("{} of {} failed", payload["failed"], counted(count(&payload["rows"]), "item"));
-        terminal::warn(&format!("{failed}; metrics leave them out, and each one's row has its error"));
+        let treatment = if payload["count_failed"] == true { "count them" } else { "leave them out" };
+        terminal::warn(&format!("{failed}; metrics {treatment}, and each one's row has its error"));
     }
     if report.error.is_none() || has_rows {
         let parts = [

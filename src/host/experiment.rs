@@ -15,11 +15,11 @@ use super::script::field;
 use crate::api::metric::{Metric, OverOptions};
 use crate::bridge::from_json::{Builder, Marks};
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
-use crate::bridge::{from_json, to_json};
+use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, OnFile, Result};
 use crate::store::{jsonl, runs};
 use crate::terminal::{self, Progress};
-use crate::workspace;
+use crate::{suggest, workspace};
 
 #[derive(Clone, Copy)]
 pub struct Shard {
@@ -55,6 +55,9 @@ pub struct Experiment {
     group: Option<String>,
     concurrency: NonZeroUsize,
     show: Option<Function>,
+    identify: Option<Function>,
+    count_failed: bool,
+    lead: Vec<String>,
 }
 
 impl Experiment {
@@ -68,6 +71,10 @@ impl Experiment {
                 metrics.insert(name, metric.ok_or_else(|| Error::item("metrics: each metric needs a name"))?);
             }
         }
+        let lead: Vec<String> = field(table, "lead")?.unwrap_or_default();
+        if let Some(name) = lead.iter().find(|name| !metrics.contains_key(*name)) {
+            return Err(Error::item(suggest::unknown("metric", name, metrics.keys())).within("lead"));
+        }
         let concurrency = field::<usize>(table, "concurrency")?.map_or(Some(DEFAULT_CONCURRENCY), NonZeroUsize::new);
         Ok(Self {
             items: field(table, "items")?.ok_or_else(|| missing("items"))?,
@@ -76,6 +83,9 @@ impl Experiment {
             group: field(table, "group")?,
             concurrency: concurrency.ok_or_else(|| Error::item("concurrency must be 1 or more"))?,
             show: field(table, "show")?,
+            identify: field(table, "identify")?,
+            count_failed: field(table, "count_failed")?.unwrap_or(false),
+            lead,
         })
     }
 
@@ -105,7 +115,9 @@ impl Experiment {
         let mut recorder = host.context.recorder();
         let rows_path = recorder.open()?.1.join(runs::ROWS);
         recorder.rows()?;
-        recorder.payload["metrics"] = self.metrics.keys().map(|name| (name.clone(), Json::Null)).collect();
+        recorder.payload["metrics"] =
+            self.lead.iter().chain(self.metrics.keys()).map(|name| (name.clone(), Json::Null)).collect();
+        recorder.payload.extend(self.count_failed.then(|| ("count_failed".into(), true.into())));
         recorder.payload.insert("output".into(), json!(rows_path));
         recorder.payload.extend(self.group.clone().map(|group| ("group".into(), group.into())));
         Ok(rows_path)
@@ -132,7 +144,13 @@ impl Experiment {
                 repeated.get_or_insert_with(|| id.clone());
             }
             if plan.shard.is_none_or(|shard| (position - 1) % shard.count == shard.index) {
-                items.push(Item { id, has_own_id, value });
+                let fields = match &self.identify {
+                    Some(identify) => {
+                        options::parse(&host.lua, &identify.call(&value)?).map_err(|error| error.within("identify"))?
+                    }
+                    None => serde_json::Map::new(),
+                };
+                items.push(Item { id, has_own_id, fields, value });
             }
         }
         if let Some(id) = repeated {
@@ -173,7 +191,7 @@ impl Experiment {
     fn measure(&self, host: &Host, rows_path: &Path, failed: usize) -> Result<()> {
         let mut untouched = None;
         for (name, metric) in &self.metrics {
-            let rows = untouched.take().map_or_else(|| read_good_rows(host, rows_path), Ok)?;
+            let rows = untouched.take().map_or_else(|| read_rows(host, rows_path, self.count_failed), Ok)?;
             // A custom metric is handed the rows themselves, and may change them.
             untouched = Some(rows.clone()).filter(|_| !metric.is_custom());
             let options = OverOptions { group: self.group.clone(), ..OverOptions::default() };
@@ -189,11 +207,11 @@ impl Experiment {
     }
 }
 
-fn read_good_rows(host: &Host, path: &Path) -> Result<Table> {
+fn read_rows(host: &Host, path: &Path, with_failed: bool) -> Result<Table> {
     let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
     let mut reader = jsonl::Reader::open(&path.to_string_lossy(), false)?;
     while let Some(Value::Table(row)) = reader.next(Builder::exact(&host.lua, &marks))? {
-        if !row.contains_key("error")? {
+        if with_failed || !row.contains_key("error")? {
             rows.raw_push(row)?;
         }
     }

@@ -17,6 +17,8 @@ pub struct Item {
     pub id: Json,
     /// Otherwise its id is its position.
     pub has_own_id: bool,
+    /// Its row has these even if it fails.
+    pub fields: Map<String, Json>,
     pub value: Value,
 }
 
@@ -42,6 +44,7 @@ impl<'a> Rows<'a> {
     pub fn add(&mut self, index: usize, item: &Item, outcome: Result<Value>) -> Result<()> {
         let id = &item.id;
         let mut row = Map::from_iter([("id".into(), id.clone())]);
+        row.extend(item.fields.clone());
         match outcome.and_then(|returned| self.fields_of(&returned)) {
             Ok(mut fields) => {
                 if item.has_own_id && fields.shift_remove("id").is_some_and(|other| other != *id) {

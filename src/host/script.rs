@@ -10,8 +10,20 @@ use crate::error::{Error, Result};
 use crate::workspace::{self, Source};
 
 const COMMAND_KEYS: [&str; 4] = ["about", "flags", "stage", "main"];
-const EXPERIMENT_KEYS: [&str; 9] =
-    ["about", "flags", "stage", "items", "row", "metrics", "group", "concurrency", "show"];
+const EXPERIMENT_KEYS: [&str; 12] = [
+    "about",
+    "flags",
+    "stage",
+    "items",
+    "row",
+    "metrics",
+    "group",
+    "concurrency",
+    "show",
+    "identify",
+    "count_failed",
+    "lead",
+];
 
 pub enum Script {
     /// It has done its work already, and returned these.

@@ -1,15 +1,19 @@
 //! BM25, with Lucene's form of the inverse document frequency.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use rust_stemmers::{Algorithm, Stemmer};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Hit, best};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::error::{Error, OnFile, Result};
+use crate::{text, workspace};
 
-#[derive(Deserialize)]
+/// Of a saved index. Raise it when words are split or stemmed otherwise.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     k1: f64,
@@ -24,7 +28,9 @@ impl Default for Options {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Bm25 {
+    format: u32,
     options: Options,
     stopwords: HashSet<String>,
     term_ids: HashMap<String, usize>,
@@ -41,6 +47,7 @@ impl Bm25 {
         }
         let stopwords = options.stopwords.iter().map(|word| text::normalize(word)).collect();
         let mut index = Self {
+            format: FORMAT,
             options,
             stopwords,
             term_ids: HashMap::new(),
@@ -65,8 +72,22 @@ impl Bm25 {
             }
             index.lengths.push(length);
         }
-        index.mean_length = index.lengths.iter().copied().map(f64::from).sum::<f64>() / texts.len() as f64;
+        index.mean_length = index.lengths.iter().copied().map(f64::from).sum::<f64>() / texts.len().max(1) as f64;
         Ok(index)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        workspace::write_whole(path, &serde_json::to_vec(self).map_err(Error::item)?[..])
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let index = serde_json::from_slice::<Self>(&std::fs::read(path).cannot("read", path)?).ok();
+        let is_sound = |index: &Self| {
+            index.term_ids.values().all(|id| *id < index.postings.len())
+                && index.postings.iter().flatten().all(|(document, _)| (*document as usize) < index.len())
+        };
+        let index = index.filter(|index| index.format == FORMAT && is_sound(index));
+        index.ok_or_else(|| Error::item(format!("{} is not an index of format {FORMAT}", path.display())))
     }
 
     pub fn len(&self) -> usize {

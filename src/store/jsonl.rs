@@ -30,7 +30,7 @@ impl Reader {
         Ok(Self::new(workspace::open_text(path)?, path, drop_torn_end))
     }
 
-    fn new(input: Box<dyn BufRead>, path: &str, drop_torn_end: bool) -> Self {
+    pub fn new(input: Box<dyn BufRead>, path: &str, drop_torn_end: bool) -> Self {
         Self { input, path: path.into(), buffer: Vec::new(), line: 0, drop_torn_end }
     }
 

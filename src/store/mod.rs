@@ -1,5 +1,6 @@
-//! What is kept on disk: JSONL files, the call cache, runs and transcripts.
+//! What is kept on disk: JSONL files, archives, the call cache, runs and transcripts.
 
+pub mod archive;
 pub mod cache;
 mod claims;
 pub mod in_flight;

@@ -12,6 +12,10 @@ use unicode_segmentation::UnicodeSegmentation;
 pub use self::sentences::sentences;
 use crate::error::{Error, Result};
 
+pub fn compose(text: &str) -> String {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
+}
+
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Span<'a> {
     pub text: &'a str,

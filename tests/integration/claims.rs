@@ -55,6 +55,27 @@ fn verdicts_are_in_scifacts_format_and_score_the_same_from_the_file() {
 }
 
 #[test]
+fn the_index_is_kept_between_runs_and_embeddings_find_what_shares_no_word() {
+    let workspace = workspace();
+    workspace.write("claims.jsonl", r#"{"claim": "Puppies sprint.", "cited_doc_ids": [1]}"#);
+    let retrieve = |options: &[&str]| {
+        let summary = workspace.json(&[&["claims", "retrieve"], &CHECK[2..6], options].concat());
+        (summary["metrics"]["ndcg_at_10"].as_f64().unwrap(), workspace.rows(&summary)[0]["doc_ids"][0].clone())
+    };
+    let indexes = || -> Vec<_> {
+        let files = workspace.path(".warrant/indexes").read_dir().unwrap().flatten();
+        files.map(|file| (file.path(), file.metadata().unwrap().modified().unwrap())).collect()
+    };
+    assert_eq!(retrieve(&[]), (0.0, Value::Null));
+    let kept = indexes();
+    assert_eq!((retrieve(&["--fuse"]), indexes()), ((1.0, json!("1")), kept.clone()));
+    std::fs::write(&kept[0].0, "damaged").unwrap();
+    assert_eq!(retrieve(&[]).0, 0.0);
+    workspace.replace("corpus.jsonl", "The cat is black", "Puppies sleep");
+    assert_eq!((retrieve(&[]).1, indexes().len()), (json!("b"), 2));
+}
+
+#[test]
 fn an_edited_threshold_reruns_without_weights() {
     let workspace = workspace();
     check(&workspace, &[]).exits(0);

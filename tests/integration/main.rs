@@ -3,7 +3,9 @@
 mod backends;
 mod claims;
 mod commands;
+mod datasets;
 mod docs;
+mod evaluation;
 mod experiments;
 mod llm;
 mod network;

@@ -7,7 +7,7 @@ mod episodes;
 mod faults;
 mod local;
 mod replies;
-mod stand_in;
+pub mod stand_in;
 
 use std::process::Command;
 

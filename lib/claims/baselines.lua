@@ -1,0 +1,20 @@
+---SNOs that no model wrote, to read a model's figures against.
+
+local tasks = require("claims.tasks")
+
+---@type table<string, fun(claim: claims.Claim, documents: claims.Document[], corpus: claims.Corpus): string>
+return {
+  ---The gold claim with people's rationales.
+  gold = function(claim, _, corpus)
+    return tasks.sno(claim.text, tasks.gold_evidence(claim, corpus))
+  end,
+
+  ---The first document's last sentence, as both the hypothesis and its evidence.
+  copy = function(_, documents)
+    local last = ""
+    for _, sentence in ipairs(documents[1].sentences) do
+      last = sentence ~= "" and sentence or last
+    end
+    return tasks.sno(last, { { document = documents[1].id, text = last, label = "supports" } })
+  end,
+}

@@ -1,0 +1,89 @@
+---Gets a dataset's files, from its host or from what the user already has.
+
+local archive = require("warrant.archive")
+local fs = require("warrant.fs")
+local http = require("warrant.http")
+local run = require("warrant.run")
+
+local datasets = {}
+
+---`convert` writes `corpus.jsonl` and each `claims_SPLIT.jsonl`, and gives the splits.
+---@class claims.Dataset
+---@field name string
+---@field license string
+---@field base_url string
+---@field downloads { name: string, sha256: string }[]
+---@field convert fun(files: claims.File[], folder: string): string[]
+
+---@class claims.File
+---@field name string Without its folders, in lower case.
+---@field place string For messages.
+---@field rows fun(): (fun(): any, integer)
+
+---@param name string
+---@return boolean
+local function is_archive(name)
+  return (name:find("%.zip$") or name:find("%.tar%.gz$") or name:find("%.tgz$")) ~= nil
+end
+
+---The JSONL files in an archive or a folder, and in that folder's archives. The least deep come first.
+---@param path string
+---@return claims.File[]
+function datasets.files(path)
+  local files, packed, names = {}, {}, archive.list(path)
+  table.sort(names, function(a, b)
+    local depth_a, depth_b = select(2, a:gsub("/", "")), select(2, b:gsub("/", ""))
+    return depth_a < depth_b or depth_a == depth_b and a < b
+  end)
+  for _, name in ipairs(names) do
+    local own = (fs.name(name) or ""):lower()
+    if own:find("%.jsonl$") then
+      local function rows()
+        return archive.rows(path, name)
+      end
+      table.insert(files, { name = own, place = fs.join(path, name), rows = rows })
+    elseif is_archive(own) and fs.is_dir(path) then
+      table.insert(packed, fs.join(path, name))
+    end
+  end
+  for _, inner in ipairs(packed) do
+    local more = datasets.files(inner)
+    table.move(more, 1, #more, #files + 1, files)
+  end
+  return files
+end
+
+---The first file of this name.
+---@param files claims.File[]
+---@param name string
+---@return claims.File?
+function datasets.find(files, name)
+  for _, file in ipairs(files) do
+    if file.name == name then
+      return file
+    end
+  end
+  return nil
+end
+
+---Fetches what `folder` lacks. A broken download goes on where it stopped.
+---@param dataset claims.Dataset
+---@param folder string
+---@param options { mirror?: string, checksums: boolean }
+function datasets.download(dataset, folder, options)
+  for _, download in ipairs(dataset.downloads) do
+    local path, sha256 = fs.join(folder, download.name), options.checksums and download.sha256 or nil
+    if not fs.exists(path) or sha256 and fs.digest(path) ~= sha256 then
+      local url = (options.mirror or dataset.base_url):gsub("/*$", "/", 1) .. download.name
+      run.log("downloading " .. download.name)
+      local ok, problem = pcall(http.download, url, path, { sha256 = sha256 })
+      if not ok then
+        local if_changed = tostring(problem):find("SHA-256", 1, true) and ", and --no-checksums takes a changed one"
+          or ""
+        run.stop(("%s; --from takes files that you have%s"):format(problem, if_changed))
+      end
+    end
+  end
+end
+
+return datasets

@@ -1,0 +1,144 @@
+---Judges one SNO: runs the stages, and adds what is reported beside them.
+
+local chirality = require("claims.chirality")
+local json = require("warrant.json")
+local quoting = require("claims.quoting")
+local run = require("warrant.run")
+local stages = require("claims.stages")
+local support = require("claims.support")
+local tasks = require("claims.tasks")
+local text = require("warrant.text")
+local topology = require("warrant.topology")
+
+local evaluation = {}
+
+---In words. A shorter phrase may be in a document by chance.
+local SHORTEST_COPY = 4
+
+---Every row has these, as null if their stage was skipped or dropped.
+local FIXED_FIELDS = {
+  "citation_valid",
+  "entailment_score",
+  "entailment_pass",
+  "semantic_similarity",
+  "similarity_pass",
+  "paraphrase_accepted",
+}
+
+---Runs the stages in order, up to a gate that fails. One that another asks about runs early, and only once.
+---@param case claims.Case
+---@return table validation, table<string, boolean> passed, boolean was_stopped
+local function run_stages(case)
+  local validation, passed, by_name = {}, {}, {}
+  for _, stage in ipairs(stages) do
+    by_name[stage.name] = stage
+  end
+  function case.passes(name)
+    local stage = by_name[name]
+    if stage and passed[name] == nil then
+      -- False meanwhile, so that stages which ask about each other come to an end.
+      passed[name] = false
+      local fields = stage.run(case)
+      if type(fields) ~= "table" or type(fields[stage.pass]) ~= "boolean" then
+        run.stop(("the stage %s must give a table with true or false in '%s'"):format(name, stage.pass))
+      end
+      for field, value in pairs(fields) do
+        validation[field] = value
+      end
+      passed[name] = fields[stage.pass]
+    end
+    return passed[name]
+  end
+  for _, stage in ipairs(stages) do
+    if not case.passes(stage.name) and stage.gate then
+      return validation, passed, true
+    end
+  end
+  return validation, passed, false
+end
+
+---@param passed table<string, boolean>
+---@return boolean strict, boolean overall
+local function outcomes(passed)
+  local excused, strict, overall = {}, true, true
+  for _, stage in ipairs(stages) do
+    if stage.excuses and passed[stage.name] then
+      excused[stage.excuses] = true
+    end
+  end
+  for _, stage in ipairs(stages) do
+    if not stage.excuses and not passed[stage.name] then
+      strict, overall = false, overall and excused[stage.name] == true
+    end
+  end
+  return strict, overall
+end
+
+---@param entries { score: number? }[]
+---@return number?
+local function mean_score(entries)
+  local sum, count = 0, 0
+  for _, entry in ipairs(entries) do
+    sum, count = sum + (entry.score or 0), count + (entry.score and 1 or 0)
+  end
+  return count > 0 and sum / count or nil
+end
+
+---@param case claims.Case
+---@return boolean
+local function copies_a_document(case)
+  local is_long = #text.words(case.sno.hypothesis or "") >= SHORTEST_COPY
+  for _, document in ipairs(is_long and case.documents or {}) do
+    if quoting.is_quoted(case.sno.hypothesis, document) then
+      return true
+    end
+  end
+  return false
+end
+
+---The share of the gold rationales that the SNO has word for word, each as one claim.
+---@param case claims.Case
+---@return number?
+local function exact_evidence(case)
+  local written, matches = {}, {}
+  for _, piece in ipairs(support.evidence(case.sno)) do
+    written[text.normalize(piece.text)] = 1
+  end
+  for position, piece in ipairs(tasks.gold_evidence(case.claim, case.corpus)) do
+    matches[position] = { score = written[text.normalize(piece.text)] or 0 }
+  end
+  return mean_score(matches)
+end
+
+---The row of an SNO, without its ids and texts.
+---@param case claims.Case
+---@param variance? warrant.Vector
+---@return table
+function evaluation.of(case, variance)
+  local validation, passed, was_stopped = run_stages(case)
+  validation.schema_valid, validation.schema_errors = case.sno.valid, case.sno.errors
+  validation.strict_pass, validation.overall_pass = outcomes(passed)
+  for _, stage in ipairs(stages) do
+    validation[stage.pass] = passed[stage.name] == nil and json.null or passed[stage.name]
+  end
+  for _, field in ipairs(FIXED_FIELDS) do
+    validation[field] = validation[field] == nil and json.null or validation[field]
+  end
+  local grounding = not was_stopped and support.grounding(case)
+  local relations = not was_stopped and support.relations(case)
+  local shape = topology.analyze({ nodes = case.sno.claims, edges = case.sno.relations })
+  return {
+    validation = validation,
+    grounding = grounding and { score = mean_score(grounding) or json.null, claims = grounding } or json.null,
+    relations = relations and { score = mean_score(relations) or json.null, each = relations } or json.null,
+    beta1 = #case.sno.claims > 0 and shape.beta1 or json.null,
+    cycles = shape.cycles,
+    cycles_truncated = shape.cycles_truncated,
+    chirality = chirality.of(case, shape.polarity_conflict, variance),
+    copied = copies_a_document(case),
+    c1_exact_match = text.normalize(case.sno.hypothesis or "") == text.normalize(case.claim.text),
+    evidence_exact_match = exact_evidence(case) or json.null,
+  }
+end
+
+return evaluation

@@ -1,0 +1,92 @@
+---The stages that `claims eval` puts each SNO through, in order. Reorder them, drop one or add your own.
+
+local metrics = require("warrant.metrics")
+local support = require("claims.support")
+local validate = require("warrant.validate")
+
+---An SNO, with what it is judged against.
+---@class claims.Case
+---@field sno warrant.Sno
+---@field claim claims.Claim The gold one.
+---@field documents claims.Document[] Those that the model was given.
+---@field corpus claims.Corpus
+---@field nli warrant.Nli
+---@field embedder warrant.Embedder
+---@field passes? fun(stage: string): boolean? Whether another stage passes. Nil if there is none of that name.
+
+---@class claims.Stage
+---@field name string
+---@field run fun(case: claims.Case): table Gives fields for the row's `validation`.
+---@field pass string The field that says whether it passed.
+---@field rate? string The name of its pass rate in the summary. By default `NAME_pass_rate`.
+---@field means? table<string, string> Further metrics, each the mean of a field.
+---@field gate? boolean If it fails, the later stages are skipped.
+---@field excuses? string It is no demand of its own. If it passes, the stage of this name may fail.
+
+local ENTAILMENT_THRESHOLD = 0.75
+local SIMILARITY_THRESHOLD = 0.70
+
+---@type claims.Stage
+local citation = {
+  name = "citation",
+  gate = true,
+  pass = "citation_valid",
+  rate = "citation_accuracy_rate",
+  means = { mean_citation_recall = "citation_recall" },
+  run = function(case)
+    local given = {}
+    for position, document in ipairs(case.documents) do
+      given[position] = document.id
+    end
+    local found = validate.citations(case.sno, given)
+    return {
+      citation_valid = found.valid,
+      citation_recall = found.citation_recall,
+      cited_ids = found.cited_ids,
+      fabricated_ids = found.fabricated_ids,
+    }
+  end,
+}
+
+---@type claims.Stage
+local entailment = {
+  name = "entailment",
+  pass = "entailment_pass",
+  means = { mean_entailment_score = "entailment_score" },
+  run = function(case)
+    local scores, refutes = support.of_hypothesis(case), support.all_refutes(case.sno)
+    local score = scores and (refutes and scores.contradiction or scores.entailment)
+    return {
+      entailment_score = score,
+      entailment_pass = score ~= nil and score >= ENTAILMENT_THRESHOLD,
+      entailment_of = scores and (refutes and "contradiction" or "entailment"),
+    }
+  end,
+}
+
+---@type claims.Stage
+local similarity = {
+  name = "similarity",
+  pass = "similarity_pass",
+  rate = "semantic_similarity_rate",
+  means = { mean_semantic_similarity = "semantic_similarity" },
+  run = function(case)
+    local hypothesis = case.sno.hypothesis
+    local cosine = hypothesis and metrics.cosine(case.embedder:embed(hypothesis), case.embedder:embed(case.claim.text))
+    return { semantic_similarity = cosine, similarity_pass = cosine ~= nil and cosine >= SIMILARITY_THRESHOLD }
+  end,
+}
+
+---@type claims.Stage
+local paraphrase = {
+  name = "paraphrase",
+  pass = "paraphrase_accepted",
+  rate = "paraphrase_acceptance_rate",
+  excuses = "similarity",
+  run = function(case)
+    return { paraphrase_accepted = case.passes("citation") ~= false and case.passes("entailment") == true }
+  end,
+}
+
+---@type claims.Stage[]
+return { citation, entailment, similarity, paraphrase }

@@ -1,0 +1,95 @@
+---What `claims eval` prints: a line for each sample, and the metrics.
+---A rate is over all rows, so a failed generation or a skipped stage counts against it.
+---A mean is over the rows that have it.
+
+local json = require("warrant.json")
+local metrics = require("warrant.metrics")
+local stages = require("claims.stages")
+
+local summary = {}
+
+---The shipped stages' metrics, which are null if their stage is dropped.
+local FIXED_METRICS = {
+  "citation_accuracy_rate",
+  "entailment_pass_rate",
+  "mean_entailment_score",
+  "mean_semantic_similarity",
+  "paraphrase_acceptance_rate",
+  "semantic_similarity_rate",
+}
+
+---@param field string
+---@return warrant.Metric
+local function pass_rate(field)
+  return metrics.mean(function(row)
+    return row.validation ~= nil and row.validation[field] == true
+  end)
+end
+
+---@param field string
+---@param better "higher"|"lower"
+---@return warrant.Metric
+local function share_with(field, better)
+  return metrics.mean(function(row)
+    return row[field] and row[field] ~= json.null or false
+  end, { better = better })
+end
+
+---@return table<string, warrant.Metric>
+function summary.metrics()
+  local all = {
+    strict_pass_rate = pass_rate("strict_pass"),
+    overall_pass_rate = pass_rate("overall_pass"),
+    schema_compliance_rate = pass_rate("schema_valid"),
+    copy_rate = share_with("copied", "lower"),
+    truncated_rate = share_with("truncated", "lower"),
+    failure_rate = share_with("error", "lower"),
+    mean_grounding = metrics.mean("grounding.score"),
+    mean_relation_score = metrics.mean("relations.score"),
+    mean_beta1 = metrics.mean("beta1", { better = "lower" }),
+    mean_chirality_score = metrics.mean("chirality.score", { better = "lower" }),
+    mean_fisher_rao_distance = metrics.mean("chirality.fisher_rao_distance", { better = "lower" }),
+    c1_exact_match_rate_LEGACY = share_with("c1_exact_match", "higher"),
+    evidence_exact_match_avg_LEGACY = metrics.mean("evidence_exact_match"),
+  }
+  for _, name in ipairs(FIXED_METRICS) do
+    all[name] = metrics.mean(function() end)
+  end
+  for _, stage in ipairs(stages) do
+    all[stage.rate or (stage.name .. "_pass_rate")] = pass_rate(stage.pass)
+    for name, field in pairs(stage.means or {}) do
+      all[name] = metrics.mean("validation." .. field)
+    end
+  end
+  return all
+end
+
+---@param value any
+---@return string
+local function number(value)
+  return type(value) == "number" and ("%.2f"):format(value) or "-"
+end
+
+---@param row table
+---@return string
+function summary.line(row)
+  local validation, notes = row.validation, {}
+  notes[#notes + 1] = not validation.schema_valid and "schema" or nil
+  for _, stage in ipairs(stages) do
+    notes[#notes + 1] = validation[stage.pass] == false and not stage.excuses and stage.name or nil
+  end
+  return ("%-7s [%s] entailment %s, similarity %s, beta1 %s, chirality %s, distance %s%s%s%s"):format(
+    validation.strict_pass and "PASS" or validation.overall_pass and "LENIENT" or "FAIL",
+    row.id,
+    number(validation.entailment_score),
+    number(validation.semantic_similarity),
+    math.type(row.beta1) and row.beta1 or "-",
+    number(row.chirality.score),
+    number(row.chirality.fisher_rao_distance),
+    #notes > 0 and "; fails " .. table.concat(notes, ", ") or "",
+    row.copied and "; copied" or "",
+    row.truncated == true and "; cut off" or ""
+  )
+end
+
+return summary

@@ -1,0 +1,142 @@
+---What an NLI model says of an SNO: of its hypothesis, its quotes and its relations.
+
+local evidence = require("claims.evidence")
+local quoting = require("claims.quoting")
+local task = require("warrant.task")
+
+local support = {}
+
+---A sentence that is no quote is held against so many of its document's sentences, the nearest.
+support.nearest_count = 3
+
+local UNTITLED = { id = "", title = "", sentences = {} }
+
+---The highest probabilities over as many windows as the sentences take.
+---@param claim string
+---@param document claims.Document
+---@param sentences claims.Sentence[]
+---@param nli warrant.Nli
+---@return { entailment: number, contradiction: number }
+local function best_scores(claim, document, sentences, nli)
+  local best = { entailment = 0, contradiction = 0 }
+  for _, window in ipairs(evidence.score(claim, document, sentences, nli)) do
+    best.entailment = math.max(best.entailment, window.scores.entailment)
+    best.contradiction = math.max(best.contradiction, window.scores.contradiction)
+  end
+  return best
+end
+
+---@param texts string[]
+---@return claims.Sentence[]
+local function as_sentences(texts)
+  local sentences = {}
+  for position, content in ipairs(texts) do
+    sentences[#sentences + 1] = content ~= "" and { index = position - 1, text = content } or nil
+  end
+  return sentences
+end
+
+---The claims beside c1 that cite a document.
+---@param sno warrant.Sno
+---@return { id: string, text: string, document: string }[]
+function support.evidence(sno)
+  local pieces = {}
+  for _, claim in ipairs(sno.claims) do
+    pieces[#pieces + 1] = claim.id ~= "c1" and claim.document and claim or nil
+  end
+  return pieces
+end
+
+---Whether the SNO relates something to c1, and only ever by refuting it.
+---@param sno warrant.Sno
+---@return boolean
+function support.all_refutes(sno)
+  local refutes = false
+  for _, relation in ipairs(sno.relations) do
+    if relation.to == "c1" and relation.label ~= "refutes" then
+      return false
+    end
+    refutes = refutes or relation.to == "c1"
+  end
+  return refutes
+end
+
+---c1 against the cited evidence. With none, against the document that c1 itself cites. Nil if there is neither.
+---@param case claims.Case
+---@return { entailment: number, contradiction: number }?
+function support.of_hypothesis(case)
+  local texts, own_document = {}, nil
+  for position, piece in ipairs(support.evidence(case.sno)) do
+    texts[position] = piece.text
+  end
+  for _, claim in ipairs(#texts == 0 and case.sno.claims or {}) do
+    own_document = claim.id == "c1" and case.corpus.by_id[claim.document] or own_document
+  end
+  local sentences = as_sentences(own_document and own_document.sentences or texts)
+  if not case.sno.hypothesis or #sentences == 0 then
+    return nil
+  end
+  return best_scores(case.sno.hypothesis, own_document or UNTITLED, sentences, case.nli)
+end
+
+---@class claims.Grounding
+---@field id string
+---@field document string
+---@field score? number The mean over its sentences. Nil if its document is unknown or empty.
+---@field sentences { text: string, score: number, quoted: boolean }[] A quote has 1, any other its P(entailment).
+
+---Each evidence claim, sentence by sentence, against the document that it cites.
+---@param case claims.Case
+---@return claims.Grounding[]
+function support.grounding(case)
+  return task.map(support.evidence(case.sno), function(piece)
+    local document, sentences, sum = case.corpus.by_id[piece.document], {}, 0
+    for _, part in ipairs(document and quoting.pieces(piece.text, document) or {}) do
+      local nearest = part.is_quoted and {}
+        or evidence.select(part.text, document, case.embedder, support.nearest_count)
+      local score = part.is_quoted and 1
+        or #nearest > 0 and best_scores(part.text, document, nearest, case.nli).entailment
+      if score then
+        table.insert(sentences, { text = part.text, score = score, quoted = part.is_quoted })
+        sum = sum + score
+      end
+    end
+    return {
+      id = piece.id,
+      document = piece.document,
+      score = #sentences > 0 and sum / #sentences or nil,
+      sentences = sentences,
+    }
+  end)
+end
+
+---@class claims.Relation
+---@field from string
+---@field label string
+---@field to string
+---@field entailment number
+---@field contradiction number
+---@field score? number The probability of what the label says. Nil for `contrasts`, which NLI has no word for.
+
+---Each relation, with its first claim as the premise.
+---@param case claims.Case
+---@return claims.Relation[]
+function support.relations(case)
+  local texts = {}
+  for _, claim in ipairs(case.sno.claims) do
+    texts[claim.id] = claim.text
+  end
+  return task.map(case.sno.relations, function(relation)
+    local scores = best_scores(texts[relation.to], UNTITLED, as_sentences({ texts[relation.from] }), case.nli)
+    return {
+      from = relation.from,
+      label = relation.label,
+      to = relation.to,
+      entailment = scores.entailment,
+      contradiction = scores.contradiction,
+      score = ({ supports = scores.entailment, refutes = scores.contradiction })[relation.label],
+    }
+  end)
+end
+
+return support

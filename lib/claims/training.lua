@@ -1,0 +1,182 @@
+---Training rows: making them from labelled claims, and finding what is wrong with them.
+
+local evidence = require("claims.evidence")
+local inputs = require("claims.inputs")
+local json = require("warrant.json")
+local quoting = require("claims.quoting")
+local run = require("warrant.run")
+local tasks = require("claims.tasks")
+local text = require("warrant.text")
+local validate = require("warrant.validate")
+
+local training = {}
+
+---@param claim claims.Claim
+---@param corpus claims.Corpus
+---@param task string
+---@param dataset claims.Dataset
+---@return table
+function training.row(claim, corpus, task, dataset)
+  local documents, ids = tasks.documents(claim, corpus), {}
+  for position, document in ipairs(documents) do
+    ids[position] = document.id:find("^[1-9]%d*$") and math.tointeger(tonumber(document.id)) or document.id
+  end
+  return {
+    prompt = tasks.prompt(tasks.all[task].prompt, claim, documents),
+    completion = tasks.sno(claim.text, tasks.gold_evidence(claim, corpus)),
+    metadata = { source = dataset.name, claim_id = claim.id, doc_ids = ids, license = dataset.license, task = task },
+  }
+end
+
+---What validation needs of a gold claim. FEVER has too many to hold whole.
+---@class claims.Answer
+---@field text string
+---@field labels table<string, "SUPPORT"|"CONTRADICT"> By document.
+
+---@param paths string[] Claims files.
+---@return table<string, claims.Answer>
+function training.answers(paths)
+  local answers = {}
+  for _, path in ipairs(paths) do
+    for claim, position in inputs.each_claim(path) do
+      local key, labels = inputs.key(claim.id or position, claim.place), {}
+      for id, gold in pairs(claim.gold or {}) do
+        labels[id] = gold.label
+      end
+      if answers[key] and answers[key].text ~= claim.text then
+        run.stop(("%s: another claim has the id %s"):format(claim.place, key))
+      end
+      answers[key] = { text = claim.text, labels = labels }
+    end
+  end
+  return answers
+end
+
+---What rows are checked against. What is absent is not checked.
+---@class claims.Sources
+---@field claims? table<string, claims.Answer> By id.
+---@field corpus? claims.Corpus
+---@field embedder? warrant.Embedder With it, evidence need only be near a sentence of its document.
+---@field threshold? number The least cosine for that.
+
+---@alias claims.Complain fun(kind: string, message: string)
+
+---@param id any
+---@return boolean
+local function is_id(id)
+  return type(id) == "string" and text.trim(id) ~= "" or type(id) == "number" and math.tointeger(id) ~= nil
+end
+
+---@param piece { id: string, text: string }
+---@param document claims.Document
+---@param sources claims.Sources
+---@param complain claims.Complain
+local function check_quote(piece, document, sources, complain)
+  for _, sentence in ipairs(quoting.pieces(piece.text, document)) do
+    local nearest = not sentence.is_quoted
+      and sources.embedder
+      and evidence.select(sentence.text, document, sources.embedder, 1)[1]
+    if not sentence.is_quoted and not (nearest and nearest.similarity >= sources.threshold) then
+      local how_near = nearest and (" (the nearest sentence has the cosine %.2f)"):format(nearest.similarity) or ""
+      complain("evidence", ("%s is not in document %s%s: %s"):format(piece.id, document.id, how_near, sentence.text))
+    end
+  end
+end
+
+---@param sno warrant.Sno
+---@param given? table<string, true> The documents in the prompt.
+---@param sources claims.Sources
+---@param complain claims.Complain
+local function check_evidence(sno, given, sources, complain)
+  local related = {}
+  for _, relation in ipairs(sno.relations) do
+    related[relation.from], related[relation.to] = true, true
+  end
+  for _, piece in ipairs(sno.claims) do
+    local document = sources.corpus and sources.corpus.by_id[piece.document]
+    if piece.id ~= "c1" and not related[piece.id] then
+      complain("relation", piece.id .. " has no relation")
+    end
+    if not piece.document and piece.id ~= "c1" then
+      complain("citation", piece.id .. " cites no document")
+    elseif piece.document and given and not given[piece.document] then
+      complain("citation", ("%s cites document %s, which is not in metadata.doc_ids"):format(piece.id, piece.document))
+    elseif piece.document and sources.corpus and not document then
+      complain("citation", ("%s cites document %s, which is not in the corpus"):format(piece.id, piece.document))
+    elseif document and piece.id ~= "c1" then
+      check_quote(piece, document, sources, complain)
+    end
+  end
+  if sno.hypothesis and #sno.claims == 1 then
+    complain("evidence", "there is no evidence")
+  end
+end
+
+---@param sno warrant.Sno
+---@param claim claims.Answer
+---@param complain claims.Complain
+local function check_against_gold(sno, claim, complain)
+  if sno.hypothesis and text.normalize(sno.hypothesis) ~= text.normalize(claim.text) then
+    complain("hypothesis", ("c1 is not the gold claim, which is: %s"):format(claim.text))
+  end
+  local documents = {}
+  for _, piece in ipairs(sno.claims) do
+    documents[piece.id] = piece.document
+  end
+  for _, relation in ipairs(sno.relations) do
+    local gold = relation.to == "c1" and claim.labels[documents[relation.from]]
+    if gold and relation.label ~= (gold == "SUPPORT" and "supports" or "refutes") then
+      complain("relation", ("%s %s c1, and its document is labelled %s"):format(relation.from, relation.label, gold))
+    end
+  end
+end
+
+---@param metadata table
+---@param prompt string
+---@param complain claims.Complain
+---@return table<string, true>? given
+local function given_documents(metadata, prompt, complain)
+  if json.type(metadata.doc_ids) ~= "array" then
+    return nil
+  end
+  local given = {}
+  for _, id in ipairs(metadata.doc_ids) do
+    local key = is_id(id) and inputs.key(id, "")
+    if not key or not prompt:find(key, 1, true) then
+      complain("row", ("metadata.doc_ids has %s, which the prompt does not name"):format(json.encode(id)))
+    end
+    given[key or ""] = true
+  end
+  return given
+end
+
+---@param row any
+---@param sources claims.Sources
+---@return { kind: string, message: string }[]
+function training.problems(row, sources)
+  local problems = {}
+  ---@type claims.Complain
+  local function complain(kind, message)
+    table.insert(problems, { kind = kind, message = message })
+  end
+  for _, name in ipairs({ "prompt", "completion" }) do
+    if json.type(row) ~= "object" or type(row[name]) ~= "string" or text.trim(row[name]) == "" then
+      complain("row", ("the row has no text in '%s'"):format(name))
+      return problems
+    end
+  end
+  local sno, metadata = validate.sno(row.completion), json.type(row.metadata) == "object" and row.metadata or {}
+  for _, fault in ipairs(sno.errors) do
+    complain("schema", (fault.line and ("line %d of the completion: "):format(fault.line) or "") .. fault.message)
+  end
+  check_evidence(sno, given_documents(metadata, row.prompt, complain), sources, complain)
+  local claim = sources.claims and is_id(metadata.claim_id) and sources.claims[inputs.key(metadata.claim_id, "")]
+  if claim then
+    check_against_gold(sno, claim, complain)
+  elseif sources.claims then
+    complain("hypothesis", ("metadata.claim_id is %s, which is no gold claim"):format(json.encode(metadata.claim_id)))
+  end
+  return problems
+end
+
+return training

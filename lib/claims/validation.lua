@@ -1,0 +1,100 @@
+---Validates a file of training rows, for `claims validate` and `claims setup`. The file is streamed.
+
+local jsonl = require("warrant.jsonl")
+local models = require("warrant.models")
+local task = require("warrant.task")
+local training = require("claims.training")
+
+local validation = {}
+
+---Further problems are only in the run's file.
+local MOST_SHOWN = 50
+
+---Adds the flags that both commands have.
+---@param flags table<string, warrant.Flag>
+---@return table<string, warrant.Flag>
+function validation.with_flags(flags)
+  flags.validation_mode =
+    { default = "exact", choices = { "exact", "embedding" }, help = "how evidence must match its document" }
+  flags.similarity_threshold = { default = 0.7, min = 0, max = 1, help = "least cosine in the embedding mode" }
+  flags.embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "for the embedding mode" }
+  return flags
+end
+
+---@param claims_paths string[]
+---@param corpus? claims.Corpus
+---@param flags table
+---@return claims.Sources
+function validation.sources(claims_paths, corpus, flags)
+  local claims = #claims_paths > 0 and training.answers(claims_paths) or nil
+  local embedder = flags.validation_mode == "embedding" and models.embedder(flags.embedder) or nil
+  return { claims = claims, corpus = corpus, embedder = embedder, threshold = flags.similarity_threshold }
+end
+
+---Each row with its line. A line that is not JSON comes with `broken`, and hides no later one.
+---@param path string
+---@param limit? integer
+---@return fun(): { line: integer, row: any, broken?: string }?
+function validation.lines(path, limit)
+  local next_row, count = jsonl.rows(path), 0
+  return function()
+    count = count + 1
+    if count > (limit or count) then
+      return nil
+    end
+    local ok, row, line = pcall(next_row)
+    if ok then
+      return line and { line = line, row = row }
+    end
+    local place, broken = row:sub(#path + 1):match("^:(%d+): (.*)")
+    return { line = math.tointeger(tonumber(place)) or error(row, 0), broken = broken }
+  end
+end
+
+---@class claims.Problem
+---@field file string
+---@field line integer
+---@field kind string
+---@field message string
+
+---@param path string
+---@param sources claims.Sources
+---@param limit? integer
+---@return { rows: integer, invalid: integer, is_invalid: table<integer, true>, problems: claims.Problem[] }
+function validation.of_file(path, sources, limit)
+  local rows, lines, by_line = 0, {}, {}
+  task.map(validation.lines(path, limit), function(entry)
+    local found = entry.broken and { { kind = "json", message = entry.broken } }
+      or training.problems(entry.row, sources)
+    rows = rows + 1
+    if #found > 0 then
+      table.insert(lines, entry.line)
+      by_line[entry.line] = found
+    end
+  end)
+  table.sort(lines)
+  local report = { rows = rows, invalid = #lines, is_invalid = {}, problems = {} }
+  for _, line in ipairs(lines) do
+    report.is_invalid[line] = true
+    for _, problem in ipairs(by_line[line]) do
+      table.insert(report.problems, { file = path, line = line, kind = problem.kind, message = problem.message })
+    end
+  end
+  return report
+end
+
+---Prints the first problems, and writes them all to `path`.
+---@param problems claims.Problem[]
+---@param path string
+function validation.publish(problems, path)
+  jsonl.write(path, problems)
+  for position = 1, math.min(#problems, MOST_SHOWN) do
+    local problem = problems[position]
+    print(("%s:%d: %s"):format(problem.file, problem.line, (problem.message:gsub("%c", " "))))
+  end
+  if #problems > MOST_SHOWN then
+    print(("and %d more in %s"):format(#problems - MOST_SHOWN, path))
+  end
+end
+
+return validation

@@ -1,0 +1,158 @@
+local baselines = require("claims.baselines")
+local chirality = require("claims.chirality")
+local evaluation = require("claims.evaluation")
+local fs = require("warrant.fs")
+local inputs = require("claims.inputs")
+local json = require("warrant.json")
+local llm = require("warrant.llm")
+local models = require("warrant.models")
+local run = require("warrant.run")
+local summary = require("claims.summary")
+local tasks = require("claims.tasks")
+local validate = require("warrant.validate")
+
+---Several samples of one prompt would otherwise be the same.
+local SAMPLING_TEMPERATURE = 0.7
+
+---@type claims.Corpus, string, warrant.Vector?
+local corpus, template, variance
+
+---@class claims.Sample
+---@field id string|integer
+---@field claim claims.Claim
+---@field sample integer
+---@field given? claims.Completion
+
+---@param claim claims.Claim
+---@param sample integer
+---@param given? claims.Completion
+---@return claims.Sample
+local function item_of(claim, sample, given)
+  return {
+    id = sample == 1 and claim.id or ("%s#%d"):format(claim.id, sample),
+    claim = claim,
+    sample = sample,
+    given = given,
+  }
+end
+
+---@param by_id table<string, claims.Claim>
+---@param flags table
+---@return claims.Sample[]
+local function given_items(by_id, flags)
+  local items, counts = {}, {}
+  for position, given in ipairs(inputs.completions(flags.completions)) do
+    if not by_id[given.claim_id] then
+      run.stop(("%s: claim %s is not in %s"):format(given.place, given.claim_id, flags.claims))
+    end
+    counts[given.claim_id] = (counts[given.claim_id] or 0) + 1
+    items[position] = item_of(by_id[given.claim_id], counts[given.claim_id], given)
+  end
+  return items
+end
+
+---@param claims claims.Claim[]
+---@param flags table
+---@return claims.Sample[]
+local function task_items(claims, flags)
+  local items = {}
+  for _, claim in ipairs(claims) do
+    -- With no labels to choose by, a claim that cites documents is taken as it is.
+    local is_used = tasks.all[flags.task].uses(claim) or not claim.gold and #claim.cited > 0
+    for sample = 1, is_used and flags.samples or 0 do
+      table.insert(items, item_of(claim, sample))
+    end
+  end
+  if #items == 0 then
+    run.stop(
+      ("%s has no claim with the evidence or cited documents that the task %s needs"):format(flags.claims, flags.task)
+    )
+  end
+  return items
+end
+
+---@param item claims.Sample
+---@param prompt string
+---@param documents claims.Document[]
+---@param flags table
+---@return string completion, boolean? truncated
+local function completion_of(item, prompt, documents, flags)
+  if item.given then
+    return item.given.completion or error(item.given.place .. ": the generation failed, and has no completion", 0),
+      item.given.truncated
+  elseif flags.baseline then
+    return baselines[flags.baseline](item.claim, documents, corpus), false
+  end
+  local temperature = flags.temperature or flags.samples > 1 and SAMPLING_TEMPERATURE or 0
+  local request = { user = prompt, max_tokens = flags.max_tokens, temperature = temperature, sample = item.sample }
+  local reply = llm.open(flags.provider):chat(request)
+  return reply.text, reply.cut_off
+end
+
+---@type warrant.Experiment
+return {
+  about = "Have a model write SNOs, or take them from a file, and score them in four stages",
+  flags = {
+    claims = { default = "data/claims/claims.jsonl", help = "rows of {id, claim, cited_doc_ids, evidence}" },
+    corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
+    provider = { help = "the model that writes, such as local:HuggingFaceTB/SmolLM2-360M-Instruct" },
+    completions = { help = "rows of {claim_id, completion} to score instead" },
+    baseline = { choices = { "gold", "copy" }, help = "score the gold SNOs, or a copied sentence, instead" },
+    task = { default = "extract", choices = { "extract", "ground" }, help = "in ground the model sees the claim" },
+    prompt = { help = "a file with a prompt that has {documents}, and for ground {claim}" },
+    samples = { default = 1, type = "integer", min = 1, help = "SNOs for each claim" },
+    temperature = { type = "number", min = 0, help = "[default: 0, and with several samples 0.7]" },
+    max_tokens = { default = 512, type = "integer", min = 1, help = "of one SNO" },
+    nli = { default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", help = "hub name or folder" },
+    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "for similarity and chirality" },
+  },
+
+  items = function(flags)
+    if not (flags.provider or flags.completions or flags.baseline) or flags.completions and flags.baseline then
+      run.stop("give one of --provider SPEC, --completions FILE and --baseline gold|copy")
+    elseif flags.provider and (flags.completions or flags.baseline) then
+      run.warn("--provider is not asked, since the SNOs come from --completions or --baseline")
+    end
+    template = flags.prompt and fs.read(flags.prompt):gsub("\r\n", "\n") or tasks.all[flags.task].prompt
+    tasks.check_template(template, flags.task, flags.prompt or "claims.tasks")
+    local claims = inputs.claims(flags.claims)
+    local by_id = inputs.by_id(claims)
+    corpus = inputs.corpus(flags.corpus)
+    local items = flags.completions and given_items(by_id, flags) or task_items(claims, flags)
+    -- Fetches the model now, so that a wrong name is reported before any generation is paid for.
+    models.nli(flags.nli):max_tokens()
+    variance = chirality.variance(claims, models.embedder(flags.embedder, { precision = "f32" }))
+    return items
+  end,
+
+  row = function(item, flags)
+    local documents, ids = tasks.documents(item.claim, corpus), {}
+    local prompt = tasks.prompt(template, item.claim, documents)
+    local completion, truncated = completion_of(item, prompt, documents, flags)
+    local row = evaluation.of({
+      sno = validate.sno(completion),
+      claim = item.claim,
+      documents = documents,
+      corpus = corpus,
+      nli = models.nli(flags.nli),
+      embedder = models.embedder(flags.embedder, { precision = "f32" }),
+    }, variance)
+    for position, document in ipairs(documents) do
+      ids[position] = document.id
+    end
+    row.gold_claim, row.doc_ids, row.completion = item.claim.text, ids, completion
+    row.prompt = item.given and (item.given.prompt or json.null) or prompt
+    row.truncated = truncated == nil and json.null or truncated
+    row.written_by = flags.completions or flags.baseline and "baseline:" .. flags.baseline or flags.provider
+    return row
+  end,
+
+  identify = function(item)
+    return { claim_id = item.claim.id, sample = item.sample }
+  end,
+  count_failed = true,
+  group = "claim_id",
+  lead = { "strict_pass_rate", "copy_rate" },
+  show = summary.line,
+  metrics = summary.metrics(),
+}

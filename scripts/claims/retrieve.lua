@@ -1,0 +1,57 @@
+local inputs = require("claims.inputs")
+local metrics = require("warrant.metrics")
+local models = require("warrant.models")
+local retrieval = require("claims.retrieval")
+
+local RANKS = 10
+
+---@type claims.Finder
+local find
+
+---The discounted gain of a ranking, over the best possible, and the share of the cited documents in its first three.
+---@param ids string[]
+---@param cited string[]
+---@return number? ndcg, number? recall
+local function quality(ids, cited)
+  local is_cited, gain, best, early = {}, 0, 0, 0
+  for rank, id in ipairs(cited) do
+    is_cited[id], best = true, best + (rank <= RANKS and 1 / math.log(rank + 1, 2) or 0)
+  end
+  for rank, id in ipairs(ids) do
+    gain = gain + (is_cited[id] and 1 / math.log(rank + 1, 2) or 0)
+    early = early + (is_cited[id] and rank <= 3 and 1 or 0)
+  end
+  if #cited == 0 then
+    return nil, nil
+  end
+  return gain / best, early / #cited
+end
+
+---@type warrant.Experiment
+return {
+  about = "Retrieve ten documents for each claim, and score them against those that it cites",
+  flags = {
+    claims = { default = "data/claims/claims.jsonl", help = "rows of {id, claim, cited_doc_ids}" },
+    corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
+    fuse = { default = false, help = "rank by embeddings as well as by BM25" },
+    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "for --fuse" },
+  },
+
+  items = function(flags)
+    local claims = inputs.claims(flags.claims)
+    local embedder = flags.fuse and models.embedder(flags.embedder, { precision = "f32" }) or nil
+    find = retrieval.finder(inputs.corpus(flags.corpus), embedder)
+    return claims
+  end,
+
+  row = function(claim)
+    local ids = {}
+    for rank, document in ipairs(find(claim.text, RANKS)) do
+      ids[rank] = document.id
+    end
+    local ndcg, recall = quality(ids, claim.cited)
+    return { claim = claim.text, doc_ids = ids, ndcg = ndcg, recall = recall }
+  end,
+
+  metrics = { ndcg_at_10 = metrics.mean("ndcg"), recall_at_3 = metrics.mean("recall") },
+}

@@ -1,0 +1,80 @@
+local datasets = require("claims.datasets")
+local fs = require("warrant.fs")
+local inputs = require("claims.inputs")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local run = require("warrant.run")
+local tasks = require("claims.tasks")
+local training = require("claims.training")
+local validation = require("claims.validation")
+
+---A split with no labels gets no file.
+---@param claims_path string
+---@param corpus claims.Corpus
+---@param path string
+---@param task string
+---@param dataset claims.Dataset
+---@return integer claims, integer rows
+local function write_training(claims_path, corpus, path, task, dataset)
+  local next_claim, claims = inputs.each_claim(claims_path), 0
+  local rows = jsonl.write(path, function()
+    for claim, position in next_claim do
+      claim.id, claims = claim.id or position, position
+      if tasks.all[task].uses(claim) then
+        return training.row(claim, corpus, task, dataset)
+      end
+    end
+  end)
+  if rows == 0 then
+    fs.remove(path)
+  end
+  return claims, rows
+end
+
+---@type warrant.Command
+return {
+  about = "Get SciFact or FEVER, and make claims, a corpus and training rows of it",
+  flags = validation.with_flags({
+    dataset = { default = "scifact", choices = { "scifact", "fever" } },
+    from = { help = "an archive or a folder that holds the dataset, in place of a download" },
+    into = { help = "the folder to write to [default: data/DATASET]" },
+    task = { default = "extract", choices = { "extract", "ground" }, help = "what the training rows teach" },
+    mirror = { help = "a base URL to download from, in place of the dataset's own" },
+    checksums = { default = true, help = "refuse a download that is not the known file" },
+    skip_validation = { default = false, help = "do not check the training rows" },
+  }),
+
+  main = function(flags)
+    -- By default the heap doubles between collections, which FEVER's size would make a matter of hundreds of MB.
+    collectgarbage("incremental", 130)
+    ---@type claims.Dataset
+    local dataset = require("claims.datasets." .. flags.dataset)
+    local folder = flags.into or fs.join("data", dataset.name)
+    local from = flags.from or fs.join(folder, "downloads")
+    if not flags.from then
+      datasets.download(dataset, from, { mirror = flags.mirror, checksums = flags.checksums })
+    end
+    local splits = dataset.convert(datasets.files(from), folder)
+    local corpus = inputs.corpus(fs.join(folder, "corpus.jsonl"))
+    local metrics, problems, invalid, output = { documents = #corpus.documents }, {}, 0, nil
+    for _, split in ipairs(splits) do
+      local claims_path = fs.join(folder, ("claims_%s.jsonl"):format(split))
+      local path = fs.join(folder, ("training_%s.jsonl"):format(split))
+      local claims, count = write_training(claims_path, corpus, path, flags.task, dataset)
+      metrics[split .. "_claims"], metrics[split .. "_training_rows"] = claims, count
+      output = output or count > 0 and path or nil
+      if count > 0 and not flags.skip_validation then
+        local report = validation.of_file(path, validation.sources({ claims_path }, corpus, flags))
+        table.move(report.problems, 1, #report.problems, #problems + 1, problems)
+        invalid = invalid + report.invalid
+      end
+    end
+    metrics.invalid_rows = flags.skip_validation and json.null or invalid
+    run.record({ metrics = metrics, output = output, folder = folder, license = dataset.license })
+    run.log(("%s is in %s (%s)"):format(dataset.name, folder, dataset.license))
+    if invalid > 0 then
+      validation.publish(problems, fs.join(run.dir(), "problems.jsonl"))
+      run.stop(("%d training rows have problems; `claims validate --write-clean` leaves them out"):format(invalid))
+    end
+  end,
+}

@@ -1,0 +1,85 @@
+local fs = require("warrant.fs")
+local inputs = require("claims.inputs")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local run = require("warrant.run")
+local validation = require("claims.validation")
+
+local SAMPLE = "data/claims/training.jsonl"
+
+---The files that `claims setup` leaves beside a training file, unless flags name others.
+---@param flags table
+---@return string[] claims, string? corpus
+local function find_sources(flags)
+  local folder = fs.parent(flags.file) or ""
+  local split = (fs.stem(flags.file) or ""):match("^training_(.+)")
+  ---@param name string
+  ---@return string?
+  local function beside(name)
+    local path = fs.join(folder, name)
+    return (fs.exists(path) or flags.file == SAMPLE and not fs.exists(SAMPLE)) and path or nil
+  end
+  local claims = { flags.claims or split and beside(("claims_%s.jsonl"):format(split)) or beside("claims.jsonl") }
+  for _, path in ipairs(#claims == 0 and fs.list(folder == "" and "." or folder) or {}) do
+    claims[#claims + 1] = (fs.name(path) or ""):find("^claims_.+%.jsonl$") and path or nil
+  end
+  return claims, flags.corpus or beside("corpus.jsonl")
+end
+
+---@param flags table
+---@param is_invalid table<integer, true>
+local function write_clean(flags, is_invalid)
+  local next_entry = validation.lines(flags.file, flags.limit)
+  local count = jsonl.write(flags.write_clean, function()
+    for entry in next_entry do
+      if not is_invalid[entry.line] then
+        return entry.row
+      end
+    end
+  end)
+  run.log(("%d valid rows are in %s"):format(count, flags.write_clean))
+end
+
+---@type warrant.Command
+return {
+  about = "Check training rows against their claims and documents",
+  flags = validation.with_flags({
+    file = { position = 1, default = SAMPLE, help = "rows of {prompt, completion, metadata}" },
+    claims = { help = "the gold claims [default: those beside the file]" },
+    corpus = { help = "their documents [default: corpus.jsonl beside the file]" },
+    write_clean = { help = "a file for the rows that have no problem" },
+    limit = { type = "integer", min = 1, help = "only the first rows" },
+  }),
+
+  main = function(flags)
+    -- Opened first, so that a missing file is reported before what is missing beside it.
+    jsonl.rows(flags.file)
+    if flags.write_clean and fs.is_same(flags.write_clean, flags.file) then
+      run.stop("--write-clean would overwrite the rows that it checks; name another file")
+    end
+    local claims, corpus = find_sources(flags)
+    if #claims == 0 then
+      run.warn("no claims were found, so c1 is not compared with the gold claim; give --claims")
+    end
+    if not corpus then
+      run.warn("no corpus was found, so evidence is not looked up; give --corpus")
+    end
+    local sources = validation.sources(claims, corpus and inputs.corpus(corpus), flags)
+    local report, output = validation.of_file(flags.file, sources, flags.limit), fs.join(run.dir(), "problems.jsonl")
+    validation.publish(report.problems, output)
+    local valid_rate = report.rows > 0 and 1 - report.invalid / report.rows or json.null
+    run.record({
+      output = output,
+      checked = { hypothesis = #claims > 0, evidence = corpus ~= nil },
+      metrics = { rows = report.rows, invalid_rows = report.invalid, valid_rate = valid_rate },
+    })
+    if flags.write_clean then
+      write_clean(flags, report.is_invalid)
+    end
+    if report.rows == 0 then
+      run.stop(flags.file .. " has no rows")
+    elseif report.invalid > 0 then
+      run.stop(("%d of %d rows have problems"):format(report.invalid, report.rows))
+    end
+  end,
+}
