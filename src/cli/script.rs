@@ -84,7 +84,7 @@ pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: 
 fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) -> Result<MultiValue> {
     let declared = match Script::evaluate(host, &target.source, words)? {
         Script::Plain(returned) => return Ok(returned),
-        Script::Declared(declared) => declared,
+        Script::Declared(declared) => *declared,
     };
     let (values, plan) = script_flags::parse(session, target, &declared, words)?;
     let flags = flags::to_table(&host.lua, &declared.flags, &values)?;

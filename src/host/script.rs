@@ -28,7 +28,7 @@ const EXPERIMENT_KEYS: [&str; 12] = [
 pub enum Script {
     /// It has done its work already, and returned these.
     Plain(MultiValue),
-    Declared(Declared),
+    Declared(Box<Declared>),
 }
 
 pub struct Declared {
@@ -52,9 +52,10 @@ impl Script {
         let chunk = loader::compile(&host.lua, source)?;
         let returned: MultiValue = host.call(&chunk, arguments.iter().map(String::as_str).collect::<Variadic<_>>())?;
         match returned.front().and_then(Value::as_table).filter(|table| is_declaration(table)) {
-            Some(table) => {
-                Declared::parse(&host.lua, table).map(Self::Declared).map_err(|error| error.within(&source.path))
-            }
+            Some(table) => Declared::parse(&host.lua, table)
+                .map(Box::new)
+                .map(Self::Declared)
+                .map_err(|error| error.within(&source.path)),
             None => Ok(Self::Plain(returned)),
         }
     }
