@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -187,11 +188,12 @@ fn a_silent_server_times_out_and_a_missing_one_ends_the_run() {
 
 #[test]
 fn concurrency_backs_off_under_load_and_recovers() {
-    let server = StandIn::start(|asked| {
-        let item: usize = asked.last_text()[1..].parse().unwrap();
-        if item <= 300 && asked.under_way > 4 {
+    let answered = AtomicUsize::new(0);
+    let server = StandIn::start(move |asked| {
+        if answered.load(SeqCst) < 300 && asked.under_way > 4 {
             return refuse(429, SOON, "rate_limit_error", "too many");
         }
+        answered.fetch_add(1, SeqCst);
         std::thread::sleep(Duration::from_millis(30));
         echo(asked)
     });
