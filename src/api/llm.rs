@@ -101,10 +101,9 @@ impl Llm {
             (Context::of(lua), Arc::new(parse_request(lua, self.provider.spec.vendor, &table, &["on_text"])?));
         let (listener, mut pieces) = mpsc::unbounded_channel();
         let mut call = pin!(self.provider.chat(&request, self.order(&context)?, on_text.as_ref().map(|_| listener)));
-        let mut shown = String::new();
+        let mut has_shown = false;
         let mut show = async |Piece { text, is_first }| {
-            shown.truncate(if is_first { 0 } else { shown.len() });
-            shown.push_str(&text);
+            has_shown = true;
             on_text.as_ref().expect("pieces need a listener").call_async::<()>((text, is_first)).await
         };
         let (mut reply, receipt) = loop {
@@ -120,7 +119,7 @@ impl Llm {
         while let Ok(piece) = pieces.try_recv() {
             show(piece).await?;
         }
-        if let Some(on_text) = on_text.filter(|_| shown.is_empty() && !reply.text.is_empty()) {
+        if let Some(on_text) = on_text.filter(|_| !has_shown && !reply.text.is_empty()) {
             on_text.call_async::<()>((reply.text.as_str(), true)).await?;
         }
         reply.check(&request)?;

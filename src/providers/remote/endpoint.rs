@@ -119,14 +119,12 @@ impl Endpoint {
             if setback.cause == Cause::Load {
                 self.pacing.note_load();
             }
-            if let Some(error) = self.last_word(&setback, strain / REFUSALS_PER_RETRY, attempt) {
-                if error.is_fatal() {
-                    self.pacing.close(&error);
-                }
-                self.pacing.note_answer();
-                return Err(error);
+            let last_word = self.last_word(&setback, strain / REFUSALS_PER_RETRY, attempt);
+            if let Some(error) = last_word.as_ref().filter(|error| error.is_fatal()) {
+                self.pacing.close(error);
             }
             self.pacing.note_answer();
+            last_word.map_or(Ok(()), Err)?;
             // The slot is kept meanwhile, so when all are told to wait, no new request takes their place.
             let (pause, start) = (self.pause(&setback, strain / REFUSALS_PER_RETRY), Instant::now());
             while start.elapsed() < pause && call.go_on().is_ok() {
