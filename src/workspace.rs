@@ -36,6 +36,17 @@ pub fn module_name(path: &str) -> Option<String> {
     Some(stem.trim_end_matches("/init").replace('/', "."))
 }
 
+/// The last parts of the names of the modules directly in `parent`. Hidden files, which editors leave, are none.
+pub fn modules_in(parent: &str) -> Vec<String> {
+    let folder = format!("lib/{}/", parent.replace('.', "/"));
+    let name = |path: String| Some(path.strip_prefix(&folder)?.strip_suffix(".lua")?.to_owned());
+    lua_paths(&folder)
+        .into_iter()
+        .filter_map(name)
+        .filter(|name| !name.contains('/') && !name.starts_with('.'))
+        .collect()
+}
+
 pub fn exists(path: &str) -> bool {
     Path::new(path).exists() || shipped(path).is_some()
 }

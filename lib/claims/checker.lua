@@ -12,7 +12,7 @@ local checker = {}
 ---@field nli warrant.Nli
 ---@field embedder warrant.Embedder
 ---@field sentence_count integer
----@field thresholds { support: number, contradict: number }
+---@field thresholds? { support: number, contradict: number }
 
 ---@class claims.Finding
 ---@field doc_id string
@@ -37,12 +37,12 @@ local function indices(sentences)
   return list
 end
 
----What one document says of the claim.
+---What one document says of the claim, with no label yet.
 ---@param claim string
 ---@param document claims.Document
 ---@param settings claims.Settings
 ---@return claims.Finding
-function checker.examine(claim, document, settings)
+function checker.read(claim, document, settings)
   ---@type claims.Finding
   local finding = { doc_id = document.id, title = document.title, windows = 0, seen = {}, quotes = {} }
   local sentences, truncated = evidence.select(claim, document, settings.embedder, settings.sentence_count)
@@ -53,7 +53,6 @@ function checker.examine(claim, document, settings)
   local windows = evidence.score(claim, document, sentences, settings.nli)
   local deciding = verdict.deciding_window(windows)
   local scores = deciding.scores
-  finding.label = verdict.label(scores, settings.thresholds)
   finding.entailment, finding.neutral, finding.contradiction = scores.entailment, scores.neutral, scores.contradiction
   finding.windows, finding.seen = #windows, indices(deciding.sentences)
   finding.quotes = quotes.choose(claim, document, deciding.sentences)
@@ -78,7 +77,9 @@ end
 ---@return claims.Checked
 function checker.check(claim, documents, settings)
   local findings = task.map(documents, function(document)
-    return checker.examine(claim, document, settings)
+    local finding = checker.read(claim, document, settings)
+    finding.label = finding.entailment and verdict.label(finding, settings.thresholds)
+    return finding
   end)
   local predictions = json.object()
   for _, finding in ipairs(findings) do

@@ -9,6 +9,7 @@ local support = require("claims.support")
 local tasks = require("claims.tasks")
 local text = require("warrant.text")
 local topology = require("warrant.topology")
+local validate = require("warrant.validate")
 
 local evaluation = {}
 
@@ -110,11 +111,25 @@ local function exact_evidence(case)
   return mean_score(matches)
 end
 
----The row of an SNO, without its ids and texts.
----@param case claims.Case
+---@param completion string
+---@param claim claims.Claim
+---@param tools { corpus: claims.Corpus, nli: warrant.Nli, embedder: warrant.Embedder }|claims.Tools
 ---@param variance? warrant.Vector
----@return table
-function evaluation.of(case, variance)
+---@return table row
+function evaluation.of_completion(completion, claim, tools, variance)
+  ---@type claims.Case
+  local case = {
+    sno = validate.sno(completion),
+    claim = claim,
+    documents = tasks.documents(claim, tools.corpus),
+    corpus = tools.corpus,
+    nli = tools.nli,
+    embedder = tools.embedder,
+  }
+  local ids = {}
+  for position, document in ipairs(case.documents) do
+    ids[position] = document.id
+  end
   local validation, passed, was_stopped = run_stages(case)
   validation.schema_valid, validation.schema_errors = case.sno.valid, case.sno.errors
   validation.strict_pass, validation.overall_pass = outcomes(passed)
@@ -128,6 +143,9 @@ function evaluation.of(case, variance)
   local relations = not was_stopped and support.relations(case)
   local shape = topology.analyze({ nodes = case.sno.claims, edges = case.sno.relations })
   return {
+    gold_claim = claim.text,
+    doc_ids = ids,
+    completion = completion,
     validation = validation,
     grounding = grounding and { score = mean_score(grounding) or json.null, claims = grounding } or json.null,
     relations = relations and { score = mean_score(relations) or json.null, each = relations } or json.null,

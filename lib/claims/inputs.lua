@@ -172,6 +172,17 @@ function inputs.claims(path)
   return claims
 end
 
+---Of the claims' texts, so that it stays when their file is saved another way.
+---@param claims claims.Claim[]
+---@return string
+function inputs.digest(claims)
+  local texts = {}
+  for position, claim in ipairs(claims) do
+    texts[position] = claim.text
+  end
+  return text.digest(table.concat(texts, "\n"))
+end
+
 ---Claims by id. A claim with none gets its position, and a repeated one stops the run.
 ---@param claims claims.Claim[]
 ---@return table<string, claims.Claim>

@@ -1,17 +1,12 @@
 ---Lays out a verdict for reading.
 
-local text = require("warrant.text")
+local figures = require("claims.figures")
 
 local report = {}
 
 local VERBS = { SUPPORT = "supports it", CONTRADICT = "contradicts it" }
 
----@param prefix string
----@param content string
----@return string
-local function line(prefix, content)
-  return text.wrap((content:gsub("[\r\n\t]+", " ")), { prefix = prefix })
-end
+local line = figures.line
 
 ---@param finding claims.Finding
 ---@return string

@@ -14,6 +14,9 @@ retrieval.bm25 = { k1 = 1.2, b = 0.75 }
 ---When embeddings are fused in, a document scores 1 / (`offset` + rank) in each ranking's first `depth`.
 retrieval.fusion = { offset = 5, depth = 100 }
 
+---A document is worth reading only if its score is this share of the best one's. Chosen on SciFact's train split.
+retrieval.least_share = 0.8
+
 local INDEX_FOLDER = ".warrant/indexes"
 
 ---@param document claims.Document
@@ -40,7 +43,7 @@ local function word_index(texts)
 end
 
 ---@param rankings warrant.Hit[][]
----@return { index: integer }[]
+---@return warrant.Hit[]
 local function fused(rankings)
   local hits, by_index = {}, {}
   for _, ranking in ipairs(rankings) do
@@ -58,7 +61,8 @@ local function fused(rankings)
   return hits
 end
 
----@alias claims.Finder fun(query: string, count: integer): claims.Document[]
+---Gives the best documents, and each one's score as a share of the first's.
+---@alias claims.Finder fun(query: string, count: integer): claims.Document[], number[]
 
 ---Ranks by BM25 on title and text, fused with the cosine if there is an embedder. That embeds the whole corpus now,
 ---and the cache keeps the vectors.
@@ -76,14 +80,26 @@ function retrieval.finder(corpus, embedder)
     end))
   return function(query, count)
     words = words or word_index(texts)
-    local depth, found = math.max(count, retrieval.fusion.depth), {}
+    local depth, found, shares = vectors and math.max(count, retrieval.fusion.depth) or count, {}, {}
     local hits = words:search(query, depth)
     hits = embedder and vectors and fused({ hits, vectors:search(embedder:embed(query), depth) }) or hits
     for rank = 1, math.min(count, #hits) do
-      found[rank] = corpus.documents[hits[rank].index]
+      found[rank], shares[rank] = corpus.documents[hits[rank].index], hits[rank].score / hits[1].score
     end
-    return found
+    return found, shares
   end
+end
+
+---Takes what a finder gave, and drops the documents that match far worse than the best.
+---@param found claims.Document[]
+---@param shares number[]
+---@return claims.Document[]
+function retrieval.close_to_best(found, shares)
+  local close = {}
+  for rank, document in ipairs(found) do
+    close[#close + 1] = shares[rank] >= retrieval.least_share and document or nil
+  end
+  return close
 end
 
 return retrieval

@@ -2,6 +2,7 @@
 ---A rate is over all rows, so a failed generation or a skipped stage counts against it.
 ---A mean is over the rows that have it.
 
+local figures = require("claims.figures")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local stages = require("claims.stages")
@@ -64,16 +65,10 @@ function summary.metrics()
   return all
 end
 
----@param value any
----@return string
-local function number(value)
-  return type(value) == "number" and ("%.2f"):format(value) or "-"
-end
-
 ---@param row table
 ---@return string
 function summary.line(row)
-  local validation, notes = row.validation, {}
+  local validation, notes, number = row.validation, {}, figures.number
   notes[#notes + 1] = not validation.schema_valid and "schema" or nil
   for _, stage in ipairs(stages) do
     notes[#notes + 1] = validation[stage.pass] == false and not stage.excuses and stage.name or nil

@@ -86,7 +86,7 @@ end
 ---@field sentences { text: string, score: number, quoted: boolean }[] A quote has 1, any other its P(entailment).
 
 ---Each evidence claim, sentence by sentence, against the document that it cites.
----@param case claims.Case
+---@param case { sno: warrant.Sno, corpus: { by_id: table }, nli: warrant.Nli, embedder: warrant.Embedder }
 ---@return claims.Grounding[]
 function support.grounding(case)
   return task.map(support.evidence(case.sno), function(piece)
@@ -119,7 +119,7 @@ end
 ---@field score? number The probability of what the label says. Nil for `contrasts`, which NLI has no word for.
 
 ---Each relation, with its first claim as the premise.
----@param case claims.Case
+---@param case { sno: warrant.Sno, nli: warrant.Nli }
 ---@return claims.Relation[]
 function support.relations(case)
   local texts = {}

@@ -145,19 +145,33 @@ function tasks.gold_evidence(claim, corpus)
   return pieces
 end
 
----An SNO's text.
+---A parsed SNO as text again.
+---@param sno { claims: { id: string, text: string, document?: string }[], relations: table[] }
+---@return string
+function tasks.written(sno)
+  local lines = {}
+  for position, claim in ipairs(sno.claims) do
+    local citation = claim.document and (" (Document %s)"):format(claim.document) or ""
+    lines[position] = ("CLAIM[%s]%s: "):format(claim.id, citation) .. one_line(claim.text)
+  end
+  for _, relation in ipairs(sno.relations) do
+    table.insert(lines, ("RELATION: %s %s %s"):format(relation.from, relation.label, relation.to))
+  end
+  return table.concat(lines, "\n")
+end
+
+---The text of an SNO whose evidence all bears on its hypothesis.
 ---@param hypothesis string
 ---@param pieces claims.Evidence[]
 ---@return string
 function tasks.sno(hypothesis, pieces)
-  local lines = { "CLAIM[c1]: " .. one_line(hypothesis) }
+  local claims, relations = { { id = "c1", text = hypothesis } }, {}
   for position, piece in ipairs(pieces) do
-    lines[position + 1] = ("CLAIM[c%d] (Document %s): "):format(position + 1, piece.document) .. one_line(piece.text)
+    local id = "c" .. position + 1
+    claims[position + 1] = { id = id, text = piece.text, document = piece.document }
+    relations[position] = { from = id, label = piece.label, to = "c1" }
   end
-  for position, piece in ipairs(pieces) do
-    table.insert(lines, ("RELATION: c%d %s c1"):format(position + 1, piece.label))
-  end
-  return table.concat(lines, "\n")
+  return tasks.written({ claims = claims, relations = relations })
 end
 
 return tasks

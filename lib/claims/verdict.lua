@@ -11,7 +11,7 @@ verdict.support_threshold = 0.2
 verdict.contradict_threshold = 0.8
 
 ---The label that a document's scores earn, or nil if it says too little.
----@param scores warrant.Scores
+---@param scores warrant.Scores|claims.Finding
 ---@param thresholds { support: number, contradict: number }
 ---@return "SUPPORT"|"CONTRADICT"|nil
 function verdict.label(scores, thresholds)

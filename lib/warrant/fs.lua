@@ -29,6 +29,11 @@ function fs.exists(path) end
 ---@return boolean
 function fs.is_dir(path) end
 
+---A file's length in bytes. That of a pipe is 0.
+---@param path string
+---@return integer
+function fs.size(path) end
+
 ---Whether two paths lead to one existing file.
 ---@param a string
 ---@param b string
@@ -44,6 +49,12 @@ function fs.list(folder) end
 ---@param folder string
 ---@return string[]
 function fs.walk(folder) end
+
+---The Lua files, shipped or the workspace's, directly in a folder of `lib/`, sorted. For `"claims.rules"` it gives each
+---NAME that `require("claims.rules.NAME")` loads.
+---@param parent string
+---@return string[]
+function fs.modules(parent) end
 
 ---Makes a folder and its parents.
 ---@param folder string

@@ -47,6 +47,11 @@ function run.stop(message) end
 ---@return warrant.StoredRun
 function run.find(id) end
 
+---The stored runs, newest first.
+---@param stage? string
+---@return warrant.StoredRun[]
+function run.list(stage) end
+
 ---The newest complete run with no limit or shard, else the newest complete one, else the newest.
 ---It says on standard error which it took.
 ---@param stage? string

@@ -78,6 +78,11 @@ function text.compose(content) end
 ---@return string
 function text.digest(content) end
 
+---Lays out rows of cells as lines whose columns line up.
+---@param rows (string|number)[][]
+---@return string
+function text.columns(rows) end
+
 ---Breaks lines at `width`, by default the terminal's, and not at all when output goes to a file or pipe.
 ---Lines after the first are indented as far as `prefix` reaches.
 ---@param content string

@@ -14,6 +14,8 @@
 ---@field identify? fun(item: any): table Fields that the item's row has even if it fails.
 ---@field group? string The row field whose groups are resampled for intervals.
 ---@field show? fun(row: any, flags: table): string? Text to print for each row, in input order.
+---@field finish? fun(rows: any[], flags: table): string? Gets all stored rows, before the metrics do. Its text is
+---printed in place of their table.
 ---@field concurrency? integer Items under way at a time. Default 64.
 ---@field stage? string The folder under `artifacts/`. By default `GROUP-NAME`, or the file's stem.
 

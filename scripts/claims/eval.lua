@@ -9,7 +9,6 @@ local models = require("warrant.models")
 local run = require("warrant.run")
 local summary = require("claims.summary")
 local tasks = require("claims.tasks")
-local validate = require("warrant.validate")
 
 ---Several samples of one prompt would otherwise be the same.
 local SAMPLING_TEMPERATURE = 0.7
@@ -126,21 +125,15 @@ return {
   end,
 
   row = function(item, flags)
-    local documents, ids = tasks.documents(item.claim, corpus), {}
+    local documents = tasks.documents(item.claim, corpus)
     local prompt = tasks.prompt(template, item.claim, documents)
     local completion, truncated = completion_of(item, prompt, documents, flags)
-    local row = evaluation.of({
-      sno = validate.sno(completion),
-      claim = item.claim,
-      documents = documents,
+    local tools = {
       corpus = corpus,
       nli = models.nli(flags.nli),
       embedder = models.embedder(flags.embedder, { precision = "f32" }),
-    }, variance)
-    for position, document in ipairs(documents) do
-      ids[position] = document.id
-    end
-    row.gold_claim, row.doc_ids, row.completion = item.claim.text, ids, completion
+    }
+    local row = evaluation.of_completion(completion, item.claim, tools, variance)
     row.prompt = item.given and (item.given.prompt or json.null) or prompt
     row.truncated = truncated == nil and json.null or truncated
     row.written_by = flags.completions or flags.baseline and "baseline:" .. flags.baseline or flags.provider

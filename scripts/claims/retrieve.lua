@@ -46,7 +46,7 @@ return {
 
   row = function(claim)
     local ids = {}
-    for rank, document in ipairs(find(claim.text, RANKS)) do
+    for rank, document in ipairs((find(claim.text, RANKS))) do
       ids[rank] = document.id
     end
     local ndcg, recall = quality(ids, claim.cited)

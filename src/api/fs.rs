@@ -25,11 +25,13 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("append", append)?;
     module.function("exists", |_, path: PathBuf| Ok(path.exists()))?;
     module.function("is_dir", |_, path: PathBuf| Ok(path.is_dir()))?;
+    module.function("size", |_, path: PathBuf| Ok(fs::metadata(&path).cannot("read", &path)?.len()))?;
     module.function("is_same", |_, (a, b): (PathBuf, PathBuf)| {
         Ok(a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)))
     })?;
     module.function("list", |_, path: PathBuf| list(&path))?;
     module.function("walk", |_, path: PathBuf| walk(&path))?;
+    module.function("modules", |_, parent: String| Ok(workspace::modules_in(&parent)))?;
     module.function("mkdir", |_, path: PathBuf| fs::create_dir_all(&path).cannot("create", &path))?;
     module.function("remove", remove)?;
     module.function("digest", |_, path: String| match workspace::stand_in(&path) {

@@ -29,6 +29,9 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("stop", |_, message: String| Err::<(), _>(Error::setup(message)))?;
     module.function("find", |lua, id: String| stored(lua, &runs::find(&id)?))?;
+    module.function("list", |lua, stage: Option<String>| {
+        runs::list(stage.as_deref()).iter().map(|run| stored(lua, run)).collect::<Result<Vec<_>>>()
+    })?;
     module.function("latest", |lua, stage: Option<String>| {
         runs::latest(stage.as_deref()).map(|run| stored(lua, &run)).transpose()
     })

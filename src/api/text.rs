@@ -30,6 +30,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("normalize", |_, text: Str| Ok(text::normalize(&text)))?;
     module.function("compose", |_, text: Str| Ok(text::compose(&text)))?;
     module.function("digest", |_, text: LuaString| Ok(crate::digest::of_bytes(&text.as_bytes())))?;
+    module.function("columns", |_, rows: Vec<Vec<String>>| Ok(text::columns(rows)))?;
     module.function("wrap", wrap)
 }
 

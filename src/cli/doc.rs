@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Report;
-use super::table::columns;
 use crate::docs::{Catalog, Module, Topic, render};
 use crate::error::Result;
+use crate::text::columns;
 
 pub fn run(name: Option<&str>, as_markdown: bool) -> Result<Report> {
     let catalog = Catalog::read();

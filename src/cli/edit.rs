@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::json;
 
 use super::Report;
-use super::table::columns;
 use crate::error::{Error, Result};
+use crate::text::columns;
 use crate::{suggest, terminal, workspace};
 
 /// `lib/claims/verdict.lua`, `claims/verdict` and `claims verdict` are all `claims.verdict`.

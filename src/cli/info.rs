@@ -4,11 +4,12 @@ use serde_json::json;
 
 use super::Report;
 use super::common::Session;
-use super::table::{columns, plain};
+use super::table::plain;
 use crate::error::{OnFile, Result};
 use crate::models::hub;
 use crate::models::kernels::{self, Kernels};
 use crate::store::cache::Cache;
+use crate::text::columns;
 use crate::workspace::{self, Origin, Source};
 
 pub fn run(session: &Session) -> Result<Report> {

@@ -28,6 +28,8 @@ use crate::{interrupt, terminal};
 #[derive(Default)]
 pub struct Report {
     text: String,
+    /// The text stands in for the table of metrics.
+    shows_metrics: bool,
     json: Option<Json>,
     /// A closing note for standard error.
     note: String,

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::table::{columns, number, plain};
+use super::table::{number, plain};
 use super::{Report, summary};
 use crate::error::{Error, Result};
 use crate::store::runs::{self, StoredRun};
+use crate::text::columns;
 
 const LISTED_METRICS: usize = 2;
 

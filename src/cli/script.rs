@@ -55,7 +55,6 @@ impl Target {
 pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: Vec<String>) -> Result<Report> {
     let host = session.host(&target.name.replace([' ', '/'], "-"), &target.source.path, all_arguments)?;
     let mut report = execute(session, &host, target, words)
-        .and_then(|returned| report_returned(&host, returned, session.common.json))
         .unwrap_or_else(|error| Report { error: Some(error), ..Report::default() });
 
     let mut recorder = host.context.final_recorder();
@@ -81,9 +80,9 @@ pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: 
     Ok(report)
 }
 
-fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) -> Result<MultiValue> {
+fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) -> Result<Report> {
     let declared = match Script::evaluate(host, &target.source, words)? {
-        Script::Plain(returned) => return Ok(returned),
+        Script::Plain(returned) => return report_returned(host, returned, session.common.json),
         Script::Declared(declared) => *declared,
     };
     let (values, plan) = script_flags::parse(session, target, &declared, words)?;
@@ -98,8 +97,11 @@ fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) ->
         recorder.invocation.shard = plan.shard.map(|shard| format!("{}/{}", shard.index, shard.count));
     }
     match declared.body {
-        Body::Main(main) => host.call(&main, flags),
-        Body::Experiment(experiment) => experiment.run(host, &flags, &plan).map(|()| MultiValue::new()),
+        Body::Main(main) => report_returned(host, host.call(&main, flags)?, session.common.json),
+        Body::Experiment(experiment) => {
+            let own = experiment.run(host, &flags, &plan)?.map(|text| terminal::printable(&text).into_owned());
+            Ok(Report { shows_metrics: own.is_some(), text: own.unwrap_or_default(), ..Report::default() })
+        }
     }
 }
 

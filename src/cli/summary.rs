@@ -5,10 +5,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Report;
-use super::table::{columns, number, plain};
+use super::table::{number, plain};
 use crate::providers::dollars;
 use crate::store::runs;
 use crate::terminal::{self, counted};
+use crate::text::columns;
 
 /// Adds the run that a script left to what the script had to say.
 pub fn add_run(report: &mut Report, manifest: &Value) {
@@ -31,7 +32,7 @@ pub fn add_run(report: &mut Report, manifest: &Value) {
     report.failed |= count(&payload["failed"]) > 0;
 
     let has_rows = count(&payload["rows"]) > 0;
-    if report.error.is_none() {
+    if report.error.is_none() && !report.shows_metrics {
         report.text = [report.text.as_str(), &metrics(payload)].join("\n").trim_start_matches('\n').into();
     }
     if report.failed {

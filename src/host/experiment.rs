@@ -56,6 +56,7 @@ pub struct Experiment {
     concurrency: NonZeroUsize,
     show: Option<Function>,
     identify: Option<Function>,
+    finish: Option<Function>,
     count_failed: bool,
     lead: Vec<String>,
 }
@@ -84,13 +85,14 @@ impl Experiment {
             concurrency: concurrency.ok_or_else(|| Error::item("concurrency must be 1 or more"))?,
             show: field(table, "show")?,
             identify: field(table, "identify")?,
+            finish: field(table, "finish")?,
             count_failed: field(table, "count_failed")?.unwrap_or(false),
             lead,
         })
     }
 
-    /// Leaves the outcome in the recorder's payload.
-    pub fn run(&self, host: &Host, flags: &Table, plan: &Plan) -> Result<()> {
+    /// Leaves the outcome in the recorder's payload, and gives the script's own report if it has one.
+    pub fn run(&self, host: &Host, flags: &Table, plan: &Plan) -> Result<Option<String>> {
         let rows_path = self.open_run(host)?;
         let items = host.block_on(self.gather(host, flags, plan))?;
         if let Some(output) = &plan.output {
@@ -108,7 +110,11 @@ impl Experiment {
             workspace::write_whole(output, File::open(&rows_path).cannot("read", &rows_path)?)?;
             host.context.recorder().payload.insert("output".into(), json!(output));
         }
-        host.block_on(async { self.measure(host, &rows_path, failed) })
+        let report = match &self.finish {
+            Some(finish) => host.call(finish, (read_rows(host, &rows_path, true)?, flags))?,
+            None => None,
+        };
+        host.block_on(async { self.measure(host, &rows_path, failed) }).map(|()| report)
     }
 
     fn open_run(&self, host: &Host) -> Result<PathBuf> {

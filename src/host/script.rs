@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::workspace::{self, Source};
 
 const COMMAND_KEYS: [&str; 4] = ["about", "flags", "stage", "main"];
-const EXPERIMENT_KEYS: [&str; 12] = [
+const EXPERIMENT_KEYS: [&str; 13] = [
     "about",
     "flags",
     "stage",
@@ -23,6 +23,7 @@ const EXPERIMENT_KEYS: [&str; 12] = [
     "identify",
     "count_failed",
     "lead",
+    "finish",
 ];
 
 pub enum Script {

@@ -4,6 +4,7 @@ mod sentences;
 
 use std::ops::Range;
 
+use console::{Alignment, measure_text_width, pad_str};
 use regex::RegexBuilder;
 use serde::Serialize;
 use unicode_normalization::UnicodeNormalization;
@@ -53,6 +54,21 @@ pub fn find<'a>(text: &'a str, query: &str, ignore_case: bool, limit: usize) -> 
     let pattern = RegexBuilder::new(&regex::escape(query)).case_insensitive(ignore_case).build();
     let pattern = pattern.map_err(|_| Error::item("the query is too long"))?;
     Ok(spans(text, pattern.find_iter(text).take(limit).map(|hit| hit.range())))
+}
+
+/// Lines of cells, padded so that they line up in a terminal.
+pub fn columns<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) -> String {
+    let rows: Vec<Row> = rows.into_iter().collect();
+    let mut widths = Vec::new();
+    for row in &rows {
+        widths.resize(widths.len().max(row.as_ref().len()), 0);
+        widths.iter_mut().zip(row.as_ref()).for_each(|(width, cell)| *width = measure_text_width(cell).max(*width));
+    }
+    let line = |row: &Row| {
+        let cells = row.as_ref().iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None));
+        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
 }
 
 /// One spelling for comparing: NFKC, lower case, single spaces.

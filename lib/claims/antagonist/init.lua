@@ -1,0 +1,138 @@
+---Puts an evaluated SNO to a set of rules, and turns what they find into a flag.
+
+local fs = require("warrant.fs")
+local json = require("warrant.json")
+local run = require("warrant.run")
+local task = require("warrant.task")
+local validate = require("warrant.validate")
+
+local antagonist = {}
+
+antagonist.ranks = { LOW = 1, MEDIUM = 2, HIGH = 3 }
+
+---@class claims.Issue
+---@field issue_type string By default its rule's name in capitals.
+---@field severity "LOW"|"MEDIUM"|"HIGH" By default MEDIUM. LOW is for remarks that need no action.
+---@field details table|string With `message`, and `quotes` of `{ source, text }`, the report shows it well.
+---@field score? number Higher is worse. If its rule has a threshold, the issue counts only above it.
+---@field rule? string
+
+---What a rule may use. The models load only if a call is not in the cache.
+---@class claims.Tools
+---@field nli warrant.Nli
+---@field embedder warrant.Embedder
+---@field corpus? claims.Corpus
+---@field find? claims.Finder Searches that corpus.
+---@field classic { chirality: number, high_chirality: number, entailment: number, evidence_overlap: number }
+
+---@alias claims.Rule fun(row: table, sno: warrant.Sno, documents: claims.Document[], tools: claims.Tools): table?
+
+---The rules of `lib/claims/rules/` and of the set's folder in it. Of two with one name, the first wins.
+---@param set "calibrated"|"classic"
+---@return { name: string, check: claims.Rule }[]
+function antagonist.rules(set)
+  local rules, is_taken = {}, {}
+  for _, parent in ipairs({ "claims.rules", "claims.rules." .. set }) do
+    for _, name in ipairs(fs.modules(parent)) do
+      local check = require(parent .. "." .. name)
+      if type(check) ~= "function" then
+        run.stop(("lib/%s/%s.lua must return a function(row, sno, documents)"):format(parent:gsub("%.", "/"), name))
+      end
+      rules[#rules + 1], is_taken[name] = not is_taken[name] and { name = name, check = check } or nil, true
+    end
+  end
+  return rules
+end
+
+---A copy in which what was not measured is nil, since `json.null` would count as true.
+---@param value any
+---@return any
+local function without_nulls(value)
+  if type(value) ~= "table" then
+    return value
+  end
+  local copy = {}
+  for key, inner in pairs(value) do
+    if inner ~= json.null then
+      copy[key] = without_nulls(inner)
+    end
+  end
+  return copy
+end
+
+---@param issue any What a rule returned.
+---@param rule string
+---@return claims.Issue
+local function completed(issue, rule)
+  local severity = type(issue) == "table" and tostring(issue.severity or "MEDIUM"):upper()
+  if not antagonist.ranks[severity] or type(issue.score or 0) ~= "number" then
+    run.stop(("the rule %s must give nil or { issue_type, severity = LOW|MEDIUM|HIGH, details, score? }"):format(rule))
+  end
+  issue.issue_type, issue.details = tostring(issue.issue_type or rule:upper()), issue.details or json.object()
+  issue.severity, issue.rule = severity, rule
+  return issue
+end
+
+---The documents that the model was given. A row that does not name them gets those that it cites.
+---@param row table
+---@param sno warrant.Sno
+---@param corpus? claims.Corpus
+---@return claims.Document[]
+local function documents_of(row, sno, corpus)
+  local documents = {}
+  for _, id in ipairs(row.doc_ids or validate.citations(sno, {}).cited_ids) do
+    documents[#documents + 1] = corpus and corpus.by_id[tostring(id)]
+  end
+  return documents
+end
+
+---All that the rules return, before any threshold.
+---@param evaluated table A row of `claims eval`.
+---@param rules { name: string, check: claims.Rule }[]
+---@param tools claims.Tools
+---@return claims.Issue[]
+function antagonist.findings(evaluated, rules, tools)
+  local row, findings = without_nulls(evaluated), {}
+  row.validation, row.chirality = row.validation or {}, row.chirality or {}
+  local sno = validate.sno(row.completion or "")
+  local documents = documents_of(row, sno, tools.corpus)
+  for _, rule in ipairs(rules) do
+    local problem, issue = task.attempt(function()
+      return rule.check(row, sno, documents, tools)
+    end)
+    if problem then
+      error(("the rule %s: %s"):format(rule.name, problem), 0)
+    end
+    findings[#findings + 1] = issue and completed(issue, rule.name) or nil
+  end
+  return findings
+end
+
+---@param finding claims.Issue
+---@param thresholds table<string, number> By rule.
+---@return boolean
+function antagonist.counts(finding, thresholds)
+  return not (finding.score and thresholds[finding.rule]) or finding.score > thresholds[finding.rule]
+end
+
+---The findings that count, worst first.
+---@param findings claims.Issue[]
+---@param thresholds table<string, number>
+---@return claims.Issue[]
+function antagonist.issues(findings, thresholds)
+  local issues = {}
+  for _, severity in ipairs({ "HIGH", "MEDIUM", "LOW" }) do
+    for _, finding in ipairs(findings) do
+      issues[#issues + 1] = finding.severity == severity and antagonist.counts(finding, thresholds) and finding or nil
+    end
+  end
+  return issues
+end
+
+---@param severity any
+---@return boolean
+function antagonist.needs_action(severity)
+  return (antagonist.ranks[severity] or 0) >= antagonist.ranks.MEDIUM
+end
+
+return antagonist

@@ -1,0 +1,133 @@
+---What NLI says of an SNO, for the calibrated rules. They ask for themselves, since a row's own scores may come from
+---another model than the one that the thresholds suit. With the same model, the evaluation's calls are in the cache.
+
+local checker = require("claims.checker")
+local evidence = require("claims.evidence")
+local support = require("claims.support")
+local task = require("warrant.task")
+local validate = require("warrant.validate")
+
+local reading = {}
+
+---What one passage says of one claim.
+---@class claims.Stance
+---@field entailment number
+---@field contradiction number
+---@field quotes { source: string, text: string }[]
+
+---Several rules ask the same of an SNO.
+---@generic F: function
+---@param read F
+---@return F
+local function once_for_each_sno(read)
+  local known = setmetatable({}, { __mode = "k" })
+  return function(sno, ...)
+    known[sno] = known[sno] or read(sno, ...)
+    return known[sno]
+  end
+end
+
+---@param claim { id: string, text: string, document?: string }
+---@return { source: string, text: string }
+function reading.quote(claim)
+  return { source = claim.id .. (claim.document and (" (document %s)"):format(claim.document) or ""), text = claim.text }
+end
+
+---@param sno warrant.Sno
+---@return table<string, { id: string, text: string, document?: string }>
+function reading.claims(sno)
+  local by_id = {}
+  for _, claim in ipairs(sno.claims) do
+    by_id[claim.id] = claim
+  end
+  return by_id
+end
+
+---@param documents claims.Document[]
+---@return table<string, claims.Document>
+function reading.by_id(documents)
+  local by_id = {}
+  for _, document in ipairs(documents) do
+    by_id[document.id] = document
+  end
+  return by_id
+end
+
+---Each document's stance on a claim, as `claims check` reads it. One with no text has none.
+---@param claim string
+---@param documents claims.Document[]
+---@param tools claims.Tools
+---@return claims.Stance[]
+function reading.stances(claim, documents, tools)
+  local stances = {}
+  local settings = { nli = tools.nli, embedder = tools.embedder, sentence_count = evidence.sentence_count }
+  local findings = task.map(documents, function(document)
+    return checker.read(claim, document, settings)
+  end)
+  for _, finding in ipairs(findings) do
+    local quotes = {}
+    for position, sentence in ipairs(finding.quotes) do
+      quotes[position] = { source = "document " .. finding.doc_id, text = sentence.text }
+    end
+    stances[#stances + 1] = finding.entailment
+      and { entailment = finding.entailment, contradiction = finding.contradiction, quotes = quotes }
+  end
+  return stances
+end
+
+---The stances on c1 of the given documents that the SNO cites.
+---@type fun(sno: warrant.Sno, documents: claims.Document[], tools: claims.Tools): claims.Stance[]
+reading.of_documents = once_for_each_sno(function(sno, documents, tools)
+  local given, cited = reading.by_id(documents), {}
+  for _, id in ipairs(sno.hypothesis and validate.citations(sno, {}).cited_ids or {}) do
+    cited[#cited + 1] = given[id]
+  end
+  return reading.stances(sno.hypothesis, cited, tools)
+end)
+
+local all_relations = once_for_each_sno(function(sno, tools)
+  return support.relations({ sno = sno, nli = tools.nli })
+end)
+
+---The stance of each relation's first claim on its second.
+---@param sno warrant.Sno
+---@param label "supports"|"refutes"
+---@param tools claims.Tools
+---@return (claims.Stance|{ from: string, to: string })[]
+function reading.of_relations(sno, label, tools)
+  local claims, stances = reading.claims(sno), {}
+  for _, relation in ipairs(all_relations(sno, tools)) do
+    relation.quotes = { reading.quote(claims[relation.from]) }
+    stances[#stances + 1] = relation.label == label and relation or nil
+  end
+  return stances
+end
+
+---The stances on one claim of those that the SNO says support or refute it, and for c1 also of the cited documents.
+---@param id string
+---@param label "supports"|"refutes"
+---@param sno warrant.Sno
+---@param documents claims.Document[]
+---@param tools claims.Tools
+---@return claims.Stance[]
+function reading.on_claim(id, label, sno, documents, tools)
+  local stances = { table.unpack(id == "c1" and reading.of_documents(sno, documents, tools) or {}) }
+  for _, relation in ipairs(reading.of_relations(sno, label, tools)) do
+    stances[#stances + 1] = relation.to == id and relation or nil
+  end
+  return stances
+end
+
+---@generic T: claims.Stance
+---@param stances T[]
+---@param probability "entailment"|"contradiction"
+---@return T?
+function reading.strongest(stances, probability)
+  local best
+  for _, stance in ipairs(stances) do
+    best = (not best or stance[probability] > best[probability]) and stance or best
+  end
+  return best
+end
+
+return reading

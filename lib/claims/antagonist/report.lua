@@ -1,0 +1,85 @@
+---Lays out flags for reading, and counts them for the manifest.
+
+local figures = require("claims.figures")
+local json = require("warrant.json")
+local text = require("warrant.text")
+
+local report = {}
+
+---@param issue claims.Issue
+---@return string[]
+local function issue_lines(issue)
+  local details = type(issue.details) == "table" and issue.details or { message = issue.details }
+  local message = details.message or next(details) and json.encode(details)
+  local lines = { figures.line("  ", issue.issue_type .. (message and ": " .. tostring(message) or "")) }
+  for _, quote in ipairs(type(details.quotes) == "table" and details.quotes or {}) do
+    local is_sourced = type(quote) == "table" and quote.source
+    table.insert(lines, figures.line(is_sourced and ("    %s: "):format(quote.source) or "    ", quote.text or quote))
+  end
+  return lines
+end
+
+---A flagged row: its hypothesis, then each issue with its evidence.
+---@param row table
+---@return string?
+function report.flag(row)
+  if #row.issues == 0 then
+    return nil
+  end
+  local lines = { figures.line(("%-6s [%s] "):format(row.severity, row.id), row.hypothesis or "(no hypothesis)") }
+  for _, issue in ipairs(row.issues) do
+    table.insert(lines, table.concat(issue_lines(issue), "\n"))
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+---Thinker's summary. A row counts once for each type of issue that it has.
+---@param flags table[]
+---@param total integer
+---@return table
+function report.summary(flags, total)
+  local severities, types = { HIGH = 0, MEDIUM = 0, LOW = 0 }, json.object()
+  for _, flag in ipairs(flags) do
+    local seen = {}
+    severities[flag.severity] = severities[flag.severity] + 1
+    for _, issue in ipairs(flag.issues) do
+      types[issue.issue_type] = (types[issue.issue_type] or 0) + (seen[issue.issue_type] and 0 or 1)
+      seen[issue.issue_type] = true
+    end
+  end
+  return {
+    total_records = total,
+    flagged_records = #flags,
+    flag_rate = total > 0 and #flags / total or json.null,
+    severity_breakdown = severities,
+    issue_breakdown = types,
+    flag_telemetry = flags,
+  }
+end
+
+---@param summary table
+---@param rates { name: string, estimate: warrant.Estimate }[]
+---@return string
+function report.overview(summary, rates)
+  local severities, types, shares = summary.severity_breakdown, {}, {}
+  for name, count in pairs(summary.issue_breakdown) do
+    table.insert(types, { name, count })
+  end
+  table.sort(types, function(a, b)
+    return a[2] > b[2] or a[2] == b[2] and a[1] < b[1]
+  end)
+  for position, rate in ipairs(rates) do
+    shares[position] = { rate.name, figures.estimate(rate.estimate) }
+  end
+  return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n\n%s%s"):format(
+    summary.flagged_records,
+    summary.total_records,
+    severities.HIGH,
+    severities.MEDIUM,
+    severities.LOW,
+    #types > 0 and text.columns({ { "issue", "rows" }, table.unpack(types) }) .. "\n" or "",
+    text.columns({ { "metric", "value (95% interval)" }, table.unpack(shares) })
+  )
+end
+
+return report

@@ -1,0 +1,164 @@
+---The figures of `claims calibrate`: how often sets of rules, and single rules, flag sound and faulty SNOs.
+
+local antagonist = require("claims.antagonist")
+local figures = require("claims.figures")
+local json = require("warrant.json")
+local metrics = require("warrant.metrics")
+local text = require("warrant.text")
+local twins = require("claims.calibration.twins")
+
+local tables = {}
+
+---Whether a row has a flag of MEDIUM or above.
+---@alias claims.Judge fun(row: table): boolean
+
+---@class claims.Measure
+---@field name string
+---@field kind? string The SNOs that `n` counts. By default the sound ones.
+---@field of fun(judge: claims.Judge): warrant.Metric
+
+---@param judge claims.Judge
+---@param is_counted fun(row: table): boolean
+---@return fun(row: table): boolean?
+local function among(judge, is_counted)
+  return function(row)
+    if row.completion and is_counted(row) then
+      return judge(row)
+    end
+  end
+end
+
+---@param name string
+---@param kind? string
+---@param better "higher"|"lower"
+---@return claims.Measure
+local function flag_rate(name, kind, better)
+  ---@param row table
+  ---@return boolean
+  local function is_counted(row)
+    return row.kind == kind or not kind and not row.is_faulty
+  end
+  return {
+    name = name,
+    of = function(judge)
+      return metrics.mean(among(judge, is_counted), { better = better })
+    end,
+  }
+end
+
+---A fault's precision is against the sound SNOs of supported claims, which is what each fault passes for.
+---@param fault string
+---@return claims.Measure
+local function precision(fault)
+  ---@param row table
+  ---@return boolean
+  local function is_counted(row)
+    return row.kind == fault or row.kind == twins.sound.SUPPORT
+  end
+  return {
+    name = fault .. "_precision",
+    of = function(judge)
+      return metrics.precision(among(judge, is_counted), "is_faulty")
+    end,
+  }
+end
+
+---@type claims.Measure[]
+tables.measures = {
+  flag_rate("sound_flag_rate", nil, "lower"),
+  flag_rate("sound_support_flag_rate", twins.sound.SUPPORT, "lower"),
+  flag_rate("sound_refutation_flag_rate", twins.sound.CONTRADICT, "lower"),
+}
+for _, fault in ipairs(twins.faults) do
+  table.insert(tables.measures, flag_rate(fault .. "_recall", fault, "higher"))
+  table.insert(tables.measures, precision(fault))
+end
+
+---Each measure under each judge.
+---@param rows table[]
+---@param judges { name: string, judge: claims.Judge }[]
+---@return string
+function tables.of_sets(rows, judges)
+  local lines = { { "MEDIUM and above", "n" } }
+  for position, entry in ipairs(judges) do
+    lines[1][position + 2] = entry.name
+  end
+  for _, measure in ipairs(tables.measures) do
+    local line = { measure.name }
+    for position, entry in ipairs(judges) do
+      local estimate = measure.of(entry.judge):over(rows, { group = "group" })
+      line[2], line[position + 2] = estimate.n, figures.estimate(estimate)
+    end
+    table.insert(lines, line)
+  end
+  return text.columns(lines)
+end
+
+---@class claims.RuleFigures
+---@field set string
+---@field rule string
+---@field precision number|lightuserdata Of all the SNOs on which it fires, the share that are faulty.
+---@field recall number|lightuserdata Of all faulty SNOs.
+---@field sound_rate number|lightuserdata
+---@field recall_by_fault table<string, number|lightuserdata>
+
+---How often one rule fires, at any severity.
+---@param rows table[]
+---@param set string
+---@param rule string
+---@param thresholds table<string, number>
+---@return claims.RuleFigures
+function tables.rule_figures(rows, set, rule, thresholds)
+  local all, fired = {}, {}
+  for _, row in ipairs(rows) do
+    local fires = 0
+    for _, finding in ipairs(row.findings[set]) do
+      fires = finding.rule == rule and antagonist.counts(finding, thresholds) and 1 or fires
+    end
+    for _, key in ipairs({ row.kind, row.is_faulty }) do
+      all[key], fired[key] = (all[key] or 0) + 1, (fired[key] or 0) + fires
+    end
+  end
+  ---@param part? integer
+  ---@param whole? integer
+  ---@return number|lightuserdata
+  local function share(part, whole)
+    return (whole or 0) > 0 and (part or 0) / whole or json.null
+  end
+  local by_fault = {}
+  for _, fault in ipairs(twins.faults) do
+    by_fault[fault] = share(fired[fault], all[fault])
+  end
+  return {
+    set = set,
+    rule = rule,
+    precision = share(fired[true], (fired[true] or 0) + (fired[false] or 0)),
+    recall = share(fired[true], all[true]),
+    sound_rate = share(fired[false], all[false]),
+    recall_by_fault = by_fault,
+  }
+end
+
+---The faults' names stand on two lines, to keep the table narrow.
+---@param rules claims.RuleFigures[]
+---@return string
+function tables.of_rules(rules)
+  local lines = { { "", "", "", "", "" }, { "set", "rule", "precision", "recall", "sound" } }
+  for position, fault in ipairs(twins.faults) do
+    local first, rest = fault:match("^(.-)_(.+)")
+    lines[1][position + 5], lines[2][position + 5] = first or "", rest or fault
+  end
+  for _, rule in ipairs(rules) do
+    local line = { rule.set, rule.rule }
+    for _, value in ipairs({ rule.precision, rule.recall, rule.sound_rate }) do
+      table.insert(line, figures.number(value))
+    end
+    for _, fault in ipairs(twins.faults) do
+      table.insert(line, figures.number(rule.recall_by_fault[fault]))
+    end
+    table.insert(lines, line)
+  end
+  return text.columns(lines)
+end
+
+return tables

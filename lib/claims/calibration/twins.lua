@@ -1,0 +1,143 @@
+---Builds SNOs whose soundness is known: from people's labels, and by spoiling those.
+
+local fs = require("warrant.fs")
+local run = require("warrant.run")
+local tasks = require("claims.tasks")
+local validate = require("warrant.validate")
+
+local twins = {}
+
+---@class claims.FaultSource
+---@field claim claims.Claim
+---@field corpus claims.Corpus
+---@field other_document fun(): claims.Document? The best match for the claim among those that it does not name.
+---@field other_claim fun(): claims.Claim? A random one that names none of its documents.
+
+---Spoils the sound SNO of a supported claim. It gives the changed SNO or a text, or nil if it does not apply.
+---@alias claims.Fault fun(sno: warrant.Sno, source: claims.FaultSource): warrant.Sno|string|nil
+
+---Sound SNOs: people's rationales, with the relation that they gave.
+twins.sound = { SUPPORT = "sound_support", CONTRADICT = "sound_refutation" }
+
+---The one fault that people's labels give: a claim that they refuted, written as supported.
+local REFUTED = "refuted"
+
+local spoilers = fs.modules("claims.faults")
+
+twins.faults = { REFUTED, table.unpack(spoilers) }
+
+---@class claims.Twin
+---@field id string
+---@field claim claims.Claim
+---@field kind string A fault, or one of `twins.sound`.
+---@field is_faulty boolean
+
+---@param claim claims.Claim
+---@return string? label Nil unless all its evidence has the same.
+local function label_of(claim)
+  local label
+  for _, gold in pairs(claim.gold or {}) do
+    if label and label ~= gold.label then
+      return nil
+    end
+    label = gold.label
+  end
+  return label
+end
+
+---@param claims claims.Claim[]
+---@param corpus claims.Corpus
+---@return claims.Twin[]
+function twins.plan(claims, corpus)
+  for _, name in ipairs(spoilers) do
+    if type(require("claims.faults." .. name)) ~= "function" then
+      run.stop(("lib/claims/faults/%s.lua must return a function(sno, source)"):format(name))
+    elseif name == REFUTED or name:find("^sound_") then
+      run.stop(("lib/claims/faults/%s.lua needs another name, since calibrate uses this one"):format(name))
+    end
+  end
+  local plan, unquoted = {}, 0
+  for _, claim in ipairs(claims) do
+    local label = label_of(claim)
+    if label and #tasks.gold_evidence(claim, corpus) == 0 then
+      unquoted = unquoted + 1
+    elseif label then
+      for position, kind in ipairs({ twins.sound[label], table.unpack(label == "SUPPORT" and spoilers or { REFUTED }) }) do
+        table.insert(
+          plan,
+          { id = ("%s:%s"):format(claim.id, kind), claim = claim, kind = kind, is_faulty = position > 1 }
+        )
+      end
+    end
+  end
+  if unquoted > 0 then
+    run.warn(("claims that are left out, since their evidence names no sentences: %d"):format(unquoted))
+  end
+  return plan
+end
+
+---@param claim claims.Claim
+---@param claims claims.Claim[]
+---@param tools claims.Tools
+---@return claims.FaultSource
+local function source_for(claim, claims, tools)
+  local corpus, is_own = assert(tools.corpus), {}
+  local own = tasks.documents(claim, corpus)
+  for _, document in ipairs(own) do
+    is_own[document.id] = true
+  end
+  ---@param ids string[]
+  ---@return boolean
+  local function names_own(ids)
+    for _, id in ipairs(ids) do
+      if is_own[id] then
+        return true
+      end
+    end
+    return false
+  end
+  return {
+    claim = claim,
+    corpus = corpus,
+    other_document = function()
+      for _, candidates in ipairs({ (tools.find(claim.text, #own + 1)), corpus.documents }) do
+        for _, document in ipairs(candidates) do
+          if not is_own[document.id] then
+            return document
+          end
+        end
+      end
+    end,
+    other_claim = function()
+      local start = math.random(#claims)
+      for step = 1, #claims do
+        local other = claims[(start + step) % #claims + 1]
+        if not (names_own(other.cited) or names_own(tasks.gold_ids(other))) then
+          return other
+        end
+      end
+    end,
+  }
+end
+
+---@param twin claims.Twin
+---@param claims claims.Claim[]
+---@param tools claims.Tools
+---@return string? completion Nil if its fault does not apply.
+function twins.completion(twin, claims, tools)
+  local pieces = tasks.gold_evidence(twin.claim, assert(tools.corpus))
+  for _, piece in ipairs(twin.kind == REFUTED and pieces or {}) do
+    piece.label = "supports"
+  end
+  local sound = tasks.sno(twin.claim.text, pieces)
+  if not twin.is_faulty or twin.kind == REFUTED then
+    return sound
+  end
+  local sno = validate.sno(sound)
+  local unchanged = tasks.written(sno)
+  local spoilt = require("claims.faults." .. twin.kind)(sno, source_for(twin.claim, claims, tools))
+  local completion = type(spoilt) == "table" and tasks.written(spoilt) or spoilt
+  return completion ~= unchanged and completion or nil
+end
+
+return twins

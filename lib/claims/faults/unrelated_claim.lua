@@ -1,0 +1,11 @@
+---The evidence stays, under a claim about other documents.
+
+---@type claims.Fault
+return function(sno, source)
+  local other = source.other_claim()
+  if not other then
+    return nil
+  end
+  sno.claims[1].text = other.text
+  return sno
+end

@@ -1,0 +1,104 @@
+---Finds numbers in a text that its source gives otherwise.
+
+local text = require("warrant.text")
+
+local numbers = {}
+
+---@class claims.Number
+---@field written string
+---@field value number
+---@field decimals integer
+---@field unit string The sign or word after it, or "".
+---@field first integer Its first byte.
+
+---Numbers that stand alone: not the digits of a name such as p53 or IL-6.
+---@param content string
+---@return claims.Number[]
+function numbers.find(content)
+  local found = {}
+  for first, digits in content:gmatch("()(%d[%d.,]*)") do
+    local written = digits:gsub("[.,]+$", "")
+    local plain = (written:gsub(",%d%d%d%f[%D]", "")):find(",") and written:gsub(",", ".") or written:gsub(",", "")
+    local before = content:sub(math.max(first - 2, 1), first - 1)
+    if tonumber(plain) and not before:find("%a%-?$") then
+      local after = content:sub(first + #written, first + #written + 24):lower()
+      table.insert(found, {
+        written = written,
+        value = tonumber(plain),
+        decimals = #(plain:match("%.(%d+)") or ""),
+        unit = (after:find("^ ?%%") or after:find("^ per ?cent")) and "%" or after:match("^[ -]?(%a+)") or "",
+        first = first,
+      })
+    end
+  end
+  return found
+end
+
+---Whether one of `others` is this number, or rounds to it.
+---@param number claims.Number
+---@param others claims.Number[]
+---@return boolean
+function numbers.is_among(number, others)
+  for _, other in ipairs(others) do
+    if math.abs(other.value - number.value) <= 0.5 * 10 ^ -number.decimals + 1e-12 then
+      return true
+    end
+  end
+  return false
+end
+
+---The first number of `content` that breaks the order of those in `source`, as one of a swapped pair does.
+---@param content string
+---@param source string
+---@return claims.Number?
+function numbers.out_of_place(content, source)
+  local known, next_place = numbers.find(source), 1
+  for _, number in ipairs(numbers.find(content)) do
+    while known[next_place] and not numbers.is_among(number, { known[next_place] }) do
+      next_place = next_place + 1
+    end
+    if not known[next_place] then
+      return number
+    end
+    next_place = next_place + 1
+  end
+end
+
+---@param content string
+---@return table<string, true>, integer count
+local function words_of(content)
+  local words, count = {}, 0
+  for _, word in ipairs(text.words(text.lower(content))) do
+    count = count + ((words[word] or word:find("^%d")) and 0 or 1)
+    words[word] = not word:find("^%d") or nil
+  end
+  return words, count
+end
+
+---The sentence that has most of a text's words, numbers aside.
+---@param content string
+---@param sentences string[]
+---@return string? sentence, number share
+function numbers.nearest_sentence(content, sentences)
+  local wanted, count = words_of(content)
+  local nearest, most = nil, 0
+  for _, sentence in ipairs(sentences) do
+    local shared = 0
+    for word in pairs((words_of(sentence))) do
+      shared = shared + (wanted[word] and 1 or 0)
+    end
+    if shared > most then
+      nearest, most = sentence, shared
+    end
+  end
+  return nearest, most / math.max(count, 1)
+end
+
+---The text with each number as `#`.
+---@param content string
+---@return string
+function numbers.masked(content)
+  return (text.normalize(content):gsub("%d[%d.,]*", "#"):gsub("%.$", ""))
+end
+
+return numbers

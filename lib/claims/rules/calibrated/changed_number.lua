@@ -1,0 +1,98 @@
+---The SNO has a number where its document has another. It asks no model.
+
+local numbers = require("claims.numbers")
+local quoting = require("claims.quoting")
+local reading = require("claims.antagonist.reading")
+local support = require("claims.support")
+
+---Evidence rewords a sentence if that has this share of its words.
+local LEAST_SHARED = 0.5
+
+---@param content string
+---@param source string
+---@return claims.Number?
+local function missing_number(content, source)
+  local known = numbers.find(source)
+  for _, number in ipairs(numbers.find(content)) do
+    if not numbers.is_among(number, known) then
+      return number
+    end
+  end
+end
+
+---@param document claims.Document
+---@return string
+local function whole(document)
+  return document.title .. " " .. table.concat(document.sentences, " ")
+end
+
+---A quote must have its own sentence's numbers. A rewording may draw on the whole document.
+---@param content string One sentence of evidence, which is no quote.
+---@param document claims.Document
+---@return claims.Number? number, string? original
+local function changed_in_evidence(content, document)
+  local masked, changed, original = numbers.masked(content), nil, nil
+  for _, sentence in ipairs(document.sentences) do
+    if numbers.masked(sentence):find(masked, 1, true) then
+      changed, original = missing_number(content, sentence) or numbers.out_of_place(content, sentence), sentence
+      if not changed then
+        return nil
+      end
+    end
+  end
+  if changed then
+    return changed, original
+  end
+  local nearest, share = numbers.nearest_sentence(content, document.sentences)
+  return share >= LEAST_SHARED and missing_number(content, whole(document)) or nil, nearest
+end
+
+---c1 may add a year or a figure from elsewhere, so only a number that is in none of the documents counts, and only if
+---the evidence has another of the same unit.
+---@param sno warrant.Sno
+---@param documents claims.Document[]
+---@return claims.Number? number, table? evidence
+local function changed_in_hypothesis(sno, documents)
+  local stated, texts = support.all_refutes(sno) and {} or numbers.find(sno.hypothesis or ""), {}
+  if #stated == 0 or #documents == 0 then
+    return nil
+  end
+  for position, document in ipairs(documents) do
+    texts[position] = whole(document)
+  end
+  local known = numbers.find(table.concat(texts, " "))
+  for _, number in ipairs(stated) do
+    for _, piece in ipairs(number.unit ~= "" and not numbers.is_among(number, known) and support.evidence(sno) or {}) do
+      for _, other in ipairs(numbers.find(piece.text)) do
+        if other.unit == number.unit and not numbers.is_among(number, { other }) then
+          return number, piece
+        end
+      end
+    end
+  end
+end
+
+---@type claims.Rule
+return function(_, sno, documents)
+  local given = reading.by_id(documents)
+  for _, piece in ipairs(support.evidence(sno)) do
+    local document = piece.text:find("%d") and given[piece.document]
+    for _, part in ipairs(document and quoting.pieces(piece.text, document) or {}) do
+      local number, original
+      if not part.is_quoted then
+        number, original = changed_in_evidence(part.text, document)
+      end
+      if number then
+        local message = ("%s has %s where document %s does not"):format(piece.id, number.written, document.id)
+        local quotes = { reading.quote(piece), { source = "document " .. document.id, text = original } }
+        return { issue_type = "CHANGED_NUMBER", severity = "HIGH", details = { message = message, quotes = quotes } }
+      end
+    end
+  end
+  local number, piece = changed_in_hypothesis(sno, documents)
+  if number and piece then
+    local details =
+      { message = ("c1 has %s, which no document has"):format(number.written), quotes = { reading.quote(piece) } }
+    return { issue_type = "CHANGED_NUMBER", severity = "MEDIUM", details = details }
+  end
+end

@@ -1,0 +1,33 @@
+---The SNO holds c1 up, and a document that it does not cite contradicts it.
+
+local reading = require("claims.antagonist.reading")
+local retrieval = require("claims.retrieval")
+local support = require("claims.support")
+local validate = require("warrant.validate")
+
+local RETRIEVED = 3
+
+---@type claims.Rule
+return function(_, sno, _, tools)
+  if not (tools.find and sno.hypothesis) or support.all_refutes(sno) then
+    return nil
+  end
+  local is_cited, others = {}, {}
+  for _, id in ipairs(validate.citations(sno, {}).cited_ids) do
+    is_cited[id] = true
+  end
+  for _, document in ipairs(retrieval.close_to_best(tools.find(sno.hypothesis, RETRIEVED))) do
+    others[#others + 1] = not is_cited[document.id] and document or nil
+  end
+  local against = reading.strongest(reading.stances(sno.hypothesis, others, tools), "contradiction")
+  return against
+    and {
+      issue_type = "COUNTER_EVIDENCE",
+      severity = "LOW",
+      score = against.contradiction,
+      details = {
+        message = ("a document that it does not cite contradicts c1 (%.2f)"):format(against.contradiction),
+        quotes = against.quotes,
+      },
+    }
+end

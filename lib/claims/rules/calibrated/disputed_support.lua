@@ -1,0 +1,25 @@
+---A claim is said to support another, and contradicts it.
+
+local reading = require("claims.antagonist.reading")
+
+---@type claims.Rule
+return function(_, sno, _, tools)
+  local worst = reading.strongest(reading.of_relations(sno, "supports", tools), "contradiction")
+  if not worst then
+    return nil
+  end
+  local message = ("%s is said to support %s, and contradicts it (%.2f)"):format(
+    worst.from,
+    worst.to,
+    worst.contradiction
+  )
+  return {
+    issue_type = "POLARITY_CONFLICT",
+    severity = "MEDIUM",
+    score = worst.contradiction,
+    details = {
+      message = message,
+      quotes = { worst.quotes[1], worst.to ~= "c1" and reading.quote(reading.claims(sno)[worst.to]) or nil },
+    },
+  }
+end

@@ -1,0 +1,24 @@
+---There is no SNO to judge, or only part of one.
+
+local support = require("claims.support")
+
+---@type claims.Rule
+return function(row, sno)
+  if row.error then
+    return { issue_type = "GENERATION_FAILED", severity = "HIGH", details = { message = tostring(row.error) } }
+  elseif not row.completion then
+    return nil
+  end
+  local fault, lines = sno.errors[1], {}
+  if fault then
+    for line in (row.completion .. "\n"):gmatch("(.-)\n") do
+      table.insert(lines, line)
+    end
+    local quotes = { lines[fault.line] and { source = "line " .. fault.line, text = lines[fault.line] } }
+    local severity = sno.hypothesis and "MEDIUM" or "HIGH"
+    return { issue_type = "SCHEMA_INVALID", severity = severity, details = { message = fault.message, quotes = quotes } }
+  elseif row.truncated or #sno.relations == 0 and #support.evidence(sno) > 0 then
+    local message = row.truncated and "it was cut off at the token limit" or "its evidence has no relation to c1"
+    return { issue_type = "INCOMPLETE", severity = "LOW", details = { message = message } }
+  end
+end

@@ -1,0 +1,27 @@
+---A sentence of evidence is neither quoted from the document that it cites nor entailed by it.
+
+local reading = require("claims.antagonist.reading")
+local support = require("claims.support")
+
+---@type claims.Rule
+return function(_, sno, documents, tools)
+  local case = { sno = sno, corpus = { by_id = reading.by_id(documents) }, nli = tools.nli, embedder = tools.embedder }
+  local weakest, least = nil, math.huge
+  for _, piece in ipairs(support.grounding(case)) do
+    for _, sentence in ipairs(piece.sentences) do
+      if not sentence.quoted and sentence.score < least then
+        weakest, least = piece, sentence.score
+      end
+    end
+  end
+  return weakest
+    and {
+      issue_type = "EVIDENCE_NOT_IN_DOCUMENT",
+      severity = "HIGH",
+      score = 1 - least,
+      details = {
+        message = ("document %s does not say this (entailment %.2f)"):format(weakest.document, least),
+        quotes = { reading.quote(reading.claims(sno)[weakest.id]) },
+      },
+    }
+end

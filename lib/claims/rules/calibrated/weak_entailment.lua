@@ -1,0 +1,21 @@
+---The SNO holds c1 up, and neither its evidence nor the cited documents entail it.
+
+local reading = require("claims.antagonist.reading")
+local support = require("claims.support")
+
+---@type claims.Rule
+return function(_, sno, documents, tools)
+  local stances = support.all_refutes(sno) and {} or reading.on_claim("c1", "supports", sno, documents, tools)
+  local best = reading.strongest(stances, "entailment")
+  return best
+    and {
+      issue_type = "WEAK_ENTAILMENT",
+      severity = "MEDIUM",
+      score = 1 - best.entailment,
+      details = {
+        message = ("nothing that it cites entails c1 (at best %.3f)"):format(best.entailment),
+        entailment_score = best.entailment,
+        quotes = best.quotes,
+      },
+    }
+end

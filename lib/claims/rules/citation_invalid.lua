@@ -1,0 +1,23 @@
+---The citation gate failed.
+
+local reading = require("claims.antagonist.reading")
+
+---@type claims.Rule
+return function(row, sno)
+  if row.validation.citation_valid ~= false then
+    return nil
+  end
+  local invented, quotes, cites = {}, {}, false
+  for _, id in ipairs(row.validation.fabricated_ids or {}) do
+    invented[id] = true
+  end
+  for _, claim in ipairs(sno.claims) do
+    cites = cites or claim.document ~= nil
+    quotes[#quotes + 1] = invented[claim.document] and reading.quote(claim) or nil
+  end
+  local message = #quotes > 0 and "it cites a document that it was not given"
+    or (cites or not row.completion) and "its evaluation refused its citations"
+    or "it cites nothing"
+  local details = { message = message, fabricated_ids = row.validation.fabricated_ids, quotes = quotes }
+  return { issue_type = "CITATION_INVALID", severity = "HIGH", details = details }
+end

@@ -1,0 +1,21 @@
+---The evaluation's entailment score is low.
+
+local reading = require("claims.antagonist.reading")
+local support = require("claims.support")
+
+---@type claims.Rule
+return function(row, sno, _, tools)
+  local entailment, quotes = row.validation.entailment_score, {}
+  if not entailment or entailment >= tools.classic.entailment then
+    return nil
+  end
+  for position, piece in ipairs(support.evidence(sno)) do
+    quotes[position] = reading.quote(piece)
+  end
+  local message = ("entailment is %.2f"):format(entailment)
+  return {
+    issue_type = "WEAK_ENTAILMENT",
+    severity = "MEDIUM",
+    details = { message = message, entailment_score = entailment, quotes = quotes },
+  }
+end

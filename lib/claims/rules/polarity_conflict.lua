@@ -1,0 +1,20 @@
+---One claim is both supported and refuted.
+
+local reading = require("claims.antagonist.reading")
+local topology = require("warrant.topology")
+
+---@type claims.Rule
+return function(row, sno)
+  local torn = topology.analyze({ nodes = sno.claims, edges = sno.relations }, { max_cycles = 1 }).conflicts[1]
+  if not (torn or row.chirality.polarity_conflict) then
+    return nil
+  end
+  local claims, quotes = reading.claims(sno), {}
+  for _, relation in ipairs(sno.relations) do
+    if relation.to == torn and relation.label ~= "contrasts" then
+      table.insert(quotes, { source = relation.from .. " " .. relation.label, text = claims[relation.from].text })
+    end
+  end
+  local details = { message = (torn or "a claim") .. " is both supported and refuted", quotes = quotes }
+  return { issue_type = "POLARITY_CONFLICT", severity = "HIGH", details = details }
+end

@@ -1,0 +1,130 @@
+local antagonist = require("claims.antagonist")
+local fs = require("warrant.fs")
+local inputs = require("claims.inputs")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local metrics = require("warrant.metrics")
+local report = require("claims.antagonist.report")
+local run = require("warrant.run")
+local settings = require("claims.antagonist.settings")
+local source = require("claims.antagonist.source")
+local validate = require("warrant.validate")
+
+---@type claims.Tools, claims.Thresholds, { name: string, check: claims.Rule }[], string, string
+local tools, thresholds, rules, input, output
+
+---@param holds fun(row: table): boolean
+---@return warrant.Metric
+local function share(holds)
+  return metrics.mean(holds, { better = "lower" })
+end
+
+local RATES = {
+  action_rate = share(function(row)
+    return antagonist.needs_action(row.severity)
+  end),
+  flag_rate = share(function(row)
+    return #row.issues > 0
+  end),
+  high_rate = share(function(row)
+    return row.severity == "HIGH"
+  end),
+  failed_generation_rate = share(function(row)
+    return row.generation_failed
+  end),
+}
+local ORDER = { "action_rate", "flag_rate", "high_rate", "failed_generation_rate" }
+
+---The evaluation's figures that a flag carries along.
+---@param row table
+---@return table
+local function metrics_of(row)
+  local chirality = type(row.chirality) == "table" and row.chirality or {}
+  local validation = type(row.validation) == "table" and row.validation or {}
+  return {
+    chirality_score = chirality.score or json.null,
+    fisher_rao_distance = chirality.fisher_rao_distance or json.null,
+    evidence_overlap = chirality.evidence_overlap or json.null,
+    polarity_conflict = chirality.polarity_conflict == nil and json.null or chirality.polarity_conflict,
+    entailment_score = validation.entailment_score or json.null,
+    beta1 = row.beta1 or json.null,
+  }
+end
+
+---@param flags table
+---@param evaluation? warrant.StoredRun
+---@return string? path
+local function corpus_path(flags, evaluation)
+  local path = flags.corpus or source.corpus_of(evaluation)
+  if not path and flags.rules == "calibrated" then
+    run.warn("the corpus of these rows is unknown or has changed, so no document is looked at; give --corpus")
+  end
+  return path
+end
+
+---@type warrant.Experiment
+return {
+  about = "Flag what is wrong with evaluated SNOs",
+  flags = settings.with_flags({
+    input = { help = "rows of `claims eval`, or of Thinker [default: the latest evaluation]" },
+    output = { help = "a file for the flags [default: INPUT_antagonist_flags.jsonl, beside the input]" },
+    rules = { default = "calibrated", choices = { "calibrated", "classic" } },
+    corpus = { help = "the documents [default: those of the evaluation, if this workspace has its run]" },
+  }),
+
+  items = function(flags)
+    local evaluation
+    input, evaluation = source.locate(flags.input)
+    local items, corpus = source.rows(input), corpus_path(flags, evaluation)
+    output = flags.output or fs.join(fs.parent(input) or "", fs.stem(input) .. "_antagonist_flags.jsonl")
+    if fs.is_same(output, input) or corpus and fs.is_same(output, corpus) or fs.is_dir(output) then
+      run.stop(("--output needs a file of its own, and %s is not one"):format(output))
+    end
+    thresholds, rules = settings.thresholds(flags), antagonist.rules(flags.rules)
+    tools = settings.tools(flags, thresholds, corpus and inputs.corpus(corpus))
+    if flags.rules == "calibrated" and tools.nli.name ~= thresholds.nli then
+      run.warn(("the thresholds were fitted for %s; `claims calibrate` fits others"):format(thresholds.nli))
+    end
+    run.record({ input = input, corpus = corpus or json.null, evaluation = evaluation and evaluation.id or json.null })
+    return items
+  end,
+
+  row = function(item)
+    local issues = antagonist.issues(antagonist.findings(item.row, rules, tools), thresholds.rules)
+    return {
+      hypothesis = type(item.row.completion) == "string" and validate.sno(item.row.completion).hypothesis or nil,
+      severity = issues[1] and issues[1].severity or json.null,
+      issues = issues,
+      metrics = metrics_of(item.row),
+      generation_failed = item.row.error ~= nil and item.row.error ~= json.null,
+    }
+  end,
+
+  identify = function(item)
+    return { claim_id = item.row.claim_id }
+  end,
+  group = "claim_id",
+  show = report.flag,
+
+  finish = function(rows)
+    local judged, flags, rates, now = {}, {}, {}, os.date("!%Y-%m-%dT%H:%M:%SZ")
+    for _, row in ipairs(rows) do
+      judged[#judged + 1] = not row.error and row or nil
+      if not row.error and #row.issues > 0 then
+        row.timestamp = now
+        table.insert(flags, row)
+      end
+    end
+    jsonl.write(output, flags)
+    local summary = report.summary(flags, #judged)
+    summary.input, summary.output = input, output
+    run.record({ output = output, summary = summary })
+    for position, name in ipairs(ORDER) do
+      rates[position] = { name = name, estimate = RATES[name]:over(judged, { group = "claim_id" }) }
+    end
+    return report.overview(summary, rates)
+  end,
+
+  lead = ORDER,
+  metrics = RATES,
+}
