@@ -22,6 +22,16 @@ use_environment() {
   ENVIRONMENT=$prefix
 }
 
+# use_debian PROGRAM PACKAGE: installs the package unless the program is there.
+use_debian() {
+  if ! command -v "$1" >/dev/null; then
+    local as_root
+    as_root=$( ((EUID)) && echo sudo || true)
+    $as_root apt-get update -qq
+    $as_root apt-get install -qq --yes "$2"
+  fi
+}
+
 # Puts Python and the peers on PATH, builds warrant, and exports its path as WARRANT.
 use_peers() {
   # Apart, so that its MKL and PyTorch's need not agree.

@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 pub mod cli;
+mod cluster;
 
 mod api;
 mod bridge;

@@ -23,6 +23,7 @@ local checker = {}
 ---@field contradiction? number
 ---@field truncated? boolean Part of some window did not fit the model.
 ---@field truncated_in_ranking? integer[] Sentences that the embedder compared with the claim only in part.
+---@field similarity? number The cosine of the claim and the nearest sentence.
 ---@field windows integer
 ---@field seen integer[] The sentences of the deciding window, from 0.
 ---@field quotes claims.Sentence[]
@@ -49,6 +50,9 @@ function checker.read(claim, document, settings)
   finding.truncated_in_ranking = #truncated > 0 and truncated or nil
   if #sentences == 0 then
     return finding
+  end
+  for _, sentence in ipairs(sentences) do
+    finding.similarity = math.max(finding.similarity or -1, sentence.similarity)
   end
   local windows = evidence.score(claim, document, sentences, settings.nli)
   local deciding = verdict.deciding_window(windows)

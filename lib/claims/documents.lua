@@ -1,5 +1,7 @@
 ---Chooses the documents that a claim is checked against.
 
+local retrieval = require("claims.retrieval")
+
 local documents = {}
 
 ---How many documents are retrieved for a claim that cites none.
@@ -9,12 +11,13 @@ documents.uncited_count = 3
 ---@param claim claims.Claim
 ---@param corpus claims.Corpus
 ---@param find claims.Finder
----@param retrieve? integer Retrieve this many, whatever the claim cites.
+---@param flags { retrieve?: integer, least_share: number } With `retrieve`, citations are ignored.
 ---@return claims.Document[] found
 ---@return "cited"|"retrieved" source
-function documents.for_claim(claim, corpus, find, retrieve)
-  if retrieve or #claim.cited == 0 then
-    return find(claim.text, retrieve or documents.uncited_count), "retrieved"
+function documents.for_claim(claim, corpus, find, flags)
+  if flags.retrieve or #claim.cited == 0 then
+    local count = flags.retrieve or documents.uncited_count
+    return retrieval.close_to_best(find, claim.text, count, flags.least_share), "retrieved"
   end
   local found = {}
   for position, id in ipairs(claim.cited) do

@@ -1,6 +1,6 @@
 ---Lays out a verdict for reading.
 
-local figures = require("claims.figures")
+local figures = require("warrant.figures")
 
 local report = {}
 

@@ -15,7 +15,7 @@ retrieval.bm25 = { k1 = 1.2, b = 0.75 }
 retrieval.fusion = { offset = 5, depth = 100 }
 
 ---A document is worth reading only if its score is this share of the best one's. Chosen on SciFact's train split.
-retrieval.least_share = 0.8
+retrieval.least_share = 0.9
 
 local INDEX_FOLDER = ".warrant/indexes"
 
@@ -61,7 +61,7 @@ local function fused(rankings)
   return hits
 end
 
----Gives the best documents, and each one's score as a share of the first's.
+---Gives the best documents, and each one's score as a share of the top score, in whichever ranking it does better.
 ---@alias claims.Finder fun(query: string, count: integer): claims.Document[], number[]
 
 ---Ranks by BM25 on title and text, fused with the cosine if there is an embedder. That embeds the whole corpus now,
@@ -81,23 +81,31 @@ function retrieval.finder(corpus, embedder)
   return function(query, count)
     words = words or word_index(texts)
     local depth, found, shares = vectors and math.max(count, retrieval.fusion.depth) or count, {}, {}
-    local hits = words:search(query, depth)
-    hits = embedder and vectors and fused({ hits, vectors:search(embedder:embed(query), depth) }) or hits
+    local rankings =
+      { words:search(query, depth), embedder and vectors and vectors:search(embedder:embed(query), depth) }
+    local hits, best_shares = vectors and fused(rankings) or rankings[1], {}
+    for _, ranking in ipairs(rankings) do
+      for _, hit in ipairs(ranking) do
+        best_shares[hit.index] = math.max(best_shares[hit.index] or 0, hit.score / math.max(ranking[1].score, 1e-9))
+      end
+    end
     for rank = 1, math.min(count, #hits) do
-      found[rank], shares[rank] = corpus.documents[hits[rank].index], hits[rank].score / hits[1].score
+      found[rank], shares[rank] = corpus.documents[hits[rank].index], best_shares[hits[rank].index]
     end
     return found, shares
   end
 end
 
----Takes what a finder gave, and drops the documents that match far worse than the best.
----@param found claims.Document[]
----@param shares number[]
+---Up to `count` documents, without those that match far worse than the best. The first always stays.
+---@param find claims.Finder
+---@param query string
+---@param count integer
+---@param least_share? number
 ---@return claims.Document[]
-function retrieval.close_to_best(found, shares)
-  local close = {}
+function retrieval.close_to_best(find, query, count, least_share)
+  local close, found, shares = {}, find(query, count)
   for rank, document in ipairs(found) do
-    close[#close + 1] = shares[rank] >= retrieval.least_share and document or nil
+    close[#close + 1] = (rank == 1 or shares[rank] >= (least_share or retrieval.least_share)) and document or nil
   end
   return close
 end

@@ -2,7 +2,7 @@
 ---A rate is over all rows, so a failed generation or a skipped stage counts against it.
 ---A mean is over the rows that have it.
 
-local figures = require("claims.figures")
+local figures = require("warrant.figures")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local stages = require("claims.stages")

@@ -36,18 +36,14 @@ end
 ---@param limit? integer
 ---@return fun(): { line: integer, row: any, broken?: string }?
 function validation.lines(path, limit)
-  local next_row, count = jsonl.rows(path), 0
+  local next_line, count = jsonl.lines(path), 0
   return function()
     count = count + 1
     if count > (limit or count) then
       return nil
     end
-    local ok, row, line = pcall(next_row)
-    if ok then
-      return line and { line = line, row = row }
-    end
-    local place, broken = row:sub(#path + 1):match("^:(%d+): (.*)")
-    return { line = math.tointeger(tonumber(place)) or error(row, 0), broken = broken }
+    local line, row, broken = next_line()
+    return line and { line = line, row = row, broken = broken }
   end
 end
 

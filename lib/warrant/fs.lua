@@ -4,10 +4,12 @@
 ---and a shipped sample stands in for a missing file of the same path.
 local fs = {}
 
----A file's text, without its byte-order mark. For bytes, use `io.open`.
+---A file's text, without its byte-order mark. What is not UTF-8 raises, or with `lossy` is replaced.
+---For bytes, use `io.open`.
 ---@param path string
+---@param options? { lossy?: boolean }
 ---@return string
-function fs.read(path) end
+function fs.read(path, options) end
 
 ---Replaces a file in one step.
 ---@param path string

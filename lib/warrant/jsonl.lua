@@ -13,6 +13,11 @@ local jsonl = {}
 ---@return fun(): any, integer
 function jsonl.rows(path, options) end
 
+---Streams a file past its broken lines: `for line, row, problem in jsonl.lines(path) do … end`.
+---@param path string
+---@return fun(): integer, any, string?
+function jsonl.lines(path) end
+
 ---Reads a whole file into a list.
 ---@param path string
 ---@param options? warrant.JsonlOptions

@@ -27,6 +27,11 @@ function llm.open(spec, options) end
 ---@return warrant.Transcript
 function llm.transcript(path) end
 
+---All that was said in a transcript, in the form that `Llm:score` and `Llm:chat` take.
+---@param path string
+---@return warrant.Conversation
+function llm.conversation(path) end
+
 ---@class warrant.Message
 ---@field role "system"|"user"|"assistant"|"tool"
 ---@field content? string
@@ -106,6 +111,7 @@ function llm.transcript(path) end
 ---@field spec string With the base URL in force.
 ---@field provider string
 ---@field name string
+---@field price? warrant.Price
 local Llm = {}
 
 ---One reply. A string stands for `{ user = request }`. A whole reply that does not fit `schema` raises.

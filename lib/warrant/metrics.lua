@@ -67,7 +67,7 @@ function metrics.custom(statistic, options) end
 ---@field low? number With `high`, the 95% interval.
 ---@field high? number
 ---@field method? "bootstrap"|"wilson"
----@field better "higher"|"lower"|"neither"
+---@field better? "higher"|"lower"|"neither"
 
 ---@class warrant.Metric
 local Metric = {}
@@ -101,6 +101,29 @@ function metrics.jsd(p, q) end
 ---@param p table<any, number>
 ---@return number?
 function metrics.normalized_entropy(p) end
+
+---@class warrant.LabelFigures
+---@field label string
+---@field count integer
+---@field reference_count integer
+---@field share warrant.Estimate Of the sample.
+---@field enrichment warrant.Estimate logit(p) of the sample less that of the reference, with p = (count + ½) / (n + 1).
+
+---@class warrant.Comparison
+---@field tvd warrant.Estimate
+---@field jsd warrant.Estimate
+---@field entropy warrant.Estimate Of the sample, normalized.
+---@field noise? { tvd: number, tvd_95: number, jsd: number, jsd_95: number } The mean and 95th percentile of the
+---distance between two samples of these sizes, with each row drawn on its own from the reference.
+---@field labels warrant.LabelFigures[] Those of `options.labels`, then any others that occur.
+
+---A sample of labels against a reference. Intervals resample groups, on both sides at once, and need two in the sample.
+---Those of the distances and the entropy are shifted so that the resamples' mean is the value.
+---@param sample { label: string, group?: string|integer }[]
+---@param reference { label: string, group?: string|integer }[] With none, only entropy and shares are measured.
+---@param options? { labels?: string[], resamples?: integer, seed?: integer }
+---@return warrant.Comparison
+function metrics.compare(sample, reference, options) end
 
 ---The cosine of two vectors, or nil if either is all zeros.
 ---@param a warrant.Vector|number[]

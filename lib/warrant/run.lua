@@ -16,7 +16,8 @@ function run.id() end
 ---@return string
 function run.dir() end
 
----Adds fields to the manifest's payload. Those under `metrics`, numbers or `json.null`, join the summary.
+---Adds fields to the manifest's payload, which `--json` prints too. Those under `metrics`, numbers or `json.null`, join
+---the table of metrics.
 ---@param fields table<string, any>
 function run.record(fields) end
 
@@ -34,7 +35,20 @@ function run.warn(message) end
 
 ---Raises an error that ends the whole experiment, where `error` would fail only the item.
 ---@param message string
+---@return any never
 function run.stop(message) end
+
+---The same for a wrong command line, which exits with 2.
+---@param message string
+---@return any never
+function run.misuse(message) end
+
+---Takes a lock that one task of one process in this workspace can have. Hold it in a `<close>` variable; it also ends
+---with its process. It waits for its turn, or with `wait = false` gives nil.
+---@param name string
+---@param options? { wait?: boolean }
+---@return userdata?
+function run.lock(name, options) end
 
 ---@class warrant.StoredRun
 ---@field id string

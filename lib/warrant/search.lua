@@ -29,6 +29,12 @@ function search.load(path) end
 ---@return warrant.VectorIndex
 function search.vectors(vectors) end
 
+---A unit vector of a text's character trigrams, hashed with signs into 512 dimensions. It needs no model, and sees
+---spelling but not meaning.
+---@param text string
+---@return warrant.Vector
+function search.trigrams(text) end
+
 ---@class warrant.TextIndex
 ---@operator len: integer
 local TextIndex = {}

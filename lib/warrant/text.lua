@@ -46,10 +46,10 @@ function text.length(content) end
 ---@return string
 function text.span(content, start, length) end
 
----Where plain text occurs, without overlaps.
+---Where plain text occurs, without overlaps. With `ignore_spacing`, a space in the query stands for any white space.
 ---@param content string
 ---@param query string
----@param options? { ignore_case?: boolean, limit?: integer }
+---@param options? { ignore_case?: boolean, ignore_spacing?: boolean, limit?: integer }
 ---@return warrant.Span[]
 function text.find(content, query, options) end
 
@@ -67,6 +67,18 @@ function text.lower(content) end
 ---@param content string
 ---@return string
 function text.normalize(content) end
+
+---Only the letters and digits, in lower case and without accents, with a space between words.
+---@param content string
+---@return string
+function text.fold(content) end
+
+---How much wording each text shares with each of the others: `result[text][other]` has the share of either's runs of
+---five folded words that both have. A text with fewer words has no share.
+---@param texts string[]
+---@param others string[]
+---@return { of_text?: number, of_other?: number }[][]
+function text.overlaps(texts, others) end
 
 ---One spelling for accents, and no other change: NFC.
 ---@param content string

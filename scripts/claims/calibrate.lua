@@ -101,7 +101,7 @@ return {
   flags = settings.with_flags({
     claims = { default = "data/claims/claims.jsonl", help = "claims with gold evidence" },
     corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
-    false_alarms = { default = 0.1, min = 0, max = 1, help = "the share of sound SNOs that the fit may flag" },
+    false_alarms = { default = 0.12, min = 0, max = 1, help = "the share of sound SNOs that the fit may flag" },
     write_thresholds = { help = "a Lua file for the fitted thresholds, besides the one in the run's folder" },
     adopt = { default = false, help = "also write them to " .. ADOPTED .. ", where the antagonist finds them" },
   }),

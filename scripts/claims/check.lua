@@ -27,6 +27,12 @@ return {
         documents.uncited_count
       ),
     },
+    least_share = {
+      default = retrieval.least_share,
+      min = 0,
+      max = 1,
+      help = "of the best score, for a retrieved document to be read; 0 reads all",
+    },
     fuse = { default = false, help = "retrieve by embeddings as well as by BM25" },
     sentences = {
       default = evidence.sentence_count,
@@ -55,7 +61,7 @@ return {
   end,
 
   row = function(claim, flags)
-    local found, source = documents.for_claim(claim, corpus, find, flags.retrieve)
+    local found, source = documents.for_claim(claim, corpus, find, flags)
     local row = checker.check(claim.text, found, {
       nli = models.nli(flags.nli),
       -- It is cheap, and in f32 the same sentences are chosen under every --precision.

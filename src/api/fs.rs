@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use mlua::{Lua, LuaString, Variadic};
@@ -12,14 +12,13 @@ use walkdir::WalkDir;
 use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::options::Options;
-use crate::error::{OnFile, Result};
+use crate::error::{Error, OnFile, Result};
 use crate::{digest, workspace};
 
 const MAX_NAME_BYTES: usize = 120;
 
 pub fn install(module: &Module) -> Result<()> {
-    module
-        .function("read", |lua, path: String| workspace::read_text(&path).inspect(|_| Context::of(lua).reads(&path)))?;
+    module.function("read", read)?;
     module
         .function("write", |_, (path, text): (PathBuf, LuaString)| workspace::write_whole(path, &*text.as_bytes()))?;
     module.function("append", append)?;
@@ -43,6 +42,22 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("name", |_, path: PathBuf| Ok(path.file_name().map(OsStr::to_owned)))?;
     module.function("stem", |_, path: PathBuf| Ok(path.file_stem().map(OsStr::to_owned)))?;
     module.function("safe_name", |_, text: String| Ok(safe_name(&text)))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ReadOptions {
+    lossy: bool,
+}
+
+fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<String> {
+    let mut bytes = Vec::new();
+    workspace::open_text(&path)?.read_to_end(&mut bytes).cannot("read", &path)?;
+    Context::of(lua).reads(&path);
+    String::from_utf8(bytes).or_else(|error| match options.lossy {
+        true => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
+        false => Err(Error::item(format!("{path} is not UTF-8 text; save it as UTF-8"))),
+    })
 }
 
 fn append(_: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {

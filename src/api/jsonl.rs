@@ -18,6 +18,7 @@ use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("rows", rows)?;
+    module.function("lines", lines)?;
     module.function("read", read)?;
     module.waiting_function("write", write)?;
     module.function("append", |lua, (path, row): (PathBuf, Value)| {
@@ -53,6 +54,17 @@ pub fn iterator(lua: &Lua, reader: Reader) -> Result<Function> {
         // Closes the file now, not when Lua collects the iterator.
         open_reader = None;
         Ok((Value::Nil, None))
+    })?)
+}
+
+fn lines(lua: &Lua, path: String) -> Result<Function> {
+    let (mut reader, marks) = (open(lua, &path, &ReadOptions::default())?, Marks::of(lua));
+    Ok(lua.create_function_mut(move |lua, ()| {
+        Ok(match reader.next_or_broken(Builder::exact(lua, &marks))? {
+            None => (None, Value::Nil, None),
+            Some(Ok(row)) => (Some(reader.line()), row, None),
+            Some(Err(why)) => (Some(reader.line()), Value::Nil, Some(why)),
+        })
     })?)
 }
 

@@ -22,6 +22,7 @@ use crate::providers::{self, Order, Price, Provider, Spec, Vendor};
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
     module.function("open", |lua, (spec, Options(options)): (String, _)| open(lua, spec.parse()?, options))?;
+    module.function("conversation", transcript::conversation)?;
     module.waiting_function("transcript", transcript::open)
 }
 
@@ -67,6 +68,7 @@ impl UserData for Llm {
         fields.add_field_method_get("spec", |_, llm| Ok(llm.provider.address()));
         fields.add_field_method_get("provider", |_, llm| Ok(llm.provider.spec.vendor.name()));
         fields.add_field_method_get("name", |_, llm| Ok(llm.provider.spec.model.clone()));
+        fields.add_field_method_get("price", |lua, llm| Ok(from_json::returned(lua, &llm.price)?));
         fields.add_field_function_get("episode", |lua, _| require(lua, "warrant.episode"));
     }
 

@@ -89,6 +89,16 @@ impl Selector {
         Err(Error::item(format!("expected {wanted}{source}, got {got}")))
     }
 
+    /// Whether every value that the rows have is true or false.
+    fn gives_booleans(&self, rows: &Table) -> Result<bool> {
+        for row in rows.sequence_values::<Value>() {
+            if self.select(&row?)?.is_some_and(|value| !value.is_boolean()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// A field that no row has is unmeasured, unless it looks like a slip for one that they do have.
     fn warn_if_mistyped(&self, rows: &Table) -> Result<()> {
         let Self::Field(field) = self else { return Ok(()) };
@@ -138,7 +148,9 @@ impl Metric {
         let mut units = Units { group: options.group, numbers: HashMap::new(), count: 0 };
         let estimate = match &self.formula {
             Formula::BuiltIn(statistic, first, second) => {
-                statistic.estimate(&observe(*statistic, first, second.as_ref(), rows, &mut units)?, resampling)
+                let observations = observe(*statistic, first, second.as_ref(), rows, &mut units)?;
+                let is_share = *statistic == Statistic::Mean && first.gives_booleans(rows)?;
+                if is_share { Statistic::Share } else { *statistic }.estimate(&observations, resampling)
             }
             Formula::Custom(function) => estimate_custom(lua, function, rows, &mut units, resampling)?,
         };

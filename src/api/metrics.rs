@@ -1,15 +1,20 @@
 //! `warrant.metrics`
 
+use std::collections::HashMap;
+
 use mlua::{FromLua, Function, Lua, Table, Value};
+use serde::Deserialize;
 
 use super::Module;
 use super::metric::{Metric, MetricOptions, Selector};
 use super::vector::Vector;
+use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::metrics::interval::{DEFAULT_RESAMPLES, Resampling};
 use crate::metrics::statistic::Statistic;
-use crate::metrics::{distribution, geometry};
+use crate::metrics::{comparison, distribution, geometry};
 
 pub fn install(module: &Module) -> Result<()> {
     module
@@ -32,6 +37,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("tvd", |_, (Weights(p), Weights(q))| distribution::tvd(&p, &q))?;
     module.function("jsd", |_, (Weights(p), Weights(q))| distribution::jsd(&p, &q))?;
     module.function("normalized_entropy", |_, Weights(p)| distribution::normalized_entropy(&p))?;
+    module.function("compare", compare)?;
 
     module.function("cosine", |_, (a, b): (Vector, Vector)| geometry::cosine(&a, &b))?;
     module.function("centroid", |_, List(vectors): List<Vector>| {
@@ -54,6 +60,36 @@ fn bootstrap(lua: &Lua, (values, statistic, options): (Table, Option<Function>, 
         None => Metric::built_in(Statistic::Mean, Selector::Itself, None, MetricOptions::default()),
     };
     metric.over(lua, &values, Options::from_lua(options, lua)?.0)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct CompareOptions {
+    labels: Vec<String>,
+    resamples: Option<usize>,
+    seed: Option<u64>,
+}
+
+type CompareArguments = (List<Table>, List<Table>, Options<CompareOptions>);
+
+fn compare(lua: &Lua, (List(sample), List(reference), Options(options)): CompareArguments) -> Result<Value> {
+    let (mut labels, mut rows) = (options.labels, Vec::new());
+    let mut places: HashMap<String, usize> = labels.iter().cloned().zip(0..).collect();
+    for row in sample.iter().chain(&reference) {
+        let label: String = row.get("label").map_err(|error| Error::from(error).within("label"))?;
+        let group: Option<String> = row.get("group").map_err(|error| Error::from(error).within("group"))?;
+        let place = *places.entry(label).or_insert_with_key(|label| {
+            labels.push(label.clone());
+            labels.len() - 1
+        });
+        rows.push((place, group.map_or_else(|| format!("row {}", rows.len()), |group| format!("group {group}"))));
+    }
+    let resampling = Resampling {
+        resamples: options.resamples.unwrap_or(DEFAULT_RESAMPLES),
+        seed: options.seed.unwrap_or(Context::of(lua).seed),
+    };
+    let (sample, reference) = rows.split_at(sample.len());
+    returned(lua, &comparison::compare(sample, reference, &labels, resampling))
 }
 
 /// A table from label to count or share. In a list, the positions are the labels.

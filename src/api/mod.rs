@@ -2,14 +2,18 @@
 //! Their annotations, which are also their docs, are in `lib/warrant/`.
 
 mod archive;
+mod cluster;
+mod csv;
 mod fs;
 mod http;
 mod json;
 mod jsonl;
 mod llm;
+mod lock;
 pub mod metric;
 mod metrics;
 mod models;
+mod process;
 mod run;
 mod search;
 mod task;
@@ -25,8 +29,10 @@ use crate::error::Result;
 
 type Install = fn(&Module) -> Result<()>;
 
-pub const MODULES: [(&str, Install); 14] = [
+pub const MODULES: [(&str, Install); 17] = [
     ("archive", archive::install),
+    ("cluster", cluster::install),
+    ("csv", csv::install),
     ("fs", fs::install),
     ("http", http::install),
     ("json", json::install),
@@ -34,6 +40,7 @@ pub const MODULES: [(&str, Install); 14] = [
     ("llm", llm::install),
     ("metrics", metrics::install),
     ("models", models::install),
+    ("process", process::install),
     ("run", run::install),
     ("search", search::install),
     ("task", task::install),

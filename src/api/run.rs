@@ -3,7 +3,7 @@
 use mlua::{Lua, Table, Value};
 use serde_json::{Value as Json, json};
 
-use super::Module;
+use super::{Module, lock};
 use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::{options, to_json};
@@ -28,6 +28,8 @@ pub fn install(module: &Module) -> Result<()> {
         Ok(())
     })?;
     module.function("stop", |_, message: String| Err::<(), _>(Error::setup(message)))?;
+    module.function("misuse", |_, message: String| Err::<(), _>(Error::usage(message)))?;
+    module.waiting_function("lock", lock::take)?;
     module.function("find", |lua, id: String| stored(lua, &runs::find(&id)?))?;
     module.function("list", |lua, stage: Option<String>| {
         runs::list(stage.as_deref()).iter().map(|run| stored(lua, run)).collect::<Result<Vec<_>>>()

@@ -10,7 +10,7 @@ use super::vector::Vector;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::Result;
-use crate::search::{Hit, bm25, nearest};
+use crate::search::{Hit, bm25, nearest, trigrams};
 
 const DEFAULT_HITS: usize = 10;
 
@@ -19,6 +19,7 @@ pub fn install(module: &Module) -> Result<()> {
         Ok(TextIndex(bm25::Bm25::new(&texts, options)?))
     })?;
     module.function("load", |_, path: PathBuf| bm25::Bm25::load(&path).map(TextIndex))?;
+    module.function("trigrams", |_, text: BorrowedStr| Ok(Vector::new(trigrams::hashed(&text), false)))?;
     module.function("vectors", |_, List(vectors): List<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))
 }
 

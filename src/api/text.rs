@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Module;
 use crate::bridge::from_json::returned;
-use crate::bridge::options::Options;
+use crate::bridge::options::{List, Options};
 use crate::error::Result;
 use crate::text::{self, Span};
 
@@ -22,12 +22,17 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("span", |_, (text, start, length): (Str, usize, Option<usize>)| {
         Ok(text::slice(&text, start, length).to_owned())
     })?;
-    module.function("find", |lua, (text, query, Options(options)): (Str, Str, Options<FindOptions>)| {
-        returned(lua, &text::find(&text, &query, options.ignore_case, options.limit.unwrap_or(usize::MAX))?)
+    module.function("find", |lua, (text, query, Options(options)): (Str, Str, Options<text::FindOptions>)| {
+        returned(lua, &text::find(&text, &query, &options)?)
     })?;
     module.function("trim", |_, text: Str| Ok(text.trim().to_owned()))?;
     module.function("lower", |_, text: Str| Ok(text.to_lowercase()))?;
     module.function("normalize", |_, text: Str| Ok(text::normalize(&text)))?;
+    module.function("fold", |_, text: Str| Ok(text::fold(&text)))?;
+    module.function("overlaps", |lua, (List(texts), List(others)): (List<Str>, List<Str>)| {
+        let [texts, others] = [&texts, &others].map(|all| all.iter().map(|text| &**text).collect::<Vec<_>>());
+        returned(lua, &text::overlaps(&texts, &others))
+    })?;
     module.function("compose", |_, text: Str| Ok(text::compose(&text)))?;
     module.function("digest", |_, text: LuaString| Ok(crate::digest::of_bytes(&text.as_bytes())))?;
     module.function("columns", |_, rows: Vec<Vec<String>>| Ok(text::columns(rows)))?;
@@ -38,13 +43,6 @@ pub fn install(module: &Module) -> Result<()> {
 #[serde(default, deny_unknown_fields)]
 struct SentenceOptions {
     abbreviations: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct FindOptions {
-    ignore_case: bool,
-    limit: Option<usize>,
 }
 
 fn texts(lua: &Lua, spans: &[Span]) -> Result<Value> {

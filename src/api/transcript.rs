@@ -20,6 +20,12 @@ pub async fn open(_: Lua, path: String) -> Result<Transcript> {
     Ok(Transcript(Some(transcript::Transcript::open(path).await?)))
 }
 
+pub fn conversation(lua: &Lua, path: String) -> Result<Value> {
+    let recording = Recording::read(&path)?.ok_or_else(|| Error::item(format!("{path} is empty")))?;
+    Context::of(lua).reads(&path);
+    from_json::data(lua, &recording.conversation())
+}
+
 pub struct Transcript(Option<transcript::Transcript>);
 
 #[derive(Deserialize)]

@@ -92,8 +92,9 @@ fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) ->
         if let Some(stage) = declared.stage.filter(|_| recorder.place().is_none()) {
             recorder.invocation.stage = stage;
         }
+        let own_limit = values.get("limit").and_then(Json::as_u64).map(|limit| limit as usize);
+        recorder.invocation.limit = plan.limit.or(own_limit);
         recorder.invocation.flags = values;
-        recorder.invocation.limit = plan.limit;
         recorder.invocation.shard = plan.shard.map(|shard| format!("{}/{}", shard.index, shard.count));
     }
     match declared.body {

@@ -24,13 +24,15 @@ pub fn parse(
 ) -> Result<(Map<String, Json>, Plan)> {
     let flags = with_config(&script.flags, &session.config, &target.name)?;
     let is_experiment = matches!(script.body, Body::Experiment(_));
-    let has_host_output = is_experiment && !flags.iter().any(|flag| flag.is_called("output"));
+    let [has_host_output, has_host_limit] =
+        ["output", "limit"].map(|name| is_experiment && !flags.iter().any(|flag| flag.is_called(name)));
     let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
     if is_experiment {
         let option = |name, value, help| {
             Arg::new(name).long(name).value_name(value).help(help).help_heading("Options of every experiment")
         };
-        arguments.push(option("limit", "N", "Only the first N items").value_parser(value_parser!(usize)));
+        let limit = option("limit", "N", "Only the first N items").value_parser(value_parser!(usize));
+        arguments.extend(has_host_limit.then_some(limit));
         arguments.push(
             option("shard", "I/N", "Only every Nth item, from item I (from 0)").value_parser(str::parse::<Shard>),
         );
@@ -45,7 +47,7 @@ pub fn parse(
     let values = flags.iter().filter_map(|flag| Some((flag.name.clone(), value_of(flag, &matches)?))).collect();
     let mut plan = Plan { show_rows: !session.common.json && !session.common.quiet, ..Plan::default() };
     if is_experiment {
-        plan.limit = matches.get_one("limit").copied();
+        plan.limit = has_host_limit.then(|| matches.get_one("limit").copied()).flatten();
         plan.shard = matches.get_one("shard").copied();
         plan.output = has_host_output.then(|| matches.get_one("output").cloned()).flatten();
     }

@@ -24,10 +24,14 @@ pub fn add_run(report: &mut Report, manifest: &Value) {
     if !provenance["usage"].is_null() {
         summary["usage"] = provenance["usage"].clone();
     }
-    for key in ["output", "metrics", "estimates", "items", "rows", "failed"] {
-        if !payload[key].is_null() || key == "output" && summary.get(key).is_none() {
-            summary[key] = payload[key].clone();
+    for (key, value) in payload.as_object().into_iter().flatten() {
+        let is_hosts = ["output", "metrics", "estimates", "items", "rows", "failed"].contains(&key.as_str());
+        if is_hosts || summary.get(key).is_none() && key != "error" {
+            summary[key] = value.clone();
         }
+    }
+    if summary.get("output").is_none() {
+        summary["output"] = Value::Null;
     }
     report.failed |= count(&payload["failed"]) > 0;
 

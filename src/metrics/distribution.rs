@@ -26,19 +26,29 @@ pub fn entropy(shares: &[f64]) -> f64 {
     shares.iter().filter(|share| **share > 0.0).fold(0.0, |sum, share| sum - share * share.log2())
 }
 
-pub fn tvd(p: &Weights, q: &Weights) -> Result<Option<f64>> {
-    Ok(aligned(p, q)?.map(|(p, q)| p.iter().zip(q).map(|(p, q)| (p - q).abs()).sum::<f64>() / 2.0))
+pub fn tvd_of_shares(p: &[f64], q: &[f64]) -> f64 {
+    p.iter().zip(q).map(|(p, q)| (p - q).abs()).sum::<f64>() / 2.0
 }
 
 /// The Jensen-Shannon divergence in base 2.
-pub fn jsd(p: &Weights, q: &Weights) -> Result<Option<f64>> {
-    Ok(aligned(p, q)?.map(|(p, q)| {
-        let middle: Vec<f64> = p.iter().zip(&q).map(|(p, q)| (p + q) / 2.0).collect();
-        (entropy(&middle) - (entropy(&p) + entropy(&q)) / 2.0).clamp(0.0, 1.0)
-    }))
+pub fn jsd_of_shares(p: &[f64], q: &[f64]) -> f64 {
+    let middle: Vec<f64> = p.iter().zip(q).map(|(p, q)| (p + q) / 2.0).collect();
+    (entropy(&middle) - (entropy(p) + entropy(q)) / 2.0).clamp(0.0, 1.0)
 }
 
 /// Entropy over its maximum for this many labels, those with no weight included.
+pub fn entropy_of_shares(p: &[f64]) -> Option<f64> {
+    (p.len() > 1).then(|| (entropy(p) / (p.len() as f64).log2()).min(1.0))
+}
+
+pub fn tvd(p: &Weights, q: &Weights) -> Result<Option<f64>> {
+    Ok(aligned(p, q)?.map(|(p, q)| tvd_of_shares(&p, &q)))
+}
+
+pub fn jsd(p: &Weights, q: &Weights) -> Result<Option<f64>> {
+    Ok(aligned(p, q)?.map(|(p, q)| jsd_of_shares(&p, &q)))
+}
+
 pub fn normalized_entropy(p: &Weights) -> Result<Option<f64>> {
-    Ok(shares(p, p.keys())?.filter(|p| p.len() > 1).map(|p| (entropy(&p) / (p.len() as f64).log2()).min(1.0)))
+    Ok(shares(p, p.keys())?.and_then(|p| entropy_of_shares(&p)))
 }

@@ -5,6 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 
 pub const DEFAULT_RESAMPLES: usize = 2000;
+const ROUNDING: f64 = 1e-12;
 const Z_95: f64 = 1.959_963_984_540_054;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -45,10 +46,13 @@ impl Resampling {
     }
 }
 
-/// The percentile interval of those resamples that had a value.
+/// The percentile interval of those resamples that had a value. If they all agree they say nothing of the spread.
 pub fn percentile(mut values: Vec<f64>) -> Option<Interval> {
     values.sort_by(f64::total_cmp);
     let last = values.len().checked_sub(1)? as f64;
+    if values[values.len() - 1] - values[0] <= ROUNDING * values[0].abs() {
+        return None;
+    }
     let quantile = |share: f64| {
         let place = share * last;
         let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);

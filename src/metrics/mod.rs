@@ -1,5 +1,6 @@
 //! Formulas and intervals. What cannot be measured is `None`, never zero.
 
+pub mod comparison;
 pub mod distribution;
 pub mod geometry;
 pub mod interval;

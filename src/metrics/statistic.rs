@@ -6,8 +6,9 @@ use super::interval::{self, Estimate, Interval, Resampling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statistic {
-    /// Of `(value, 1)`.
+    /// These two are of `(value, 1)`. A share's values are yes or no; a count or a rating may only happen to be 0 or 1.
     Mean,
+    Share,
     /// The sum of the first numbers over the sum of the second.
     Ratio,
     /// These three are of `(said, gold)`, each 0 or 1.
@@ -44,7 +45,7 @@ impl Statistic {
             Self::Precision => (first * second, first),
             Self::Recall => (first * second, second),
             Self::F1 => (2.0 * first * second, first + second),
-            Self::Mean | Self::Ratio | Self::Auc => (first, second),
+            Self::Mean | Self::Share | Self::Ratio | Self::Auc => (first, second),
         }
     }
 
@@ -57,7 +58,7 @@ impl Statistic {
         let trials = sums.iter().filter(|(_, denominator)| *denominator != 0.0).count();
         let all_terms =
             |holds: fn(f64, f64) -> bool| observations.iter().map(|o| self.terms(o)).all(|(n, d)| holds(n, d));
-        let is_all_or_nothing = all_terms(|n, d| n == 0.0 || n == d);
+        let is_all_or_nothing = self != Self::Mean && all_terms(|n, d| n == 0.0 || n == d);
         let is_ungrouped = units == observations.len();
 
         // Wilson's interval holds its level for few rows and near 0 and 1, where the bootstrap's does not.
@@ -156,7 +157,7 @@ mod tests {
     #[test]
     fn intervals_hold_the_truth_about_95_times_in_100() {
         let flip = |rng: &mut ChaCha8Rng, p| f64::from(rng.random_bool(p));
-        let rare_share = coverage(Statistic::Mean, 0.93, |rng| (0..20).map(|i| (flip(rng, 0.93), 1.0, i)).collect());
+        let rare_share = coverage(Statistic::Share, 0.93, |rng| (0..20).map(|i| (flip(rng, 0.93), 1.0, i)).collect());
         let f1 = coverage(Statistic::F1, 0.5, |rng| (0..60).map(|i| (flip(rng, 0.5), flip(rng, 0.5), i)).collect());
         let auc = coverage(Statistic::Auc, 0.5, |rng| (0..80).map(|i| (rng.random(), flip(rng, 0.4), i)).collect());
         let copies_in_groups =

@@ -125,14 +125,28 @@ impl Recording {
         Ok(())
     }
 
-    /// What was asked after so many turns, and what `request` asks, in forms that can be compared.
-    pub fn beside(&self, turns: usize, spec: &Spec, request: &Request) -> [Value; 2] {
+    fn messages_after(&self, turns: usize) -> Vec<Message> {
         let mut messages = self.opening.messages();
         for turn in &self.turns[..turns] {
             messages.push(turn.reply.message());
             messages.extend(turn.results.iter().cloned());
             messages.extend(turn.reminder.iter().map(|reminder| Message::plain(Role::User, reminder)));
         }
+        messages
+    }
+
+    /// All that was said, as a request holds it.
+    pub fn conversation(&self) -> Value {
+        let mut all = json!({ "messages": self.messages_after(self.turns.len()), "tools": self.opening.tools });
+        if let Some(system) = &self.opening.system {
+            all["system"] = system.as_str().into();
+        }
+        all
+    }
+
+    /// What was asked after so many turns, and what `request` asks, in forms that can be compared.
+    pub fn beside(&self, turns: usize, spec: &Spec, request: &Request) -> [Value; 2] {
+        let messages = self.messages_after(turns);
         let Opening { model, system, tools, settings, .. } = &self.opening;
         let own_settings = settings.as_ref().map(|_| request.settings());
         [

@@ -2,6 +2,7 @@
 
 pub mod bm25;
 pub mod nearest;
+pub mod trigrams;
 
 pub struct Hit {
     /// From 0, in the order that the index was built in.

@@ -41,6 +41,14 @@ impl Reader {
 
     /// The next row, built by `seed`. Blank lines are passed over.
     pub fn next<T>(&mut self, seed: impl for<'de> DeserializeSeed<'de, Value = T>) -> Result<Option<T>> {
+        self.next_or_broken(seed)?.transpose().map_err(|why| self.fault(why))
+    }
+
+    /// The same, but a line that is not JSON gives the reason, and reading can go on.
+    pub fn next_or_broken<T>(
+        &mut self,
+        seed: impl for<'de> DeserializeSeed<'de, Value = T>,
+    ) -> Result<Option<Result<T, String>>> {
         loop {
             self.buffer.clear();
             let mut input = self.input.by_ref().take(MAX_LINE_BYTES + 1);
@@ -56,9 +64,9 @@ impl Reader {
             }
         }
         match parse(self.buffer.trim_ascii_end(), seed) {
-            Ok(row) => Ok(Some(row)),
+            Ok(row) => Ok(Some(Ok(row))),
             Err(_) if self.drop_torn_end && !self.buffer.ends_with(b"\n") => Ok(None),
-            Err(error) => Err(self.fault(self.explain(&error))),
+            Err(error) => Ok(Some(Err(self.explain(&error)))),
         }
     }
 

@@ -2,7 +2,7 @@
 
 pub mod archive;
 pub mod cache;
-mod claims;
+pub mod claims;
 pub mod in_flight;
 pub mod jsonl;
 pub mod recorder;

@@ -125,7 +125,8 @@ impl Recorder {
 
     /// A sample that stood in beside the user's files, which usually means a forgotten flag.
     pub fn sample_among_own_files(&self) -> Option<&str> {
-        self.samples.first().filter(|_| self.inputs.len() > self.samples.len()).map(String::as_str)
+        let is_own = |input: &Input| input.origin != Origin::Shipped && !Path::new(&input.path).starts_with(ROOT);
+        self.samples.first().filter(|_| self.inputs.values().any(is_own)).map(String::as_str)
     }
 
     pub fn has_read(&self, path: &Path) -> bool {

@@ -1,15 +1,18 @@
 //! Sentences, words and spans. Every position counts characters, from 0.
 
+mod overlap;
 mod sentences;
 
 use std::ops::Range;
 
 use console::{Alignment, measure_text_width, pad_str};
 use regex::RegexBuilder;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use unicode_segmentation::UnicodeSegmentation;
 
+pub use self::overlap::overlaps;
 pub use self::sentences::sentences;
 use crate::error::{Error, Result};
 
@@ -47,13 +50,25 @@ pub fn slice(text: &str, start: usize, length: Option<usize>) -> &str {
     length.map_or(rest, |length| &rest[..offset(rest, length)])
 }
 
-pub fn find<'a>(text: &'a str, query: &str, ignore_case: bool, limit: usize) -> Result<Vec<Span<'a>>> {
-    if query.is_empty() {
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FindOptions {
+    ignore_case: bool,
+    ignore_spacing: bool,
+    limit: Option<usize>,
+}
+
+pub fn find<'a>(text: &'a str, query: &str, options: &FindOptions) -> Result<Vec<Span<'a>>> {
+    let pattern = match options.ignore_spacing {
+        true => query.split_whitespace().map(regex::escape).collect::<Vec<_>>().join(r"\s+"),
+        false => regex::escape(query),
+    };
+    if pattern.is_empty() {
         return Ok(Vec::new());
     }
-    let pattern = RegexBuilder::new(&regex::escape(query)).case_insensitive(ignore_case).build();
+    let pattern = RegexBuilder::new(&pattern).case_insensitive(options.ignore_case).build();
     let pattern = pattern.map_err(|_| Error::item("the query is too long"))?;
-    Ok(spans(text, pattern.find_iter(text).take(limit).map(|hit| hit.range())))
+    Ok(spans(text, pattern.find_iter(text).take(options.limit.unwrap_or(usize::MAX)).map(|hit| hit.range())))
 }
 
 /// Lines of cells, padded so that they line up in a terminal.
@@ -69,6 +84,21 @@ pub fn columns<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) -> Str
         format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// Only the letters and digits, in lower case and without accents, with a space between words.
+pub fn fold(text: &str) -> String {
+    let mut folded = String::with_capacity(text.len());
+    let mut add = |c: char| match c.is_alphanumeric() {
+        true => folded.extend(c.to_lowercase()),
+        false if folded.is_empty() || folded.ends_with(' ') => {}
+        false => folded.push(' '),
+    };
+    for c in text.chars() {
+        if c.is_ascii() { add(c) } else { c.nfkd().filter(|part| !is_combining_mark(*part)).for_each(&mut add) }
+    }
+    folded.truncate(folded.trim_end().len());
+    folded
 }
 
 /// One spelling for comparing: NFKC, lower case, single spaces.

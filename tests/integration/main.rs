@@ -1,5 +1,6 @@
 //! Drives the real binary, each test in an empty folder of its own.
 
+mod antagonist;
 mod backends;
 mod claims;
 mod commands;
@@ -7,6 +8,7 @@ mod datasets;
 mod docs;
 mod evaluation;
 mod experiments;
+mod ideas;
 mod llm;
 mod network;
 mod repl;

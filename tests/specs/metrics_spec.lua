@@ -90,3 +90,37 @@ test.case("representation keeps its terms apart", function()
   test.equal(far.contamination_penalty, 0)
   test.equal(metrics.representation({ 1, 0 }, { { 1, 0 } }), {})
 end)
+
+test.case("a count that happens to be 0 or 1 is no share, and equal resamples give no interval", function()
+  test.equal(metrics.bootstrap({ 0, 0, 1, 0 }).method, "bootstrap")
+  test.equal({ metrics.bootstrap({ 0, 0, 0 }).high, metrics.bootstrap({ 3, 3, 3 }).low }, {})
+end)
+
+local function labelled(counts, groups)
+  local rows = {}
+  for label, count in ipairs(counts) do
+    for _ = 1, count do
+      table.insert(rows, { label = tostring(label), group = groups and #rows % groups })
+    end
+  end
+  return rows
+end
+
+test.case("a comparison has the distances, the enrichment and the labels that nobody listed", function()
+  local compared =
+    metrics.compare(labelled({ 30, 10, 0, 10 }), labelled({ 20, 20, 60 }), { labels = { "3", "2", "1" } })
+  test.near(compared.tvd.value, 0.6)
+  test.near(compared.jsd.value, metrics.jsd({ 30, 10, 0, 10 }, { 20, 20, 60 }))
+  test.near(compared.entropy.value, metrics.normalized_entropy({ 30, 10, 0, 10 }))
+  test.equal({ compared.labels[4].label, compared.labels[1].reference_count }, { "4", 60 })
+  test.near(compared.labels[1].enrichment.value, math.log(0.5 / 50.5) - math.log(60.5 / 40.5))
+  assert(compared.tvd.low < 0.6 and compared.tvd.high > 0.6 and compared.noise.tvd < compared.noise.tvd_95)
+  test.equal(metrics.compare(labelled({ 1, 1 }), {}).tvd.value, nil)
+  test.equal(metrics.compare(labelled({ 9, 9 }, 1), labelled({ 5, 1 })).tvd.low, nil)
+end)
+
+test.case("the noise is what two samples of one distribution differ by", function()
+  -- For two equal labels it is the mean of |N(0, 1/4n + 1/4m)|.
+  local noise = metrics.compare(labelled({ 200 }), labelled({ 200, 200 })).noise
+  assert(math.abs(noise.tvd / math.sqrt(2 / math.pi * (0.25 / 200 + 0.25 / 400)) - 1) < 0.06, noise.tvd)
+end)

@@ -32,3 +32,11 @@ test.case("vectors are ranked by cosine", function()
   test.near(hits[2].score, math.sqrt(0.5))
   test.raises("differ in length", index.search, index, { 1 })
 end)
+
+test.case("trigram vectors see spelling", function()
+  local cat = search.trigrams("The  CAT sat on the mat")
+  test.near(cat:cosine(search.trigrams("the cat sat on the mat")), 1)
+  assert(
+    cat:cosine(search.trigrams("a cat sat on a mat")) > 0.5 and cat:cosine(search.trigrams("quick brown fox")) < 0.3
+  )
+end)

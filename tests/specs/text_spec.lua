@@ -42,3 +42,17 @@ test.case("words, normal form and wrapping", function()
   test.equal(text.normalize("  Ｃafe\u{301}\n ﬁn "), "café fin")
   test.equal(text.wrap("one two three", { width = 10, prefix = "> " }), "> one two\n  three")
 end)
+
+test.case("folding keeps letters and digits of any script", function()
+  test.equal(text.fold("  Schrödinger’s ﬁrst_Équation: 2.0 — Ёж!"), "schrodinger s first equation 2 0 еж")
+end)
+
+test.case("a search can ignore spacing, and overlap ignores it too", function()
+  test.equal(text.find("é Deep\n  Nets", "deep nets", { ignore_case = true, ignore_spacing = true })[1].start, 2)
+  local shared = text.overlaps({ "a b c d e f" }, { "x A, b\nc d e y z", "a b" })[1]
+  test.equal(shared, { { of_text = 0.5, of_other = 0.25 }, { of_text = 0 } })
+end)
+
+test.case("columns line up by what a terminal shows", function()
+  test.equal(text.columns({ { "漢字", 1 }, { "a", "b", "c" } }), "漢字  1\na     b  c\n")
+end)

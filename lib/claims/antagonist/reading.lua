@@ -13,6 +13,7 @@ local reading = {}
 ---@class claims.Stance
 ---@field entailment number
 ---@field contradiction number
+---@field similarity? number Of a document: the cosine of its nearest sentence.
 ---@field quotes { source: string, text: string }[]
 
 ---Several rules ask the same of an SNO.
@@ -30,7 +31,8 @@ end
 ---@param claim { id: string, text: string, document?: string }
 ---@return { source: string, text: string }
 function reading.quote(claim)
-  return { source = claim.id .. (claim.document and (" (document %s)"):format(claim.document) or ""), text = claim.text }
+  local citation = claim.document and (" (document %s)"):format(claim.document) or ""
+  return { source = claim.id .. citation, text = claim.text }
 end
 
 ---@param sno warrant.Sno
@@ -70,7 +72,12 @@ function reading.stances(claim, documents, tools)
       quotes[position] = { source = "document " .. finding.doc_id, text = sentence.text }
     end
     stances[#stances + 1] = finding.entailment
-      and { entailment = finding.entailment, contradiction = finding.contradiction, quotes = quotes }
+      and {
+        entailment = finding.entailment,
+        contradiction = finding.contradiction,
+        similarity = finding.similarity,
+        quotes = quotes,
+      }
   end
   return stances
 end
@@ -118,14 +125,26 @@ function reading.on_claim(id, label, sno, documents, tools)
   return stances
 end
 
+---How far passages lean against a claim, from 0 to 1: the mean of their log-odds of contradiction to entailment, as a
+---probability. It leaves "neutral" aside, which is what NLI says of much scientific evidence either way.
+---@param stances claims.Stance[]
+---@return number?
+function reading.lean(stances)
+  local sum = 0
+  for _, stance in ipairs(stances) do
+    sum = sum + math.log((stance.contradiction + 1e-9) / (stance.entailment + 1e-9))
+  end
+  return #stances > 0 and 1 / (1 + math.exp(-sum / #stances)) or nil
+end
+
 ---@generic T: claims.Stance
 ---@param stances T[]
----@param probability "entailment"|"contradiction"
+---@param field "entailment"|"contradiction"|"similarity"
 ---@return T?
-function reading.strongest(stances, probability)
+function reading.strongest(stances, field)
   local best
   for _, stance in ipairs(stances) do
-    best = (not best or stance[probability] > best[probability]) and stance or best
+    best = (not best or stance[field] > best[field]) and stance or best
   end
   return best
 end

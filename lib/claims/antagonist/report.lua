@@ -1,6 +1,6 @@
 ---Lays out flags for reading, and counts them for the manifest.
 
-local figures = require("claims.figures")
+local figures = require("warrant.figures")
 local json = require("warrant.json")
 local text = require("warrant.text")
 
@@ -39,13 +39,22 @@ end
 ---@return table
 function report.summary(flags, total)
   local severities, types = { HIGH = 0, MEDIUM = 0, LOW = 0 }, json.object()
-  for _, flag in ipairs(flags) do
-    local seen = {}
+  local telemetry = {}
+  for position, flag in ipairs(flags) do
+    local seen, issues = {}, {}
     severities[flag.severity] = severities[flag.severity] + 1
     for _, issue in ipairs(flag.issues) do
       types[issue.issue_type] = (types[issue.issue_type] or 0) + (seen[issue.issue_type] and 0 or 1)
       seen[issue.issue_type] = true
+      table.insert(issues, { issue_type = issue.issue_type })
     end
+    telemetry[position] = {
+      claim_id = flag.claim_id,
+      severity = flag.severity,
+      issues = issues,
+      metrics = flag.metrics,
+      timestamp = flag.timestamp,
+    }
   end
   return {
     total_records = total,
@@ -53,7 +62,7 @@ function report.summary(flags, total)
     flag_rate = total > 0 and #flags / total or json.null,
     severity_breakdown = severities,
     issue_breakdown = types,
-    flag_telemetry = flags,
+    flag_telemetry = telemetry,
   }
 end
 

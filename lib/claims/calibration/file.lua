@@ -3,7 +3,8 @@
 local file = {}
 
 local TEMPLATE = [[
----The antagonist's thresholds, as `warrant claims calibrate` wrote them. An issue counts if its score is above its rule's.
+---The antagonist's thresholds, as `warrant claims calibrate` wrote them.
+---An issue counts if its score is above its rule's.
 
 ---@type claims.Thresholds
 return {

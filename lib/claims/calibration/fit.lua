@@ -1,6 +1,6 @@
 ---Fits the thresholds of the rules that give a score.
----It lowers the sum of the faults' miss rates plus a price times the share of sound SNOs that are flagged, one rule at a
----time, and raises that price until the share is within the allowance.
+---One rule at a time, it lowers a weighted sum of each fault's miss rate and the share of sound SNOs that are flagged.
+---It then raises the weight of each fault whose recall falls short, and that of false alarms while there are too many.
 
 local antagonist = require("claims.antagonist")
 local text = require("warrant.text")
@@ -12,14 +12,23 @@ fit.fewest_scores = 10
 
 fit.folds = 5
 
-local FIRST_PRICE, PRICE_STEP, LAST_PRICE = 1, 1.25, 100
-local PASSES = 4
+---A little above what is wanted on new claims. NLI cannot follow every refutation that people saw.
+fit.wanted_recall = { refuted = 0.8, other = 0.975 }
+
+local ROUNDS, STEP, PASSES = 30, 1.25, 2
+local SOUND = "sound_"
 
 ---@class claims.Example
 ---@field kind string
 ---@field is_faulty boolean
 ---@field group string
 ---@field findings claims.Issue[]
+
+---@param example claims.Example
+---@return string
+local function class_of(example)
+  return example.is_faulty and example.kind or SOUND
+end
 
 ---@param example claims.Example
 ---@param thresholds table<string, number>
@@ -87,20 +96,44 @@ local function best_threshold(rule, thresholds, worth)
   return best
 end
 
+---The share of each fault's SNOs that is flagged, and under `SOUND` that of the sound ones.
 ---@param examples claims.Example[]
----@param current table<string, number> Where the search starts, and what a rule with too few scores keeps.
+---@param thresholds table<string, number>
+---@param counts table<string, integer>
+---@return table<string, number>
+local function flag_rates(examples, thresholds, counts)
+  local rates = {}
+  for _, example in ipairs(examples) do
+    rates[class_of(example)] = (rates[class_of(example)] or 0) + (fit.is_flagged(example, thresholds) and 1 or 0)
+  end
+  for class, flagged in pairs(rates) do
+    rates[class] = flagged / counts[class]
+  end
+  return rates
+end
+
+---@param original table<string, number>
+---@return table<string, number>
+local function copy_of(original)
+  local copy = {}
+  for name, value in pairs(original) do
+    copy[name] = value
+  end
+  return copy
+end
+
+---Of all rounds it keeps the one that exceeds the allowance least, and then falls least short of the recalls.
+---@param examples claims.Example[]
+---@param current table<string, number> What a rule with too few scores keeps.
 ---@param allowance number The share of sound SNOs that may be flagged.
 ---@return table<string, number> thresholds, table<string, true> is_fitted
 function fit.thresholds(examples, current, allowance)
-  local thresholds, is_fitted, counts, sound = {}, {}, {}, {}
-  for name, threshold in pairs(current) do
-    thresholds[name] = threshold
-  end
+  local thresholds, rules, is_fitted, counts, weights, faults = copy_of(current), fittable(examples), {}, {}, {}, {}
   for _, example in ipairs(examples) do
-    counts[example.kind] = (counts[example.kind] or 0) + 1
-    sound[#sound + 1] = not example.is_faulty and example or nil
+    local class = class_of(example)
+    faults[#faults + 1] = example.is_faulty and not counts[class] and class or nil
+    counts[class], weights[class] = (counts[class] or 0) + 1, example.is_faulty and 1 or -1
   end
-  local rules, price = fittable(examples), FIRST_PRICE
   -- From silence, so that the result does not depend on the thresholds in use.
   for _, rule in ipairs(rules) do
     thresholds[rule.name], is_fitted[rule.name] = math.huge, true
@@ -108,21 +141,30 @@ function fit.thresholds(examples, current, allowance)
   ---@param example claims.Example
   ---@return number
   local function worth(example)
-    return example.is_faulty and 1 / counts[example.kind] or -price / #sound
+    return weights[class_of(example)] / counts[class_of(example)]
   end
-  repeat
+  local best = { thresholds = thresholds, excess = math.huge, shortfall = math.huge }
+  for _ = 1, #rules > 0 and ROUNDS or 0 do
     for _ = 1, PASSES do
       for _, rule in ipairs(rules) do
         thresholds[rule.name] = best_threshold(rule, thresholds, worth)
       end
     end
-    local alarms = 0
-    for _, example in ipairs(sound) do
-      alarms = alarms + (fit.is_flagged(example, thresholds) and 1 or 0)
+    local rates, shortfall = flag_rates(examples, thresholds, counts), 0
+    local excess = math.max(rates[SOUND] - allowance, 0)
+    for _, fault in ipairs(faults) do
+      local missing = math.max((fit.wanted_recall[fault] or fit.wanted_recall.other) - rates[fault], 0)
+      shortfall, weights[fault] = shortfall + missing, weights[fault] * (missing > 0 and excess == 0 and STEP or 1)
     end
-    price = price * PRICE_STEP
-  until alarms <= allowance * #sound or price > LAST_PRICE
-  return thresholds, is_fitted
+    weights[SOUND] = weights[SOUND] * (excess > 0 and STEP or 1)
+    if excess < best.excess or excess == best.excess and shortfall < best.shortfall then
+      best = { thresholds = copy_of(thresholds), excess = excess, shortfall = shortfall }
+    end
+    if excess + shortfall == 0 then
+      break
+    end
+  end
+  return best.thresholds, is_fitted
 end
 
 ---@param group string

@@ -1,7 +1,7 @@
 ---The figures of `claims calibrate`: how often sets of rules, and single rules, flag sound and faulty SNOs.
 
 local antagonist = require("claims.antagonist")
-local figures = require("claims.figures")
+local figures = require("warrant.figures")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local text = require("warrant.text")

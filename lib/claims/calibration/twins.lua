@@ -62,7 +62,8 @@ function twins.plan(claims, corpus)
     if label and #tasks.gold_evidence(claim, corpus) == 0 then
       unquoted = unquoted + 1
     elseif label then
-      for position, kind in ipairs({ twins.sound[label], table.unpack(label == "SUPPORT" and spoilers or { REFUTED }) }) do
+      local faults = label == "SUPPORT" and spoilers or { REFUTED }
+      for position, kind in ipairs({ twins.sound[label], table.unpack(faults) }) do
         table.insert(
           plan,
           { id = ("%s:%s"):format(claim.id, kind), claim = claim, kind = kind, is_faulty = position > 1 }

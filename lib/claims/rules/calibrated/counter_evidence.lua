@@ -16,7 +16,7 @@ return function(_, sno, _, tools)
   for _, id in ipairs(validate.citations(sno, {}).cited_ids) do
     is_cited[id] = true
   end
-  for _, document in ipairs(retrieval.close_to_best(tools.find(sno.hypothesis, RETRIEVED))) do
+  for _, document in ipairs(retrieval.close_to_best(tools.find, sno.hypothesis, RETRIEVED)) do
     others[#others + 1] = not is_cited[document.id] and document or nil
   end
   local against = reading.strongest(reading.stances(sno.hypothesis, others, tools), "contradiction")

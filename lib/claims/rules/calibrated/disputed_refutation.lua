@@ -1,4 +1,4 @@
----A claim is said to be refuted, and neither its evidence nor the cited documents contradict it.
+---A claim is said to be refuted, and its evidence and the cited documents do not lean against it.
 
 local reading = require("claims.antagonist.reading")
 
@@ -6,23 +6,22 @@ local reading = require("claims.antagonist.reading")
 return function(_, sno, documents, tools)
   local weakest, least, seen = nil, math.huge, {}
   for _, relation in ipairs(reading.of_relations(sno, "refutes", tools)) do
-    local stances = seen[relation.to] and {} or reading.on_claim(relation.to, "refutes", sno, documents, tools)
-    local against = reading.strongest(stances, "contradiction")
-    if against and against.contradiction < least then
-      weakest, least = relation, against.contradiction
+    local lean = not seen[relation.to] and reading.lean(reading.on_claim(relation.to, "refutes", sno, documents, tools))
+    if lean and lean < least then
+      weakest, least = relation, lean
     end
     seen[relation.to] = true
   end
   if not weakest then
     return nil
   end
-  local message = ("%s is said to refute %s, and does not contradict it (%.2f)"):format(weakest.from, weakest.to, least)
+  local form = "%s is said to refute %s, and what is cited hardly leans against it (%.2f)"
   return {
     issue_type = "POLARITY_CONFLICT",
     severity = "MEDIUM",
     score = 1 - least,
     details = {
-      message = message,
+      message = form:format(weakest.from, weakest.to, least),
       quotes = { weakest.quotes[1], weakest.to ~= "c1" and reading.quote(reading.claims(sno)[weakest.to]) or nil },
     },
   }

@@ -15,8 +15,8 @@ return function(row, sno)
       table.insert(lines, line)
     end
     local quotes = { lines[fault.line] and { source = "line " .. fault.line, text = lines[fault.line] } }
-    local severity = sno.hypothesis and "MEDIUM" or "HIGH"
-    return { issue_type = "SCHEMA_INVALID", severity = severity, details = { message = fault.message, quotes = quotes } }
+    local details = { message = fault.message, quotes = quotes }
+    return { issue_type = "SCHEMA_INVALID", severity = sno.hypothesis and "MEDIUM" or "HIGH", details = details }
   elseif row.truncated or #sno.relations == 0 and #support.evidence(sno) > 0 then
     local message = row.truncated and "it was cut off at the token limit" or "its evidence has no relation to c1"
     return { issue_type = "INCOMPLETE", severity = "LOW", details = { message = message } }

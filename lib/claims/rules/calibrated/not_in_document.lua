@@ -3,6 +3,9 @@
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
 
+---Below this P(entailment) the issue is HIGH. Above it, the sentence may be a loose rewording.
+local ABSENT = 0.1
+
 ---@type claims.Rule
 return function(_, sno, documents, tools)
   local case = { sno = sno, corpus = { by_id = reading.by_id(documents) }, nli = tools.nli, embedder = tools.embedder }
@@ -17,7 +20,7 @@ return function(_, sno, documents, tools)
   return weakest
     and {
       issue_type = "EVIDENCE_NOT_IN_DOCUMENT",
-      severity = "HIGH",
+      severity = least < ABSENT and "HIGH" or "MEDIUM",
       score = 1 - least,
       details = {
         message = ("document %s does not say this (entailment %.2f)"):format(weakest.document, least),

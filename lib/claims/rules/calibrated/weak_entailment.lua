@@ -1,4 +1,5 @@
 ---The SNO holds c1 up, and neither its evidence nor the cited documents entail it.
+---It is only a remark, since NLI says the same of many rationales that people chose.
 
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
@@ -10,7 +11,7 @@ return function(_, sno, documents, tools)
   return best
     and {
       issue_type = "WEAK_ENTAILMENT",
-      severity = "MEDIUM",
+      severity = "LOW",
       score = 1 - best.entailment,
       details = {
         message = ("nothing that it cites entails c1 (at best %.3f)"):format(best.entailment),

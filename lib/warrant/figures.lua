@@ -1,4 +1,4 @@
----Text and numbers as the reports show them.
+---Text and numbers as reports show them.
 
 local text = require("warrant.text")
 
@@ -12,12 +12,14 @@ function figures.line(prefix, content)
   return text.wrap((tostring(content):gsub("[\r\n\t]+", " ")), { prefix = prefix })
 end
 
+---Two decimals, or a dash for what is no number.
 ---@param value any
 ---@return string
 function figures.number(value)
   return type(value) == "number" and ("%.2f"):format(value) or "-"
 end
 
+---A value with its interval in brackets, or a dash.
 ---@param estimate warrant.Estimate
 ---@return string
 function figures.estimate(estimate)

@@ -1,0 +1,74 @@
+---How each idea stands to its sources and to the human idea, by embeddings.
+
+local annotations = require("ideas.annotations")
+local corpus = require("ideas.corpus")
+local metrics = require("warrant.metrics")
+local models = require("warrant.models")
+local run = require("warrant.run")
+local search = require("warrant.search")
+local task = require("warrant.task")
+
+local representation = {}
+
+representation.terms = { "h", "mean_similarity", "b", "excess_gt_similarity", "contamination_penalty" }
+
+representation.flag = { help = "qwen3, hashing (no model, for dry runs), or an embedder's name" }
+
+local QWEN3 = "Qwen/Qwen3-Embedding-0.6B"
+local PAPERS_AT_ONCE = 4
+
+---@param name string
+---@return fun(content: string): warrant.Vector
+local function embedding(name)
+  if name == "hashing" then
+    return search.trigrams
+  end
+  local embedder = models.embedder(name == "qwen3" and QWEN3 or name)
+  return function(content)
+    return embedder:embed(content)
+  end
+end
+
+---@param idea ideas.Idea
+---@return string
+local function text_of(idea)
+  return idea.motivation .. "\n" .. idea.method
+end
+
+---Gives each idea's terms. One whose paper is not in the corpus has none, and a human one has no excess.
+---@param ideas ideas.Authored[]
+---@param outlines table<string, ideas.Outline>
+---@param name string
+---@return table<ideas.Authored, warrant.Representation>
+function representation.of(ideas, outlines, name)
+  local embed, by_paper, ids, terms, unplaced = embedding(name), {}, {}, {}, 0
+  for _, authored in ipairs(ideas) do
+    if outlines[authored.paper_id] and authored.idea then
+      ids[#ids + 1] = not by_paper[authored.paper_id] and authored.paper_id or nil
+      by_paper[authored.paper_id] = by_paper[authored.paper_id] or {}
+      table.insert(by_paper[authored.paper_id], authored)
+    else
+      unplaced = unplaced + 1
+    end
+  end
+  task.map(ids, function(id)
+    local texts, human = {}, outlines[id].idea
+    for position, source in ipairs(corpus.sources(outlines[id].entry)) do
+      texts[position] = source.title .. ". " .. source.abstract
+    end
+    for _, authored in ipairs(by_paper[id]) do
+      human = human or authored.source == annotations.human and authored.idea or nil
+    end
+    local sources, truth = task.map(texts, embed), human and embed(text_of(human))
+    task.map(by_paper[id], function(authored)
+      local own_truth = authored.source ~= annotations.human and truth or nil
+      terms[authored] = metrics.representation(embed(text_of(authored.idea)), sources, own_truth)
+    end)
+  end, { concurrency = PAPERS_AT_ONCE })
+  if unplaced > 0 then
+    run.warn(("%d of %d ideas have no representation, since the corpus lacks their papers"):format(unplaced, #ideas))
+  end
+  return terms
+end
+
+return representation

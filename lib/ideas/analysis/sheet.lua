@@ -1,0 +1,79 @@
+---A table that is both printed and written as CSV, with each estimate's interval.
+
+local csv = require("warrant.csv")
+local figures = require("warrant.figures")
+local fs = require("warrant.fs")
+local json = require("warrant.json")
+local text = require("warrant.text")
+
+local sheet = {}
+
+---@class ideas.Sheet
+---@field name string Of its file.
+---@field title? string Nil for one that is not printed.
+---@field columns string[] A cell is text, a number or a `warrant.Estimate`.
+---@field rows table[]
+
+---The rows with each estimate as NAME, NAME_low and NAME_high, and null for what is missing.
+---@param of ideas.Sheet
+---@return table[] rows, string[] columns
+function sheet.flat(of)
+  local rows, columns = {}, {}
+  for _, name in ipairs(of.columns) do
+    local is_estimate = false
+    for position, row in ipairs(of.rows) do
+      local flat, cell = rows[position] or {}, row[name]
+      if type(cell) == "table" then
+        is_estimate, flat[name .. "_low"], flat[name .. "_high"] = true, cell.low or json.null, cell.high or json.null
+        cell = cell.value
+      end
+      rows[position], flat[name] = flat, cell == nil and json.null or cell
+    end
+    table.move({ name, name .. "_low", name .. "_high" }, 1, is_estimate and 3 or 1, #columns + 1, columns)
+  end
+  return rows, columns
+end
+
+---@param cell any
+---@return string
+local function shown(cell)
+  return type(cell) == "table" and figures.estimate(cell)
+    or math.type(cell) == "float" and ("%.3f"):format(cell)
+    or cell ~= nil and tostring(cell):gsub("%c", " ")
+    or "-"
+end
+
+---Without the columns that have nothing.
+---@param of ideas.Sheet
+---@return string
+local function printed(of)
+  local lines = {}
+  for _, name in ipairs(of.columns) do
+    local cells, has_any = { name }, false
+    for position, row in ipairs(of.rows) do
+      cells[position + 1] = shown(row[name])
+      has_any = has_any or cells[position + 1] ~= "-"
+    end
+    for position, cell in ipairs(has_any and cells or {}) do
+      lines[position] = lines[position] or {}
+      table.insert(lines[position], cell)
+    end
+  end
+  return of.title .. "\n" .. text.columns(lines)
+end
+
+---Writes the sheets, and gives the text of those with a title.
+---@param sheets ideas.Sheet[]
+---@param folder string
+---@return string
+function sheet.publish(sheets, folder)
+  local texts = {}
+  for _, each in ipairs(sheets) do
+    local rows, columns = sheet.flat(each)
+    csv.write(fs.join(folder, each.name .. ".csv"), columns, rows)
+    texts[#texts + 1] = each.title and #each.rows > 0 and printed(each) or nil
+  end
+  return table.concat(texts, "\n")
+end
+
+return sheet

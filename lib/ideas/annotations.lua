@@ -1,0 +1,104 @@
+---Reads a file of labelled ideas. A row of the wrong shape stops the run with its file and line.
+
+local axes = require("ideas.axes")
+local fs = require("warrant.fs")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local papers = require("ideas.papers")
+local prompts = require("ideas.prompts")
+local run = require("warrant.run")
+local steering = require("ideas.steering")
+local substance = require("ideas.substance")
+local text = require("warrant.text")
+
+local annotations = {}
+
+---The `source` of the papers' own ideas.
+annotations.human = "human"
+
+---@class ideas.Authored
+---@field paper_id string
+---@field source string "human", or the model.
+---@field condition? ideas.Condition
+---@field idea? ideas.Idea
+
+---@class ideas.Annotated : ideas.Authored, ideas.Saved
+---@field labels? table<string, string> The primary label, by axis. Nil for an idea that has not been labelled.
+---@field diagnostics table<string, integer>
+---@field judge? string
+
+---@param authored ideas.Authored
+---@return string
+function annotations.key(authored)
+  local condition = authored.condition and steering.name(authored.condition)
+  return ("%s|%s|%s"):format(authored.paper_id, authored.source, condition or "")
+end
+
+---@param source string
+---@return string
+function annotations.source(source)
+  return text.normalize(source) == annotations.human and annotations.human or text.trim(source)
+end
+
+---@param annotation table
+---@param place string
+---@return table<string, string> labels, table<string, integer> diagnostics
+local function read_judgement(annotation, place)
+  local labels, diagnostics, rated = {}, {}, papers.fields(annotation.diagnostics)
+  for _, axis in ipairs(axes) do
+    local primary = papers.text(papers.fields(annotation[axis.name]).primary)
+      or run.stop(("%s: the annotation has no %s.primary"):format(place, axis.name))
+    labels[axis.name] = text.normalize(primary):gsub("[ -]", "_")
+  end
+  for _, diagnostic in ipairs(prompts.diagnostics) do
+    local given = rated[diagnostic.key]
+    local rating = math.tointeger(given)
+    if given ~= nil and not (rating and rating >= 0 and rating <= 3) then
+      run.stop(("%s: %s must be 0, 1, 2 or 3, not %s"):format(place, diagnostic.key, json.encode(given)))
+    end
+    diagnostics[diagnostic.key] = rating
+  end
+  return labels, diagnostics
+end
+
+---@param row any
+---@param place string
+---@return ideas.Annotated
+local function read_row(row, place)
+  local fields = papers.fields(row)
+  if not (papers.id(fields.paper_id) and papers.text(fields.source)) then
+    run.stop(place .. ": an annotation's row needs a paper_id and a source")
+  end
+  local source = annotations.source(fields.source)
+  local condition = type(fields.condition) == "table" and papers.fields(fields.condition) or fields.condition
+  ---@type ideas.Annotated
+  local annotated = {
+    paper_id = assert(papers.id(fields.paper_id)),
+    source = source,
+    condition = source ~= annotations.human and (steering.read(condition) or {}) or nil,
+    idea = substance.read(papers.fields(fields.idea)),
+    diagnostics = {},
+    judge = papers.text(fields.judge),
+    digest = papers.text(fields.digest),
+    key = "",
+    row = row,
+  }
+  annotated.key = annotations.key(annotated)
+  if fields.annotation then
+    annotated.labels, annotated.diagnostics = read_judgement(papers.fields(fields.annotation), place)
+  end
+  return annotated
+end
+
+---@param path string
+---@param may_be_torn? boolean Passes over a last line that a kill left half-written.
+---@return ideas.Annotated[]
+function annotations.read(path, may_be_torn)
+  local all = {}
+  for row, line in jsonl.rows(path, { resume = may_be_torn and fs.exists(path) or false }) do
+    table.insert(all, read_row(row, path .. ":" .. line))
+  end
+  return all
+end
+
+return annotations

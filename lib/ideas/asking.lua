@@ -1,0 +1,66 @@
+---Asks a model for one structured answer, and tries again if what comes is of no use.
+
+local fs = require("warrant.fs")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local task = require("warrant.task")
+local text = require("warrant.text")
+
+local asking = {}
+
+---In one run.
+asking.attempts = 2
+
+---A useless reply is cached like any other, so a later run must know to ask for a further sample.
+local FAILURES = ".warrant/useless_replies.jsonl"
+
+---@type table<string, integer>?
+local failures
+
+---@type table<string, warrant.Flag>
+asking.flags = {
+  provider = { required = true, help = "such as anthropic, or local:HuggingFaceTB/SmolLM2-360M-Instruct" },
+  max_tokens = { default = 4096, type = "integer", min = 1, help = "of one reply" },
+}
+
+---Of all that shapes a model's work, so that saved work can tell whether it is of the same study.
+---The base URL is no part of it, since a server may move.
+---@param model warrant.Llm
+---@param parts table
+---@return string
+function asking.digest(model, parts)
+  return text.digest(json.encode({ model.provider, model.name, parts })):sub(1, 16)
+end
+
+---@param model warrant.Llm
+---@param request warrant.Chat With a schema.
+---@param complaint? fun(value: table): string? What is wrong with an answer that fits the schema.
+---@return table value
+function asking.for_value(model, request, complaint)
+  if not failures then
+    failures = {}
+    for _, row in ipairs(fs.exists(FAILURES) and jsonl.read(FAILURES, { resume = true }) or {}) do
+      failures[row.request] = row.sample
+    end
+  end
+  local key, problem = asking.digest(model, request), nil
+  local first = (failures[key] or 0) + 1
+  for sample = first, first + asking.attempts - 1 do
+    local reply
+    request.sample = sample
+    problem, reply = task.attempt(function()
+      return model:chat(request)
+    end)
+    problem = problem
+      or reply.cut_off and "the reply ran out of tokens; raise --max-tokens"
+      or not reply.value and ("the model gave no answer (%s)"):format(reply.stop_reason)
+      or complaint and complaint(reply.value)
+    if not problem then
+      return reply.value
+    end
+    jsonl.append(FAILURES, { request = key, sample = sample })
+  end
+  error(problem, 0)
+end
+
+return asking

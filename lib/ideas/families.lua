@@ -1,0 +1,58 @@
+---The families of operations, each with the verbs that start its archetypes. Spell them with -ize.
+
+local text = require("warrant.text")
+
+local families = {}
+
+---@type { name: string, verbs: string }[]
+families.all = {
+  { name = "integrate", verbs = "integrate combine couple fuse merge compose bridge connect link join pair hybridize" },
+  { name = "unify", verbs = "unify unite reconcile consolidate synthesize harmonize subsume" },
+  { name = "replace", verbs = "replace substitute swap supplant" },
+  { name = "decouple", verbs = "decouple decompose disentangle separate split isolate partition factor factorize" },
+  { name = "formalize", verbs = "formalize derive prove bound define model establish axiomatize operationalize" },
+  {
+    name = "reframe",
+    verbs = "recast reframe reformulate reinterpret redefine convert transform cast treat turn invert",
+  },
+  { name = "generalize", verbs = "generalize extend relax lift broaden expand" },
+  { name = "augment", verbs = "augment add wrap endow equip inject insert embed attach enrich" },
+  { name = "transfer", verbs = "transfer repurpose import transplant adapt reuse apply port exploit borrow" },
+  { name = "measure", verbs = "measure benchmark characterize chart map quantify compare evaluate test study survey" },
+  { name = "explain", verbs = "explain diagnose identify expose attribute trace" },
+  { name = "harden", verbs = "robustify harden stabilize constrain correct regularize guard calibrate gate" },
+  { name = "build", verbs = "build construct introduce develop design create implement assemble automate package" },
+  { name = "optimize", verbs = "optimize accelerate amortize allocate reduce compress approximate search tune scale" },
+}
+
+---The family of a verb that is in none of them.
+families.other = "other"
+
+local VERBS_IN_LY = { apply = true, reapply = true, supply = true, multiply = true, rely = true, tally = true }
+
+local by_verb = {}
+for _, family in ipairs(families.all) do
+  for verb in family.verbs:gmatch("%S+") do
+    by_verb[verb] = family.name
+  end
+end
+
+---An archetype's verb is its first word but for adverbs, as in "Systematically compare…".
+---@param archetype string
+---@return string family, string verb
+function families.of(archetype)
+  for _, word in ipairs(text.words(text.fold((archetype:gsub("(%a)%-(%a)", "%1%2"))))) do
+    if VERBS_IN_LY[word] or not word:find("..ly$") then
+      local spelt = word:gsub("ise(s?)$", "ize%1")
+      for _, verb in ipairs({ word, spelt, spelt:gsub("s$", ""), spelt:gsub("es$", ""), (spelt:gsub("ies$", "y")) }) do
+        if by_verb[verb] then
+          return by_verb[verb], verb
+        end
+      end
+      return families.other, word
+    end
+  end
+  return families.other, ""
+end
+
+return families

@@ -1,0 +1,144 @@
+---The episodes on disk: what each transcript came to. Those of the Python tool althist are read too.
+
+local annotations = require("ideas.annotations")
+local fs = require("warrant.fs")
+local jsonl = require("warrant.jsonl")
+local papers = require("ideas.papers")
+local places = require("ideas.places")
+local run = require("warrant.run")
+local steering = require("ideas.steering")
+local substance = require("ideas.substance")
+
+local episodes = {}
+
+---@class ideas.Episode : ideas.Authored
+---@field condition ideas.Condition
+---@field path string
+---@field digest? string Of the prompts, tools, settings and model. althist records none.
+---@field sources_digest? string
+---@field attempt integer
+---@field turns integer
+---@field input_tokens integer
+---@field output_tokens integer
+---@field ending? string Why it ended with no idea. Nil if it has one, or can go on.
+---@field is_placeholder? boolean It ended with an idea that would not be accepted now.
+
+---@class ideas.Episodes
+---@field by_key table<string, ideas.Episode>
+---@field all ideas.Episode[]
+
+---@param episode ideas.Episode
+---@param kind string
+---@param payload table
+local function add_row(episode, kind, payload)
+  if kind == "assistant_message" then
+    episode.turns, episode.ending = episode.turns + 1, nil
+  elseif kind == "usage" and type(payload.usage) == "table" then
+    episode.input_tokens = episode.input_tokens + (math.tointeger(payload.usage.input_tokens) or 0)
+    episode.output_tokens = episode.output_tokens + (math.tointeger(payload.usage.output_tokens) or 0)
+  elseif kind == "error" then
+    -- A call that failed can be made again.
+    episode.ending = payload.failed ~= true and tostring(payload.message) or nil
+  elseif kind == "final_idea" then
+    local complaint = substance.complaint(payload)
+    episode.idea = not complaint and substance.read(payload) or nil
+    episode.ending, episode.is_placeholder = complaint, complaint ~= nil
+  end
+end
+
+---@param path string
+---@return ideas.Episode? episode Nil for an empty file. One that is no transcript of an episode raises.
+function episodes.read(path)
+  local episode
+  for row, line in jsonl.rows(path, { resume = true }) do
+    local payload = type(row) == "table" and row.payload
+    if type(payload) ~= "table" then
+      error(("%s:%d: a transcript's row has a kind and a payload"):format(path, line), 0)
+    elseif episode then
+      add_row(episode, row.kind, payload)
+    elseif row.kind == "run_meta" and papers.id(payload.paper_id) and papers.text(payload.model) then
+      episode = {
+        path = path,
+        paper_id = papers.id(payload.paper_id),
+        source = payload.model,
+        condition = steering.read(payload.condition) or {},
+        digest = papers.text(payload.digest),
+        sources_digest = papers.text(payload.sources_digest),
+        attempt = math.tointeger(payload.attempt) or 1,
+        turns = 0,
+        input_tokens = 0,
+        output_tokens = 0,
+      }
+    else
+      error(("%s:%d: an episode starts with a run_meta row that has a paper_id and a model"):format(path, line), 0)
+    end
+  end
+  return episode
+end
+
+---Of several for one paper, model and condition, the last with an idea counts. A broken file is named, and left out.
+---@param folder string
+---@return ideas.Episodes
+function episodes.load(folder)
+  local saved = { by_key = {}, all = {} }
+  for _, path in ipairs(fs.is_dir(folder) and fs.walk(folder) or {}) do
+    local is_read, episode = true, nil
+    if fs.name(path):find("^[^.].*%.jsonl$") then
+      is_read, episode = pcall(episodes.read, path)
+    end
+    if not is_read and fs.exists(path) then
+      run.warn(("a transcript is left out: %s"):format(episode))
+    elseif is_read and episode then
+      local key = annotations.key(episode)
+      local earlier = saved.by_key[key]
+      saved.by_key[key] = earlier and earlier.idea and not episode.idea and earlier or episode
+      table.insert(saved.all, episode)
+    end
+  end
+  return saved
+end
+
+---Whether one with no idea can be taken up where it stopped.
+---@param episode ideas.Episode
+---@param max_turns integer
+---@return boolean
+function episodes.may_go_on(episode, max_turns)
+  return not episode.ending or episode.turns < max_turns and episode.ending:find("limit of turns") ~= nil
+end
+
+---Moves a transcript out of the study.
+---@param episode ideas.Episode
+function episodes.supersede(episode)
+  local folder = fs.join(places.superseded, "runs", fs.safe_name(episode.paper_id))
+  fs.write(
+    fs.join(folder, ("%s.%s.jsonl"):format(fs.stem(episode.path), fs.digest(episode.path):sub(1, 8))),
+    fs.read(episode.path)
+  )
+  fs.remove(episode.path)
+end
+
+---Says what a reader of these episodes' ideas should know.
+---@param saved ideas.Episodes
+function episodes.warn_of_flaws(saved)
+  local digests, mixed, placeholders, repeated = {}, nil, 0, 0
+  for _, episode in ipairs(saved.all) do
+    local arm, digest = episode.source .. " in " .. steering.name(episode.condition), episode.digest or ""
+    if episode == saved.by_key[annotations.key(episode)] and episode.idea then
+      mixed, digests[arm] = mixed or (digests[arm] or digest) ~= digest and arm, digest
+    else
+      repeated = repeated + (episode.idea and 1 or 0)
+    end
+    placeholders = placeholders + (episode.is_placeholder and 1 or 0)
+  end
+  if mixed then
+    run.warn(("the episodes of %s were not all made the same way; `ideas ideate --redo` mends that"):format(mixed))
+  end
+  if placeholders > 0 then
+    run.warn(("transcripts that end in a placeholder, and count as having no idea: %d"):format(placeholders))
+  end
+  if repeated > 0 then
+    run.warn(("ideas left out, since a later transcript has the same paper, model and condition: %d"):format(repeated))
+  end
+end
+
+return episodes

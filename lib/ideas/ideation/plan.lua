@@ -1,0 +1,182 @@
+---Decides which episodes a run of `ideas ideate` reuses, takes up, or starts anew.
+
+local annotations = require("ideas.annotations")
+local axes = require("ideas.axes")
+local corpus = require("ideas.corpus")
+local episodes = require("ideas.ideation.episodes")
+local papers = require("ideas.papers")
+local run = require("warrant.run")
+local steering = require("ideas.steering")
+local study = require("ideas.ideation.study")
+
+local plan = {}
+
+---@class ideas.Seed
+---@field entry ideas.Entry
+---@field paper_id string
+---@field sources_digest? string
+---@field problem? string Why no episode can be run on it.
+
+---@class ideas.Job : ideas.Authored
+---@field id string
+---@field condition ideas.Condition
+---@field seed ideas.Seed
+---@field done? ideas.Episode The one that gives its idea already.
+---@field replaces ideas.Episode[] Those that must make way first.
+---@field attempt integer
+
+---@param entries ideas.Entry[]
+---@return ideas.Seed[]
+local function seeds_of(entries)
+  local seeds, paths = {}, {}
+  for position, entry in ipairs(entries) do
+    local paper, errors = corpus.guarded(entry)
+    local seed, has_text = { entry = entry, paper_id = paper and paper.paper_id or entry.path }, false
+    for _, source in ipairs(paper and paper.sources or {}) do
+      has_text = has_text or papers.has_text(source)
+    end
+    local problem = errors[1] or not has_text and "no source has any text but the paper's own"
+    if paths[seed.paper_id] then
+      run.stop(("%s and %s have the same paper_id"):format(paths[seed.paper_id], entry.path))
+    end
+    seed.problem = problem and ("%s: %s"):format(entry.path, problem) or nil
+    seed.sources_digest = paper and not problem and study.sources_digest(paper.sources) or nil
+    seeds[position], paths[seed.paper_id] = seed, entry.path
+  end
+  return seeds
+end
+
+---@param condition ideas.Condition
+---@return boolean
+local function is_in_taxonomy(condition)
+  for _, axis in ipairs(axes) do
+    if condition[axis.steered_by] and not axis.definitions[condition[axis.steered_by]] then
+      return false
+    end
+  end
+  return true
+end
+
+---The model's episodes, selected or not, whose prompts, tools, settings or sources are no longer today's.
+---@param of ideas.Study
+---@param own ideas.Episode[]
+---@param seeds ideas.Seed[]
+---@return table<ideas.Episode, string> changes, integer count
+local function outdated(of, own, seeds)
+  local digests, changes, count = {}, {}, 0
+  for _, seed in ipairs(seeds) do
+    digests[seed.paper_id] = seed.sources_digest
+  end
+  for _, episode in ipairs(own) do
+    if episode.digest and episode.turns > 0 and is_in_taxonomy(episode.condition) then
+      changes[episode] = episode.digest ~= study.digest(of, episode.condition) and "prompts, tools or settings"
+        or (digests[episode.paper_id] or episode.sources_digest) ~= episode.sources_digest and "sources"
+        or nil
+      count = count + (changes[episode] and 1 or 0)
+    end
+  end
+  return changes, count
+end
+
+---@param job ideas.Job
+---@param saved ideas.Episode[] Its own.
+---@param is_void fun(episode: ideas.Episode): boolean
+---@param max_turns integer
+local function settle(job, saved, is_void, max_turns)
+  for _, episode in ipairs(saved) do
+    local may_go_on = episodes.may_go_on(episode, max_turns)
+    if is_void(episode) then
+      table.insert(job.replaces, episode)
+    elseif episode.idea then
+      job.done = episode
+    elseif episode.digest then
+      job.attempt = episode.attempt + (may_go_on and 0 or 1)
+      job.replaces[#job.replaces + 1] = not may_go_on and episode or nil
+    end
+  end
+end
+
+---With `redo` and nothing out of date or missing, each episode is drawn again. Otherwise only those are, so that a
+---`--redo` that was killed can be given again.
+---@param jobs ideas.Job[]
+local function draw_again_if_complete(jobs)
+  for _, job in ipairs(jobs) do
+    if not job.done and not job.seed.problem then
+      return
+    end
+  end
+  run.log("nothing is out of date, so --redo draws each of these episodes again")
+  for _, job in ipairs(jobs) do
+    job.replaces, job.attempt, job.done = { job.done }, job.done and job.done.attempt + 1 or 1, nil
+  end
+end
+
+---@param of ideas.Study
+---@param entries ideas.Entry[]
+---@param conditions ideas.Condition[]
+---@param saved ideas.Episodes
+---@param redo boolean
+---@return ideas.Job[]
+function plan.jobs(of, entries, conditions, saved, redo)
+  local own, by_key, other_model = {}, {}, nil
+  for _, episode in ipairs(saved.all) do
+    local key = annotations.key(episode)
+    by_key[key] = by_key[key] or {}
+    table.insert(by_key[key], episode)
+    own[#own + 1] = episode.source == of.model.name and episode or nil
+    other_model = episode.source ~= of.model.name and episode.source or other_model
+  end
+  local seeds, jobs, foreign = seeds_of(entries), {}, 0
+  local changes, changed = outdated(of, own, seeds)
+  for _, episode in ipairs(redo and {} or own) do
+    if changes[episode] then
+      local form =
+        "%d saved episodes, such as %s, were made with other %s; --redo replaces them, or give another --runs-dir"
+      run.stop(form:format(changed, episode.path, changes[episode]))
+    end
+    foreign = foreign + (episode.idea and not episode.digest and 1 or 0)
+  end
+  for _, seed in ipairs(seeds) do
+    for _, condition in ipairs(conditions) do
+      ---@type ideas.Job
+      local job = {
+        id = "",
+        paper_id = seed.paper_id,
+        source = of.model.name,
+        condition = condition,
+        seed = seed,
+        replaces = {},
+        attempt = 1,
+      }
+      job.id = annotations.key(job)
+      settle(job, by_key[job.id] or {}, function(episode)
+        changed = changed - (changes[episode] and 1 or 0)
+        return changes[episode] ~= nil or redo and not episode.digest
+      end, of.max_turns)
+      table.insert(jobs, job)
+    end
+  end
+  if redo then
+    draw_again_if_complete(jobs)
+  end
+  if changed > 0 then
+    run.warn(("%d episodes that are out of date are not among those selected, and stay as they are"):format(changed))
+  end
+  if foreign > 0 then
+    run.warn(
+      ("%d saved episodes do not say how they were made; they are kept, and --redo replaces them"):format(foreign)
+    )
+  end
+  if other_model then
+    run.warn(("the study also has episodes of %s, which stay a source of their own"):format(other_model))
+  end
+  return jobs
+end
+
+---@param job ideas.Job
+---@return string
+function plan.run_id(job)
+  return ("%s__%s__%s"):format(job.paper_id, steering.name(job.condition), job.source)
+end
+
+return plan

@@ -1,0 +1,84 @@
+---One model's side of a study: what it is sent under each condition.
+
+local asking = require("ideas.asking")
+local json = require("warrant.json")
+local prompts = require("ideas.prompts")
+local steering = require("ideas.steering")
+local text = require("warrant.text")
+local tools = require("ideas.tools")
+
+local study = {}
+
+---@class ideas.Study
+---@field model warrant.Llm
+---@field settings table Of each request.
+---@field max_turns integer
+---@field digests table<string, string> By condition, once they are known.
+
+---@param model warrant.Llm
+---@param flags table
+---@return ideas.Study
+function study.new(model, flags)
+  -- Small local models write prose unless they are made to call, and then do not stop calling.
+  local is_local = model.provider == "local"
+  local tool_choice = flags.tool_choice or is_local and "required" or "auto"
+  local settings = { max_tokens = flags.max_tokens, temperature = flags.temperature }
+  if tool_choice == "required" then
+    settings.tool_choice, settings.parallel_calls = tool_choice, false
+  end
+  return { model = model, settings = settings, max_turns = flags.max_turns, digests = {} }
+end
+
+---@param condition ideas.Condition
+---@return string
+function study.system(condition)
+  return prompts.fill(prompts.ideate.system, { steering = steering.text(condition) })
+end
+
+---@param sources ideas.Source[]
+---@return string
+function study.user(sources)
+  local lines = {}
+  for position, source in ipairs(sources) do
+    local year = source.year and (" (%s)"):format(source.year) or ""
+    lines[position] = ("- %s: %s%s"):format(source.source_id, source.title:gsub("%s+", " "), year)
+  end
+  return prompts.fill(prompts.ideate.user, { sources = table.concat(lines, "\n"), count = tostring(#sources) })
+end
+
+---The tools as a model sees them.
+---@return table[]
+function study.declared_tools()
+  local declared = tools(error)
+  for _, tool in ipairs(declared) do
+    tool.run = nil
+  end
+  return declared
+end
+
+---`max_turns` is no part of it: raising that lets episodes go on, and changes none that have an idea.
+---@param of ideas.Study
+---@param condition ideas.Condition
+---@return string
+function study.digest(of, condition)
+  local name, wording = steering.name(condition), prompts.ideate
+  of.digests[name] = of.digests[name]
+    or asking.digest(
+      of.model,
+      { study.system(condition), wording.user, wording.reminder, study.declared_tools(), of.settings }
+    )
+  return of.digests[name]
+end
+
+---@param sources ideas.Source[]
+---@return string
+function study.sources_digest(sources)
+  local parts = {}
+  for position, source in ipairs(sources) do
+    parts[position] =
+      { source.source_id, source.title, source.year or "", source.abstract, text.digest(source.full_text or "") }
+  end
+  return text.digest(json.encode(parts)):sub(1, 16)
+end
+
+return study

@@ -1,0 +1,159 @@
+---Abstracts by DOI from OpenAlex, through a cache. A definite absence is cached, and a failure is not.
+
+local fs = require("warrant.fs")
+local http = require("warrant.http")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local run = require("warrant.run")
+local task = require("warrant.task")
+local text = require("warrant.text")
+
+local openalex = {}
+
+---OpenAlex takes 100 values in a filter. Half of that keeps the URL short enough for any proxy.
+local BATCH = 50
+local SELECT = "id,doi,title,abstract_inverted_index"
+local RETRIES, FIRST_WAIT, LONGEST_WAIT = 4, 0.5, 60
+
+---@alias ideas.Abstracts table<string, string|false> By DOI. False where there is none.
+
+---@param doi any
+---@return string? doi Bare and in lower case. Nil if it is none.
+function openalex.doi(doi)
+  return type(doi) == "string" and text.lower(text.trim(doi)):match("^[%a:/.%s]*(10%.[%d.]+/.+)") or nil
+end
+
+---@param cache_dir string
+---@return string
+local function cache_path(cache_dir)
+  return fs.join(cache_dir, "openalex_abstracts.jsonl")
+end
+
+---Ours, over the one object in which the Python tool althist keeps its own.
+---@param cache_dir string
+---@return ideas.Abstracts
+function openalex.cached(cache_dir)
+  local abstracts, path, theirs = {}, cache_path(cache_dir), fs.join(cache_dir, "openalex_abstracts.json")
+  for doi, abstract in pairs(fs.exists(theirs) and json.decode(fs.read(theirs)) or {}) do
+    abstracts[openalex.doi(doi) or doi] = type(abstract) == "string" and abstract
+  end
+  for _, row in ipairs(fs.exists(path) and jsonl.read(path, { resume = true }) or {}) do
+    abstracts[row.doi] = type(row.abstract) == "string" and row.abstract
+  end
+  return abstracts
+end
+
+---@param work table
+---@return string|false
+local function abstract_of(work)
+  local placed, words = {}, {}
+  for word, positions in pairs(type(work.abstract_inverted_index) == "table" and work.abstract_inverted_index or {}) do
+    for _, position in ipairs(positions) do
+      table.insert(placed, { word = word, position = position })
+    end
+  end
+  table.sort(placed, function(a, b)
+    return a.position < b.position or a.position == b.position and a.word < b.word
+  end)
+  for position, entry in ipairs(placed) do
+    words[position] = entry.word
+  end
+  return #words > 0 and table.concat(words, " ")
+end
+
+---Raises where asking on would be of no use.
+---@param url string
+---@param query table
+---@return integer status 200, 400 or 404.
+---@return table? body
+local function get(url, query)
+  local key, problem = os.getenv("OPENALEX_API_KEY"), nil
+  local headers = key and key ~= "" and { authorization = "Bearer " .. key } or nil
+  for attempt = 0, RETRIES do
+    local is_answered, reply = pcall(http.get, url, { query = query, headers = headers, check = false })
+    local status, is_json, body = is_answered and reply.status, pcall(json.decode, is_answered and reply.body or "")
+    if status == 400 or status == 404 or status == 200 and is_json and json.type(body) == "object" then
+      return status, body
+    elseif status == 401 then
+      error("OpenAlex refused the key in OPENALEX_API_KEY, or wants one", 0)
+    elseif status == 429 and tonumber(reply.headers["x-ratelimit-remaining"] or "") == 0 then
+      error("OpenAlex's allowance for today is used up; a free key in OPENALEX_API_KEY raises it", 0)
+    end
+    problem = is_answered and ("OpenAlex answered with status %d%s"):format(status, is_json and "" or " and no JSON")
+      or reply
+    local asked = is_answered and tonumber(reply.headers["retry-after"] or "")
+    task.sleep(attempt < RETRIES and math.max(0, math.min(asked or FIRST_WAIT * 2 ^ attempt, LONGEST_WAIT)) or 0)
+  end
+  error(problem, 0)
+end
+
+---@param base string
+---@param doi string
+---@return string|false|nil
+local function fetch_one(base, doi)
+  local escaped = doi
+    :gsub("[^%w._/-]", function(byte)
+      return ("%%%02X"):format(byte:byte())
+    end)
+    :gsub("/%.", "%%2F.")
+  local status, work = get(base .. "/works/doi:" .. escaped, { select = SELECT })
+  return status == 200 and abstract_of(assert(work))
+end
+
+---@param base string
+---@param dois string[]
+---@return ideas.Abstracts found Without those that the answer leaves open.
+local function fetch_batch(base, dois)
+  local status, page =
+    get(base .. "/works", { filter = "doi:" .. table.concat(dois, "|"), per_page = 100, select = SELECT })
+  local found = {}
+  if status == 404 or status == 200 and json.type(assert(page).results) ~= "array" then
+    error(("%s/works gives no list of works"):format(base), 0)
+  elseif status == 200 and page then
+    for _, work in ipairs(page.results) do
+      local doi = openalex.doi(work.doi) or ""
+      found[doi] = found[doi] or abstract_of(work)
+    end
+    local count = type(page.meta) == "table" and math.tointeger(page.meta.count)
+    for _, doi in ipairs((count or 0) <= #page.results and dois or {}) do
+      found[doi] = found[doi] or false
+    end
+  end
+  return found
+end
+
+---Adds what `abstracts` lacks, saving as it goes. After a failure it keeps what it has.
+---@param abstracts ideas.Abstracts
+---@param dois string[]
+---@param options { url: string, cache_dir: string }
+---@return string? problem
+function openalex.fetch(abstracts, dois, options)
+  local base, batches, seen, wanted, done = options.url:gsub("/+$", ""), { {} }, {}, 0, 0
+  for _, doi in ipairs(dois) do
+    if abstracts[doi] == nil and not seen[doi] then
+      batches[#batches + 1] = #batches[#batches] == BATCH and {} or nil
+      table.insert(batches[#batches], doi)
+      seen[doi], wanted = true, wanted + 1
+    end
+  end
+  run.log(("asking OpenAlex for %d abstracts"):format(wanted))
+  local problem = task.attempt(function()
+    for _, batch in ipairs(batches) do
+      local listable = {}
+      for _, doi in ipairs(batch) do
+        -- A filter gives these characters a meaning of its own.
+        listable[#listable + 1] = not doi:find("[,|+ ]") and doi or nil
+      end
+      local found = #listable > 0 and fetch_batch(base, listable) or {}
+      for _, doi in ipairs(batch) do
+        abstracts[doi] = found[doi] or found[doi] == nil and fetch_one(base, doi)
+        jsonl.append(cache_path(options.cache_dir), { doi = doi, abstract = abstracts[doi] or json.null })
+        done = done + 1
+      end
+    end
+  end)
+  return problem
+    and ("%d abstracts could not be fetched, and the next run asks again: %s"):format(wanted - done, problem)
+end
+
+return openalex

@@ -1,0 +1,158 @@
+---The format of a paper: what may be wrong with one, and the form in which the pipeline uses it.
+
+local json = require("warrant.json")
+local substance = require("ideas.substance")
+local text = require("warrant.text")
+
+local papers = {}
+
+---@class ideas.Source
+---@field source_id string
+---@field title string
+---@field year? integer|string
+---@field abstract string Empty if it has none.
+---@field full_text? string
+
+---@class ideas.Paper
+---@field paper_id string
+---@field title string
+---@field abstract string
+---@field full_text? string
+---@field idea? ideas.Idea
+---@field sources ideas.Source[]
+
+local KNOWN = { "paper_id", "source_id", "title", "authors", "year", "abstract", "full_text", "idea", "sources", "doi" }
+local IS_KNOWN = {}
+for _, name in ipairs(KNOWN) do
+  IS_KNOWN[name] = true
+end
+
+---Respells the known keys in place, so that "Title" is "title".
+---@param record table
+local function respell(record)
+  local respelt = {}
+  for name in pairs(record) do
+    local plain = text.lower(text.trim(name))
+    respelt[name] = plain ~= name and IS_KNOWN[plain] and record[plain] == nil and plain or nil
+  end
+  for name, plain in pairs(respelt) do
+    record[plain], record[name] = record[name], nil
+  end
+end
+
+---An object's fields in lower case, without its nulls. Any other value has none.
+---@param value any
+---@return table
+function papers.fields(value)
+  local fields = {}
+  for name, inner in pairs(json.type(value) == "object" and value or {}) do
+    fields[text.lower(text.trim(name))] = inner ~= json.null and inner or nil
+  end
+  return fields
+end
+
+---An id as text, so that 7 and "7" are the same.
+---@param value any
+---@return string?
+function papers.id(value)
+  local id = type(value) == "string" and text.trim(value) or type(value) == "number" and math.tointeger(value)
+  return id and id ~= "" and tostring(id) or nil
+end
+
+---@param value any
+---@return string?
+function papers.text(value)
+  return type(value) == "string" and value:find("%S") and value or nil
+end
+
+---@param record any A paper or a source.
+---@param name string
+---@return string? fault
+local function record_fault(record, name)
+  if json.type(record) ~= "object" then
+    return name .. " must be a JSON object"
+  end
+  respell(record)
+  if not papers.text(record.title) then
+    return name .. " has no title"
+  end
+  for _, field in ipairs({ "abstract", "full_text" }) do
+    if json.type(record[field]) ~= "string" and json.type(record[field]) ~= "null" then
+      return ("the %s of %s must be a string"):format(field, name)
+    end
+  end
+end
+
+---What keeps a record from being read at all, ids aside.
+---@param record any
+---@return string? fault
+function papers.shape_fault(record)
+  local fault = record_fault(record, "the paper")
+  if fault then
+    return fault
+  elseif json.type(record.sources) ~= "array" then
+    return json.type(record.sources) == "null" and "the paper has no sources" or "its sources must be a list"
+  elseif json.type(record.idea) ~= "null" and not substance.read(record.idea) then
+    return "its idea must have a motivation and a method"
+  end
+  for position, source in ipairs(record.sources) do
+    fault = fault or record_fault(source, "source " .. position)
+  end
+  return fault
+end
+
+---@param source ideas.Source|table
+---@return boolean
+function papers.has_text(source)
+  return (papers.text(source.abstract) or papers.text(source.full_text)) ~= nil
+end
+
+papers.source_counts = { "sources", "sources_with_full_text", "sources_with_abstract", "sources_with_only_a_title" }
+
+---@param paper ideas.Paper|table
+---@param tally table<string, integer> With those counts so far.
+function papers.count_sources(paper, tally)
+  for _, source in ipairs(paper.sources) do
+    local holds = { true, papers.text(source.full_text), papers.text(source.abstract), not papers.has_text(source) }
+    for position, name in ipairs(papers.source_counts) do
+      tally[name] = tally[name] + (holds[position] and 1 or 0)
+    end
+  end
+end
+
+---@param record any
+---@return ideas.Paper? paper Nil if it cannot be read.
+---@return string[] errors
+function papers.read(record)
+  local fault = papers.shape_fault(record) or not papers.id(record.paper_id) and "the paper has no paper_id"
+  if fault then
+    return nil, { fault }
+  end
+  local sources, errors, seen, has_text = {}, {}, {}, false
+  for position, source in ipairs(record.sources) do
+    local id = papers.id(source.source_id)
+    errors[#errors + 1] = not id and ("source %d has no source_id"):format(position)
+      or seen[id] and ("sources %d and %d have the same source_id, %s"):format(seen[id], position, id)
+      or nil
+    seen[id or ""], has_text = position, has_text or papers.has_text(source)
+    sources[position] = {
+      source_id = id or "",
+      title = source.title,
+      year = math.tointeger(source.year) or papers.text(source.year),
+      abstract = papers.text(source.abstract) or "",
+      full_text = papers.text(source.full_text),
+    }
+  end
+  errors[#errors + 1] = #sources == 0 and "the paper has no sources" or not has_text and "no source has any text" or nil
+  local paper = {
+    paper_id = papers.id(record.paper_id),
+    title = record.title,
+    abstract = papers.text(record.abstract) or "",
+    full_text = papers.text(record.full_text),
+    idea = substance.read(record.idea),
+    sources = sources,
+  }
+  return paper, errors
+end
+
+return papers

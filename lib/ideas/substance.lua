@@ -1,0 +1,111 @@
+---Tells a real idea from a placeholder.
+
+local text = require("warrant.text")
+
+local substance = {}
+
+substance.fields = { "motivation", "method" }
+
+substance.fewest_characters = 150
+
+local FEWEST_DISTINCT_WORDS = 12
+---Of its runs of three words. Padding repeats itself.
+local LEAST_DISTINCT_SHARE = 0.5
+
+---Patterns on the folded text. "Test whether…" and "Test-time…" start real ideas, so a test must name what it fills.
+local STAND_INS = { "lorem ipsum", "^todo ", "^tbd ", "^placeholder " }
+for _, filler in ipairs({ "test", "testing", "dummy", "placeholder", "sample", "example", "filler" }) do
+  for _, field in ipairs({ "motivation", "method", "submission", "idea" }) do
+    table.insert(STAND_INS, ("^%s %s "):format(filler, field))
+    table.insert(STAND_INS, ("^this is a %s %s "):format(filler, field))
+  end
+end
+for _, pattern in ipairs({
+  "^this is %a* ?a placeholder ",
+  "^this is %a* ?a test of the submi",
+  "^this is just a test ",
+  "^this is only a test ",
+  " motivation goes here ",
+  " method goes here ",
+  "^%a+ your motivation here ",
+  "^%a+ your method here ",
+  " minimum %a* ?length requirement",
+  " minimum character %a+ ",
+  " at least " .. substance.fewest_characters .. " characters ",
+}) do
+  table.insert(STAND_INS, pattern)
+end
+
+---@param content any
+---@return string? fault
+local function fault_of(content)
+  if type(content) ~= "string" then
+    return "is missing"
+  end
+  local length = text.length(text.normalize(content))
+  if length < substance.fewest_characters then
+    return ("has %d characters, and needs %d"):format(length, substance.fewest_characters)
+  end
+  local folded = text.fold(content)
+  local words, seen, distinct_words, distinct_runs = text.words(folded), {}, 0, 0
+  for position, word in ipairs(words) do
+    local three = ("%s %s %s"):format(word, words[position + 1], words[position + 2])
+    distinct_words, distinct_runs = distinct_words + (seen[word] and 0 or 1), distinct_runs + (seen[three] and 0 or 1)
+    seen[word], seen[three] = true, true
+  end
+  if distinct_words < FEWEST_DISTINCT_WORDS or distinct_runs < LEAST_DISTINCT_SHARE * #words then
+    return "repeats itself or has too few words"
+  end
+  for _, pattern in ipairs(STAND_INS) do
+    if (folded .. " "):find(pattern) then
+      return "is a placeholder"
+    end
+  end
+end
+
+---@class ideas.Idea
+---@field motivation string
+---@field method string
+
+---Why an idea is not accepted, with what it holds, or nil.
+---@param idea table
+---@return string?
+function substance.complaint(idea)
+  local faults = {}
+  for _, field in ipairs(substance.fields) do
+    local fault, content = fault_of(idea[field]), idea[field]
+    local shown = type(content) == "string" and (': "%s"'):format(text.span(content, 0, 200)) or ""
+    faults[#faults + 1] = fault and ("the %s %s%s"):format(field, fault, shown)
+  end
+  if #faults == 0 and text.fold(idea.motivation) == text.fold(idea.method) then
+    return ('the motivation and the method are the same text: "%s"'):format(text.span(idea.method, 0, 200))
+  end
+  return faults[1] and table.concat(faults, "; ")
+end
+
+---@param value any
+---@return ideas.Idea? idea Nil unless it has both texts.
+function substance.read(value)
+  if type(value) == "table" and type(value.motivation) == "string" and type(value.method) == "string" then
+    return { motivation = value.motivation, method = value.method }
+  end
+end
+
+---@param a ideas.Idea
+---@param b ideas.Idea
+---@return boolean
+function substance.is_same(a, b)
+  return a.motivation == b.motivation and a.method == b.method
+end
+
+---The JSON Schema of an idea.
+substance.schema = {
+  type = "object",
+  required = substance.fields,
+  properties = {
+    motivation = { type = "string", description = "The gap, and why it matters: one paragraph" },
+    method = { type = "string", description = "What would be done about it: one paragraph" },
+  },
+}
+
+return substance

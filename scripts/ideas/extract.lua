@@ -1,0 +1,106 @@
+local asking = require("ideas.asking")
+local corpus = require("ideas.corpus")
+local json = require("warrant.json")
+local ledger = require("ideas.ledger")
+local llm = require("warrant.llm")
+local metrics = require("warrant.metrics")
+local places = require("ideas.places")
+local prompts = require("ideas.prompts")
+local run = require("warrant.run")
+local substance = require("ideas.substance")
+local text = require("warrant.text")
+
+---Characters of a paper's text that the model is shown.
+local LONGEST_TEXT = 30000
+
+---The lock is held until the run ends.
+local state = {}
+
+---@param entry ideas.Entry
+---@return ideas.Paper paper, table record
+local function read(entry)
+  local paper, errors, record = corpus.read(entry)
+  return paper or error(("%s: %s"):format(entry.path, errors[1]), 0), assert(record)
+end
+
+---Returns before the model is asked, so that the papers under way are not all in memory.
+---@param entry ideas.Entry
+---@return string
+local function prompt_for(entry)
+  local paper = read(entry)
+  if paper.abstract == "" and not paper.full_text then
+    error(entry.path .. ": the paper has neither an abstract nor a text", 0)
+  end
+  local body = text.span(paper.full_text or "(not available)", 0, LONGEST_TEXT)
+  return prompts.fill(prompts.extract.user, { title = paper.title, abstract = paper.abstract, text = body })
+end
+
+---@type warrant.Experiment
+return {
+  about = "Have a model restate each paper as the idea that its authors had",
+  flags = {
+    provider = asking.flags.provider,
+    max_tokens = asking.flags.max_tokens,
+    papers_dir = places.flags.papers_dir,
+    force = { default = false, help = "replace the ideas that papers have" },
+    redo = { default = false, help = "replace only those extracted with another prompt or model" },
+  },
+
+  items = function(flags)
+    state.lock, state.model = ledger.lock(flags.papers_dir), llm.open(flags.provider)
+    state.digest = asking.digest(state.model, { prompts.extract, substance.schema, LONGEST_TEXT })
+    local items, outdated = {}, 0
+    for position, entry in ipairs(corpus.entries(flags.papers_dir)) do
+      local paper, _, record = corpus.read(entry)
+      local origin = paper and paper.idea and assert(record).idea_origin
+      local is_outdated = type(origin) == "table" and origin.digest ~= state.digest
+      local is_done = paper and paper.idea and not flags.force and not is_outdated
+      items[position] =
+        { id = paper and paper.paper_id or entry.path, entry = entry, idea = is_done and assert(paper).idea }
+      outdated = outdated + (is_outdated and 1 or 0)
+      if entry.sample then
+        corpus.write(entry.path, json.decode(entry.sample))
+      end
+    end
+    if outdated > 0 and not (flags.force or flags.redo) then
+      run.stop(
+        ("%d papers have an idea that was extracted with another prompt or model; --redo replaces them"):format(
+          outdated
+        )
+      )
+    end
+    return items
+  end,
+
+  row = function(item, flags)
+    if item.idea then
+      return { idea = item.idea, is_new = false }
+    end
+    local request = {
+      system = prompts.extract.system,
+      user = prompt_for(item.entry),
+      schema = substance.schema,
+      max_tokens = flags.max_tokens,
+    }
+    local idea = substance.read(asking.for_value(state.model, request, substance.complaint))
+    local _, record = read(item.entry)
+    if type(record.idea) == "table" and json.encode(record.idea) ~= json.encode(idea) then
+      ledger.supersede(
+        "human_ideas.jsonl",
+        { paper_id = item.id, idea = record.idea, idea_origin = record.idea_origin }
+      )
+    end
+    record.idea, record.idea_origin = idea, { model = state.model.name, digest = state.digest }
+    corpus.write(item.entry.path, record)
+    return { idea = idea, is_new = true }
+  end,
+
+  show = function(row)
+    return row.is_new and ("extracted %s"):format(row.id) or nil
+  end,
+  finish = function(rows)
+    return ledger.progress(rows, "papers have an idea")
+  end,
+  count_failed = true,
+  metrics = { idea_rate = metrics.mean(ledger.is_done) },
+}

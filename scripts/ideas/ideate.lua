@@ -1,0 +1,122 @@
+local asking = require("ideas.asking")
+local corpus = require("ideas.corpus")
+local episodes = require("ideas.ideation.episodes")
+local ledger = require("ideas.ledger")
+local llm = require("warrant.llm")
+local metrics = require("warrant.metrics")
+local places = require("ideas.places")
+local plan = require("ideas.ideation.plan")
+local preview = require("ideas.ideation.preview")
+local run = require("warrant.run")
+local runner = require("ideas.ideation.runner")
+local steering = require("ideas.steering")
+local study = require("ideas.ideation.study")
+
+---@type ideas.Study, ideas.Episodes
+local current, saved
+
+---@type table<string, ideas.Job>
+local jobs = {}
+
+---@param rows table[]
+---@return string
+local function dry_run(rows)
+  local to_do = {}
+  for _, row in ipairs(rows) do
+    to_do[#to_do + 1] = row.to_do and jobs[row.id] or nil
+  end
+  local shown, fields = preview.of(current, to_do, #rows, saved.all)
+  run.record(fields)
+  return shown
+end
+
+---@type warrant.Experiment
+return {
+  about = "Have a model read each paper's sources and propose an idea, once for each steering condition",
+  flags = {
+    provider = { help = asking.flags.provider.help .. " [a dry run's default: anthropic]" },
+    papers = { type = "list", help = "only the papers with these ids" },
+    limit = { type = "integer", min = 1, help = "only the first papers, each with all its conditions" },
+    pairs = { default = false, help = "also steer by each pair of a pattern and a paradigm" },
+    conditions = { type = "list", help = "only these, such as blank__blank or evidence_gap__blank" },
+    max_turns = { default = 40, type = "integer", min = 1 },
+    max_tokens = asking.flags.max_tokens,
+    temperature = { type = "number", min = 0, help = "[default: the model's own]" },
+    tool_choice = { choices = { "auto", "required" }, help = "[default: auto, and for a local model required]" },
+    redo = { default = false, help = "replace the episodes that are out of date, or if none is, all" },
+    dry_run = { default = false, help = "show what is still to do, a prompt and an estimate, and ask no model" },
+    papers_dir = places.flags.papers_dir,
+    runs_dir = places.flags.runs_dir,
+  },
+
+  items = function(flags)
+    if not (flags.provider or flags.dry_run) then
+      run.misuse("give --provider, " .. asking.flags.provider.help)
+    end
+    local conditions = flags.conditions and steering.named(flags.conditions) or steering.fanout(flags.pairs)
+    local entries = corpus.entries(flags.papers_dir)
+    entries = corpus.first(flags.papers and corpus.select(entries, flags.papers) or entries, flags.limit)
+    current, saved = study.new(llm.open(flags.provider or "anthropic"), flags), episodes.load(flags.runs_dir)
+    local planned = plan.jobs(current, entries, conditions, saved, flags.redo)
+    for _, job in ipairs(planned) do
+      jobs[job.id] = job
+    end
+    return planned
+  end,
+
+  row = function(job, flags)
+    if job.seed.problem then
+      error(job.seed.problem, 0)
+    elseif flags.dry_run then
+      return { to_do = not job.done }
+    end
+    local episode, is_new = job.done, false
+    if not episode then
+      episode, is_new = runner.run(current, job, flags.runs_dir)
+    end
+    local row = {
+      transcript = episode.path,
+      idea = episode.idea,
+      turns = episode.turns,
+      attempt = episode.attempt,
+      is_new = is_new,
+    }
+    -- Episodes that end with no idea are usual, so each gets a line and no traceback.
+    row.error = not episode.idea and (episode.ending or "it reached --max-turns") or nil
+    if row.error then
+      run.log(
+        ("%s %s has no idea after %d turns: %s"):format(
+          job.paper_id,
+          steering.name(job.condition),
+          row.turns,
+          row.error
+        )
+      )
+    end
+    return row
+  end,
+
+  identify = function(job)
+    return { paper_id = job.paper_id, source = job.source, condition = steering.name(job.condition) }
+  end,
+  group = "paper_id",
+  count_failed = true,
+
+  show = function(row)
+    return row.is_new and ("%s %s has an idea after %d turns"):format(row.paper_id, row.condition, row.turns) or nil
+  end,
+
+  finish = function(rows, flags)
+    return flags.dry_run and dry_run(rows) or ledger.progress(rows, "episodes have an idea")
+  end,
+
+  metrics = {
+    idea_rate = metrics.mean(function(row)
+      if row.to_do == nil then
+        return ledger.is_done(row)
+      end
+    end),
+    mean_turns = metrics.mean("turns", { better = "neither" }),
+    mean_attempts = metrics.mean("attempt", { better = "lower" }),
+  },
+}

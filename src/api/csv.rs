@@ -1,0 +1,38 @@
+//! `warrant.csv`
+
+use std::path::PathBuf;
+
+use mlua::{Lua, Table, Value};
+use serde_json::Value as Json;
+
+use super::Module;
+use crate::bridge::options::List;
+use crate::bridge::to_json;
+use crate::error::{Error, Result};
+use crate::workspace;
+
+/// A spreadsheet would run a cell that starts with one of these.
+const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("write", write)
+}
+
+fn write(lua: &Lua, (path, List(columns), List(rows)): (PathBuf, List<String>, List<Table>)) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(columns.iter().map(|name| cell(name.as_str().into()))).map_err(Error::item)?;
+    for row in &rows {
+        let field = |name: &String| Ok(cell(to_json::convert(lua, &row.get::<Value>(name.as_str())?)?));
+        writer.write_record(columns.iter().map(field).collect::<Result<Vec<_>>>()?).map_err(Error::item)?;
+    }
+    workspace::write_whole(path, &writer.into_inner().map_err(Error::item)?[..])
+}
+
+fn cell(value: Json) -> String {
+    match value {
+        Json::Null => String::new(),
+        Json::String(text) if text.trim_start().starts_with(FORMULA_STARTS) => format!("'{text}"),
+        Json::String(text) => text,
+        other => other.to_string(),
+    }
+}

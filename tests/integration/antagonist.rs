@@ -1,0 +1,165 @@
+//! `warrant claims antagonist` and `warrant claims calibrate`.
+
+use serde_json::{Value, json};
+
+use crate::workspace::{NLI, Workspace, column};
+
+fn lines(rows: &[Value]) -> String {
+    rows.iter().map(|row| format!("{row}\n")).collect()
+}
+
+/// Each flag as its claim, severity and types of issue.
+fn outline(flags: &[Value]) -> Value {
+    let issues = |flag: &Value| column(flag["issues"].as_array().unwrap(), "issue_type");
+    flags.iter().map(|flag| json!([flag["claim_id"], flag["severity"], issues(flag)])).collect()
+}
+
+fn thinker_row(id: usize, is_cited: bool, entailment: Value, chirality: Value) -> Value {
+    json!({ "claim_id": id, "prompt": "", "completion": "CLAIM[c1]: It is so.", "beta1": 0, "cycles": [],
+        "validation": { "citation_valid": is_cited, "entailment_score": entailment }, "chirality": chirality })
+}
+
+#[test]
+fn classic_rules_follow_their_table_on_thinkers_rows_and_null_never_fires() {
+    let chirality = |score: f64, overlap: Value| json!({ "score": score, "evidence_overlap": overlap });
+    let rows = [
+        thinker_row(1, true, json!(0.5), chirality(0.549, json!(1))),
+        thinker_row(2, false, Value::Null, Value::Null),
+        thinker_row(3, true, json!(0.49), chirality(0.55, json!(1))),
+        thinker_row(4, true, json!(0.9), chirality(0.65, json!(0.2))),
+        thinker_row(5, true, json!(0.9), chirality(0.65, Value::Null)),
+        thinker_row(6, true, json!(0.9), json!({ "score": null, "polarity_conflict": true })),
+    ];
+    let workspace = Workspace::with(&[("runs/dev.jsonl", &lines(&rows))]);
+    let classic = ["claims", "antagonist", "--input", "runs/dev.jsonl", "--rules", "classic"];
+    let summary = workspace.json(&classic);
+    assert_eq!(summary["output"], "runs/dev_antagonist_flags.jsonl");
+    let expected = json!([
+        [2, "HIGH", ["CITATION_INVALID"]],
+        [3, "MEDIUM", ["POLARITY_CONTRADICTION", "WEAK_ENTAILMENT"]],
+        [4, "HIGH", ["POLARITY_CONTRADICTION"]],
+        [5, "MEDIUM", ["POLARITY_CONTRADICTION"]],
+        [6, "HIGH", ["POLARITY_CONFLICT"]]
+    ]);
+    assert_eq!((outline(&workspace.rows(&summary)), &summary["rows"]), (expected, &json!(6)));
+    let manifest = workspace.manifest(&summary);
+    let breakdown = &manifest["payload"]["summary"];
+    assert_eq!(breakdown["severity_breakdown"], json!({ "HIGH": 3, "LOW": 0, "MEDIUM": 2 }));
+    assert_eq!(
+        (&breakdown["issue_breakdown"]["POLARITY_CONTRADICTION"], &breakdown["flag_rate"]),
+        (&json!(3), &json!(5.0 / 6.0))
+    );
+    assert_eq!(manifest["provenance"]["models"], json!([]));
+
+    let lenient = [&classic[..], &["--chirality-threshold", "0.7", "--entailment-threshold", "0.4"]].concat();
+    assert_eq!(column(&workspace.rows(&workspace.json(&lenient)), "claim_id"), json!([2, 6]));
+    workspace.run(&[&classic[..], &["--output", "runs/dev.jsonl"]].concat()).fails_plainly(1, "a file of its own");
+    workspace.replace("runs/dev.jsonl", "0.49", "\"low\"");
+    workspace.run(&classic).fails_plainly(1, "runs/dev.jsonl:3: 'entailment_score' must be a JSON number");
+    workspace.run(&["claims", "antagonist"]).fails_plainly(1, "there is no evaluation here");
+}
+
+#[test]
+fn calibrated_rules_quote_their_evidence_and_a_new_rule_needs_no_model() {
+    let quote = "Drainage water from the clover fields carried 41% less nitrate.";
+    let sno = |hypothesis: &str, evidence: &str, relations: &str| {
+        let completion =
+            format!("CLAIM[c1]: {hypothesis}\nCLAIM[c2] (Document 102): {evidence}\nRELATION: {relations}");
+        json!({ "claim_id": 3, "completion": completion })
+    };
+    let finding = "Water from clover fields carried less nitrate.";
+    let rows = [
+        sno(finding, quote, "c2 supports c1"),
+        sno("Water from clover fields carried more nitrate.", quote, "c2 supports c1"),
+        sno(finding, quote, "c2 refutes c1"),
+        sno(finding, &quote.replace("41", "14"), "c2 supports c1"),
+        sno(finding, "Song length was not related to noise.", "c2 supports c1"),
+        sno(finding, quote, "c2 supports c1\nRELATION: c1 supports c2"),
+        sno(finding, quote, "c2 supports c9"),
+        json!({ "claim_id": 3, "completion": null }),
+    ];
+    let workspace = Workspace::with(&[("mine.jsonl", &lines(&rows))]);
+    workspace.run(&["claims", "eval", "--nli", NLI, "--completions", "mine.jsonl", "--output", "e.jsonl"]).exits(1);
+    let attack = ["claims", "antagonist", "--nli", NLI];
+    let summary = workspace.json(&attack);
+    let flags = workspace.rows(&summary);
+    assert_eq!(summary["output"], "e_antagonist_flags.jsonl");
+    let rules = [
+        "contradicted_claim",
+        "disputed_refutation",
+        "changed_number",
+        "not_in_document",
+        "circular_support",
+        "malformed",
+        "malformed",
+    ];
+    assert_eq!(flags.len(), rules.len());
+    for (flag, rule) in flags.iter().zip(rules) {
+        let issue = flag["issues"].as_array().unwrap().iter().find(|issue| issue["rule"] == rule).expect(rule);
+        assert!(
+            issue["details"]["quotes"][0]["text"].is_string() || issue["issue_type"] == "GENERATION_FAILED",
+            "{issue}"
+        );
+    }
+    workspace
+        .run(&attack)
+        .prints("CHANGED_NUMBER: c2 has 14 where")
+        .prints(&format!("document 102: {quote}"))
+        .says("fitted for");
+
+    let rule = "return function(row, sno, documents)
+        if row.validation.entailment_score and #sno.relations == 1 then return { severity = 'LOW', details = documents[1].title } end end";
+    workspace.write("lib/claims/rules/my_remark.lua", rule);
+    let summary = workspace.json(&[&attack[..], &["--input", "e.jsonl"]].concat());
+    assert_eq!(outline(&workspace.rows(&summary))[0], json!([3, "LOW", ["MY_REMARK"]]));
+    assert_eq!((&summary["metrics"]["action_rate"], &summary["calls"]["computed"]), (&json!(7.0 / 8.0), &json!(0)));
+    let models = workspace.manifest(&summary)["provenance"]["models"].take();
+    assert_eq!(column(models.as_array().unwrap(), "weights_loaded"), json!([false, false]));
+    workspace.write("lib/claims/rules/my_remark.lua", "return function() return { severity = 'AWFUL' } end");
+    workspace.run(&attack).exits(1).says("the rule my_remark must give");
+}
+
+#[test]
+fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
+    let document =
+        |n: usize| json!({ "doc_id": format!("d{n}"), "abstract": [format!("Plot {n} grew {} kg of beans.", n + 30)] });
+    let claim = |n: usize| {
+        let (said, label) = if n.is_multiple_of(4) { ("no ", "CONTRADICT") } else { ("", "SUPPORT") };
+        json!({ "id": n, "claim": format!("Plot {n} grew {said}beans."), "evidence": { format!("d{n}"): [{ "label": label, "sentences": [0] }] } })
+    };
+    let workspace = Workspace::with(&[
+        ("claims.jsonl", &lines(&(1..=20).map(claim).collect::<Vec<_>>())),
+        ("corpus.jsonl", &lines(&(1..=20).map(document).collect::<Vec<_>>())),
+        (
+            "lib/claims/faults/shouting.lua",
+            "return function(sno) sno.claims[1].text = sno.claims[1].text .. '!!!!' return sno end",
+        ),
+        (
+            "lib/claims/rules/loud.lua",
+            "return function(_, sno) return { score = select(2, sno.hypothesis:gsub('!', '')) } end",
+        ),
+    ]);
+    let calibrate = ["claims", "calibrate", "--nli", NLI, "--claims", "claims.jsonl", "--corpus", "corpus.jsonl"];
+    let first = workspace.json(&[&calibrate[..], &["--adopt"]].concat());
+    assert_eq!((&first["metrics"]["sound_flag_rate"], &first["thresholds"]["loud"]), (&json!(1.0), &json!(2.0)));
+    assert_eq!(
+        (&first["estimates"]["refuted_recall"]["n"], &first["estimates"]["shouting_recall"]["n"]),
+        (&json!(5), &json!(15))
+    );
+
+    let second = workspace.json(&calibrate);
+    assert_eq!(
+        (&second["in_sample"], &second["calls"]["computed"], &second["thresholds"]),
+        (&json!(true), &json!(0), &first["thresholds"])
+    );
+    assert!(second["metrics"]["sound_flag_rate"].as_f64().unwrap() <= 0.1);
+    for fault in ["shouting", "circle", "invented_document", "changed_number", "flipped_relation", "refuted"] {
+        assert_eq!(second["metrics"][format!("{fault}_recall")], 1.0, "{fault}");
+    }
+    let loud = second["rules"].as_array().unwrap().iter().find(|rule| rule["rule"] == "loud").unwrap();
+    assert_eq!(
+        [&loud["precision"], &loud["recall_by_fault"]["shouting"], &loud["recall_by_fault"]["circle"]],
+        [1.0, 1.0, 0.0]
+    );
+    workspace.run(&calibrate).prints("calibrated  ").prints("classic  ").prints("fitted on these very claims");
+}

@@ -1,0 +1,58 @@
+//! The ideas pipeline, against stand-ins on loopback.
+
+mod analysis;
+mod ideation;
+mod ingest;
+
+use serde_json::{Value, json};
+
+use crate::llm::stand_in::{Answer, Asked, call, say};
+use crate::workspace::{Outcome, Workspace};
+
+const RIVERS: &str = "adaptive-sampling-for-river-sensors-2021";
+const MOTIVATION: &str = "Gauges on small streams are read too seldom to show how fast a flood builds, so warnings rest on \
+    curves that were drawn for large rivers and that nobody has checked uphill.";
+const METHOD: &str = "Mount cheap cameras beside forty existing gauges, read the level from each frame, and fit new rise \
+    curves by slope and soil, testing them on storms held back from the fit.";
+
+fn ideas(workspace: &Workspace, arguments: &[&str]) -> Outcome {
+    workspace.run(&[&["ideas"], arguments].concat())
+}
+
+#[track_caller]
+fn summary(workspace: &Workspace, arguments: &[&str]) -> Value {
+    workspace.json(&[&["ideas"], arguments].concat())
+}
+
+fn rows(workspace: &Workspace, path: &str) -> Vec<Value> {
+    workspace.rows(&json!({ "output": path }))
+}
+
+fn paper(workspace: &Workspace, id: &str) -> Value {
+    serde_json::from_str(&workspace.read(&format!("data/papers/{id}.json"))).unwrap()
+}
+
+fn submit(turn: usize, motivation: &str) -> Answer {
+    call(turn, &[("submit_idea", json!({ "motivation": motivation, "method": METHOD }))])
+}
+
+/// Answers every command's requests well. As a judge it picks the last label of each axis.
+fn obliging(asked: &Asked) -> Answer {
+    let properties = &asked.body["response_format"]["json_schema"]["schema"]["properties"];
+    let last = |axis: &str| {
+        let label = properties[axis]["properties"]["primary"]["enum"].as_array().unwrap().last().unwrap();
+        json!({ "primary": label, "secondary": label })
+    };
+    let value = match properties {
+        Value::Null if asked.turn() == 1 => return call(1, &[("list_sources", json!("{}"))]),
+        Value::Null => return submit(asked.turn(), MOTIVATION),
+        _ if properties["archetype"].is_object() => json!({ "archetype": "Replace a guess with a measurement." }),
+        _ if properties["method"].is_object() => json!({ "motivation": METHOD, "method": MOTIVATION }),
+        _ => {
+            json!({ "rationale": "So.", "opportunity_pattern": last("opportunity_pattern"), "method_paradigm": last("method_paradigm"),
+            "confidence_opportunity": 0.5, "confidence_paradigm": 1,
+            "diagnostics": { "surface_stitching_score": 2, "bottleneck_specificity": 3, "boilerplate_score": 0 } })
+        }
+    };
+    say(&value.to_string())
+}

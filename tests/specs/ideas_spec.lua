@@ -1,0 +1,115 @@
+local families, leaks, pdfs = require("ideas.families"), require("ideas.leaks"), require("ideas.ingest.pdfs")
+local openalex, substance, titles =
+  require("ideas.ingest.openalex"), require("ideas.substance"), require("ideas.titles")
+local test, text, tools = require("warrant.test"), require("warrant.text"), require("ideas.tools")
+
+local REAL = "Sensors that sample at a fixed rate either miss the peak of a flood or drain their batteries within weeks, "
+  .. "and crews spend most of their budget on visits to change them."
+local OTHER = "Let each one listen for rain from upstream, raise its rate only while water is on the way, learn those "
+  .. "delays from past storms, and compare the peaks caught over a whole year."
+
+test.case("padding does not get a placeholder accepted", function()
+  for _, placeholder in ipairs({
+    "Test motivation.",
+    "Short." .. (" "):rep(200),
+    ("x"):rep(200),
+    ("Test motivation. "):rep(20),
+    ("We need more words here so that this one is long enough to get by. "):rep(4),
+    "This is a placeholder motivation. " .. REAL,
+    "TODO: " .. REAL,
+    "Lorem ipsum dolor sit amet. " .. REAL,
+    OTHER,
+  }) do
+    assert(substance.complaint({ motivation = placeholder, method = OTHER }), placeholder)
+  end
+  assert(substance.complaint({ motivation = "Test motivation.", method = OTHER }):find('has 16 .*"Test motivation."'))
+  for _, start in ipairs({ "", "Test-time adaptation fails. ", "Test whether it holds. ", "Testing methods lag. " }) do
+    test.equal(substance.complaint({ motivation = start .. REAL, method = OTHER }), nil)
+  end
+end)
+
+test.case("titles match across accents and punctuation, and by a prefix of 25 characters", function()
+  local function match(a, b)
+    return titles.match(titles.read(a), titles.read(b))
+  end
+  assert(
+    match("Gödel's proof", "GODELS_PROOF") and match("Обучение сетей", "обучение-сетей")
+  )
+  assert(match("A theory of the learnable: part two", "A theory of the learnable"))
+  assert(not match("A theory of the learnabl", "A theory of the learnable") and not match("Сети", "Коты"))
+  test.equal(titles.slug("../Über Alles?", 1999), "uber-alles-1999")
+end)
+
+test.case("character codes are read, and ordinary text is left alone", function()
+  test.equal(pdfs.decoded("/C77/C101/C110/C117 /C97\n/C233/C9999999"), "Menu a\né ")
+  local prose = ("The ratio C11/C12 is as given. "):rep(3)
+  test.equal(pdfs.decoded(prose .. "/C77/C101/C110/C117"), prose .. "Menu")
+  for _ = 1, 500 do
+    local parts = {}
+    for position = 1, 12 do
+      parts[position] = ({ "/C", "/C" .. math.random(0, 400), "é", "/", "7" })[math.random(5)]
+    end
+    assert(utf8.len(pdfs.decoded(table.concat(parts))))
+  end
+end)
+
+test.case("a DOI has one spelling", function()
+  for _, spelling in ipairs({ "10.1/Ab", " https://doi.org/10.1/AB ", "doi: 10.1/ab" }) do
+    test.equal(openalex.doi(spelling), "10.1/ab")
+  end
+  test.equal(openalex.doi("n/a"), nil)
+end)
+
+test.case("the paper, its text and its name are taken out of its sources", function()
+  local paper = {
+    paper_id = "hidden-id-2020",
+    title = "Rain-triggered sampling for rivers",
+    abstract = REAL,
+    sources = {
+      { source_id = "a", title = "RAIN TRIGGERED SAMPLING FOR RIVERS (report)", abstract = OTHER },
+      { source_id = "b", title = "A preprint", abstract = OTHER, full_text = "Draft. " .. REAL:gsub("weeks", "days") },
+      { source_id = "c", title = "A citer", abstract = "See é rain-triggered\nsampling for Rivers, 2020." },
+    },
+  }
+  leaks.remove(paper, leaks.find(paper))
+  test.equal(paper.sources, {
+    { source_id = "b", title = "A preprint", abstract = OTHER },
+    { source_id = "c", title = "A citer", abstract = "See é [...], 2020." },
+  })
+end)
+
+test.case("a search's offsets are those that read_span takes", function()
+  local long = ("Ünï İ 漢 "):rep(1000) .. "the Needle\nhere " .. ("needle here "):rep(20)
+  local sources =
+    { { source_id = "a", abstract = "", full_text = long }, { source_id = "b", abstract = "A NEEDLE HERE" } }
+  local by_name = {}
+  for _, tool in
+    ipairs(tools(function()
+      return sources
+    end))
+  do
+    by_name[tool.name] = tool.run
+  end
+  local found = by_name.search_sources({ query = "needle here" })
+  test.equal({ #found.hits, found.has_more, found.hits[2].source_id }, { 8, true, "b" })
+  test.equal(by_name.read_span({ source_id = "a", start = found.hits[1].start, length = 6 }).text, "Needle")
+  local span = by_name.read_span({ source_id = "a", start = 0, length = 1e9 })
+  test.equal({ text.length(span.text), span.total_chars }, { 6000, text.length(long) })
+  test.equal(by_name.read_span({ source_id = "b", start = 99, length = 5 }).text, "")
+  test.equal(#by_name.search_sources({ query = ".*", source_id = "b" }).hits, 0)
+  assert(select(2, by_name.get_abstract({ source_id = "z" })):find("no source 'z'"))
+end)
+
+test.case("an archetype's verb is found past adverbs, endings and spelling", function()
+  for archetype, family in pairs({
+    ["Systematically compare two."] = "measure",
+    ["**Formalises** it"] = "formalize",
+    ["Unifies, then splits"] = "unify",
+    ["Apply it elsewhere"] = "transfer",
+    ["Re-frame it"] = "reframe",
+    ["Juggle"] = "other",
+    [""] = "other",
+  }) do
+    test.equal((families.of(archetype)), family)
+  end
+end)
