@@ -23,6 +23,7 @@ local function axis(name, steered_by, confidence)
     elseif definitions[key] or key == "blank" then
       run.stop(("ideas.taxonomy: the key %s of %s is taken"):format(key, name))
     end
+    ---@cast key string
     keys[position], definitions[key] = key, label.definition
   end
   if #keys < 2 then

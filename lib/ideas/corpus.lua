@@ -153,7 +153,9 @@ function corpus.select(entries, ids)
         by_id[paper and paper.paper_id or ""] = other
       end
     end
-    entry = entry or by_id[id] or run.misuse(("--papers: %s has no paper '%s'"):format(fs.parent(entries[1].path), id))
+    entry = entry
+      or assert(by_id)[id]
+      or run.misuse(("--papers: %s has no paper '%s'"):format(fs.parent(entries[1].path), id))
     chosen[#chosen + 1], seen[entry] = not seen[entry] and entry or nil, true
   end
   return chosen

@@ -116,6 +116,7 @@ end
 ---@param terms? warrant.Representation
 ---@return table
 function exports.rewards(episode, annotated, terms)
+  ---@type table<string, number|lightuserdata>
   local rewards = { submitted = episode.idea and 1 or 0 }
   for _, term in ipairs(representation.terms) do
     rewards[term] = terms and terms[term] or json.null

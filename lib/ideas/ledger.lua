@@ -18,12 +18,12 @@ local ledger = {}
 ---@field current table<string, ideas.Saved> By key.
 ---@field outdated table<ideas.Saved, true>
 ---@field all ideas.Saved[]
----@field lock? userdata
+---@field lock? warrant.Lock
 local Ledger = {}
 
 ---Waits until no other process is adding to the file, and keeps it until the run ends.
 ---@param path string
----@return userdata?
+---@return warrant.Lock?
 function ledger.lock(path)
   local name = "ideas " .. (fs.name(path) or path)
   local lock = run.lock(name, { wait = false })

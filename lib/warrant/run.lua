@@ -43,11 +43,13 @@ function run.stop(message) end
 ---@return any never
 function run.misuse(message) end
 
+---@class warrant.Lock
+
 ---Takes a lock that one task of one process in this workspace can have. Hold it in a `<close>` variable; it also ends
 ---with its process. It waits for its turn, or with `wait = false` gives nil.
 ---@param name string
 ---@param options? { wait?: boolean }
----@return userdata?
+---@return warrant.Lock?
 function run.lock(name, options) end
 
 ---@class warrant.StoredRun

@@ -10,11 +10,11 @@ OWN = "We count herons from trains along the whole river and find that they gath
 
 def write_pdf(path: str, text: str) -> None:
     stream = f"BT /F 6 Tf 20 700 Td ({text}) Tj ET"
-    font = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>"
+    resources = "<< /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources << /Font << /F {font} >> >> >>",
+        f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources {resources} >>",
         f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream",
     ]
     body, table = "%PDF-1.4\n", "xref\n0 5\n0000000000 65535 f \n"

@@ -3,8 +3,8 @@ local openalex, substance, titles =
   require("ideas.ingest.openalex"), require("ideas.substance"), require("ideas.titles")
 local test, text, tools = require("warrant.test"), require("warrant.text"), require("ideas.tools")
 
-local REAL = "Sensors that sample at a fixed rate either miss the peak of a flood or drain their batteries within weeks, "
-  .. "and crews spend most of their budget on visits to change them."
+local REAL = "Sensors that sample at a fixed rate either miss the peak of a flood or drain their batteries "
+  .. "within weeks, and crews spend most of their budget on visits to change them."
 local OTHER = "Let each one listen for rain from upstream, raise its rate only while water is on the way, learn those "
   .. "delays from past storms, and compare the peaks caught over a whole year."
 

@@ -97,13 +97,13 @@ test.case("a count that happens to be 0 or 1 is no share, and equal resamples gi
 end)
 
 local function labelled(counts, groups)
-  local rows = {}
+  local all = {}
   for label, count in ipairs(counts) do
     for _ = 1, count do
-      table.insert(rows, { label = tostring(label), group = groups and #rows % groups })
+      table.insert(all, { label = tostring(label), group = groups and #all % groups })
     end
   end
-  return rows
+  return all
 end
 
 test.case("a comparison has the distances, the enrichment and the labels that nobody listed", function()

@@ -104,8 +104,9 @@ end)
 function reading.of_relations(sno, label, tools)
   local claims, stances = reading.claims(sno), {}
   for _, relation in ipairs(all_relations(sno, tools)) do
-    relation.quotes = { reading.quote(claims[relation.from]) }
-    stances[#stances + 1] = relation.label == label and relation or nil
+    if relation.label == label then
+      table.insert(stances, setmetatable({ quotes = { reading.quote(claims[relation.from]) } }, { __index = relation }))
+    end
   end
   return stances
 end

@@ -28,7 +28,7 @@ function source.locate(input)
       run.stop("there is no evaluation here: give --input FILE, or run `warrant claims eval --baseline gold` first")
     end
     ---@cast latest -nil
-    return copy_of(latest) or latest.rows, latest
+    return copy_of(latest) or assert(latest.rows), latest
   end
   local digest = fs.exists(input) and not fs.is_dir(input) and fs.size(input) > 0 and fs.digest(input)
   for _, stored in ipairs(digest and run.list(STAGE) or {}) do

@@ -52,7 +52,7 @@ end
 ---@param code string
 ---@return string
 local function character(code)
-  local number = tonumber(code)
+  local number = math.tointeger(tonumber(code)) or 0
   local is_printable = number >= 32 and number < 127 or number >= 160 and number < 256
   return is_printable and utf8.char(number) or (number == 10 or number == 13) and "\n" or " "
 end

@@ -76,8 +76,8 @@ end
 return function(_, sno, documents)
   local given = reading.by_id(documents)
   for _, piece in ipairs(support.evidence(sno)) do
-    local document = piece.text:find("%d") and given[piece.document]
-    for _, part in ipairs(document and quoting.pieces(piece.text, document) or {}) do
+    local document = given[piece.document]
+    for _, part in ipairs(document and piece.text:find("%d") and quoting.pieces(piece.text, document) or {}) do
       local number, original
       if not part.is_quoted then
         number, original = changed_in_evidence(part.text, document)
