@@ -68,7 +68,9 @@ impl UserData for Llm {
         fields.add_field_method_get("spec", |_, llm| Ok(llm.provider.address()));
         fields.add_field_method_get("provider", |_, llm| Ok(llm.provider.spec.vendor.name()));
         fields.add_field_method_get("name", |_, llm| Ok(llm.provider.spec.model.clone()));
-        fields.add_field_method_get("price", |lua, llm| Ok(from_json::returned(lua, &llm.price)?));
+        fields.add_field_method_get("price", |lua, llm| {
+            Ok(llm.price.map(|price| from_json::returned(lua, &price)).transpose()?)
+        });
         fields.add_field_function_get("episode", |lua, _| require(lua, "warrant.episode"));
     }
 

@@ -137,7 +137,8 @@ impl Recording {
 
     /// All that was said, as a request holds it.
     pub fn conversation(&self) -> Value {
-        let mut all = json!({ "messages": self.messages_after(self.turns.len()), "tools": self.opening.tools });
+        let tools: Vec<Value> = self.opening.tools.iter().map(|tool| tool.as_function()["function"].take()).collect();
+        let mut all = json!({ "messages": self.messages_after(self.turns.len()), "tools": tools });
         if let Some(system) = &self.opening.system {
             all["system"] = system.as_str().into();
         }

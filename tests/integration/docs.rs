@@ -29,7 +29,13 @@ fn annotations_and_native_modules_have_the_same_names() {
         name.split_once('.')
             .is_some_and(|(module, _)| actual.iter().any(|known| known.starts_with(&format!("{module}."))))
     };
-    let entries = catalog["topics"].as_array().unwrap().iter().flat_map(|module| module["entries"].as_array().unwrap());
+    let is_api = |module: &&serde_json::Value| module["name"].as_str().unwrap().starts_with("warrant.");
+    let entries = catalog["topics"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(is_api)
+        .flat_map(|module| module["entries"].as_array().unwrap());
     let names: Vec<&str> = entries.map(|entry| entry["name"].as_str().unwrap()).collect();
     assert_eq!(names.iter().copied().filter(is_native).map(String::from).collect::<BTreeSet<_>>(), actual);
 
