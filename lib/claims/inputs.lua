@@ -3,6 +3,7 @@
 
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local text = require("warrant.text")
 
@@ -68,9 +69,7 @@ end
 ---@param place string The file and line to name if it is no id.
 ---@return string
 function inputs.key(id, place)
-  local key = type(id) == "string" and text.trim(id) or type(id) == "number" and math.tointeger(id)
-  expect(key and key ~= "", place, "an id must be a whole number or a string, not " .. json.encode(id))
-  return tostring(key)
+  return records.id(id) or run.stop(place .. ": an id must be a whole number or a string, not " .. json.encode(id))
 end
 
 ---@param value any

@@ -19,9 +19,10 @@ retrieval.least_share = 0.9
 
 local INDEX_FOLDER = ".warrant/indexes"
 
+---Its title and all its sentences.
 ---@param document claims.Document
 ---@return string
-local function text_of(document)
+function retrieval.text_of(document)
   return document.title .. " " .. table.concat(document.sentences, " ")
 end
 
@@ -72,7 +73,7 @@ end
 function retrieval.finder(corpus, embedder)
   local texts, words = {}, nil
   for position, document in ipairs(corpus.documents) do
-    texts[position] = text_of(document)
+    texts[position] = retrieval.text_of(document)
   end
   local vectors = embedder
     and search.vectors(task.map(texts, function(content)

@@ -19,7 +19,7 @@ Add a CLAIM and a RELATION for each further piece of evidence.]]
 ---The labels that people gave a claim's documents.
 ---@param claim claims.Claim
 ---@return table<string, true>
-local function labels(claim)
+function tasks.labels(claim)
   local found = {}
   for _, gold in pairs(claim.gold or {}) do
     found[gold.label] = true
@@ -35,7 +35,7 @@ tasks.all = {
       .. FORM:format("the hypothesis", "supports"),
     shows_claim = false,
     uses = function(claim)
-      return labels(claim).SUPPORT and not labels(claim).CONTRADICT or false
+      return tasks.labels(claim).SUPPORT and not tasks.labels(claim).CONTRADICT or false
     end,
   },
   ground = {
@@ -45,7 +45,7 @@ tasks.all = {
       .. FORM:format("the claim", "supports or refutes"),
     shows_claim = true,
     uses = function(claim)
-      return next(labels(claim)) ~= nil
+      return next(tasks.labels(claim)) ~= nil
     end,
   },
 }

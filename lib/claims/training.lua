@@ -4,6 +4,7 @@ local evidence = require("claims.evidence")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local quoting = require("claims.quoting")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local tasks = require("claims.tasks")
 local text = require("warrant.text")
@@ -60,12 +61,6 @@ end
 ---@field threshold? number The least cosine for that.
 
 ---@alias claims.Complain fun(kind: string, message: string)
-
----@param id any
----@return boolean
-local function is_id(id)
-  return type(id) == "string" and text.trim(id) ~= "" or type(id) == "number" and math.tointeger(id) ~= nil
-end
 
 ---@param piece { id: string, text: string }
 ---@param document claims.Document
@@ -141,7 +136,7 @@ local function given_documents(metadata, prompt, complain)
   end
   local given = {}
   for _, id in ipairs(metadata.doc_ids) do
-    local key = is_id(id) and inputs.key(id, "")
+    local key = records.id(id)
     if not key or not prompt:find(key, 1, true) then
       complain("row", ("metadata.doc_ids has %s, which the prompt does not name"):format(json.encode(id)))
     end
@@ -170,7 +165,7 @@ function training.problems(row, sources)
     complain("schema", (fault.line and ("line %d of the completion: "):format(fault.line) or "") .. fault.message)
   end
   check_evidence(sno, given_documents(metadata, row.prompt, complain), sources, complain)
-  local claim = sources.claims and is_id(metadata.claim_id) and sources.claims[inputs.key(metadata.claim_id, "")]
+  local claim = sources.claims and sources.claims[records.id(metadata.claim_id)]
   if claim then
     check_against_gold(sno, claim, complain)
   elseif sources.claims then

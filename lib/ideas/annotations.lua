@@ -1,11 +1,11 @@
 ---Reads a file of labelled ideas. A row of the wrong shape stops the run with its file and line.
 
 local axes = require("ideas.axes")
-local fs = require("warrant.fs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local papers = require("ideas.papers")
 local prompts = require("ideas.prompts")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local steering = require("ideas.steering")
 local substance = require("ideas.substance")
@@ -40,6 +40,15 @@ function annotations.source(source)
   return text.normalize(source) == annotations.human and annotations.human or text.trim(source)
 end
 
+---Whether a row was made for the idea as it is now. One that does not hold its idea is taken to be.
+---@param annotated ideas.Annotated
+---@param idea ideas.Idea
+---@return boolean
+function annotations.is_of(annotated, idea)
+  local judged = annotated.idea or idea
+  return judged.motivation == idea.motivation and judged.method == idea.method
+end
+
 ---@param annotation table
 ---@param place string
 ---@return table<string, string> labels, table<string, integer> diagnostics
@@ -66,14 +75,14 @@ end
 ---@return ideas.Annotated
 local function read_row(row, place)
   local fields = papers.fields(row)
-  if not (papers.id(fields.paper_id) and papers.text(fields.source)) then
+  if not (records.id(fields.paper_id) and papers.text(fields.source)) then
     run.stop(place .. ": an annotation's row needs a paper_id and a source")
   end
   local source = annotations.source(fields.source)
   local condition = type(fields.condition) == "table" and papers.fields(fields.condition) or fields.condition
   ---@type ideas.Annotated
   local annotated = {
-    paper_id = assert(papers.id(fields.paper_id)),
+    paper_id = assert(records.id(fields.paper_id)),
     source = source,
     condition = source ~= annotations.human and (steering.read(condition) or {}) or nil,
     idea = substance.read(papers.fields(fields.idea)),
@@ -95,7 +104,7 @@ end
 ---@return ideas.Annotated[]
 function annotations.read(path, may_be_torn)
   local all = {}
-  for row, line in jsonl.rows(path, { resume = may_be_torn and fs.exists(path) or false }) do
+  for row, line in jsonl.rows(path, { resume = may_be_torn }) do
     table.insert(all, read_row(row, path .. ":" .. line))
   end
   return all

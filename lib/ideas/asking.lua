@@ -23,13 +23,20 @@ asking.flags = {
   max_tokens = { default = 4096, type = "integer", min = 1, help = "of one reply" },
 }
 
+---A short digest of any value that JSON can hold.
+---@param value any
+---@return string
+function asking.fingerprint(value)
+  return text.digest(json.encode(value)):sub(1, 16)
+end
+
 ---Of all that shapes a model's work, so that saved work can tell whether it is of the same study.
 ---The base URL is no part of it, since a server may move.
 ---@param model warrant.Llm
 ---@param parts table
 ---@return string
 function asking.digest(model, parts)
-  return text.digest(json.encode({ model.provider, model.name, parts })):sub(1, 16)
+  return asking.fingerprint({ model.provider, model.name, parts })
 end
 
 ---@param model warrant.Llm

@@ -3,7 +3,6 @@
 local annotations = require("ideas.annotations")
 local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
-local leaks = require("ideas.leaks")
 local run = require("warrant.run")
 
 local collection = {}
@@ -12,7 +11,6 @@ local collection = {}
 ---@class ideas.Outline
 ---@field entry ideas.Entry
 ---@field title string
----@field names string[] What would give it away.
 ---@field source_titles string[]
 ---@field idea? ideas.Idea
 
@@ -33,8 +31,7 @@ function collection.outlines(folder)
       for position, source in ipairs(paper.sources) do
         titles[position] = source.title
       end
-      by_id[paper.paper_id] =
-        { entry = entry, title = paper.title, names = leaks.names(paper), source_titles = titles, idea = paper.idea }
+      by_id[paper.paper_id] = { entry = entry, title = paper.title, source_titles = titles, idea = paper.idea }
     else
       run.warn(("%s is left out: %s"):format(entry.path, errors[1]))
     end

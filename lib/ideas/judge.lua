@@ -59,8 +59,7 @@ end
 ---@param outline? ideas.Outline
 ---@return { motivation: string, method: string }
 function judge.blinded(collected, outline)
-  local giveaways =
-    { table.unpack(outline and outline.names or { #collected.paper_id >= 8 and collected.paper_id or nil }) }
+  local giveaways = leaks.names({ title = outline and outline.title or "", paper_id = collected.paper_id })
   if collected.condition then
     table.insert(giveaways, steering.name(collected.condition))
     -- A name of one short word, such as "model", would be found in any text.

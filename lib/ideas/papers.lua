@@ -1,6 +1,7 @@
 ---The format of a paper: what may be wrong with one, and the form in which the pipeline uses it.
 
 local json = require("warrant.json")
+local records = require("warrant.records")
 local substance = require("ideas.substance")
 local text = require("warrant.text")
 
@@ -49,14 +50,6 @@ function papers.fields(value)
     fields[text.lower(text.trim(name))] = inner ~= json.null and inner or nil
   end
   return fields
-end
-
----An id as text, so that 7 and "7" are the same.
----@param value any
----@return string?
-function papers.id(value)
-  local id = type(value) == "string" and text.trim(value) or type(value) == "number" and math.tointeger(value)
-  return id and id ~= "" and tostring(id) or nil
 end
 
 ---@param value any
@@ -124,13 +117,13 @@ end
 ---@return ideas.Paper? paper Nil if it cannot be read.
 ---@return string[] errors
 function papers.read(record)
-  local fault = papers.shape_fault(record) or not papers.id(record.paper_id) and "the paper has no paper_id"
+  local fault = papers.shape_fault(record) or not records.id(record.paper_id) and "the paper has no paper_id"
   if fault then
     return nil, { fault }
   end
   local sources, errors, seen, has_text = {}, {}, {}, false
   for position, source in ipairs(record.sources) do
-    local id = papers.id(source.source_id)
+    local id = records.id(source.source_id)
     errors[#errors + 1] = not id and ("source %d has no source_id"):format(position)
       or seen[id] and ("sources %d and %d have the same source_id, %s"):format(seen[id], position, id)
       or nil
@@ -145,7 +138,7 @@ function papers.read(record)
   end
   errors[#errors + 1] = #sources == 0 and "the paper has no sources" or not has_text and "no source has any text" or nil
   local paper = {
-    paper_id = papers.id(record.paper_id),
+    paper_id = records.id(record.paper_id),
     title = record.title,
     abstract = papers.text(record.abstract) or "",
     full_text = papers.text(record.full_text),

@@ -46,7 +46,7 @@ local function fault_of(content)
   if length < substance.fewest_characters then
     return ("has %d characters, and needs %d"):format(length, substance.fewest_characters)
   end
-  local folded = text.fold(content)
+  local folded = text.fold(content) .. " "
   local words, seen, distinct_words, distinct_runs = text.words(folded), {}, 0, 0
   for position, word in ipairs(words) do
     local three = ("%s %s %s"):format(word, words[position + 1], words[position + 2])
@@ -57,7 +57,7 @@ local function fault_of(content)
     return "repeats itself or has too few words"
   end
   for _, pattern in ipairs(STAND_INS) do
-    if (folded .. " "):find(pattern) then
+    if folded:find(pattern) then
       return "is a placeholder"
     end
   end
@@ -89,13 +89,6 @@ function substance.read(value)
   if type(value) == "table" and type(value.motivation) == "string" and type(value.method) == "string" then
     return { motivation = value.motivation, method = value.method }
   end
-end
-
----@param a ideas.Idea
----@param b ideas.Idea
----@return boolean
-function substance.is_same(a, b)
-  return a.motivation == b.motivation and a.method == b.method
 end
 
 ---The JSON Schema of an idea.

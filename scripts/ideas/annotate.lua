@@ -9,10 +9,9 @@ local metrics = require("warrant.metrics")
 local places = require("ideas.places")
 local run = require("warrant.run")
 local steering = require("ideas.steering")
-local substance = require("ideas.substance")
 
----@type warrant.Llm, ideas.Ledger, table<string, ideas.Outline>
-local model, saved, outlines
+---@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>
+local model, digest, saved, outlines
 
 ---@type warrant.Experiment
 return {
@@ -28,9 +27,10 @@ return {
 
   items = function(flags)
     model = llm.open(flags.provider)
+    digest = judge.digest(model)
     saved = ledger.open(flags.annotations, function(path)
       return annotations.read(path, true)
-    end, judge.digest(model), flags.redo)
+    end, digest, flags.redo)
     outlines = collection.outlines(flags.papers_dir)
     local ideas = collection.ideas(outlines, episodes.load(flags.runs_dir), saved.all --[[@as ideas.Annotated[] ]])
     if #ideas == 0 then
@@ -38,7 +38,7 @@ return {
     end
     for _, collected in ipairs(ideas) do
       local known = saved.current[collected.id] --[[@as ideas.Annotated?]]
-      if known and not (known.labels and substance.is_same(known.idea or collected.idea, collected.idea)) then
+      if known and not (known.labels and annotations.is_of(known, collected.idea)) then
         saved:retire(collected.id)
       end
     end
@@ -58,7 +58,7 @@ return {
       idea = collected.idea,
       annotation = annotation,
       judge = model.name,
-      digest = judge.digest(model),
+      digest = digest,
     })
     return { annotation = annotation, is_new = true }
   end,

@@ -5,7 +5,6 @@ local episodes = require("ideas.ideation.episodes")
 local families = require("ideas.families")
 local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
-local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local judge = require("ideas.judge")
 local ledger = require("ideas.ledger")
@@ -40,12 +39,6 @@ local function read(path)
   return all
 end
 
----@param idea ideas.Idea
----@return string
-local function digest_of(idea)
-  return text.digest(json.encode(idea)):sub(1, 16)
-end
-
 ---The study's ideas, and then the saved rows of any that it no longer has.
 ---@param flags table
 ---@return table[]
@@ -57,7 +50,7 @@ local function items_to_write(flags)
   local items, has_idea = collection.ideas(outlines, episodes.load(flags.runs_dir), annotated), {}
   for _, collected in ipairs(items) do
     local known = saved.current[collected.id]
-    if known and (known.row.idea_digest or digest_of(collected.idea)) ~= digest_of(collected.idea) then
+    if known and known.row.idea_digest and known.row.idea_digest ~= asking.fingerprint(collected.idea) then
       saved:retire(collected.id)
     end
     has_idea[collected.id] = true
@@ -83,7 +76,7 @@ local function write(collected, flags)
     archetype = archetype,
     model = model.name,
     digest = digest,
-    idea_digest = digest_of(collected.idea),
+    idea_digest = asking.fingerprint(collected.idea),
   })
   return archetype
 end

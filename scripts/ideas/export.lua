@@ -8,7 +8,6 @@ local jsonl = require("warrant.jsonl")
 local places = require("ideas.places")
 local representation = require("ideas.analysis.representation")
 local run = require("warrant.run")
-local substance = require("ideas.substance")
 local task = require("warrant.task")
 
 ---The annotations that are of the ideas as they are now.
@@ -22,7 +21,7 @@ local function judgements(ideas, annotated)
   end
   for _, collected in ipairs(ideas) do
     local row = latest[collected.id]
-    judged[collected.id] = row and substance.is_same(row.idea or collected.idea, collected.idea) and row or nil
+    judged[collected.id] = row and annotations.is_of(row, collected.idea) and row or nil
   end
   return judged
 end

@@ -37,6 +37,10 @@ pub struct OverOptions {
     pub seed: Option<u64>,
 }
 
+pub fn resampling(lua: &Lua, resamples: Option<usize>, seed: Option<u64>) -> Resampling {
+    Resampling { resamples: resamples.unwrap_or(DEFAULT_RESAMPLES), seed: seed.unwrap_or(Context::of(lua).seed) }
+}
+
 #[derive(Serialize)]
 pub struct Measured {
     #[serde(flatten)]
@@ -78,25 +82,18 @@ impl Selector {
     }
 
     fn number(&self, row: &Value, is_yes_or_no: bool) -> Result<Option<f64>> {
-        let Some(value) = self.select(row)? else { return Ok(None) };
+        self.select(row)?.map(|value| self.as_number(&value, is_yes_or_no)).transpose()
+    }
+
+    fn as_number(&self, value: &Value, is_yes_or_no: bool) -> Result<f64> {
         let number = value.as_boolean().map(f64::from).or(value.as_f64()).or(value.as_i64().map(|n| n as f64));
         if let Some(number) = number.filter(|n| if is_yes_or_no { *n == 0.0 || *n == 1.0 } else { n.is_finite() }) {
-            return Ok(Some(number));
+            return Ok(number);
         }
         let wanted = if is_yes_or_no { "true or false" } else { "a number or a boolean" };
         let source = if let Self::Field(field) = self { format!(" in '{field}'") } else { String::new() };
-        let got = number.map_or_else(|| errors::type_of(&value).to_owned(), |number| number.to_string());
+        let got = number.map_or_else(|| errors::type_of(value).to_owned(), |number| number.to_string());
         Err(Error::item(format!("expected {wanted}{source}, got {got}")))
-    }
-
-    /// Whether every value that the rows have is true or false.
-    fn gives_booleans(&self, rows: &Table) -> Result<bool> {
-        for row in rows.sequence_values::<Value>() {
-            if self.select(&row?)?.is_some_and(|value| !value.is_boolean()) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 
     /// A field that no row has is unmeasured, unless it looks like a slip for one that they do have.
@@ -141,16 +138,12 @@ impl Metric {
     }
 
     pub fn measure(&self, lua: &Lua, rows: &Table, options: OverOptions) -> Result<Measured> {
-        let resampling = Resampling {
-            resamples: options.resamples.unwrap_or(DEFAULT_RESAMPLES),
-            seed: options.seed.unwrap_or(Context::of(lua).seed),
-        };
+        let resampling = resampling(lua, options.resamples, options.seed);
         let mut units = Units { group: options.group, numbers: HashMap::new(), count: 0 };
         let estimate = match &self.formula {
             Formula::BuiltIn(statistic, first, second) => {
-                let observations = observe(*statistic, first, second.as_ref(), rows, &mut units)?;
-                let is_share = *statistic == Statistic::Mean && first.gives_booleans(rows)?;
-                if is_share { Statistic::Share } else { *statistic }.estimate(&observations, resampling)
+                let (statistic, observations) = observe(*statistic, first, second.as_ref(), rows, &mut units)?;
+                statistic.estimate(&observations, resampling)
             }
             Formula::Custom(function) => estimate_custom(lua, function, rows, &mut units, resampling)?,
         };
@@ -185,20 +178,24 @@ impl Units {
     }
 }
 
+/// Also gives the statistic to estimate, since a mean of nothing but booleans is a share.
 fn observe(
     statistic: Statistic,
     first: &Selector,
     second: Option<&Selector>,
     rows: &Table,
     units: &mut Units,
-) -> Result<Vec<Observation>> {
+) -> Result<(Statistic, Vec<Observation>)> {
     let is_classification = matches!(statistic, Statistic::Precision | Statistic::Recall | Statistic::F1);
-    let mut observations = Vec::new();
+    let (mut observations, mut is_share) = (Vec::new(), statistic == Statistic::Mean);
     for position in 1..=rows.raw_len() {
         let row: Value = rows.raw_get(position)?;
         let mut observation = || {
             let second = second.map(|second| second.number(&row, is_classification || statistic == Statistic::Auc));
-            let pair = first.number(&row, is_classification)?.zip(second.transpose()?.unwrap_or(Some(1.0)));
+            let value = first.select(&row)?;
+            is_share &= value.as_ref().is_none_or(Value::is_boolean);
+            let number = value.map(|value| first.as_number(&value, is_classification)).transpose()?;
+            let pair = number.zip(second.transpose()?.unwrap_or(Some(1.0)));
             pair.map(|(first, second)| Ok(Observation { first, second, unit: units.of(&row)? })).transpose()
         };
         observations.extend(observation().map_err(|error: Error| error.within(row_name(&row, position)))?);
@@ -206,7 +203,7 @@ fn observe(
     if observations.is_empty() {
         [Some(first), second].into_iter().flatten().try_for_each(|selector| selector.warn_if_mistyped(rows))?;
     }
-    Ok(observations)
+    Ok((if is_share { Statistic::Share } else { statistic }, observations))
 }
 
 fn row_name(row: &Value, position: usize) -> String {

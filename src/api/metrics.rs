@@ -6,13 +6,11 @@ use mlua::{FromLua, Function, Lua, Table, Value};
 use serde::Deserialize;
 
 use super::Module;
-use super::metric::{Metric, MetricOptions, Selector};
+use super::metric::{Metric, MetricOptions, Selector, resampling};
 use super::vector::Vector;
-use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::{Error, Result};
-use crate::metrics::interval::{DEFAULT_RESAMPLES, Resampling};
 use crate::metrics::statistic::Statistic;
 use crate::metrics::{comparison, distribution, geometry};
 
@@ -84,10 +82,7 @@ fn compare(lua: &Lua, (List(sample), List(reference), Options(options)): Compare
         });
         rows.push((place, group.map_or_else(|| format!("row {}", rows.len()), |group| format!("group {group}"))));
     }
-    let resampling = Resampling {
-        resamples: options.resamples.unwrap_or(DEFAULT_RESAMPLES),
-        seed: options.seed.unwrap_or(Context::of(lua).seed),
-    };
+    let resampling = resampling(lua, options.resamples, options.seed);
     let (sample, reference) = rows.split_at(sample.len());
     returned(lua, &comparison::compare(sample, reference, &labels, resampling))
 }

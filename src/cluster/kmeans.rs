@@ -1,11 +1,12 @@
 //! Lloyd's algorithm from k-means++ starts.
 
+use rand::Rng;
 use rand::distr::weighted::WeightedIndex;
-use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::Sparse;
+use crate::metrics::interval::stream;
 
 const MOST_STEPS: usize = 300;
 /// A squared distance below this share of a point's squared length is rounding.
@@ -24,11 +25,7 @@ pub fn cluster(points: &[Sparse], k: usize, starts: usize, seed: u64) -> Cluster
         return Clustering { clusters: Vec::new(), inertia: 0.0 };
     }
     let dimensions = points.iter().flatten().map(|(dimension, _)| dimension + 1).max().unwrap_or(0);
-    let from_start = |start: usize| {
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        rng.set_stream(start as u64);
-        settle(points, dimensions, &spread_out(points, dimensions, k, &mut rng))
-    };
+    let from_start = |start| settle(points, dimensions, &spread_out(points, dimensions, k, &mut stream(seed, start)));
     let all: Vec<Clustering> = (0..starts).into_par_iter().map(from_start).collect();
     all.into_iter().min_by(|a, b| a.inertia.total_cmp(&b.inertia)).expect("there is a start")
 }

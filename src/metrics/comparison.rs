@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rand::Rng;
 use rand::distr::weighted::WeightedIndex;
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -126,8 +125,7 @@ fn resample(groups: Vec<Counts>, labels: usize, resampling: Resampling) -> Vec<C
 fn noise(whole: &Counts, resampling: Resampling) -> Option<Noise> {
     let reference = WeightedIndex::new(&whole.0[1]).ok()?;
     let one = |number: usize| {
-        let (mut rng, mut counts) = (ChaCha8Rng::seed_from_u64(!resampling.seed), Counts::zero(whole.0[0].len()));
-        rng.set_stream(number as u64);
+        let (mut rng, mut counts) = (interval::stream(!resampling.seed, number), Counts::zero(whole.0[0].len()));
         for side in 0..2 {
             (0..whole.size(side)).for_each(|_| counts.0[side][rng.sample(&reference)] += 1);
         }

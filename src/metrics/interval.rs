@@ -31,6 +31,13 @@ pub struct Estimate {
     pub interval: Option<Interval>,
 }
 
+/// One of a seed's many streams of random numbers, so that parallel work does not depend on its order.
+pub fn stream(seed: u64, number: usize) -> ChaCha8Rng {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    rng.set_stream(number as u64);
+    rng
+}
+
 #[derive(Clone, Copy)]
 pub struct Resampling {
     pub resamples: usize,
@@ -40,8 +47,7 @@ pub struct Resampling {
 impl Resampling {
     /// The units of one resample, drawn with replacement. The same on any thread, in any order.
     pub fn draw(self, resample: usize, units: usize) -> impl Iterator<Item = usize> {
-        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
-        rng.set_stream(resample as u64);
+        let mut rng = stream(self.seed, resample);
         (0..units).map(move |_| rng.random_range(0..units as u32) as usize)
     }
 }

@@ -2,11 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{NLI, Workspace, column};
-
-fn lines(rows: &[Value]) -> String {
-    rows.iter().map(|row| format!("{row}\n")).collect()
-}
+use crate::workspace::{NLI, Workspace, column, lines};
 
 /// Each flag as its claim, severity and types of issue.
 fn outline(flags: &[Value]) -> Value {

@@ -2,21 +2,13 @@
 
 use std::io::{Cursor, Write};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::server::{Server, header, reply};
-use crate::workspace::{Workspace, column, in_checkout};
+use crate::workspace::{Workspace, column, in_checkout, lines, rows};
 
 fn sample(name: &str) -> String {
     std::fs::read_to_string(in_checkout("data/claims").join(name)).unwrap()
-}
-
-fn rows(workspace: &Workspace, path: &str) -> Vec<Value> {
-    workspace.rows(&json!({ "output": path }))
-}
-
-fn lines(rows: &[Value]) -> String {
-    rows.iter().map(|row| format!("{row}\n")).collect()
 }
 
 fn scifact_archive() -> Vec<u8> {

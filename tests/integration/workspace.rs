@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const NLI: &str = "cross-encoder/nli-deberta-v3-xsmall";
 pub const EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";
@@ -136,6 +136,14 @@ impl Outcome {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
     }
+}
+
+pub fn rows(workspace: &Workspace, path: &str) -> Vec<Value> {
+    workspace.rows(&json!({ "output": path }))
+}
+
+pub fn lines(rows: &[Value]) -> String {
+    rows.iter().map(|row| format!("{row}\n")).collect()
 }
 
 pub fn column(rows: &[Value], field: &str) -> Value {

@@ -35,22 +35,13 @@ function reading.quote(claim)
   return { source = claim.id .. citation, text = claim.text }
 end
 
----@param sno warrant.Sno
----@return table<string, { id: string, text: string, document?: string }>
-function reading.claims(sno)
+---@generic T
+---@param list T[] Claims or documents.
+---@return table<string, T>
+function reading.by_id(list)
   local by_id = {}
-  for _, claim in ipairs(sno.claims) do
-    by_id[claim.id] = claim
-  end
-  return by_id
-end
-
----@param documents claims.Document[]
----@return table<string, claims.Document>
-function reading.by_id(documents)
-  local by_id = {}
-  for _, document in ipairs(documents) do
-    by_id[document.id] = document
+  for _, each in ipairs(list) do
+    by_id[each.id] = each
   end
   return by_id
 end
@@ -102,7 +93,7 @@ end)
 ---@param tools claims.Tools
 ---@return (claims.Stance|{ from: string, to: string })[]
 function reading.of_relations(sno, label, tools)
-  local claims, stances = reading.claims(sno), {}
+  local claims, stances = reading.by_id(sno.claims), {}
   for _, relation in ipairs(all_relations(sno, tools)) do
     if relation.label == label then
       table.insert(stances, setmetatable({ quotes = { reading.quote(claims[relation.from]) } }, { __index = relation }))

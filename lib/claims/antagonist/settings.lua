@@ -22,8 +22,12 @@ function settings.with_flags(flags)
   flags.chirality_threshold = { default = 0.55, min = 0, max = 1, help = "classic: least chirality for MEDIUM" }
   flags.high_chirality_threshold = { default = 0.65, min = 0, max = 1, help = "classic: least chirality for HIGH" }
   flags.evidence_overlap_threshold = { default = 0.2, min = 0, max = 1, help = "classic: least overlap for HIGH" }
-  flags.entailment_threshold =
-    { type = "number", min = 0, max = 1, help = "entailment below this is weak [default: fitted; classic: 0.5]" }
+  flags.entailment_threshold = {
+    type = "number",
+    min = 0,
+    max = 1,
+    help = "entailment below this is weak [default: by the thresholds; classic: 0.5]",
+  }
   return flags
 end
 

@@ -14,7 +14,6 @@ local tables = {}
 
 ---@class claims.Measure
 ---@field name string
----@field kind? string The SNOs that `n` counts. By default the sound ones.
 ---@field of fun(judge: claims.Judge): warrant.Metric
 
 ---@param judge claims.Judge

@@ -35,14 +35,8 @@ twins.faults = { REFUTED, table.unpack(spoilers) }
 ---@param claim claims.Claim
 ---@return string? label Nil unless all its evidence has the same.
 local function label_of(claim)
-  local label
-  for _, gold in pairs(claim.gold or {}) do
-    if label and label ~= gold.label then
-      return nil
-    end
-    label = gold.label
-  end
-  return label
+  local labels = tasks.labels(claim)
+  return not (labels.SUPPORT and labels.CONTRADICT) and next(labels) or nil
 end
 
 ---@param claims claims.Claim[]

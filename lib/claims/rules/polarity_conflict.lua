@@ -9,7 +9,8 @@ return function(row, sno)
   if not (torn or row.chirality.polarity_conflict) then
     return nil
   end
-  local claims, quotes = reading.claims(sno), {}
+  ---@type table<string, { text: string }>, table[]
+  local claims, quotes = reading.by_id(sno.claims), {}
   for _, relation in ipairs(sno.relations) do
     if relation.to == torn and relation.label ~= "contrasts" then
       table.insert(quotes, { source = relation.from .. " " .. relation.label, text = claims[relation.from].text })

@@ -5,6 +5,7 @@ local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
 local papers = require("ideas.papers")
 local places = require("ideas.places")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local steering = require("ideas.steering")
 local substance = require("ideas.substance")
@@ -56,10 +57,10 @@ function episodes.read(path)
       error(("%s:%d: a transcript's row has a kind and a payload"):format(path, line), 0)
     elseif episode then
       add_row(episode, row.kind, payload)
-    elseif row.kind == "run_meta" and papers.id(payload.paper_id) and papers.text(payload.model) then
+    elseif row.kind == "run_meta" and records.id(payload.paper_id) and papers.text(payload.model) then
       episode = {
         path = path,
-        paper_id = papers.id(payload.paper_id),
+        paper_id = records.id(payload.paper_id),
         source = payload.model,
         condition = steering.read(payload.condition) or {},
         digest = papers.text(payload.digest),

@@ -1,7 +1,6 @@
 ---One model's side of a study: what it is sent under each condition.
 
 local asking = require("ideas.asking")
-local json = require("warrant.json")
 local prompts = require("ideas.prompts")
 local steering = require("ideas.steering")
 local text = require("warrant.text")
@@ -78,7 +77,7 @@ function study.sources_digest(sources)
     parts[position] =
       { source.source_id, source.title, source.year or "", source.abstract, text.digest(source.full_text or "") }
   end
-  return text.digest(json.encode(parts)):sub(1, 16)
+  return asking.fingerprint(parts)
 end
 
 return study

@@ -7,6 +7,7 @@ local jsonl = require("warrant.jsonl")
 local leaks = require("ideas.leaks")
 local openalex = require("ideas.ingest.openalex")
 local papers = require("ideas.papers")
+local records = require("warrant.records")
 local titles = require("ideas.titles")
 
 local ingest = {}
@@ -33,9 +34,9 @@ end
 ---@param record table
 local function give_ids(record)
   local sources, by_id = {}, {}
-  record.paper_id = papers.id(record.paper_id) or titles.slug(record.title, record.year)
+  record.paper_id = records.id(record.paper_id) or titles.slug(record.title, record.year)
   for _, source in ipairs(record.sources) do
-    local given = papers.id(source.source_id)
+    local given = records.id(source.source_id)
     local id, number = given or titles.slug(source.title, source.year), 1
     while not given and by_id[id] and titles.read(by_id[id].title).key ~= titles.read(source.title).key do
       number = number + 1
@@ -71,7 +72,7 @@ local function keep_saved(record, path)
   end
   local by_id = {}
   for _, source in ipairs(json.type(saved.sources) == "array" and saved.sources or {}) do
-    by_id[type(source) == "table" and papers.id(source.source_id) or ""] = source
+    by_id[type(source) == "table" and records.id(source.source_id) or ""] = source
   end
   for _, source in ipairs(record.sources) do
     ingest.fill_in(source, by_id[source.source_id] or {})

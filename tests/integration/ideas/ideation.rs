@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use super::{METHOD, MOTIVATION, RIVERS, ideas, obliging, paper, rows, submit, summary};
+use super::{METHOD, MOTIVATION, RIVERS, ideas, obliging, paper, submit, summary};
 use crate::llm::stand_in::{Answer, Asked, StandIn, call, refuse, say};
-use crate::workspace::{Outcome, Workspace, column, wait_until};
+use crate::workspace::{Outcome, Workspace, column, rows, wait_until};
 
 fn transcripts(workspace: &Workspace, folder: &str) -> Vec<Vec<Value>> {
     let files = walkdir::WalkDir::new(workspace.path(folder)).sort_by_file_name().into_iter().flatten();

@@ -24,10 +24,6 @@ fn summary(workspace: &Workspace, arguments: &[&str]) -> Value {
     workspace.json(&[&["ideas"], arguments].concat())
 }
 
-fn rows(workspace: &Workspace, path: &str) -> Vec<Value> {
-    workspace.rows(&json!({ "output": path }))
-}
-
 fn paper(workspace: &Workspace, id: &str) -> Value {
     serde_json::from_str(&workspace.read(&format!("data/papers/{id}.json"))).unwrap()
 }

@@ -3,6 +3,7 @@
 local numbers = require("claims.numbers")
 local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
+local retrieval = require("claims.retrieval")
 local support = require("claims.support")
 
 ---Evidence rewords a sentence if that has this share of its words.
@@ -18,12 +19,6 @@ local function missing_number(content, source)
       return number
     end
   end
-end
-
----@param document claims.Document
----@return string
-local function whole(document)
-  return document.title .. " " .. table.concat(document.sentences, " ")
 end
 
 ---A quote must have its own sentence's numbers. A rewording may draw on the whole document.
@@ -44,7 +39,7 @@ local function changed_in_evidence(content, document)
     return changed, original
   end
   local nearest, share = numbers.nearest_sentence(content, document.sentences)
-  return share >= LEAST_SHARED and missing_number(content, whole(document)) or nil, nearest
+  return share >= LEAST_SHARED and missing_number(content, retrieval.text_of(document)) or nil, nearest
 end
 
 ---c1 may add a year or a figure from elsewhere, so only a number that is in none of the documents counts, and only if
@@ -58,7 +53,7 @@ local function changed_in_hypothesis(sno, documents)
     return nil
   end
   for position, document in ipairs(documents) do
-    texts[position] = whole(document)
+    texts[position] = retrieval.text_of(document)
   end
   local known = numbers.find(table.concat(texts, " "))
   for _, number in ipairs(stated) do

@@ -13,7 +13,7 @@ return function(_, sno)
   if not circle then
     return nil
   end
-  local claims = reading.claims(sno)
+  local claims = reading.by_id(sno.claims)
   for position, id in ipairs(circle) do
     quotes[position] = reading.quote(claims[id])
   end

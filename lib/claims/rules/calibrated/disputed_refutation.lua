@@ -15,6 +15,7 @@ return function(_, sno, documents, tools)
   if not weakest then
     return nil
   end
+  local target = weakest.to ~= "c1" and reading.quote(reading.by_id(sno.claims)[weakest.to]) or nil
   local form = "%s is said to refute %s, and what is cited hardly leans against it (%.2f)"
   return {
     issue_type = "POLARITY_CONFLICT",
@@ -22,7 +23,7 @@ return function(_, sno, documents, tools)
     score = 1 - least,
     details = {
       message = form:format(weakest.from, weakest.to, least),
-      quotes = { weakest.quotes[1], weakest.to ~= "c1" and reading.quote(reading.claims(sno)[weakest.to]) or nil },
+      quotes = { weakest.quotes[1], target },
     },
   }
 end

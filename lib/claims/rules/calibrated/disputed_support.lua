@@ -19,7 +19,7 @@ return function(_, sno, _, tools)
     score = worst.contradiction,
     details = {
       message = message,
-      quotes = { worst.quotes[1], worst.to ~= "c1" and reading.quote(reading.claims(sno)[worst.to]) or nil },
+      quotes = { worst.quotes[1], worst.to ~= "c1" and reading.quote(reading.by_id(sno.claims)[worst.to]) or nil },
     },
   }
 end

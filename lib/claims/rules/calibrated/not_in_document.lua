@@ -24,7 +24,7 @@ return function(_, sno, documents, tools)
       score = 1 - least,
       details = {
         message = ("document %s does not say this (entailment %.2f)"):format(weakest.document, least),
-        quotes = { reading.quote(reading.claims(sno)[weakest.id]) },
+        quotes = { reading.quote(reading.by_id(sno.claims)[weakest.id]) },
       },
     }
 end
