@@ -2,9 +2,8 @@
 
 local asking = require("ideas.asking")
 local axes = require("ideas.axes")
-local leaks = require("ideas.leaks")
+local blinding = require("ideas.blinding")
 local prompts = require("ideas.prompts")
-local steering = require("ideas.steering")
 
 local judge = {}
 
@@ -51,29 +50,7 @@ local SYSTEM, SCHEMA = instructions()
 ---@param model warrant.Llm
 ---@return string
 function judge.digest(model)
-  return asking.digest(model, { SYSTEM, prompts.annotate.user, SCHEMA })
-end
-
----An idea's texts, without the words by which it could tell on its author, its steering or its paper.
----@param collected ideas.Collected
----@param outline? ideas.Outline
----@return { motivation: string, method: string }
-function judge.blinded(collected, outline)
-  local giveaways = leaks.names({ title = outline and outline.title or "", paper_id = collected.paper_id })
-  if collected.condition then
-    table.insert(giveaways, steering.name(collected.condition))
-    -- A name of one short word, such as "model", would be found in any text.
-    giveaways[#giveaways + 1] = collected.source:find("%a.*[%d%p]") and collected.source or nil
-  end
-  for _, axis in ipairs(axes) do
-    for _, key in ipairs(axis.keys) do
-      giveaways[#giveaways + 1] = key:find("_") and key or nil
-    end
-  end
-  return {
-    motivation = leaks.masked(collected.idea.motivation, giveaways),
-    method = leaks.masked(collected.idea.method, giveaways),
-  }
+  return asking.digest(model, { SYSTEM, prompts.annotate.user, SCHEMA, blinding.rules })
 end
 
 ---@param model warrant.Llm
@@ -83,7 +60,7 @@ end
 ---@return table annotation
 function judge.annotate(model, collected, outline, max_tokens)
   ---@type table<string, string>
-  local values = judge.blinded(collected, outline)
+  local values = blinding.of(collected, outline)
   values.sources = outline and "- " .. table.concat(outline.source_titles, "\n- ") or "(not given)"
   local user = prompts.fill(prompts.annotate.user, values)
   local annotation = asking.for_value(model, { system = SYSTEM, user = user, schema = SCHEMA, max_tokens = max_tokens })

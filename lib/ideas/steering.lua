@@ -6,9 +6,10 @@ local run = require("warrant.run")
 
 local steering = {}
 
+---A model repeats the name of its label, so it is given only the definition.
 local WORDING = {
-  pattern = "Look for an opening of this kind, and build the motivation on it (%s): %s",
-  paradigm = "Take this approach in the method (%s): %s",
+  pattern = "Look for an opening of this kind, and build the motivation on it: %s",
+  paradigm = "Take this approach in the method: %s",
 }
 
 ---@class ideas.Condition
@@ -21,7 +22,7 @@ function steering.text(condition)
   local lines = {}
   for _, axis in ipairs(axes) do
     local key = condition[axis.steered_by]
-    lines[#lines + 1] = key and WORDING[axis.steered_by]:format(key, axis.definitions[key])
+    lines[#lines + 1] = key and WORDING[axis.steered_by]:format(axis.definitions[key])
   end
   return table.concat(lines, "\n")
 end

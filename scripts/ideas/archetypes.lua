@@ -1,12 +1,12 @@
 local annotations = require("ideas.annotations")
 local asking = require("ideas.asking")
+local blinding = require("ideas.blinding")
 local collection = require("ideas.collection")
 local episodes = require("ideas.ideation.episodes")
 local families = require("ideas.families")
 local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
 local jsonl = require("warrant.jsonl")
-local judge = require("ideas.judge")
 local ledger = require("ideas.ledger")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
@@ -44,7 +44,7 @@ end
 ---@return table[]
 local function items_to_write(flags)
   model = llm.open(flags.provider)
-  digest = asking.digest(model, { prompts.archetype, SCHEMA })
+  digest = asking.digest(model, { prompts.archetype, SCHEMA, blinding.rules })
   saved, outlines = ledger.open(flags.archetypes, read, digest, flags.redo), collection.outlines(flags.papers_dir)
   local annotated = fs.exists(flags.annotations) and annotations.read(flags.annotations, true) or nil
   local items, has_idea = collection.ideas(outlines, episodes.load(flags.runs_dir), annotated), {}
@@ -65,7 +65,7 @@ end
 ---@param flags table
 ---@return string
 local function write(collected, flags)
-  local user = prompts.fill(prompts.archetype.user, judge.blinded(collected, outlines[collected.paper_id]))
+  local user = prompts.fill(prompts.archetype.user, blinding.of(collected, outlines[collected.paper_id]))
   local request = { system = prompts.archetype.system, user = user, schema = SCHEMA, max_tokens = flags.max_tokens }
   local archetype = text.trim(asking.for_value(model, request, function(value)
     return #text.words(value.archetype) < FEWEST_WORDS and ("the archetype is no sentence: %q"):format(value.archetype)

@@ -1,3 +1,4 @@
+local blinding, steering = require("ideas.blinding"), require("ideas.steering")
 local families, leaks, pdfs = require("ideas.families"), require("ideas.leaks"), require("ideas.ingest.pdfs")
 local openalex, substance, titles =
   require("ideas.ingest.openalex"), require("ideas.substance"), require("ideas.titles")
@@ -112,4 +113,22 @@ test.case("an archetype's verb is found past adverbs, endings and spelling", fun
   }) do
     test.equal((families.of(archetype)), family)
   end
+end)
+
+test.case("no spelling of a label reaches the judge, whoever wrote the idea", function()
+  for written, shown in pairs({
+    ["This is a scope mismatch: é"] = "This is a [...]: é",
+    ["a Formal-Derivation, evidence_gap"] = "a [...], [...]",
+    ["the failure/risk gap—and failure and risk gaps"] = "the [...]—and [...]",
+    ["“scope\u{2011}mismatches” by robustification"] = "“[...]” by [...]",
+    ["a telescope mismatch, an informal derivation"] = "a telescope mismatch, an informal derivation",
+  }) do
+    local idea = { motivation = written, method = written }
+    test.equal(blinding.of({ paper_id = "p", source = "human", idea = idea }), { motivation = shown, method = shown })
+  end
+  local idea = { motivation = "As GPT 9, a lucky accident.", method = "Theorem 1" }
+  local collected = { paper_id = "p", source = "gpt-9", condition = { pattern = "lucky_accident" }, idea = idea }
+  test.equal(blinding.of(collected).motivation, "As [...], a [...].")
+  local steered = text.fold(steering.text({ pattern = "scope_mismatch", paradigm = "formal_derivation" }))
+  assert(not steered:find("scope mismatch") and not steered:find("formal derivation"), steered)
 end)
