@@ -245,7 +245,7 @@ return function(model, options)
     end
   end
   if state.is_new and (outcome.ended ~= "answered" or options.reminder) then
-    record(state, { { kind = "error", payload = { message = FAILURES[outcome.ended] } } })
+    record(state, { { kind = "error", payload = { message = FAILURES[outcome.ended], ended = outcome.ended } } })
   end
   return outcome
 end
