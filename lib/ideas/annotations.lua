@@ -3,6 +3,7 @@
 local axes = require("ideas.axes")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
+local ledger = require("ideas.ledger")
 local papers = require("ideas.papers")
 local prompts = require("ideas.prompts")
 local records = require("warrant.records")
@@ -89,6 +90,8 @@ local function read_row(row, place)
     diagnostics = {},
     judge = papers.text(fields.judge),
     digest = papers.text(fields.digest),
+    is_imported = fields.imported == true or not papers.text(fields.digest),
+    is_pending = not fields.annotation,
     key = "",
     row = row,
   }
@@ -107,7 +110,22 @@ function annotations.read(path, may_be_torn)
   for row, line in jsonl.rows(path, { resume = may_be_torn }) do
     table.insert(all, read_row(row, path .. ":" .. line))
   end
-  return all
+  return ledger.without_filled(all)
+end
+
+---A row for an idea, as yet without its labels.
+---@param collected ideas.Collected
+---@param digest string
+---@return table
+function annotations.row(collected, digest)
+  return {
+    paper_id = collected.paper_id,
+    source = collected.source,
+    condition = steering.stored(collected.condition),
+    idea = collected.idea,
+    imported = collected.is_imported or nil,
+    digest = digest,
+  }
 end
 
 return annotations

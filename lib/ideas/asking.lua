@@ -39,10 +39,19 @@ function asking.digest(model, parts)
   return asking.fingerprint({ model.provider, model.name, parts })
 end
 
+---The digest of the workspace's copy of a module, or false. A shipped file is not digested, since a release that
+---changed a comment would put saved work out of date: its users keep a revision number.
+---@param module string
+---@return string|false
+function asking.edit_of(module)
+  local path = fs.join("lib", (module:gsub("%.", "/")) .. ".lua")
+  return fs.exists(path) and fs.digest(path)
+end
+
 ---@param model warrant.Llm
----@param request warrant.Chat With a schema.
+---@param request warrant.Chat With a schema. Its `sample`, if any, is the first that may be used.
 ---@param complaint? fun(value: table): string? What is wrong with an answer that fits the schema.
----@return table value
+---@return table value, integer sample
 function asking.for_value(model, request, complaint)
   if not failures then
     failures = {}
@@ -50,8 +59,10 @@ function asking.for_value(model, request, complaint)
       failures[row.request] = row.sample
     end
   end
-  local key, problem = asking.digest(model, request), nil
-  local first = (failures[key] or 0) + 1
+  local earliest, problem = request.sample or 1, nil
+  request.sample = nil
+  local key = asking.digest(model, request)
+  local first = math.max(earliest, (failures[key] or 0) + 1)
   for sample = first, first + asking.attempts - 1 do
     local reply
     request.sample = sample
@@ -63,7 +74,7 @@ function asking.for_value(model, request, complaint)
       or not reply.value and ("the model gave no answer (%s)"):format(reply.stop_reason)
       or complaint and complaint(reply.value)
     if not problem then
-      return reply.value
+      return reply.value, sample
     end
     jsonl.append(FAILURES, { request = key, sample = sample })
   end

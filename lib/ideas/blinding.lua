@@ -1,5 +1,6 @@
 ---Takes out of an idea the words by which it could tell on its author, its steering or its paper.
 
+local asking = require("ideas.asking")
 local axes = require("ideas.axes")
 local leaks = require("ideas.leaks")
 local phrases = require("ideas.phrases")
@@ -16,8 +17,9 @@ local REVISION = 1
 local function add_spellings(keys, label)
   local spellings = { label }
   for position in label:gmatch("()_") do
+    local place = position --[[@as integer]]
     for _, word in ipairs({ "and", "or" }) do
-      table.insert(spellings, label:sub(1, position) .. word .. label:sub(position))
+      table.insert(spellings, label:sub(1, place) .. word .. label:sub(place))
     end
   end
   for _, spelling in ipairs(spellings) do
@@ -37,16 +39,14 @@ for _, axis in ipairs(axes) do
 end
 
 ---For the digest of work that is done on blinded ideas.
-blinding.rules = { REVISION, phrases.mask, LABELS }
+blinding.rules = { REVISION, phrases.mask, LABELS, asking.edit_of("ideas.blinding") }
 
 ---@param collected ideas.Collected
 ---@param outline? ideas.Outline
 ---@return { motivation: string, method: string }
 function blinding.of(collected, outline)
-  local giveaways = table.move(LABELS, 1, #LABELS, 1, {})
-  for _, name in ipairs(leaks.names({ title = outline and outline.title or "", paper_id = collected.paper_id })) do
-    table.insert(giveaways, phrases.key(name))
-  end
+  local giveaways = leaks.names({ title = outline and outline.title or "", paper_id = collected.paper_id })
+  table.move(LABELS, 1, #LABELS, #giveaways + 1, giveaways)
   if collected.condition then
     table.insert(giveaways, phrases.key(steering.name(collected.condition)))
     -- A name of one short word, such as "model", would be found in any text.

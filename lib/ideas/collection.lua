@@ -3,68 +3,91 @@
 local annotations = require("ideas.annotations")
 local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
+local holdings = require("ideas.holdings")
 local run = require("warrant.run")
+local substance = require("ideas.substance")
 
 local collection = {}
-
----What is kept of a paper.
----@class ideas.Outline
----@field entry ideas.Entry
----@field title string
----@field source_titles string[]
----@field idea? ideas.Idea
 
 ---@class ideas.Collected : ideas.Authored
 ---@field id string Its key.
 ---@field idea ideas.Idea
 ---@field episode? ideas.Episode
+---@field is_only_annotated? boolean No paper or transcript has it.
+---@field is_imported? boolean It is only annotated, and came in another tool's file.
 
----A paper that cannot be read is named, and left out.
 ---@param folder string
 ---@return table<string, ideas.Outline> by_id
 function collection.outlines(folder)
-  local by_id = {}
-  for _, entry in ipairs(corpus.entries_if_any(folder)) do
-    local paper, errors = corpus.guarded(entry)
-    if paper then
-      local titles = {}
-      for position, source in ipairs(paper.sources) do
-        titles[position] = source.title
+  return (holdings.outlines(folder, corpus.guarded))
+end
+
+---@param authored ideas.Authored
+---@return ideas.Collected
+local function collect(authored)
+  return {
+    id = annotations.key(authored),
+    paper_id = authored.paper_id,
+    source = authored.source,
+    condition = authored.condition,
+    idea = authored.idea,
+  }
+end
+
+---@param held ideas.Holdings
+---@param annotated ideas.Annotated[]
+---@return table<string, ideas.Collected> by_key
+local function only_annotated(held, annotated)
+  local by_key, placeholders = {}, 0
+  for _, row in ipairs(annotated) do
+    if row.idea and not held.by_key[row.key] then
+      if row.condition and substance.complaint(row.idea) then
+        placeholders = placeholders + 1
+      else
+        by_key[row.key] = collect(row)
+        by_key[row.key].is_only_annotated, by_key[row.key].is_imported = true, row.is_imported
       end
-      by_id[paper.paper_id] = { entry = entry, title = paper.title, source_titles = titles, idea = paper.idea }
-    else
-      run.warn(("%s is left out: %s"):format(entry.path, errors[1]))
     end
   end
-  return by_id
+  if placeholders > 0 then
+    run.warn(("annotated ideas that are placeholders, and count as none: %d"):format(placeholders))
+  end
+  return by_key
+end
+
+---The shipped papers' ideas are invented, so they must not join real ones.
+---@param held ideas.Holdings
+---@param annotated ideas.Annotated[]
+---@return boolean
+local function has_other_papers(held, annotated)
+  for _, rows in ipairs({ annotated, held.episodes.all }) do
+    for _, row in ipairs(rows) do
+      if not held.outlines[row.paper_id] then
+        return true
+      end
+    end
+  end
+  return false
 end
 
 ---By paper, with its own idea first.
----@param outlines table<string, ideas.Outline>
----@param saved ideas.Episodes
----@param annotated? ideas.Annotated[] They hold their ideas, which count where no paper or transcript has them.
+---@param held ideas.Holdings
+---@param annotated ideas.Annotated[] They hold their ideas, which count where no paper or transcript has them.
 ---@return ideas.Collected[]
-function collection.ideas(outlines, saved, annotated)
-  local by_key, ideas = {}, {}
-  ---@param authored ideas.Authored
-  ---@param episode? ideas.Episode
-  local function add(authored, episode)
-    local key = annotations.key(authored)
-    local paper_id, source, condition, idea = authored.paper_id, authored.source, authored.condition, authored.idea
-    by_key[key] = idea
-        and { id = key, paper_id = paper_id, source = source, condition = condition, idea = idea, episode = episode }
-      or by_key[key]
+function collection.ideas(held, annotated)
+  local standing, stale = holdings.sift(held, annotated, annotations.is_of)
+  local by_key, ideas = only_annotated(held, standing), {}
+  local skips_sample = not held.has_corpus and has_other_papers(held, annotated)
+  for key, live in pairs(held.by_key) do
+    if live.idea and not (skips_sample and live.source == annotations.human) then
+      by_key[key] = collect(live)
+      by_key[key].episode = held.episodes.by_key[key]
+    end
   end
-  for _, row in ipairs(annotated or {}) do
-    add(row)
+  if #stale > 0 then
+    run.warn(("stale annotations left out, of ideas that the papers and transcripts no longer have: %d"):format(#stale))
   end
-  for paper_id, outline in pairs(outlines) do
-    add({ paper_id = paper_id, source = annotations.human, idea = outline.idea })
-  end
-  for _, episode in pairs(saved.by_key) do
-    add(episode, episode)
-  end
-  episodes.warn_of_flaws(saved)
+  episodes.warn_of_flaws(held.episodes)
   for _, collected in pairs(by_key) do
     table.insert(ideas, collected)
   end

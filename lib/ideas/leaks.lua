@@ -1,18 +1,22 @@
 ---Keeps the hidden paper out of its own sources.
 
+local phrases = require("ideas.phrases")
 local text = require("warrant.text")
 local titles = require("ideas.titles")
 
 local leaks = {}
 
----A text is nearly the paper's own if either has this share of the other's runs of five words.
+---A text is nearly the paper's own if either has this share of the other's runs of five words. If both have, its
+---source is the paper under another title.
 leaks.most_shared = 0.5
 
 ---A title of fewer words, such as "Random forests", is also a phrase that earlier work uses.
 leaks.fewest_title_words = 4
 
+---In bytes. Unrelated works share a note such as "No abstract is available for this item".
+local SHORTEST_COPY = 150
+
 local TEXTS = { "abstract", "full_text" }
-local MASK = "[...]"
 
 ---@class ideas.Leak
 ---@field source integer Its place among the paper's sources.
@@ -27,62 +31,49 @@ end
 
 ---What spells the paper's name: its title and its id, if they are distinctive.
 ---@param paper { title: string, paper_id: string }
----@return string[]
+---@return string[] keys As `ideas.phrases` takes them.
 function leaks.names(paper)
-  local title = text.trim(paper.title):gsub("%.$", "")
-  local names = { (#text.words(title) >= leaks.fewest_title_words or titles.read(title).is_long) and title or nil }
-  names[#names + 1] = #paper.paper_id >= 8 and paper.paper_id or nil
+  local title, id = titles.read(paper.title), phrases.key(paper.paper_id)
+  local names = { (#text.words(paper.title) >= leaks.fewest_title_words or title.is_long) and title.key or nil }
+  names[#names + 1] = #paper.paper_id >= 8 and id ~= title.key and id or nil
   return names
 end
 
----@param content string
----@param name string
----@return warrant.Span[]
-local function mentions(content, name)
-  return text.find(content, name, { ignore_case = true, ignore_spacing = true })
-end
-
----@param content string
----@param names string[]
----@return string
-function leaks.masked(content, names)
-  for _, name in ipairs(names) do
-    local parts, position = {}, 1
-    for _, span in ipairs(mentions(content, name)) do
-      local first, last = content:find(span.text, position, true)
-      parts[#parts + 1], position = content:sub(position, first - 1), last + 1
-    end
-    parts[#parts + 1] = content:sub(position)
-    content = table.concat(parts, MASK)
-  end
-  return content
+---@param overlap { of_text?: number, of_other?: number }
+---@return boolean either_way, boolean both_ways
+local function is_high(overlap)
+  local of_text, of_other = (overlap.of_text or 0) >= leaks.most_shared, (overlap.of_other or 0) >= leaks.most_shared
+  return of_text or of_other, of_text and of_other
 end
 
 ---@param paper ideas.Paper|table
 ---@return ideas.Leak[]
 function leaks.find(paper)
-  local own_title, names, found, places, others = titles.read(paper.title), leaks.names(paper), {}, {}, {}
-  for position, source in ipairs(paper.sources) do
-    local title = titles.read(source.title)
-    local holds_title = own_title.is_long and title.key:find(own_title.key, 1, true)
-    if titles.match(title, own_title) or holds_title or source.source_id == paper.paper_id then
-      table.insert(found, { source = position })
-    else
-      for _, field in ipairs(TEXTS) do
-        table.insert(places, { source = position, field = field })
-        table.insert(others, as_text(source[field]))
-      end
+  local own_title, names, found, others = titles.read(paper.title), leaks.names(paper), {}, {}
+  for _, source in ipairs(paper.sources) do
+    for _, field in ipairs(TEXTS) do
+      table.insert(others, as_text(source[field]))
     end
   end
   local shared = text.overlaps({ as_text(paper.abstract), as_text(paper.full_text) }, others)
-  for position, place in ipairs(places) do
-    local of_abstract, of_text = shared[1][position], shared[2][position]
-    local most =
-      math.max(of_abstract.of_text or 0, of_abstract.of_other or 0, of_text.of_text or 0, of_text.of_other or 0)
-    for _, name in ipairs(most < leaks.most_shared and names or {}) do
-      place.is_mention = place.is_mention or #mentions(others[position], name) > 0 or nil
+  for position, source in ipairs(paper.sources) do
+    local is_itself = titles.match(titles.read(source.title), own_title)
+      or phrases.find(source.title, names)[1] ~= nil
+      or source.source_id == paper.paper_id
+    local in_texts = {}
+    for offset, field in ipairs(TEXTS) do
+      local place, is_copied = (position - 1) * #TEXTS + offset, false
+      for _, own in ipairs(shared) do
+        local either_way, both_ways = is_high(own[place])
+        is_copied, is_itself = is_copied or either_way, is_itself or both_ways and #others[place] >= SHORTEST_COPY
+      end
+      if not is_itself and (is_copied or phrases.find(others[place], names)[1]) then
+        table.insert(in_texts, { source = position, field = field, is_mention = not is_copied or nil })
+      end
     end
-    found[#found + 1] = (most >= leaks.most_shared or place.is_mention) and place or nil
+    for _, leak in ipairs(is_itself and { { source = position } } or in_texts) do
+      table.insert(found, leak)
+    end
   end
   return found
 end
@@ -97,7 +88,7 @@ function leaks.remove(paper, found)
     if not leak.field then
       is_dropped[leak.source] = true
     elseif leak.is_mention then
-      source[leak.field] = leaks.masked(source[leak.field], names)
+      source[leak.field] = phrases.masked(source[leak.field], names)
     else
       source[leak.field] = leak.field == "abstract" and "" or nil
     end

@@ -9,7 +9,10 @@ local ledger = {}
 
 ---@class ideas.Saved
 ---@field key string
+---@field paper_id string
 ---@field digest? string Of the prompts and the model. Another tool's rows have none.
+---@field is_imported boolean Its idea came in another tool's file, and not from a paper or an episode here.
+---@field is_pending boolean It holds no result yet.
 ---@field row table As the file has it.
 ---@field fields? table The same, whatever their spelling.
 
@@ -18,6 +21,10 @@ local ledger = {}
 ---@field current table<string, ideas.Saved> By key.
 ---@field outdated table<ideas.Saved, true>
 ---@field all ideas.Saved[]
+---@field read fun(path: string): ideas.Saved[]
+---@field stand_ins table<string, table> By key: pending rows that take the place of outdated ones.
+---@field has_filled? boolean A pending row in the file has been given its result.
+---@field pending table<string, true> By key.
 ---@field lock? warrant.Lock
 local Ledger = {}
 
@@ -59,26 +66,58 @@ function ledger.progress(rows, state)
   return ("%d of %d %s, %d of them new.%s"):format(done, #rows, state, new, rest)
 end
 
+---A result is appended, and the pending row that it fills stays in the file until the run ends.
+---@generic T: ideas.Saved
+---@param all T[]
+---@return T[]
+function ledger.without_filled(all)
+  local is_filled, kept = {}, {}
+  for _, saved in ipairs(all) do
+    is_filled[saved.key] = not saved.is_pending
+  end
+  for _, saved in ipairs(all) do
+    kept[#kept + 1] = not (saved.is_pending and is_filled[saved.key]) and saved or nil
+  end
+  return kept
+end
+
+---@class ideas.LedgerOptions
+---@field lock? warrant.Lock From `ledger.lock`.
+---@field digest string
+---@field redo boolean
+---@field read fun(path: string): ideas.Saved[]
+---@field is_stale fun(saved: any): boolean Such rows are moved away at once, since no model can mend them.
+
 ---Stops the run if rows were made under another digest, unless they are to be redone.
 ---@param path string
----@param read fun(path: string): ideas.Saved[]
----@param digest string
----@param redo boolean
+---@param options ideas.LedgerOptions
 ---@return ideas.Ledger
-function ledger.open(path, read, digest, redo)
-  local opened = setmetatable(
-    { path = path, current = {}, outdated = {}, lock = ledger.lock(path) },
-    { __index = Ledger }
-  )
-  local changed, foreign = 0, 0
-  opened.all = fs.exists(path) and read(path) or {}
-  for _, saved in ipairs(opened.all) do
-    changed = changed + (saved.digest and saved.digest ~= digest and 1 or 0)
-    foreign = foreign + (saved.digest and 0 or 1)
-    if redo and saved.digest ~= digest then
-      opened.outdated[saved] = true
-    else
-      opened.current[saved.key] = saved
+function ledger.open(path, options)
+  local read, digest, redo = options.read, options.digest, options.redo
+  local opened = setmetatable({
+    path = path,
+    read = read,
+    all = {},
+    current = {},
+    outdated = {},
+    pending = {},
+    stand_ins = {},
+    lock = options.lock,
+  }, { __index = Ledger })
+  local changed, foreign, stale = 0, 0, {}
+  for _, saved in ipairs(fs.exists(path) and read(path) or {}) do
+    local is_gone = options.is_stale(saved)
+    table.insert(is_gone and stale or opened.all, saved)
+    if not is_gone and saved.is_pending then
+      opened.pending[saved.key] = true
+    elseif not is_gone then
+      changed = changed + (saved.digest and saved.digest ~= digest and 1 or 0)
+      foreign = foreign + (saved.digest and 0 or 1)
+      if redo and saved.digest ~= digest then
+        opened.outdated[saved] = true
+      else
+        opened.current[saved.key] = saved
+      end
     end
   end
   if changed > 0 and not redo then
@@ -90,7 +129,25 @@ function ledger.open(path, read, digest, redo)
       ("%d rows of %s do not say how they were made; they are kept, and --redo replaces them"):format(foreign, path)
     )
   end
+  if #stale > 0 then
+    opened:rewrite(opened.all, stale)
+    local form = "%d stale rows of %s, of ideas that the papers and transcripts no longer have, are moved to %s"
+    run.warn(form:format(#stale, path, places.superseded))
+  end
   return opened
+end
+
+---@param kept { row: table }[]
+---@param moved ideas.Saved[]
+function Ledger:rewrite(kept, moved)
+  local rows = {}
+  for _, saved in ipairs(moved) do
+    ledger.supersede(assert(fs.name(self.path)), saved.row)
+  end
+  for position, saved in ipairs(kept) do
+    rows[position] = saved.row
+  end
+  jsonl.write(self.path, rows)
 end
 
 ---Marks the row of an idea that has changed.
@@ -100,22 +157,31 @@ function Ledger:retire(key)
 end
 
 ---The first row that arrives moves all outdated ones away, so that the file never mixes two studies, and a run that
----cannot reach its model changes nothing.
+---cannot reach its model keeps them.
+---@param key string
 ---@param row table
-function Ledger:add(row)
+function Ledger:add(key, row)
   if next(self.outdated) then
-    local kept = {}
+    local kept, moved = {}, {}
     for _, saved in ipairs(self.all) do
-      if self.outdated[saved] then
-        ledger.supersede(assert(fs.name(self.path)), saved.row)
-      else
-        table.insert(kept, saved.row)
+      table.insert(self.outdated[saved] and moved or kept, saved)
+      if self.outdated[saved] and self.stand_ins[saved.key] and not self.pending[saved.key] then
+        table.insert(kept, { row = self.stand_ins[saved.key] })
+        self.pending[saved.key] = true
       end
     end
     self.outdated = {}
-    jsonl.write(self.path, kept)
+    self:rewrite(kept, moved)
   end
   jsonl.append(self.path, row)
+  self.has_filled = self.has_filled or self.pending[key]
+end
+
+---Drops the pending rows that have been filled.
+function Ledger:tidy()
+  if self.has_filled then
+    self:rewrite(self.read(self.path), {})
+  end
 end
 
 return ledger

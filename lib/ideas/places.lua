@@ -1,14 +1,24 @@
 ---Where a study's files are, and the flags that move them.
 
 local fs = require("warrant.fs")
+local run = require("warrant.run")
 
 local places = {}
 
 places.sample_papers = "data/ideas/papers.jsonl"
+---Reading the sample to learn them would tell the user that it is in use.
+places.sample_ids = {
+  "adaptive-sampling-for-river-sensors-2021",
+  "why-spacing-fails-for-similar-words-2019",
+  "shadow-proof-weed-detection-2022",
+}
 places.sample_annotations = "data/ideas/annotations.jsonl"
 
 ---What `--redo` and a new attempt replace is moved here.
 places.superseded = "data/superseded"
+
+---In the folder of transcripts. An episode that replaces another is kept here until it has ended.
+places.replacements = ".redo"
 
 ---@type table<string, warrant.Flag>
 places.flags = {
@@ -22,6 +32,19 @@ places.flags = {
 ---@return boolean
 function places.is_sample(papers_dir)
   return papers_dir == places.flags.papers_dir.default and not fs.exists(papers_dir)
+end
+
+---Stops if one of these flags names a place that is not there, which would otherwise read as an empty study.
+---@param flags table
+---@param ... "papers_dir"|"runs_dir"|"annotations"
+function places.must_exist(flags, ...)
+  for _, name in ipairs({ ... }) do
+    local path, is_file = flags[name], name == "annotations"
+    local is_there = fs.is_dir(path) ~= is_file and (fs.exists(path) or path == places.sample_annotations)
+    if path ~= places.flags[name].default and not is_there then
+      run.stop(("--%s: there is no %s %s"):format(name:gsub("_", "-"), is_file and "file" or "folder", path))
+    end
+  end
 end
 
 ---The annotations to read. The sample's stand in only where there is no study yet.

@@ -4,6 +4,7 @@ local charts = require("ideas.analysis.charts")
 local collection = require("ideas.collection")
 local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
+local holdings = require("ideas.holdings")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local places = require("ideas.places")
@@ -17,13 +18,15 @@ local tables = require("ideas.analysis.tables")
 local FEW_PAPERS = 30
 
 ---The labelled rows. What a reader should know of the others, and of these, is said.
----@param path string
+---@param flags table
 ---@return ideas.Annotated[]
-local function labelled_rows(path)
+local function labelled_rows(flags)
+  local path, is_named = places.annotations(flags), flags.annotations ~= places.flags.annotations.default
   if path ~= places.sample_annotations and not fs.exists(path) then
     run.stop(path .. " does not exist; `warrant ideas annotate` makes it")
   end
-  local all, rows, seen, ways, counts = annotations.read(path), {}, {}, {}, { ways = 0, repeated = 0, thin = 0 }
+  local all = holdings.to_analyse(flags, annotations.read(path), annotations.is_of, is_named)
+  local rows, seen, ways, counts = {}, {}, {}, { ways = 0, repeated = 0, thin = 0 }
   for _, row in ipairs(all) do
     if row.labels then
       local way = ("%s %s"):format(row.judge, row.digest)
@@ -94,11 +97,13 @@ return {
     split_conditions = { default = false, help = "a group for each model and steering condition" },
     embeddings = representation.flag,
     papers_dir = places.flags.papers_dir,
+    runs_dir = places.flags.runs_dir,
     into = { help = "the folder for CSV and SVG files [default: the run's own]" },
   },
 
   main = function(flags)
-    local rows = labelled_rows(places.annotations(flags))
+    places.must_exist(flags, "papers_dir", "runs_dir")
+    local rows = labelled_rows(flags)
     local labels, strays = labels_of(rows)
     local all, measured, fewest = groups.of(rows, flags.split_conditions), {}, math.huge
     for position, group in ipairs(all) do

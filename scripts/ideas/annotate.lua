@@ -1,14 +1,13 @@
 local annotations = require("ideas.annotations")
 local asking = require("ideas.asking")
 local collection = require("ideas.collection")
-local episodes = require("ideas.ideation.episodes")
+local holdings = require("ideas.holdings")
 local judge = require("ideas.judge")
 local ledger = require("ideas.ledger")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
 local places = require("ideas.places")
 local run = require("warrant.run")
-local steering = require("ideas.steering")
 
 ---@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>
 local model, digest, saved, outlines
@@ -26,19 +25,31 @@ return {
   },
 
   items = function(flags)
+    places.must_exist(flags, "papers_dir", "runs_dir")
     model = llm.open(flags.provider)
     digest = judge.digest(model)
-    saved = ledger.open(flags.annotations, function(path)
-      return annotations.read(path, true)
-    end, digest, flags.redo)
-    outlines = collection.outlines(flags.papers_dir)
-    local ideas = collection.ideas(outlines, episodes.load(flags.runs_dir), saved.all --[[@as ideas.Annotated[] ]])
+    -- Locked first, or a run that waited would take the rows of ideas made meanwhile for stale.
+    local lock, held = ledger.lock(flags.annotations), holdings.load(flags, "shown")
+    saved = ledger.open(flags.annotations, {
+      lock = lock,
+      digest = digest,
+      redo = flags.redo,
+      read = function(path)
+        return annotations.read(path, true)
+      end,
+      is_stale = function(row)
+        return holdings.is_stale(held, row, annotations.is_of)
+      end,
+    })
+    outlines = held.outlines
+    local ideas = collection.ideas(held, saved.all --[[@as ideas.Annotated[] ]])
     if #ideas == 0 then
       run.stop("there are no ideas yet; `warrant ideas extract` and `warrant ideas ideate` make them")
     end
     for _, collected in ipairs(ideas) do
+      saved.stand_ins[collected.id] = collected.is_only_annotated and annotations.row(collected, digest) or nil
       local known = saved.current[collected.id] --[[@as ideas.Annotated?]]
-      if known and not (known.labels and annotations.is_of(known, collected.idea)) then
+      if known and not annotations.is_of(known, collected.idea) then
         saved:retire(collected.id)
       end
     end
@@ -51,19 +62,14 @@ return {
       return { annotation = known.row.annotation, is_new = false }
     end
     local annotation = judge.annotate(model, collected, outlines[collected.paper_id], flags.max_tokens)
-    saved:add({
-      paper_id = collected.paper_id,
-      source = collected.source,
-      condition = steering.stored(collected.condition),
-      idea = collected.idea,
-      annotation = annotation,
-      judge = model.name,
-      digest = digest,
-    })
+    local row = annotations.row(collected, digest)
+    row.annotation, row.judge = annotation, model.name
+    saved:add(collected.id, row)
     return { annotation = annotation, is_new = true }
   end,
 
   finish = function(rows, flags)
+    saved:tidy()
     run.record({ output = flags.annotations })
     return ledger.progress(rows, "ideas are labelled")
   end,

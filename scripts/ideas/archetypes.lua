@@ -1,17 +1,16 @@
 local annotations = require("ideas.annotations")
+local archetypes = require("ideas.archetypes")
 local asking = require("ideas.asking")
 local blinding = require("ideas.blinding")
 local collection = require("ideas.collection")
-local episodes = require("ideas.ideation.episodes")
 local families = require("ideas.families")
 local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
-local jsonl = require("warrant.jsonl")
+local holdings = require("ideas.holdings")
 local ledger = require("ideas.ledger")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
 local operations = require("ideas.analysis.operations")
-local papers = require("ideas.papers")
 local places = require("ideas.places")
 local prompts = require("ideas.prompts")
 local run = require("warrant.run")
@@ -25,38 +24,54 @@ local FEWEST_WORDS = 4
 ---@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>
 local model, digest, saved, outlines
 
----@param path string
----@return ideas.Saved[]
-local function read(path)
-  local all = {}
-  for row, line in jsonl.rows(path, { resume = model ~= nil }) do
-    local fields = papers.fields(row)
-    if not (papers.text(fields.key) and fields.key:find("^.+|[^|]+|[^|]*$") and type(fields.archetype) == "string") then
-      run.stop(('%s:%d: a row needs an archetype, and a key such as "PAPER|SOURCE|CONDITION"'):format(path, line))
-    end
-    table.insert(all, { key = text.trim(fields.key), digest = papers.text(fields.digest), row = row, fields = fields })
-  end
-  return all
-end
-
----The study's ideas, and then the saved rows of any that it no longer has.
+---The study's ideas, and then the saved rows of any that came from elsewhere.
 ---@param flags table
 ---@return table[]
 local function items_to_write(flags)
   model = llm.open(flags.provider)
   digest = asking.digest(model, { prompts.archetype, SCHEMA, blinding.rules })
-  saved, outlines = ledger.open(flags.archetypes, read, digest, flags.redo), collection.outlines(flags.papers_dir)
-  local annotated = fs.exists(flags.annotations) and annotations.read(flags.annotations, true) or nil
-  local items, has_idea = collection.ideas(outlines, episodes.load(flags.runs_dir), annotated), {}
+  local lock, held = ledger.lock(flags.archetypes), holdings.load(flags, "shown")
+  saved = ledger.open(flags.archetypes, {
+    lock = lock,
+    digest = digest,
+    redo = flags.redo,
+    read = function(path)
+      return archetypes.read(path, true)
+    end,
+    is_stale = function(row)
+      return holdings.is_stale(held, row, archetypes.is_of)
+    end,
+  })
+  outlines = held.outlines
+  local annotated = fs.exists(flags.annotations) and annotations.read(flags.annotations, true) or {}
+  local items, has_idea = collection.ideas(held, annotated), {}
   for _, collected in ipairs(items) do
     local known = saved.current[collected.id]
-    if known and known.row.idea_digest and known.row.idea_digest ~= asking.fingerprint(collected.idea) then
+    if known and not archetypes.is_of(known, collected.idea) then
       saved:retire(collected.id)
     end
     has_idea[collected.id] = true
   end
   for _, known in ipairs(saved.all) do
     items[#items + 1] = not has_idea[known.key] and saved.current[known.key] == known and { id = known.key } or nil
+  end
+  return items
+end
+
+---@param flags table
+---@return table[]
+local function saved_items(flags)
+  local is_missing, is_named, items = not fs.exists(flags.archetypes), flags.archetypes ~= DEFAULT_FILE, {}
+  if is_missing and (is_named or not places.is_sample(flags.papers_dir)) then
+    run.stop(flags.archetypes .. " does not exist; give --provider to have a model write it")
+  end
+  local all = archetypes.read(is_missing and SAMPLE or flags.archetypes)
+  all = holdings.to_analyse(flags, all, archetypes.is_of, is_named)
+  for _, known in ipairs(all) do
+    items[#items + 1] = not known.is_pending and { id = known.key, known = known } or nil
+  end
+  if #items < #all then
+    run.warn(("rows with an empty archetype, which are left out: %d"):format(#all - #items))
   end
   return items
 end
@@ -71,11 +86,12 @@ local function write(collected, flags)
     return #text.words(value.archetype) < FEWEST_WORDS and ("the archetype is no sentence: %q"):format(value.archetype)
       or nil
   end).archetype)
-  saved:add({
+  saved:add(collected.id, {
     key = collected.id,
     archetype = archetype,
     model = model.name,
     digest = digest,
+    imported = collected.is_imported or nil,
     idea_digest = asking.fingerprint(collected.idea),
   })
   return archetype
@@ -97,17 +113,8 @@ return {
   },
 
   items = function(flags)
-    if flags.provider then
-      return items_to_write(flags)
-    end
-    local is_missing, items = not fs.exists(flags.archetypes), {}
-    if is_missing and not (flags.archetypes == DEFAULT_FILE and places.is_sample(flags.papers_dir)) then
-      run.stop(flags.archetypes .. " does not exist; give --provider to have a model write it")
-    end
-    for position, known in ipairs(read(is_missing and SAMPLE or flags.archetypes)) do
-      items[position] = { id = known.key, known = known }
-    end
-    return items
+    places.must_exist(flags, "papers_dir", "runs_dir", "annotations")
+    return flags.provider and items_to_write(flags) or saved_items(flags)
   end,
 
   row = function(item, flags)
@@ -127,20 +134,22 @@ return {
   group = "paper_id",
 
   finish = function(rows, flags)
-    local archetypes = {}
-    for _, row in ipairs(rows) do
-      archetypes[#archetypes + 1] = ledger.is_done(row) and row or nil
+    if saved then
+      saved:tidy()
     end
-    if #archetypes == 0 then
+    local done = {}
+    for _, row in ipairs(rows) do
+      done[#done + 1] = ledger.is_done(row) and row or nil
+    end
+    if #done == 0 then
       run.stop("there is no archetype to analyse")
     end
     local folder = flags.into or run.dir()
-    local sheets =
-      { operations.enrichment(groups.of(archetypes, false)), operations.clusters(archetypes, flags.clusters) }
+    local sheets = { operations.enrichment(groups.of(done, false)), operations.clusters(done, flags.clusters) }
     run.record({ enrichment = sheet.flat(sheets[1]), clusters = sheet.flat(sheets[2]), folder = folder })
     local shown = sheet.publish(sheets, folder)
     run.log("the CSV files are in " .. folder)
-    return shown .. "\n" .. (operations.unplaced_verbs(archetypes) or "")
+    return shown .. "\n" .. (operations.unplaced_verbs(done) or "")
   end,
 
   metrics = {

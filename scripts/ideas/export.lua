@@ -1,9 +1,9 @@
 local annotations = require("ideas.annotations")
 local collection = require("ideas.collection")
 local csv = require("warrant.csv")
-local episodes = require("ideas.ideation.episodes")
 local exports = require("ideas.exports")
 local fs = require("warrant.fs")
+local holdings = require("ideas.holdings")
 local jsonl = require("warrant.jsonl")
 local places = require("ideas.places")
 local representation = require("ideas.analysis.representation")
@@ -68,10 +68,12 @@ return {
   },
 
   main = function(flags)
-    local path, saved, chosen = places.annotations(flags), episodes.load(flags.runs_dir), {}
-    local has_file = fs.exists(path) or path ~= places.flags.annotations.default and #saved.all == 0
-    local annotated, outlines = has_file and annotations.read(path) or {}, collection.outlines(flags.papers_dir)
-    local ideas = collection.ideas(outlines, saved, annotated)
+    places.must_exist(flags, "papers_dir", "runs_dir", "annotations")
+    local path, held, chosen = places.annotations(flags), holdings.load(flags), {}
+    local saved, outlines = held.episodes, held.outlines
+    local has_file = fs.exists(path) or path == places.sample_annotations and #saved.all == 0
+    local annotated = has_file and annotations.read(path) or {}
+    local ideas = collection.ideas(held, annotated)
     if #ideas == 0 and #saved.all == 0 then
       run.stop("there are no ideas yet; `warrant ideas extract` and `warrant ideas ideate` make them")
     end

@@ -55,8 +55,13 @@ return {
       local origin = paper and paper.idea and assert(record).idea_origin
       local is_outdated = type(origin) == "table" and origin.digest ~= state.digest
       local is_done = paper and paper.idea and not flags.force and not is_outdated
-      items[position] =
-        { id = paper and paper.paper_id or entry.path, entry = entry, idea = is_done and assert(paper).idea }
+      items[position] = {
+        id = paper and paper.paper_id or entry.path,
+        entry = entry,
+        idea = is_done and assert(paper).idea,
+        -- The cache would give the same idea back.
+        sample = type(origin) == "table" and not is_outdated and (math.tointeger(origin.sample) or 1) + 1 or 1,
+      }
       outdated = outdated + (is_outdated and 1 or 0)
       if entry.sample then
         corpus.write(entry.path, json.decode(entry.sample))
@@ -81,8 +86,10 @@ return {
       user = prompt_for(item.entry),
       schema = substance.schema,
       max_tokens = flags.max_tokens,
+      sample = item.sample,
     }
-    local idea = substance.read(asking.for_value(state.model, request, substance.complaint))
+    local value, sample = asking.for_value(state.model, request, substance.complaint)
+    local idea = substance.read(value)
     local _, record = read(item.entry)
     if type(record.idea) == "table" and json.encode(record.idea) ~= json.encode(idea) then
       ledger.supersede(
@@ -90,7 +97,7 @@ return {
         { paper_id = item.id, idea = record.idea, idea_origin = record.idea_origin }
       )
     end
-    record.idea, record.idea_origin = idea, { model = state.model.name, digest = state.digest }
+    record.idea, record.idea_origin = idea, { model = state.model.name, digest = state.digest, sample = sample }
     corpus.write(item.entry.path, record)
     return { idea = idea, is_new = true }
   end,

@@ -7,6 +7,7 @@ local metrics = require("warrant.metrics")
 local places = require("ideas.places")
 local plan = require("ideas.ideation.plan")
 local preview = require("ideas.ideation.preview")
+local redraws = require("ideas.ideation.redraws")
 local run = require("warrant.run")
 local runner = require("ideas.ideation.runner")
 local steering = require("ideas.steering")
@@ -57,10 +58,11 @@ return {
     local entries = corpus.entries(flags.papers_dir)
     entries = corpus.first(flags.papers and corpus.select(entries, flags.papers) or entries, flags.limit)
     current, saved = study.new(llm.open(flags.provider or "anthropic"), flags), episodes.load(flags.runs_dir)
-    local planned = plan.jobs(current, entries, conditions, saved, flags.redo)
+    local planned, wanted = plan.jobs(current, entries, conditions, saved, flags.redo, redraws.read(flags.runs_dir)), {}
     for _, job in ipairs(planned) do
-      jobs[job.id] = job
+      jobs[job.id], wanted[job.id] = job, job.redraws
     end
+    redraws.update(flags.runs_dir, flags.dry_run and {} or wanted)
     return planned
   end,
 
@@ -71,7 +73,7 @@ return {
       return { to_do = not job.done }
     end
     local episode, is_new = job.done, false
-    if not episode then
+    if not episode or job.replaces[1] then
       episode, is_new = runner.run(current, job, flags.runs_dir)
     end
     local row = {
@@ -107,6 +109,13 @@ return {
   end,
 
   finish = function(rows, flags)
+    local drawn = {}
+    for _, row in ipairs(rows) do
+      if row.transcript and flags.redo then
+        drawn[row.id] = false
+      end
+    end
+    redraws.update(flags.runs_dir, drawn)
     return flags.dry_run and dry_run(rows) or ledger.progress(rows, "episodes have an idea")
   end,
 

@@ -2,6 +2,7 @@ local blinding, steering = require("ideas.blinding"), require("ideas.steering")
 local families, leaks, pdfs = require("ideas.families"), require("ideas.leaks"), require("ideas.ingest.pdfs")
 local openalex, substance, titles =
   require("ideas.ingest.openalex"), require("ideas.substance"), require("ideas.titles")
+local phrases = require("ideas.phrases")
 local test, text, tools = require("warrant.test"), require("warrant.text"), require("ideas.tools")
 
 local REAL = "Sensors that sample at a fixed rate either miss the peak of a flood or drain their batteries "
@@ -70,13 +71,30 @@ test.case("the paper, its text and its name are taken out of its sources", funct
       { source_id = "a", title = "RAIN TRIGGERED SAMPLING FOR RIVERS (report)", abstract = OTHER },
       { source_id = "b", title = "A preprint", abstract = OTHER, full_text = "Draft. " .. REAL:gsub("weeks", "days") },
       { source_id = "c", title = "A citer", abstract = "See é rain-triggered\nsampling for Rivers, 2020." },
+      { source_id = "d", title = "A survey", abstract = "", full_text = REAL .. OTHER .. " And then some more words." },
+      { source_id = "e", title = "A scan", abstract = "“Raín–Trig-\ngered: samplingfor rivers” hidden_id_2020" },
     },
   }
   leaks.remove(paper, leaks.find(paper))
   test.equal(paper.sources, {
-    { source_id = "b", title = "A preprint", abstract = OTHER },
     { source_id = "c", title = "A citer", abstract = "See é [...], 2020." },
+    { source_id = "d", title = "A survey", abstract = "" },
+    { source_id = "e", title = "A scan", abstract = "“[...]” [...]" },
   })
+end)
+
+test.case("a phrase is masked wherever it stands, among any characters", function()
+  local marks = { " ", "-\n", "—", "\u{301}", "\u{ad}", "", "’" }
+  local others = { "ﬁ", "İ", "½", "漢", "ß", "x ", "㎒", "𝐀", "\u{301}", "!" }
+  local key = "thequickbrownfoxjumpsoverthedog"
+  for _ = 1, 300 do
+    local around = others[math.random(#others)] .. others[math.random(#others)]
+    local broken = key:sub(1, -2):gsub(".", function(letter)
+      return letter .. marks[math.random(#marks)]
+    end) .. "G"
+    local masked = phrases.masked(around .. broken .. around .. broken, { key })
+    test.equal(masked, (around .. phrases.mask):rep(2))
+  end
 end)
 
 test.case("a search's offsets are those that read_span takes", function()
@@ -131,4 +149,12 @@ test.case("no spelling of a label reaches the judge, whoever wrote the idea", fu
   test.equal(blinding.of(collected).motivation, "As [...], a [...].")
   local steered = text.fold(steering.text({ pattern = "scope_mismatch", paradigm = "formal_derivation" }))
   assert(not steered:find("scope mismatch") and not steered:find("formal derivation"), steered)
+end)
+
+test.case("the sample's ids are those of its papers", function()
+  local places, ids = require("ideas.places"), {}
+  for record in require("warrant.jsonl").rows(places.sample_papers) do
+    table.insert(ids, record.paper_id)
+  end
+  test.equal(ids, places.sample_ids)
 end)

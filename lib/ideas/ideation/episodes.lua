@@ -22,24 +22,27 @@ local episodes = {}
 ---@field input_tokens integer
 ---@field output_tokens integer
 ---@field ending? string Why it ended with no idea. Nil if it has one, or can go on.
+---@field ended? string The same, as `warrant.Outcome` names it.
 ---@field is_placeholder? boolean It ended with an idea that would not be accepted now.
 
 ---@class ideas.Episodes
 ---@field by_key table<string, ideas.Episode>
 ---@field all ideas.Episode[]
+---@field unreadable string[] Paths.
 
 ---@param episode ideas.Episode
 ---@param kind string
 ---@param payload table
 local function add_row(episode, kind, payload)
   if kind == "assistant_message" then
-    episode.turns, episode.ending = episode.turns + 1, nil
+    episode.turns, episode.ending, episode.ended = episode.turns + 1, nil, nil
   elseif kind == "usage" and type(payload.usage) == "table" then
     episode.input_tokens = episode.input_tokens + (math.tointeger(payload.usage.input_tokens) or 0)
     episode.output_tokens = episode.output_tokens + (math.tointeger(payload.usage.output_tokens) or 0)
   elseif kind == "error" then
     -- A call that failed can be made again.
     episode.ending = payload.failed ~= true and tostring(payload.message) or nil
+    episode.ended = papers.text(payload.ended)
   elseif kind == "final_idea" then
     local complaint = substance.complaint(payload)
     episode.idea = not complaint and substance.read(payload) or nil
@@ -81,13 +84,14 @@ end
 ---@param folder string
 ---@return ideas.Episodes
 function episodes.load(folder)
-  local saved = { by_key = {}, all = {} }
+  local saved = { by_key = {}, all = {}, unreadable = {} }
   for _, path in ipairs(fs.is_dir(folder) and fs.walk(folder) or {}) do
     local is_read, episode = true, nil
-    if fs.name(path):find("^[^.].*%.jsonl$") then
+    if fs.name(path):find("^[^.].*%.jsonl$") and fs.name(fs.parent(path) or "") ~= places.replacements then
       is_read, episode = pcall(episodes.read, path)
     end
     if not is_read and fs.exists(path) then
+      table.insert(saved.unreadable, path)
       run.warn(("a transcript is left out: %s"):format(episode))
     elseif is_read and episode then
       local key = annotations.key(episode)
@@ -104,18 +108,24 @@ end
 ---@param max_turns integer
 ---@return boolean
 function episodes.may_go_on(episode, max_turns)
-  return not episode.ending or episode.turns < max_turns and episode.ending:find("limit of turns") ~= nil
+  return not episode.ending or episode.turns < max_turns and episode.ended == "max_turns"
 end
 
----Moves a transcript out of the study.
+---Tells an episode from the others that have had its key.
+---@param episode { attempt: integer, digest?: string, sources_digest?: string }
+---@return string
+function episodes.version(episode)
+  return ("%d %s %s"):format(episode.attempt, episode.digest, episode.sources_digest)
+end
+
+---Copies a transcript to where replaced work is kept.
 ---@param episode ideas.Episode
-function episodes.supersede(episode)
+function episodes.archive(episode)
   local folder = fs.join(places.superseded, "runs", fs.safe_name(episode.paper_id))
   fs.write(
     fs.join(folder, ("%s.%s.jsonl"):format(fs.stem(episode.path), fs.digest(episode.path):sub(1, 8))),
     fs.read(episode.path)
   )
-  fs.remove(episode.path)
 end
 
 ---Says what a reader of these episodes' ideas should know.

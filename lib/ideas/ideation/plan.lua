@@ -22,7 +22,8 @@ local plan = {}
 ---@field condition ideas.Condition
 ---@field seed ideas.Seed
 ---@field done? ideas.Episode The one that gives its idea already.
----@field replaces ideas.Episode[] Those that must make way first.
+---@field replaces ideas.Episode[] Those that make way for it.
+---@field redraws? string The version of the finished episode that it draws again.
 ---@field attempt integer
 
 ---@param entries ideas.Entry[]
@@ -96,18 +97,34 @@ local function settle(job, saved, is_void, max_turns)
   end
 end
 
----With `redo` and nothing out of date or missing, each episode is drawn again. Otherwise only those are, so that a
----`--redo` that was killed can be given again.
+---With `redo` and nothing out of date, missing or left by an earlier `--redo`, each episode is drawn again. Otherwise
+---only those are, so that a `--redo` that was killed can be given again.
 ---@param jobs ideas.Job[]
-local function draw_again_if_complete(jobs)
+---@param wanted table<string, string> What earlier runs set out to draw again.
+---@param redo boolean
+local function draw_again(jobs, wanted, redo)
+  local left, done, is_complete = {}, {}, true
   for _, job in ipairs(jobs) do
-    if not job.done and not job.seed.problem then
-      return
+    if not job.seed.problem then
+      is_complete = is_complete and job.done ~= nil and not job.replaces[1]
+      done[#done + 1] = job.done and job
+      left[#left + 1] = job.done and wanted[job.id] == episodes.version(job.done) and job or nil
     end
   end
-  run.log("nothing is out of date, so --redo draws each of these episodes again")
-  for _, job in ipairs(jobs) do
-    job.replaces, job.attempt, job.done = { job.done }, job.done and job.done.attempt + 1 or 1, nil
+  if not redo then
+    if left[1] then
+      run.warn(("a --redo stopped before it drew %d of these episodes again; --redo goes on with it"):format(#left))
+    end
+    return
+  elseif left[1] then
+    run.log(("an earlier --redo has %d of these episodes still to draw again"):format(#left))
+  elseif is_complete then
+    run.log("nothing is out of date, so --redo draws each of these episodes again")
+    left = done
+  end
+  for _, job in ipairs(left) do
+    table.insert(job.replaces, job.done)
+    job.redraws, job.attempt, job.done = episodes.version(job.done), job.done.attempt + 1, nil
   end
 end
 
@@ -116,8 +133,9 @@ end
 ---@param conditions ideas.Condition[]
 ---@param saved ideas.Episodes
 ---@param redo boolean
+---@param redraws table<string, string> As `ideas.ideation.redraws` lists them.
 ---@return ideas.Job[]
-function plan.jobs(of, entries, conditions, saved, redo)
+function plan.jobs(of, entries, conditions, saved, redo, redraws)
   local own, by_key, other_model = {}, {}, nil
   for _, episode in ipairs(saved.all) do
     local key = annotations.key(episode)
@@ -156,9 +174,7 @@ function plan.jobs(of, entries, conditions, saved, redo)
       table.insert(jobs, job)
     end
   end
-  if redo then
-    draw_again_if_complete(jobs)
-  end
+  draw_again(jobs, redraws, redo)
   if changed > 0 then
     run.warn(("%d episodes that are out of date are not among those selected, and stay as they are"):format(changed))
   end

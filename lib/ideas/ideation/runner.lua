@@ -3,6 +3,7 @@
 local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
 local fs = require("warrant.fs")
+local places = require("ideas.places")
 local plan = require("ideas.ideation.plan")
 local prompts = require("ideas.prompts")
 local run = require("warrant.run")
@@ -50,31 +51,69 @@ local function converse(of, job, path, attempt)
   of.model:episode(request)
 end
 
+---@param job ideas.Job
+---@return ideas.Episode[] replaced Without those that another process has replaced since the plan was made.
+local function still_to_replace(job)
+  local replaced = {}
+  for _, planned in ipairs(job.replaces) do
+    local now = on_disk(planned.path)
+    replaced[#replaced + 1] = now and episodes.version(now) == episodes.version(planned) and now or nil
+  end
+  return replaced
+end
+
+---@param of ideas.Study
+---@param job ideas.Job
+---@param path string
+---@param is_replacement boolean
+---@return ideas.Episode episode, boolean is_new
+local function bring_to_end(of, job, path, is_replacement)
+  local found = on_disk(path)
+  local wanted =
+    { attempt = job.attempt, digest = study.digest(of, job.condition), sources_digest = job.seed.sources_digest }
+  -- Left by a run under other prompts or tools, and not seen by the plan.
+  if found and (is_replacement or found.turns == 0) and episodes.version(found) ~= episodes.version(wanted) then
+    if found.turns > 0 then
+      episodes.archive(found)
+    end
+    fs.remove(path)
+    found = nil
+  end
+  if found and (found.idea or not episodes.may_go_on(found, of.max_turns)) then
+    return found, is_replacement
+  end
+  converse(of, job, path, found and found.attempt or job.attempt)
+  return assert(episodes.read(path)), true
+end
+
+---What a job replaces stays in the study until the new episode has ended, so a failed call or a kill takes nothing.
 ---@param of ideas.Study
 ---@param job ideas.Job
 ---@param runs_dir string
 ---@return ideas.Episode episode, boolean is_new
 function runner.run(of, job, runs_dir)
-  local path = fs.join(runs_dir, fs.safe_name(job.paper_id), fs.safe_name(plan.run_id(job)) .. ".jsonl")
+  local name = fs.safe_name(plan.run_id(job)) .. ".jsonl"
+  local path = fs.join(runs_dir, fs.safe_name(job.paper_id), name)
   local _ <close> = run.lock("ideas episode " .. job.id)
-  for _, planned in ipairs(job.replaces) do
-    local now = on_disk(planned.path)
-    -- Otherwise another process has replaced it since the plan was made.
-    if
-      now
-      and now.attempt == planned.attempt
-      and now.digest == planned.digest
-      and now.sources_digest == planned.sources_digest
-    then
-      episodes.supersede(now)
+  local replaced, episode, is_new = still_to_replace(job), job.done, false
+  if not episode then
+    local place = replaced[1] and fs.join(runs_dir, places.replacements, name) or path
+    episode, is_new = bring_to_end(of, job, place, place ~= path)
+  end
+  for _, old in ipairs(replaced) do
+    episodes.archive(old)
+  end
+  if replaced[1] and not job.done then
+    fs.mkdir(assert(fs.parent(path)))
+    assert(os.rename(episode.path, path))
+    episode.path = path
+  end
+  for _, old in ipairs(replaced) do
+    if not fs.is_same(old.path, episode.path) then
+      fs.remove(old.path)
     end
   end
-  local found = on_disk(path)
-  if found and (found.idea or not episodes.may_go_on(found, of.max_turns)) then
-    return found, false
-  end
-  converse(of, job, path, found and found.attempt or job.attempt)
-  return assert(episodes.read(path)), true
+  return episode, is_new
 end
 
 return runner

@@ -8,6 +8,12 @@ local tools = require("ideas.tools")
 
 local study = {}
 
+---Raise it when the shipped `ideas.tools` or `ideas.substance` comes to answer a model differently.
+local TOOLS_REVISION = 1
+
+---What the tools do, which their declarations do not show.
+local BEHAVIOUR = { TOOLS_REVISION, asking.edit_of("ideas.tools"), asking.edit_of("ideas.substance") }
+
 ---@class ideas.Study
 ---@field model warrant.Llm
 ---@field settings table Of each request.
@@ -64,7 +70,7 @@ function study.digest(of, condition)
   of.digests[name] = of.digests[name]
     or asking.digest(
       of.model,
-      { study.system(condition), wording.user, wording.reminder, study.declared_tools(), of.settings }
+      { study.system(condition), wording.user, wording.reminder, study.declared_tools(), BEHAVIOUR, of.settings }
     )
   return of.digests[name]
 end

@@ -6,14 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use super::{METHOD, MOTIVATION, RIVERS, ideas, obliging, paper, submit, summary};
+use super::{METHOD, MOTIVATION, RIVERS, ideas, obliging, paper, submit, summary, transcripts};
 use crate::llm::stand_in::{Answer, Asked, StandIn, call, refuse, say};
 use crate::workspace::{Outcome, Workspace, column, rows, wait_until};
-
-fn transcripts(workspace: &Workspace, folder: &str) -> Vec<Vec<Value>> {
-    let files = walkdir::WalkDir::new(workspace.path(folder)).sort_by_file_name().into_iter().flatten();
-    files.filter(|file| file.file_type().is_file()).map(|file| rows(workspace, file.path().to_str().unwrap())).collect()
-}
 
 fn of_kind<'a>(transcript: &'a [Value], kind: &str) -> Vec<&'a Value> {
     transcript.iter().filter(|row| row["kind"] == kind).map(|row| &row["payload"]).collect()
@@ -112,7 +107,8 @@ fn an_episode_with_no_idea_fails_its_item_and_gets_a_new_attempt() {
     ideas(&workspace, &ideate).exits(1).prints("0 of 1 episodes").says("no idea after 3 turns");
     ideas(&workspace, &[&ideate[..], &["--max-turns", "1"]].concat()).exits(1).says("limit of turns");
     assert_eq!((&summary(&workspace, &ideate)["metrics"]["mean_attempts"], server.count()), (&json!(2.0), 5));
-    assert_eq!(of_kind(&transcripts(&workspace, "data/superseded")[0], "user_message").len(), 2);
+    let first = &transcripts(&workspace, "data/superseded")[0];
+    assert_eq!((of_kind(first, "user_message").len(), &of_kind(first, "error")[0]["ended"]), (2, &json!("answered")));
     ideas(&workspace, &["ideate", "--provider", &provider, "--conditions", "evidence_gap"])
         .fails_plainly(2, "PATTERN__PARADIGM");
     ideas(&workspace, &["ideate", "--provider", &provider, "--papers", "x"]).fails_plainly(2, "no paper 'x'");

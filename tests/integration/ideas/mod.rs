@@ -3,11 +3,12 @@
 mod analysis;
 mod ideation;
 mod ingest;
+mod replacing;
 
 use serde_json::{Value, json};
 
 use crate::llm::stand_in::{Answer, Asked, call, say};
-use crate::workspace::{Outcome, Workspace};
+use crate::workspace::{Outcome, Workspace, rows};
 
 const RIVERS: &str = "adaptive-sampling-for-river-sensors-2021";
 const MOTIVATION: &str = "Gauges on small streams are read too seldom to show how fast a flood builds, so warnings rest on \
@@ -26,6 +27,11 @@ fn summary(workspace: &Workspace, arguments: &[&str]) -> Value {
 
 fn paper(workspace: &Workspace, id: &str) -> Value {
     serde_json::from_str(&workspace.read(&format!("data/papers/{id}.json"))).unwrap()
+}
+
+fn transcripts(workspace: &Workspace, folder: &str) -> Vec<Vec<Value>> {
+    let files = walkdir::WalkDir::new(workspace.path(folder)).sort_by_file_name().into_iter().flatten();
+    files.filter(|file| file.file_type().is_file()).map(|file| rows(workspace, file.path().to_str().unwrap())).collect()
 }
 
 fn submit(turn: usize, motivation: &str) -> Answer {

@@ -1,0 +1,45 @@
+---Reads a file of archetypes. A row of the wrong shape stops the run with its file and line.
+
+local asking = require("ideas.asking")
+local jsonl = require("warrant.jsonl")
+local ledger = require("ideas.ledger")
+local papers = require("ideas.papers")
+local run = require("warrant.run")
+local text = require("warrant.text")
+
+local archetypes = {}
+
+---@param path string
+---@param may_be_torn? boolean Passes over a last line that a kill left half-written.
+---@return ideas.Saved[]
+function archetypes.read(path, may_be_torn)
+  local all = {}
+  for row, line in jsonl.rows(path, { resume = may_be_torn }) do
+    local fields = papers.fields(row)
+    local key = text.trim(papers.text(fields.key) or "")
+    local paper_id, digest = key:match("^(.+)|[^|]+|[^|]*$"), papers.text(fields.digest)
+    if not (paper_id and type(fields.archetype) == "string") then
+      run.stop(('%s:%d: a row needs an archetype, and a key such as "PAPER|SOURCE|CONDITION"'):format(path, line))
+    end
+    table.insert(all, {
+      key = key,
+      paper_id = paper_id,
+      digest = digest,
+      is_imported = fields.imported == true or not digest,
+      is_pending = text.fold(fields.archetype) == "",
+      row = row,
+      fields = fields,
+    })
+  end
+  return ledger.without_filled(all)
+end
+
+---Whether a row was made for the idea as it is now. One that does not say is taken to be.
+---@param saved ideas.Saved
+---@param idea ideas.Idea
+---@return boolean
+function archetypes.is_of(saved, idea)
+  return not saved.row.idea_digest or saved.row.idea_digest == asking.fingerprint(idea)
+end
+
+return archetypes
