@@ -1,3 +1,4 @@
+local corpus = require("ideas.corpus")
 local fs = require("warrant.fs")
 local ingest = require("ideas.ingest")
 local jsonl = require("warrant.jsonl")
@@ -47,6 +48,17 @@ local function wanted_dois(flags)
   return dois
 end
 
+---`extract` in an empty folder writes the sample there, where it would count among real papers.
+---@param papers_dir string
+local function warn_of_samples(papers_dir)
+  for _, paper_id in ipairs(places.sample_ids) do
+    local path = corpus.path(papers_dir, paper_id)
+    if fs.exists(path) then
+      run.warn(path .. " is an invented paper of the sample, and counts as a real one until it is removed")
+    end
+  end
+end
+
 ---@type warrant.Command
 return {
   about = "Make the corpus from a source repository or a JSONL file, with each paper kept out of its sources",
@@ -68,7 +80,7 @@ return {
       run.misuse("give --source-repo DIR or --from FILE; the sample goes only into a workspace with no corpus")
     end
     local _ <close> = ledger.lock(flags.papers_dir)
-    local state = { flags = flags, abstracts = openalex.cached(flags.cache_dir), places = {}, tally = {} }
+    local state = { flags = flags, abstracts = openalex.cached(flags.cache_dir), works = {}, tally = {} }
     local tally, rows, options = state.tally, {}, { url = flags.openalex_url, cache_dir = flags.cache_dir }
     for _, name in ipairs(COUNTS) do
       tally[name] = 0
@@ -93,6 +105,9 @@ return {
     jsonl.write(output, rows)
     run.record({ metrics = tally, output = output, papers_dir = flags.papers_dir })
     run.log(("%d papers are written to %s"):format(tally.papers_written, flags.papers_dir))
+    if (flags.source_repo or flags.from or places.sample_papers) ~= places.sample_papers then
+      warn_of_samples(flags.papers_dir)
+    end
     if tally.papers_skipped > 0 then
       run.log(
         ("%d have no title or fewer than %d sources; %s says which"):format(

@@ -8,6 +8,7 @@ local leaks = require("ideas.leaks")
 local openalex = require("ideas.ingest.openalex")
 local papers = require("ideas.papers")
 local records = require("warrant.records")
+local text = require("warrant.text")
 local titles = require("ideas.titles")
 
 local ingest = {}
@@ -30,11 +31,34 @@ function ingest.rows(path)
   end
 end
 
+---@param record table
+---@param other table
+---@return boolean
+local function is_same_work(record, other)
+  local year, other_year = math.tointeger(record.year), math.tointeger(other.year)
+  return titles.read(record.title).key == titles.read(other.title).key and (year or other_year) == (other_year or year)
+end
+
+---A slug is cut short, as althist's are, so it may be another paper's. Then the year, or else a digest, is added.
+---@param record table
+---@param state ideas.Ingestion
+---@return string
+local function free_id(record, state)
+  local slug, year = titles.slug(record.title, record.year), math.tointeger(record.year)
+  for _, id in ipairs({ slug, year and ("%s-%d"):format(slug, year) }) do
+    local path = corpus.path(state.flags.papers_dir, id)
+    local holder = state.works[id] or fs.exists(path) and corpus.record({ path = path })
+    if type(holder) ~= "table" or type(holder.title) ~= "string" or is_same_work(record, holder) then
+      return id
+    end
+  end
+  return ("%s-%s"):format(slug, text.digest(("%s %s"):format(titles.read(record.title).key, year)):sub(1, 6))
+end
+
 ---A source that is listed twice counts once. Another with the same slug gets a number.
 ---@param record table
-local function give_ids(record)
+local function give_source_ids(record)
   local sources, by_id = {}, {}
-  record.paper_id = records.id(record.paper_id) or titles.slug(record.title, record.year)
   for _, source in ipairs(record.sources) do
     local given = records.id(source.source_id)
     local id, number = given or titles.slug(source.title, source.year), 1
@@ -98,7 +122,7 @@ end
 ---@class ideas.Ingestion
 ---@field flags table
 ---@field abstracts ideas.Abstracts
----@field places table<string, string> Of the papers so far, by id.
+---@field works table<string, { title: string, year: any, place: string }> The papers so far, by id.
 ---@field tally table<string, integer>
 
 ---@param candidate ideas.Candidate
@@ -106,12 +130,13 @@ end
 ---@return string? skipped Why it was not written.
 function ingest.write(candidate, state)
   local record, least, tally = assert(candidate.record), state.flags.min_sources, state.tally
-  give_ids(record)
+  record.paper_id = records.id(record.paper_id) or free_id(record, state)
+  give_source_ids(record)
   local path = corpus.path(state.flags.papers_dir, record.paper_id)
-  if state.places[record.paper_id] then
-    error(("the paper_id %s is already at %s"):format(record.paper_id, state.places[record.paper_id]), 0)
+  if state.works[record.paper_id] then
+    error(("the paper_id %s is already at %s"):format(record.paper_id, state.works[record.paper_id].place), 0)
   end
-  state.places[record.paper_id] = candidate.place
+  state.works[record.paper_id] = { title = record.title, year = record.year, place = candidate.place }
   if #record.sources >= least then
     if candidate.add_texts then
       candidate.add_texts(tally)

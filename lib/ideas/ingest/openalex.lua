@@ -89,7 +89,8 @@ end
 
 ---@param base string
 ---@param doi string
----@return string|false|nil
+---@return string|false|nil abstract Nil if the answer is neither the work nor that there is none.
+---@return string? problem
 local function fetch_one(base, doi)
   local escaped = doi
     :gsub("[^%w._/-]", function(byte)
@@ -97,7 +98,12 @@ local function fetch_one(base, doi)
     end)
     :gsub("/%.", "%%2F.")
   local status, work = get(base .. "/works/doi:" .. escaped, { select = SELECT })
-  return status == 200 and abstract_of(assert(work))
+  if status == 404 then
+    return false
+  elseif status == 200 and work and (work.id or work.doi or work.abstract_inverted_index) then
+    return abstract_of(work)
+  end
+  return nil, ("OpenAlex answered for %s with status %d and no work"):format(doi, status)
 end
 
 ---@param base string
@@ -115,7 +121,7 @@ local function fetch_batch(base, dois)
       found[doi] = found[doi] or abstract_of(work)
     end
     local count = type(page.meta) == "table" and math.tointeger(page.meta.count)
-    for _, doi in ipairs((count or 0) <= #page.results and dois or {}) do
+    for _, doi in ipairs(count and count <= #page.results and dois or {}) do
       found[doi] = found[doi] or false
     end
   end
@@ -137,6 +143,7 @@ function openalex.fetch(abstracts, dois, options)
     end
   end
   run.log(("asking OpenAlex for %d abstracts"):format(wanted))
+  local refusal
   local problem = task.attempt(function()
     for _, batch in ipairs(batches) do
       local listable = {}
@@ -146,12 +153,18 @@ function openalex.fetch(abstracts, dois, options)
       end
       local found = #listable > 0 and fetch_batch(base, listable) or {}
       for _, doi in ipairs(batch) do
-        abstracts[doi] = found[doi] or found[doi] == nil and fetch_one(base, doi)
-        jsonl.append(cache_path(options.cache_dir), { doi = doi, abstract = abstracts[doi] or json.null })
-        done = done + 1
+        if found[doi] == nil then
+          local complaint
+          found[doi], complaint = fetch_one(base, doi)
+          refusal = refusal or complaint
+        end
+        if found[doi] ~= nil then
+          abstracts[doi], done = found[doi], done + 1
+          jsonl.append(cache_path(options.cache_dir), { doi = doi, abstract = found[doi] or json.null })
+        end
       end
     end
-  end)
+  end) or refusal
   return problem
     and ("%d abstracts could not be fetched, and the next run asks again: %s"):format(wanted - done, problem)
 end

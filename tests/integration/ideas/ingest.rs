@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{METHOD, MOTIVATION, ideas, paper, summary};
 use crate::server::{Server, header, reply};
-use crate::workspace::{Outcome, Workspace, column};
+use crate::workspace::{Outcome, Workspace, column, lines, rows};
 
 fn source(id: &str) -> Value {
     json!({ "source_id": id, "title": format!("Work {id}"), "abstract": "Text." })
@@ -17,7 +17,7 @@ fn source(id: &str) -> Value {
 fn rows_are_cleared_of_leaks_and_a_second_ingest_keeps_what_was_added() {
     let (twin, copy) = (
         json!({ "title": "CAMERAS  at gauges" }),
-        json!({ "title": "A draft", "year": 2001, "full_text": MOTIVATION }),
+        json!({ "title": "A draft", "year": 2001, "full_text": format!("{MOTIVATION} {METHOD} And a good many further words follow.") }),
     );
     let rows = [
         json!({ "title": "Caméras at Gauges!", "year": 2020, "abstract": MOTIVATION, "venue": "V", "sources": [source("a"), twin, copy] }),
@@ -126,4 +126,34 @@ fn abstracts_are_fetched_in_batches_and_only_definite_answers_are_cached() {
     workspace.write("repo/papers/Work 7.pdf", "%PDF");
     let bare = workspace.command(&["ideas", "ingest", "--source-repo", "repo"]).env("PATH", "").output().unwrap();
     Outcome::from(bare).fails_plainly(1, "apt install poppler-utils");
+}
+
+#[test]
+fn a_refused_request_is_no_absence() {
+    let server = Server::start(|request| match request.url().contains("doi:10.1/gone") {
+        true => reply(404, &[], "{}"),
+        false => reply(400, &[], r#"{"error": "bad"}"#),
+    });
+    let sources = json!([{ "title": "A", "doi": "10.1/a" }, { "title": "B", "doi": "10.1/gone" }]);
+    let workspace = Workspace::with(&[("in.jsonl", &json!({ "title": "T", "sources": sources }).to_string())]);
+    let ingest =
+        ["ingest", "--from", "in.jsonl", "--min-sources", "1", "--fetch-abstracts", "--openalex-url", &server.url];
+    ideas(&workspace, &ingest).fails_plainly(1, "1 abstracts could not be fetched").says("status 400");
+    assert_eq!(column(&rows(&workspace, "data/cache/openalex_abstracts.jsonl"), "doi"), json!(["10.1/gone"]));
+}
+
+#[test]
+fn papers_whose_slugs_are_cut_alike_keep_their_own_ids_in_any_order() {
+    let slug = "a-bayesian-method-for-the-induction-of-probabilistic-network";
+    let workspace = Workspace::new();
+    for years in [[2001, 2005], [2005, 2009]] {
+        let title = format!("{slug}s from data");
+        workspace.write(
+            "in.jsonl",
+            lines(&years.map(|year| json!({ "title": title, "year": year, "sources": [source("a")] }))),
+        );
+        summary(&workspace, &["ingest", "--from", "in.jsonl", "--min-sources", "1"]);
+    }
+    let years = ["", "-2005", "-2009"].map(|end| paper(&workspace, &format!("{slug}{end}"))["year"].take());
+    assert_eq!(years, [2001, 2005, 2009]);
 }
