@@ -2,6 +2,7 @@ local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
+local outputs = require("claims.outputs")
 local run = require("warrant.run")
 local validation = require("claims.validation")
 
@@ -54,10 +55,8 @@ return {
   main = function(flags)
     -- Opened first, so that a missing file is reported before what is missing beside it.
     jsonl.rows(flags.file)
-    if flags.write_clean and fs.is_same(flags.write_clean, flags.file) then
-      run.stop("--write-clean would overwrite the rows that it checks; name another file")
-    end
     local claims, corpus = find_sources(flags)
+    outputs.guard("--write-clean", flags.write_clean, { flags.file, corpus, table.unpack(claims) })
     if #claims == 0 then
       run.warn("no claims were found, so c1 is not compared with the gold claim; give --claims")
     end
