@@ -1,5 +1,6 @@
 ---Finds numbers in a text that its source gives otherwise.
 
+local number_words = require("claims.number_words")
 local text = require("warrant.text")
 
 local numbers = {}
@@ -11,15 +12,22 @@ local numbers = {}
 ---@field unit string The sign or word after it, or "".
 ---@field first integer Its first byte.
 
----Numbers that stand alone: not the digits of a name such as p53 or IL-6.
+---Some journals raise the decimal point. Its stand-in has as many bytes, so that places stay.
+local RAISED_POINT, STAND_IN = "(%d)\u{B7}%f[%d]", "%1.\1"
+
+---Numbers in digits that stand alone: not those of a name such as p53 or IL-6.
 ---@param content string
 ---@return claims.Number[]
 function numbers.find(content)
   local found = {}
-  for first, digits in content:gmatch("()(%d[%d.,]*)") do
-    local written = digits:gsub("[.,]+$", "")
-    local plain = (written:gsub(",%d%d%d%f[%D]", "")):find(",") and written:gsub(",", ".") or written:gsub(",", "")
-    local before = content:sub(math.max(first - 2, 1), first - 1)
+  for start, digits in content:gsub(RAISED_POINT, STAND_IN):gmatch("()(%d[%d.,\1]*)") do
+    local before = content:sub(math.max(start - 2, 1), start - 1)
+    -- As in "P < .05", and unlike a full stop with no space after it.
+    local point = before:find("%.$") and not before:find("[%w.%%)%]]%.$") and "." or ""
+    local first, figure = start - #point, point .. digits:gsub("[.,]+$", "")
+    local written = content:sub(first, first + #figure - 1)
+    figure = figure:gsub("\1", "")
+    local plain = (figure:gsub(",%d%d%d%f[%D]", "")):find(",") and figure:gsub(",", ".") or figure:gsub(",", "")
     if tonumber(plain) and not before:find("%a%-?$") then
       local after = content:sub(first + #written, first + #written + 24):lower()
       table.insert(found, {
@@ -34,9 +42,21 @@ function numbers.find(content)
   return found
 end
 
+---All that a source states, in digits or in words. Words only acquit, since "one" is often no count.
+---@param source string
+---@return { value: number }[]
+function numbers.stated(source)
+  ---@type { value: number }[]
+  local stated = numbers.find(source)
+  for _, value in ipairs(number_words.values(source)) do
+    table.insert(stated, { value = value })
+  end
+  return stated
+end
+
 ---Whether one of `others` is this number, or rounds to it.
 ---@param number claims.Number
----@param others claims.Number[]
+---@param others { value: number }[]
 ---@return boolean
 function numbers.is_among(number, others)
   for _, other in ipairs(others) do
@@ -98,7 +118,7 @@ end
 ---@param content string
 ---@return string
 function numbers.masked(content)
-  return (text.normalize(content):gsub("%d[%d.,]*", "#"):gsub("%.$", ""))
+  return (text.normalize(content):gsub(RAISED_POINT, "%1."):gsub("%.?%d[%d.,]*", "#"):gsub("%.$", ""))
 end
 
 return numbers

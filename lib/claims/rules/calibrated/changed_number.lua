@@ -10,10 +10,9 @@ local support = require("claims.support")
 local LEAST_SHARED = 0.5
 
 ---@param content string
----@param source string
+---@param known { value: number }[]
 ---@return claims.Number?
-local function missing_number(content, source)
-  local known = numbers.find(source)
+local function missing_number(content, known)
   for _, number in ipairs(numbers.find(content)) do
     if not numbers.is_among(number, known) then
       return number
@@ -29,7 +28,9 @@ local function changed_in_evidence(content, document)
   local masked, changed, original = numbers.masked(content), nil, nil
   for _, sentence in ipairs(document.sentences) do
     if numbers.masked(sentence):find(masked, 1, true) then
-      changed, original = missing_number(content, sentence) or numbers.out_of_place(content, sentence), sentence
+      -- The words are the same, so one of them cannot stand for a figure.
+      changed = missing_number(content, numbers.find(sentence)) or numbers.out_of_place(content, sentence)
+      original = sentence
       if not changed then
         return nil
       end
@@ -39,7 +40,7 @@ local function changed_in_evidence(content, document)
     return changed, original
   end
   local nearest, share = numbers.nearest_sentence(content, document.sentences)
-  return share >= LEAST_SHARED and missing_number(content, retrieval.text_of(document)) or nil, nearest
+  return share >= LEAST_SHARED and missing_number(content, numbers.stated(retrieval.text_of(document))) or nil, nearest
 end
 
 ---c1 may add a year or a figure from elsewhere, so only a number that is in none of the documents counts, and only if
@@ -55,7 +56,7 @@ local function changed_in_hypothesis(sno, documents)
   for position, document in ipairs(documents) do
     texts[position] = retrieval.text_of(document)
   end
-  local known = numbers.find(table.concat(texts, " "))
+  local known = numbers.stated(table.concat(texts, "\n"))
   for _, number in ipairs(stated) do
     for _, piece in ipairs(number.unit ~= "" and not numbers.is_among(number, known) and support.evidence(sno) or {}) do
       for _, other in ipairs(numbers.find(piece.text)) do
