@@ -2,6 +2,7 @@ local inputs = require("claims.inputs")
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
 local retrieval = require("claims.retrieval")
+local run = require("warrant.run")
 
 local RANKS = 10
 
@@ -27,6 +28,25 @@ local function quality(ids, cited)
   return gain / best, early / #cited
 end
 
+---No ranking could have a document that the corpus lacks, so such a citation says nothing of retrieval.
+---@param claims claims.Claim[]
+---@param corpus claims.Corpus
+local function drop_absent_citations(claims, corpus)
+  local absent = {}
+  for _, claim in ipairs(claims) do
+    local present = {}
+    for _, id in ipairs(claim.cited) do
+      table.insert(corpus.by_id[id] and present or absent, id)
+    end
+    claim.cited = present
+  end
+  if #absent > 0 then
+    local form = "citations that are not scored, since %s lacks their documents, such as %s: %d"
+    run.warn(form:format(corpus.path, absent[1], #absent))
+  end
+  run.record({ absent_citations = #absent })
+end
+
 ---@type warrant.Experiment
 return {
   about = "Retrieve ten documents for each claim, and score them against those that it cites",
@@ -38,9 +58,10 @@ return {
   },
 
   items = function(flags)
-    local claims = inputs.claims(flags.claims)
+    local claims, corpus = inputs.claims(flags.claims), inputs.corpus(flags.corpus)
+    drop_absent_citations(claims, corpus)
     local embedder = flags.fuse and models.embedder(flags.embedder, { precision = "f32" }) or nil
-    find = retrieval.finder(inputs.corpus(flags.corpus), embedder)
+    find = retrieval.finder(corpus, embedder)
     return claims
   end,
 
