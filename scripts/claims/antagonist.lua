@@ -1,22 +1,29 @@
 local antagonist = require("claims.antagonist")
 local fs = require("warrant.fs")
+local gaps = require("claims.antagonist.gaps")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local metrics = require("warrant.metrics")
+local outputs = require("claims.outputs")
 local report = require("claims.antagonist.report")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 local source = require("claims.antagonist.source")
 local validate = require("warrant.validate")
 
----@type claims.Tools, claims.Thresholds, { name: string, check: claims.Rule }[], string, string
-local tools, thresholds, rules, input, output
+---@type claims.Tools, claims.Thresholds, { name: string, check: claims.Rule }[], string, string, integer
+local tools, thresholds, rules, input, output, item_count
 
+---Flagged or not, an unmeasured row is left out: to count only the flagged ones would inflate the rate.
 ---@param holds fun(row: table): boolean
 ---@return warrant.Metric
 local function share(holds)
-  return metrics.mean(holds, { better = "lower" })
+  return metrics.mean(function(row)
+    if row.is_measured then
+      return holds(row)
+    end
+  end, { better = "lower" })
 end
 
 local RATES = {
@@ -29,9 +36,7 @@ local RATES = {
   high_rate = share(function(row)
     return row.severity == "HIGH"
   end),
-  failed_generation_rate = share(function(row)
-    return row.generation_failed
-  end),
+  failed_generation_rate = metrics.mean("generation_failed", { better = "lower" }),
 }
 local ORDER = { "action_rate", "flag_rate", "high_rate", "failed_generation_rate" }
 
@@ -67,7 +72,9 @@ return {
   about = "Flag what is wrong with evaluated SNOs",
   flags = settings.with_flags({
     input = { help = "rows of `claims eval`, or of Thinker [default: the latest evaluation]" },
-    output = { help = "a file for the flags [default: INPUT_antagonist_flags.jsonl, beside the input]" },
+    output = {
+      help = "a file for the flags [default: INPUT_antagonist_flags.jsonl; with a limit or shard, in the run's folder]",
+    },
     rules = { default = "calibrated", choices = { "calibrated", "classic" } },
     corpus = { help = "the documents [default: those of the evaluation, if this workspace has its run]" },
   }),
@@ -77,25 +84,29 @@ return {
     input, evaluation = source.locate(flags.input)
     local items, corpus = source.rows(input), corpus_path(flags, evaluation)
     output = flags.output or fs.join(fs.parent(input) or "", fs.stem(input) .. "_antagonist_flags.jsonl")
-    if fs.is_same(output, input) or corpus and fs.is_same(output, corpus) or fs.is_dir(output) then
-      run.stop(("--output needs a file of its own, and %s is not one"):format(output))
-    end
+    outputs.guard("--output", output, { input, corpus, settings.thresholds_path(flags) })
     thresholds, rules = settings.thresholds(flags), antagonist.rules(flags.rules)
     tools = settings.tools(flags, thresholds, corpus and inputs.corpus(corpus))
-    if flags.rules == "calibrated" and tools.nli.name ~= thresholds.nli then
-      run.warn(("the thresholds were fitted for %s; `claims calibrate` fits others"):format(thresholds.nli))
+    if flags.rules == "calibrated" then
+      settings.warn_of_classic_flags(flags)
+      if tools.nli.name ~= thresholds.nli then
+        run.warn(("the thresholds were fitted for %s; `claims calibrate` fits others"):format(thresholds.nli))
+      end
     end
+    run.record({ missing = gaps.survey(items, tools.corpus, flags.rules == "calibrated") })
     run.record({ input = input, corpus = corpus or json.null, evaluation = evaluation and evaluation.id or json.null })
+    item_count = #items
     return items
   end,
 
-  row = function(item)
+  row = function(item, flags)
     local issues = antagonist.issues(antagonist.findings(item.row, rules, tools), thresholds.rules)
     return {
       hypothesis = type(item.row.completion) == "string" and validate.sno(item.row.completion).hypothesis or nil,
       severity = issues[1] and issues[1].severity or json.null,
       issues = issues,
       metrics = metrics_of(item.row),
+      is_measured = flags.rules == "classic" or not gaps.lacks_completion(item.row),
       generation_failed = item.row.error ~= nil and item.row.error ~= json.null,
     }
   end,
@@ -106,17 +117,23 @@ return {
   group = "claim_id",
   show = report.flag,
 
-  finish = function(rows)
-    local judged, flags, rates, now = {}, {}, {}, os.date("!%Y-%m-%dT%H:%M:%SZ")
+  finish = function(rows, flags)
+    local judged, flagged, issues, rates, now = {}, {}, {}, {}, os.date("!%Y-%m-%dT%H:%M:%SZ")
     for _, row in ipairs(rows) do
       judged[#judged + 1] = not row.error and row or nil
       if not row.error and #row.issues > 0 then
         row.timestamp = now
-        table.insert(flags, row)
+        table.insert(flagged, row)
+        table.insert(issues, row.issues)
       end
     end
-    jsonl.write(output, flags)
-    local summary = report.summary(flags, #judged)
+    settings.warn_of_missing_thresholds(issues, thresholds.rules)
+    -- A limit or a shard must not replace the flags of the whole input.
+    if #rows < item_count and not flags.output then
+      output = fs.join(run.dir(), assert(fs.name(output)))
+    end
+    jsonl.write(output, flagged)
+    local summary = report.summary(flagged, judged)
     summary.input, summary.output = input, output
     run.record({ output = output, summary = summary })
     for position, name in ipairs(ORDER) do

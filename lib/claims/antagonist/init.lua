@@ -25,7 +25,8 @@ antagonist.ranks = { LOW = 1, MEDIUM = 2, HIGH = 3 }
 ---@field find? claims.Finder Searches that corpus.
 ---@field classic { chirality: number, high_chirality: number, entailment: number, evidence_overlap: number }
 
----@alias claims.Rule fun(row: table, sno: warrant.Sno, documents: claims.Document[], tools: claims.Tools): table?
+---It gives an issue, nil, or `json.null` if what it reads was not measured.
+---@alias claims.Rule fun(row: table, sno: warrant.Sno, documents: claims.Document[], tools: claims.Tools): any
 
 ---The rules of `lib/claims/rules/` and of the set's folder in it. Of two with one name, the first wins.
 ---@param set "calibrated"|"classic"
@@ -60,13 +61,22 @@ local function without_nulls(value)
   return copy
 end
 
+---Whether a value can be a score or a threshold.
+---@param value any
+---@return boolean
+function antagonist.is_finite(value)
+  return type(value) == "number" and math.abs(value) < math.huge
+end
+
 ---@param issue any What a rule returned.
 ---@param rule string
 ---@return claims.Issue
 local function completed(issue, rule)
-  local severity = type(issue) == "table" and tostring(issue.severity or "MEDIUM"):upper()
-  if not antagonist.ranks[severity] or type(issue.score or 0) ~= "number" then
-    run.stop(("the rule %s must give nil or { issue_type, severity = LOW|MEDIUM|HIGH, details, score? }"):format(rule))
+  local is_one = type(issue) == "table" and next(issue) ~= nil and issue[1] == nil
+  local severity = is_one and tostring(issue.severity or "MEDIUM"):upper()
+  if not antagonist.ranks[severity] or not antagonist.is_finite(issue.score or 0) then
+    local form = "the rule %s must give nil or one { issue_type, severity = LOW|MEDIUM|HIGH, details, score? }"
+    run.stop(form:format(rule))
   end
   issue.issue_type, issue.details = tostring(issue.issue_type or rule:upper()), issue.details or json.object()
   issue.severity, issue.rule = severity, rule
@@ -90,9 +100,9 @@ end
 ---@param evaluated table A row of `claims eval`.
 ---@param rules { name: string, check: claims.Rule }[]
 ---@param tools claims.Tools
----@return claims.Issue[]
+---@return claims.Issue[] findings, table<string, true> unmeasured The rules whose input was not measured.
 function antagonist.findings(evaluated, rules, tools)
-  local row, findings = without_nulls(evaluated), {}
+  local row, findings, unmeasured = without_nulls(evaluated), {}, json.object()
   row.validation, row.chirality = row.validation or {}, row.chirality or {}
   local sno = validate.sno(row.completion or "")
   local documents = documents_of(row, sno, tools.corpus)
@@ -102,10 +112,13 @@ function antagonist.findings(evaluated, rules, tools)
     end)
     if problem then
       error(("the rule %s: %s"):format(rule.name, problem), 0)
+    elseif issue == json.null then
+      unmeasured[rule.name] = true
+    elseif issue then
+      table.insert(findings, completed(issue, rule.name))
     end
-    findings[#findings + 1] = issue and completed(issue, rule.name) or nil
   end
-  return findings
+  return findings, unmeasured
 end
 
 ---@param finding claims.Issue

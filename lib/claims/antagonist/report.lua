@@ -36,11 +36,16 @@ end
 
 ---Thinker's summary. A row counts once for each type of issue that it has.
 ---@param flags table[]
----@param total integer
+---@param judged { is_measured: boolean, issues: claims.Issue[] }[] All rows, flagged or not.
 ---@return table
-function report.summary(flags, total)
+function report.summary(flags, judged)
   local severities, types = { HIGH = 0, MEDIUM = 0, LOW = 0 }, json.object()
-  local telemetry = {}
+  local telemetry, measured, flagged = {}, 0, 0
+  for _, row in ipairs(judged) do
+    if row.is_measured then
+      measured, flagged = measured + 1, flagged + (#row.issues > 0 and 1 or 0)
+    end
+  end
   for position, flag in ipairs(flags) do
     local seen, issues = {}, {}
     severities[flag.severity] = severities[flag.severity] + 1
@@ -58,9 +63,10 @@ function report.summary(flags, total)
     }
   end
   return {
-    total_records = total,
+    total_records = #judged,
+    unmeasured_records = #judged - measured,
     flagged_records = #flags,
-    flag_rate = total > 0 and #flags / total or json.null,
+    flag_rate = measured > 0 and flagged / measured or json.null,
     severity_breakdown = severities,
     issue_breakdown = types,
     flag_telemetry = telemetry,
@@ -81,12 +87,14 @@ function report.overview(summary, rates)
   for position, rate in ipairs(rates) do
     shares[position] = { rate.name, figures.estimate(rate.estimate) }
   end
-  return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n\n%s%s"):format(
+  local unmeasured = summary.unmeasured_records
+  return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n%s\n%s%s"):format(
     summary.flagged_records,
     summary.total_records,
     severities.HIGH,
     severities.MEDIUM,
     severities.LOW,
+    unmeasured > 0 and ("%d have no completion, and are in no flag rate\n"):format(unmeasured) or "",
     #types > 0 and text.columns({ { "issue", "rows" }, table.unpack(types) }) .. "\n" or "",
     text.columns({ { "metric", "value (95% interval)" }, table.unpack(shares) })
   )

@@ -1,11 +1,22 @@
 ---What `claims antagonist` and `claims calibrate` both set up: flags, thresholds and the rules' tools.
 
+local antagonist = require("claims.antagonist")
 local fs = require("warrant.fs")
+local inspect = require("warrant.inspect")
 local models = require("warrant.models")
 local retrieval = require("claims.retrieval")
 local run = require("warrant.run")
 
 local settings = {}
+
+settings.adopted = "lib/claims/thresholds.lua"
+
+---Their flags have no default of their own, so that one which was given can be told apart.
+local CLASSIC = {
+  { name = "chirality", default = 0.55, help = "least chirality for MEDIUM" },
+  { name = "high_chirality", default = 0.65, help = "least chirality for HIGH" },
+  { name = "evidence_overlap", default = 0.2, help = "least overlap for HIGH" },
+}
 
 ---@class claims.Thresholds
 ---@field nli string The model that they were fitted for.
@@ -19,9 +30,10 @@ function settings.with_flags(flags)
   flags.thresholds = { help = "a Lua file that `claims calibrate` wrote [default: the module claims.thresholds]" }
   flags.nli = { help = "hub name or folder [default: the one that the thresholds were fitted for]" }
   flags.embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "finds the sentences nearest a claim" }
-  flags.chirality_threshold = { default = 0.55, min = 0, max = 1, help = "classic: least chirality for MEDIUM" }
-  flags.high_chirality_threshold = { default = 0.65, min = 0, max = 1, help = "classic: least chirality for HIGH" }
-  flags.evidence_overlap_threshold = { default = 0.2, min = 0, max = 1, help = "classic: least overlap for HIGH" }
+  for _, flag in ipairs(CLASSIC) do
+    local help = ("classic: %s [default: %s]"):format(flag.help, flag.default)
+    flags[flag.name .. "_threshold"] = { type = "number", min = 0, max = 1, help = help }
+  end
   flags.entailment_threshold = {
     type = "number",
     min = 0,
@@ -31,14 +43,80 @@ function settings.with_flags(flags)
   return flags
 end
 
+---Warns of each flag that only the classic rules read.
+---@param flags table
+function settings.warn_of_classic_flags(flags)
+  for _, flag in ipairs(CLASSIC) do
+    if flags[flag.name .. "_threshold"] then
+      run.warn(("--%s-threshold does nothing without --rules classic"):format((flag.name:gsub("_", "-"))))
+    end
+  end
+end
+
+---The file that the thresholds come from. The shipped module stands in for a missing `settings.adopted`.
+---@param flags table
+---@return string
+function settings.thresholds_path(flags)
+  return flags.thresholds or settings.adopted
+end
+
+---@param path string
+---@return any
+local function evaluated(path)
+  local chunk, problem = load(fs.read(path), "@" .. path, "t")
+  local has_run, result = false, problem
+  if chunk then
+    has_run, result = pcall(chunk)
+  end
+  if not has_run then
+    run.stop(("%s is no file of thresholds: %s"):format(path, result))
+  end
+  return result
+end
+
+---A misspelt name would leave its rule with no threshold, and so firing on every row.
+---@param by_rule table
+---@param path string
+local function check_rules(by_rule, path)
+  local is_rule = {}
+  for _, set in ipairs({ "calibrated", "classic" }) do
+    for _, rule in ipairs(antagonist.rules(set)) do
+      is_rule[rule.name] = true
+    end
+  end
+  for name, value in pairs(by_rule) do
+    if not is_rule[name] then
+      run.stop(("%s has a threshold for '%s', and there is no such rule"):format(path, name))
+    elseif not antagonist.is_finite(value) then
+      run.stop(("%s: the threshold of %s must be a finite number, not %s"):format(path, name, inspect(value)))
+    end
+  end
+end
+
+---Warns of each rule that gave a score and has no threshold.
+---@param findings claims.Issue[][] Of each row.
+---@param by_rule table<string, number>
+function settings.warn_of_missing_thresholds(findings, by_rule)
+  local is_told = {}
+  for _, of_row in ipairs(findings) do
+    for _, finding in ipairs(of_row) do
+      if finding.score and not by_rule[finding.rule] and not is_told[finding.rule] then
+        is_told[finding.rule] = true
+        run.warn(("the rule %s has no threshold in use, so it fires whatever its score"):format(finding.rule))
+      end
+    end
+  end
+end
+
 ---@param flags table
 ---@return claims.Thresholds
 function settings.thresholds(flags)
-  local path = flags.thresholds
-  local fitted = path and assert(load(fs.read(path), "@" .. path, "t"))() or require("claims.thresholds")
+  local path = settings.thresholds_path(flags)
+  local fitted = not flags.thresholds and require("claims.thresholds") or evaluated(path)
   if type(fitted) ~= "table" or type(fitted.nli) ~= "string" or type(fitted.rules) ~= "table" then
-    run.stop((path or "lib/claims/thresholds.lua") .. " must return { nli = MODEL, rules = { RULE = NUMBER } }")
+    run.stop(path .. " must return { nli = MODEL, rules = { RULE = NUMBER } }")
   end
+  check_rules(fitted.rules, path)
   -- That rule's score is one less the entailment.
   fitted.rules.weak_entailment = flags.entailment_threshold and 1 - flags.entailment_threshold
     or fitted.rules.weak_entailment
@@ -50,17 +128,16 @@ end
 ---@param corpus? claims.Corpus
 ---@return claims.Tools
 function settings.tools(flags, thresholds, corpus)
+  local classic = { entailment = flags.entailment_threshold or 0.5 }
+  for _, flag in ipairs(CLASSIC) do
+    classic[flag.name] = flags[flag.name .. "_threshold"] or flag.default
+  end
   return {
     nli = models.nli(flags.nli or thresholds.nli),
     embedder = models.embedder(flags.embedder, { precision = "f32" }),
     corpus = corpus,
     find = corpus and retrieval.finder(corpus),
-    classic = {
-      chirality = flags.chirality_threshold,
-      high_chirality = flags.high_chirality_threshold,
-      entailment = flags.entailment_threshold or 0.5,
-      evidence_overlap = flags.evidence_overlap_threshold,
-    },
+    classic = classic,
   }
 end
 

@@ -1,10 +1,26 @@
 ---A claim is among its own grounds.
 
+local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")
 local topology = require("warrant.topology")
 
+---A row's `cycles` do not say which relations form them, so this is less sure than what an SNO shows.
+---@param row table
+---@return table?
+local function recorded_cycle(row)
+  local cycle = type(row.cycles) == "table" and row.cycles[1]
+  if not cycle then
+    return nil
+  end
+  local message = "its evaluation found a cycle of relations: " .. json.encode(cycle)
+  return { issue_type = "CIRCULAR_SUPPORT", severity = "MEDIUM", details = { message = message } }
+end
+
 ---@type claims.Rule
-return function(_, sno)
+return function(row, sno)
+  if not row.completion then
+    return recorded_cycle(row)
+  end
   local supports, quotes = {}, {}
   for _, relation in ipairs(sno.relations) do
     supports[#supports + 1] = relation.label == "supports" and relation or nil

@@ -1,12 +1,10 @@
----There is no SNO to judge, or only part of one.
+---The completion is no SNO, or only part of one.
 
 local support = require("claims.support")
 
 ---@type claims.Rule
 return function(row, sno)
-  if row.error then
-    return { issue_type = "GENERATION_FAILED", severity = "HIGH", details = { message = tostring(row.error) } }
-  elseif not row.completion then
+  if row.error or not row.completion then
     return nil
   end
   local fault, lines = sno.errors[1], {}

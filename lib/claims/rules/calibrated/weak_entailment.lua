@@ -5,9 +5,12 @@ local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
 
 ---@type claims.Rule
-return function(_, sno, documents, tools)
+return function(row, sno, documents, tools)
   local stances = support.all_refutes(sno) and {} or reading.on_claim("c1", "supports", sno, documents, tools)
   local best = reading.strongest(stances, "entailment")
+  if not row.completion and row.validation.entailment_score then
+    best = { entailment = row.validation.entailment_score, contradiction = 0, quotes = {} }
+  end
   return best
     and {
       issue_type = "WEAK_ENTAILMENT",

@@ -1,9 +1,13 @@
 ---Chirality is high, as it is for nearly any paraphrase of the gold claim.
 
+local json = require("warrant.json")
+
 ---@type claims.Rule
 return function(row, _, _, tools)
   local chirality, least = row.chirality, tools.classic
-  if not chirality.score or chirality.score < least.chirality then
+  if not chirality.score then
+    return json.null
+  elseif chirality.score < least.chirality then
     return nil
   end
   local overlap = chirality.evidence_overlap

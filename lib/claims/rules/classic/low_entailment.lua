@@ -1,12 +1,15 @@
 ---The evaluation's entailment score is low.
 
+local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
 
 ---@type claims.Rule
 return function(row, sno, _, tools)
   local entailment, quotes = row.validation.entailment_score, {}
-  if not entailment or entailment >= tools.classic.entailment then
+  if not entailment then
+    return json.null
+  elseif entailment >= tools.classic.entailment then
     return nil
   end
   for position, piece in ipairs(support.evidence(sno)) do

@@ -1,0 +1,76 @@
+---Counts what evaluated rows lack, since a rule that has nothing to read finds nothing.
+
+local json = require("warrant.json")
+local run = require("warrant.run")
+local validate = require("warrant.validate")
+
+local gaps = {}
+
+---Whether a row has neither an SNO nor the error that explains why.
+---@param row table
+---@return boolean
+function gaps.lacks_completion(row)
+  return type(row.completion) ~= "string" and (row.error == nil or row.error == json.null)
+end
+
+---Thinker's rows do not name them. What such a row cites stands in, unless that may be invented.
+---@param row table
+---@return any[]
+local function given_ids(row)
+  if type(row.doc_ids) == "table" then
+    return row.doc_ids
+  end
+  local is_refused = type(row.validation) == "table" and row.validation.citation_valid == false
+  local has_citations = type(row.completion) == "string" and not is_refused
+  return has_citations and validate.citations(validate.sno(row.completion), {}).cited_ids or {}
+end
+
+---@param items { row: table }[]
+---@param corpus claims.Corpus
+---@return integer documents, integer rows
+local function missing_documents(items, corpus)
+  local missing, is_missing, rows, has_found = {}, {}, 0, false
+  for _, item in ipairs(items) do
+    local lacks = false
+    for _, given in ipairs(given_ids(item.row)) do
+      local id = tostring(given)
+      if corpus.by_id[id] then
+        has_found = true
+      else
+        missing[#missing + 1], is_missing[id], lacks = not is_missing[id] and id or nil, true, true
+      end
+    end
+    rows = rows + (lacks and 1 or 0)
+  end
+  if rows > 0 and not has_found then
+    run.stop(("%s has none of these rows' documents, such as %s; give their --corpus"):format(corpus.path, missing[1]))
+  elseif rows > 0 then
+    local form = "%s lacks %d of the documents, such as %s, so %d of %d rows are not checked against all of theirs"
+    run.warn(form:format(corpus.path, #missing, missing[1], rows, #items))
+  end
+  return #missing, rows
+end
+
+---Warns of each gap in the whole input, and stops the run if the corpus is another altogether.
+---@param items { row: table }[]
+---@param corpus? claims.Corpus
+---@param needs_completions boolean
+---@return table counts Those of documents are null with no corpus.
+function gaps.survey(items, corpus, needs_completions)
+  ---@type table<string, integer|lightuserdata>
+  local counts, bare = { documents = json.null, rows_lacking_documents = json.null }, 0
+  if corpus then
+    counts.documents, counts.rows_lacking_documents = missing_documents(items, corpus)
+  end
+  for _, item in ipairs(items) do
+    bare = bare + (gaps.lacks_completion(item.row) and 1 or 0)
+  end
+  if bare > 0 and needs_completions then
+    local form = "%d of %d rows have no completion: they are flagged only on their own figures, and are in no flag rate"
+    run.warn(form:format(bare, #items))
+  end
+  counts.completions = bare
+  return counts
+end
+
+return gaps
