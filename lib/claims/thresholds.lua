@@ -9,7 +9,7 @@ return {
     contradicted_claim = 0.7668562800859927,
     counter_evidence = 0.9, -- not fitted
     disputed_refutation = 0.03500876847059731,
-    disputed_support = 0.9991934895515442,
+    disputed_support = 0.9995967447757721,
     not_in_document = 0.25, -- not fitted
     off_topic = 0.5693522453449639,
     weak_entailment = 0.99, -- not fitted

@@ -1,10 +1,10 @@
 local antagonist = require("claims.antagonist")
 local chirality = require("claims.chirality")
 local evaluation = require("claims.evaluation")
-local file = require("claims.calibration.file")
 local fit = require("claims.calibration.fit")
-local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
+local outcome = require("claims.calibration.outcome")
+local outputs = require("claims.outputs")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 local tables = require("claims.calibration.tables")
@@ -12,13 +12,16 @@ local tasks = require("claims.tasks")
 local twins = require("claims.calibration.twins")
 
 local SETS = { "calibrated", "classic" }
-local ADOPTED = "lib/claims/thresholds.lua"
 
 ---@type claims.Claim[], claims.Tools, claims.Thresholds, warrant.Vector?
 local claims, tools, in_use, variance
 local rules = {}
 
----@type fun(group: string): table<string, number>
+---The kinds of SNO that were made. `finish` fills it before any metric is taken.
+---@type table<string, true>
+local kinds = {}
+
+---@type (fun(group: string): table<string, number>)?
 local held_out
 
 ---@param row table
@@ -48,7 +51,7 @@ local JUDGES = {
     name = "refitted",
     prefix = "refitted_",
     judge = function(row)
-      return fit.is_flagged(example_of(row, "calibrated"), held_out(row.group))
+      return held_out and fit.is_flagged(example_of(row, "calibrated"), held_out(row.group))
     end,
   },
 }
@@ -58,41 +61,42 @@ local function all_metrics()
   local all = {}
   for _, entry in ipairs(JUDGES) do
     for _, measure in ipairs(tables.measures) do
-      all[entry.prefix .. measure.name] = measure.of(entry.judge)
+      all[entry.prefix .. measure.name] = measure.of(entry.judge, kinds)
     end
   end
   return all
 end
 
----@param rows table[]
----@param flags table
----@return string path, string note
-local function write_thresholds(rows, flags)
-  local examples, fitted_names = {}, {}
-  for position, row in ipairs(rows) do
-    examples[position] = example_of(row, "calibrated")
+---What each column of the table stands for.
+---@param is_in_sample boolean
+---@return string
+local function legend(is_in_sample)
+  local lines = {
+    "calibrated: the thresholds in use"
+      .. (is_in_sample and ", which were fitted on these very claims" or "")
+      .. (in_use.nli ~= tools.nli.name and ", which were fitted for another NLI model" or ""),
+  }
+  if not variance then
+    table.insert(lines, ("classic: without chirality, which needs %d claims"):format(chirality.fewest_claims))
   end
-  held_out = fit.held_out(examples, in_use.rules, flags.false_alarms)
-  local fitted, is_fitted = fit.thresholds(examples, in_use.rules, flags.false_alarms)
-  local content = file.text({ nli = tools.nli.name, claims_sha256 = inputs.digest(claims), rules = fitted }, is_fitted)
-  local path = fs.join(run.dir(), "thresholds.lua")
-  fs.write(path, content)
-  for _, copy in pairs({ flags.write_thresholds, flags.adopt and ADOPTED or nil }) do
-    fs.write(copy, content)
+  local refitted = held_out and "fitted here, and measured by %d-fold cross-validation; unfitted rules are unchanged"
+    or "not measured, since there are too few SNOs to fit in each of %d folds"
+  table.insert(lines, "refitted: " .. refitted:format(fit.folds))
+  return table.concat(lines, "\n") .. "\n"
+end
+
+---A fault that never changes its SNO would otherwise show only as an n of 0.
+---@param all_rows table[]
+local function warn_of_idle_faults(all_rows)
+  local idle, is_told = {}, {}
+  for _, row in ipairs(all_rows) do
+    if not (row.error or kinds[row.kind] or is_told[row.kind]) then
+      idle[#idle + 1], is_told[row.kind] = row.kind, true
+    end
   end
-  for _, rule in ipairs(rules.calibrated) do
-    fitted_names[#fitted_names + 1] = is_fitted[rule.name] and rule.name or nil
+  if #idle > 0 then
+    run.warn("faults that gave no changed SNO, and so are not measured: " .. table.concat(idle, ", "))
   end
-  run.record({ thresholds = fitted, fitted = fitted_names })
-  if #fitted_names == 0 then
-    run.warn(
-      ("no threshold was fitted: a rule needs scores of %d sound and faulty SNOs each"):format(fit.fewest_scores)
-    )
-  end
-  path = flags.write_thresholds or path
-  local advice = ("To adopt them, run again with --adopt, or copy that file to %s."):format(ADOPTED)
-  return path,
-    ("The thresholds are in %s.\n%s"):format(path, flags.adopt and "They are adopted in " .. ADOPTED or advice)
 end
 
 ---@type warrant.Experiment
@@ -103,25 +107,23 @@ return {
     corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
     false_alarms = { default = 0.12, min = 0, max = 1, help = "the share of sound SNOs that the fit may flag" },
     write_thresholds = { help = "a Lua file for the fitted thresholds, besides the one in the run's folder" },
-    adopt = { default = false, help = "also write them to " .. ADOPTED .. ", where the antagonist finds them" },
+    adopt = { default = false, help = "also write them to " .. settings.adopted .. ", which the antagonist reads" },
   }),
 
   items = function(flags)
-    for _, path in ipairs(flags.write_thresholds and { flags.claims, flags.corpus } or {}) do
-      if fs.is_same(path, flags.write_thresholds) then
-        run.stop(("--write-thresholds would overwrite %s, which this run reads"):format(path))
-      end
-    end
+    local read = { flags.claims, flags.corpus, settings.thresholds_path(flags) }
+    outputs.guard("--write-thresholds", flags.write_thresholds, read)
     claims, in_use = inputs.claims(flags.claims), settings.thresholds(flags)
     inputs.by_id(claims)
     tools = settings.tools(flags, in_use, inputs.corpus(flags.corpus))
     for _, set in ipairs(SETS) do
       rules[set] = antagonist.rules(set)
     end
-    local plan = twins.plan(claims, tools.corpus)
+    local plan, left_out = twins.plan(claims, tools.corpus)
     if #plan == 0 then
       run.stop(flags.claims .. " has no claim whose evidence has a label and sentences")
     end
+    run.record({ left_out = left_out })
     variance = chirality.variance(claims, tools.embedder)
     return plan
   end,
@@ -133,10 +135,11 @@ return {
     end
     local evaluated, findings = evaluation.of_completion(completion, twin.claim, tools, variance), {}
     evaluated.claim_id = twin.claim.id
+    local unmeasured = {}
     for _, set in ipairs(SETS) do
-      findings[set] = antagonist.findings(evaluated, rules[set], tools)
+      findings[set], unmeasured[set] = antagonist.findings(evaluated, rules[set], tools)
     end
-    return { completion = completion, findings = findings }
+    return { completion = completion, findings = findings, unmeasured = unmeasured }
   end,
 
   identify = function(twin)
@@ -147,26 +150,36 @@ return {
   group = "group",
 
   finish = function(all_rows, flags)
-    local rows, by_rule = {}, {}
+    local rows, examples, findings, by_rule, failed = {}, {}, {}, {}, 0
     for _, row in ipairs(all_rows) do
-      rows[#rows + 1] = row.completion and row or nil
+      failed = failed + (row.error and 1 or 0)
+      if row.completion then
+        table.insert(rows, row)
+        table.insert(examples, example_of(row, "calibrated"))
+        table.move({ row.findings.calibrated, row.findings.classic }, 1, 2, #findings + 1, findings)
+        kinds[row.kind] = true
+      end
     end
-    local path, note = write_thresholds(rows, flags)
+    warn_of_idle_faults(all_rows)
+    settings.warn_of_missing_thresholds(findings, in_use.rules)
     for _, set in ipairs(SETS) do
       for _, rule in ipairs(rules[set]) do
         table.insert(by_rule, tables.rule_figures(rows, set, rule.name, in_use.rules))
       end
     end
-    local is_in_sample = in_use.claims_sha256 == inputs.digest(claims)
-    run.record({ rules = by_rule, thresholds_file = path, in_sample = is_in_sample })
+    local digest = inputs.digest(claims)
+    local is_in_sample = in_use.claims_sha256 == digest
+    run.record({ rules = by_rule, in_sample = is_in_sample })
+    local note = outcome.save(
+      { examples = examples, in_use = in_use, nli = tools.nli.name, claims_sha256 = digest, failed = failed },
+      flags
+    )
+    held_out = fit.held_out(examples, in_use.rules, flags.false_alarms)
     return table.concat({
       "The share of SNOs on which each rule fires, at any severity:",
       tables.of_rules(by_rule),
-      tables.of_sets(rows, JUDGES),
-      "calibrated: the thresholds in use"
-        .. (is_in_sample and ", which were fitted on these very claims" or "")
-        .. (in_use.nli ~= tools.nli.name and ", which were fitted for another NLI model" or ""),
-      ("refitted: fitted here, and measured by %d-fold cross-validation\n"):format(fit.folds),
+      tables.of_sets(rows, JUDGES, kinds),
+      legend(is_in_sample),
       note,
     }, "\n")
   end,

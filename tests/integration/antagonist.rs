@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{NLI, Workspace, column, lines};
+use crate::workspace::{NLI, Workspace, column, in_checkout, lines};
 
 /// Each flag as its claim, severity and types of issue.
 fn outline(flags: &[Value]) -> Value {
@@ -49,10 +49,108 @@ fn classic_rules_follow_their_table_on_thinkers_rows_and_null_never_fires() {
 
     let lenient = [&classic[..], &["--chirality-threshold", "0.7", "--entailment-threshold", "0.4"]].concat();
     assert_eq!(column(&workspace.rows(&workspace.json(&lenient)), "claim_id"), json!([2, 6]));
-    workspace.run(&[&classic[..], &["--output", "runs/dev.jsonl"]].concat()).fails_plainly(1, "a file of its own");
+    workspace.run(&[&classic[..], &["--output", "runs/dev.jsonl"]].concat()).fails_plainly(1, "would overwrite");
     workspace.replace("runs/dev.jsonl", "0.49", "\"low\"");
     workspace.run(&classic).fails_plainly(1, "runs/dev.jsonl:3: 'entailment_score' must be a JSON number");
     workspace.run(&["claims", "antagonist"]).fails_plainly(1, "there is no evaluation here");
+}
+
+#[test]
+fn a_part_of_the_input_leaves_the_flags_of_the_whole_and_a_failed_generation_is_flagged() {
+    let rows = [thinker_row(1, false, Value::Null, Value::Null), json!({ "claim_id": 2, "error": "timed out" })];
+    let workspace = Workspace::with(&[("e.jsonl", &lines(&rows))]);
+    let classic = ["claims", "antagonist", "--input", "e.jsonl", "--rules", "classic"];
+    let whole = workspace.json(&classic);
+    for part in [["--limit", "1"], ["--shard", "1/2"]] {
+        let summary = workspace.json(&[&classic[..], &part].concat());
+        assert!(summary["output"].as_str().unwrap().starts_with("artifacts"), "{summary}");
+        assert_eq!(workspace.rows(&summary).len(), 1);
+    }
+    let expected = json!([[1, "HIGH", ["CITATION_INVALID"]], [2, "HIGH", ["GENERATION_FAILED"]]]);
+    assert_eq!(outline(&workspace.rows(&whole)), expected);
+}
+
+#[test]
+fn what_rows_lack_is_counted_and_never_passes_for_clean() {
+    let row = |id: usize, cycles: Value| json!({ "claim_id": id, "doc_ids": [id], "cycles": cycles, "validation": { "entailment_score": 0.001 } });
+    let document = |id: usize| lines(&[json!({ "doc_id": id, "abstract": "It is so." })]);
+    let workspace = Workspace::with(&[
+        ("e.jsonl", &lines(&[row(1, json!([["c1", "c2"]])), row(2, json!([]))])),
+        ("half.jsonl", &document(1)),
+        ("other.jsonl", &document(3)),
+    ]);
+    let attack = |options: &[&str]| workspace.run(&[&["claims", "antagonist", "--input", "e.jsonl"], options].concat());
+    attack(&["--corpus", "other.jsonl"]).fails_plainly(1, "other.jsonl has none of these rows' documents");
+    let summary = attack(&["--corpus", "half.jsonl", "--chirality-threshold", "0.55", "--json"])
+        .exits(0)
+        .says("half.jsonl lacks 1 of the documents")
+        .says("2 of 2 rows have no completion")
+        .says("--chirality-threshold does nothing")
+        .json();
+    assert_eq!(summary["missing"], json!({ "completions": 2, "documents": 1, "rows_lacking_documents": 1 }));
+    assert_eq!([&summary["metrics"]["flag_rate"], &summary["summary"]["flag_rate"]], [&Value::Null; 2]);
+    let expected = json!([[1, "MEDIUM", ["CIRCULAR_SUPPORT", "WEAK_ENTAILMENT"]], [2, "LOW", ["WEAK_ENTAILMENT"]]]);
+    assert_eq!(outline(&workspace.rows(&summary)), expected);
+
+    let with_rules = |rules: &str| {
+        workspace.write("t.lua", format!("return {{ nli = '{NLI}', rules = {{ {rules} }} }}"));
+        attack(&["--thresholds", "t.lua"])
+    };
+    with_rules("of_topic = 0.5").fails_plainly(1, "'of_topic', and there is no such rule");
+    with_rules("off_topic = '0.5'").fails_plainly(1, "must be a finite number");
+    with_rules("off_topic =").fails_plainly(1, "t.lua is no file of thresholds");
+    with_rules("").exits(0).says("the rule weak_entailment has no threshold");
+    attack(&["--thresholds", "t.lua", "--output", "t.lua"]).fails_plainly(1, "would overwrite t.lua");
+}
+
+#[test]
+fn retrieve_does_not_score_a_citation_that_the_corpus_lacks() {
+    let claim = |cited: Value| json!({ "claim": "Beans grow.", "cited_doc_ids": cited });
+    let workspace = Workspace::with(&[
+        ("c.jsonl", &lines(&[claim(json!([1, 8])), claim(json!([9]))])),
+        ("d.jsonl", &lines(&[json!({ "doc_id": 1, "abstract": "Beans grow." })])),
+    ]);
+    let outcome = workspace.run(&["claims", "retrieve", "--claims", "c.jsonl", "--corpus", "d.jsonl", "--json"]);
+    let summary = outcome.exits(0).says("d.jsonl lacks their documents, such as 8: 2").json();
+    assert_eq!((&summary["metrics"]["ndcg_at_10"], &summary["estimates"]["ndcg_at_10"]["n"]), (&json!(1.0), &json!(1)));
+}
+
+#[test]
+fn calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not_measure() {
+    let evidence = |label: &str| json!([{ "label": label, "sentences": [0] }]);
+    let claims = [
+        json!({ "id": 1, "claim": "Beans grow.", "evidence": { "a": evidence("SUPPORT") } }),
+        json!({ "id": 2, "claim": "All grows.", "evidence": { "a": evidence("SUPPORT"), "b": evidence("CONTRADICT") } }),
+    ];
+    let corpus =
+        [json!({ "doc_id": "a", "abstract": "Beans grew." }), json!({ "doc_id": "b", "abstract": "Peas died." })];
+    let workspace = Workspace::with(&[
+        ("claims.jsonl", &lines(&claims)),
+        ("corpus.jsonl", &lines(&corpus)),
+        // It flags the sound SNO, so that a precision would have a denominator.
+        ("lib/claims/rules/always.lua", "return function() return { severity = 'HIGH' } end"),
+        ("lib/claims/faults/hedge.lua", "return function(sno) sno.hypothesis = 'Beans may grow.' return sno end"),
+    ]);
+    let calibrate = ["claims", "calibrate", "--nli", NLI, "--claims", "claims.jsonl", "--corpus", "corpus.jsonl"];
+    let calibrate = |options: &[&str]| workspace.run(&[&calibrate[..], options].concat());
+    calibrate(&["--adopt"]).fails_plainly(1, "nothing is adopted, since no threshold was fitted");
+    assert!(!workspace.path("lib/claims/thresholds.lua").exists());
+
+    let summary = calibrate(&["--json", "--write-thresholds", "t.lua"])
+        .exits(0)
+        .says("has both labels: 1")
+        .says("so are not measured: changed_number")
+        .json();
+    let shipped = std::fs::read_to_string(in_checkout("lib/claims/thresholds.lua")).unwrap();
+    assert_eq!(workspace.read("t.lua").split("rules = ").next(), shipped.split("rules = ").next());
+    let metrics = &summary["metrics"];
+    assert_eq!([&metrics["hedge_recall"], &metrics["hedge_precision"]], [1.0, 0.5]);
+    for name in ["refitted_sound_flag_rate", "changed_number_precision", "refuted_precision"] {
+        assert_eq!(metrics.get(name), Some(&Value::Null), "{name}");
+    }
+    let chirality = summary["rules"].as_array().unwrap().iter().find(|rule| rule["rule"] == "high_chirality").unwrap();
+    assert_eq!([&chirality["recall"], &chirality["sound_rate"]], [&Value::Null; 2]);
+    calibrate(&["--thresholds", "t.lua", "--write-thresholds", "t.lua"]).fails_plainly(1, "would overwrite t.lua");
 }
 
 #[test]
@@ -87,7 +185,7 @@ fn calibrated_rules_quote_their_evidence_and_a_new_rule_needs_no_model() {
         "not_in_document",
         "circular_support",
         "malformed",
-        "malformed",
+        "generation_failed",
     ];
     assert_eq!(flags.len(), rules.len());
     for (flag, rule) in flags.iter().zip(rules) {
@@ -136,7 +234,15 @@ fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
         ),
     ]);
     let calibrate = ["claims", "calibrate", "--nli", NLI, "--claims", "claims.jsonl", "--corpus", "corpus.jsonl"];
-    let first = workspace.json(&[&calibrate[..], &["--adopt"]].concat());
+    let adopt = [&calibrate[..], &["--adopt", "--json"]].concat();
+    let first = workspace
+        .run(&adopt)
+        .exits(0)
+        .says("the rule loud has no threshold")
+        .says("keep their thresholds for MoritzLaurer/")
+        .json();
+    let adopted = workspace.read("lib/claims/thresholds.lua");
+    assert!(adopted.contains("counter_evidence = 0.9, -- not fitted: kept from MoritzLaurer/"), "{adopted}");
     assert_eq!(first["metrics"]["sound_flag_rate"], 1.0);
     assert!((0.0..4.0).contains(&first["thresholds"]["loud"].as_f64().unwrap()));
     assert_eq!(
@@ -159,4 +265,9 @@ fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
         [1.0, 1.0, 0.0]
     );
     workspace.run(&calibrate).prints("calibrated  ").prints("classic  ").prints("fitted on these very claims");
+
+    workspace.write("lib/claims/rules/always.lua", "return function() return { severity = 'HIGH' } end");
+    workspace.write("lib/claims/faults/broken.lua", "return function() error('broken') end");
+    workspace.run(&adopt).exits(1).says("over --false-alarms 0.12").says("since 15 of the items failed");
+    assert_eq!(workspace.read("lib/claims/thresholds.lua"), adopted);
 }

@@ -31,12 +31,14 @@ end
 
 ---@param thresholds claims.Thresholds
 ---@param is_fitted table<string, true>
+---@param earlier_nli? string The model that the other rules' thresholds come from, if it is another.
 ---@return string
-function file.text(thresholds, is_fitted)
+function file.text(thresholds, is_fitted, earlier_nli)
   local lines = {}
+  local remark = " -- not fitted" .. (earlier_nli and ": kept from " .. earlier_nli:gsub("%c", " ") or "")
   for name, value in pairs(thresholds.rules) do
     local key = name:find("^[%a_][%w_]*_[%w_]+$") and name or ("[%q]"):format(name)
-    table.insert(lines, ("    %s = %s,%s"):format(key, literal(value), is_fitted[name] and "" or " -- not fitted"))
+    table.insert(lines, ("    %s = %s,%s"):format(key, literal(value), is_fitted[name] and "" or remark))
   end
   table.sort(lines)
   return TEMPLATE:format(thresholds.nli, thresholds.claims_sha256, table.concat(lines, "\n"))

@@ -75,6 +75,21 @@ local function fittable(examples)
   return rules
 end
 
+---For a rule that adds nothing to the others. On the highest sound score it would fire on the next one that is a hair
+---above, so it goes halfway from there to the top of its scale: 1, or its highest score if that is more.
+---@param scored claims.Scored[]
+---@param highest_open? claims.Scored The first that no other rule flags.
+---@return number
+local function out_of_the_way(scored, highest_open)
+  for _, entry in ipairs(scored) do
+    if entry == highest_open or not entry.example.is_faulty then
+      local top, spread = math.max(scored[1].score, 1), entry.score - scored[#scored].score
+      return entry.score + (top > entry.score and top - entry.score or spread) / 2
+    end
+  end
+  error("a fittable rule has scored a sound SNO")
+end
+
 ---Halfway between the two scores that it best separates, among the SNOs that no other rule flags.
 ---@param rule { name: string, scored: claims.Scored[] }
 ---@param thresholds table<string, number>
@@ -85,7 +100,7 @@ local function best_threshold(rule, thresholds, worth)
   for _, entry in ipairs(rule.scored) do
     open[#open + 1] = not fit.is_flagged(entry.example, thresholds, rule.name) and entry or nil
   end
-  local best, most, gain = (open[1] or rule.scored[1]).score, 0, 0
+  local best, most, gain = out_of_the_way(rule.scored, open[1]), 0, 0
   for position, entry in ipairs(open) do
     local following = open[position + 1] and open[position + 1].score or -math.huge
     gain = gain + worth(entry.example)
@@ -122,11 +137,16 @@ local function copy_of(original)
   return copy
 end
 
+---What a fit did not reach, on the SNOs that it was fitted on.
+---@class claims.Misses
+---@field sound_rate? number The share of sound SNOs that is flagged, if that is over the allowance.
+---@field recalls { fault: string, recall: number, wanted: number }[]
+
 ---Of all rounds it keeps the one that exceeds the allowance least, and then falls least short of the recalls.
 ---@param examples claims.Example[]
 ---@param current table<string, number> What a rule with too few scores keeps.
 ---@param allowance number The share of sound SNOs that may be flagged.
----@return table<string, number> thresholds, table<string, true> is_fitted
+---@return table<string, number> thresholds, table<string, true> is_fitted, claims.Misses misses
 function fit.thresholds(examples, current, allowance)
   local thresholds, rules, is_fitted, counts, weights, faults = copy_of(current), fittable(examples), {}, {}, {}, {}
   for _, example in ipairs(examples) do
@@ -143,7 +163,7 @@ function fit.thresholds(examples, current, allowance)
   local function worth(example)
     return weights[class_of(example)] / counts[class_of(example)]
   end
-  local best = { thresholds = thresholds, excess = math.huge, shortfall = math.huge }
+  local best = { thresholds = thresholds, excess = math.huge, shortfall = math.huge, misses = { recalls = {} } }
   for _ = 1, #rules > 0 and ROUNDS or 0 do
     for _ = 1, PASSES do
       for _, rule in ipairs(rules) do
@@ -152,19 +172,24 @@ function fit.thresholds(examples, current, allowance)
     end
     local rates, shortfall = flag_rates(examples, thresholds, counts), 0
     local excess = math.max(rates[SOUND] - allowance, 0)
+    local misses = { sound_rate = excess > 0 and rates[SOUND] or nil, recalls = {} }
     for _, fault in ipairs(faults) do
-      local missing = math.max((fit.wanted_recall[fault] or fit.wanted_recall.other) - rates[fault], 0)
+      local wanted = fit.wanted_recall[fault] or fit.wanted_recall.other
+      local missing = math.max(wanted - rates[fault], 0)
+      if missing > 0 then
+        table.insert(misses.recalls, { fault = fault, recall = rates[fault], wanted = wanted })
+      end
       shortfall, weights[fault] = shortfall + missing, weights[fault] * (missing > 0 and excess == 0 and STEP or 1)
     end
     weights[SOUND] = weights[SOUND] * (excess > 0 and STEP or 1)
     if excess < best.excess or excess == best.excess and shortfall < best.shortfall then
-      best = { thresholds = copy_of(thresholds), excess = excess, shortfall = shortfall }
+      best = { thresholds = copy_of(thresholds), excess = excess, shortfall = shortfall, misses = misses }
     end
     if excess + shortfall == 0 then
       break
     end
   end
-  return best.thresholds, is_fitted
+  return best.thresholds, is_fitted, best.misses
 end
 
 ---@param group string
@@ -173,17 +198,21 @@ local function fold_of(group)
   return tonumber(text.digest(group):sub(1, 8), 16) % fit.folds + 1
 end
 
----Cross-validation: gives for a group the thresholds that were fitted without it.
+---Cross-validation: gives for a group the thresholds that were fitted without it. Nil if no rule can be fitted, or
+---if one cannot be in some fold: it would keep the threshold in use, which may have seen the held-out SNOs.
 ---@param examples claims.Example[]
 ---@param current table<string, number>
 ---@param allowance number
----@return fun(group: string): table<string, number>
+---@return (fun(group: string): table<string, number>)?
 function fit.held_out(examples, current, allowance)
-  local by_fold = {}
+  local by_fold, rule_count = {}, #fittable(examples)
   for fold = 1, fit.folds do
     local others = {}
     for _, example in ipairs(examples) do
       others[#others + 1] = fold_of(example.group) ~= fold and example or nil
+    end
+    if rule_count == 0 or #fittable(others) < rule_count then
+      return nil
     end
     by_fold[fold] = fit.thresholds(others, current, allowance)
   end

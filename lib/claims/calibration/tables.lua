@@ -9,12 +9,12 @@ local twins = require("claims.calibration.twins")
 
 local tables = {}
 
----Whether a row has a flag of MEDIUM or above.
----@alias claims.Judge fun(row: table): boolean
+---Whether a row has a flag of MEDIUM or above. Nil if that is not measured.
+---@alias claims.Judge fun(row: table): boolean?
 
 ---@class claims.Measure
 ---@field name string
----@field of fun(judge: claims.Judge): warrant.Metric
+---@field of fun(judge: claims.Judge, kinds: table<string, true>): warrant.Metric `kinds` has those that the rows have.
 
 ---@param judge claims.Judge
 ---@param is_counted fun(row: table): boolean
@@ -46,17 +46,18 @@ local function flag_rate(name, kind, better)
 end
 
 ---A fault's precision is against the sound SNOs of supported claims, which is what each fault passes for.
+---With either side absent it could only be 0 or 1, so it is null.
 ---@param fault string
 ---@return claims.Measure
 local function precision(fault)
-  ---@param row table
-  ---@return boolean
-  local function is_counted(row)
-    return row.kind == fault or row.kind == twins.sound.SUPPORT
-  end
   return {
     name = fault .. "_precision",
-    of = function(judge)
+    of = function(judge, kinds)
+      ---@param row table
+      ---@return boolean
+      local function is_counted(row)
+        return kinds[fault] and kinds[twins.sound.SUPPORT] and (row.kind == fault or row.kind == twins.sound.SUPPORT)
+      end
       return metrics.precision(among(judge, is_counted), "is_faulty")
     end,
   }
@@ -76,8 +77,9 @@ end
 ---Each measure under each judge.
 ---@param rows table[]
 ---@param judges { name: string, judge: claims.Judge }[]
+---@param kinds table<string, true> Those that the rows have.
 ---@return string
-function tables.of_sets(rows, judges)
+function tables.of_sets(rows, judges, kinds)
   local lines = { { "MEDIUM and above", "n" } }
   for position, entry in ipairs(judges) do
     lines[1][position + 2] = entry.name
@@ -85,8 +87,8 @@ function tables.of_sets(rows, judges)
   for _, measure in ipairs(tables.measures) do
     local line = { measure.name }
     for position, entry in ipairs(judges) do
-      local estimate = measure.of(entry.judge):over(rows, { group = "group" })
-      line[2], line[position + 2] = estimate.n, figures.estimate(estimate)
+      local estimate = measure.of(entry.judge, kinds):over(rows, { group = "group" })
+      line[2], line[position + 2] = line[2] or estimate.n, figures.estimate(estimate)
     end
     table.insert(lines, line)
   end
@@ -101,7 +103,7 @@ end
 ---@field sound_rate number|lightuserdata
 ---@field recall_by_fault table<string, number|lightuserdata>
 
----How often one rule fires, at any severity.
+---How often one rule fires, at any severity, among the SNOs for which its input was measured.
 ---@param rows table[]
 ---@param set string
 ---@param rule string
@@ -114,7 +116,7 @@ function tables.rule_figures(rows, set, rule, thresholds)
     for _, finding in ipairs(row.findings[set]) do
       fires = finding.rule == rule and antagonist.counts(finding, thresholds) and 1 or fires
     end
-    for _, key in ipairs({ row.kind, row.is_faulty }) do
+    for _, key in ipairs(row.unmeasured[set][rule] and {} or { row.kind, row.is_faulty }) do
       all[key], fired[key] = (all[key] or 0) + 1, (fired[key] or 0) + fires
     end
   end
@@ -131,7 +133,7 @@ function tables.rule_figures(rows, set, rule, thresholds)
   return {
     set = set,
     rule = rule,
-    precision = share(fired[true], (fired[true] or 0) + (fired[false] or 0)),
+    precision = share(fired[true], all[true] and all[false] and fired[true] + fired[false]),
     recall = share(fired[true], all[true]),
     sound_rate = share(fired[false], all[false]),
     recall_by_fault = by_fault,

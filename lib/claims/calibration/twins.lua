@@ -41,7 +41,7 @@ end
 
 ---@param claims claims.Claim[]
 ---@param corpus claims.Corpus
----@return claims.Twin[]
+---@return claims.Twin[] plan, table<string, integer> left_out Labelled claims that give no SNO, by reason.
 function twins.plan(claims, corpus)
   for _, name in ipairs(spoilers) do
     if type(require("claims.faults." .. name)) ~= "function" then
@@ -50,10 +50,12 @@ function twins.plan(claims, corpus)
       run.stop(("lib/claims/faults/%s.lua needs another name, since calibrate uses this one"):format(name))
     end
   end
-  local plan, unquoted = {}, 0
+  local plan, unquoted, mixed = {}, 0, 0
   for _, claim in ipairs(claims) do
     local label = label_of(claim)
-    if label and #tasks.gold_evidence(claim, corpus) == 0 then
+    if not label and next(tasks.labels(claim)) then
+      mixed = mixed + 1
+    elseif label and #tasks.gold_evidence(claim, corpus) == 0 then
       unquoted = unquoted + 1
     elseif label then
       local faults = label == "SUPPORT" and spoilers or { REFUTED }
@@ -68,7 +70,10 @@ function twins.plan(claims, corpus)
   if unquoted > 0 then
     run.warn(("claims that are left out, since their evidence names no sentences: %d"):format(unquoted))
   end
-  return plan
+  if mixed > 0 then
+    run.warn(("claims that are left out, since their evidence has both labels: %d"):format(mixed))
+  end
+  return plan, { no_sentences = unquoted, both_labels = mixed }
 end
 
 ---@param claim claims.Claim
@@ -115,6 +120,19 @@ local function source_for(claim, claims, tools)
   }
 end
 
+---`hypothesis` is a copy of c1's text, and a fault may have changed either.
+---@param spoilt warrant.Sno
+---@param hypothesis? string As it was.
+---@return string
+local function written(spoilt, hypothesis)
+  for _, claim in ipairs(spoilt.claims) do
+    if claim.id == "c1" and claim.text == hypothesis then
+      claim.text = spoilt.hypothesis or claim.text
+    end
+  end
+  return tasks.written(spoilt)
+end
+
 ---@param twin claims.Twin
 ---@param claims claims.Claim[]
 ---@param tools claims.Tools
@@ -129,10 +147,14 @@ function twins.completion(twin, claims, tools)
     return sound
   end
   local sno = validate.sno(sound)
-  local unchanged = tasks.written(sno)
+  local unchanged, hypothesis = tasks.written(sno), sno.hypothesis
   local spoilt = require("claims.faults." .. twin.kind)(sno, source_for(twin.claim, claims, tools))
-  local completion = type(spoilt) == "table" and tasks.written(spoilt) or spoilt
-  return completion ~= unchanged and completion or nil
+  local is_sno = type(spoilt) == "table" and spoilt.claims and spoilt.relations
+  local completion = is_sno and written(spoilt --[[@as warrant.Sno]], hypothesis) or spoilt
+  if completion and type(completion) ~= "string" then
+    run.stop(("the fault %s must give an SNO, a text or nil"):format(twin.kind))
+  end
+  return completion ~= unchanged and completion --[[@as string?]] or nil
 end
 
 return twins

@@ -1,0 +1,88 @@
+---Fits thresholds for `claims calibrate`, says where they fall short, and saves or adopts them.
+
+local file = require("claims.calibration.file")
+local fit = require("claims.calibration.fit")
+local fs = require("warrant.fs")
+local run = require("warrant.run")
+local settings = require("claims.antagonist.settings")
+
+local outcome = {}
+
+---@class claims.Calibration
+---@field examples claims.Example[]
+---@field in_use claims.Thresholds
+---@field nli string The model that scored the examples.
+---@field claims_sha256 string
+---@field failed integer The items that gave no example because they failed.
+
+---@param misses claims.Misses
+---@param allowance number
+local function warn_of(misses, allowance)
+  if misses.sound_rate then
+    local form = "the fitted thresholds flag %.3f of sound SNOs, which is over --false-alarms %g"
+    run.warn(form:format(misses.sound_rate, allowance))
+  end
+  local short = {}
+  for position, miss in ipairs(misses.recalls) do
+    short[position] = ("%s %.3f of %g"):format(miss.fault, miss.recall, miss.wanted)
+  end
+  if #short > 0 then
+    run.warn("the fitted thresholds fall short of the recall aimed at: " .. table.concat(short, ", "))
+  end
+end
+
+---@param calibration claims.Calibration
+---@param allowance number
+---@return string content, boolean has_fitted
+local function fitted_file(calibration, allowance)
+  local in_use, fitted, kept = calibration.in_use, {}, {}
+  local by_rule, is_fitted, misses = fit.thresholds(calibration.examples, in_use.rules, allowance)
+  for name in pairs(by_rule) do
+    table.insert(is_fitted[name] and fitted or kept, name)
+  end
+  table.sort(fitted)
+  table.sort(kept)
+  run.record({ thresholds = by_rule, fitted = fitted, not_fitted = kept })
+  if #fitted == 0 then
+    local form = "no threshold was fitted: a rule needs scores of %d sound and faulty SNOs each"
+    run.warn(form:format(fit.fewest_scores))
+    return file.text(in_use, is_fitted), false
+  end
+  warn_of(misses, allowance)
+  local earlier_nli = in_use.nli ~= calibration.nli and in_use.nli or nil
+  if earlier_nli and #kept > 0 then
+    local form = "these rules were not fitted, and keep their thresholds for %s: %s"
+    run.warn(form:format(earlier_nli, table.concat(kept, ", ")))
+  end
+  local thresholds = { nli = calibration.nli, claims_sha256 = calibration.claims_sha256, rules = by_rule }
+  return file.text(thresholds, is_fitted, earlier_nli), true
+end
+
+---Stops the run if `--adopt` is given and the fit is not one to rely on.
+---@param calibration claims.Calibration
+---@param flags table
+---@return string note Where the thresholds are, for the report.
+function outcome.save(calibration, flags)
+  local content, has_fitted = fitted_file(calibration, flags.false_alarms)
+  local path = fs.join(run.dir(), "thresholds.lua")
+  fs.write(path, content)
+  if flags.write_thresholds then
+    path = flags.write_thresholds
+    fs.write(path, content)
+  end
+  run.record({ thresholds_file = path })
+  local obstacle = calibration.failed > 0 and ("%d of the items failed"):format(calibration.failed)
+    or not has_fitted and "no threshold was fitted"
+  local advice = ("To adopt them, run again with --adopt, or copy that file to %s."):format(settings.adopted)
+  if obstacle and flags.adopt then
+    run.stop("nothing is adopted, since " .. obstacle)
+  elseif obstacle then
+    advice = ("They are not ones to adopt, since %s."):format(obstacle)
+  elseif flags.adopt then
+    fs.write(settings.adopted, content)
+    advice = "They are adopted in " .. settings.adopted
+  end
+  return ("The thresholds are in %s.\n%s"):format(path, advice)
+end
+
+return outcome
