@@ -118,7 +118,8 @@ function metrics.normalized_entropy(p) end
 ---@field labels warrant.LabelFigures[] Those of `options.labels`, then any others that occur.
 
 ---A sample of labels against a reference. Intervals resample groups, on both sides at once, and need two in the sample.
----Those of the distances and the entropy are shifted so that the resamples' mean is the value.
+---Those of the distances and the entropy are shifted so that the resamples' mean is the value. A distance's lower end
+---also allows for the noise of labels on which the two sides do not clearly differ.
 ---@param sample { label: string, group?: string|integer }[]
 ---@param reference { label: string, group?: string|integer }[] With none, only entropy and shares are measured.
 ---@param options? { labels?: string[], resamples?: integer, seed?: integer }

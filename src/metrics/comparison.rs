@@ -13,6 +13,10 @@ use super::interval::{self, Estimate, Resampling};
 /// A label's place in the list of labels, and the group that is resampled as one.
 pub type Labelled = (usize, String);
 
+/// Of the sample and of the reference.
+type Shares = [Vec<f64>; 2];
+type Distance = fn(&[f64], &[f64]) -> f64;
+
 #[derive(Serialize)]
 pub struct Comparison {
     tvd: Estimate,
@@ -63,8 +67,12 @@ impl Counts {
         (size > 0.0).then(|| self.0[side].iter().map(|count| *count as f64 / size).collect())
     }
 
-    fn distance(&self, of_shares: fn(&[f64], &[f64]) -> f64) -> Option<f64> {
-        Some(of_shares(&self.shares(0)?, &self.shares(1)?))
+    fn both_shares(&self) -> Option<Shares> {
+        Some([self.shares(0)?, self.shares(1)?])
+    }
+
+    fn distance(&self, of_shares: Distance) -> Option<f64> {
+        self.both_shares().map(|[p, q]| of_shares(&p, &q))
     }
 
     /// The difference of the log-odds, with half a count added so that a zero has one.
@@ -95,6 +103,18 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
         }
         Estimate { value, n: sample.len(), interval: interval::percentile(values) }
     };
+    let shadows = without_unclear_differences(&whole, &resamples);
+    let distance = |of_shares: Distance| {
+        let mut estimate = estimate(&|counts| counts.distance(of_shares), true);
+        if let (Some(value), Some(interval), Some((centre, shadows))) =
+            (estimate.value, &mut estimate.interval, &shadows)
+        {
+            let error = |[p, q]: &Shares| of_shares(p, q) - of_shares(&centre[0], &centre[1]);
+            let overshoot = interval::percentile(shadows.iter().map(error).collect()).map_or(0.0, |errors| errors.high);
+            interval.low = interval.low.min(value - overshoot).max(0.0);
+        }
+        estimate
+    };
     let of_label = |(index, label): (usize, &String)| OfLabel {
         label: label.clone(),
         count: whole.0[0][index],
@@ -103,12 +123,30 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
         enrichment: estimate(&|counts| counts.enrichment(index), false),
     };
     Comparison {
-        tvd: estimate(&|counts| counts.distance(tvd_of_shares), true),
-        jsd: estimate(&|counts| counts.distance(jsd_of_shares), true),
+        tvd: distance(tvd_of_shares),
+        jsd: distance(jsd_of_shares),
         entropy: estimate(&|counts| entropy_of_shares(&counts.shares(0)?), true),
         noise: noise(&whole, resampling),
         labels: labels.iter().enumerate().map(of_label).collect(),
     }
+}
+
+/// The shares with each label's difference taken away unless it is two standard errors, and the resamples moved to
+/// match. A label on which the sides truly agree adds only noise to a distance, which plain resamples do not show.
+fn without_unclear_differences(whole: &Counts, resamples: &[Counts]) -> Option<(Shares, Vec<Shares>)> {
+    let (mut centre, mut shadows) =
+        (whole.both_shares()?, resamples.iter().filter_map(Counts::both_shares).collect::<Vec<_>>());
+    for label in 0..centre[0].len() {
+        let gap = |[p, q]: &Shares| p[label] - q[label];
+        let observed = gap(&centre);
+        let variance = mean(&shadows.iter().map(|shares| (gap(shares) - observed).powi(2)).collect::<Vec<_>>());
+        if observed.powi(2) <= 4.0 * variance {
+            for [p, q] in shadows.iter_mut().chain([&mut centre]) {
+                (p[label], q[label]) = ((p[label] - observed / 2.0).max(0.0), (q[label] + observed / 2.0).max(0.0));
+            }
+        }
+    }
+    Some((centre, shadows))
 }
 
 /// The sample's groups are drawn apart from the others, so that every resample has as many of them.
@@ -139,4 +177,45 @@ fn noise(whole: &Counts, resampling: Resampling) -> Option<Noise> {
 
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `--nocapture` shows the shares that docs/ideas.md gives.
+    #[test]
+    fn the_intervals_of_distances_hold_the_truth_even_when_it_is_zero() {
+        const STUDIES: usize = 200;
+        let people = [0.25, 0.2, 0.17, 0.14, 0.1, 0.08, 0.06];
+        let labels = people.map(|share| share.to_string());
+        for (papers, ideas, tvd) in
+            [(335, 1, 0.0), (335, 1, 0.1), (335, 1, 0.3), (30, 15, 0.0), (30, 15, 0.1), (30, 15, 0.3)]
+        {
+            let shift = [0.6, -0.4, 0.4, -0.3, -0.1, -0.1, -0.1];
+            let model: Vec<f64> = people.iter().zip(shift).map(|(share, shift)| share + tvd * shift).collect();
+            let mut held = [0; 2];
+            for study in 0..STUDIES {
+                let mut rng = interval::stream(1, study);
+                // A third of a paper's ideas share a label, so that they are not independent.
+                let mut draw = |shares: &[f64], papers: usize, ideas: usize| {
+                    let (shares, mut rows) = (WeightedIndex::new(shares).unwrap(), Vec::new());
+                    for paper in 0..papers {
+                        rows.extend(vec![(rng.sample(&shares), paper.to_string()); ideas / 3]);
+                        rows.extend((ideas / 3..ideas).map(|_| (rng.sample(&shares), paper.to_string())));
+                    }
+                    rows
+                };
+                let resampling = Resampling { resamples: 400, seed: study as u64 };
+                let compared = compare(&draw(&model, papers, ideas), &draw(&people, 335, 1), &labels, resampling);
+                let truths = [(compared.tvd, tvd), (compared.jsd, jsd_of_shares(&model, &people))];
+                for (count, (estimate, truth)) in held.iter_mut().zip(truths) {
+                    *count +=
+                        usize::from(estimate.interval.is_some_and(|range| (range.low..=range.high).contains(&truth)));
+                }
+            }
+            println!("{papers} papers of {ideas} ideas, TVD {tvd}: TVD and JSD held in {held:?} of {STUDIES}");
+            assert!(held.iter().all(|count| *count >= STUDIES * 9 / 10), "{held:?}");
+        }
+    }
 }
