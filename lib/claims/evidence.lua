@@ -1,5 +1,6 @@
 ---Decides what text of a document the NLI model sees.
 
+local memo = require("claims.memo")
 local task = require("warrant.task")
 local text = require("warrant.text")
 
@@ -35,6 +36,15 @@ function evidence.best(sentences, count, score)
   return table.move(ranked, 1, math.min(count, #ranked), 1, {})
 end
 
+---By embedder, then by document: the vectors of its sentences, by their position. Many claims cite one document.
+local vectors_of = memo(4, function(embedder)
+  return memo(1000, function(document)
+    return task.map(document.sentences, function(sentence)
+      return sentence ~= "" and embedder:embed(sentence)
+    end)
+  end)
+end)
+
 ---The sentences nearest the claim, in the document's order.
 ---@param claim string
 ---@param document claims.Document
@@ -43,21 +53,12 @@ end
 ---@return claims.Sentence[] chosen
 ---@return integer[] truncated The sentences that were too long for the embedder, and were ranked by their start.
 function evidence.select(claim, document, embedder, count)
-  local candidates = {}
-  for position, sentence in ipairs(document.sentences) do
-    if sentence ~= "" then
-      table.insert(candidates, { index = position - 1, text = sentence })
-    end
-  end
-  local target = embedder:embed(claim)
-  local vectors = task.map(candidates, function(candidate)
-    return embedder:embed(candidate.text)
-  end)
-  local truncated = {}
-  for position, candidate in ipairs(candidates) do
-    candidate.similarity = vectors[position]:cosine(target)
-    if vectors[position].truncated or target.truncated then
-      table.insert(truncated, candidate.index)
+  local target, candidates, truncated = embedder:embed(claim), {}, {}
+  for position, vector in ipairs(vectors_of(embedder)(document)) do
+    if vector then
+      local index, sentence = position - 1, document.sentences[position]
+      table.insert(candidates, { index = index, text = sentence, similarity = vector:cosine(target) })
+      truncated[#truncated + 1] = (vector.truncated or target.truncated) and index or nil
     end
   end
   local chosen = evidence.best(candidates, count == 0 and #candidates or count, function(candidate)

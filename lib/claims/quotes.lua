@@ -2,6 +2,7 @@
 ---It asks no model, so a run after an edit comes from the cache. Its numbers were fitted on SciFact's train split.
 
 local evidence = require("claims.evidence")
+local memo = require("claims.memo")
 local text = require("warrant.text")
 
 local quotes = {}
@@ -17,9 +18,8 @@ quotes.margin = 0.3
 quotes.weights = { words = 0.6, position = 0.3 }
 
 ---The first five letters of each word longer than three: a rough stem of the words that carry meaning.
----@param content string
----@return table<string, true>
-local function stems(content)
+---@type fun(content: string): table<string, true>
+local stems = memo(10000, function(content)
   local found = {}
   for _, word in ipairs(text.words((text.lower(content):gsub("%p", " ")))) do
     if text.length(word) > 3 then
@@ -27,7 +27,7 @@ local function stems(content)
     end
   end
   return found
-end
+end)
 
 ---@param wanted table<string, true>
 ---@param present table<string, true>

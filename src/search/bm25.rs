@@ -97,17 +97,19 @@ impl Bm25 {
     /// Only documents that share a term with the query.
     pub fn search(&self, query: &str, k: usize) -> Vec<Hit> {
         let Options { k1, b, .. } = self.options;
-        let mut scores: HashMap<u32, f64> = HashMap::new();
+        let (mut scores, mut holders_of_any) = (vec![0.0; self.len()], Vec::new());
         for id in words(&text::normalize(query)).filter_map(|word| self.term_ids.get(&self.term(word)?)) {
             let holders = self.postings[*id].len() as f64;
             let rarity = (1.0 + (self.len() as f64 - holders + 0.5) / (holders + 0.5)).ln();
             for (document, count) in &self.postings[*id] {
                 let (count, length) = (f64::from(*count), f64::from(self.lengths[*document as usize]));
                 let saturation = count + k1 * (1.0 - b + b * length / self.mean_length);
-                *scores.entry(*document).or_default() += rarity * count * (k1 + 1.0) / saturation;
+                let score = &mut scores[*document as usize];
+                holders_of_any.extend((*score == 0.0).then_some(*document as usize));
+                *score += rarity * count * (k1 + 1.0) / saturation;
             }
         }
-        best(scores.into_iter().map(|(document, score)| Hit { index: document as usize, score }).collect(), k)
+        best(holders_of_any.into_iter().map(|index| Hit { index, score: scores[index] }).collect(), k)
     }
 
     fn term(&self, word: &str) -> Option<String> {

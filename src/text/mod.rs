@@ -103,5 +103,6 @@ pub fn fold(text: &str) -> String {
 
 /// One spelling for comparing: NFKC, lower case, single spaces.
 pub fn normalize(text: &str) -> String {
-    text.nfkc().collect::<String>().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+    let lower = if text.is_ascii() { text.to_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() };
+    lower.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -21,11 +21,16 @@ return function(row, sno)
   if not row.completion then
     return recorded_cycle(row)
   end
-  local supports, quotes = {}, {}
+  local supports, quotes, is_supported = {}, {}, {}
   for _, relation in ipairs(sno.relations) do
-    supports[#supports + 1] = relation.label == "supports" and relation or nil
+    is_supported[relation.to] = is_supported[relation.to] or relation.label == "supports"
   end
-  local circle = topology.analyze({ nodes = sno.claims, edges = supports }, { max_cycles = 1 }).cycles[1]
+  -- Only a claim that is itself supported can be on a circle, and most SNOs have none that supports another.
+  for _, relation in ipairs(sno.relations) do
+    supports[#supports + 1] = relation.label == "supports" and is_supported[relation.from] and relation or nil
+  end
+  local circle = supports[1]
+    and topology.analyze({ nodes = sno.claims, edges = supports }, { max_cycles = 1 }).cycles[1]
   if not circle then
     return nil
   end
