@@ -13,6 +13,7 @@ local llm = {}
 ---@field precision? "f32"|"f16" Of a local model.
 ---@field device? string Of a local model.
 ---@field template? string A Jinja chat template to use in place of a local model's own.
+---@field adapter? string A LoRA adapter for a local model: a PEFT folder or hub name. Adapters share their base.
 
 ---A model by its spec: `anthropic`, `anthropic:MODEL`, `openai:MODEL`, `openai:MODEL@BASE_URL` or
 ---`local:HUB_NAME_OR_FOLDER`. It is cheap, needs no key, and gives the same handle for the same arguments.

@@ -51,7 +51,11 @@ impl Provider {
     pub fn open(shared: Arc<Providers>, spec: Spec, options: Options) -> Result<Self> {
         let backend = if spec.vendor == Vendor::Local {
             let preference = Preference { precision: options.precision, device: options.device };
-            shared.models.generator(&spec.model, preference, options.template).map(Backend::Local)
+            let base = shared.models.generator(&spec.model, preference, options.template);
+            base.map(|base| options.adapter.map_or(base.clone(), |name| base.with_adapter(name).into()))
+                .map(Backend::Local)
+        } else if options.adapter.is_some() {
+            Err(Error::setup("only a local model takes an adapter; a server offers its own as models"))
         } else {
             Remote::open(&spec, options.or(shared.terms.defaults), &shared.endpoints)
                 .map(|remote| Backend::Remote(remote.into()))

@@ -83,6 +83,7 @@ pub struct Options {
     pub precision: Option<Precision>,
     pub device: Option<Device>,
     pub template: Option<String>,
+    pub adapter: Option<String>,
 }
 
 /// The options that a workspace can set for all hosted models.

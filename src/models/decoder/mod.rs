@@ -3,6 +3,7 @@
 //! A step takes some new tokens of each sequence, end to end in one `[tokens, hidden]` tensor. The
 //! caller keeps each sequence's `KvCache`.
 
+mod adapter;
 mod config;
 
 use std::ops::Range;
@@ -10,6 +11,8 @@ use std::ops::Range;
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
+pub use self::adapter::Adapter;
+use self::adapter::{RowAdapters, Site};
 pub use self::config::Config;
 use super::layers::{CausalAttention, Form, Linear, Past, RmsNorm, Rotation, Stretch, Table, Weights, gate};
 
@@ -32,6 +35,7 @@ impl KvCache {
 pub struct Input<'a> {
     pub ids: &'a [u32],
     pub cache: &'a mut KvCache,
+    pub adapter: Option<&'a Adapter>,
     /// How many of its last tokens' states are wanted.
     pub wanted: usize,
 }
@@ -41,7 +45,7 @@ pub struct Decoder {
     layers: Vec<Layer>,
     norm: RmsNorm,
     frequencies: Vec<f32>,
-    form: Form,
+    pub form: Form,
 }
 
 /// A checkpoint with a head keeps the rest under this name.
@@ -83,7 +87,8 @@ impl Decoder {
             // Of the other tokens, the last layer needs only keys and values.
             let is_last = index + 1 == self.layers.len();
             let mut stretches: Vec<Stretch> = Vec::with_capacity(inputs.len());
-            for Input { ids, cache, wanted } in inputs.iter_mut() {
+            let adapters: Vec<_> = inputs.iter().map(|input| input.adapter).collect();
+            for Input { ids, cache, wanted, .. } in inputs.iter_mut() {
                 cache.layers.resize_with(self.layers.len(), Past::default);
                 let queries = if is_last { *wanted } else { ids.len() };
                 stretches.push(Stretch {
@@ -93,7 +98,11 @@ impl Decoder {
                     queries,
                 });
             }
-            states = layer.forward(&states, &rotation, &mut stretches)?;
+            let of_rows = |rows: fn(&Stretch) -> usize| {
+                RowAdapters::new(index, stretches.iter().map(rows).zip(adapters.iter().copied()))
+            };
+            let adapters = [of_rows(|stretch| stretch.tokens), of_rows(|stretch| stretch.queries)];
+            states = layer.forward(&states, &rotation, &mut stretches, &adapters)?;
         }
         inputs.iter_mut().for_each(|input| input.cache.tokens += input.ids.len());
         (states.dim(0)? > 0).then(|| self.norm.forward(&states)).transpose()
@@ -109,7 +118,7 @@ impl Decoder {
                 texts.iter().zip(&mut caches).zip(&mut states).filter(|((ids, _), _)| first < ids.len())
             {
                 let ids = &ids[first..ids.len().min(first + PIECE)];
-                inputs.push(Input { ids, cache, wanted: ids.len() });
+                inputs.push(Input { ids, cache, adapter: None, wanted: ids.len() });
                 owners.push(own);
             }
             let (all, mut row) = (self.forward(&mut inputs, |_, _| Ok(()))?.expect("states are wanted"), 0);
@@ -138,52 +147,67 @@ struct Layer {
 
 impl Layer {
     fn load(config: &Config, weights: &Weights) -> Result<Self> {
-        let (hidden, inner) = (config.hidden_size, config.intermediate_size);
+        let hidden = config.hidden_size;
         let (heads, key_heads, size) = (config.num_attention_heads, config.key_heads(), config.head_size());
         let norm = |size, name: &str| RmsNorm::load(size, config.rms_norm_eps, &weights.under(name));
-        let linear = |inputs, block: &str, parts: &[(&str, usize)]| {
-            let parts = parts.iter().map(|(name, outputs)| (weights.under(format!("{block}.{name}_proj")), *outputs));
+        let linear = |site: Site| {
+            let (inputs, parts) = site.shape(config);
+            let parts = parts.iter().map(|(name, outputs)| (weights.under(name), *outputs));
             Linear::load_joined(inputs, &parts.collect::<Vec<_>>())
         };
         let head_norms = || -> Result<_> { Ok([norm(size, "self_attn.q_norm")?, norm(size, "self_attn.k_norm")?]) };
         Ok(Self {
             attention_norm: norm(hidden, "input_layernorm")?,
-            projections: linear(
-                hidden,
-                "self_attn",
-                &[("q", heads * size), ("k", key_heads * size), ("v", key_heads * size)],
-            )?,
+            projections: linear(Site::Projections)?,
             head_norms: weights.contains("self_attn.q_norm.weight").then(head_norms).transpose()?,
             attention: CausalAttention { heads, key_heads, size, kernels: weights.form.kernels },
-            attention_output: linear(heads * size, "self_attn", &[("o", hidden)])?,
+            attention_output: linear(Site::AttentionOutput)?,
             feed_norm: norm(hidden, "post_attention_layernorm")?,
-            expand: linear(hidden, "mlp", &[("gate", inner), ("up", inner)])?,
-            contract: linear(inner, "mlp", &[("down", hidden)])?,
+            expand: linear(Site::Expand)?,
+            contract: linear(Site::Contract)?,
         })
     }
 
     /// The next states of the tokens that have queries.
-    fn forward(&self, states: &Tensor, rotation: &Rotation, stretches: &mut [Stretch]) -> Result<Tensor> {
-        let [query, key, value] = self.in_blocks(states.dim(0)?, |rows| self.project(states, rotation, rows))?;
+    fn forward(
+        &self,
+        states: &Tensor,
+        rotation: &Rotation,
+        stretches: &mut [Stretch],
+        [of_tokens, of_queries]: &[RowAdapters; 2],
+    ) -> Result<Tensor> {
+        let [query, key, value] =
+            self.in_blocks(states.dim(0)?, |rows| self.project(states, rotation, of_tokens, rows))?;
         let attended = self.attention.forward([&with_queries(&query, stretches)?, &key, &value], stretches)?;
         if attended.dim(0)? == 0 {
             return Ok(attended);
         }
         let states = with_queries(states, stretches)?;
         let [states] = self.in_blocks(states.dim(0)?, |rows| {
-            let [attended, states] = [&attended, &states].map(|all| all.narrow(0, rows.start, rows.len()));
-            let states = self.attention_output.added_to(&attended?, &states?)?;
-            let expanded = self.expand.forward(&self.feed_norm.forward(&states)?)?;
-            Ok([self.contract.added_to(&gate(&expanded, self.attention.kernels)?, &states)?])
+            let own = |all: &Tensor| all.narrow(0, rows.start, rows.len());
+            let adapted = |site, input: &Tensor, output| of_queries.added_to(site, rows.start, input, output);
+            let attended = own(&attended)?;
+            let states =
+                adapted(Site::AttentionOutput, &attended, self.attention_output.added_to(&attended, &own(&states)?)?)?;
+            let normed = self.feed_norm.forward(&states)?;
+            let gated = gate(&adapted(Site::Expand, &normed, self.expand.forward(&normed)?)?, self.attention.kernels)?;
+            Ok([adapted(Site::Contract, &gated, self.contract.added_to(&gated, &states)?)?])
         })?;
         Ok(states)
     }
 
     /// The queries, keys and values of some rows.
-    fn project(&self, states: &Tensor, rotation: &Rotation, rows: Range<usize>) -> Result<[Tensor; 3]> {
+    fn project(
+        &self,
+        states: &Tensor,
+        rotation: &Rotation,
+        adapters: &RowAdapters,
+        rows: Range<usize>,
+    ) -> Result<[Tensor; 3]> {
         let CausalAttention { heads, key_heads, size, .. } = self.attention;
+        let normed = self.attention_norm.forward(&states.narrow(0, rows.start, rows.len())?)?;
         let projected =
-            self.projections.forward(&self.attention_norm.forward(&states.narrow(0, rows.start, rows.len())?)?)?;
+            adapters.added_to(Site::Projections, rows.start, &normed, self.projections.forward(&normed)?)?;
         let part = |first: usize, heads: usize| projected.narrow(1, first * size, heads * size)?.contiguous();
         let turned = |part: Tensor, norm: usize| {
             rotation.apply(

@@ -1,8 +1,9 @@
 //! Which tokens of which sequences the next step computes.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use crate::models::decoder::KvCache;
+use crate::models::decoder::{Adapter, KvCache};
 
 /// The tokens of prompts in one step. Sequences that are being written wait for it meanwhile.
 const PROMPT_TOKENS: usize = 576;
@@ -15,6 +16,7 @@ const MOST_KEPT: usize = 256;
 pub struct Tokens {
     pub ids: Vec<u32>,
     pub cache: KvCache,
+    pub adapter: Option<Arc<Adapter>>,
     /// Teacher forcing needs every token's state, so it must compute them all itself.
     pub needs_all: bool,
     /// How many came from another sequence's cache.
@@ -22,7 +24,11 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// Under another adapter the same tokens have other keys and values.
     fn shared_with(&self, other: &Self) -> usize {
+        if self.adapter.as_ref().map(Arc::as_ptr) != other.adapter.as_ref().map(Arc::as_ptr) {
+            return 0;
+        }
         self.ids.iter().zip(&other.ids).take_while(|(a, b)| a == b).count()
     }
 
@@ -83,7 +89,7 @@ impl Planner {
     /// Keeps a finished sequence's cache for the next turn of its conversation.
     pub fn keep(&mut self, mut finished: Tokens) {
         finished.ids.truncate(finished.cache.tokens);
-        self.kept.retain(|old| !finished.ids.starts_with(&old.ids));
+        self.kept.retain(|old| finished.shared_with(old) < old.ids.len());
         self.kept.push_front(finished);
         let mut held = 0;
         let fits = |old: &&Tokens| {

@@ -5,6 +5,7 @@ mod description;
 mod forcing;
 mod grammar;
 mod output;
+mod peft;
 mod sampling;
 mod template;
 mod vocabulary;
@@ -19,11 +20,13 @@ use tokio::sync::{OnceCell, oneshot};
 
 use self::description::Description;
 pub use self::forcing::Export;
+use self::peft::Peft;
 use self::worker::{Job, Kind, Worker};
 use super::Spec;
 use super::source::read_once;
 use super::threads::Threads;
 use crate::chat::{Call, Request};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::store::cache::Cache;
 use crate::terminal;
@@ -33,15 +36,39 @@ pub struct Generator {
     cache: Arc<Cache>,
     threads: Arc<Threads>,
     description: Arc<OnceCell<Arc<Description>>>,
-    queue: OnceLock<mpsc::Sender<Job>>,
+    queue: Arc<OnceLock<mpsc::Sender<Job>>>,
     has_weights: Arc<AtomicBool>,
+    /// A folder or a hub name.
+    adapter_name: Option<String>,
+    adapter: Arc<OnceCell<Arc<Peft>>>,
     warn_of_equal_samples: Once,
 }
 
 impl Generator {
     pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
-        let (description, queue, has_weights) = Default::default();
-        Self { spec, cache, threads, description, queue, has_weights, warn_of_equal_samples: Once::new() }
+        let (description, queue, has_weights, adapter_name, adapter) = Default::default();
+        Self {
+            spec,
+            cache,
+            threads,
+            description,
+            queue,
+            has_weights,
+            adapter_name,
+            adapter,
+            warn_of_equal_samples: Once::new(),
+        }
+    }
+
+    /// It shares this one's weights and worker, so their requests go into the same steps.
+    pub fn with_adapter(&self, name: String) -> Self {
+        Self {
+            description: self.description.clone(),
+            queue: self.queue.clone(),
+            has_weights: self.has_weights.clone(),
+            adapter_name: Some(name),
+            ..Self::new(self.spec.clone(), self.cache.clone(), self.threads.clone())
+        }
     }
 
     /// Fetches its files and takes their digests.
@@ -51,12 +78,20 @@ impl Generator {
 
     async fn description(&self) -> Result<&Arc<Description>> {
         let read = || Description::read(self.spec.clone(), self.cache.clone());
+        if let Some(name) = &self.adapter_name {
+            read_once(&self.adapter, || Peft::read(name.clone(), self.cache.clone())).await?;
+        }
         read_once(&self.description, read).await.map_err(|error| self.spec.blame(error))
     }
 
     /// The digest of its identity, and its entry in a manifest. `None` until it has been described.
     pub fn provenance(&self) -> Option<(String, Value)> {
-        Some(self.description.get()?.source.provenance(&self.spec.name, self.has_weights.load(Ordering::Relaxed)))
+        let (digest, mut entry) =
+            self.description.get()?.source.provenance(&self.spec.name, self.has_weights.load(Ordering::Relaxed));
+        let Some(name) = &self.adapter_name else { return Some((digest, entry)) };
+        entry["adapter"] = name.as_str().into();
+        entry["identity"]["adapter"] = self.adapter.get()?.identity();
+        Some((hex::encode(digest::of_json(entry["identity"].clone())), entry))
     }
 
     /// A reply in the form of OpenAI's.
@@ -77,7 +112,13 @@ impl Generator {
     async fn submit(&self, kind: Kind, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
         let (description, (answer, answered)) = (self.description().await?, oneshot::channel());
         let start = || Worker::spawn(description.clone(), self.threads.clone(), self.has_weights.clone());
-        let _ = self.queue.get_or_init(start).send(Job { kind, request, call, answer });
+        let _ = self.queue.get_or_init(start).send(Job {
+            kind,
+            request,
+            adapter: self.adapter.get().cloned(),
+            call,
+            answer,
+        });
         let reply = answered.await.map_err(|_| Error::fatal("a model stopped without replying"))?;
         description.source.check_unchanged().and(reply).map_err(|error| self.spec.blame(error))
     }

@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::batch::{Planner, Tokens};
 use super::description::Description;
 use super::forcing::{Export, Forcing};
+use super::peft::Peft;
 use super::vocabulary::Vocabulary;
 use super::writing::Writing;
 use crate::chat::{Call, Request};
@@ -34,6 +35,7 @@ pub enum Kind {
 pub struct Job {
     pub kind: Kind,
     pub request: Arc<Request>,
+    pub adapter: Option<Arc<Peft>>,
     pub call: Arc<Call>,
     pub answer: oneshot::Sender<Result<Value>>,
 }
@@ -128,7 +130,7 @@ impl Worker {
         }
     }
 
-    fn start(&self, Job { kind, request, call, answer }: Job) -> Option<Sequence> {
+    fn start(&self, Job { kind, request, adapter, call, answer }: Job) -> Option<Sequence> {
         let started = call.go_on().and_then(|()| match kind {
             Kind::Write => Writing::start(request, &self.description, &self.vocabulary)
                 .map(|(task, ids)| (Task::Writing(task.into()), ids)),
@@ -137,9 +139,10 @@ impl Worker {
                     .map(|(task, ids)| (Task::Forcing(task), ids))
             }
         });
-        match started {
-            Ok((task, ids)) => {
-                let tokens = Tokens { ids, needs_all: matches!(task, Task::Forcing(_)), ..Tokens::default() };
+        let load = || adapter.map(|files| files.load(&self.description.config, &self.decoder)).transpose();
+        match started.and_then(|started| Ok((started, load()?))) {
+            Ok(((task, ids), adapter)) => {
+                let tokens = Tokens { ids, adapter, needs_all: matches!(task, Task::Forcing(_)), ..Tokens::default() };
                 Some(Sequence { tokens, task, call, answer, outcome: None })
             }
             Err(error) => answer.send(Err(error)).ok().and(None),
@@ -149,9 +152,9 @@ impl Worker {
     /// Computes so many tokens of each sequence, and hands each the logits that it waits for.
     fn step(&self, busy: &mut [(&mut Sequence, usize)]) -> candle_core::Result<()> {
         let (mut inputs, mut watchers, mut row) = (Vec::new(), Vec::new(), 0);
-        for (Sequence { tokens: Tokens { ids, cache, needs_all, .. }, task, .. }, count) in busy.iter_mut() {
+        for (Sequence { tokens: Tokens { ids, cache, adapter, needs_all, .. }, task, .. }, count) in busy.iter_mut() {
             let wanted = if *needs_all { *count } else { usize::from(cache.tokens + *count == ids.len()) };
-            inputs.push(Input { ids: &ids[cache.tokens..][..*count], cache, wanted });
+            inputs.push(Input { ids: &ids[cache.tokens..][..*count], cache, adapter: adapter.as_deref(), wanted });
             if let Task::Forcing(forcing) = task {
                 watchers.push((forcing, row, *count));
             }

@@ -1,0 +1,88 @@
+//! A LoRA adapter's files, as PEFT writes them.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use candle_core::Device;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::digest;
+use crate::error::{Error, OnFile, Result};
+use crate::models::decoder::{self, Adapter, Decoder};
+use crate::models::files::Files;
+use crate::models::threads::first_line;
+use crate::store::cache::Cache;
+
+const CONFIG: &str = "adapter_config.json";
+const WEIGHTS: &str = "adapter_model.safetensors";
+
+/// Each changes the arithmetic without leaving a tensor of its own.
+const UNSUPPORTED: [&str; 5] =
+    ["rank_pattern", "alpha_pattern", "layer_replication", "alora_invocation_tokens", "use_dora"];
+/// These start an adapter by changing the base's weights.
+const CHANGE_THE_BASE: [&str; 4] = ["pissa", "olora", "corda", "loftq"];
+
+#[derive(Deserialize)]
+struct Config {
+    r: f64,
+    lora_alpha: f64,
+    use_rslora: Option<bool>,
+}
+
+pub struct Peft {
+    name: String,
+    weights: PathBuf,
+    weights_digest: String,
+    scale: f64,
+    loaded: OnceLock<Result<Arc<Adapter>>>,
+}
+
+impl Peft {
+    pub async fn read(name: String, cache: Arc<Cache>) -> Result<Self> {
+        let read = async {
+            let mut files = Files::locate(&name)?;
+            let (scale, weights) = (scale_of(files.json(CONFIG).await?)?, files.require(&[WEIGHTS]).await?);
+            Ok((cache.file_digest(&weights)?, scale, weights))
+        };
+        let (weights_digest, scale, weights) = read.await.map_err(|error| blame(&name, error))?;
+        Ok(Self { name, weights, weights_digest, scale, loaded: OnceLock::new() })
+    }
+
+    /// All that it adds to the model's identity.
+    pub fn identity(&self) -> Value {
+        json!({ "weights": self.weights_digest, "scale": self.scale })
+    }
+
+    pub fn load(&self, config: &decoder::Config, decoder: &Decoder) -> Result<Arc<Adapter>> {
+        let load = || {
+            let bytes = std::fs::read(&self.weights).cannot("read", &self.weights)?;
+            if digest::of_bytes(&bytes) != self.weights_digest {
+                return Err(Error::setup("it changed while in use; start warrant again"));
+            }
+            candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
+                .and_then(|tensors| Adapter::new(config, tensors, self.scale, &decoder.form))
+                .map_err(|error| Error::setup(first_line(&error)))
+        };
+        self.loaded.get_or_init(|| load().map(Arc::new).map_err(|error| blame(&self.name, error))).clone()
+    }
+}
+
+fn blame(name: &str, error: Error) -> Error {
+    error.within(format!("the adapter {name}"))
+}
+
+fn scale_of(fields: Map<String, Value>) -> Result<f64> {
+    let text = |key: &str| fields.get(key).and_then(Value::as_str).unwrap_or_default();
+    let is_set =
+        |key: &&&str| fields.get(**key).is_some_and(|value| ![json!(null), json!(false), json!({})].contains(value));
+    if text("peft_type") != "LORA" {
+        return Err(Error::item(format!("its peft_type is '{}', and only LORA is supported", text("peft_type"))));
+    } else if let Some(key) = UNSUPPORTED.iter().find(is_set) {
+        return Err(Error::item(format!("it uses {key}, which is not supported")));
+    } else if CHANGE_THE_BASE.iter().any(|start| text("init_lora_weights").starts_with(start)) {
+        return Err(Error::item("its init_lora_weights changes the base model; have PEFT convert it to plain LoRA"));
+    }
+    let config = Config::deserialize(Value::Object(fields)).map_err(|error| Error::item(error).within(CONFIG))?;
+    Ok(config.lora_alpha / if config.use_rslora == Some(true) { config.r.sqrt() } else { config.r })
+}
