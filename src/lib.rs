@@ -25,6 +25,7 @@ mod difference;
 mod digest;
 mod error;
 mod interrupt;
+mod load;
 mod suggest;
 mod terminal;
 mod workspace;

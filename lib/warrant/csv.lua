@@ -10,4 +10,10 @@ local csv = {}
 ---@param rows table[]
 function csv.write(path, columns, rows) end
 
+---The cells of each row that is not blank, the header's too, as text.
+---@param path string
+---@param options? { separator?: string } By default a comma.
+---@return string[][]
+function csv.read(path, options) end
+
 return csv

@@ -25,6 +25,17 @@ function run.record(fields) end
 ---@return { computed: integer, cached: integer, shared: integer, truncated: integer, cut_off: integer }
 function run.calls() end
 
+---The part of the manifest's `provenance` that is known so far: the version, arguments and flags, each Lua file that
+---has been loaded, and each model that has been called.
+---@return { version: string, lua: { path: string, origin: string, sha256: string }[], models: table[], [string]: any }
+function run.provenance() end
+
+---Has a function called if the run ends with an error, even Ctrl-C or another that `pcall` cannot catch. It may write
+---files, but cannot wait for a model. `kill -9` and a second Ctrl-C leave it no time.
+---@param last_words fun(message: string, is_interrupt: boolean)
+---@return fun() withdraw
+function run.on_stop(last_words) end
+
 ---Writes a note to standard error, unless `--quiet` is given.
 ---@param message string
 function run.log(message) end
@@ -42,6 +53,16 @@ function run.stop(message) end
 ---@param message string
 ---@return any never
 function run.misuse(message) end
+
+---@class warrant.Report
+
+---What a command's `main` returns to have one result for people and another for `--json`. With a `failure`, the result
+---is still printed, and the command then exits with 1.
+---@param text string Printed in place of the table of metrics.
+---@param summary table<string, any>
+---@param failure? string
+---@return warrant.Report
+function run.report(text, summary, failure) end
 
 ---@class warrant.Lock
 

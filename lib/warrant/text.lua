@@ -85,6 +85,11 @@ function text.overlaps(texts, others) end
 ---@return string
 function text.compose(content) end
 
+---Replaces control characters, other than line feeds and tabs, as all that the host prints has them replaced.
+---@param content string
+---@return string
+function text.printable(content) end
+
 ---The SHA-256 of a string, in hexadecimal.
 ---@param content string
 ---@return string

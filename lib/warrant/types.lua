@@ -16,7 +16,7 @@
 ---@field show? fun(row: any, flags: table): string? Text to print for each row, in input order.
 ---@field finish? fun(rows: any[], flags: table): string? Gets all stored rows, before the metrics do. Its text is
 ---printed in place of their table.
----@field concurrency? integer Items under way at a time. Default 64.
+---@field concurrency? integer|fun(flags: table): integer? Items under way at a time. Default 64.
 ---@field stage? string The folder under `artifacts/`. By default `GROUP-NAME`, or the file's stem.
 
 ---A script that returns this is a plain command.

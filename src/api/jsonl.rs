@@ -35,7 +35,7 @@ struct ReadOptions {
 
 fn open(lua: &Lua, path: &str, options: &ReadOptions) -> Result<Reader> {
     let reader = Reader::open(path, options.resume)?;
-    Context::of(lua).reads(path);
+    (if options.resume { Context::resumes } else { Context::reads })(&Context::of(lua), path);
     Ok(reader)
 }
 

@@ -14,8 +14,10 @@ pub mod metric;
 mod metrics;
 mod models;
 mod process;
-mod run;
+pub mod run;
+mod sealed;
 mod search;
+mod system;
 mod task;
 mod text;
 mod topology;
@@ -29,7 +31,7 @@ use crate::error::Result;
 
 type Install = fn(&Module) -> Result<()>;
 
-pub const MODULES: [(&str, Install); 17] = [
+pub const MODULES: [(&str, Install); 19] = [
     ("archive", archive::install),
     ("cluster", cluster::install),
     ("csv", csv::install),
@@ -42,7 +44,9 @@ pub const MODULES: [(&str, Install); 17] = [
     ("models", models::install),
     ("process", process::install),
     ("run", run::install),
+    ("sealed", sealed::install),
     ("search", search::install),
+    ("system", system::install),
     ("task", task::install),
     ("text", text::install),
     ("topology", topology::install),

@@ -1,7 +1,7 @@
 //! `warrant.run`
 
-use mlua::{Lua, Table, Value};
-use serde_json::{Value as Json, json};
+use mlua::{Function, Lua, Table, UserData, Value};
+use serde_json::{Map, Value as Json, json};
 
 use super::{Module, lock};
 use crate::bridge::context::Context;
@@ -19,6 +19,14 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("dir", |lua, ()| Ok(Context::of(lua).recorder().open()?.1.to_owned()))?;
     module.function("record", record)?;
     module.function("calls", |lua, ()| returned(lua, &{ Context::of(lua).recorder().calls }))?;
+    module.function("provenance", |lua, ()| returned(lua, &{ Context::of(lua).current_recorder().makeup() }))?;
+    module.function("on_stop", |lua, function: Function| {
+        let number = Context::of(lua).last_words.add(function);
+        Ok(lua.create_function(move |lua, ()| {
+            Context::of(lua).last_words.withdraw(number);
+            Ok(())
+        })?)
+    })?;
     module.function("log", |_, message: String| {
         terminal::note(&message);
         Ok(())
@@ -29,6 +37,9 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("stop", |_, message: String| Err::<(), _>(Error::setup(message)))?;
     module.function("misuse", |_, message: String| Err::<(), _>(Error::usage(message)))?;
+    module.function("report", |lua, (text, summary, failure): (String, Table, _)| {
+        Ok(Report { text, summary: object(to_json::convert(lua, &Value::Table(summary))?)?, failure })
+    })?;
     module.waiting_function("lock", lock::take)?;
     module.function("find", |lua, id: String| stored(lua, &runs::find(&id)?))?;
     module.function("list", |lua, stage: Option<String>| {
@@ -39,8 +50,20 @@ pub fn install(module: &Module) -> Result<()> {
     })
 }
 
+/// A command's result in both its forms.
+pub struct Report {
+    pub text: String,
+    pub summary: Map<String, Json>,
+    pub failure: Option<String>,
+}
+
+impl UserData for Report {}
+
+fn object(json: Json) -> Result<Map<String, Json>> {
+    options::map_or_empty(json).map_err(Error::item)
+}
+
 fn record(lua: &Lua, fields: Table) -> Result<()> {
-    let object = |json| options::map_or_empty::<_, serde_json::Map<_, _>>(json).map_err(Error::item);
     let mut fields = object(to_json::convert(lua, &Value::Table(fields))?)?;
     if let Some(name) = HOSTS_FIELDS.iter().find(|name| fields.contains_key(**name)) {
         return Err(Error::setup(format!("run.record cannot set '{name}', which warrant itself records")));

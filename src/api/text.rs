@@ -33,6 +33,7 @@ pub fn install(module: &Module) -> Result<()> {
         let [texts, others] = [&texts, &others].map(|all| all.iter().map(|text| &**text).collect::<Vec<_>>());
         returned(lua, &text::overlaps(&texts, &others))
     })?;
+    module.function("printable", |_, text: Str| Ok(crate::terminal::printable(&text).into_owned()))?;
     module.function("compose", |_, text: Str| Ok(text::compose(&text)))?;
     module.function("digest", |_, text: LuaString| Ok(crate::digest::of_bytes(&text.as_bytes())))?;
     module.function("columns", |_, rows: Vec<Vec<String>>| Ok(text::columns(rows)))?;

@@ -2,11 +2,13 @@
 
 use std::cell::{RefCell, RefMut};
 use std::collections::HashSet;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use mlua::Lua;
 
+use super::last_words::LastWords;
 use super::scheduler::Task;
 use crate::chat::Reply;
 use crate::digest::Hash;
@@ -14,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::models::{Answer, Model, Models, Request};
 use crate::providers::{Budget, Provider, Providers, Receipt};
 use crate::store::recorder::{Invocation, Recorder};
+use crate::store::runs;
 use crate::{interrupt, terminal, workspace};
 
 pub struct Context {
@@ -23,6 +26,7 @@ pub struct Context {
     pub seed: u64,
     /// The task whose Lua code is running.
     pub task: RefCell<Rc<Task>>,
+    pub last_words: LastWords,
     recorder: RefCell<Recorder>,
     called: RefCell<Vec<Arc<Model>>>,
     asked: RefCell<Vec<Arc<Provider>>>,
@@ -38,6 +42,7 @@ impl Context {
             providers,
             seed: invocation.seed,
             task: RefCell::new(Task::new(invocation.seed)),
+            last_words: LastWords::default(),
             recorder: Recorder::new(invocation).into(),
             called: RefCell::default(),
             asked: RefCell::default(),
@@ -66,6 +71,7 @@ impl Context {
     /// Fails once the run has been stopped, and from then on.
     pub fn go_on(&self) -> Result<()> {
         match &*self.fatal.borrow() {
+            _ if self.last_words.is_speaking() => Ok(()),
             Some(error) => Err(error.clone()),
             None if interrupt::is_raised() => Err(Error::interrupted()),
             None => Ok(()),
@@ -80,13 +86,19 @@ impl Context {
     /// Records that the script is about to read `path`.
     pub fn reads(&self, path: &str) {
         let mut recorder = self.recorder();
-        let was_mixed = recorder.sample_among_own_files().is_some();
-        if recorder.note_input(path) && workspace::stand_in(path).is_some() {
+        let (was_mixed, is_sample) = (recorder.sample_among_own_files().is_some(), workspace::stand_in(path).is_some());
+        if recorder.note_input(path) && is_sample {
             terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));
         }
+        recorder.has_own_data |= !is_sample && !Path::new(&workspace::relative(path)).starts_with(runs::ROOT);
         if let Some(sample) = recorder.sample_among_own_files().filter(|_| !was_mixed) {
             terminal::warn(&format!("your own data is being used together with the shipped sample {sample}"));
         }
+    }
+
+    /// The same for a command's own saved work, which is no data of the user's.
+    pub fn resumes(&self, path: &str) {
+        self.recorder().note_input(path);
     }
 
     pub async fn call(&self, model: &Arc<Model>, request: Request) -> Result<Answer> {
@@ -118,7 +130,7 @@ impl Context {
     pub fn note_receipt(&self, receipt: &Receipt) {
         self.recorder().note_call(receipt.key, receipt.served);
         if let Some(path) = &receipt.transcript {
-            self.recorder().note_input(path);
+            self.resumes(path);
         }
     }
 
@@ -128,9 +140,14 @@ impl Context {
         calls.cut_off += usize::from(reply.cut_off);
     }
 
-    /// The recorder, brought up to date on the models that were called.
+    /// The recorder, once the replies that are being paid for have come.
     pub fn final_recorder(&self) -> RefMut<'_, Recorder> {
         self.providers.await_sent();
+        self.current_recorder()
+    }
+
+    /// The recorder, brought up to date on the models that were called.
+    pub fn current_recorder(&self) -> RefMut<'_, Recorder> {
         let mut recorder = self.recorder();
         recorder.usage = serde_json::json!(self.budget.spending());
         recorder.models.extend(self.asked.borrow().iter().map(|provider| provider.provenance()));

@@ -3,6 +3,7 @@
 pub mod context;
 pub mod errors;
 pub mod from_json;
+pub mod last_words;
 pub mod options;
 pub mod scheduler;
 pub mod to_json;

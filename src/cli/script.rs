@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use clap::Command;
-use mlua::{Function, MultiValue, Value};
+use mlua::{AnyUserData, Function, MultiValue, Value};
 use serde_json::{Value as Json, json};
 
 use super::common::Session;
 use super::{Report, commands, script_flags, summary};
 use crate::bridge::to_json;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::host::script::{Body, Script};
 use crate::host::{Host, flags};
-use crate::terminal;
 use crate::workspace::{self, Origin, Source};
+use crate::{api, terminal};
 
 /// The script that a command line names.
 pub struct Target {
@@ -109,6 +109,13 @@ fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) ->
 /// A returned table with named keys is the JSON summary; any other value is its `result`.
 fn report_returned(host: &Host, returned: MultiValue, as_json: bool) -> Result<Report> {
     let Some(value) = returned.into_iter().next().filter(|value| !value.is_nil()) else { return Ok(Report::default()) };
+    if let Some(Ok(api::run::Report { text, summary, failure })) = value.as_userdata().map(AnyUserData::take) {
+        return Ok(Report {
+            shows_metrics: true,
+            error: failure.map(Error::item),
+            ..Report::new(text, summary.into())
+        });
+    }
     if as_json {
         let summary = match to_json::convert(&host.lua, &value).map_err(|error| error.within("the returned value"))? {
             object @ Json::Object(_) => object,

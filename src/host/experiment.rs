@@ -53,7 +53,8 @@ pub struct Experiment {
     row: Function,
     metrics: BTreeMap<String, Metric>,
     group: Option<String>,
-    concurrency: NonZeroUsize,
+    /// A count, or a function of the flags that gives one.
+    concurrency: Value,
     show: Option<Function>,
     identify: Option<Function>,
     finish: Option<Function>,
@@ -76,13 +77,12 @@ impl Experiment {
         if let Some(name) = lead.iter().find(|name| !metrics.contains_key(*name)) {
             return Err(Error::item(suggest::unknown("metric", name, metrics.keys())).within("lead"));
         }
-        let concurrency = field::<usize>(table, "concurrency")?.map_or(Some(DEFAULT_CONCURRENCY), NonZeroUsize::new);
         Ok(Self {
             items: field(table, "items")?.ok_or_else(|| missing("items"))?,
             row: field(table, "row")?.ok_or_else(|| missing("row"))?,
             metrics,
             group: field(table, "group")?,
-            concurrency: concurrency.ok_or_else(|| Error::item("concurrency must be 1 or more"))?,
+            concurrency: table.get("concurrency")?,
             show: field(table, "show")?,
             identify: field(table, "identify")?,
             finish: field(table, "finish")?,
@@ -168,10 +168,20 @@ impl Experiment {
         Ok(items)
     }
 
+    fn concurrency(&self, host: &Host, flags: &Table) -> Result<NonZeroUsize> {
+        let stated =
+            self.concurrency.as_function().map_or(Ok(self.concurrency.clone()), |choose| choose.call(flags))?;
+        let count =
+            Option::<usize>::from_lua(stated, &host.lua).map_err(|error| Error::from(error).within("concurrency"))?;
+        count
+            .map_or(Some(DEFAULT_CONCURRENCY), NonZeroUsize::new)
+            .ok_or_else(|| Error::item("concurrency must be 1 or more"))
+    }
+
     async fn work(&self, host: &Host, items: Vec<Item>, flags: &Table, plan: &Plan, rows: &mut Rows<'_>) -> Result<()> {
         let Host { lua, context, .. } = host;
         let mut progress = Progress::items(&context.recorder().invocation.stage, items.len() as u64);
-        let mut pool = Pool::new(context.clone(), self.concurrency);
+        let mut pool = Pool::new(context.clone(), self.concurrency(host, flags)?);
         let mut unstarted = items.iter().enumerate();
         loop {
             while pool.has_room()

@@ -86,7 +86,9 @@ impl Host {
                 () = interrupt::wait() => Err(Error::interrupted()),
             }
         });
-        outcome.and_then(|value| self.context.go_on().map(|()| value))
+        outcome
+            .and_then(|value| self.context.go_on().map(|()| value))
+            .inspect_err(|stop| self.context.last_words.speak(stop))
     }
 
     pub fn call<R: FromLuaMulti>(&self, function: &Function, arguments: impl IntoLuaMulti) -> Result<R> {

@@ -128,7 +128,7 @@ impl Appender {
 }
 
 /// Drops a half-written last line, and ends a whole one that only lacks its newline.
-fn mend_last_line(file: &mut File) -> io::Result<()> {
+pub fn mend_last_line(file: &mut File) -> io::Result<()> {
     let length = file.metadata()?.len();
     let mut window = 256;
     let tail = loop {

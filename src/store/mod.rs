@@ -1,4 +1,4 @@
-//! What is kept on disk: JSONL files, archives, the call cache, runs and transcripts.
+//! What is kept on disk: JSONL files, archives, the call cache, runs, sealed records and transcripts.
 
 pub mod archive;
 pub mod cache;
@@ -7,4 +7,5 @@ pub mod in_flight;
 pub mod jsonl;
 pub mod recorder;
 pub mod runs;
+pub mod sealed;
 pub mod transcript;

@@ -68,6 +68,8 @@ pub struct Recorder {
     pub usage: Value,
     /// What each model that was called says of itself, by the digest of its identity.
     pub models: BTreeMap<String, Value>,
+    /// It has read a file that is neither a sample nor warrant's own work.
+    pub has_own_data: bool,
     lua: BTreeMap<String, Source>,
     inputs: BTreeMap<String, Input>,
     /// The inputs that are shipped files.
@@ -85,6 +87,7 @@ impl Recorder {
             calls: Calls::default(),
             usage: Value::Null,
             models: BTreeMap::new(),
+            has_own_data: false,
             lua: BTreeMap::new(),
             inputs: BTreeMap::new(),
             samples: Vec::new(),
@@ -125,8 +128,7 @@ impl Recorder {
 
     /// A sample that stood in beside the user's files, which usually means a forgotten flag.
     pub fn sample_among_own_files(&self) -> Option<&str> {
-        let is_own = |input: &Input| input.origin != Origin::Shipped && !Path::new(&input.path).starts_with(ROOT);
-        self.samples.first().filter(|_| self.inputs.values().any(is_own)).map(String::as_str)
+        self.samples.first().filter(|_| self.has_own_data).map(String::as_str)
     }
 
     pub fn has_read(&self, path: &Path) -> bool {
@@ -214,17 +216,23 @@ impl Recorder {
         workspace::write_whole(dir.join(MANIFEST), format!("{:#}\n", self.manifest(status)).as_bytes())
     }
 
-    fn manifest(&self, status: &str) -> Value {
+    /// The part of the provenance that says how the run was started and what decides in it.
+    pub fn makeup(&self) -> Value {
         let lua = self.lua.values().map(|source| {
             let sha256 = digest::of_bytes(source.text.as_bytes());
             json!({ "path": source.path, "origin": source.origin, "sha256": sha256, "copy": copy_path(source) })
         });
-        let mut provenance = json!(self.invocation);
-        provenance["version"] = crate::VERSION.into();
+        let mut makeup = json!(self.invocation);
+        makeup["version"] = crate::VERSION.into();
+        makeup["lua"] = lua.collect();
+        makeup["models"] = self.models.values().cloned().collect();
+        makeup
+    }
+
+    fn manifest(&self, status: &str) -> Value {
+        let mut provenance = self.makeup();
         provenance["seconds"] = (self.started.1.elapsed().as_millis() as f64 / 1000.0).into();
-        provenance["lua"] = lua.collect();
         provenance["inputs"] = self.inputs.values().map(|input| json!(input)).collect();
-        provenance["models"] = self.models.values().cloned().collect();
         provenance["calls"] = json!(self.calls);
         provenance["usage"] = self.usage.clone();
         provenance["cache_keys"] = CACHE_KEYS.into();

@@ -20,13 +20,16 @@ struct Violation {
 }
 
 impl Report {
-    /// The first few violations in one line, if there are any.
-    pub fn complaint(&self) -> Option<String> {
-        let worded = |Violation { path, message, .. }: &Violation| match path.as_str() {
+    pub fn worded(&self) -> impl Iterator<Item = String> {
+        self.errors.iter().map(|Violation { path, message, .. }| match path.as_str() {
             "" => message.clone(),
             _ => format!("at {path}, {message}"),
-        };
-        self.errors.iter().take(5).map(worded).reduce(|all, next| all + "; " + &next)
+        })
+    }
+
+    /// The first few violations in one line, if there are any.
+    pub fn complaint(&self) -> Option<String> {
+        self.worded().take(5).reduce(|all, next| all + "; " + &next)
     }
 }
 

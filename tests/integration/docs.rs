@@ -43,7 +43,7 @@ fn annotations_and_native_modules_have_the_same_names() {
     let has_each = "local models, metrics, search = require('warrant.models'), require('warrant.metrics'), require('warrant.search')
         local objects = { Nli = models.nli('x'), Embedder = models.embedder('x'), Vector = metrics.centroid({ { 1 } }),
             Metric = metrics.mean('x'), TextIndex = search.bm25({}), VectorIndex = search.vectors({}),
-            TermMatrix = require('warrant.cluster').tfidf({}),
+            SealedStore = require('warrant.sealed').open('s'), TermMatrix = require('warrant.cluster').tfidf({}),
             Llm = require('warrant.llm').open('local:x'), Transcript = require('warrant.llm').transcript('t.jsonl') }
         for _, name in ipairs(arg) do
             local class, method = name:match('(.+):(.+)')

@@ -1,0 +1,108 @@
+//! `warrant.sealed`
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use mlua::{Function, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, Value};
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::Module;
+use crate::bridge::from_json::{self, returned};
+use crate::bridge::options::Options;
+use crate::bridge::to_json;
+use crate::error::{Error, Result};
+use crate::store::sealed::Store;
+use crate::store::sealed::selection::Selection;
+use crate::validate::schema;
+
+/// So many files are read at a time, on all threads.
+const READ_AHEAD: usize = 128;
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("open", |_, (folder, Options(options)): (PathBuf, Options<OpenOptions>)| {
+        if folder.as_os_str().is_empty() || folder.exists() && !folder.is_dir() {
+            return Err(Error::setup(format!("a store is a folder, and '{}' is not one", folder.display())));
+        }
+        Ok(SealedStore { store: Store { folder }, schema: options.schema })
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct OpenOptions {
+    schema: Option<Json>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct FilesOptions {
+    fields: Option<Selection>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct VerifyOptions {
+    head: Option<String>,
+}
+
+struct SealedStore {
+    store: Store,
+    schema: Option<Json>,
+}
+
+impl UserData for SealedStore {
+    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("folder", |_, sealed| Ok(sealed.store.folder.clone()));
+    }
+
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods
+            .add_method("write", |lua, sealed, (name, record): (String, Value)| Ok(sealed.write(lua, &name, &record)?));
+        methods.add_method("read", |lua, sealed, name: String| {
+            let record = read(&sealed.store, &name, &Selection::Whole(true)).map_err(|error| error.within(&name))?;
+            Ok(from_json::data(lua, &record)?)
+        });
+        methods.add_method("files", |lua, sealed, Options(options): Options<FilesOptions>| {
+            files(lua, sealed.store.clone(), options.fields.unwrap_or(Selection::Whole(true)))
+        });
+        methods.add_method("verify", |lua, sealed, Options(options): Options<VerifyOptions>| {
+            Ok(returned(lua, &sealed.store.verify(options.head.as_deref())?)?)
+        });
+        methods.add_meta_method(MetaMethod::ToString, |_, sealed, ()| {
+            Ok(format!("sealed({})", sealed.store.folder.display()))
+        });
+    }
+}
+
+impl SealedStore {
+    fn write(&self, lua: &Lua, name: &str, record: &Value) -> Result<Value> {
+        let record = to_json::convert(lua, record)?;
+        if let Some(schema) = &self.schema
+            && let errors @ [_, ..] = &schema::check(schema, &record)?.worded().collect::<Vec<_>>()[..]
+        {
+            return Err(Error::item(format!("{name} does not fit the store's schema:\n  {}", errors.join("\n  "))));
+        }
+        returned(lua, &self.store.write(name, format!("{record:#}\n").as_bytes())?)
+    }
+}
+
+fn read(store: &Store, name: &str, selection: &Selection) -> Result<Json> {
+    selection.of(&store.read(name)?).map_err(|error| Error::item(format!("it is not JSON: {error}")))
+}
+
+fn files(lua: &Lua, store: Store, selection: Selection) -> mlua::Result<Function> {
+    let (mut names, mut ready) = (store.names(), VecDeque::new());
+    lua.create_function_mut(move |lua, ()| {
+        if ready.is_empty() {
+            let next = names.by_ref().take(READ_AHEAD).collect::<Result<Vec<_>>>()?;
+            ready = next.into_par_iter().map(|name| (read(&store, &name, &selection), name)).collect();
+        }
+        Ok(match ready.pop_front() {
+            None => (None, Value::Nil, None),
+            Some((Ok(record), name)) => (Some(name), from_json::data(lua, &record)?, None),
+            Some((Err(error), name)) => (Some(name), Value::Nil, Some(error.message)),
+        })
+    })
+}

@@ -1,0 +1,127 @@
+//! Holds a store's files against its ledger, and the ledger against itself. It changes nothing.
+
+use std::collections::HashSet;
+use std::fs::File;
+
+use serde::Serialize;
+
+use super::ledger::{self, Entry};
+use super::{LEDGER, LOCK, Store};
+use crate::error::{Error, OnFile, Result};
+
+const SHORTEST_HEAD: usize = 16;
+
+#[derive(Default, Serialize)]
+pub struct Verdict {
+    pub head: Option<String>,
+    entries: usize,
+    adopted: usize,
+    /// Of the entry that has the given head.
+    head_seq: Option<u64>,
+    /// A record whose writer was killed before naming it.
+    drafted: Option<String>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    kind: Kind,
+    path: String,
+    message: String,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Edited,
+    Removed,
+    Unreadable,
+    SlippedIn,
+    BrokenLedger,
+    NoLedger,
+    UnknownHead,
+}
+
+impl Verdict {
+    fn note(&mut self, kind: Kind, path: &str, message: impl Into<String>) {
+        self.problems.push(Problem { kind, path: path.into(), message: message.into() });
+    }
+}
+
+impl Store {
+    /// `kept_head` is a head that the ledger once had, or its start.
+    pub fn verify(&self, kept_head: Option<&str>) -> Result<Verdict> {
+        let kept_head = kept_head.map(checked_head).transpose()?;
+        // Writers wait meanwhile. A store without the file has had none.
+        let lock = File::open(self.folder.join(LOCK)).ok();
+        lock.iter().try_for_each(File::lock_shared).cannot("lock", &self.folder)?;
+
+        let mut verdict = Verdict::default();
+        if self.folder.join(LEDGER).exists() {
+            let sealed = self.check_entries(kept_head.as_deref(), &mut verdict)?;
+            let unsealed = self.names().filter(|name| !name.as_ref().is_ok_and(|name| sealed.contains(name)));
+            let mut unsealed = unsealed.collect::<Result<Vec<_>>>()?;
+            unsealed.sort();
+            unsealed.iter().for_each(|name| verdict.note(Kind::SlippedIn, name, "the ledger has no entry for it"));
+        } else if let count @ 1.. = self.names().count() {
+            let message = format!("it was removed, or the store is older than ledgers; files left unchecked: {count}");
+            verdict.note(Kind::NoLedger, LEDGER, message);
+        }
+        if let Some(head) = kept_head.filter(|_| verdict.head_seq.is_none()) {
+            let message = format!("no entry has the head {head}: the ledger was shortened or rewritten");
+            verdict.note(Kind::UnknownHead, LEDGER, message);
+        }
+        Ok(verdict)
+    }
+
+    /// Gives the names that the ledger has.
+    fn check_entries(&self, kept_head: Option<&str>, verdict: &mut Verdict) -> Result<HashSet<String>> {
+        let (mut sealed, mut follows_damage) = (HashSet::new(), false);
+        ledger::read(&self.folder.join(LEDGER), |line, entry| {
+            let is_after_damage = std::mem::replace(&mut follows_damage, entry.is_err());
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(why) => return verdict.note(Kind::BrokenLedger, LEDGER, format!("line {line} is no entry: {why}")),
+            };
+            if entry.previous != verdict.head && !is_after_damage {
+                let message =
+                    format!("before line {line}, which seals {}, a line was changed or taken out", entry.path);
+                verdict.note(Kind::BrokenLedger, LEDGER, message);
+            }
+            self.check_file(&entry, verdict);
+            verdict.head_seq =
+                kept_head.filter(|head| entry.hash.starts_with(head)).map(|_| entry.seq).or(verdict.head_seq);
+            verdict.entries += 1;
+            verdict.adopted += usize::from(entry.adopted);
+            verdict.head = Some(entry.hash);
+            sealed.insert(entry.path);
+        })?;
+        Ok(sealed)
+    }
+
+    fn check_file(&self, entry: &Entry, verdict: &mut Verdict) {
+        // Only the last entry can be waiting for its name.
+        if let Some(earlier) = verdict.drafted.take() {
+            verdict.note(Kind::Removed, &earlier, "its file is gone");
+        }
+        match self.digest(&entry.path) {
+            Ok(digest) if digest == entry.sha256 => {}
+            Ok(_) => {
+                verdict.note(Kind::Edited, &entry.path, format!("it differs from what entry {} sealed", entry.seq))
+            }
+            Err(_) if self.is_drafted(entry) => verdict.drafted = Some(entry.path.clone()),
+            Err(_) if self.folder.join(&entry.path).try_exists().is_ok_and(|exists| !exists) => {
+                verdict.note(Kind::Removed, &entry.path, "its file is gone");
+            }
+            Err(error) => verdict.note(Kind::Unreadable, &entry.path, error.message),
+        }
+    }
+}
+
+fn checked_head(head: &str) -> Result<String> {
+    let head = head.trim().to_ascii_lowercase();
+    if (SHORTEST_HEAD..=64).contains(&head.len()) && head.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Ok(head);
+    }
+    Err(Error::usage(format!("a head is 64 hexadecimal digits, or at least the first {SHORTEST_HEAD}, not '{head}'")))
+}
