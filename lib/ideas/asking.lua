@@ -11,6 +11,9 @@ local asking = {}
 ---In one run.
 asking.attempts = 2
 
+---Many local models are greedy by default, and would give the same useless reply again.
+asking.local_temperature = 0.7
+
 ---A useless reply is cached like any other, so a later run must know to ask for a further sample.
 local FAILURES = ".warrant/useless_replies.jsonl"
 
@@ -66,6 +69,7 @@ function asking.for_value(model, request, complaint)
   for sample = first, first + asking.attempts - 1 do
     local reply
     request.sample = sample
+    request.temperature = sample > 1 and model.provider == "local" and asking.local_temperature or nil
     problem, reply = task.attempt(function()
       return model:chat(request)
     end)

@@ -4,6 +4,7 @@ local asking = require("ideas.asking")
 local axes = require("ideas.axes")
 local blinding = require("ideas.blinding")
 local prompts = require("ideas.prompts")
+local template = require("warrant.template")
 
 local judge = {}
 
@@ -41,7 +42,7 @@ local function instructions()
       diagnostic.key, { type = "integer", enum = { 0, 1, 2, 3 } }
   end
   table.insert(required, "diagnostics")
-  return prompts.fill(prompts.annotate.system, values),
+  return template.fill(prompts.annotate.system, values),
     { type = "object", required = required, properties = properties }
 end
 
@@ -62,7 +63,7 @@ function judge.annotate(model, collected, outline, max_tokens)
   ---@type table<string, string>
   local values = blinding.of(collected, outline)
   values.sources = outline and "- " .. table.concat(outline.source_titles, "\n- ") or "(not given)"
-  local user = prompts.fill(prompts.annotate.user, values)
+  local user = template.fill(prompts.annotate.user, values)
   local annotation = asking.for_value(model, { system = SYSTEM, user = user, schema = SCHEMA, max_tokens = max_tokens })
   local stitching = annotation.diagnostics.surface_stitching_score
   annotation.diagnostics.surface_stitching = stitching and stitching >= STITCHED

@@ -59,11 +59,4 @@ Answer with a JSON object that has "archetype".]],
   user = "Motivation: {motivation}\n\nMethod: {method}",
 }
 
----@param template string
----@param values table<string, string>
----@return string
-function prompts.fill(template, values)
-  return (template:gsub("{([%w_]+)}", values):gsub("\n+$", ""))
-end
-
 return prompts

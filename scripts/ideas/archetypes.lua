@@ -15,10 +15,17 @@ local places = require("ideas.places")
 local prompts = require("ideas.prompts")
 local run = require("warrant.run")
 local sheet = require("ideas.analysis.sheet")
+local template = require("warrant.template")
 local text = require("warrant.text")
 
 local DEFAULT_FILE, SAMPLE = "data/analysis/archetypes.jsonl", "data/ideas/archetypes.jsonl"
 local SCHEMA = { type = "object", required = { "archetype" }, properties = { archetype = { type = "string" } } }
+---A small local model gives one word, unless its decoding is held to a sentence.
+local LOCAL_SCHEMA = {
+  type = "object",
+  required = { "archetype" },
+  properties = { archetype = { type = "string", pattern = "^[A-Z][a-z]+( [A-Za-z,'-]+){3,30}\\.$" } },
+}
 local FEWEST_WORDS = 4
 
 ---@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>
@@ -80,8 +87,9 @@ end
 ---@param flags table
 ---@return string
 local function write(collected, flags)
-  local user = prompts.fill(prompts.archetype.user, blinding.of(collected, outlines[collected.paper_id]))
-  local request = { system = prompts.archetype.system, user = user, schema = SCHEMA, max_tokens = flags.max_tokens }
+  local user = template.fill(prompts.archetype.user, blinding.of(collected, outlines[collected.paper_id]))
+  local schema = model.provider == "local" and LOCAL_SCHEMA or SCHEMA
+  local request = { system = prompts.archetype.system, user = user, schema = schema, max_tokens = flags.max_tokens }
   local archetype = text.trim(asking.for_value(model, request, function(value)
     return #text.words(value.archetype) < FEWEST_WORDS and ("the archetype is no sentence: %q"):format(value.archetype)
       or nil

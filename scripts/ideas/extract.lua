@@ -8,6 +8,7 @@ local places = require("ideas.places")
 local prompts = require("ideas.prompts")
 local run = require("warrant.run")
 local substance = require("ideas.substance")
+local template = require("warrant.template")
 local text = require("warrant.text")
 
 ---Characters of a paper's text that the model is shown.
@@ -32,7 +33,7 @@ local function prompt_for(entry)
     error(entry.path .. ": the paper has neither an abstract nor a text", 0)
   end
   local body = text.span(paper.full_text or "(not available)", 0, LONGEST_TEXT)
-  return prompts.fill(prompts.extract.user, { title = paper.title, abstract = paper.abstract, text = body })
+  return template.fill(prompts.extract.user, { title = paper.title, abstract = paper.abstract, text = body })
 end
 
 ---@type warrant.Experiment

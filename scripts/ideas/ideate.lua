@@ -42,8 +42,9 @@ return {
     conditions = { type = "list", help = "only these, such as blank__blank or evidence_gap__blank" },
     max_turns = { default = 40, type = "integer", min = 1 },
     max_tokens = asking.flags.max_tokens,
-    temperature = { type = "number", min = 0, help = "[default: the model's own]" },
+    temperature = { type = "number", min = 0, help = "[default: the model's own, and for a local model 0.7]" },
     tool_choice = { choices = { "auto", "required" }, help = "[default: auto, and for a local model required]" },
+    concurrency = { type = "integer", min = 1, help = "episodes at a time [default: 64, and for a local model 1]" },
     redo = { default = false, help = "replace the episodes that are out of date, or if none is, all" },
     dry_run = { default = false, help = "show what is still to do, a prompt and an estimate, and ask no model" },
     papers_dir = places.flags.papers_dir,
@@ -100,6 +101,10 @@ return {
 
   identify = function(job)
     return { paper_id = job.paper_id, source = job.source, condition = steering.name(job.condition) }
+  end,
+  -- A local model has room for few conversations, and would read the others anew at each turn.
+  concurrency = function(flags)
+    return flags.concurrency or current.model.provider == "local" and 1 or nil
   end,
   group = "paper_id",
   count_failed = true,

@@ -13,10 +13,27 @@ local tools = require("ideas.tools")
 
 local runner = {}
 
+local CLOSING_TURNS = 4
+
 ---@param path string
 ---@return ideas.Episode?
 local function on_disk(path)
   return fs.exists(path) and episodes.read(path) or nil
+end
+
+---A model that must call a tool cannot stop and be reminded. So in its last turns the reading tools give the reminder.
+---@param all warrant.Tool[]
+---@param max_turns integer
+local function close_reading_before_the_end(all, max_turns)
+  for _, tool in ipairs(all) do
+    local read = assert(tool.run)
+    tool.run = function(args, episode)
+      if tool.name ~= "submit_idea" and episode.turn > math.max(max_turns - CLOSING_TURNS, 1) then
+        return nil, prompts.ideate.reminder
+      end
+      return read(args, episode)
+    end
+  end
 end
 
 ---@param of ideas.Study
@@ -47,6 +64,9 @@ local function converse(of, job, path, attempt)
   }
   for name, value in pairs(of.settings) do
     request[name] = value
+  end
+  if of.settings.tool_choice == "required" then
+    close_reading_before_the_end(request.tools, of.max_turns)
   end
   of.model:episode(request)
 end

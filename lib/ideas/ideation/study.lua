@@ -3,6 +3,7 @@
 local asking = require("ideas.asking")
 local prompts = require("ideas.prompts")
 local steering = require("ideas.steering")
+local template = require("warrant.template")
 local text = require("warrant.text")
 local tools = require("ideas.tools")
 
@@ -27,7 +28,8 @@ function study.new(model, flags)
   -- Small local models write prose unless they are made to call, and then do not stop calling.
   local is_local = model.provider == "local"
   local tool_choice = flags.tool_choice or is_local and "required" or "auto"
-  local settings = { max_tokens = flags.max_tokens, temperature = flags.temperature }
+  local settings =
+    { max_tokens = flags.max_tokens, temperature = flags.temperature or is_local and asking.local_temperature or nil }
   if tool_choice == "required" then
     settings.tool_choice, settings.parallel_calls = tool_choice, false
   end
@@ -37,7 +39,7 @@ end
 ---@param condition ideas.Condition
 ---@return string
 function study.system(condition)
-  return prompts.fill(prompts.ideate.system, { steering = steering.text(condition) })
+  return template.fill(prompts.ideate.system, { steering = steering.text(condition) })
 end
 
 ---@param sources ideas.Source[]
@@ -48,7 +50,7 @@ function study.user(sources)
     local year = source.year and (" (%s)"):format(source.year) or ""
     lines[position] = ("- %s: %s%s"):format(source.source_id, source.title:gsub("%s+", " "), year)
   end
-  return prompts.fill(prompts.ideate.user, { sources = table.concat(lines, "\n"), count = tostring(#sources) })
+  return template.fill(prompts.ideate.user, { sources = table.concat(lines, "\n"), count = tostring(#sources) })
 end
 
 ---The tools as a model sees them.
