@@ -1,0 +1,47 @@
+---Cuts texts to what an NLI model reads well, so that no part of a long one goes unjudged.
+
+local text = require("warrant.text")
+
+local passages = {}
+
+---In bytes, since a script with wide characters also takes more tokens for each.
+passages.longest = 600
+
+---@param sentence string
+---@return string[]
+local function pieces_of(sentence)
+  local pieces, first = {}, 1
+  while #sentence - first >= passages.longest do
+    local next_first = utf8.offset(sentence, 0, first + passages.longest)
+    pieces[#pieces + 1], first = sentence:sub(first, next_first - 1), next_first
+  end
+  table.insert(pieces, sentence:sub(first))
+  return pieces
+end
+
+---Whole sentences where they fit. There is at least one passage.
+---@param content string
+---@return string[]
+function passages.of(content)
+  local all = {}
+  for _, sentence in ipairs(text.sentences(content)) do
+    for _, piece in ipairs(pieces_of(sentence)) do
+      if all[1] and #all[#all] + #piece < passages.longest then
+        all[#all] = all[#all] .. " " .. piece
+      else
+        table.insert(all, piece)
+      end
+    end
+  end
+  return all[1] and all or { content }
+end
+
+---A question as the context of something else: its last passage, where the asking usually is.
+---@param question string
+---@return string
+function passages.gist(question)
+  local all = passages.of(question)
+  return all[#all]
+end
+
+return passages

@@ -1,0 +1,71 @@
+---What `audit ask` says of a sealed turn, besides the answer.
+
+local json = require("warrant.json")
+local run = require("warrant.run")
+
+local answer = {}
+
+---@param v3 table
+---@return string? cause Why its cocoon is in quarantine.
+function answer.suspicion(v3)
+  return v3.echo_risk == "high" and "it repeats the question"
+    or v3.perspective_collapse_detected == true and "its perspectives say the same"
+    or v3.cocoon_integrity == "failed" and "its record is too incomplete"
+    or nil
+end
+
+---A turn's row in its run. It never holds a withheld answer.
+---@param sealed audit.Sealed
+---@return table
+function answer.row(sealed)
+  local v3 = sealed.v3
+  local row = {
+    response = v3.user_response_text,
+    cocoon_path = sealed.path,
+    head = sealed.head,
+    quarantined = answer.suspicion(v3) ~= nil,
+    error = v3.answer == json.null and ("there is no answer: %s"):format(v3.reason_for_fallback) or nil,
+  }
+  for name in
+    ([[query cocoon_id execution_path complexity active_perspectives cocoon_integrity cocoon_integrity_score
+    eta_score guardian_safety_status nexus_risk_level echo_risk reason_for_fallback]]):gmatch("%S+")
+  do
+    row[name] = v3[name]
+  end
+  return row
+end
+
+---Warns of what a reader of the answer should know, and says where its cocoon is.
+---@param sealed audit.Sealed
+function answer.tell(sealed)
+  local v3, warnings = sealed.v3, {}
+  local status, has_answer = v3.guardian_safety_status, v3.answer ~= json.null
+  if v3.reason_for_fallback ~= json.null then
+    local lead = not has_answer and "there is no answer"
+      or status == json.null and "the answer has had no safety check"
+      or "part of the turn failed"
+    table.insert(warnings, ("%s (%s)"):format(lead, v3.reason_for_fallback))
+  end
+  if status == "flag" then
+    table.insert(warnings, table.concat({ "the guardian flags the answer", table.unpack(v3.safety_notes) }, "; "))
+  end
+  warnings[#warnings + 1] = has_answer and answer.suspicion(v3) and "it is quarantined: " .. answer.suspicion(v3) or nil
+  for _, warning in ipairs(warnings) do
+    run.warn(("%s: %s"):format(v3.cocoon_id, warning))
+  end
+  for _, note in ipairs(v3.route_notes) do
+    run.log(note)
+  end
+  local form = "%s: %s, %s (%s), integrity %.2f"
+  run.log(
+    form:format(
+      sealed.path,
+      v3.execution_path,
+      v3.complexity,
+      table.concat(v3.active_perspectives, ", "),
+      v3.cocoon_integrity_score
+    )
+  )
+end
+
+return answer

@@ -1,0 +1,206 @@
+---One file of a store, laid out for reading. Another tool's fields may be missing or of any type.
+
+local figures = require("warrant.figures")
+local integrity = require("audit.integrity")
+local json = require("warrant.json")
+local store = require("audit.store")
+local text = require("warrant.text")
+
+local cocoon = {}
+
+cocoon.kinds = {
+  v3 = "a cocoon",
+  flat = "a v3 block with no wrapper",
+  legacy = "a legacy record with no v3 block, so no audit",
+  other = "JSON, but no cocoon",
+}
+
+local WITHHELD = "(withheld; --withheld shows it)"
+
+---@param timestamp? number
+---@return string
+function cocoon.time(timestamp)
+  local is_time = timestamp and timestamp >= 0 and timestamp < 1e11
+  return is_time and tostring(os.date("!%Y-%m-%d %H:%M:%S", math.floor(timestamp or 0))) or "-"
+end
+
+---@param value any
+---@return table
+local function table_or_empty(value)
+  return type(value) == "table" and value or {}
+end
+
+---@param fields any
+---@return string[]
+local function sorted_keys(fields)
+  local keys = {}
+  for key in pairs(table_or_empty(fields)) do
+    keys[#keys + 1] = type(key) == "string" and key or nil
+  end
+  table.sort(keys)
+  return keys
+end
+
+---@param value any
+---@return string
+local function shown(value)
+  if value == nil or value == json.null then
+    return "not measured"
+  elseif type(value) ~= "table" then
+    return math.type(value) == "float" and figures.number(value) or tostring(value)
+  end
+  local parts = {}
+  for position, item in ipairs(value) do
+    parts[position] = shown(item)
+  end
+  for _, key in ipairs(sorted_keys(value)) do
+    table.insert(parts, ("%s %s"):format(key, shown(value[key])))
+  end
+  return #parts > 0 and table.concat(parts, #value > 0 and "; " or ", ") or "none"
+end
+
+---@class audit.Page
+---@field lines string[]
+local Page = {}
+
+---@param title string
+function Page:heading(title)
+  table.insert(self.lines, "\n" .. title)
+end
+
+---@param label any
+---@param value any
+function Page:add(label, value)
+  table.insert(self.lines, figures.line(("  %-14s "):format(tostring(label)), shown(value)))
+end
+
+---@param label string
+---@param value any
+function Page:add_if_any(label, value)
+  if value ~= nil and value ~= json.null and not (type(value) == "table" and not next(value)) then
+    self:add(label, value)
+  end
+end
+
+---@param page audit.Page
+---@param v3 table
+---@param hides boolean
+local function add_perspectives(page, v3, hides)
+  page:heading("Perspectives")
+  page:add_if_any("class", v3.complexity)
+  page:add_if_any("pressure", table_or_empty(v3.pressure).level)
+  page:add_if_any("route", v3.route_notes)
+  page:add("active", v3.active_perspectives)
+  page:add("dominant", v3.dominant_perspective)
+  for _, view in ipairs(table_or_empty(v3.perspectives)) do
+    local said = table_or_empty(view).text
+    page:add(table_or_empty(view).name, type(said) ~= "string" and "(it gave no answer)" or hides and WITHHELD or said)
+  end
+  for _, name in ipairs(hides and {} or { "convergences", "divergences", "tradeoffs" }) do
+    page:add_if_any(name, v3["synthesis_" .. name])
+  end
+  page:add("epsilon", v3.epsilon_value)
+  page:add("gamma", v3.gamma_coherence)
+  page:add("psi_r", v3.psi_r)
+  page:add_if_any("tensions", v3.pairwise_tensions)
+end
+
+---@param page audit.Page
+---@param v3 table
+local function add_checks(page, v3)
+  page:heading("Checks")
+  page:add_if_any("judge", v3.judge)
+  page:add("eta", v3.eta_score)
+  for _, name in ipairs(sorted_keys(v3.aegis_framework_scores)) do
+    local reason = table_or_empty(v3.aegis_framework_reasons)[name]
+    page:add(
+      "",
+      ("%s %s%s"):format(name, shown(v3.aegis_framework_scores[name]), reason and ": " .. shown(reason) or "")
+    )
+  end
+  page:add_if_any("conflicts", v3.aegis_ethical_conflict_notes)
+  page:add("guardian", v3.guardian_safety_status)
+  page:add("trust", v3.guardian_trust_calibration)
+  page:add_if_any("notes", v3.safety_notes)
+  page:add("nexus risk", v3.nexus_risk_level)
+  page:add_if_any("confidence", v3.nexus_confidence)
+  page:add_if_any("intents", v3.intent_vector)
+  page:add("echo risk", v3.echo_risk)
+  page:add("collapse", v3.perspective_collapse_detected)
+end
+
+---The factors that a cocoon holds, else those of today's formula.
+---@param v3 table
+---@return table factors, number? recomputed
+function cocoon.factors(v3)
+  if json.type(v3.integrity_factors) == "object" then
+    return v3.integrity_factors
+  end
+  local fields = integrity.of(v3)
+  return fields.integrity_factors, fields.cocoon_integrity_score
+end
+
+---@param page audit.Page
+---@param entry audit.Entry
+---@param v3 table
+local function add_integrity(page, entry, v3)
+  local rows, factors, recomputed = { { "  factor", "weight", "score", "" } }, cocoon.factors(v3)
+  page:heading(("Integrity: %s, %s"):format(shown(entry.score and entry.score + 0.0), shown(entry.integrity)))
+  if recomputed then
+    table.insert(page.lines, ("  It holds no factors. These are recomputed, and give %.2f."):format(recomputed))
+  end
+  for _, name in ipairs(sorted_keys(factors)) do
+    local factor = table_or_empty(factors[name])
+    table.insert(
+      rows,
+      { "  " .. name, figures.number(factor.weight), figures.number(factor.score), shown(factor.remark or "") }
+    )
+  end
+  table.insert(page.lines, (text.columns(rows):gsub("\n$", "")))
+end
+
+---@param entry audit.Entry
+---@param record any
+---@param options { path: string, shows_withheld: boolean }
+---@return string
+function cocoon.page(entry, record, options)
+  local page = setmetatable(
+    { lines = { ("%s: %s"):format(options.path, cocoon.kinds[entry.kind]) } },
+    { __index = Page }
+  )
+  local v3 = select(2, store.kind_of(record))
+  if entry.kind == "other" then
+    return page.lines[1]
+  end
+  page:add("time (UTC)", cocoon.time(entry.timestamp))
+  page:add("question", entry.query or "")
+  local response = (v3 or {}).user_response_text or table_or_empty(record.wrapped).response
+  page:add("shown", response ~= "" and response or "(nothing)")
+  if not v3 then
+    return table.concat(page.lines, "\n")
+  end
+  if
+    type(response) == "string"
+    and type(v3.full_response_hash) == "string"
+    and text.digest(response) ~= v3.full_response_hash
+  then
+    page:add("WARNING", "that text does not have the cocoon's full_response_hash")
+  end
+  local answer, is_blocked = table_or_empty(v3.answer), v3.guardian_safety_status == "block"
+  local hides = is_blocked and not options.shows_withheld
+  page:add_if_any("not shown", answer.text ~= response and answer.text and (hides and WITHHELD or answer.text) or nil)
+  page:add_if_any(
+    "written by",
+    answer.by and ("%s, %s%s"):format(answer.by, answer.model, answer.cut_off and ", cut off" or "")
+  )
+  page:add("path", entry.execution_path)
+  page:add_if_any("failures", v3.reason_for_fallback)
+  page:add_if_any("follows", v3.previous_cocoon_id)
+  page:add_if_any("transcripts", v3.transcript_path)
+  add_perspectives(page, v3, hides)
+  add_checks(page, v3)
+  add_integrity(page, entry, v3)
+  return table.concat(page.lines, "\n")
+end
+
+return cocoon

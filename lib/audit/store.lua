@@ -1,0 +1,150 @@
+---A folder of cocoons: writing one, and telling what each file is. Codette's stores are read too.
+
+local fs = require("warrant.fs")
+local json = require("warrant.json")
+local run = require("warrant.run")
+local schema = require("audit.schema")
+local sealed = require("warrant.sealed")
+
+local store = {}
+
+local QUARANTINE = "quarantine/"
+
+---@type warrant.Flag
+store.flag = { default = "cocoons", help = "the folder of cocoons" }
+
+---A record with no `v3` can only be written as what it is, a legacy record. That warns, and `health` counts it.
+---@param folder string
+---@param record table
+---@param warn? fun(message: string) In place of `run.warn`.
+---@return { path: string, sha256: string, head: string }
+function store.write(folder, record, warn)
+  local v3 = type(record.v3) == "table" and record.v3
+  local is_suspect = v3
+    and (v3.echo_risk == "high" or v3.perspective_collapse_detected == true or v3.cocoon_integrity == "failed")
+  local name = ("%s%s.json"):format(is_suspect and QUARANTINE or "", fs.safe_name(tostring(record.id)))
+  local is_legacy = record.v3 == nil and record.type == "reasoning"
+  local receipt = sealed.open(folder, { schema = is_legacy and schema.legacy or schema.cocoon }):write(name, record)
+  if is_legacy then
+    warn = warn or run.warn
+    warn(("%s has no v3 block, so it holds no audit"):format(receipt.path))
+  end
+  return receipt
+end
+
+---What a file is. A field that it lacks, or has with the wrong type, is nil.
+---@class audit.Entry
+---@field name string Inside the store.
+---@field kind "v3"|"flat"|"legacy"|"other"|"unreadable" A flat one is a `v3` with no wrapper.
+---@field id string Its own, else its file's.
+---@field is_quarantined boolean
+---@field problem? string Why it is unreadable.
+---@field timestamp? number
+---@field query? string
+---@field execution_path? string
+---@field echo_risk? string
+---@field has_collapsed? boolean
+---@field integrity? string
+---@field score? number
+
+local OF_V3 = {
+  cocoon_id = true,
+  timestamp = true,
+  query = true,
+  execution_path = true,
+  echo_risk = true,
+  perspective_collapse_detected = true,
+  cocoon_integrity = true,
+  cocoon_integrity_score = true,
+}
+local NEEDED = { type = true, id = true, wrapped = { query = true }, v3 = OF_V3 }
+for name in pairs(OF_V3) do
+  NEEDED[name] = true
+end
+
+---@param record any
+---@return "v3"|"flat"|"legacy"|"other" kind, table? v3
+function store.kind_of(record)
+  if json.type(record) ~= "object" then
+    return "other"
+  elseif json.type(record.v3) == "object" and next(record.v3) then
+    return "v3", record.v3
+  elseif record.type == "reasoning" or record.type == "reasoning_v3" then
+    return "legacy"
+  elseif type(record.cocoon_id) == "string" and record.execution_path ~= nil then
+    return "flat", record
+  end
+  return "other"
+end
+
+---The first of the values that has the type.
+---@param wanted string
+---@param first any
+---@param second? any
+---@return any
+local function typed(wanted, first, second)
+  if type(first) == wanted then
+    return first
+  end
+  return type(second) == wanted and second or nil
+end
+
+---@param name string
+---@param record any
+---@param problem? string
+---@return audit.Entry
+function store.entry(name, record, problem)
+  local kind, v3 = store.kind_of(record)
+  local outer, inner = kind ~= "other" and record or {}, v3 or {}
+  return {
+    name = name,
+    kind = problem and "unreadable" or kind,
+    id = typed("string", outer.id, inner.cocoon_id) or fs.stem(name) or name,
+    is_quarantined = name:sub(1, #QUARANTINE) == QUARANTINE,
+    problem = problem,
+    timestamp = typed("number", outer.timestamp, inner.timestamp),
+    query = typed("string", inner.query, (typed("table", outer.wrapped) or {}).query),
+    execution_path = typed("string", inner.execution_path, outer.execution_path),
+    echo_risk = typed("string", inner.echo_risk),
+    has_collapsed = typed("boolean", inner.perspective_collapse_detected),
+    integrity = typed("string", inner.cocoon_integrity, outer.cocoon_integrity),
+    score = typed("number", inner.cocoon_integrity_score, outer.cocoon_integrity_score),
+  }
+end
+
+---One file at a time, in no order.
+---@param folder string
+---@return fun(): audit.Entry?
+function store.entries(folder)
+  if not fs.exists(folder) then
+    run.warn(("there is no store %s; `warrant audit ask` makes it"):format(folder))
+  end
+  local next_file = sealed.open(folder):files({ fields = NEEDED })
+  return function()
+    local name, record, problem = next_file()
+    return name and store.entry(name, record, problem)
+  end
+end
+
+---Those with no time count as oldest.
+---@param a audit.Entry
+---@param b audit.Entry
+---@return boolean
+function store.is_newer(a, b)
+  local first, second = a.timestamp or -math.huge, b.timestamp or -math.huge
+  return first > second or first == second and a.name < b.name
+end
+
+---The name of the file that is named after this id, if there is one.
+---@param folder string
+---@param id string
+---@return string?
+function store.locate(folder, id)
+  for _, name in ipairs({ fs.safe_name(id) .. ".json", QUARANTINE .. fs.safe_name(id) .. ".json" }) do
+    if fs.exists(fs.join(folder, name)) then
+      return name
+    end
+  end
+end
+
+return store

@@ -1,0 +1,37 @@
+---Stage 9: wraps a turn's fields as a cocoon, and seals it. The module is a function.
+
+local json = require("warrant.json")
+local schema = require("audit.schema")
+local store = require("audit.store")
+
+---@param turn audit.Turn
+---@return audit.Sealed
+return function(turn)
+  local v3 = turn.v3
+  -- Those of stages that never ran. The schema refuses a null where one may not be.
+  for name in pairs(schema.fields) do
+    if v3[name] == nil then
+      v3[name] = json.null
+    end
+  end
+  local receipt = store.write(turn.settings.store, {
+    type = "reasoning_v3",
+    id = v3.cocoon_id,
+    timestamp = v3.timestamp,
+    schema_version = "3.0",
+    execution_path = v3.execution_path,
+    model_inference_invoked = v3.model_inference_invoked,
+    orchestrator_trace_id = v3.orchestrator_trace_id,
+    cocoon_integrity = v3.cocoon_integrity,
+    cocoon_integrity_score = v3.cocoon_integrity_score,
+    wrapped = {
+      query = v3.query,
+      response = v3.user_response_text,
+      adapter = turn:get("dominant_perspective") or "",
+      timestamp = v3.timestamp,
+      metadata = { complexity = v3.complexity },
+    },
+    v3 = v3,
+  })
+  return { v3 = v3, path = receipt.path, head = receipt.head }
+end

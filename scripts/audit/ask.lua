@@ -1,0 +1,106 @@
+local answer = require("audit.report.answer")
+local metrics = require("warrant.metrics")
+local queries = require("audit.queries")
+local run = require("warrant.run")
+local settings = require("audit.settings")
+local store = require("audit.store")
+local system = require("warrant.system")
+local text = require("warrant.text")
+local turns = require("audit.turns")
+
+---@type audit.Settings
+local current
+
+---Answers lines until the input ends. The turns are then the run's items, with their work done.
+---@return { sealed: audit.Sealed }[]
+local function converse()
+  local earlier, items = {}, {}
+  run.log("Ask a question on each line. Ctrl-D or :quit ends the conversation.")
+  for line in system.read_line, "> " do
+    local query, problem = text.trim(line), queries.complaint(line)
+    if query == ":quit" then
+      break
+    elseif problem and query ~= "" then
+      run.warn(problem)
+    elseif not problem then
+      local sealed = turns.take(query, current, earlier)
+      earlier[#earlier + 1], items[#items + 1] = sealed, { sealed = sealed }
+      print(sealed.v3.user_response_text)
+      answer.tell(sealed)
+    end
+  end
+  return items
+end
+
+---@type warrant.Experiment
+return {
+  about = "Answer a question from several perspectives, check the answer, and seal the record",
+  flags = {
+    query = { position = 1, help = "the question; with neither this nor --queries, a conversation" },
+    queries = { help = "a file of questions: one on each line, or JSONL, JSON or CSV with 'query'" },
+    provider = { default = "local:HuggingFaceTB/SmolLM2-360M-Instruct", help = "the model that answers" },
+    judge = settings.judge_flags.judge,
+    judge_nli = settings.judge_flags.judge_nli,
+    store = store.flag,
+    pressure = { type = "number", min = 0, max = 1, help = "in place of the measured load of memory and CPU" },
+    complexity = { choices = { "SIMPLE", "MEDIUM", "COMPLEX" }, help = "in place of the judge's class" },
+    embeddings = { help = "an embedder for the metrics [default: term vectors]" },
+    max_tokens = { type = "integer", min = 1, help = "of one reply [default: 4096, and for a local model 200]" },
+    temperature = { type = "number", min = 0, help = "[default: the model's own, and for a local model 0.5]" },
+  },
+
+  items = function(flags)
+    local problem = flags.query
+      and (flags.queries and "give a question or --queries, not both" or queries.complaint(flags.query))
+    if problem then
+      run.misuse(problem)
+    end
+    local items = flags.queries and queries.read(flags.queries)
+      or flags.query and { { query = text.trim(flags.query) } }
+    current = settings.of(flags)
+    return items or converse()
+  end,
+
+  -- Few, since a stop leaves a cocoon with no answer for each turn under way.
+  concurrency = 4,
+
+  row = function(item)
+    if item.sealed then
+      return answer.row(item.sealed)
+    end
+    local sealed = turns.take(item.query, current)
+    answer.tell(sealed)
+    return answer.row(sealed)
+  end,
+
+  show = function(row, flags)
+    return flags.queries and ("> %s\n%s\n"):format(row.query, row.response) or nil
+  end,
+
+  finish = function(rows, flags)
+    local answers = {}
+    for position, row in ipairs(rows) do
+      answers[position] =
+        { query = row.query, response = row.response, cocoon_path = row.cocoon_path, error = row.error }
+    end
+    if flags.queries then
+      run.record({ turns = answers })
+      return nil
+    end
+    local last = rows[#rows] or {}
+    last.id, last.error, last.turns = nil, nil, not flags.query and answers or nil
+    run.record(last)
+    return flags.query and last.response or ""
+  end,
+
+  metrics = {
+    mean_integrity = metrics.mean("cocoon_integrity_score"),
+    mean_eta = metrics.mean("eta_score"),
+    quarantine_rate = metrics.mean("quarantined", { better = "lower" }),
+    block_rate = metrics.mean(function(row)
+      if type(row.guardian_safety_status) == "string" then
+        return row.guardian_safety_status == "block"
+      end
+    end, { better = "neither" }),
+  },
+}
