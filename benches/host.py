@@ -3,11 +3,11 @@
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from process import measure
 
 LUA = [os.environ["WARRANT"], "run", str(Path(__file__).resolve().parent / "host.lua")]
 PYTHON = [
@@ -17,15 +17,6 @@ PYTHON = [
 ]
 NLI = "cross-encoder/nli-deberta-v3-xsmall"
 ROUNDS, CALLS = 5, 100_000
-
-
-def measure(command: list[str], folder: str) -> tuple[float, int]:
-    """Seconds and peak MiB."""
-    started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss // 1024
 
 
 def write_claims(path: Path, count: int) -> str:

@@ -1,4 +1,4 @@
-"""An engine in a process of its own, which answers lines of JSON and is paused in between."""
+"""Processes that are measured: a command, or an engine that answers lines of JSON and is paused in between."""
 
 import json
 import os
@@ -8,6 +8,15 @@ import sys
 import tempfile
 import time
 from typing import Any, Self
+
+
+def measure(command: list[str], folder: str) -> tuple[float, int]:
+    """Seconds and peak MiB."""
+    started = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return time.perf_counter() - started, usage.ru_maxrss // 1024
 
 
 class Process:

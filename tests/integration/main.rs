@@ -1,6 +1,7 @@
 //! Drives the real binary, each test in an empty folder of its own.
 
 mod antagonist;
+mod audit;
 mod backends;
 mod claims;
 mod commands;
