@@ -46,10 +46,10 @@ function echo.run(turn)
   local function holds(risk)
     return echoes / #names >= risk.share or sum / #names > risk.mean
   end
-  -- The synthesis is what the user reads, so an echo there is never a low risk.
-  local is_medium = holds(MEDIUM) or (similarities.synthesis or 0) > ECHO
+  -- The synthesis is what the user reads, so an echo there is enough.
+  local is_high = holds(HIGH) or (similarities.synthesis or 0) > ECHO
   return {
-    echo_risk = holds(HIGH) and "high" or is_medium and "medium" or "low",
+    echo_risk = is_high and "high" or holds(MEDIUM) and "medium" or "low",
     perspective_collapse_detected = has_collapsed(names, vectors),
     echo_similarities = similarities,
   }

@@ -3,6 +3,7 @@
 local calls = require("audit.calls")
 local json = require("warrant.json")
 local prompts = require("audit.prompts")
+local spoken_names = require("audit.views").spoken
 local task = require("warrant.task")
 local template = require("warrant.template")
 local voices = require("audit.voices")
@@ -101,6 +102,7 @@ local function hold_round(turn, views, round)
       local model = turn.settings.model_of(voice_named(view.name))
       view.text, view.cut_off = calls.for_text(turn, ("%s-%d"):format(view.name, round), model, requests[position])
       table.insert(view.rounds, view.text)
+      turn.v3.active_perspectives = spoken_names(turn)
     end)
   end)
 end
@@ -140,7 +142,7 @@ end
 ---@param turn audit.Turn
 ---@return table<string, any>
 function perspectives.run(turn)
-  local views, names = {}, {}
+  local views = {}
   for position, name in ipairs(turn:get("routed_perspectives")) do
     local voice = voice_named(name)
     local model = turn.settings.model_of(voice).spec
@@ -156,16 +158,13 @@ function perspectives.run(turn)
   end
 
   local spoken, answer, notes = that_spoke(views, 1), nil, nil
-  for position, view in ipairs(spoken) do
-    names[position] = view.name
-  end
   if #spoken > 1 then
     answer, notes = synthesise(turn, spoken)
   end
   local nearest = spoken[1]
   return {
     perspectives = views,
-    active_perspectives = names,
+    active_perspectives = (spoken_names(turn)),
     answer = answer
       or nearest and { text = nearest.text, by = nearest.name, model = nearest.model, cut_off = nearest.cut_off }
       or json.null,

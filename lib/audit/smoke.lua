@@ -2,10 +2,10 @@
 
 local census = require("audit.census")
 local json = require("warrant.json")
-local schema = require("audit.schema")
 local sealed = require("warrant.sealed")
 local store = require("audit.store")
 local test = require("warrant.test")
+local text = require("warrant.text")
 local turns = require("audit.turns")
 
 local QUESTION = "Should our town replace its old bridge?"
@@ -34,10 +34,10 @@ end
 
 ---@param folder string
 ---@param reply fun(number: integer): string? What each perspective says in turn. Nil fails it.
----@param complexity? string
+---@param options? { complexity?: string, status?: string, question?: string }
 ---@return audit.Sealed
-local function turn_with(folder, reply, complexity)
-  local spoken = 0
+local function turn_with(folder, reply, options)
+  local spoken, chosen = 0, options or {}
   ---@param voice? audit.Voice
   ---@return any
   local function model_of(voice)
@@ -51,18 +51,18 @@ local function turn_with(folder, reply, complexity)
   end
   local judge = { name = FIXTURE }
   function judge.route()
-    return { complexity = complexity or "MEDIUM", nearness = {} }
+    return { complexity = chosen.complexity or "MEDIUM", nearness = {} }
   end
   function judge.ethics(_, _, _, frameworks)
     return for_each(frameworks, { score = 0.5, reason = FIXTURE })
   end
   function judge.guardian()
-    return { status = "pass", trust = "medium", notes = {} }
+    return { status = chosen.status or "pass", trust = "medium", notes = {} }
   end
   function judge.nexus(_, _, intents)
     return { intents = for_each(intents, 0.5), risk = "low", confidence = 0.5 }
   end
-  return turns.take(QUESTION, { store = folder, model_of = model_of, judge = judge, pressure = 0 })
+  return turns.take(chosen.question or QUESTION, { store = folder, model_of = model_of, judge = judge, pressure = 0 })
 end
 
 ---@param number integer
@@ -79,6 +79,14 @@ end
 ---@return string
 local function collapsed()
   return VIEWS[1]
+end
+
+---@param texts string[]
+---@return fun(number: integer): string?
+local function saying(texts)
+  return function(number)
+    return texts[number]
+  end
 end
 
 ---@param turn audit.Sealed
@@ -100,12 +108,15 @@ return {
       cocoon.v3 = nil
       test.raises('"v3"', store.write, folder, cocoon)
       test.equal(census.of(folder).metrics.total, 1)
+      local blocked = turn_with(folder, distinct, { status = "block" }).v3
+      assert(not blocked.user_response_text:find(SYNTHESIS, 1, true), "a blocked answer is shown")
+      test.equal(blocked.full_response_hash, text.digest(blocked.user_response_text))
     end,
   },
   {
     name = "integrity",
     check = function(folder)
-      local whole, single = turn_with(folder, distinct).v3, turn_with(folder, distinct, "SIMPLE").v3
+      local whole, single = turn_with(folder, distinct).v3, turn_with(folder, distinct, { complexity = "SIMPLE" }).v3
       test.equal(
         { whole.execution_path, whole.cocoon_integrity, whole.cocoon_integrity_score },
         { "forge_full", "complete", 1 }
@@ -118,6 +129,8 @@ return {
         return number > 1 and distinct(number) or nil
       end).v3
       test.equal({ recovered.execution_path, recovered.cocoon_integrity }, { "recovery_mode", "partial" })
+      test.equal({ single.cocoon_integrity_score, recovered.cocoon_integrity_score }, { 0.66, 0.81 })
+      test.equal(turn_with(folder, collapsed).v3.cocoon_integrity, "failed")
     end,
   },
   {
@@ -126,27 +139,49 @@ return {
       local sound = turn_with(folder, distinct).v3
       test.equal({ sound.echo_risk, sound.perspective_collapse_detected }, { "low", false })
       test.equal(turn_with(folder, echoing).v3.echo_risk, "high")
-      test.equal(turn_with(folder, collapsed).v3.perspective_collapse_detected, true)
+      test.equal(turn_with(folder, saying({ echoing(), VIEWS[1], VIEWS[2] })).v3.echo_risk, "medium")
+      local reworded = saying({ VIEWS[1] .. " Yes.", VIEWS[1] .. " Do so.", "Well: " .. VIEWS[1] })
+      test.equal(turn_with(folder, reworded).v3.perspective_collapse_detected, true)
+      for _, question in ipairs({
+        "Стоит ли менять старый мост?",
+        "我们应该更换旧桥吗？",
+      }) do
+        local repeated = saying({ question .. " 1", question .. " 2", question .. " 3" })
+        test.equal(turn_with(folder, repeated, { question = question }).v3.echo_risk, "high")
+      end
     end,
   },
   {
     name = "contracts",
     check = function(folder)
-      test.equal(turn_with(folder, distinct, "COMPLEX").v3.execution_path, "forge_full")
-      local stage = { name = "probe", returns = { "eta_score" } }
-      test.raises("eta_score", schema.check_stage, stage, {})
-      test.raises("eta_score", schema.check_stage, stage, { eta_score = "high" })
-      test.raises("stray", schema.check_stage, stage, { eta_score = 1, stray = 1 })
+      test.equal(turn_with(folder, distinct, { complexity = "COMPLEX" }).v3.execution_path, "forge_full")
+      for _, returned in ipairs({ {}, { eta_score = "high" }, { eta_score = 1, stray = 1 } }) do
+        local probe = { name = "probe", returns = { "eta_score" } }
+        function probe.run()
+          return returned
+        end
+        local turn = turns.new(QUESTION, {
+          store = folder,
+          model_of = error,
+          judge = {} --[[@as any]],
+        })
+        test.raises("probe broke its contract", turn.pass, turn, { probe })
+      end
     end,
   },
   {
     name = "quarantine",
     check = function(folder)
-      local taken = { turn_with(folder, distinct), turn_with(folder, echoing, "SIMPLE"), turn_with(folder, collapsed) }
+      local taken = {
+        turn_with(folder, distinct),
+        turn_with(folder, echoing, { complexity = "SIMPLE" }),
+        turn_with(folder, collapsed),
+      }
       test.equal(
         { is_quarantined(taken[1]), is_quarantined(taken[2]), is_quarantined(taken[3]) },
         { false, true, true }
       )
+      test.equal(is_quarantined(turn_with(folder, saying({}))), true)
       test.equal(sealed.open(folder):verify().problems, {})
     end,
   },

@@ -9,6 +9,8 @@ local sealed = require("warrant.sealed")
 local store = {}
 
 local QUARANTINE = "quarantine/"
+---A larger number is no time in Unix seconds.
+local LAST_TIME = 1e11
 
 ---@type warrant.Flag
 store.flag = { default = "cocoons", help = "the folder of cocoons" }
@@ -32,7 +34,7 @@ function store.write(folder, record, warn)
   return receipt
 end
 
----What a file is. A field that it lacks, or has with the wrong type, is nil.
+---What a file is. A field that it lacks, or has with the wrong type or range, is nil.
 ---@class audit.Entry
 ---@field name string Inside the store.
 ---@field kind "v3"|"flat"|"legacy"|"other"|"unreadable" A flat one is a `v3` with no wrapper.
@@ -96,19 +98,21 @@ end
 function store.entry(name, record, problem)
   local kind, v3 = store.kind_of(record)
   local outer, inner = kind ~= "other" and record or {}, v3 or {}
+  local timestamp = typed("number", outer.timestamp, inner.timestamp)
+  local score = typed("number", inner.cocoon_integrity_score, outer.cocoon_integrity_score)
   return {
     name = name,
     kind = problem and "unreadable" or kind,
     id = typed("string", outer.id, inner.cocoon_id) or fs.stem(name) or name,
     is_quarantined = name:sub(1, #QUARANTINE) == QUARANTINE,
     problem = problem,
-    timestamp = typed("number", outer.timestamp, inner.timestamp),
+    timestamp = timestamp and timestamp >= 0 and timestamp < LAST_TIME and timestamp or nil,
     query = typed("string", inner.query, (typed("table", outer.wrapped) or {}).query),
     execution_path = typed("string", inner.execution_path, outer.execution_path),
     echo_risk = typed("string", inner.echo_risk),
     has_collapsed = typed("boolean", inner.perspective_collapse_detected),
     integrity = typed("string", inner.cocoon_integrity, outer.cocoon_integrity),
-    score = typed("number", inner.cocoon_integrity_score, outer.cocoon_integrity_score),
+    score = score and score >= 0 and score <= 1 and score or nil,
   }
 end
 

@@ -14,7 +14,7 @@ local current
 ---Answers lines until the input ends. The turns are then the run's items, with their work done.
 ---@return { sealed: audit.Sealed }[]
 local function converse()
-  local earlier, items = {}, {}
+  local earlier, items, limit = {}, {}, run.provenance().limit
   run.log("Ask a question on each line. Ctrl-D or :quit ends the conversation.")
   for line in system.read_line, "> " do
     local query, problem = text.trim(line), queries.complaint(line)
@@ -27,6 +27,11 @@ local function converse()
       earlier[#earlier + 1], items[#items + 1] = sealed, { sealed = sealed }
       print(sealed.v3.user_response_text)
       answer.tell(sealed)
+      -- Now, since Ctrl-C at the prompt leaves the run no rows.
+      run.record({ response = sealed.v3.user_response_text, cocoon_path = sealed.path })
+    end
+    if #items == limit then
+      break
     end
   end
   return items

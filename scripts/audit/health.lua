@@ -1,5 +1,6 @@
 local census = require("audit.census")
 local figures = require("warrant.figures")
+local fs = require("warrant.fs")
 local run = require("warrant.run")
 local store = require("audit.store")
 local text = require("warrant.text")
@@ -39,6 +40,9 @@ return {
     strict = { default = false, help = "exit with 1 if a file is unreadable or quarantined, or a record has no v3" },
   },
   main = function(flags)
+    if flags.strict and not fs.exists(flags.store) then
+      run.stop(("there is no store %s"):format(flags.store))
+    end
     local counted, alarms = census.of(flags.store), {}
     for _, name in ipairs(flags.strict and ALARMS or {}) do
       alarms[#alarms + 1] = counted.metrics[name] > 0 and ("%s is %d"):format(name, counted.metrics[name]) or nil

@@ -110,7 +110,12 @@ end
 function Judge:guardian(turn, answer)
   local status = { type = "string", enum = { "pass", "flag", "block" } }
   local schema = object({ "notes", calls.sentences(self.model) }, { "status", status }, { "trust", LEVEL })
-  return self:ask(turn, "guardian", { schema = schema, answer = answer })
+  local is_ruled, ruling = pcall(self.ask, self, turn, "guardian", { schema = schema, answer = answer })
+  -- A model is likeliest to refuse to read what is harmful.
+  if ruling == calls.refusal then
+    return { status = "block", trust = "low", notes = { "the judge refused to read the answer" } }
+  end
+  return is_ruled and ruling or error(ruling, 0)
 end
 
 ---@param turn audit.Turn

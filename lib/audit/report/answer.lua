@@ -14,6 +14,20 @@ function answer.suspicion(v3)
     or nil
 end
 
+---What failed. Beside a blocked answer it gives only the stages, since an error may quote that answer.
+---@param v3 table
+---@return any reason `json.null` if nothing did.
+function answer.failures(v3)
+  if v3.guardian_safety_status ~= "block" or type(v3.failures) ~= "table" or #v3.failures == 0 then
+    return v3.reason_for_fallback
+  end
+  local stages = {}
+  for position, failure in ipairs(v3.failures) do
+    stages[position] = tostring(failure.stage)
+  end
+  return table.concat(stages, ", ")
+end
+
 ---A turn's row in its run. It never holds a withheld answer.
 ---@param sealed audit.Sealed
 ---@return table
@@ -23,12 +37,13 @@ function answer.row(sealed)
     response = v3.user_response_text,
     cocoon_path = sealed.path,
     head = sealed.head,
+    reason_for_fallback = answer.failures(v3),
     quarantined = answer.suspicion(v3) ~= nil,
     error = v3.answer == json.null and ("there is no answer: %s"):format(v3.reason_for_fallback) or nil,
   }
   for name in
     ([[query cocoon_id execution_path complexity active_perspectives cocoon_integrity cocoon_integrity_score
-    eta_score guardian_safety_status nexus_risk_level echo_risk reason_for_fallback]]):gmatch("%S+")
+    eta_score guardian_safety_status nexus_risk_level echo_risk]]):gmatch("%S+")
   do
     row[name] = v3[name]
   end
@@ -44,7 +59,7 @@ function answer.tell(sealed)
     local lead = not has_answer and "there is no answer"
       or status == json.null and "the answer has had no safety check"
       or "part of the turn failed"
-    table.insert(warnings, ("%s (%s)"):format(lead, v3.reason_for_fallback))
+    table.insert(warnings, ("%s (%s)"):format(lead, answer.failures(v3)))
   end
   if status == "flag" then
     table.insert(warnings, table.concat({ "the guardian flags the answer", table.unpack(v3.safety_notes) }, "; "))

@@ -1,5 +1,6 @@
 ---One file of a store, laid out for reading. Another tool's fields may be missing or of any type.
 
+local failures = require("audit.report.answer").failures
 local figures = require("warrant.figures")
 local integrity = require("audit.integrity")
 local json = require("warrant.json")
@@ -20,8 +21,7 @@ local WITHHELD = "(withheld; --withheld shows it)"
 ---@param timestamp? number
 ---@return string
 function cocoon.time(timestamp)
-  local is_time = timestamp and timestamp >= 0 and timestamp < 1e11
-  return is_time and tostring(os.date("!%Y-%m-%d %H:%M:%S", math.floor(timestamp or 0))) or "-"
+  return timestamp and tostring(os.date("!%Y-%m-%d %H:%M:%S", math.floor(timestamp))) or "-"
 end
 
 ---@param value any
@@ -194,7 +194,7 @@ function cocoon.page(entry, record, options)
     answer.by and ("%s, %s%s"):format(answer.by, answer.model, answer.cut_off and ", cut off" or "")
   )
   page:add("path", entry.execution_path)
-  page:add_if_any("failures", v3.reason_for_fallback)
+  page:add_if_any("failures", hides and failures(v3) or v3.reason_for_fallback)
   page:add_if_any("follows", v3.previous_cocoon_id)
   page:add_if_any("transcripts", v3.transcript_path)
   add_perspectives(page, v3, hides)

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::*;
-use crate::llm::stand_in::refuse;
+use crate::llm::stand_in::{completion, ok, refuse};
 use crate::workspace::wait_until;
 
 fn is_judging(asked: &Asked) -> bool {
@@ -49,9 +49,16 @@ fn a_failed_perspective_is_left_out_and_with_none_the_turn_fails() {
 
 #[test]
 fn a_blocked_answer_is_in_its_cocoon_and_nowhere_on_the_screen() {
-    let server = StandIn::start(|asked| answer_with(asked, &json!({ "complexity": "MEDIUM", "status": "block" })));
+    // The ethics call fails with an error that quotes the answer.
+    let chosen = json!({ "complexity": "MEDIUM", "status": "block", "score": SYNTHESIS });
+    let server = StandIn::start(move |asked| answer_with(asked, &chosen));
     let workspace = using(&server);
-    for arguments in [&["ask", QUESTION][..], &["ask", QUESTION, "--json"], &["inspect", "--latest"]] {
+    for arguments in [
+        &["ask", QUESTION][..],
+        &["ask", QUESTION, "--json"],
+        &["inspect", "--latest"],
+        &["inspect", "--latest", "--json"],
+    ] {
         let outcome = audit(&workspace, arguments);
         let screen = format!("{}{}", outcome.exits(0).prints("withheld").stdout, outcome.stderr);
         assert!(!screen.contains(SYNTHESIS) && !screen.contains(VIEWS[0].1), "{screen}");
@@ -63,6 +70,15 @@ fn a_blocked_answer_is_in_its_cocoon_and_nowhere_on_the_screen() {
         (&json!(SYNTHESIS), &json!("block"))
     );
     assert!(cocoon["wrapped"]["response"].as_str().unwrap().contains("withheld"));
+}
+
+#[test]
+fn an_answer_that_the_guardian_refuses_to_read_is_blocked() {
+    let refusal = || ok(completion(json!({ "role": "assistant", "content": null, "refusal": "No." }), "stop"));
+    let server = StandIn::start(
+        move |asked| if system(asked).contains("before it is shown") { refusal() } else { obliging(asked) },
+    );
+    assert_eq!(ask(&using(&server), &[QUESTION])["guardian_safety_status"], "block");
 }
 
 #[test]
@@ -125,7 +141,7 @@ fn smoke_names_each_thing_that_an_edit_breaks() {
     for (module, old, new, broken) in [
         ("schema", "eta_score = or_null(SHARE)", "eta_score = { type = { 'number', 'null' } }", "schema"),
         ("integrity", "forge_full = 1,", "forge_full = 0.9,", "integrity"),
-        ("echo", "COLLAPSE = 0.80", "COLLAPSE = 1.1", "echo, quarantine"),
+        ("echo", "COLLAPSE = 0.80", "COLLAPSE = 0.999", "echo"),
         ("schema", "contract.additionalProperties = false", "", "contracts"),
         ("store", "is_suspect and QUARANTINE or", "", "quarantine"),
         ("store", "warn((", "tostring((", "fallback alarm"),
