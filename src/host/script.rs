@@ -41,7 +41,7 @@ pub struct Declared {
 
 pub enum Body {
     Main(Function),
-    Experiment(Experiment),
+    Experiment(Box<Experiment>),
 }
 
 impl Script {
@@ -76,7 +76,7 @@ impl Declared {
             Body::Main(main)
         } else {
             options::refuse_unknown_keys(table, "key", &[&EXPERIMENT_KEYS[..], &["main"]].concat())?;
-            Body::Experiment(Experiment::parse(table)?)
+            Body::Experiment(Experiment::parse(table)?.into())
         };
         let stage: Option<String> = field(table, "stage")?;
         if stage
