@@ -55,16 +55,13 @@ return {
     local entry, v3 = store.entry(name, record), select(2, store.kind_of(record))
     local is_withheld = v3 and v3.guardian_safety_status == "block" and not flags.withheld
     local whole = not is_withheld and record or nil
-    return run.report(
-      cocoon.page(entry, record, { path = path, shows_withheld = flags.withheld }),
-      {
-        path = path,
-        id = entry.id,
-        kind = entry.kind,
-        factors = v3 and cocoon.factors(v3),
-        withheld = is_withheld,
-        cocoon = whole,
-      }
-    )
+    return run.report(cocoon.page(entry, record, { path = path, shows_withheld = flags.withheld }), {
+      path = path,
+      id = entry.id,
+      kind = entry.kind,
+      factors = v3 and cocoon.factors(v3),
+      withheld = is_withheld,
+      cocoon = whole,
+    })
   end,
 }
