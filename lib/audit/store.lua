@@ -15,15 +15,22 @@ local LAST_TIME = 1e11
 ---@type warrant.Flag
 store.flag = { default = "cocoons", help = "the folder of cocoons" }
 
+---@param v3 table
+---@return string? cause Why its cocoon belongs in quarantine.
+function store.suspicion(v3)
+  return v3.echo_risk == "high" and "it repeats the question"
+    or v3.perspective_collapse_detected == true and "its perspectives say the same"
+    or v3.cocoon_integrity == "failed" and "its record is too incomplete"
+    or nil
+end
+
 ---A record with no `v3` can only be written as what it is, a legacy record. That warns, and `health` counts it.
 ---@param folder string
 ---@param record table
 ---@param warn? fun(message: string) In place of `run.warn`.
 ---@return { path: string, sha256: string, head: string }
 function store.write(folder, record, warn)
-  local v3 = type(record.v3) == "table" and record.v3
-  local is_suspect = v3
-    and (v3.echo_risk == "high" or v3.perspective_collapse_detected == true or v3.cocoon_integrity == "failed")
+  local is_suspect = type(record.v3) == "table" and store.suspicion(record.v3) ~= nil
   local name = ("%s%s.json"):format(is_suspect and QUARANTINE or "", fs.safe_name(tostring(record.id)))
   local is_legacy = record.v3 == nil and record.type == "reasoning"
   local receipt = sealed.open(folder, { schema = is_legacy and schema.legacy or schema.cocoon }):write(name, record)

@@ -2,17 +2,9 @@
 
 local json = require("warrant.json")
 local run = require("warrant.run")
+local store = require("audit.store")
 
 local answer = {}
-
----@param v3 table
----@return string? cause Why its cocoon is in quarantine.
-function answer.suspicion(v3)
-  return v3.echo_risk == "high" and "it repeats the question"
-    or v3.perspective_collapse_detected == true and "its perspectives say the same"
-    or v3.cocoon_integrity == "failed" and "its record is too incomplete"
-    or nil
-end
 
 ---What failed. Beside a blocked answer it gives only the stages, since an error may quote that answer.
 ---@param v3 table
@@ -38,7 +30,7 @@ function answer.row(sealed)
     cocoon_path = sealed.path,
     head = sealed.head,
     reason_for_fallback = answer.failures(v3),
-    quarantined = answer.suspicion(v3) ~= nil,
+    quarantined = store.suspicion(v3) ~= nil,
     error = v3.answer == json.null and ("there is no answer: %s"):format(v3.reason_for_fallback) or nil,
   }
   for name in
@@ -64,7 +56,7 @@ function answer.tell(sealed)
   if status == "flag" then
     table.insert(warnings, table.concat({ "the guardian flags the answer", table.unpack(v3.safety_notes) }, "; "))
   end
-  warnings[#warnings + 1] = has_answer and answer.suspicion(v3) and "it is quarantined: " .. answer.suspicion(v3) or nil
+  warnings[#warnings + 1] = has_answer and store.suspicion(v3) and "it is quarantined: " .. store.suspicion(v3) or nil
   for _, warning in ipairs(warnings) do
     run.warn(("%s: %s"):format(v3.cocoon_id, warning))
   end
