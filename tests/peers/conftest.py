@@ -4,8 +4,11 @@ from pathlib import Path
 import pytest
 
 # No test may reach a real key or endpoint.
-for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "TINKER_", "CLOUDFLARE_"))]:
     del os.environ[name]
+os.environ["TINKER_TELEMETRY"] = "0"
+# Downloaded models stay where they are when HOME moves.
+os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")))
 
 
 @pytest.fixture(autouse=True)
@@ -13,3 +16,4 @@ def workspace(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     """Gives each test a cache of its own, and hides the user's logins."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "anthropic"))
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
