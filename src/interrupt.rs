@@ -1,7 +1,7 @@
 //! Ctrl-C as a flag that stays up until it is cleared.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -22,6 +22,13 @@ pub fn catch_termination() -> Result<()> {
 }
 
 fn catch(signal: i32) -> Result<()> {
+    // With two sets of handlers, the second would take the first signal for a second one.
+    static CAUGHT: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+    let mut caught = CAUGHT.lock().expect("no holder panics");
+    if caught.contains(&signal) {
+        return Ok(());
+    }
+    caught.push(signal);
     flag::register_conditional_shutdown(signal, 130, Arc::clone(&RAISED)).map_err(Error::fatal)?;
     flag::register(signal, Arc::clone(&RAISED)).map_err(Error::fatal)?;
     Ok(())

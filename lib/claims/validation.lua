@@ -1,16 +1,17 @@
----Validates a file of training rows, for `claims validate` and `claims setup`. The file is streamed.
+---Validates a file of training rows, for `claims validate`, `setup` and `train`. The file is streamed.
 
+local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
 local models = require("warrant.models")
 local task = require("warrant.task")
 local training = require("claims.training")
 
-local validation = {}
+local validation = { SAMPLE = "data/claims/training.jsonl" }
 
 ---Further problems are only in the run's file.
 local MOST_SHOWN = 50
 
----Adds the flags that both commands have.
+---Adds the flags that these commands share.
 ---@param flags table<string, warrant.Flag>
 ---@return table<string, warrant.Flag>
 function validation.with_flags(flags)
@@ -19,6 +20,27 @@ function validation.with_flags(flags)
   flags.similarity_threshold = { default = 0.7, min = 0, max = 1, help = "least cosine in the embedding mode" }
   flags.embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "for the embedding mode" }
   return flags
+end
+
+---The files that `claims setup` leaves beside a training file, unless flags name others.
+---@param file string
+---@param flags table
+---@return string[] claims, string? corpus
+function validation.find_sources(file, flags)
+  -- Opened first, so that a missing file is reported before what is missing beside it.
+  jsonl.rows(file)
+  local folder, split = fs.parent(file) or "", (fs.stem(file) or ""):match("^training_(.+)")
+  ---@param name string
+  ---@return string?
+  local function beside(name)
+    local path = fs.join(folder, name)
+    return (fs.exists(path) or not fs.exists(file)) and path or nil
+  end
+  local claims = { flags.claims or split and beside(("claims_%s.jsonl"):format(split)) or beside("claims.jsonl") }
+  for _, path in ipairs(#claims == 0 and fs.list(folder == "" and "." or folder) or {}) do
+    claims[#claims + 1] = (fs.name(path) or ""):find("^claims_.+%.jsonl$") and path or nil
+  end
+  return claims, flags.corpus or beside("corpus.jsonl")
 end
 
 ---@param claims_paths string[]

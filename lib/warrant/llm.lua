@@ -14,9 +14,11 @@ local llm = {}
 ---@field device? string Of a local model.
 ---@field template? string A Jinja chat template to use in place of a local model's own.
 ---@field adapter? string A LoRA adapter for a local model: a PEFT folder or hub name. Adapters share their base.
+---@field quantize? boolean Hold a local model's weights in 4 bits. It saves memory and costs time.
 
----A model by its spec: `anthropic`, `anthropic:MODEL`, `openai:MODEL`, `openai:MODEL@BASE_URL` or
----`local:HUB_NAME_OR_FOLDER`. It is cheap, needs no key, and gives the same handle for the same arguments.
+---A model by its spec: `anthropic`, `anthropic:MODEL`, `openai:MODEL`, `openai:MODEL@BASE_URL`,
+---`local:HUB_NAME_OR_FOLDER`, `tinker:MODEL` or `tinker:tinker://PATH`. It is cheap, needs no key, and gives the same
+---handle for the same arguments.
 ---@param spec string
 ---@param options? warrant.LlmOptions
 ---@return warrant.Llm

@@ -64,6 +64,13 @@ function run.misuse(message) end
 ---@return warrant.Report
 function run.report(text, summary, failure) end
 
+---Runs another of warrant's command lines, such as `{ "claims", "eval", "--limit=5" }`, with this one's config, seed,
+---device and other shared options. It prints as it would alone, and has a run and a budget of its own. Other tasks
+---wait meanwhile.
+---@param words string[]
+---@return { ok: boolean, code: integer, summary: table<string, any> } # The summary is that of `--json`.
+function run.command(words) end
+
 ---@class warrant.Lock
 
 ---Takes a lock that one task of one process in this workspace can have. Hold it in a `<close>` variable; it also ends

@@ -1,3 +1,4 @@
+local adapters = require("claims.adapters")
 local baselines = require("claims.baselines")
 local chirality = require("claims.chirality")
 local evaluation = require("claims.evaluation")
@@ -13,8 +14,8 @@ local tasks = require("claims.tasks")
 ---Several samples of one prompt would otherwise be the same.
 local SAMPLING_TEMPERATURE = 0.7
 
----@type claims.Corpus, string, warrant.Vector?
-local corpus, template, variance
+---@type claims.Corpus, string, warrant.Vector?, claims.Writer?
+local corpus, template, variance, writer
 
 ---@class claims.Sample
 ---@field id string|integer
@@ -70,6 +71,29 @@ local function task_items(claims, flags)
   return items
 end
 
+---With no source of SNOs named, it is the newest adapter.
+---@param flags table
+---@return claims.Writer?
+local function choose_writer(flags)
+  if flags.completions and flags.baseline then
+    run.stop("give only one of --completions FILE and --baseline gold|copy")
+  elseif flags.completions or flags.baseline then
+    if flags.provider or flags.adapter then
+      run.warn(("--%s is not asked, since the SNOs come from --completions or --baseline"):format(flags.provider and "provider" or "adapter"))
+    end
+    return nil
+  elseif flags.provider and not flags.adapter then
+    return { spec = flags.provider }
+  elseif not flags.adapter and not adapters.latest() then
+    run.stop("give one of --provider SPEC, --completions FILE and --baseline gold|copy, or run `warrant claims train`")
+  end
+  local chosen = adapters.writer(flags.adapter or "latest", flags.provider)
+  if chosen.task and chosen.task ~= flags.task then
+    run.warn(("the adapter was trained for the task %s, and --task is %s"):format(chosen.task, flags.task))
+  end
+  return chosen
+end
+
 ---@param item claims.Sample
 ---@param prompt string
 ---@param documents claims.Document[]
@@ -79,12 +103,12 @@ local function completion_of(item, prompt, documents, flags)
   if item.given then
     return item.given.completion or error(item.given.place .. ": the generation failed, and has no completion", 0),
       item.given.truncated
-  elseif flags.baseline then
+  elseif not writer then
     return baselines[flags.baseline](item.claim, documents, corpus), false
   end
   local temperature = flags.temperature or flags.samples > 1 and SAMPLING_TEMPERATURE or 0
   local request = { user = prompt, max_tokens = flags.max_tokens, temperature = temperature, sample = item.sample }
-  local reply = llm.open(flags.provider):chat(request)
+  local reply = llm.open(writer.spec, { adapter = writer.adapter }):chat(request)
   return reply.text, reply.cut_off
 end
 
@@ -95,6 +119,7 @@ return {
     claims = { default = "data/claims/claims.jsonl", help = "rows of {id, claim, cited_doc_ids, evidence}" },
     corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
     provider = { help = "the model that writes, such as local:HuggingFaceTB/SmolLM2-360M-Instruct" },
+    adapter = { help = "its adapter: a PEFT folder, a tinker:// path or latest [default with no model: latest]" },
     completions = { help = "rows of {claim_id, completion} to score instead" },
     baseline = { choices = { "gold", "copy" }, help = "score the gold SNOs, or a copied sentence, instead" },
     task = { default = "extract", choices = { "extract", "ground" }, help = "in ground the model sees the claim" },
@@ -107,11 +132,7 @@ return {
   },
 
   items = function(flags)
-    if not (flags.provider or flags.completions or flags.baseline) or flags.completions and flags.baseline then
-      run.stop("give one of --provider SPEC, --completions FILE and --baseline gold|copy")
-    elseif flags.provider and (flags.completions or flags.baseline) then
-      run.warn("--provider is not asked, since the SNOs come from --completions or --baseline")
-    end
+    writer = choose_writer(flags)
     template = flags.prompt and fs.read(flags.prompt):gsub("\r\n", "\n") or tasks.all[flags.task].prompt
     tasks.check_template(template, flags.task, flags.prompt or "claims.tasks")
     local claims = inputs.claims(flags.claims)
@@ -136,7 +157,8 @@ return {
     local row = evaluation.of_completion(completion, item.claim, tools, variance)
     row.prompt = item.given and (item.given.prompt or json.null) or prompt
     row.truncated = truncated == nil and json.null or truncated
-    row.written_by = flags.completions or flags.baseline and "baseline:" .. flags.baseline or flags.provider
+    row.written_by = writer and writer.spec or flags.completions or "baseline:" .. flags.baseline
+    row.adapter = writer and writer.adapter
     return row
   end,
 

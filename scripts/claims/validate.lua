@@ -6,27 +6,6 @@ local outputs = require("claims.outputs")
 local run = require("warrant.run")
 local validation = require("claims.validation")
 
-local SAMPLE = "data/claims/training.jsonl"
-
----The files that `claims setup` leaves beside a training file, unless flags name others.
----@param flags table
----@return string[] claims, string? corpus
-local function find_sources(flags)
-  local folder = fs.parent(flags.file) or ""
-  local split = (fs.stem(flags.file) or ""):match("^training_(.+)")
-  ---@param name string
-  ---@return string?
-  local function beside(name)
-    local path = fs.join(folder, name)
-    return (fs.exists(path) or flags.file == SAMPLE and not fs.exists(SAMPLE)) and path or nil
-  end
-  local claims = { flags.claims or split and beside(("claims_%s.jsonl"):format(split)) or beside("claims.jsonl") }
-  for _, path in ipairs(#claims == 0 and fs.list(folder == "" and "." or folder) or {}) do
-    claims[#claims + 1] = (fs.name(path) or ""):find("^claims_.+%.jsonl$") and path or nil
-  end
-  return claims, flags.corpus or beside("corpus.jsonl")
-end
-
 ---@param flags table
 ---@param is_invalid table<integer, true>
 local function write_clean(flags, is_invalid)
@@ -45,7 +24,7 @@ end
 return {
   about = "Check training rows against their claims and documents",
   flags = validation.with_flags({
-    file = { position = 1, default = SAMPLE, help = "rows of {prompt, completion, metadata}" },
+    file = { position = 1, default = validation.SAMPLE, help = "rows of {prompt, completion, metadata}" },
     claims = { help = "the gold claims [default: those beside the file]" },
     corpus = { help = "their documents [default: corpus.jsonl beside the file]" },
     write_clean = { help = "a file for the rows that have no problem" },
@@ -53,9 +32,7 @@ return {
   }),
 
   main = function(flags)
-    -- Opened first, so that a missing file is reported before what is missing beside it.
-    jsonl.rows(flags.file)
-    local claims, corpus = find_sources(flags)
+    local claims, corpus = validation.find_sources(flags.file, flags)
     outputs.guard("--write-clean", flags.write_clean, { flags.file, corpus, table.unpack(claims) })
     if #claims == 0 then
       run.warn("no claims were found, so c1 is not compared with the gold claim; give --claims")

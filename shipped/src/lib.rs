@@ -22,10 +22,16 @@ struct Scripts;
 #[prefix = "data/"]
 struct Samples;
 
+#[derive(Embed)]
+#[folder = "../configs"]
+#[prefix = "configs/"]
+struct Configs;
+
 pub fn get(path: &str) -> Option<Cow<'static, [u8]>> {
-    Some(Libraries::get(path).or_else(|| Scripts::get(path)).or_else(|| Samples::get(path))?.data)
+    let folders = [Libraries::get, Scripts::get, Samples::get, Configs::get];
+    Some(folders.iter().find_map(|get| get(path))?.data)
 }
 
 pub fn paths() -> impl Iterator<Item = String> {
-    Libraries::iter().chain(Scripts::iter()).chain(Samples::iter()).map(String::from)
+    Libraries::iter().chain(Scripts::iter()).chain(Samples::iter()).chain(Configs::iter()).map(String::from)
 }

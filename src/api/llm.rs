@@ -41,7 +41,7 @@ pub fn open(lua: &Lua, spec: Spec, options: providers::Options) -> Result<AnyUse
 }
 
 /// The config's, else the shipped table's. A price for the model at its base URL comes first.
-fn price_of(lua: &Lua, provider: &Provider) -> Result<Option<Price>> {
+pub fn price_of(lua: &Lua, provider: &Provider) -> Result<Option<Price>> {
     if provider.spec.vendor == Vendor::Local {
         return Ok(Some(Price::default()));
     }
@@ -60,7 +60,7 @@ fn require(lua: &Lua, module: &str) -> mlua::Result<Value> {
 
 pub struct Llm {
     pub provider: Arc<Provider>,
-    price: Option<Price>,
+    pub price: Option<Price>,
 }
 
 impl UserData for Llm {
@@ -94,12 +94,8 @@ impl Llm {
         Ok(Order { budget: &context.budget, price: self.price })
     }
 
-    async fn chat(&self, lua: &Lua, request: Value) -> Result<Table> {
-        let table = match request {
-            Value::String(text) => lua.create_table_from([("user", text)])?,
-            Value::Table(table) => table,
-            other => return Err(errors::expected("a request or a string", &other)),
-        };
+    pub async fn chat(&self, lua: &Lua, request: Value) -> Result<Table> {
+        let table = request_table(lua, request)?;
         let on_text: Option<Function> = table.get("on_text").map_err(|error| Error::from(error).within("on_text"))?;
         let (context, request) =
             (Context::of(lua), Arc::new(parse_request(lua, self.provider.spec.vendor, &table, &["on_text"])?));
@@ -150,6 +146,15 @@ impl Llm {
         };
         forced.as_object_mut().map(|fields| fields.remove("usage"));
         from_json::returned(lua, &forced)
+    }
+}
+
+/// A string is the user's message.
+pub fn request_table(lua: &Lua, request: Value) -> Result<Table> {
+    match request {
+        Value::String(text) => Ok(lua.create_table_from([("user", text)])?),
+        Value::Table(table) => Ok(table),
+        other => Err(errors::expected("a request or a string", &other)),
     }
 }
 

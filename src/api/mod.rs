@@ -21,6 +21,7 @@ mod system;
 mod task;
 mod text;
 mod topology;
+mod train;
 mod transcript;
 mod validate;
 mod vector;
@@ -31,7 +32,7 @@ use crate::error::Result;
 
 type Install = fn(&Module) -> Result<()>;
 
-pub const MODULES: [(&str, Install); 19] = [
+pub const MODULES: [(&str, Install); 20] = [
     ("archive", archive::install),
     ("cluster", cluster::install),
     ("csv", csv::install),
@@ -50,6 +51,7 @@ pub const MODULES: [(&str, Install); 19] = [
     ("task", task::install),
     ("text", text::install),
     ("topology", topology::install),
+    ("train", train::install),
     ("validate", validate::install),
 ];
 

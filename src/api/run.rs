@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json, json};
 use super::{Module, lock};
 use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
-use crate::bridge::{options, to_json};
+use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, Result};
 use crate::store::runs::{self, StoredRun};
 use crate::terminal;
@@ -40,6 +40,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("report", |lua, (text, summary, failure): (String, Table, _)| {
         Ok(Report { text, summary: object(to_json::convert(lua, &Value::Table(summary))?)?, failure })
     })?;
+    module.function("command", command)?;
     module.waiting_function("lock", lock::take)?;
     module.function("find", |lua, id: String| stored(lua, &runs::find(&id)?))?;
     module.function("list", |lua, stage: Option<String>| {
@@ -48,6 +49,19 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("latest", |lua, stage: Option<String>| {
         runs::latest(stage.as_deref()).map(|run| stored(lua, &run)).transpose()
     })
+}
+
+/// Runs a command line of warrant's.
+pub struct Commands(pub Box<dyn Fn(Vec<String>) -> Result<Ending>>);
+
+/// A command's exit code and its summary.
+pub type Ending = (u8, Json);
+
+fn command(lua: &Lua, options::List(words): options::List<String>) -> Result<Value> {
+    let commands = lua.app_data_ref::<Commands>().ok_or_else(|| Error::setup("a config cannot run a command"))?;
+    let (code, summary) = commands.0(words)?;
+    Context::of(lua).go_on()?;
+    from_json::data(lua, &json!({ "ok": code == 0, "code": code, "summary": summary }))
 }
 
 /// A command's result in both its forms.

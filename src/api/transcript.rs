@@ -61,11 +61,7 @@ impl Transcript {
     }
 
     fn begin(&mut self, lua: &Lua, model: &Llm, request: &Table, meta: &Value) -> Result<Vec<Table>> {
-        let (file, request, spec) = (
-            self.file()?,
-            parse_request(lua, model.provider.spec.vendor, request, &["on_text"])?,
-            &model.provider.spec,
-        );
+        let (file, request) = (self.file()?, parse_request(lua, model.provider.spec.vendor, request, &["on_text"])?);
         // One with no turn holds nothing that was paid for, such as after a mistyped model.
         let Some(recording) = Recording::read(&file.path)?.filter(|recording| !recording.turns.is_empty()) else {
             file.clear()?;
@@ -78,7 +74,7 @@ impl Transcript {
             }
             return file.append([("run_meta".into(), payload)]).map(|()| Vec::new());
         };
-        let [recorded, asked] = recording.beside(0, spec, &request);
+        let [recorded, asked] = recording.beside(0, &model.provider, &request);
         if recorded != asked {
             let places = difference::describe(&recorded, &asked);
             return Err(Error::item(format!(

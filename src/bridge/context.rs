@@ -122,8 +122,12 @@ impl Context {
     }
 
     pub fn note_provider(&self, provider: &Arc<Provider>) {
-        if !self.asked.borrow().iter().any(|asked| Arc::ptr_eq(asked, provider)) {
-            self.asked.borrow_mut().push(provider.clone());
+        let mut asked = self.asked.borrow_mut();
+        if !asked.iter().any(|asked| Arc::ptr_eq(asked, provider)) {
+            // Training leaves one behind at each step that it samples, and each holds an adapter.
+            let unused = asked.extract_if(.., |asked| Arc::strong_count(asked) == 1);
+            self.recorder().models.extend(unused.map(|asked| asked.provenance()));
+            asked.push(provider.clone());
         }
     }
 

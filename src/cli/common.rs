@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command, value_parser};
 
+use super::Report;
+use crate::api::run::Commands;
 use crate::digest;
 use crate::error::{Kind, Result};
 use crate::host::config::Config;
@@ -26,6 +28,8 @@ pub struct Common {
     caps: Caps,
     offline: bool,
     replay: Vec<PathBuf>,
+    /// All these, as they were typed.
+    words: Vec<String>,
 }
 
 impl Common {
@@ -90,6 +94,7 @@ impl Common {
             },
             offline: matches.get_flag("offline"),
             replay: matches.get_many("replay").into_iter().flatten().cloned().collect(),
+            words: ours,
         };
         Ok((common, others))
     }
@@ -157,6 +162,16 @@ impl Session {
         };
         let host = Host::new(&self.process, invocation, tab)?;
         self.config.sources.iter().for_each(|source| host.context.recorder().note_lua(source));
+        let (shared, is_json) = (self.common.words.clone(), self.common.json);
+        host.lua
+            .set_app_data(Commands(Box::new(move |words| super::nested([shared.clone(), words].concat(), is_json))));
         Ok(host)
+    }
+
+    /// Runs a command in it, and then ends it.
+    pub fn serve(self, command: impl FnOnce(&Self) -> Result<Report>) -> Result<Report> {
+        let outcome = command(&self);
+        self.process.close(outcome.as_ref().map_or_else(Some, |report| report.error.as_ref()));
+        outcome
     }
 }

@@ -14,15 +14,22 @@ mod summary;
 mod table;
 mod test;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Value as Json, json};
 
 use self::common::{Common, Session};
 use self::script::Target;
+use crate::api::run::Ending;
 use crate::bridge::errors;
 use crate::error::{Error, Kind, Result};
 use crate::{interrupt, terminal};
+
+const MOST_NESTED: usize = 8;
+/// As much as the main thread has.
+const STACK_BYTES: usize = 8 << 20;
 
 /// What a command has to say, for people and for `--json`.
 #[derive(Default)]
@@ -51,28 +58,53 @@ pub fn main() -> u8 {
         .collect();
     let wants_json =
         arguments.iter().flatten().take_while(|argument| *argument != "--").any(|argument| argument == "--json");
-    let report =
-        arguments.and_then(dispatch).unwrap_or_else(|error| Report { error: Some(error), ..Report::default() });
+    let present = |text: &str, summary: &Json| match wants_json {
+        true => terminal::result(&summary.to_string()),
+        false => show(text),
+    };
+    conclude(arguments.and_then(dispatch), present).0
+}
 
-    let failure = report.error.as_ref().filter(|error| !matches!(error.kind, Kind::Exit(_)));
-    match failure {
-        Some(error) if error.kind == Kind::Interrupted => terminal::note("interrupted"),
-        Some(error) => terminal::error(&errors::describe(error)),
-        None => {}
+/// A command line that a script gives. It has a thread of its own, since the script's is inside a runtime.
+fn nested(arguments: Vec<String>, is_stdout_reserved: bool) -> Result<Ending> {
+    static DEPTH: AtomicUsize = AtomicUsize::new(0);
+    let (was_quiet, depth) = (terminal::is_quiet(), DEPTH.fetch_add(1, Ordering::Relaxed));
+    let work = move || match depth {
+        MOST_NESTED.. => Err(Error::fatal(format!("commands run each other more than {MOST_NESTED} deep"))),
+        _ => dispatch(arguments),
+    };
+    let finished = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(Error::fatal)?.join();
+    DEPTH.fetch_sub(1, Ordering::Relaxed);
+    terminal::set_quiet(was_quiet);
+    let outcome = finished.map_err(|_| Error::fatal("a command crashed"))?;
+    if interrupt::is_raised() {
+        return Err(Error::interrupted());
     }
-    if wants_json {
-        let mut summary = report.json.unwrap_or_else(|| json!({}));
-        if let Some(error) = failure {
-            summary["error"] = error.message.as_str().into();
+    Ok(conclude(outcome, |text, _| if is_stdout_reserved { terminal::note(text.trim_end()) } else { show(text) }))
+}
+
+fn show(text: &str) {
+    if !text.is_empty() {
+        terminal::result(&terminal::printable(text.trim_end()));
+    }
+}
+
+/// Says what there is to say, and gives the exit code and the summary.
+fn conclude(outcome: Result<Report>, present: impl FnOnce(&str, &Json)) -> Ending {
+    let report = outcome.unwrap_or_else(|error| Report { error: Some(error), ..Report::default() });
+    let mut summary = report.json.unwrap_or_else(|| json!({}));
+    if let Some(error) = report.error.as_ref().filter(|error| !matches!(error.kind, Kind::Exit(_))) {
+        match error.kind {
+            Kind::Interrupted => terminal::note("interrupted"),
+            _ => terminal::error(&errors::describe(error)),
         }
-        terminal::result(&summary.to_string());
-    } else if !report.text.is_empty() {
-        terminal::result(&terminal::printable(report.text.trim_end()));
+        summary["error"] = error.message.as_str().into();
     }
+    present(&report.text, &summary);
     if !report.note.is_empty() {
         terminal::note(&report.note);
     }
-    report.error.map_or(report.failed.into(), |error| error.exit_code())
+    (report.error.map_or(report.failed.into(), |error| error.exit_code()), summary)
 }
 
 fn dispatch(arguments: Vec<String>) -> Result<Report> {
@@ -89,7 +121,7 @@ fn dispatch(arguments: Vec<String>) -> Result<Report> {
     let built_in = built_in();
     if let Some((target, script_arguments)) = Target::named_by(&words, &built_in)? {
         interrupt::catch_termination()?;
-        return script::run(&session()?, &target, script_arguments, arguments);
+        return session()?.serve(|session| script::run(session, &target, script_arguments, arguments));
     }
     let mut root = commands::with_scripts(built_in);
     if words.is_empty() {
@@ -100,11 +132,11 @@ fn dispatch(arguments: Vec<String>) -> Result<Report> {
     let joined =
         |matches: &ArgMatches| Some(matches.get_many::<String>("name")?.cloned().collect::<Vec<_>>().join("."));
     match matches.subcommand() {
-        Some(("repl", _)) => repl::run(&session()?),
+        Some(("repl", _)) => session()?.serve(repl::run),
         Some(("init", _)) => init::run(),
         Some(("edit", matches)) => edit::run(joined(matches).as_deref()),
         Some(("doc", matches)) => doc::run(joined(matches).as_deref(), matches.get_flag("markdown")),
-        Some(("test", matches)) => test::run(&session()?, text(matches, "path").as_deref()),
+        Some(("test", matches)) => session()?.serve(|session| test::run(session, text(matches, "path").as_deref())),
         Some(("info", _)) => info::run(&session()?),
         Some(("runs", matches)) => match matches.subcommand() {
             Some(("show", matches)) => runs::show(text(matches, "id").as_deref(), text(matches, "stage").as_deref()),

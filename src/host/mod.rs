@@ -51,6 +51,10 @@ impl Process {
     pub fn with_providers(self, providers: Providers) -> Self {
         Self { providers: providers.into(), ..self }
     }
+
+    pub fn close(&self, error: Option<&Error>) {
+        self.runtime.block_on(self.providers.close(error));
+    }
 }
 
 pub struct Host {

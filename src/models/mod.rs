@@ -17,6 +17,7 @@ mod pooling;
 mod source;
 mod threads;
 mod tokenizer;
+pub mod training;
 mod worker;
 
 use std::collections::HashMap;
@@ -48,6 +49,8 @@ pub struct Spec {
     pub backend: Backend,
     /// A chat template in place of the model's own.
     pub template: Option<String>,
+    /// A decoder's weights are held in 4 bits.
+    pub is_quantized: bool,
 }
 
 impl Spec {
@@ -85,7 +88,13 @@ impl Models {
     }
 
     /// The same for a model that writes.
-    pub fn generator(&self, name: &str, preference: Preference, template: Option<String>) -> Result<Arc<Generator>> {
+    pub fn generator(
+        &self,
+        name: &str,
+        preference: Preference,
+        template: Option<String>,
+        is_quantized: bool,
+    ) -> Result<Arc<Generator>> {
         if preference.precision == Some(Precision::Int8) {
             return Err(Error::setup("int8 is for encoders; a language model takes f32 or f16"));
         }
@@ -94,7 +103,13 @@ impl Models {
             precision: self.preference.precision.filter(|usual| *usual != Precision::Int8),
             ..self.preference
         };
-        let spec = Spec { role: Role::Generator, name: name.into(), backend: preference.or(usual).settle()?, template };
+        let spec = Spec {
+            role: Role::Generator,
+            name: name.into(),
+            backend: preference.or(usual).settle()?,
+            template,
+            is_quantized,
+        };
         let mut open = self.generators.lock().expect("no holder of the models panics");
         let create = || Arc::new(Generator::new(spec.clone(), self.cache.clone(), self.threads.clone()));
         Ok(open.entry(spec.clone()).or_insert_with(create).clone())

@@ -23,6 +23,7 @@ const ENGINE_VERSION: u32 = 3;
 pub struct Source {
     pub backend: Backend,
     pub kernels: Option<Kernels>,
+    is_quantized: bool,
     pub tokenizer: PathBuf,
     weights: Vec<PathBuf>,
     /// All that the model's replies depend on. The name is not part of it.
@@ -64,16 +65,29 @@ impl Source {
         if let Some(template) = &spec.template {
             identity["template"] = digest::of_bytes(template.as_bytes()).into();
         }
+        if spec.is_quantized {
+            identity["quantized"] = true.into();
+        }
         let digest = hex::encode(digest::of_json(identity.clone()));
-        Ok(Self { backend: spec.backend, kernels, tokenizer, weights, identity, digest, revision, stamps })
+        Ok(Self {
+            backend: spec.backend,
+            kernels,
+            is_quantized: spec.is_quantized,
+            tokenizer,
+            weights,
+            identity,
+            digest,
+            revision,
+            stamps,
+        })
     }
 
     pub fn open_weights(&self) -> candle_core::Result<Weights> {
-        let Self { backend, kernels, .. } = self;
-        let is_integer = backend.precision == Precision::Int8;
+        let Self { backend, kernels, is_quantized, .. } = *self;
+        let (device, is_integer) = (backend.open_device()?, backend.precision == Precision::Int8);
         Weights::open(
             &self.weights,
-            Form { device: backend.open_device()?, float_type: backend.float_type(), kernels: *kernels, is_integer },
+            Form { device, float_type: backend.float_type(), kernels, is_integer, is_quantized },
         )
     }
 

@@ -8,6 +8,8 @@ pub mod recording;
 mod remote;
 mod replay;
 mod spec;
+mod tinker;
+mod trainer;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,8 +23,9 @@ pub use self::provider::{Order, Provider, Receipt};
 use self::remote::Endpoints;
 use self::replay::Replay;
 pub use self::spec::{Defaults, Options, Spec, Vendor};
+pub use self::trainer::Trainer;
 use crate::digest::Hash;
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::models::Models;
 use crate::store::in_flight::InFlight;
 use crate::{interrupt, terminal};
@@ -46,6 +49,7 @@ pub struct Providers {
     pub models: Arc<Models>,
     replay: Replay,
     endpoints: Endpoints,
+    tinker: tinker::Services,
     in_flight: InFlight,
     sent: Arc<AtomicUsize>,
 }
@@ -58,6 +62,7 @@ impl Providers {
             models,
             replay,
             endpoints: Endpoints::default(),
+            tinker: tinker::Services::default(),
             in_flight: InFlight::default(),
             sent: Arc::default(),
         })
@@ -65,6 +70,20 @@ impl Providers {
 
     pub fn budget(&self, tab: Option<Hash>) -> Arc<Budget> {
         Budget::new(self.terms.caps, self.models.cache.clone(), tab).into()
+    }
+
+    pub async fn tinker_models(&self) -> Result<Vec<String>> {
+        self.tinker.open(None)?.trainable_models().await.map_err(|error| error.within("tinker"))
+    }
+
+    /// Tells services that keep a session how the process has ended.
+    pub async fn close(&self, error: Option<&Error>) {
+        let reason = match error.map(|error| error.kind) {
+            None | Some(Kind::Exit(0)) => "success",
+            Some(Kind::Interrupted) => "interrupted",
+            Some(_) => "errored",
+        };
+        let _ = tokio::time::timeout(GRACE[1], self.tinker.finish(reason)).await;
     }
 
     /// Lets requests that nobody waits for any more reach the cache, so that the next run need not buy them again.

@@ -8,6 +8,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::budget::Estimate;
 use super::purchase::{Purchase, Question};
 use super::remote::Remote;
+use super::tinker::Sampler;
 use super::{Budget, Options, Price, Providers, Spec, Vendor};
 use crate::chat::{Call, Piece, Reply, Request, Usage};
 use crate::digest::{self, Hash};
@@ -24,6 +25,7 @@ const LONG_PROMPT_TOKENS: u64 = 200;
 pub(super) enum Backend {
     Remote(Arc<Remote>),
     Local(Arc<Generator>),
+    Tinker(Sampler),
 }
 
 pub struct Provider {
@@ -51,25 +53,46 @@ impl Provider {
     pub fn open(shared: Arc<Providers>, spec: Spec, options: Options) -> Result<Self> {
         let backend = if spec.vendor == Vendor::Local {
             let preference = Preference { precision: options.precision, device: options.device };
-            let base = shared.models.generator(&spec.model, preference, options.template);
+            let base = shared.models.generator(&spec.model, preference, options.template, options.quantize);
             base.map(|base| options.adapter.map_or(base.clone(), |name| base.with_adapter(name).into()))
                 .map(Backend::Local)
         } else if options.adapter.is_some() {
             Err(Error::setup("only a local model takes an adapter; a server offers its own as models"))
+        } else if options.quantize {
+            Err(Error::setup("only a local model can be quantized"))
+        } else if spec.vendor == Vendor::Tinker {
+            let concurrency = options.or(shared.terms.defaults).concurrency.map(usize::from);
+            let service = shared.tinker.open(spec.base_url.as_deref());
+            service.map(|service| Backend::Tinker(Sampler::new(service, spec.model.clone(), concurrency)))
         } else {
             Remote::open(&spec, options.or(shared.terms.defaults), &shared.endpoints)
                 .map(|remote| Backend::Remote(remote.into()))
         };
         let backend = backend.map_err(|error| error.with_kind(Kind::Setup).within(&spec))?;
-        Ok(Self { spec, backend, shared, warn_of_truncation: Once::new() })
+        Ok(Self::new(shared, spec, backend))
+    }
+
+    pub(super) fn new(shared: Arc<Providers>, spec: Spec, backend: Backend) -> Self {
+        Self { spec, backend, shared, warn_of_truncation: Once::new() }
+    }
+
+    fn base_url(&self) -> Option<String> {
+        match &self.backend {
+            Backend::Remote(remote) => Some(remote.base()),
+            Backend::Tinker(sampler) => Some(sampler.service.base()),
+            Backend::Local(_) => None,
+        }
+    }
+
+    /// Its folder or hub name.
+    pub fn adapter(&self) -> Option<&str> {
+        let Backend::Local(generator) = &self.backend else { return None };
+        generator.adapter_name.as_deref()
     }
 
     /// The spec, with the base URL that is in force.
     pub fn address(&self) -> String {
-        match &self.backend {
-            Backend::Remote(remote) => format!("{}@{}", self.spec, remote.base()),
-            Backend::Local(_) => self.spec.to_string(),
-        }
+        self.base_url().map_or_else(|| self.spec.to_string(), |base| format!("{}@{base}", self.spec))
     }
 
     /// The digest of the model's identity, and its entry in a manifest.
@@ -77,9 +100,7 @@ impl Provider {
         let identity = match &self.backend {
             Backend::Local(generator) if let Some(known) = generator.provenance() => return known,
             Backend::Local(_) => json!({ "provider": "local", "model": self.spec.model }),
-            Backend::Remote(remote) => {
-                json!({ "provider": self.spec.vendor.name(), "endpoint": remote.base(), "model": self.spec.model })
-            }
+            _ => json!({ "provider": self.spec.vendor.name(), "endpoint": self.base_url(), "model": self.spec.model }),
         };
         (hex::encode(digest::of_json(identity.clone())), json!({ "name": self.spec.to_string(), "identity": identity }))
     }
@@ -91,7 +112,7 @@ impl Provider {
         order: Order<'_>,
         listener: Option<UnboundedSender<Piece>>,
     ) -> Result<(Reply, Receipt)> {
-        let (mut reply, receipt) = match self.shared.replay.reply(&self.spec, request)? {
+        let (mut reply, receipt) = match self.shared.replay.reply(self, request)? {
             Some((mut reply, path)) => {
                 let key = self.count_recorded(&mut reply, request, &order);
                 (reply, Receipt { key, served: Served::Cached, transcript: Some(path.into()) })
@@ -189,7 +210,7 @@ impl Provider {
             (difference::distance(&nearest, summary), how)
         });
         let in_transcripts = match question {
-            Question::Chat(request) => self.shared.replay.explain_miss(&self.spec, request)?,
+            Question::Chat(request) => self.shared.replay.explain_miss(self, request)?,
             _ => None,
         };
         let nearest = in_transcripts.into_iter().chain(in_cache).min_by(|a, b| a.0.total_cmp(&b.0));

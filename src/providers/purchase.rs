@@ -34,8 +34,8 @@ impl Question {
 
     pub fn check_fits(&self, vendor: Vendor) -> Result<()> {
         match (self, vendor) {
-            (Self::Score(_), Vendor::Anthropic | Vendor::OpenAi) => Err(Self::only_local()),
-            (Self::Embed(_), Vendor::Anthropic | Vendor::Local) => {
+            (Self::Score(_), Vendor::Anthropic | Vendor::OpenAi | Vendor::Tinker) => Err(Self::only_local()),
+            (Self::Embed(_), Vendor::Anthropic | Vendor::Local | Vendor::Tinker) => {
                 Err(Error::setup("embed needs an openai endpoint; models.embedder opens a local model"))
             }
             (Self::Embed(text), _) if text.trim().is_empty() => Err(Error::item("an empty text has no embedding")),
@@ -138,6 +138,7 @@ impl Purchase {
         match (&self.provider.backend, &self.question) {
             (Backend::Remote(remote), Question::Chat(request)) => remote.chat(request, call).await.map_err(named),
             (Backend::Remote(remote), Question::Embed(text)) => remote.embed(text, call).await.map_err(named),
+            (Backend::Tinker(sampler), Question::Chat(request)) => sampler.chat(request, call).await.map_err(named),
             (Backend::Local(generator), Question::Chat(request)) => generator.chat(request.clone(), call.clone()).await,
             (Backend::Local(generator), Question::Score(request)) => {
                 generator.score(request.clone(), None, call.clone()).await

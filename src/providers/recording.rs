@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Provider, Spec};
+use super::Provider;
 use crate::chat::{Message, Reply, Request, Role, Tool};
 use crate::error::{Error, Result};
 use crate::store::transcript::{self, Row};
@@ -17,6 +17,8 @@ pub struct Opening {
     format: Option<u64>,
     provider: Option<String>,
     model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    adapter: Option<String>,
     /// The spec, with its base URL.
     pub endpoint: Option<String>,
     system: Option<String>,
@@ -37,6 +39,7 @@ impl Opening {
             format: Some(FORMAT),
             provider: Some(spec.vendor.name().into()),
             model: spec.model.clone(),
+            adapter: provider.adapter().map(String::from),
             endpoint: Some(provider.address()),
             system: request.system.clone(),
             user: messages.pop_if(|last| last.role == Role::User).and_then(|last| last.content),
@@ -146,13 +149,19 @@ impl Recording {
     }
 
     /// What was asked after so many turns, and what `request` asks, in forms that can be compared.
-    pub fn beside(&self, turns: usize, spec: &Spec, request: &Request) -> [Value; 2] {
+    pub fn beside(&self, turns: usize, provider: &Provider, request: &Request) -> [Value; 2] {
         let messages = self.messages_after(turns);
-        let Opening { model, system, tools, settings, .. } = &self.opening;
+        let Opening { model, adapter, system, tools, settings, .. } = &self.opening;
         let own_settings = settings.as_ref().map(|_| request.settings());
         [
-            comparable(model, system.as_deref(), tools, &messages, settings.clone()),
-            comparable(&spec.model, request.system.as_deref(), &request.tools, &request.messages, own_settings),
+            comparable((model, adapter.as_deref()), system.as_deref(), tools, &messages, settings.clone()),
+            comparable(
+                (&provider.spec.model, provider.adapter()),
+                request.system.as_deref(),
+                &request.tools,
+                &request.messages,
+                own_settings,
+            ),
         ]
     }
 
@@ -164,7 +173,7 @@ impl Recording {
 }
 
 fn comparable(
-    model: &str,
+    (model, adapter): (&str, Option<&str>),
     system: Option<&str>,
     tools: &[Tool],
     messages: &[Message],
@@ -173,6 +182,7 @@ fn comparable(
     let without_raw = |message: &Message| Message { raw: None, ..message.clone() }.summary();
     let mut all = Value::from(settings.unwrap_or_default());
     (all["model"], all["system"], all["tools"]) = (model.into(), system.into(), json!(tools));
+    adapter.into_iter().for_each(|adapter| all["adapter"] = adapter.into());
     all["messages"] = messages.iter().map(without_raw).collect();
     all
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
-use super::Spec;
+use super::Provider;
 use super::recording::{Opening, Recording};
 use crate::chat::{Reply, Request};
 use crate::difference;
@@ -66,7 +66,7 @@ impl Replay {
     }
 
     /// With its transcript's path. A call that failed its item there does so again.
-    pub fn reply(&self, spec: &Spec, request: &Request) -> Result<Option<(Reply, &str)>> {
+    pub fn reply(&self, provider: &Provider, request: &Request) -> Result<Option<(Reply, &str)>> {
         let alike = |settings| {
             self.by_opening.get(&opening_digest(request.system.as_deref(), request.messages[0].text(), settings))
         };
@@ -77,7 +77,7 @@ impl Replay {
             let Some(mut recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request);
             if turns <= recording.turns.len()
-                && let [recorded, asked] = recording.beside(turns, spec, request)
+                && let [recorded, asked] = recording.beside(turns, provider, request)
                 && recorded == asked
             {
                 if turns < recording.turns.len() {
@@ -90,12 +90,12 @@ impl Replay {
     }
 
     /// How far the nearest recorded request is from one that has no reply, and how it differs.
-    pub fn explain_miss(&self, spec: &Spec, request: &Request) -> Result<Option<(f64, String)>> {
+    pub fn explain_miss(&self, provider: &Provider, request: &Request) -> Result<Option<(f64, String)>> {
         let mut nearest = None::<(f64, String)>;
         for path in &self.paths {
             let Some(recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request).min(recording.turns.len());
-            let [recorded, asked] = recording.beside(turns, spec, request);
+            let [recorded, asked] = recording.beside(turns, provider, request);
             let distance = difference::distance(&recorded, &asked);
             if nearest.as_ref().is_none_or(|(least, _)| distance < *least) {
                 let how = match difference::describe(&recorded, &asked) {

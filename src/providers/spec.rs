@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
+use super::tinker::PATH_START;
 use crate::error::{Error, Result};
 use crate::models::{Device, Precision};
 use crate::suggest;
@@ -17,16 +18,18 @@ pub enum Vendor {
     Anthropic,
     OpenAi,
     Local,
+    Tinker,
 }
 
 impl Vendor {
-    const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Local];
+    const ALL: [Self; 4] = [Self::Anthropic, Self::OpenAi, Self::Local, Self::Tinker];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic",
             Self::OpenAi => "openai",
             Self::Local => "local",
+            Self::Tinker => "tinker",
         }
     }
 }
@@ -43,9 +46,10 @@ impl FromStr for Spec {
 
     fn from_str(text: &str) -> Result<Self> {
         let (name, rest) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
+        let rest = if text.trim().starts_with(PATH_START) { text.trim() } else { rest };
         let Some(vendor) = Vendor::ALL.into_iter().find(|vendor| vendor.name().eq_ignore_ascii_case(name)) else {
             let hint = suggest::near_miss(name, Vendor::ALL.map(Vendor::name)).unwrap_or_else(|| {
-                "; a model is named anthropic[:MODEL], openai:MODEL[@BASE_URL] or local:HUB_NAME_OR_FOLDER".into()
+                "; a model is named anthropic[:MODEL], openai:MODEL[@BASE_URL], local:HUB_NAME_OR_FOLDER or tinker:MODEL".into()
             });
             return Err(Error::setup(format!("unknown provider '{name}'{hint}")));
         };
@@ -57,6 +61,7 @@ impl FromStr for Spec {
         };
         let model = match (model, vendor) {
             ("", Vendor::Anthropic) => DEFAULT_ANTHROPIC_MODEL,
+            (_, Vendor::Tinker) if model.starts_with(PATH_START) => model,
             _ if model.is_empty() || vendor != Vendor::Local && model.contains("://") => {
                 return Err(Error::setup(format!("{0} needs the name of a model, as in {0}:MODEL", vendor.name())));
             }
@@ -84,6 +89,7 @@ pub struct Options {
     pub device: Option<Device>,
     pub template: Option<String>,
     pub adapter: Option<String>,
+    pub quantize: bool,
 }
 
 /// The options that a workspace can set for all hosted models.

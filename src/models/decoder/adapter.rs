@@ -1,11 +1,13 @@
 //! A LoRA adapter beside the decoder's frozen weights. Each sequence of a step may have another.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use candle_core::{DType, Result, Tensor, bail};
 
 use super::Config;
-use crate::models::layers::{Form, Linear, Weights};
+use crate::models::kernels::Kernels;
+use crate::models::layers::{Form, Linear, Weights, outer_product};
 
 /// A layer's linear operations. Each joins the checkpoint's matrices that read the same input.
 #[derive(Clone, Copy)]
@@ -35,11 +37,53 @@ impl Site {
     }
 }
 
-struct LowRank {
-    down: Linear,
+/// One of the checkpoint's matrices that an adapter can change.
+pub struct Matrix {
+    /// Such as `q_proj`.
+    pub module: &'static str,
+    /// Those of its A and B matrices in a PEFT file.
+    pub names: [String; 2],
+    pub inputs: usize,
+    pub outputs: usize,
+}
+
+impl Matrix {
+    pub fn all(config: &Config) -> impl Iterator<Item = Self> {
+        (0..config.num_hidden_layers)
+            .flat_map(move |layer| Site::ALL.into_iter().flat_map(move |site| Self::at(config, layer, site)))
+    }
+
+    fn at(config: &Config, layer: usize, site: Site) -> Vec<Self> {
+        let (inputs, parts) = site.shape(config);
+        let matrix = |(path, outputs): (&'static str, usize)| Self {
+            module: path.split_once('.').map_or(path, |(_, module)| module),
+            names: ["A", "B"].map(|which| format!("base_model.model.model.layers.{layer}.{path}.lora_{which}.weight")),
+            inputs,
+            outputs,
+        };
+        parts.into_iter().map(matrix).collect()
+    }
+}
+
+/// A site's A matrices go one under another, and its B matrices along a diagonal. They stay in 32 bits, as PEFT's do.
+pub struct LowRank {
+    pub down: Linear,
     /// With the scale.
     up: Linear,
+    scale: f64,
+    pairs: Vec<Pair>,
+    kernels: Option<Kernels>,
 }
+
+/// Where an A and a B matrix lie among those of their site.
+struct Pair {
+    names: [String; 2],
+    ranks: Range<usize>,
+    outputs: Range<usize>,
+}
+
+/// Takes the gradient of the matrix of this name, and a factor for it.
+pub type Sink<'a> = dyn FnMut(&str, &Tensor, f64) -> Result<()> + 'a;
 
 pub struct Adapter {
     /// By layer, then by site.
@@ -49,9 +93,12 @@ pub struct Adapter {
 impl Adapter {
     /// From tensors named as PEFT names them. One that would go unused is refused.
     pub fn new(config: &Config, mut tensors: HashMap<String, Tensor>, scale: f64, form: &Form) -> Result<Self> {
+        let form = Form { float_type: DType::F32, ..form.in_floats() };
         let mut layer = |index: usize| {
-            let prefix = format!("base_model.model.model.layers.{index}");
-            Site::ALL.iter().map(|site| LowRank::take(&mut tensors, &prefix, site.shape(config), scale, form)).collect()
+            Site::ALL
+                .iter()
+                .map(|site| LowRank::take(&mut tensors, Matrix::at(config, index, *site), scale, &form))
+                .collect()
         };
         let layers: Vec<Vec<_>> = (0..config.num_hidden_layers).map(&mut layer).collect::<Result<_>>()?;
         if let Some(name) = tensors.keys().min() {
@@ -64,42 +111,66 @@ impl Adapter {
         }
         Ok(Self { layers })
     }
+
+    pub(super) fn at(&self, layer: usize, site: Site) -> Option<&LowRank> {
+        self.layers[layer][site as usize].as_ref()
+    }
 }
 
 impl LowRank {
-    /// The A matrices go one under another, and the B matrices along a diagonal.
     fn take(
         tensors: &mut HashMap<String, Tensor>,
-        prefix: &str,
-        (inputs, parts): (usize, Vec<(&str, usize)>),
+        matrices: Vec<Matrix>,
         scale: f64,
         form: &Form,
     ) -> Result<Option<Self>> {
-        let all_outputs: usize = parts.iter().map(|(_, outputs)| outputs).sum();
-        let (mut downs, mut ups, mut first) = (Vec::new(), Vec::new(), 0);
-        for (name, outputs) in parts {
-            match ["A", "B"].map(|which| tensors.remove(&format!("{prefix}.{name}.lora_{which}.weight"))) {
+        let all_outputs: usize = matrices.iter().map(|matrix| matrix.outputs).sum();
+        let (mut downs, mut ups, mut pairs, mut first) = (Vec::new(), Vec::new(), Vec::<Pair>::new(), 0);
+        for Matrix { names, inputs, outputs, .. } in matrices {
+            match names.each_ref().map(|name| tensors.remove(name)) {
                 [None, None] => {}
                 [Some(a), Some(b)] if b.dims() == [outputs, a.dim(0)?] && a.dims()[1..] == [inputs] => {
+                    let rank = pairs.last().map_or(0, |pair| pair.ranks.end);
+                    pairs.push(Pair { names, ranks: rank..rank + a.dim(0)?, outputs: first..first + outputs });
                     downs.push(a.to_dtype(DType::F32)?);
-                    ups.push((b.to_dtype(DType::F32)? * scale)?.pad_with_zeros(
-                        0,
-                        first,
-                        all_outputs - first - outputs,
-                    )?);
+                    let scaled = (b.to_dtype(DType::F32)? * scale)?;
+                    ups.push(scaled.pad_with_zeros(0, first, all_outputs - first - outputs)?);
                 }
-                _ => bail!("its matrices for {prefix}.{name} do not fit; was it trained on another model?"),
+                _ => bail!("its matrix {} and its partner do not fit; was it trained on another model?", names[0]),
             }
             first += outputs;
         }
-        if downs.is_empty() {
+        if pairs.is_empty() {
             return Ok(None);
         }
         let linear = |weight: Tensor| {
             let (outputs, inputs) = weight.dims2()?;
             Linear::load_joined(inputs, &[(Weights::of([("weight".into(), weight)], form.clone()), outputs)])
         };
-        Ok(Some(Self { down: linear(Tensor::cat(&downs, 0)?)?, up: linear(Tensor::cat(&ups, 1)?.contiguous()?)? }))
+        let (down, up) = (linear(Tensor::cat(&downs, 0)?)?, linear(Tensor::cat(&ups, 1)?.contiguous()?)?);
+        Ok(Some(Self { down, up, scale, pairs, kernels: form.kernels }))
+    }
+
+    fn added_to(&self, input: &Tensor, frozen: &Tensor) -> Result<Tensor> {
+        let low = self.down.forward(&input.to_dtype(DType::F32)?)?;
+        self.up.added_to(&low, &frozen.to_dtype(DType::F32)?)?.to_dtype(frozen.dtype())
+    }
+
+    /// Hands over its matrices' gradients, and gives that of the output of `down`.
+    pub fn backward(&self, input: &Tensor, gradient: &Tensor, sink: &mut Sink) -> Result<Tensor> {
+        let input = input.to_dtype(DType::F32)?;
+        let (low, of_low) = (self.down.forward(&input)?, self.up.backward(gradient, None)?);
+        let (of_down, of_up) = rayon::join(
+            || outer_product(&of_low, &input, self.kernels),
+            || outer_product(&low, gradient, self.kernels),
+        );
+        let (of_down, of_up) = (of_down?, of_up?);
+        for Pair { names: [a, b], ranks, outputs } in &self.pairs {
+            let own = |all: &Tensor| all.narrow(0, ranks.start, ranks.len());
+            sink(a, &own(&of_down)?, 1.0)?;
+            sink(b, &own(&of_up)?.narrow(1, outputs.start, outputs.len())?.t()?, self.scale)?;
+        }
+        Ok(of_low)
     }
 }
 
@@ -126,7 +197,7 @@ impl<'a> RowAdapters<'a> {
 
     /// The frozen layer's `output` for the rows from `first` on, with what their adapters add.
     pub fn added_to(&self, site: Site, first: usize, input: &Tensor, output: Tensor) -> Result<Tensor> {
-        let at_site = |adapter: Option<&'a Adapter>| adapter?.layers[self.layer][site as usize].as_ref();
+        let at_site = |adapter: Option<&'a Adapter>| adapter?.at(self.layer, site);
         if self.runs.iter().all(|(_, adapter)| at_site(*adapter).is_none()) {
             return Ok(output);
         }
@@ -137,7 +208,7 @@ impl<'a> RowAdapters<'a> {
             if !rows.is_empty() {
                 let [input, frozen] = [input, &output].map(|all| all.narrow(0, rows.start - first, rows.len()));
                 pieces.push(match at_site(*adapter) {
-                    Some(LowRank { down, up }) => up.added_to(&down.forward(&input?)?, &frozen?)?,
+                    Some(low_rank) => low_rank.added_to(&input?, &frozen?)?,
                     None => frozen?,
                 });
             }

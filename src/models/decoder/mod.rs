@@ -5,19 +5,18 @@
 
 mod adapter;
 mod config;
-
-use std::ops::Range;
+mod layer;
+mod tape;
 
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
-pub use self::adapter::Adapter;
-use self::adapter::{RowAdapters, Site};
+use self::adapter::RowAdapters;
+pub use self::adapter::{Adapter, Matrix};
 pub use self::config::Config;
-use super::layers::{CausalAttention, Form, Linear, Past, RmsNorm, Rotation, Stretch, Table, Weights, gate};
-
-/// With fewer rows, reading all the weights would take a thread longer than its arithmetic.
-const FEWEST_BLOCK_ROWS: usize = 48;
+use self::layer::Layer;
+pub use self::tape::Tape;
+use super::layers::{Form, Linear, Past, RmsNorm, Rotation, Stretch, Table, Weights};
 
 #[derive(Clone, Default)]
 pub struct KvCache {
@@ -53,10 +52,10 @@ fn body(weights: &Weights) -> Weights {
     if weights.contains("embed_tokens.weight") { weights.clone() } else { weights.under("model") }
 }
 
-/// From last states to logits.
+/// From last states to logits. It is never quantized, since each of its errors would go straight into one.
 pub fn load_head(config: &Config, weights: &Weights) -> Result<Linear> {
     let head = if config.tie_word_embeddings { body(weights).under("embed_tokens") } else { weights.under("lm_head") };
-    Linear::load_joined(config.hidden_size, &[(head, config.vocab_size)])
+    Linear::load_joined(config.hidden_size, &[(head.in_floats(), config.vocab_size)])
 }
 
 impl Decoder {
@@ -128,127 +127,5 @@ impl Decoder {
             }
         }
         states.iter().map(|pieces| Tensor::cat(pieces, 0)).collect()
-    }
-}
-
-struct Layer {
-    attention_norm: RmsNorm,
-    /// Queries, keys and values side by side.
-    projections: Linear,
-    /// Qwen3's, of each head's queries and keys.
-    head_norms: Option<[RmsNorm; 2]>,
-    attention: CausalAttention,
-    attention_output: Linear,
-    feed_norm: RmsNorm,
-    /// Gates and their values side by side.
-    expand: Linear,
-    contract: Linear,
-}
-
-impl Layer {
-    fn load(config: &Config, weights: &Weights) -> Result<Self> {
-        let hidden = config.hidden_size;
-        let (heads, key_heads, size) = (config.num_attention_heads, config.key_heads(), config.head_size());
-        let norm = |size, name: &str| RmsNorm::load(size, config.rms_norm_eps, &weights.under(name));
-        let linear = |site: Site| {
-            let (inputs, parts) = site.shape(config);
-            let parts = parts.iter().map(|(name, outputs)| (weights.under(name), *outputs));
-            Linear::load_joined(inputs, &parts.collect::<Vec<_>>())
-        };
-        let head_norms = || -> Result<_> { Ok([norm(size, "self_attn.q_norm")?, norm(size, "self_attn.k_norm")?]) };
-        Ok(Self {
-            attention_norm: norm(hidden, "input_layernorm")?,
-            projections: linear(Site::Projections)?,
-            head_norms: weights.contains("self_attn.q_norm.weight").then(head_norms).transpose()?,
-            attention: CausalAttention { heads, key_heads, size, kernels: weights.form.kernels },
-            attention_output: linear(Site::AttentionOutput)?,
-            feed_norm: norm(hidden, "post_attention_layernorm")?,
-            expand: linear(Site::Expand)?,
-            contract: linear(Site::Contract)?,
-        })
-    }
-
-    /// The next states of the tokens that have queries.
-    fn forward(
-        &self,
-        states: &Tensor,
-        rotation: &Rotation,
-        stretches: &mut [Stretch],
-        [of_tokens, of_queries]: &[RowAdapters; 2],
-    ) -> Result<Tensor> {
-        let [query, key, value] =
-            self.in_blocks(states.dim(0)?, |rows| self.project(states, rotation, of_tokens, rows))?;
-        let attended = self.attention.forward([&with_queries(&query, stretches)?, &key, &value], stretches)?;
-        if attended.dim(0)? == 0 {
-            return Ok(attended);
-        }
-        let states = with_queries(states, stretches)?;
-        let [states] = self.in_blocks(states.dim(0)?, |rows| {
-            let own = |all: &Tensor| all.narrow(0, rows.start, rows.len());
-            let adapted = |site, input: &Tensor, output| of_queries.added_to(site, rows.start, input, output);
-            let attended = own(&attended)?;
-            let states =
-                adapted(Site::AttentionOutput, &attended, self.attention_output.added_to(&attended, &own(&states)?)?)?;
-            let normed = self.feed_norm.forward(&states)?;
-            let gated = gate(&adapted(Site::Expand, &normed, self.expand.forward(&normed)?)?, self.attention.kernels)?;
-            Ok([adapted(Site::Contract, &gated, self.contract.added_to(&gated, &states)?)?])
-        })?;
-        Ok(states)
-    }
-
-    /// The queries, keys and values of some rows.
-    fn project(
-        &self,
-        states: &Tensor,
-        rotation: &Rotation,
-        adapters: &RowAdapters,
-        rows: Range<usize>,
-    ) -> Result<[Tensor; 3]> {
-        let CausalAttention { heads, key_heads, size, .. } = self.attention;
-        let normed = self.attention_norm.forward(&states.narrow(0, rows.start, rows.len())?)?;
-        let projected =
-            adapters.added_to(Site::Projections, rows.start, &normed, self.projections.forward(&normed)?)?;
-        let part = |first: usize, heads: usize| projected.narrow(1, first * size, heads * size)?.contiguous();
-        let turned = |part: Tensor, norm: usize| {
-            rotation.apply(
-                &self.head_norms.as_ref().map_or(Ok(part.clone()), |norms| norms[norm].forward(&part))?,
-                rows.start,
-            )
-        };
-        Ok([turned(part(0, heads)?, 0)?, turned(part(heads, key_heads)?, 1)?, part(heads + key_heads, key_heads)?])
-    }
-
-    /// Outside attention rows do not meet, so with enough of them threads need not wait for each other after each operation.
-    fn in_blocks<const N: usize>(
-        &self,
-        rows: usize,
-        work: impl Fn(Range<usize>) -> Result<[Tensor; N]> + Sync,
-    ) -> Result<[Tensor; N]> {
-        let blocks = rayon::current_num_threads().min(rows / FEWEST_BLOCK_ROWS);
-        if blocks < 2 || self.attention.kernels.is_none() {
-            return work(0..rows);
-        }
-        let done = (0..blocks)
-            .into_par_iter()
-            .map(|block| work(rows * block / blocks..rows * (block + 1) / blocks))
-            .collect::<Result<Vec<_>>>()?;
-        let joined = (0..N)
-            .into_par_iter()
-            .map(|index| Tensor::cat(&done.iter().map(|block| &block[index]).collect::<Vec<_>>(), 0));
-        Ok(joined.collect::<Result<Vec<_>>>()?.try_into().expect("there are N"))
-    }
-}
-
-/// The rows of the tokens that have queries.
-fn with_queries(all: &Tensor, stretches: &[Stretch]) -> Result<Tensor> {
-    let (mut rows, mut end) = (Vec::new(), 0);
-    for stretch in stretches {
-        end += stretch.tokens as u32;
-        rows.extend(end - stretch.queries as u32..end);
-    }
-    match rows.len() {
-        0 => all.narrow(0, 0, 0),
-        count if count == end as usize => Ok(all.clone()),
-        _ => all.index_select(&Tensor::new(rows, all.device())?, 0),
     }
 }

@@ -17,6 +17,8 @@ pub struct Tokens {
     pub ids: Vec<u32>,
     pub cache: KvCache,
     pub adapter: Option<Arc<Adapter>>,
+    /// Its adapter is being trained, so no later request can use its cache.
+    pub is_passing: bool,
     /// Teacher forcing needs every token's state, so it must compute them all itself.
     pub needs_all: bool,
     /// How many came from another sequence's cache.
@@ -88,6 +90,9 @@ impl Planner {
 
     /// Keeps a finished sequence's cache for the next turn of its conversation.
     pub fn keep(&mut self, mut finished: Tokens) {
+        if finished.is_passing {
+            return;
+        }
         finished.ids.truncate(finished.cache.tokens);
         self.kept.retain(|old| finished.shared_with(old) < old.ids.len());
         self.kept.push_front(finished);

@@ -2,17 +2,19 @@
 
 mod batch;
 mod description;
+mod elsewhere;
 mod forcing;
 mod grammar;
+mod network;
 mod output;
-mod peft;
+pub(super) mod peft;
 mod sampling;
 mod template;
 mod vocabulary;
+mod wording;
 mod worker;
 mod writing;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once, OnceLock, mpsc};
 
 use serde_json::Value;
@@ -20,8 +22,12 @@ use tokio::sync::{OnceCell, oneshot};
 
 use self::description::Description;
 pub use self::forcing::Export;
+use self::network::LazyNetwork;
+pub use self::network::Network;
 use self::peft::Peft;
-use self::worker::{Job, Kind, Worker};
+pub(super) use self::sampling::log_total;
+pub use self::vocabulary::{Example, Vocabulary};
+use self::worker::{Job, Kind};
 use super::Spec;
 use super::source::read_once;
 use super::threads::Threads;
@@ -32,28 +38,28 @@ use crate::store::cache::Cache;
 use crate::terminal;
 
 pub struct Generator {
-    spec: Spec,
-    cache: Arc<Cache>,
-    threads: Arc<Threads>,
+    pub(super) spec: Spec,
+    pub(super) cache: Arc<Cache>,
+    pub(super) threads: Arc<Threads>,
     description: Arc<OnceCell<Arc<Description>>>,
     queue: Arc<OnceLock<mpsc::Sender<Job>>>,
-    has_weights: Arc<AtomicBool>,
+    network: Arc<LazyNetwork>,
     /// A folder or a hub name.
-    adapter_name: Option<String>,
+    pub adapter_name: Option<String>,
     adapter: Arc<OnceCell<Arc<Peft>>>,
     warn_of_equal_samples: Once,
 }
 
 impl Generator {
     pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
-        let (description, queue, has_weights, adapter_name, adapter) = Default::default();
+        let (description, queue, network, adapter_name, adapter) = Default::default();
         Self {
             spec,
             cache,
             threads,
             description,
             queue,
-            has_weights,
+            network,
             adapter_name,
             adapter,
             warn_of_equal_samples: Once::new(),
@@ -65,10 +71,22 @@ impl Generator {
         Self {
             description: self.description.clone(),
             queue: self.queue.clone(),
-            has_weights: self.has_weights.clone(),
+            network: self.network.clone(),
             adapter_name: Some(name),
             ..Self::new(self.spec.clone(), self.cache.clone(), self.threads.clone())
         }
+    }
+
+    pub(super) fn with_loaded_adapter(&self, adapter: Peft) -> Self {
+        let own = self.with_adapter(adapter.name.clone());
+        Self { adapter: OnceCell::from(Arc::new(adapter)).into(), ..own }
+    }
+
+    pub async fn network(&self) -> Result<Arc<Network>> {
+        let (description, network, threads) =
+            (self.description().await?.clone(), self.network.clone(), self.threads.clone());
+        let loaded = tokio::task::spawn_blocking(move || network.get(&description, &threads)).await;
+        loaded.map_err(Error::fatal)?.map_err(|error| self.spec.blame(error))
     }
 
     /// Fetches its files and takes their digests.
@@ -86,8 +104,7 @@ impl Generator {
 
     /// The digest of its identity, and its entry in a manifest. `None` until it has been described.
     pub fn provenance(&self) -> Option<(String, Value)> {
-        let (digest, mut entry) =
-            self.description.get()?.source.provenance(&self.spec.name, self.has_weights.load(Ordering::Relaxed));
+        let (digest, mut entry) = self.description.get()?.source.provenance(&self.spec.name, self.network.is_loaded());
         let Some(name) = &self.adapter_name else { return Some((digest, entry)) };
         entry["adapter"] = name.as_str().into();
         entry["identity"]["adapter"] = self.adapter.get()?.identity();
@@ -96,7 +113,7 @@ impl Generator {
 
     /// A reply in the form of OpenAI's.
     pub async fn chat(&self, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
-        let is_greedy = self.description().await?.sampling.for_request(&request).is_greedy();
+        let is_greedy = self.description().await?.wording.sampling.for_request(&request).is_greedy();
         if is_greedy && request.sample.is_some_and(|sample| sample.get() > 1) {
             let warning =
                 format!("{} decodes greedily, so all samples are the same; set a temperature", self.spec.name);
@@ -111,7 +128,7 @@ impl Generator {
 
     async fn submit(&self, kind: Kind, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
         let (description, (answer, answered)) = (self.description().await?, oneshot::channel());
-        let start = || Worker::spawn(description.clone(), self.threads.clone(), self.has_weights.clone());
+        let start = || worker::spawn(description.clone(), self.threads.clone(), self.network.clone());
         let _ = self.queue.get_or_init(start).send(Job {
             kind,
             request,

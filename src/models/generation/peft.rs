@@ -1,9 +1,10 @@
 //! A LoRA adapter's files, as PEFT writes them.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use candle_core::Device;
+use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -14,8 +15,8 @@ use crate::models::files::Files;
 use crate::models::threads::first_line;
 use crate::store::cache::Cache;
 
-const CONFIG: &str = "adapter_config.json";
-const WEIGHTS: &str = "adapter_model.safetensors";
+pub const CONFIG: &str = "adapter_config.json";
+pub const WEIGHTS: &str = "adapter_model.safetensors";
 
 /// Each changes the arithmetic without leaving a tensor of its own.
 const UNSUPPORTED: [&str; 5] =
@@ -31,10 +32,12 @@ struct Config {
 }
 
 pub struct Peft {
-    name: String,
-    weights: PathBuf,
-    weights_digest: String,
-    scale: f64,
+    pub name: String,
+    pub config: Map<String, Value>,
+    /// `None` for one that is being trained.
+    weights: Option<PathBuf>,
+    pub weights_digest: String,
+    pub scale: f64,
     loaded: OnceLock<Result<Arc<Adapter>>>,
 }
 
@@ -42,11 +45,31 @@ impl Peft {
     pub async fn read(name: String, cache: Arc<Cache>) -> Result<Self> {
         let read = async {
             let mut files = Files::locate(&name)?;
-            let (scale, weights) = (scale_of(files.json(CONFIG).await?)?, files.require(&[WEIGHTS]).await?);
-            Ok((cache.file_digest(&weights)?, scale, weights))
+            let config: Map<String, Value> = files.json(CONFIG).await?;
+            let (scale, weights) = (scale_of(config.clone())?, files.require(&[WEIGHTS]).await?);
+            Ok((config, cache.file_digest(&weights)?, scale, Some(weights)))
         };
-        let (weights_digest, scale, weights) = read.await.map_err(|error| blame(&name, error))?;
-        Ok(Self { name, weights, weights_digest, scale, loaded: OnceLock::new() })
+        let (config, weights_digest, scale, weights) = read.await.map_err(|error| blame(&name, error))?;
+        Ok(Self { name, config, weights, weights_digest, scale, loaded: OnceLock::new() })
+    }
+
+    /// The digest is the one that its file would have.
+    pub fn in_memory(adapter: Arc<Adapter>, weights_digest: String, scale: f64) -> Self {
+        let (name, loaded) = ("(in training)".into(), Ok(adapter).into());
+        Self { name, config: Map::new(), weights: None, weights_digest, scale, loaded }
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.weights.is_none()
+    }
+
+    pub fn tensors(&self) -> Result<HashMap<String, Tensor>> {
+        let path = self.weights.as_ref().expect("one in memory is loaded already");
+        let bytes = std::fs::read(path).cannot("read", path)?;
+        if digest::of_bytes(&bytes) != self.weights_digest {
+            return Err(Error::setup("it changed while in use; start warrant again"));
+        }
+        candle_core::safetensors::load_buffer(&bytes, &Device::Cpu).map_err(|error| Error::setup(first_line(&error)))
     }
 
     /// All that it adds to the model's identity.
@@ -56,12 +79,7 @@ impl Peft {
 
     pub fn load(&self, config: &decoder::Config, decoder: &Decoder) -> Result<Arc<Adapter>> {
         let load = || {
-            let bytes = std::fs::read(&self.weights).cannot("read", &self.weights)?;
-            if digest::of_bytes(&bytes) != self.weights_digest {
-                return Err(Error::setup("it changed while in use; start warrant again"));
-            }
-            candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
-                .and_then(|tensors| Adapter::new(config, tensors, self.scale, &decoder.form))
+            Adapter::new(config, self.tensors()?, self.scale, &decoder.form)
                 .map_err(|error| Error::setup(first_line(&error)))
         };
         self.loaded.get_or_init(|| load().map(Arc::new).map_err(|error| blame(&self.name, error))).clone()

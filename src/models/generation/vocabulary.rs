@@ -1,13 +1,15 @@
 //! A language model's tokens: conversations to ids, and ids to bytes.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use llguidance::ParserFactory;
 use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 use regex::Regex;
+use serde::Serialize;
 use serde_json::Value;
 
-use super::description::Description;
+use super::wording::Wording;
 use crate::chat::{Message, Request};
 use crate::error::{Error, OnFile, Result};
 
@@ -16,33 +18,43 @@ const SEAM: char = '\u{FDD0}';
 /// Longer text cannot fit, whatever it holds, and is refused before it is tokenized.
 const MOST_BYTES_PER_TOKEN: usize = 128;
 
+/// A prompt, and perhaps a reply to learn, as tokens.
+#[derive(Serialize)]
+pub struct Example {
+    tokens: Vec<u32>,
+    /// Those of the reply, but for its end token, make it up exactly.
+    texts: Vec<String>,
+    prompt_tokens: usize,
+}
+
 pub struct Vocabulary {
-    description: Arc<Description>,
+    pub(super) wording: Arc<Wording>,
+    pub context: usize,
     tokenizer: tokenizers::Tokenizer,
     /// Each token's bytes. Those of a control token start with `TokTrie::SPECIAL_TOKEN_MARKER`.
     words: Vec<Vec<u8>>,
     control_tokens: Regex,
-    end_ids: Vec<u32>,
+    pub end_ids: Vec<u32>,
     /// SentencePiece puts a space before a text.
     pub adds_space: bool,
     parsers: OnceLock<Result<ParserFactory>>,
 }
 
 impl Vocabulary {
-    pub fn load(description: Arc<Description>) -> Result<Self> {
-        let (path, unreadable) =
-            (&description.source.tokenizer, |why: String| Error::setup(why).within("tokenizer.json"));
+    /// `size` is the count of the model's embeddings, if it is known.
+    pub(super) fn load(wording: Arc<Wording>, path: &Path, size: Option<usize>, context: usize) -> Result<Self> {
+        let unreadable = |why: String| Error::setup(why).within("tokenizer.json");
         let bytes = std::fs::read(path).cannot("read", path)?;
         let mut tokenizer = tokenizers::Tokenizer::from_bytes(&bytes).map_err(|error| unreadable(error.to_string()))?;
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| unreadable(error.to_string()))?;
         let file: Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
         let mut words =
             llguidance::token_bytes_from_tokenizer_json(&file).map_err(|error| unreadable(error.to_string()))?;
-        words.resize(description.config.vocab_size, Vec::new());
+        words.resize(size.unwrap_or(words.len()), Vec::new());
 
-        let own_end = description.template.end_token().and_then(|token| tokenizer.token_to_id(token));
+        let own_end = wording.template.end_token().and_then(|token| tokenizer.token_to_id(token));
         let end_ids: Vec<u32> =
-            own_end.iter().chain(&description.end_ids).copied().filter(|id| (*id as usize) < words.len()).collect();
+            own_end.iter().chain(&wording.end_ids).copied().filter(|id| (*id as usize) < words.len()).collect();
         if end_ids.is_empty() {
             return Err(Error::setup("its files name no end token"));
         }
@@ -58,29 +70,61 @@ impl Vocabulary {
         let control_tokens =
             Regex::new(&names.collect::<Vec<_>>().join("|")).map_err(|error| unreadable(error.to_string()))?;
         let adds_space = file["decoder"]["type"] != "ByteLevel";
-        Ok(Self { description, tokenizer, words, control_tokens, end_ids, adds_space, parsers: OnceLock::new() })
+        Ok(Self { wording, context, tokenizer, words, control_tokens, end_ids, adds_space, parsers: OnceLock::new() })
     }
 
-    /// A control token that is spelt out in a message gets a seam, so that it stays text.
-    pub fn render(&self, request: &Request, messages: &[Message], asks_reply: bool) -> Result<String> {
-        let guard = |text: &mut String| {
-            let seamed = |found: &regex::Captures| {
-                let (first, rest) = found[0].split_at(found[0].ceil_char_boundary(1));
-                format!("{first}{SEAM}{rest}")
-            };
-            *text = self.control_tokens.replace_all(text, seamed).into();
+    pub fn size(&self) -> usize {
+        self.words.len()
+    }
+
+    /// A control token that is spelt out gets a seam, so that it stays text.
+    fn guarded(&self, text: &str) -> String {
+        let seamed = |found: &regex::Captures| {
+            let (first, rest) = found[0].split_at(found[0].ceil_char_boundary(1));
+            format!("{first}{SEAM}{rest}")
         };
-        self.description.template.render(request, messages, asks_reply, &guard)
+        self.control_tokens.replace_all(text, seamed).into()
+    }
+
+    pub fn render(&self, request: &Request, messages: &[Message], asks_reply: bool) -> Result<String> {
+        self.wording.template.render(request, messages, asks_reply, &|text| *text = self.guarded(text))
+    }
+
+    /// The reply is tokenized apart from its prompt, as the model will have to write it.
+    pub fn example(&self, request: &Request, reply: Option<&str>) -> Result<Example> {
+        let mut tokens = self.encode(&self.render(request, &request.messages, true)?, 1)?;
+        let (prompt_tokens, mut texts) = (tokens.len(), tokens.iter().map(|id| self.name(*id)).collect::<Vec<_>>());
+        let Some(reply) = reply else { return Ok(Example { tokens, texts, prompt_tokens }) };
+        self.check_length(reply)?;
+        for piece in self.guarded(reply).split(SEAM) {
+            let (encoding, mut start) = (self.tokenizer.encode(piece, false).map_err(Error::item)?, 0);
+            for (index, (_, end)) in encoding.get_offsets().iter().enumerate() {
+                let end =
+                    if index + 1 == encoding.len() { piece.len() } else { piece.ceil_char_boundary(*end).max(start) };
+                texts.push(piece[std::mem::replace(&mut start, end)..end].into());
+            }
+            tokens.extend_from_slice(encoding.get_ids());
+        }
+        tokens.push(self.end_ids[0]);
+        texts.push(self.name(self.end_ids[0]));
+        if tokens.len() > self.context {
+            return Err(self.too_long(&format!("{} tokens", tokens.len())));
+        }
+        Ok(Example { tokens, texts, prompt_tokens })
+    }
+
+    fn too_long(&self, size: &str) -> Error {
+        Error::item(format!("the conversation has {size}, and its context holds {} tokens", self.context))
+    }
+
+    fn check_length(&self, text: &str) -> Result<()> {
+        let fits = text.len() <= self.context.saturating_mul(MOST_BYTES_PER_TOKEN);
+        if fits { Ok(()) } else { Err(self.too_long(&format!("{} bytes", text.len()))) }
     }
 
     /// Fails unless `room` more tokens fit the model's context.
     pub fn encode(&self, text: &str, room: usize) -> Result<Vec<u32>> {
-        let context = self.description.config.max_tokens();
-        let too_long =
-            |size: String| Error::item(format!("the conversation has {size}, and its context holds {context} tokens"));
-        if text.len() > context.saturating_mul(MOST_BYTES_PER_TOKEN) {
-            return Err(too_long(format!("{} bytes", text.len())));
-        }
+        self.check_length(text)?;
         let mut ids = Vec::new();
         for piece in text.split(SEAM) {
             ids.extend_from_slice(self.tokenizer.encode_fast(piece, false).map_err(Error::item)?.get_ids());
@@ -88,7 +132,7 @@ impl Vocabulary {
         match ids.iter().find(|id| **id as usize >= self.words.len()) {
             Some(id) => Err(Error::item(format!("its tokenizer gave the id {id}, which it has no embedding for"))),
             None if ids.is_empty() => Err(Error::item("its chat template gave no text")),
-            None if ids.len() + room > context => Err(too_long(format!("{} tokens", ids.len()))),
+            None if ids.len() + room > self.context => Err(self.too_long(&format!("{} tokens", ids.len()))),
             None => Ok(ids),
         }
     }
@@ -99,12 +143,12 @@ impl Vocabulary {
 
     /// What a token adds to a reply's text. A control token adds nothing.
     pub fn bytes(&self, id: u32) -> &[u8] {
-        Some(&self.words[id as usize][..]).filter(|word| !is_control(word)).unwrap_or_default()
+        self.words.get(id as usize).map(Vec::as_slice).filter(|word| !is_control(word)).unwrap_or_default()
     }
 
     /// For people to read.
     pub fn name(&self, id: u32) -> String {
-        let word = &self.words[id as usize];
+        let word = self.words.get(id as usize).map_or(&[][..], Vec::as_slice);
         String::from_utf8_lossy(&word[usize::from(is_control(word))..]).into()
     }
 

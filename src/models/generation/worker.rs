@@ -1,7 +1,6 @@
 //! The thread behind a language model. Between steps it takes in waiting requests, and each step
 //! advances all of them together.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use candle_core::Tensor;
@@ -12,13 +11,13 @@ use tokio::sync::oneshot;
 use super::batch::{Planner, Tokens};
 use super::description::Description;
 use super::forcing::{Export, Forcing};
+use super::network::{LazyNetwork, Network};
 use super::peft::Peft;
-use super::vocabulary::Vocabulary;
 use super::writing::Writing;
 use crate::chat::{Call, Request};
 use crate::error::Result;
-use crate::models::decoder::{self, Decoder, Input};
-use crate::models::layers::{Linear, on_cpu, with_values};
+use crate::models::decoder::Input;
+use crate::models::layers::{on_cpu, with_values};
 use crate::models::threads::Threads;
 
 const MOST_SEQUENCES: usize = 64;
@@ -53,43 +52,16 @@ struct Sequence {
     outcome: Option<Result<Value>>,
 }
 
-pub struct Worker {
-    description: Arc<Description>,
-    vocabulary: Vocabulary,
-    decoder: Decoder,
-    head: Linear,
+pub fn spawn(description: Arc<Description>, threads: Arc<Threads>, network: Arc<LazyNetwork>) -> mpsc::Sender<Job> {
+    let (queue, jobs) = mpsc::channel::<Job>();
+    std::thread::spawn(move || match network.get(&description, &threads) {
+        Ok(network) => network.serve(&jobs, &threads),
+        Err(error) => jobs.iter().for_each(|job| drop(job.answer.send(Err(error.clone())))),
+    });
+    queue
 }
 
-impl Worker {
-    pub fn spawn(
-        description: Arc<Description>,
-        threads: Arc<Threads>,
-        has_weights: Arc<AtomicBool>,
-    ) -> mpsc::Sender<Job> {
-        let (queue, jobs) = mpsc::channel::<Job>();
-        std::thread::spawn(move || match threads.run(|| Ok(Self::load(description))).flatten() {
-            Ok(worker) => {
-                has_weights.store(true, Ordering::Relaxed);
-                worker.serve(&jobs, &threads);
-            }
-            Err(error) => jobs.iter().for_each(|job| drop(job.answer.send(Err(error.clone())))),
-        });
-        queue
-    }
-
-    fn load(description: Arc<Description>) -> Result<Self> {
-        let Description { config, source, .. } = &*description;
-        let network = || -> candle_core::Result<_> {
-            let weights = source.open_weights()?;
-            let (head, decoder) =
-                rayon::join(|| decoder::load_head(config, &weights), || Decoder::load(config, &weights));
-            Ok((decoder?, head?))
-        };
-        let (vocabulary, network) = rayon::join(|| Vocabulary::load(description.clone()), network);
-        let (decoder, head) = network.map_err(|error| source.explain(&error))?;
-        Ok(Self { vocabulary: vocabulary?, description, decoder, head })
-    }
-
+impl Network {
     fn serve(&self, jobs: &mpsc::Receiver<Job>, threads: &Threads) {
         let Description { config, source, .. } = &*self.description;
         let token_bytes = 2
@@ -139,10 +111,17 @@ impl Worker {
                     .map(|(task, ids)| (Task::Forcing(task), ids))
             }
         });
+        let is_passing = adapter.as_ref().is_some_and(|peft| peft.is_in_memory());
         let load = || adapter.map(|files| files.load(&self.description.config, &self.decoder)).transpose();
         match started.and_then(|started| Ok((started, load()?))) {
             Ok(((task, ids), adapter)) => {
-                let tokens = Tokens { ids, adapter, needs_all: matches!(task, Task::Forcing(_)), ..Tokens::default() };
+                let tokens = Tokens {
+                    ids,
+                    adapter,
+                    is_passing,
+                    needs_all: matches!(task, Task::Forcing(_)),
+                    ..Tokens::default()
+                };
                 Some(Sequence { tokens, task, call, answer, outcome: None })
             }
             Err(error) => answer.send(Err(error)).ok().and(None),

@@ -39,10 +39,11 @@ impl Writing {
         vocabulary: &Vocabulary,
     ) -> Result<(Self, Vec<u32>)> {
         let prompt = vocabulary.render(&request, &request.messages, true)?;
-        let (ids, format) = (vocabulary.encode(&prompt, 1)?, Format::new(&description.template, &request, &prompt));
+        let (ids, format) =
+            (vocabulary.encode(&prompt, 1)?, Format::new(&description.wording.template, &request, &prompt));
         let matcher = grammar::of(&request, &format).map(|grammar| grammar::matcher(vocabulary.parsers()?, grammar));
         let writing = Self {
-            sampling: description.sampling.for_request(&request),
+            sampling: description.wording.sampling.for_request(&request),
             // Never by the order of arrival, so that a reply does not depend on what else is asked.
             rng: ChaCha8Rng::from_seed(digest::of_json(json!([request.seed, request.sample, ids]))),
             matcher: matcher.transpose()?,

@@ -2,7 +2,19 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
+use rayon::prelude::*;
+
 const LINE_BYTES: usize = 64;
+/// Fewer numbers than this are not worth handing to another thread.
+pub const TASK_NUMBERS: usize = 1 << 15;
+
+/// Memory that is new to the process takes long to clear, so all threads do that.
+pub fn zeros(length: usize) -> Vec<f32> {
+    if length < 4 * TASK_NUMBERS {
+        return vec![0.0; length];
+    }
+    rayon::iter::repeat_n(0.0, length).with_min_len(TASK_NUMBERS).collect()
+}
 
 #[derive(Default)]
 pub struct Buffer<T> {

@@ -60,12 +60,24 @@ pub fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 /// x · sigmoid(x)
 #[inline(always)]
 pub fn silu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    let (top, bottom) = sigmoid_fraction(simd, x);
+    simd.div_f32s(simd.mul_f32s(x, top), bottom)
+}
+
+#[inline(always)]
+pub fn sigmoid<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    let (top, bottom) = sigmoid_fraction(simd, x);
+    simd.div_f32s(top, bottom)
+}
+
+#[inline(always)]
+fn sigmoid_fraction<S: Simd>(simd: S, x: S::f32s) -> (S::f32s, S::f32s) {
     let (one, small) = (
         simd.splat_f32s(1.0),
         exp2(simd, simd.mul_f32s(magnitude(simd, x), simd.splat_f32s(-std::f32::consts::LOG2_E))),
     );
     let top = simd.select_f32s(simd.less_than_f32s(x, simd.splat_f32s(0.0)), small, one);
-    simd.div_f32s(simd.mul_f32s(x, top), simd.add_f32s(one, small))
+    (top, simd.add_f32s(one, small))
 }
 
 /// Replaces the scores of each lane by exp(scale · (score − max)), and gives one over their sum.

@@ -4,8 +4,10 @@
 //! there are, and on every instruction set that has fused multiply-add.
 
 mod attention;
+mod backward;
 mod buffer;
 mod causal;
+mod causal_backward;
 mod dot;
 mod finish;
 mod integer;
@@ -21,7 +23,9 @@ use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 pub use self::attention::{Head, Scratch};
+pub use self::buffer::{TASK_NUMBERS, zeros};
 pub use self::causal::{Group, GroupScratch, PAGE_TOKENS, Page, Query};
+pub use self::causal_backward::CausalHead;
 use self::dot::{Dot, WithDot};
 pub use self::finish::Finish;
 use self::integer::IntegerPanels;
@@ -47,6 +51,8 @@ macro_rules! vectorized {
         $kernels.with_simd(Call { $($name),* })
     }};
 }
+
+use vectorized;
 
 /// The same for each way of multiplying bytes.
 macro_rules! with_dot {
@@ -131,13 +137,13 @@ impl Kernels {
 
     pub fn linear(self, input: View, weights: &Packed, finish: Finish) -> Vec<f32> {
         let outputs = weights.outputs();
-        let mut out = vec![0.0; input.rows * outputs];
         if let Packed::Wide(panels) = weights {
+            let mut out = zeros(input.rows * outputs);
             let multiply = |part| vectorized!(self, |simd, part: Part<'a>| part.multiply(simd));
             Part::all(input, panels, finish, &mut out).into_par_iter().for_each(multiply);
             return out;
         }
-        let block_rows = block_rows(input.rows);
+        let (mut out, block_rows) = (vec![0.0; input.rows * outputs], block_rows(input.rows));
         out.par_chunks_mut(block_rows * outputs).enumerate().for_each(|(block, out)| {
             let top = block * block_rows;
             let input = input.part(top..top + out.len() / outputs, 0..input.columns);
@@ -179,19 +185,20 @@ impl Kernels {
     }
 
     pub fn rms_norm(self, input: &[f32], scale: &[f32], epsilon: f32) -> Vec<f32> {
-        let mut normed = vec![0.0; input.len()];
-        let out = &mut normed[..];
-        vectorized!(self, |simd, input: &'a [f32], scale: &'a [f32], epsilon: f32, out: &'a mut [f32]| {
-            for (row, out) in input.chunks_exact(scale.len()).zip(out.chunks_exact_mut(scale.len())) {
-                math::rms_norm(simd, row, scale, epsilon, out);
-            }
+        let (mut normed, block) = (zeros(input.len()), TASK_NUMBERS.next_multiple_of(scale.len()));
+        normed.par_chunks_mut(block).zip(input.par_chunks(block)).for_each(|(out, input)| {
+            vectorized!(self, |simd, input: &'a [f32], scale: &'a [f32], epsilon: f32, out: &'a mut [f32]| {
+                for (row, out) in input.chunks_exact(scale.len()).zip(out.chunks_exact_mut(scale.len())) {
+                    math::rms_norm(simd, row, scale, epsilon, out);
+                }
+            });
         });
         normed
     }
 
     /// Of rows that hold `half` gates and then as many values.
     pub fn gate(self, input: &[f32], half: usize) -> Vec<f32> {
-        let mut gated = vec![0.0; input.len() / 2];
+        let mut gated = zeros(input.len() / 2);
         gated.par_chunks_mut(half).zip(input.par_chunks(2 * half)).with_min_len(4).for_each(|(out, row)| {
             vectorized!(self, |simd, row: &'a [f32], out: &'a mut [f32]| {
                 let (gates, values) = row.split_at(out.len());

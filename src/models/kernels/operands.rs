@@ -53,6 +53,14 @@ impl<'a> View<'a> {
     pub fn row(self, row: usize) -> &'a [f32] {
         &self.data[row * self.stride..][..self.columns]
     }
+
+    pub fn transposed(self) -> Vec<f32> {
+        let mut turned = vec![0.0; self.rows * self.columns];
+        for row in 0..self.rows {
+            turned.chunks_exact_mut(self.rows).zip(self.row(row)).for_each(|(line, value)| line[row] = *value);
+        }
+        turned
+    }
 }
 
 /// The left side, as `[tile][step][row]`.

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 use pulp::bytemuck::cast;
+use rayon::prelude::*;
 
 use super::buffer::Buffer;
 use super::finish::Finish;
@@ -27,7 +28,7 @@ thread_local! {
 /// `[panel][input]`, each a line of two vectors. In bfloat16 one vector holds both, in its low and high halves.
 pub struct WidePanels {
     data: Buffer<u32>,
-    is_half: bool,
+    pub is_half: bool,
     pub inputs: usize,
     pub outputs: usize,
 }
@@ -57,6 +58,49 @@ impl WidePanels {
                 words[place % line] |= weight.to_bits() >> shift;
             }
         }
+    }
+
+    pub fn slabs(&mut self) -> impl IndexedParallelIterator<Item = &mut [u32]> {
+        let words = self.slab_words();
+        self.data.par_chunks_exact_mut(words)
+    }
+
+    /// Fills a slab of the transposed matrix, whose inputs are these outputs from the `first` on, which starts a slab.
+    #[inline(always)]
+    pub fn turn_slab<S: Simd>(&self, first: usize, slab: usize, out: &mut [u32]) {
+        let (lanes, width, depth) = (S::F32_LANES, panel_width::<S>(), self.inputs.next_multiple_of(STEP));
+        let line = if self.is_half { lanes } else { width };
+        for (panel, out) in out.chunks_exact_mut(out.len() / (SLAB / width)).enumerate() {
+            let input = slab * SLAB + panel * width;
+            for (index, out) in out.chunks_mut(width * line).enumerate().filter(|_| input < depth) {
+                // A square of weights, which is cut short at either edge.
+                let own = &self.data[((first / width + index) * depth + input) * line..];
+                if input + width <= depth && out.len() == width * line {
+                    turn_square::<S>(self.is_half, own, out);
+                } else {
+                    let ([mut whole, mut turned], words) = ([[0; SLAB * SLAB]; 2], width.min(depth - input) * line);
+                    whole[..words].copy_from_slice(&own[..words]);
+                    turn_square::<S>(self.is_half, &whole, &mut turned);
+                    out.copy_from_slice(&turned[..out.len()]);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn turn_square<S: Simd>(is_half: bool, square: &[u32], out: &mut [u32]) {
+    let side = if is_half { S::F32_LANES } else { panel_width::<S>() };
+    let area = side * side;
+    if !is_half {
+        let (square, out) = (&square[..area], &mut out[..area]);
+        return (0..area).for_each(|place| out[place] = square[place % side * side + place / side]);
+    }
+    let ((upper, lower), (of_low, of_high)) = (square[..2 * area].split_at(area), out[..2 * area].split_at_mut(area));
+    for place in 0..area {
+        let mirrored = place % side * side + place / side;
+        of_low[place] = upper[mirrored] & 0xFFFF | lower[mirrored] << 16;
+        of_high[place] = upper[mirrored] >> 16 | lower[mirrored] & 0xFFFF_0000;
     }
 }
 

@@ -6,11 +6,13 @@ use candle_core::{DType, Result, Tensor};
 use rayon::prelude::*;
 
 use super::padded::split_heads;
-use super::{matrix, with_values};
-use crate::models::kernels::{Group, GroupScratch, Kernels, PAGE_TOKENS, Page, Query};
+use super::{matrix, with_both, with_values};
+use crate::models::kernels::{Group, GroupScratch, Kernels, PAGE_TOKENS, Page, Query, zeros};
 
 /// Tokens of one sequence and head that a thread takes at a time.
 const TOKENS_PER_TASK: usize = 24;
+/// Queries whose scores the plain form holds at a time.
+const PLAIN_QUERIES: usize = 576;
 
 /// One layer's keys and values for one sequence. A copy shares them until either is written to.
 #[derive(Clone, Default)]
@@ -48,7 +50,7 @@ impl CausalAttention {
     /// Adds the keys and values to each sequence's past, and gives a row for each query.
     pub fn forward(&self, [query, key, value]: [&Tensor; 3], stretches: &mut [Stretch]) -> Result<Tensor> {
         let Some(kernels) = self.kernels else { return self.plain([query, key, value], stretches) };
-        with_values(key, |key| with_values(value, |value| self.remember(key, value, stretches)))??;
+        with_both([key, value], |key, value| self.remember(key, value, stretches))?;
         matrix(with_values(query, |query| self.tuned(kernels, query, stretches))?, self.heads * self.size)
     }
 
@@ -70,7 +72,7 @@ impl CausalAttention {
     }
 
     fn tuned(&self, kernels: Kernels, query: &[f32], stretches: &[Stretch]) -> Vec<f32> {
-        let mut out = vec![0.0; query.len()];
+        let mut out = zeros(query.len());
         let (mut pieces, mut groups) = (query.chunks_exact(self.size).zip(out.chunks_exact_mut(self.size)), Vec::new());
         for Stretch { past, start, tokens, queries } in stretches {
             for (count, position) in (start + tokens - queries..start + tokens).enumerate() {
@@ -108,26 +110,48 @@ impl CausalAttention {
                 }
             };
             let [keys, values] = past.tensors.insert([extended(0, key)?, extended(1, value)?]);
-            if *queries > 0 {
-                outputs.push(self.attend(&query.narrow(0, query_row, *queries)?, keys, values)?);
+            for (first, count, visible) in pieces(*queries, *start + *tokens) {
+                let seen = |all: &Tensor| all.narrow(1, 0, visible)?.contiguous();
+                outputs.push(self.attend(&query.narrow(0, query_row + first, count)?, &seen(keys)?, &seen(values)?)?);
             }
             (row, query_row) = (row + *tokens, query_row + *queries);
         }
         if outputs.is_empty() { Ok(query.clone()) } else { Tensor::cat(&outputs, 0) }
     }
 
-    /// The queries are those of the last tokens. Scores are in 32 bits, because Qwen's overflow 16.
+    /// The queries are those of the last tokens.
     fn attend(&self, query: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor> {
-        let (queries, tokens) = (query.dim(0)?, keys.dim(1)?);
-        let grouped = split_heads(query, self.heads)?.reshape((self.key_heads, (), self.size))?.to_dtype(DType::F32)?;
+        let mixed = self.weights(&self.grouped(query)?, keys)?.to_dtype(values.dtype())?.matmul(values)?;
+        self.ungrouped(&mixed)
+    }
+
+    /// The rows of all heads that share a key head, as `[key heads, rows, size]`. Scores are in 32 bits, because
+    /// Qwen's overflow 16.
+    pub(super) fn grouped(&self, rows: &Tensor) -> Result<Tensor> {
+        split_heads(rows, self.heads)?.reshape((self.key_heads, (), self.size))?.to_dtype(DType::F32)
+    }
+
+    pub(super) fn ungrouped(&self, grouped: &Tensor) -> Result<Tensor> {
+        grouped.reshape((self.heads, (), self.size))?.transpose(0, 1)?.flatten_from(1)
+    }
+
+    pub(super) fn weights(&self, grouped: &Tensor, keys: &Tensor) -> Result<Tensor> {
+        let (queries, tokens) = (grouped.dim(1)? * self.key_heads / self.heads, keys.dim(1)?);
         let mut scores = (grouped.matmul(&keys.to_dtype(DType::F32)?.t()?)? / (self.size as f64).sqrt())?;
         if queries > 1 {
             let hidden =
                 |pair: usize| if pair % tokens > tokens - queries + pair / tokens { f32::NEG_INFINITY } else { 0.0 };
-            let mask = Tensor::from_iter((0..queries * tokens).map(hidden), query.device())?;
+            let mask = Tensor::from_iter((0..queries * tokens).map(hidden), keys.device())?;
             scores = scores.reshape((self.heads, ()))?.broadcast_add(&mask)?.reshape(scores.shape())?;
         }
-        let mixed = candle_nn::ops::softmax_last_dim(&scores)?.to_dtype(values.dtype())?.matmul(values)?;
-        mixed.reshape((self.heads, queries, self.size))?.transpose(0, 1)?.flatten_from(1)
+        candle_nn::ops::softmax_last_dim(&scores)
     }
+}
+
+/// The first row and the count of each piece of the queries, and the count of tokens that it sees.
+pub(super) fn pieces(queries: usize, tokens: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+    (0..queries).step_by(PLAIN_QUERIES).map(move |first| {
+        let count = PLAIN_QUERIES.min(queries - first);
+        (first, count, tokens - queries + first + count)
+    })
 }

@@ -1,7 +1,8 @@
 //! A linear layer, with what can be done to its output on the way.
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::{DType, Result, Tensor, bail};
 
+use super::quantized::Quantized;
 use super::{Activation, Norm, Weights, matrix, with_values};
 use crate::models::kernels::{Finish, Kernels, Packed, View};
 
@@ -15,6 +16,10 @@ pub enum Linear {
         kernels: Kernels,
         packed: Packed,
         bias: Option<Vec<f32>>,
+    },
+    Quantized {
+        weight: Quantized,
+        bias: Option<Tensor>,
     },
 }
 
@@ -51,13 +56,7 @@ impl Linear {
         };
         let bias =
             parts[0].0.contains("bias").then(|| joined(&|part, outputs| part.get(&[outputs], "bias"))).transpose()?;
-        let Some(kernels) = parts[0].0.form.kernels else {
-            return Ok(Self::Plain { weight: joined(&|part, outputs| part.get(&[outputs, inputs], "weight"))?, bias });
-        };
-        let mut is_half = true;
-        for (part, outputs) in parts {
-            is_half &= part.is_bfloat16([*outputs, inputs])?;
-        }
+        let (form, all_outputs) = (&parts[0].0.form, parts.iter().map(|(_, outputs)| outputs).sum());
         let read_rows = |mut first: usize, mut out: &mut [f32]| {
             for (part, outputs) in parts {
                 let own =
@@ -69,12 +68,17 @@ impl Linear {
             }
             Ok(())
         };
-        let packed = kernels.pack_wide::<candle_core::Error>(
-            inputs,
-            parts.iter().map(|(_, outputs)| outputs).sum(),
-            is_half,
-            read_rows,
-        )?;
+        if form.is_quantized {
+            return Ok(Self::Quantized { weight: Quantized::new([all_outputs, inputs], form, read_rows)?, bias });
+        }
+        let Some(kernels) = form.kernels else {
+            return Ok(Self::Plain { weight: joined(&|part, outputs| part.get(&[outputs, inputs], "weight"))?, bias });
+        };
+        let mut is_half = true;
+        for (part, outputs) in parts {
+            is_half &= part.is_bfloat16([*outputs, inputs])?;
+        }
+        let packed = kernels.pack_wide(inputs, all_outputs, is_half, read_rows)?;
         Ok(Self::Tuned { kernels, packed: Packed::Wide(packed), bias: bias.map(|bias| bias.to_vec1()).transpose()? })
     }
 
@@ -91,20 +95,45 @@ impl Linear {
 
     pub fn added_to(&self, states: &Tensor, residual: &Tensor) -> Result<Tensor> {
         match self {
-            Self::Plain { .. } => self.forward(states)? + residual,
+            Self::Plain { .. } | Self::Quantized { .. } => self.forward(states)? + residual,
             Self::Tuned { .. } => with_values(residual, |residual| {
                 self.finished(states, Finish { residual: Some(residual), ..Finish::default() })
             })?,
         }
     }
 
+    /// Added to `onto`. The weights are frozen, and get no gradient.
+    pub fn backward(&self, gradient: &Tensor, onto: Option<&Tensor>) -> Result<Tensor> {
+        match self {
+            Self::Plain { weight, .. } => {
+                // Gradients are too small for 16 bits, so each row is scaled to fill them.
+                let sizes = gradient.abs()?.max_keepdim(1)?.maximum(f32::MIN_POSITIVE)?;
+                let product = gradient.broadcast_div(&sizes)?.to_dtype(weight.dtype())?.matmul(weight)?;
+                let own = product.to_dtype(DType::F32)?.broadcast_mul(&sizes)?;
+                onto.map_or(Ok(own.clone()), |sum| sum + own)
+            }
+            Self::Tuned { kernels, packed: Packed::Wide(panels), .. } => {
+                let added_to = |onto: Option<&[f32]>| {
+                    with_values(gradient, |gradient| {
+                        kernels.linear_backward(View::whole(gradient, panels.outputs), panels, onto)
+                    })
+                };
+                let sum = onto.map_or_else(|| added_to(None), |onto| with_values(onto, |onto| added_to(Some(onto)))?);
+                matrix(sum?, panels.inputs)
+            }
+            Self::Tuned { .. } => bail!("an encoder's layers have no gradients"),
+            Self::Quantized { weight, .. } => weight.backward(gradient, onto),
+        }
+    }
+
     /// Only the tuned form can be given more to do.
     fn finished(&self, states: &Tensor, finish: Finish) -> Result<Tensor> {
+        let with = |bias: &Option<Tensor>, product: Tensor| {
+            bias.as_ref().map_or(Ok(product.clone()), |bias| product.broadcast_add(bias))
+        };
         match self {
-            Self::Plain { weight, bias } => {
-                let product = states.matmul(&weight.t()?)?;
-                bias.as_ref().map_or(Ok(product.clone()), |bias| product.broadcast_add(bias))
-            }
+            Self::Plain { weight, bias } => with(bias, states.matmul(&weight.t()?)?),
+            Self::Quantized { weight, bias } => with(bias, weight.forward(states)?),
             Self::Tuned { kernels, packed, bias } => {
                 let (finish, inputs) = (Finish { bias: bias.as_deref(), ..finish }, states.dim(1)?);
                 matrix(

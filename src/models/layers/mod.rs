@@ -2,14 +2,19 @@
 //!
 //! Each has a plain candle form, which is the reference, and a tuned form for the CPU. Which one a
 //! layer takes is settled when its weights are loaded.
+//!
+//! A decoder's operations also have a `backward`, from the gradient of the output to that of the input. Gradients are
+//! in 32 bits whatever the form. candle's own autograd is not used: its fused operations drop gradients silently.
 
 mod attention;
 mod causal;
+mod causal_backward;
 mod checkpoint;
 mod layout;
 mod linear;
 mod norm;
 mod padded;
+mod quantized;
 mod relative;
 mod rotary;
 #[cfg(test)]
@@ -27,7 +32,7 @@ pub use self::norm::{Norm, RmsNorm};
 pub use self::relative::Buckets;
 pub use self::rotary::Rotation;
 pub use self::weights::{Form, Table, Weights};
-use super::kernels::Kernels;
+use super::kernels::{Kernels, View};
 
 /// Lends a kernel the numbers of a tensor on the CPU.
 pub fn with_values<T>(tensor: &Tensor, kernel: impl FnOnce(&[f32]) -> T) -> Result<T> {
@@ -35,6 +40,10 @@ pub fn with_values<T>(tensor: &Tensor, kernel: impl FnOnce(&[f32]) -> T) -> Resu
     let (storage, layout) = tensor.storage_and_layout();
     let Storage::Cpu(values) = &*storage else { candle_core::bail!("CPU kernels need tensors on the CPU") };
     Ok(kernel(&values.as_slice()?[layout.start_offset()..][..tensor.elem_count()]))
+}
+
+fn with_both<T>(tensors: [&Tensor; 2], kernel: impl FnOnce(&[f32], &[f32]) -> T) -> Result<T> {
+    with_values(tensors[0], |first| with_values(tensors[1], |second| kernel(first, second)))?
 }
 
 pub fn on_cpu(tensor: &Tensor) -> Result<Tensor> {
@@ -75,4 +84,27 @@ pub fn gate(states: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
         None => states.narrow(1, 0, half)?.silu()? * states.narrow(1, half, half)?,
         Some(kernels) => matrix(with_values(states, |states| kernels.gate(states, half))?, half),
     }
+}
+
+pub fn gate_backward(states: &Tensor, gradient: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
+    let half = gradient.dim(1)?;
+    if let Some(kernels) = kernels {
+        let of_both = with_both([states, gradient], |states, gradient| kernels.gate_backward(states, gradient, half))?;
+        return matrix(of_both, 2 * half);
+    }
+    let part = |first| states.narrow(1, first, half)?.to_dtype(DType::F32);
+    let (gates, values) = (part(0)?, part(half)?);
+    let sigmoid = candle_nn::ops::sigmoid(&gates)?;
+    let silu = (gates * &sigmoid)?;
+    let slope = ((&silu * (1.0 - &sigmoid)?)? + sigmoid)?;
+    Tensor::cat(&[((gradient * values)? * slope)?, (gradient * silu)?], 1)
+}
+
+/// `narrowᵀ × wide`, which sums over the tokens. It gives the gradient of a matrix that is being trained.
+pub fn outer_product(narrow: &Tensor, wide: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
+    let Some(kernels) = kernels else { return narrow.t()?.contiguous()?.matmul(&wide.contiguous()?) };
+    let (rows, columns) = (narrow.dim(1)?, wide.dim(1)?);
+    let multiply =
+        |narrow: &[f32], wide: &[f32]| kernels.outer_product(View::whole(narrow, rows), View::whole(wide, columns));
+    matrix(with_both([narrow, wide], multiply)?, columns)
 }

@@ -1,8 +1,8 @@
 //! Norms of each token's state.
 
-use candle_core::{Result, Tensor};
+use candle_core::{DType, Result, Tensor};
 
-use super::{Weights, matrix, with_values};
+use super::{Weights, matrix, with_both, with_values};
 use crate::models::kernels::Kernels;
 
 pub struct Norm {
@@ -62,9 +62,27 @@ impl RmsNorm {
             let heads = states.reshape(((), self.scale.dim(0)?))?.contiguous()?;
             return candle_nn::ops::rms_norm(&heads, &self.scale, self.epsilon)?.reshape(states.shape());
         };
-        let normed = with_values(&self.scale, |scale| {
-            with_values(states, |states| kernels.rms_norm(states, scale, self.epsilon))
-        });
-        matrix(normed??, states.dim(1)?)
+        let normed = with_both([states, &self.scale], |states, scale| kernels.rms_norm(states, scale, self.epsilon));
+        matrix(normed?, states.dim(1)?)
+    }
+
+    /// Added to `onto`.
+    pub fn backward(&self, states: &Tensor, gradient: &Tensor, onto: Option<&Tensor>) -> Result<Tensor> {
+        let Some(kernels) = self.kernels else {
+            let heads = |all: &Tensor| all.to_dtype(DType::F32)?.reshape(((), self.scale.dim(0)?));
+            let (input, scaled) = (heads(states)?, heads(gradient)?.broadcast_mul(&heads(&self.scale)?)?);
+            let mean_square = (input.sqr()?.mean_keepdim(1)? + f64::from(self.epsilon))?;
+            let along = ((&scaled * &input)?.mean_keepdim(1)? / &mean_square)?;
+            let own = (scaled - input.broadcast_mul(&along)?)?.broadcast_div(&mean_square.sqrt()?)?;
+            let own = own.reshape(states.shape())?;
+            return onto.map_or(Ok(own.clone()), |sum| sum + own);
+        };
+        let zeros = || Ok(vec![0.0; states.elem_count()]);
+        let (mut sums, scale) =
+            (onto.map_or_else(zeros, |onto| with_values(onto, <[f32]>::to_vec))?, self.scale.to_vec1()?);
+        with_both([states, gradient], |states, gradient| {
+            kernels.rms_norm_backward(states, &scale, self.epsilon, gradient, &mut sums)
+        })?;
+        matrix(sums, states.dim(1)?)
     }
 }

@@ -1,8 +1,10 @@
 //! Rotary positions: each head's two halves are turned by angles that grow with the position.
 
-use candle_core::{Result, Tensor};
+use candle_core::{DType, Result, Tensor};
+use rayon::prelude::*;
 
 use super::{Form, matrix, with_values};
+use crate::models::kernels::TASK_NUMBERS;
 
 /// The angles of a step's tokens, made once for all layers.
 pub enum Rotation {
@@ -29,6 +31,18 @@ impl Rotation {
         })
     }
 
+    /// It turns gradients back.
+    pub fn reversed(&self) -> Result<Self> {
+        Ok(match self {
+            Self::Plain { cos, sin } => {
+                Self::Plain { cos: cos.to_dtype(DType::F32)?, sin: sin.to_dtype(DType::F32)?.neg()? }
+            }
+            Self::Tuned { cos, sin, half } => {
+                Self::Tuned { cos: cos.clone(), sin: sin.iter().map(|sin| -sin).collect(), half: *half }
+            }
+        })
+    }
+
     /// Of `[tokens, heads × size]`, which are the step's tokens from the `first` on.
     pub fn apply(&self, states: &Tensor, first: usize) -> Result<Tensor> {
         let (tokens, width) = states.dims2()?;
@@ -40,15 +54,15 @@ impl Rotation {
             }
             Self::Tuned { cos, sin, half } => {
                 let mut turned = with_values(states, <[f32]>::to_vec)?;
-                for (row, (cos, sin)) in
-                    turned.chunks_exact_mut(width).zip(cos.chunks_exact(*half).zip(sin.chunks_exact(*half)).skip(first))
-                {
+                let angles = cos.par_chunks_exact(*half).zip(sin.par_chunks_exact(*half)).skip(first);
+                let rows = turned.par_chunks_exact_mut(width).zip(angles).with_min_len(TASK_NUMBERS.div_ceil(width));
+                rows.for_each(|(row, (cos, sin))| {
                     for (low, high) in row.chunks_exact_mut(2 * half).map(|head| head.split_at_mut(*half)) {
                         for ((low, high), (cos, sin)) in low.iter_mut().zip(high).zip(cos.iter().zip(sin)) {
                             (*low, *high) = (*low * cos - *high * sin, *high * cos + *low * sin);
                         }
                     }
-                }
+                });
                 matrix(turned, width)
             }
         }

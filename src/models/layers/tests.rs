@@ -17,7 +17,7 @@ fn numbers(tensor: &Tensor) -> Vec<f32> {
 }
 
 fn weights(weight: &Tensor, bias: &Tensor, kernels: Option<Kernels>, is_integer: bool) -> Weights {
-    let form = Form { device: Device::Cpu, float_type: DType::F32, kernels, is_integer };
+    let form = Form { device: Device::Cpu, float_type: DType::F32, kernels, is_integer, is_quantized: false };
     Weights::of([("weight".into(), weight.clone()), ("bias".into(), bias.clone())], form)
 }
 

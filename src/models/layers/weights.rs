@@ -20,9 +20,15 @@ pub struct Form {
     pub kernels: Option<Kernels>,
     /// Linear layers multiply 8-bit integers.
     pub is_integer: bool,
+    /// A decoder's linear layers keep their weights in 4 bits.
+    pub is_quantized: bool,
 }
 
 impl Form {
+    pub fn in_floats(&self) -> Self {
+        Self { is_integer: false, is_quantized: false, ..self.clone() }
+    }
+
     pub(super) fn place(&self, tensor: &Tensor) -> Result<Tensor> {
         tensor.to_device(&self.device)?.to_dtype(self.float_type)
     }
@@ -63,7 +69,7 @@ impl Weights {
 
     /// For layers that do too little work to gain from integers.
     pub fn in_floats(&self) -> Self {
-        Self { form: Form { is_integer: false, ..self.form.clone() }, ..self.clone() }
+        Self { form: self.form.in_floats(), ..self.clone() }
     }
 
     pub fn contains(&self, name: &str) -> bool {

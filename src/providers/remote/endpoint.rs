@@ -55,7 +55,7 @@ impl Endpoints {
 }
 
 /// Errors leave the text out, since it may hold a key.
-fn parse_base(text: &str) -> Result<Url> {
+pub fn parse_base(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| Error::setup("its base URL must start with http:// or https://"))?;
     if !url.username().is_empty() || url.password().is_some() {

@@ -16,10 +16,12 @@ use std::sync::{Arc, Once};
 use serde_json::Value;
 
 use self::credentials::Credentials;
+pub(super) use self::credentials::variable;
 use self::embeddings::Waiting;
 pub use self::endpoint::Endpoints;
 use self::endpoint::{Endpoint, Post};
-use self::setback::Setback;
+pub(super) use self::endpoint::{client, parse_base};
+pub(super) use self::setback::Setback;
 use super::{Options, Spec, Vendor};
 use crate::chat::{Call, Reply, Request};
 use crate::error::{Error, Result};

@@ -28,6 +28,12 @@ pub enum Cause {
     Lasting,
 }
 
+impl Cause {
+    pub fn may_pass(self) -> bool {
+        !matches!(self, Self::Unauthorized | Self::Lasting)
+    }
+}
+
 #[derive(Debug)]
 pub struct Setback {
     pub error: Error,

@@ -1,0 +1,62 @@
+//! Conversations with a model that runs elsewhere, and that takes and gives only tokens.
+
+use serde_json::{Value, json};
+
+use super::output::Format;
+use super::vocabulary::Vocabulary;
+use super::wording::Wording;
+use crate::chat::Request;
+use crate::error::{Error, Result};
+use crate::models::files::Files;
+
+/// For a tokenizer that comes with no config. The server has the last word in any case.
+const LONGEST_CONTEXT: u64 = 1 << 20;
+
+pub struct Prompt {
+    pub ids: Vec<u32>,
+    format: Format,
+}
+
+impl Vocabulary {
+    /// From a folder or the hub, with no weights, and for any architecture.
+    pub async fn fetch(name: &str) -> Result<Self> {
+        let read = async {
+            let mut files = Files::locate(name)?;
+            let config: Value = files.optional_json("config.json").await?.unwrap_or_default();
+            let tokenizer = files.require(&["tokenizer.json"]).await?;
+            let wording = Wording::read(&mut files, None, &config["eos_token_id"]).await?.into();
+            let context = config["max_position_embeddings"].as_u64().unwrap_or(LONGEST_CONTEXT) as usize;
+            let load = move || Self::load(wording, &tokenizer, None, context);
+            tokio::task::spawn_blocking(load).await.map_err(Error::fatal)?
+        };
+        read.await.map_err(|error: Error| match error.is_fatal() {
+            true => error,
+            false => Error::setup(error.within(format!("cannot use the tokenizer of {name}"))),
+        })
+    }
+
+    pub fn prompt(&self, request: &Request) -> Result<Prompt> {
+        let text = self.render(request, &request.messages, true)?;
+        Ok(Prompt { ids: self.encode(&text, 1)?, format: Format::new(&self.wording.template, request, &text) })
+    }
+
+    /// In OpenAI's form. `logprobs` has one for each token, or none.
+    pub fn reply(&self, request: &Request, prompt: &Prompt, ids: &[u32], logprobs: &[f32], has_ended: bool) -> Value {
+        let bytes: Vec<u8> =
+            ids.iter().take_while(|id| !self.is_end(**id)).flat_map(|id| self.bytes(*id)).copied().collect();
+        let written = String::from_utf8_lossy(&bytes);
+        let written = written.strip_prefix(' ').filter(|_| self.adds_space).unwrap_or(&written);
+        let stop = request.stop.iter().flatten().filter_map(|stop| written.find(stop)).min();
+        let has_ended = has_ended || stop.is_some() || ids.iter().any(|id| self.is_end(*id));
+        let entry = |(id, logprob): (&u32, &f32)| json!({ "token": self.name(*id), "id": id, "logprob": logprob });
+        json!({
+            "choices": [{
+                "message": prompt.format.message(&written[..stop.unwrap_or(written.len())]),
+                "logprobs": request.logprobs.map(|_| json!({ "content": ids.iter().zip(logprobs).map(entry).collect::<Value>() })),
+                "finish_reason": if has_ended { "stop" } else { "length" },
+            }],
+            "token_ids": ids,
+            "usage": { "prompt_tokens": prompt.ids.len(), "completion_tokens": ids.len() },
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! LoRA training on a local model. Its frozen weights are those that also write and score.
+
+mod folder;
+mod lora;
+mod pass;
+pub mod terms;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use self::lora::Lora;
+use self::pass::Pass;
+use self::terms::{Datum, Outcome, Settings, Step};
+use super::Precision;
+use super::decoder::Adapter;
+use super::generation::peft::Peft;
+use super::generation::{Generator, Network};
+use super::threads::first_line;
+use crate::digest;
+use crate::error::{Error, Result};
+
+pub struct Trainer {
+    pub base: Arc<Generator>,
+    settings: Settings,
+    /// Made at the first call. Calls take their turns in the order in which they came.
+    state: Arc<Mutex<Option<State>>>,
+}
+
+struct State {
+    lora: Lora,
+    /// In the form that the decoder takes, until the next step.
+    packed: Option<Arc<Adapter>>,
+}
+
+impl State {
+    fn adapter(&mut self, network: &Network) -> Result<Arc<Adapter>> {
+        if self.packed.is_none() {
+            let pack =
+                |tensors| Adapter::new(&network.description.config, tensors, self.lora.scale, &network.decoder.form);
+            self.packed =
+                Some(self.lora.tensors().and_then(pack).map_err(|error| Error::setup(first_line(&error)))?.into());
+        }
+        Ok(self.packed.clone().expect("it has been packed"))
+    }
+}
+
+type GoOn = dyn Fn() -> candle_core::Result<()> + Sync;
+
+impl Trainer {
+    pub fn new(base: Arc<Generator>, settings: Settings) -> Self {
+        Self { base, settings, state: Arc::default() }
+    }
+
+    /// On the models' threads. Once the caller has gone, the function that `work` is given fails.
+    async fn with_state<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut State, &Network, &GoOn) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (mut state, network) = (self.state.clone().lock_owned().await, self.base.network().await?);
+        let (threads, is_wanted) = (self.base.threads.clone(), Arc::new(()));
+        let watched = Arc::downgrade(&is_wanted);
+        let go_on = move || if watched.strong_count() > 0 { Ok(()) } else { candle_core::bail!("it was cancelled") };
+        state.get_or_insert_with(|| State {
+            lora: Lora::new(&self.base.spec.name, &network.description.config, &self.settings),
+            packed: None,
+        });
+        let run = move || {
+            let state = state.as_mut().expect("it has been made");
+            threads.run(|| Ok(work(state, &network, &go_on)))?
+        };
+        tokio::task::spawn_blocking(run).await.map_err(Error::fatal)?
+    }
+
+    /// With `learns`, adds to the gradients. After an error they are as they were.
+    pub async fn pass(&self, data: Vec<Datum>, learns: bool) -> Result<Outcome> {
+        let checkpointing = self.settings.checkpointing;
+        self.with_state(move |state, network, go_on| {
+            let (adapter, mut gradients) = (state.adapter(network)?, learns.then(|| state.lora.gradients.clone()));
+            let pass = Pass { network, adapter: &adapter, checkpointing, go_on, data: &data };
+            let logprobs = pass.run(gradients.as_mut()).map_err(|error| Error::setup(first_line(&error)))?;
+            let source = &network.description.source;
+            source.check_unchanged()?;
+            let outcome = Outcome::of(&data, logprobs).map_err(|error| match source.backend.precision {
+                Precision::F16 => Error::setup(format!("{error}; if the model overflows 16 bits, use --precision f32")),
+                _ => error,
+            })?;
+            if let Some(gradients) = gradients {
+                gradients.norm()?;
+                state.lora.gradients = gradients;
+            }
+            Ok(outcome)
+        })
+        .await
+    }
+
+    pub async fn step(&self, step: Step) -> Result<f64> {
+        self.with_state(move |state, _, _| state.lora.step(step).inspect(|_| state.packed = None)).await
+    }
+
+    pub async fn save(&self, folder: PathBuf, with_optimizer: bool) -> Result<()> {
+        self.with_state(move |state, _, _| state.lora.save(&folder, with_optimizer)).await
+    }
+
+    pub async fn load(&self, name: String, with_optimizer: bool) -> Result<()> {
+        let (peft, base) = (Peft::read(name.clone(), self.base.cache.clone()).await?, self.base.spec.name.clone());
+        self.with_state(move |state, network, _| {
+            let packed = Some(peft.load(&network.description.config, &network.decoder)?);
+            let mut lora = Lora::read(&peft)?;
+            lora.config.insert("base_model_name_or_path".into(), base.into());
+            if with_optimizer {
+                lora.read_optimizer(name.as_ref(), &peft)?;
+            }
+            *state = State { lora, packed };
+            Ok(())
+        })
+        .await
+    }
+
+    /// The base with the adapter as it is now.
+    pub async fn snapshot(&self) -> Result<Generator> {
+        let peft = self.with_state(|state, network, _| {
+            Ok(Peft::in_memory(
+                state.adapter(network)?,
+                digest::of_bytes(&state.lora.weights_file()?),
+                state.lora.scale,
+            ))
+        });
+        Ok(self.base.with_loaded_adapter(peft.await?))
+    }
+
+    /// All that the next results depend on, but for the optimizer.
+    pub async fn identity(&self) -> Result<Value> {
+        self.with_state(|State { lora, .. }, network, _| {
+            Ok(json!([network.description.source.digest, digest::of_bytes(&lora.weights_file()?), lora.scale]))
+        })
+        .await
+    }
+}

@@ -1,0 +1,170 @@
+//! What a trainer is given and gives back, here or on a server.
+
+use std::num::NonZeroUsize;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::models::{Device, Precision};
+use crate::suggest;
+
+pub const ATTENTION: [&str; 4] = ["q", "k", "v", "o"];
+pub const FEED_FORWARD: [&str; 3] = ["gate", "up", "down"];
+const HIGHEST_RANK: usize = 1024;
+/// Keeps the loss of an unlikely token finite when the model is sure of it.
+const LEAST_DOUBT: f64 = 1e-6;
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub rank: NonZeroUsize,
+    pub alpha: f64,
+    pub targets: Vec<String>,
+    pub seed: Option<u64>,
+    pub quantize: bool,
+    pub checkpointing: Option<bool>,
+    pub precision: Option<Precision>,
+    pub device: Option<Device>,
+    pub template: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (seed, quantize, checkpointing, precision, device, template) = Default::default();
+        let (rank, targets) = (NonZeroUsize::new(16).expect("it is not 0"), ATTENTION.map(String::from).into());
+        Self { rank, alpha: 32.0, targets, seed, quantize, checkpointing, precision, device, template }
+    }
+}
+
+impl Settings {
+    /// Checks them, and gives equal settings one form.
+    pub fn settle(mut self, seed: u64) -> Result<Self> {
+        let known = [&ATTENTION[..], &FEED_FORWARD].concat();
+        for target in &mut self.targets {
+            *target = target.trim().to_lowercase().trim_end_matches("_proj").into();
+            if !known.contains(&target.as_str()) {
+                return Err(Error::setup(suggest::unknown("target", target, &known)));
+            }
+        }
+        self.targets.sort();
+        self.targets.dedup();
+        self.seed = self.seed.or(Some(seed));
+        first_fault([
+            (self.targets.is_empty(), "targets: the list is empty".into()),
+            (self.rank.get() > HIGHEST_RANK, format!("rank: the limit is {HIGHEST_RANK}")),
+            (self.alpha <= 0.0, "alpha: expected more than 0".into()),
+        ])?;
+        Ok(self)
+    }
+}
+
+fn first_fault<const N: usize>(faults: [(bool, String); N]) -> Result<()> {
+    faults.into_iter().find(|(is_so, _)| *is_so).map_or(Ok(()), |(_, fault)| Err(Error::setup(fault)))
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Datum {
+    pub tokens: Vec<u32>,
+    /// One for each token.
+    pub weights: Vec<f32>,
+    /// The loss is −weight · log(1 − p), and not −weight · log p.
+    #[serde(default)]
+    pub unlikely: bool,
+    /// An encoded example, once it has weights, is a datum.
+    #[serde(default, rename = "texts")]
+    _texts: IgnoredAny,
+    #[serde(default, rename = "prompt_tokens")]
+    _prompt_tokens: IgnoredAny,
+}
+
+impl Datum {
+    pub fn check(&self, vocabulary: usize, context: usize) -> Result<()> {
+        let (tokens, weights) = (self.tokens.len(), self.weights.len());
+        let unknown = self.tokens.iter().find(|id| **id as usize >= vocabulary);
+        first_fault([
+            (tokens != weights, format!("it has {tokens} tokens and {weights} weights")),
+            (tokens < 2, "it needs two tokens or more".into()),
+            (tokens > context, format!("it has {tokens} tokens, and the model's context holds {context}")),
+            (
+                self.weights.first() != Some(&0.0),
+                "its first weight must be 0, since nothing predicts that token".into(),
+            ),
+            (unknown.is_some(), format!("the model has no token {}", unknown.unwrap_or(&0))),
+        ])
+    }
+
+    /// The positions of the tokens that count.
+    pub fn weighted(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.weights.len()).filter(|position| self.weights[*position] != 0.0)
+    }
+
+    pub fn loss(&self, position: usize, logprob: f64) -> f64 {
+        -f64::from(self.weights[position]) * if self.unlikely { doubt(logprob).ln() } else { logprob }
+    }
+
+    /// The weight with which cross-entropy has the same gradient.
+    pub fn pull(&self, position: usize, logprob: f64) -> f64 {
+        f64::from(self.weights[position]) * if self.unlikely { -logprob.exp() / doubt(logprob) } else { 1.0 }
+    }
+}
+
+fn doubt(logprob: f64) -> f64 {
+    (-logprob.exp_m1()).clamp(LEAST_DOUBT, 1.0)
+}
+
+/// For each datum, those of its tokens that have a weight.
+pub type Logprobs = Vec<Vec<Option<f64>>>;
+
+#[derive(Serialize)]
+pub struct Outcome {
+    loss: f64,
+    logprobs: Logprobs,
+}
+
+impl Outcome {
+    pub fn of(data: &[Datum], logprobs: Logprobs) -> Result<Self> {
+        let mut loss = 0.0;
+        for (datum, own) in data.iter().zip(&logprobs) {
+            loss += datum.weighted().map(|at| datum.loss(at, own[at].unwrap_or(f64::NAN))).sum::<f64>();
+        }
+        if loss.is_finite() { Ok(Self { loss, logprobs }) } else { Err(not_finite("the loss")) }
+    }
+}
+
+pub fn not_finite(what: &str) -> Error {
+    Error::setup(format!("{what} is not finite"))
+}
+
+/// One step of AdamW. The defaults are PyTorch's, but for the decay.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Step {
+    pub learning_rate: f64,
+    pub beta1: f64,
+    pub beta2: f64,
+    pub eps: f64,
+    pub weight_decay: f64,
+    /// The greatest norm of all gradients together. 0 is none.
+    pub clip: f64,
+}
+
+impl Default for Step {
+    fn default() -> Self {
+        Self { learning_rate: f64::NAN, beta1: 0.9, beta2: 0.999, eps: 1e-8, weight_decay: 0.0, clip: 0.0 }
+    }
+}
+
+impl Step {
+    pub fn check(&self) -> Result<()> {
+        let is_share = |beta: f64| (0.0..1.0).contains(&beta);
+        first_fault([
+            (self.learning_rate.is_nan(), "'learning_rate' is missing".into()),
+            (self.learning_rate < 0.0, "learning_rate: expected 0 or more".into()),
+            (!is_share(self.beta1) || !is_share(self.beta2), "beta1 and beta2 are from 0 to less than 1".into()),
+            (self.eps <= 0.0, "eps: expected more than 0".into()),
+            (self.weight_decay < 0.0 || self.clip < 0.0, "weight_decay and clip are 0 or more".into()),
+        ])
+    }
+}

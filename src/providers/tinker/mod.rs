@@ -1,0 +1,195 @@
+//! Tinker, which trains and samples models on its own machines. A process has one session at each address.
+
+mod key;
+mod sampler;
+mod trainer;
+mod transport;
+mod wire;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, Once, Weak};
+use std::time::{Duration, Instant};
+
+use reqwest::Url;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+pub use self::sampler::Sampler;
+pub use self::trainer::Trainer;
+use self::transport::{Answer, Body, Request, Transport, sdk_version};
+use super::remote::{parse_base, variable};
+use crate::error::{Error, Result};
+use crate::models::generation::Vocabulary;
+use crate::{net, terminal};
+
+const DEFAULT_BASE: &str = "https://tinker.thinkingmachines.dev/services/tinker-prod";
+pub const PATH_START: &str = "tinker://";
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// For a server that answers a poll at once.
+const SHORTEST_POLL: Duration = Duration::from_millis(100);
+const MOST_REFUSED_POLLS: usize = 3;
+const MOST_EXPIRIES: usize = 3;
+
+#[derive(Default)]
+pub struct Services(Mutex<HashMap<Url, Arc<Service>>>);
+
+impl Services {
+    /// Needs no key and no network.
+    pub fn open(&self, base: Option<&str>) -> Result<Arc<Service>> {
+        let base = parse_base(&base.map(String::from).or(variable("TINKER_BASE_URL")).unwrap_or(DEFAULT_BASE.into()))?;
+        let start = || {
+            let (session, next_ids, vocabularies) = Default::default();
+            let transport = Transport::new(base.clone());
+            Service { transport, session, next_ids, vocabularies, tell_of_pause: Once::new() }.into()
+        };
+        Ok(self.0.lock().expect("no holder panics").entry(base.clone()).or_insert_with(start).clone())
+    }
+
+    /// `reason` is `success`, `errored` or `interrupted`. A session that is not told ends when its heartbeats do.
+    pub async fn finish(&self, reason: &str) {
+        let services: Vec<_> = self.0.lock().expect("no holder panics").values().cloned().collect();
+        for (service, session) in services.iter().filter_map(|service| Some((service, service.session.get()?))) {
+            let body = json!({ "reason": { "type": reason }, "detail": null });
+            let _ = service.transport.post(&format!("sessions/{session}/finish"), body).await;
+        }
+    }
+}
+
+pub struct Service {
+    transport: Transport,
+    session: OnceCell<String>,
+    /// By the name of the field that takes them.
+    next_ids: Mutex<HashMap<&'static str, u32>>,
+    vocabularies: tokio::sync::Mutex<HashMap<String, Arc<Vocabulary>>>,
+    tell_of_pause: Once,
+}
+
+/// What became of submitted work.
+enum Fate {
+    Done(Answer),
+    Failed(Error),
+    Expired,
+}
+
+impl Service {
+    pub fn base(&self) -> String {
+        net::public(&self.transport.base).trim_end_matches('/').into()
+    }
+
+    /// The base models that it trains now. It retires them in time.
+    pub async fn trainable_models(&self) -> Result<Vec<String>> {
+        let said = self.transport.send(&Request::new("get_server_capabilities", &Body::None)).await?.json();
+        let trainable =
+            said["supported_models"].as_array().into_iter().flatten().filter(|model| model["trainable"] != false);
+        Ok(trainable.filter_map(|model| model["model_name"].as_str().map(String::from)).collect())
+    }
+
+    /// A body that makes a model or a sampler in the session, with the next number in the field `counter`.
+    async fn creation(self: &Arc<Self>, route: &str, counter: &'static str, mut body: Value) -> Result<Value> {
+        body["session_id"] = self.session.get_or_try_init(|| self.create_session()).await?.as_str().into();
+        let mut next_ids = self.next_ids.lock().expect("no holder panics");
+        let next = next_ids.entry(counter).or_default();
+        (body[counter], body["type"]) = (std::mem::replace(next, *next + 1).into(), route.into());
+        Ok(body)
+    }
+
+    async fn create_session(self: &Arc<Self>) -> Result<String> {
+        let tags = variable("TINKER_TAGS").unwrap_or_default();
+        let tags: Vec<&str> = tags.split(',').map(str::trim).filter(|tag| !tag.is_empty()).collect();
+        let mut body =
+            json!({ "tags": tags, "user_metadata": {}, "sdk_version": sdk_version(), "type": "create_session" });
+        variable("TINKER_PROJECT_ID").into_iter().for_each(|project| body["project_id"] = project.into());
+        let answer = self.transport.post("create_session", body).await.map_err(|error| match error.is_fatal() {
+            true => error,
+            false if error.message.contains("SDK version") => {
+                Error::setup(format!("{error}; TINKER_SDK_VERSION sets the version that warrant states"))
+            }
+            false => Error::setup(error),
+        })?;
+        let said = |field| answer.text(field).ok().map(|message| format!("Tinker: {message}"));
+        said("info_message").inspect(|message| terminal::note(message));
+        ["warning_message", "error_message"].into_iter().filter_map(said).for_each(|message| terminal::warn(&message));
+        let session = answer.text("session_id")?;
+        tokio::spawn(keep_alive(Arc::downgrade(self), session.clone()));
+        Ok(session)
+    }
+
+    /// Submits work and waits for its result. The inner error is that of work which the service took, and which failed.
+    async fn work(&self, route: &str, body: impl Fn() -> Body, accept: &'static str) -> Result<Result<Answer>> {
+        for _ in 0..=MOST_EXPIRIES {
+            let id = self.transport.send(&Request::new(route, &body())).await?.text("request_id")?;
+            match self.fate(&id, accept).await? {
+                Fate::Done(answer) => return Ok(Ok(answer)),
+                Fate::Failed(error) => return Ok(Err(error.within(format!("{route} failed")))),
+                Fate::Expired => {}
+            }
+        }
+        Err(Error::item(format!("the result of {route} expired {} times before it was fetched", MOST_EXPIRIES + 1)))
+    }
+
+    async fn fate(&self, id: &str, accept: &'static str) -> Result<Fate> {
+        let (body, mut refusals) = (Body::Json(json!({ "request_id": id, "allow_metadata_only": false })), 0);
+        let poll = Request { accept, expected: &[400, 408, 410], ..Request::new("retrieve_future", &body) };
+        loop {
+            let (start, answer) = (Instant::now(), self.transport.send(&poll).await?);
+            let said = if answer.is_protobuf() { Value::Null } else { answer.json() };
+            match answer.status {
+                410 => return Ok(Fate::Expired),
+                400 if refusals == MOST_REFUSED_POLLS => return Ok(Fate::Failed(answer.setback().error)),
+                400 => refusals += 1,
+                _ if answer.status == 408 || said["type"] == "try_again" || said["status"] == "complete_metadata" => {}
+                _ if let Some(why) = said["error"].as_str() => return Ok(Fate::Failed(Error::item(why))),
+                _ => return Ok(Fate::Done(answer)),
+            }
+            if let Some(cause) = said["queue_state"].as_str().and_then(|state| state.strip_prefix("paused_")) {
+                self.tell_of_pause
+                    .call_once(|| terminal::note(&format!("Tinker has paused the work ({cause}); waiting")));
+            }
+            tokio::time::sleep(SHORTEST_POLL.saturating_sub(start.elapsed())).await;
+        }
+    }
+
+    /// That of the model's repository on the hub, unless the service has named another.
+    async fn vocabulary(&self, model: &str, named: Option<&str>) -> Result<Arc<Vocabulary>> {
+        let mut known = self.vocabularies.lock().await;
+        if !known.contains_key(model) {
+            let name = named.map_or_else(|| tokenizer_of(model), String::from);
+            known.insert(model.into(), Vocabulary::fetch(&name).await?.into());
+        }
+        Ok(known[model].clone())
+    }
+}
+
+fn tokenizer_of(model: &str) -> String {
+    if Path::new(model).is_dir() {
+        return model.into();
+    } else if model.starts_with("meta-llama/Llama-3") {
+        // Meta's own repositories are gated.
+        return "thinkingmachineslabinc/meta-llama-3-instruct-tokenizer".into();
+    }
+    model.split(':').next().unwrap_or_default().split('/').take(2).collect::<Vec<_>>().join("/")
+}
+
+async fn keep_alive(service: Weak<Service>, session: String) {
+    let body = Body::Json(json!({ "session_id": session, "type": "session_heartbeat" }));
+    loop {
+        tokio::time::sleep(HEARTBEAT).await;
+        let Some(service) = service.upgrade() else { return };
+        let beat = Request { expected: &[410], ..Request::new("session_heartbeat", &body) };
+        if let Ok(Ok(Answer { status: 410, .. })) = tokio::time::timeout(HEARTBEAT, service.transport.send(&beat)).await
+        {
+            return terminal::warn("Tinker has ended this session, so further work in it will fail");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_models_variant_and_suffix_are_no_part_of_its_tokenizers_name() {
+        for model in ["Qwen/Qwen3-8B", "Qwen/Qwen3-8B:peft:131072", "Qwen/Qwen3-8B/long"] {
+            assert_eq!(super::tokenizer_of(model), "Qwen/Qwen3-8B");
+        }
+    }
+}

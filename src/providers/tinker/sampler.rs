@@ -1,0 +1,114 @@
+//! Replies from a base model on Tinker, or from weights that were saved for sampling.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::transport::{self, Body, PROTOBUF};
+use super::{PATH_START, Service, wire};
+use crate::chat::{Call, Request, ToolChoice};
+use crate::digest;
+use crate::error::{Error, Kind, Result};
+use crate::models::generation::Vocabulary;
+
+const DEFAULT_CONCURRENCY: usize = 64;
+
+pub struct Sampler {
+    pub service: Arc<Service>,
+    model: String,
+    /// The sampling session's id, and its model's tokens.
+    opened: OnceCell<(String, Arc<Vocabulary>)>,
+    next_id: AtomicU32,
+    slots: Semaphore,
+}
+
+impl Sampler {
+    pub fn new(service: Arc<Service>, model: String, concurrency: Option<usize>) -> Self {
+        let slots = Semaphore::new(concurrency.unwrap_or(DEFAULT_CONCURRENCY).min(Semaphore::MAX_PERMITS));
+        Self { service, model, opened: OnceCell::new(), next_id: AtomicU32::new(0), slots }
+    }
+
+    async fn open(&self) -> Result<(String, Arc<Vocabulary>)> {
+        const ROUTE: &str = "create_sampling_session";
+        let (is_path, transport) = (self.model.starts_with(PATH_START), &self.service.transport);
+        let body = json!({ if is_path { "model_path" } else { "base_model" }: self.model });
+        let body = self.service.creation(ROUTE, "sampling_session_seq_id", body).await?;
+        let id = transport.post(ROUTE, body).await?.text("sampling_session_id")?;
+        let base = match is_path {
+            true => transport
+                .send(&transport::Request::new(&format!("samplers/{id}"), &Body::None))
+                .await?
+                .text("base_model")?,
+            false => self.model.clone(),
+        };
+        Ok((id, self.service.vocabulary(&base, None).await?))
+    }
+
+    /// A reply in the form of OpenAI's.
+    pub async fn chat(&self, request: &Request, call: &Call) -> Result<Value> {
+        check(request)?;
+        let opened = self.opened.get_or_try_init(|| self.open()).await;
+        let (session, vocabulary) =
+            opened.map_err(|error| if error.kind == Kind::Item { Error::setup(error) } else { error })?;
+        let prompt = vocabulary.prompt(&with_schema_in_prompt(request))?;
+        let _slot = self.slots.acquire().await.map_err(Error::fatal)?;
+        call.go_on()?;
+        let body = || {
+            Body::Json(json!({
+                "sampling_session_id": session,
+                "seq_id": self.next_id.fetch_add(1, Ordering::Relaxed),
+                "num_samples": 1,
+                "prompt": { "chunks": [{ "type": "encoded_text", "tokens": prompt.ids }] },
+                "sampling_params": parameters(request, vocabulary, &prompt.ids),
+                "prompt_logprobs": false,
+                "topk_prompt_logprobs": 0,
+                "topk_sample_logprobs": 0,
+                "prompt_alt_tokens_k": 0,
+                "record_stability_info": false,
+                "type": "sample",
+            }))
+        };
+        call.mark_sent();
+        let sample = wire::read_sample(&self.service.work("asample", body, PROTOBUF).await??.bytes)?;
+        Ok(vocabulary.reply(request, &prompt, &sample.tokens, &sample.logprobs, sample.has_ended))
+    }
+}
+
+fn check(request: &Request) -> Result<()> {
+    let faults = [
+        (
+            request.logprobs.is_some_and(|count| count > 0),
+            "it gives only the chosen tokens' log-probabilities; set logprobs = 0",
+        ),
+        (matches!(request.tool_choice(), ToolChoice::Required | ToolChoice::Named(_)), "it cannot force a tool call"),
+        (request.extra.is_some() || request.effort.is_some(), "it takes neither extra nor effort"),
+    ];
+    faults.into_iter().find(|(is_so, _)| *is_so).map_or(Ok(()), |(_, fault)| Err(Error::setup(fault)))
+}
+
+/// The service cannot enforce one, so the model is asked to keep to it, and the reply is checked.
+fn with_schema_in_prompt(request: &Request) -> Request {
+    let asked = request.schema.as_ref().map(|schema| format!("Reply only with JSON that fits this schema: {schema}"));
+    let mut own = request.clone();
+    own.system = own.system.into_iter().chain(asked).reduce(|system, asked| system + "\n\n" + &asked);
+    own
+}
+
+fn parameters(request: &Request, vocabulary: &Vocabulary, prompt: &[u32]) -> Value {
+    // Stops are all texts or all tokens.
+    let end_texts = vocabulary.end_ids.iter().map(|id| vocabulary.name(*id));
+    let mut all = json!({
+        "max_tokens": request.max_tokens().min((vocabulary.context - prompt.len()) as u64),
+        "temperature": request.temperature.unwrap_or(1.0),
+        "top_k": request.top_k.map_or(-1, |count| count.get() as i64),
+        "top_p": request.top_p.unwrap_or(1.0),
+        "stop": request.stop.clone().map_or(json!(vocabulary.end_ids), |own| own.into_iter().chain(end_texts).collect()),
+    });
+    if let Some(seed) = request.seed {
+        let [a, b, c, d, ..] = digest::of_json(json!([seed, request.sample, prompt]));
+        all["seed"] = (u32::from_le_bytes([a, b, c, d]) >> 1).into();
+    }
+    all
+}

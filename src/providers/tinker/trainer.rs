@@ -1,0 +1,254 @@
+//! LoRA training on Tinker. A model's calls are numbered without a gap, so they go one at a time.
+
+use std::sync::Arc;
+
+use prost::Message;
+use serde_json::{Value, json};
+use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+
+use super::transport::{Answer, Body, PROTOBUF};
+use super::{PATH_START, Service, wire};
+use crate::error::{Error, Result};
+use crate::models::generation::Vocabulary;
+use crate::models::training::terms::{ATTENTION, Datum, FEED_FORWARD, Logprobs, Outcome, Settings, Step};
+
+const JSON: &str = "application/json";
+/// The service takes none, and has this one.
+const ALPHA: f64 = 32.0;
+/// The most data and bytes in one request, unless the service says otherwise.
+const CHUNK: [(&str, u64); 2] = [("fwdbwd_max_chunk_len", 1024), ("fwdbwd_max_chunk_bytes_count", 5_000_000)];
+/// The least that the service allows.
+const SNAPSHOT_SECONDS: u32 = 3600;
+
+pub struct Trainer {
+    service: Arc<Service>,
+    base: String,
+    lora_config: Value,
+    /// Made at the first call.
+    model: Mutex<Option<Model>>,
+}
+
+struct Model {
+    id: String,
+    /// The checkpoint that it started from.
+    origin: Option<String>,
+    vocabulary: Arc<Vocabulary>,
+    last_seq_id: i32,
+    /// A call broke off, so what the service has done of it is not known.
+    is_in_doubt: bool,
+}
+
+impl Trainer {
+    pub fn new(service: Arc<Service>, base: String, settings: &Settings) -> Result<Self> {
+        let chosen =
+            |group: &[&str]| group.iter().filter(|name| settings.targets.iter().any(|own| own == *name)).count();
+        let faults = [
+            (base.starts_with(PATH_START), "a trainer is opened on a base model, and `load` takes a checkpoint"),
+            (settings.alpha != ALPHA, "its alpha is always 32"),
+            (
+                chosen(&ATTENTION) % 4 + chosen(&FEED_FORWARD) % 3 > 0,
+                "its targets are all or none of q, k, v and o, and of gate, up and down",
+            ),
+            (settings.quantize || settings.template.is_some(), "quantize and template are for local models"),
+        ];
+        if let Some((_, fault)) = faults.into_iter().find(|(is_so, _)| *is_so) {
+            return Err(Error::setup(fault));
+        }
+        let lora_config = json!({
+            "rank": settings.rank,
+            "seed": settings.seed,
+            "train_attn": chosen(&ATTENTION) > 0,
+            "train_mlp": chosen(&FEED_FORWARD) > 0,
+            "train_unembed": false,
+        });
+        Ok(Self { service, base, lora_config, model: Mutex::default() })
+    }
+
+    async fn model(&self) -> Result<MappedMutexGuard<'_, Model>> {
+        let mut model = self.model.lock().await;
+        if model.is_none() {
+            let body = json!({ "base_model": self.base, "lora_config": self.lora_config, "optimizer_config": { "type": "adamw" } });
+            *model = Some(self.create("create_model", body).await?);
+        }
+        Ok(MutexGuard::map(model, |model| model.as_mut().expect("it has been made")))
+    }
+
+    async fn create(&self, route: &str, body: Value) -> Result<Model> {
+        let body = self.service.creation(route, "model_seq_id", body).await?;
+        let by_rule = |_| format!("{}:train:{}", body["session_id"].as_str().unwrap_or_default(), body["model_seq_id"]);
+        let id = self
+            .service
+            .work(route, || Body::Json(body.clone()), JSON)
+            .await??
+            .text("model_id")
+            .unwrap_or_else(by_rule);
+        let info = self.service.transport.post("get_info", json!({ "model_id": id, "type": "get_info" })).await?.json();
+        let (name, tokenizer) =
+            (info["model_data"]["model_name"].as_str(), info["model_data"]["tokenizer_id"].as_str());
+        let origin = body["path"].as_str().map(String::from);
+        if let Some(other) = name.filter(|name| origin.is_some() && !self.base.starts_with(name)) {
+            return Err(Error::setup(format!("that checkpoint is of {other}")));
+        }
+        let vocabulary = self.service.vocabulary(&self.base, tokenizer).await?;
+        Ok(Model { id, origin, vocabulary, last_seq_id: 0, is_in_doubt: false })
+    }
+
+    /// `body` is given the model's id and the call's number, which stays the same if it is sent again.
+    async fn call(
+        &self,
+        model: &mut Model,
+        route: &str,
+        body: impl Fn(&str, i32) -> Body,
+        accept: &'static str,
+    ) -> Result<Answer> {
+        if std::mem::replace(&mut model.is_in_doubt, true) {
+            return Err(Error::setup(
+                "an earlier call broke off, so the model's state is not known; load a checkpoint",
+            ));
+        }
+        model.last_seq_id += 1;
+        let outcome = self.service.work(route, || body(&model.id, model.last_seq_id), accept).await?;
+        model.is_in_doubt = false;
+        outcome
+    }
+
+    async fn call_with(&self, model: &mut Model, route: &str, fields: Value) -> Result<Answer> {
+        let body = |id: &str, seq_id: i32| {
+            let mut body = fields.clone();
+            (body["model_id"], body["seq_id"], body["type"]) = (id.into(), seq_id.into(), route.into());
+            Body::Json(body)
+        };
+        self.call(model, route, body, JSON).await
+    }
+
+    pub async fn vocabulary(&self) -> Result<Arc<Vocabulary>> {
+        Ok(self.model().await?.vocabulary.clone())
+    }
+
+    pub async fn pass(&self, data: &[Datum], learns: bool) -> Result<Outcome> {
+        let model = &mut *self.model().await?;
+        let mut pulled = data.to_vec();
+        // The service has no loss for these, but with the right weights cross-entropy has their gradient.
+        if learns && data.iter().any(|datum| datum.unlikely) {
+            let unlikely: Vec<Datum> = data.iter().filter(|datum| datum.unlikely).cloned().collect();
+            let logprobs = self.send(model, &unlikely, false).await?;
+            for ((datum, given), logprobs) in
+                pulled.iter_mut().filter(|datum| datum.unlikely).zip(&unlikely).zip(logprobs)
+            {
+                given.weighted().for_each(|at| datum.weights[at] = given.pull(at, logprobs[at]) as f32);
+            }
+        }
+        let counted = |(datum, all): (&Datum, Vec<f64>)| {
+            all.into_iter().zip(&datum.weights).map(|(own, weight)| (*weight != 0.0).then_some(own)).collect()
+        };
+        let logprobs: Logprobs = data.iter().zip(self.send(model, &pulled, learns).await?).map(counted).collect();
+        Outcome::of(data, logprobs).inspect_err(|_| model.is_in_doubt |= learns)
+    }
+
+    /// Gives one log-probability for each token. The first token's is not a number.
+    async fn send(&self, model: &mut Model, data: &[Datum], learns: bool) -> Result<Vec<Vec<f64>>> {
+        let flags = self.service.transport.flags().await?;
+        let limits = CHUNK.map(|(flag, usual)| flags[flag].as_u64().unwrap_or(usual) as usize);
+        let mut all: Vec<Vec<f64>> = Vec::new();
+        for chunk in chunks(data.iter().map(|datum| wire::Datum::shifted(&datum.tokens, &datum.weights)), limits) {
+            let body = |id: &str, seq_id| {
+                let (model_id, data, loss_fn) = (id.into(), chunk.clone(), "cross_entropy".into());
+                Body::Protobuf(
+                    wire::ForwardBackward { model_id, seq_id, data, loss_fn, forward_only: !learns }.encode_to_vec(),
+                )
+            };
+            let answer = self.call(model, "forward_backward", body, PROTOBUF).await;
+            // The gradients of the earlier chunks have been added.
+            let answer = answer.inspect_err(|_| model.is_in_doubt |= learns && !all.is_empty())?;
+            let aligned = |row: Vec<f32>| [f32::NAN].into_iter().chain(row).map(f64::from).collect();
+            all.extend(
+                wire::read_logprobs(&answer.bytes)
+                    .inspect_err(|_| model.is_in_doubt |= learns)?
+                    .into_iter()
+                    .map(aligned),
+            );
+        }
+        if !all.iter().map(Vec::len).eq(data.iter().map(|datum| datum.tokens.len())) {
+            model.is_in_doubt |= learns;
+            return Err(Error::item("its result does not have one log-probability for each token"));
+        }
+        Ok(all)
+    }
+
+    /// Gives the norm of the gradients, which the service tells only when it clips.
+    pub async fn step(
+        &self,
+        Step { learning_rate, beta1, beta2, eps, weight_decay, clip }: Step,
+    ) -> Result<Option<f64>> {
+        let adam_params = json!({
+            "learning_rate": learning_rate, "beta1": beta1, "beta2": beta2, "eps": eps, "weight_decay": weight_decay, "grad_clip_norm": clip,
+        });
+        let result = self
+            .call_with(&mut *self.model().await?, "optim_step", json!({ "adam_params": adam_params }))
+            .await?
+            .json();
+        let is_norm = |name: &str| name.contains("grad_norm") || name.contains("grad_l2");
+        Ok(result["metrics"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .find(|(name, _)| is_norm(name))
+            .and_then(|(_, norm)| norm.as_f64()))
+    }
+
+    /// Gives its path.
+    pub async fn save(&self, name: &str, with_optimizer: bool) -> Result<String> {
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+            return Err(Error::setup(format!(
+                "'{name}' is no name for weights, which holds letters, digits, -, _ and ."
+            )));
+        }
+        let (route, fields) = match with_optimizer {
+            true => ("save_weights", json!({ "path": name, "overwrite": true })),
+            false => ("save_weights_for_sampler", json!({ "path": name, "kind": "snapshot" })),
+        };
+        self.call_with(&mut *self.model().await?, route, fields).await?.text("path")
+    }
+
+    /// The path of the weights as they are now, which the service soon deletes.
+    pub async fn snapshot(&self) -> Result<String> {
+        let model = &mut *self.model().await?;
+        let fields = json!({ "path": format!("sample-{}", model.last_seq_id), "kind": "snapshot", "ttl_seconds": SNAPSHOT_SECONDS });
+        self.call_with(model, "save_weights_for_sampler", fields).await?.text("path")
+    }
+
+    pub async fn load(&self, path: &str, with_optimizer: bool) -> Result<()> {
+        if !path.starts_with(PATH_START) {
+            return Err(Error::setup(format!(
+                "{path} is no checkpoint of Tinker's, whose paths start with {PATH_START}"
+            )));
+        }
+        let mut model = self.model.lock().await;
+        *model = Some(self.create("load_weights", json!({ "path": path, "optimizer": with_optimizer })).await?);
+        Ok(())
+    }
+
+    /// A model that has had no call is known by how it was made.
+    pub async fn identity(&self) -> Value {
+        let start = self.model.lock().await.as_ref().map_or(json!([null, null]), |model| {
+            json!([model.origin, (model.last_seq_id > 0).then_some((&model.id, model.last_seq_id))])
+        });
+        json!([self.service.base(), self.base, self.lora_config, start])
+    }
+}
+
+fn chunks(data: impl Iterator<Item = wire::Datum>, [most_data, most_bytes]: [usize; 2]) -> Vec<Vec<wire::Datum>> {
+    let (mut all, mut bytes) = (Vec::<Vec<wire::Datum>>::new(), 0);
+    for datum in data {
+        let size = datum.bytes();
+        match all.last_mut() {
+            Some(last) if last.len() < most_data && bytes + size <= most_bytes => last.push(datum),
+            _ => {
+                all.push(vec![datum]);
+                bytes = 0;
+            }
+        }
+        bytes += size;
+    }
+    all
+}

@@ -1,0 +1,204 @@
+//! One request to Tinker, sent again for as long as its failure may pass.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::{Method, Url};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, OnceCell};
+
+use super::key::Key;
+use crate::error::{Error, Kind, Result};
+use crate::providers::remote::{Setback, client, variable};
+use crate::{net, terminal};
+
+pub const PROTOBUF: &str = "application/x-protobuf";
+/// That of the SDK whose protocol this is. The service refuses versions that it has retired.
+const SDK_VERSION: &str = "0.43.0";
+/// A poll is held open for up to 45 seconds.
+const SILENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(60);
+/// How often, and how long, an account that is paused over its bill is tried.
+const BILLING: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(3600)];
+/// An address that has never answered is more likely wrong than busy.
+const RETRIES_BEFORE_CONTACT: u32 = 2;
+
+pub fn sdk_version() -> String {
+    variable("TINKER_SDK_VERSION").unwrap_or(SDK_VERSION.into())
+}
+
+pub enum Body {
+    None,
+    Json(Value),
+    Protobuf(Vec<u8>),
+}
+
+pub struct Request<'a> {
+    pub route: &'a str,
+    pub body: &'a Body,
+    pub accept: &'static str,
+    /// Statuses that are the caller's to deal with.
+    pub expected: &'a [u16],
+}
+
+impl<'a> Request<'a> {
+    pub fn new(route: &'a str, body: &'a Body) -> Self {
+        Self { route, body, accept: "application/json", expected: &[] }
+    }
+}
+
+pub struct Answer {
+    pub status: u16,
+    headers: HeaderMap,
+    pub bytes: Vec<u8>,
+}
+
+impl Answer {
+    pub fn is_protobuf(&self) -> bool {
+        self.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(PROTOBUF.as_bytes()))
+    }
+
+    /// Null if it is none.
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.bytes).unwrap_or_default()
+    }
+
+    pub fn text(&self, field: &str) -> Result<String> {
+        self.json()[field].as_str().map(String::from).ok_or_else(|| Error::setup(format!("its answer has no {field}")))
+    }
+
+    pub fn setback(&self) -> Setback {
+        Setback::of_status(self.status, &self.headers, &String::from_utf8_lossy(&self.bytes))
+    }
+}
+
+pub struct Transport {
+    pub base: Url,
+    /// What the service says of how it is to be used.
+    flags: OnceCell<Value>,
+    /// What goes into the header: the key, or the token that it was traded for.
+    pass: Mutex<Option<Key>>,
+    has_answered: AtomicBool,
+    tell_of_deprecation: Once,
+}
+
+impl Transport {
+    pub fn new(base: Url) -> Self {
+        let (flags, pass, has_answered) = Default::default();
+        Self { base, flags, pass, has_answered, tell_of_deprecation: Once::new() }
+    }
+
+    pub async fn flags(&self) -> Result<&Value> {
+        let ask = async || {
+            let (body, key) = (Body::Json(json!({ "sdk_version": sdk_version() })), Key::find().await?);
+            let flags = self.send_with(&Request::new("client/config", &body), &key).await?.json();
+            *self.pass.lock().await = (flags["pjwt_auth_enabled"] != true).then_some(key);
+            Ok(flags)
+        };
+        self.flags.get_or_try_init(ask).await
+    }
+
+    /// Another than the `refused` one, if there can be another.
+    async fn pass(&self, refused: Option<&Key>) -> Result<Key> {
+        let (wants_token, mut pass) = (self.flags().await?["pjwt_auth_enabled"] == true, self.pass.lock().await);
+        let is_good = |own: &&Key| !own.is_stale() && refused.is_none_or(|refused| refused.secret != own.secret);
+        if let Some(own) = pass.as_ref().filter(is_good) {
+            return Ok(own.clone());
+        }
+        let mut key = Key::find().await?;
+        if wants_token {
+            key.secret =
+                self.send_with(&Request::new("auth/token", &Body::Json(json!({}))), &key).await?.text("jwt")?;
+        }
+        Ok(pass.insert(key).clone())
+    }
+
+    pub async fn post(&self, route: &str, body: Value) -> Result<Answer> {
+        self.send(&Request::new(route, &Body::Json(body))).await
+    }
+
+    pub async fn send(&self, request: &Request<'_>) -> Result<Answer> {
+        let (key, expected) = (self.pass(None).await?, [request.expected, &[401]].concat());
+        match self.send_with(&Request { expected: &expected, ..*request }, &key).await? {
+            Answer { status: 401, .. } => self.send_with(request, &self.pass(Some(&key)).await?).await,
+            answer => Ok(answer),
+        }
+    }
+
+    async fn send_with(&self, request: &Request<'_>, key: &Key) -> Result<Answer> {
+        let (start, idempotency_key) = (Instant::now(), hex::encode(rand::random::<[u8; 16]>()));
+        for retried in 0.. {
+            let backoff = Duration::from_secs(1 << retried.min(5)).min(LONGEST_PAUSE);
+            let (error, pause, patience) = match self.attempt(request, key, &idempotency_key).await? {
+                Ok(answer) if answer.status / 100 == 2 || request.expected.contains(&answer.status) => {
+                    return Ok(answer);
+                }
+                Ok(answer) if answer.status == 402 => (answer.setback().error, BILLING[0], BILLING[1]),
+                Ok(answer) => match answer.setback() {
+                    Setback { error, .. } if answer.status == 401 => {
+                        return Err(Error::fatal(format!("{error}; it came from {}", key.origin)));
+                    }
+                    Setback { error, wait, cause } if cause.may_pass() => {
+                        (error, wait.filter(|wait| *wait <= LONGEST_ASKED_PAUSE).unwrap_or(backoff), PATIENCE)
+                    }
+                    Setback { error, .. } => return Err(error),
+                },
+                Err(error) if retried >= RETRIES_BEFORE_CONTACT && !self.has_answered.load(Ordering::Relaxed) => {
+                    return Err(error.with_kind(Kind::Setup));
+                }
+                Err(error) => (error.with_kind(Kind::Setup), backoff, PATIENCE),
+            };
+            if start.elapsed() + pause > patience {
+                return Err(error);
+            } else if retried % 8 == 2 {
+                terminal::note(&format!("Tinker: {error}; trying again for up to {} minutes", patience.as_secs() / 60));
+            }
+            tokio::time::sleep(pause).await;
+        }
+        unreachable!("attempts are not counted to an end")
+    }
+
+    /// The inner error is the connection's.
+    async fn attempt(&self, request: &Request<'_>, key: &Key, idempotency_key: &str) -> Result<Result<Answer>> {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}api/v1/{}", self.base.path(), request.route));
+        let with_body = |kind, bytes: Vec<u8>| -> Result<_> {
+            let post = client()?.request(Method::POST, url.clone()).header("x-idempotency-key", idempotency_key);
+            Ok(post.header(CONTENT_TYPE, kind).body(bytes))
+        };
+        let mut builder = match request.body {
+            Body::None => client()?.get(url.clone()),
+            Body::Json(value) => with_body("application/json", value.to_string().into())?,
+            Body::Protobuf(bytes) => with_body(PROTOBUF, bytes.clone())?,
+        };
+        let optional = [
+            ("x-sdk-version", Some(sdk_version())),
+            ("cf-access-client-id", variable("CLOUDFLARE_ACCESS_CLIENT_ID")),
+            ("cf-access-client-secret", variable("CLOUDFLARE_ACCESS_CLIENT_SECRET")),
+            ("x-tinker-sampling-backpressure", (request.route == "asample").then(|| "1".into())),
+        ];
+        for (name, value) in optional.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            builder = builder.header(name, value);
+        }
+        let sending = builder.header("x-api-key", &key.secret).header(ACCEPT, request.accept).timeout(SILENCE).send();
+        let answer = async {
+            let response = sending.await.map_err(net::failure)?;
+            self.has_answered.store(true, Ordering::Relaxed);
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            if let Some(note) = headers.get("x-deprecation-note").and_then(|note| note.to_str().ok()) {
+                self.tell_of_deprecation.call_once(|| terminal::warn(&format!("Tinker: {note}")));
+            }
+            let mut bytes = net::read_body(response).await?;
+            // Servers quote a key that they refuse, and errors are stored.
+            if status >= 300 {
+                bytes = String::from_utf8_lossy(&bytes).replace(&key.secret, "[key]").into();
+            }
+            Ok(Answer { status, headers, bytes })
+        };
+        Ok(answer.await)
+    }
+}
