@@ -17,7 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from huggingface_hub.utils import disable_progress_bars
-from process import Process
+from process import Process, has_bfloat16
 from table import print_header, print_row, spread
 from to_gguf import PRECISIONS, to_gguf
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
@@ -47,12 +47,11 @@ def commands(name: str, threads: str) -> dict[str, dict[str, list]]:
     """Each engine's variants."""
     peer = ["-B", HERE / "decoder_worker.py"]
     ours = [os.environ["WARRANT"], "run", HERE / "decoder_worker.lua", "--no-cache", "--device", "cpu"]
-    native_bf16 = {"avx512_bf16", "amx_bf16", "bf16"} & set(Path("/proc/cpuinfo").read_text().split())
     return {
         "warrant": {"": [*ours, "--threads", threads, name]},
         "PyTorch": {
             dtype: [sys.executable, *peer, "pytorch", name, threads, dtype]
-            for dtype in (["float32", "bfloat16"] if native_bf16 else ["float32"])
+            for dtype in (["float32", "bfloat16"] if has_bfloat16() else ["float32"])
         },
         "llama.cpp": {
             f"{precision}, {attention} attention": [

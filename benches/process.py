@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any, Self
 
 
@@ -17,6 +18,10 @@ def measure(command: list[str], folder: str) -> tuple[float, int]:
     if status:
         sys.exit(f"{command} failed")
     return time.perf_counter() - started, usage.ru_maxrss // 1024
+
+
+def has_bfloat16() -> bool:
+    return bool({"avx512_bf16", "amx_bf16", "bf16"} & set(Path("/proc/cpuinfo").read_text().split()))
 
 
 class Process:
@@ -32,6 +37,10 @@ class Process:
     def __exit__(self, *_) -> None:
         self.process.kill()
         self.process.wait()
+
+    def peak_mib(self) -> int:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) // 1024
 
     def ask(self, request: Any) -> tuple[Any, float]:
         """The answer, and its seconds."""

@@ -17,12 +17,20 @@ local FORMAT = 1
 ---@field timestamp string
 ---@field task? string That of its training rows.
 ---@field run_id? string
+---@field endpoint? string The base URL that `--model` named.
+---@field checkpoint? string On Tinker, what training can start from.
 ---@field file? string Where the note was read.
 
 ---@param path string
 ---@return boolean
 function adapters.is_on_tinker(path)
   return path:find("^tinker://") ~= nil
+end
+
+---@param spec? string
+---@return string? url
+function adapters.endpoint_of(spec)
+  return (spec or ""):match("@(https?://.*)")
 end
 
 ---@param note claims.AdapterNote
@@ -34,15 +42,27 @@ function adapters.note(note)
   fs.write(NOTE, json.encode(stored, { pretty = true }) .. "\n")
 end
 
+---Reads a file that training wrote. `fs.read` would count it among the user's data.
 ---@param path string
----@param field string One that it must have.
+---@param format? integer The newest that can be read.
 ---@return table
-local function read_object(path, field)
-  local is_read, object = pcall(json.decode, fs.read(path))
-  if not is_read or json.type(object) ~= "object" or type(object[field]) ~= "string" then
-    run.stop(("%s: %s"):format(path, is_read and "it has no " .. field or object))
+function adapters.read_state(path, format)
+  local file <close>, why = io.open(path)
+  local is_read, object = pcall(json.decode, (file or run.stop(("cannot read %s"):format(why))):read("a") or "")
+  if not is_read or json.type(object) ~= "object" then
+    run.stop(("%s is damaged: %s"):format(path, is_read and "it holds no object" or object))
+  elseif format and (tonumber(object.format) or 0) > format then
+    run.stop(path .. " was written by a newer warrant")
   end
   return object
+end
+
+---@param object table
+---@param field string
+---@param path string
+---@return string
+local function text_in(object, field, path)
+  return type(object[field]) == "string" and object[field] or run.stop(("%s has no %s"):format(path, field))
 end
 
 ---Thinker writes times with and without separators, all in UTC.
@@ -57,14 +77,18 @@ end
 function adapters.latest()
   local newest
   for _, path in ipairs({ NOTE, THINKERS_NOTE }) do
-    local note = fs.exists(path) and read_object(path, "adapter_path")
-    if note and (tonumber(note.format) or 0) > FORMAT then
-      run.stop(path .. " was written by a newer warrant")
-    elseif note and (not newest or sortable_time(note) > sortable_time(newest)) then
+    local note = fs.exists(path) and adapters.read_state(path, FORMAT)
+    if note and text_in(note, "adapter_path", path) and (not newest or sortable_time(note) > sortable_time(newest)) then
       newest, note.file = note, path
     end
   end
   return newest
+end
+
+---The same, or the run stops.
+---@return claims.AdapterNote
+function adapters.require_latest()
+  return adapters.latest() or run.stop("no adapter has been trained in this folder; `warrant claims train` makes one")
 end
 
 ---@class claims.Writer
@@ -79,21 +103,25 @@ end
 function adapters.writer(adapter, provider)
   local note = {}
   if adapter == "latest" then
-    note = adapters.latest() or run.stop("no adapter has been trained in this folder; `warrant claims train` makes one")
+    note = adapters.require_latest()
     adapter = note.adapter_path
+    if not adapters.is_on_tinker(adapter) and not fs.is_dir(adapter) then
+      run.stop(("the newest adapter, %s, is no longer there; name one with --adapter"):format(adapter))
+    end
     run.log(("the newest adapter is %s, of %s"):format(adapter, note.timestamp))
   end
   if adapters.is_on_tinker(adapter) then
     if provider and not provider:lower():find("^tinker") then
       run.misuse(("%s is on Tinker, and cannot be used with %s"):format(adapter, provider))
     end
-    return { spec = "tinker:" .. adapter .. ((provider or ""):match("@https?://.*") or ""), task = note.task }
+    local endpoint = adapters.endpoint_of(provider) or note.endpoint
+    return { spec = "tinker:" .. adapter .. (endpoint and "@" .. endpoint or ""), task = note.task }
   end
   local config = fs.join(adapter, "adapter_config.json")
   if not provider and not fs.exists(config) then
     run.stop(("there is no %s; for an adapter on the hub, name its base with --provider"):format(config))
   end
-  local spec = provider or "local:" .. read_object(config, "base_model_name_or_path").base_model_name_or_path
+  local spec = provider or ("local:" .. text_in(adapters.read_state(config), "base_model_name_or_path", config))
   return { spec = spec, adapter = adapter, task = note.task }
 end
 

@@ -44,7 +44,8 @@
 ---@field device? string
 ---@field precision? "f32"|"int8"|"f16"
 ---@field flags? table<string, any> Defaults for every command that has a flag of that name.
----@field commands? table<string, table<string, any>> Defaults by command: "GROUP NAME", or a file's stem.
+---@field commands? table<string, table<string, any>> Defaults by command: "GROUP NAME", or a file's stem. An
+---experiment also takes `limit` here.
 ---@field read_caches? string[] Further cache files, which are read and never written.
 ---@field max_cost? number As `--max-cost`.
 ---@field max_tokens_total? integer As `--max-tokens-total`.

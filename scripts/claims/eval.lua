@@ -79,7 +79,11 @@ local function choose_writer(flags)
     run.stop("give only one of --completions FILE and --baseline gold|copy")
   elseif flags.completions or flags.baseline then
     if flags.provider or flags.adapter then
-      run.warn(("--%s is not asked, since the SNOs come from --completions or --baseline"):format(flags.provider and "provider" or "adapter"))
+      run.warn(
+        ("--%s is not asked, since the SNOs come from --completions or --baseline"):format(
+          flags.provider and "provider" or "adapter"
+        )
+      )
     end
     return nil
   elseif flags.provider and not flags.adapter then

@@ -3,15 +3,15 @@ local fs = require("warrant.fs")
 local run = require("warrant.run")
 local text = require("warrant.text")
 
-local SHOWN = { "adapter_name", "adapter_path", "base_model", "timestamp", "task", "run_id", "file" }
+local SHOWN =
+  { "adapter_name", "adapter_path", "base_model", "timestamp", "endpoint", "checkpoint", "task", "run_id", "file" }
 
 ---@type warrant.Command
 return {
   about = "Show the newest adapter, which `eval` takes",
 
   main = function()
-    local note = adapters.latest()
-      or run.stop("no adapter has been trained in this folder; `warrant claims train` makes one")
+    local note = adapters.require_latest()
     local lines = {}
     for _, name in ipairs(SHOWN) do
       lines[#lines + 1] = type(note[name]) == "string" and { name, note[name] } or nil

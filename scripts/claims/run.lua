@@ -1,6 +1,7 @@
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local run = require("warrant.run")
+local tasks = require("claims.tasks")
 local text = require("warrant.text")
 
 ---What each stage is summed up by.
@@ -36,15 +37,28 @@ end
 
 ---The dev split that `claims setup` leaves beside the training rows, unless flags name other claims.
 ---@param flags table
-local function find_held_out(flags)
-  local folder = flags.data and (fs.parent(flags.data) or "")
-  local claims, corpus = fs.join(folder or "", "claims_dev.jsonl"), fs.join(folder or "", "corpus.jsonl")
-  if folder and not flags.claims and fs.exists(claims) then
-    flags.claims = claims
+---@return string? claims, string? corpus
+local function held_out(flags)
+  ---@param name string
+  ---@return string?
+  local function beside(name)
+    local path = flags.data and fs.join(fs.parent(flags.data) or "", name)
+    return path and fs.exists(path) and path or nil
   end
-  if folder and flags.claims and not flags.corpus and fs.exists(corpus) then
-    flags.corpus = corpus
-  end
+  local claims = flags.claims or beside("claims_dev.jsonl")
+  return claims, flags.corpus or claims and beside("corpus.jsonl")
+end
+
+---@param flags table
+---@param trained table The summary of `claims train`.
+---@return string[]
+local function eval_command(flags, trained)
+  local claims, corpus = held_out(flags)
+  local values = { adapter = trained.adapter_path, claims = claims, corpus = corpus }
+  values.provider = trained.endpoint and ("tinker:%s@%s"):format(trained.base_model, trained.endpoint)
+  values.task = tasks.all[trained.task] and trained.task
+  local words = with({ "claims", "eval" }, values, { "adapter", "provider", "task", "claims", "corpus" })
+  return with(words, flags, { "limit", "nli" })
 end
 
 ---@param stages table[]
@@ -67,7 +81,7 @@ return {
   about = "Run the workspace's tests, then validate, train, eval and antagonist. Each stage reads the config too",
   flags = {
     data = { help = "training rows [default: the sample]" },
-    claims = { help = "claims to evaluate on [default: claims_dev.jsonl beside the data, else the sample]" },
+    claims = { help = "claims to evaluate on [default: claims_dev.jsonl beside the data, else eval's own]" },
     corpus = { help = "their documents" },
     backend = { choices = { "local", "tinker" } },
     model = { help = "the base model" },
@@ -99,7 +113,6 @@ return {
       return (ending.ok or name == "eval" and not summary.error) and summary or nil
     end
 
-    find_held_out(flags)
     local is_tested = not (flags.tests and has_specs()) or stage("tests", { "test" })
     local validate = with({ "claims", "validate" }, flags, { "limit" })
     table.move({ "--", flags.data }, 1, flags.data and 2 or 0, #validate + 1, validate)
@@ -107,16 +120,10 @@ return {
     local trained = is_tested
       and stage("validate", validate)
       and stage("train", with({ "claims", "train" }, flags, training))
-    if trained then
-      run.record({ adapter_path = trained.adapter_path })
-      flags.adapter, flags.task = trained.adapter_path, (trained.task == "ground" or nil) and trained.task
-      local evaluation = { "adapter", "task", "claims", "corpus", "limit", "nli" }
-      local evaluated = stage("eval", with({ "claims", "eval" }, flags, evaluation))
-      if evaluated then
-        flags.input = evaluated.output
-        run.record({ output = evaluated.output })
-        stage("antagonist", with({ "claims", "antagonist" }, flags, { "input", "nli" }))
-      end
+    local evaluated = trained and stage("eval", eval_command(flags, trained))
+    if trained and evaluated then
+      run.record({ adapter_path = trained.adapter_path, output = evaluated.output })
+      stage("antagonist", with({ "claims", "antagonist", "--input=" .. evaluated.output }, flags, { "nli" }))
     end
     return run.report(overview(stages), { stages = stages }, failure)
   end,

@@ -10,6 +10,7 @@ local train = require("warrant.train")
 local validation = require("claims.validation")
 
 local LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+local WEIGHTS = "adapter_model.safetensors"
 
 ---`--model` may be a whole spec, as other commands take.
 ---@param flags table
@@ -27,10 +28,14 @@ end
 ---Found out now, and not after hours of training.
 ---@param folder string
 local function check_output(folder)
-  if fs.exists(fs.join(folder, "config.json")) then
+  if folder == "" then
+    run.misuse("--output is empty")
+  elseif fs.exists(fs.join(folder, "config.json")) then
     run.stop(("--output %s holds a whole model; name a folder for the adapter alone"):format(folder))
   elseif fs.exists(folder) and not fs.is_dir(folder) then
     run.stop(("--output needs a folder, and %s is a file"):format(folder))
+  elseif fs.exists(fs.join(folder, WEIGHTS)) then
+    run.warn(("the adapter in %s will be replaced when training ends"):format(folder))
   end
   local trial = fs.join(folder, ".writable")
   fs.write(trial, "")
@@ -68,7 +73,9 @@ return {
     limit = { type = "integer", min = 1, help = "only the first rows" },
     backend = { choices = { "local", "tinker" }, help = "[default: local]" },
     model = { help = ("the base model [default here: %s]"):format(LOCAL_MODEL) },
-    adapter = { help = "a PEFT folder, or a checkpoint on Tinker, to start from" },
+    adapter = {
+      help = "to start from: a PEFT folder, a checkpoint on Tinker, or latest; its rank, alpha and targets hold",
+    },
     output = { help = "the adapter's folder, or on Tinker its name [default: one in adapters/]" },
     epochs = { default = 3, type = "integer", min = 1 },
     batch_size = { default = 8, type = "integer", min = 1, help = "rows in a step; memory does not grow with it" },
@@ -103,14 +110,17 @@ return {
       check_output(flags.output)
     end
     if flags.adapter then
-      trainer:load(flags.adapter == "latest" and (adapters.latest() or {}).adapter_path or flags.adapter)
+      local newest = flags.adapter == "latest" and adapters.require_latest()
+      trainer:load(newest and (newest.checkpoint or newest.adapter_path) or flags.adapter)
     end
     local training = { trainer = trainer, rows = all, plan = schedule.plan(all, flags), flags = flags }
     local keys, tokens = loop.survey(training)
     local key = keys[#keys]
-    local _ <close> = run.lock("train " .. key, { wait = false }) or run.stop("another process is at this same training")
+    local _ <close> = run.lock("train " .. key, { wait = false })
+      or run.stop("another process is at this same training")
     run.log(("training %s on %d rows, in %d steps"):format(trainer.name, #all, #training.plan))
-    local steps = loop.run(training, Checkpoints.open(keys, flags.resume), tokens, fs.join(run.dir(), "steps.jsonl"))
+    local checkpoints = Checkpoints.open(keys, flags.resume)
+    loop.run(training, checkpoints, tokens, fs.join(run.dir(), "steps.jsonl"))
 
     local name = fs.name(flags.output or "") or ("%s-%s"):format(fs.name(trainer.name) or "adapter", key)
     local place = is_local and (flags.output or fs.join("adapters", name)) or name:gsub("[^%w_.-]", "-")
@@ -121,17 +131,20 @@ return {
       timestamp = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]],
       task = all[1].task,
       run_id = run.id(),
+      endpoint = adapters.endpoint_of(flags.model),
+      checkpoint = not is_local and checkpoints.newest.path or nil,
     }
     adapters.note(note)
     run.record({
       adapter_name = name,
       adapter_path = note.adapter_path,
-      adapter_sha256 = is_local and fs.digest(fs.join(place, "adapter_model.safetensors")) or nil,
+      adapter_sha256 = is_local and fs.digest(fs.join(place, WEIGHTS)) or nil,
       base_model = trainer.name,
       backend = trainer.provider,
+      endpoint = note.endpoint,
       task = note.task,
       training_rows = #all,
-      metrics = metrics_of(steps),
+      metrics = metrics_of(checkpoints.rows),
     })
     run.log(("the adapter is %s; `warrant claims eval` scores it"):format(note.adapter_path))
   end,

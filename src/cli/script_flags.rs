@@ -22,10 +22,10 @@ pub fn parse(
     script: &Declared,
     words: &[String],
 ) -> Result<(Map<String, Json>, Plan)> {
-    let flags = with_config(&script.flags, &session.config, &target.name)?;
     let is_experiment = matches!(script.body, Body::Experiment(_));
     let [has_host_output, has_host_limit] =
-        ["output", "limit"].map(|name| is_experiment && !flags.iter().any(|flag| flag.is_called(name)));
+        ["output", "limit"].map(|name| is_experiment && !script.flags.iter().any(|flag| flag.is_called(name)));
+    let (flags, configured_limit) = with_config(&script.flags, &session.config, &target.name, has_host_limit)?;
     let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
     if is_experiment {
         let option = |name, value, help| {
@@ -47,15 +47,20 @@ pub fn parse(
     let values = flags.iter().filter_map(|flag| Some((flag.name.clone(), value_of(flag, &matches)?))).collect();
     let mut plan = Plan { show_rows: !session.common.json && !session.common.quiet, ..Plan::default() };
     if is_experiment {
-        plan.limit = has_host_limit.then(|| matches.get_one("limit").copied()).flatten();
+        plan.limit = has_host_limit.then(|| matches.get_one("limit").copied()).flatten().or(configured_limit);
         plan.shard = matches.get_one("shard").copied();
         plan.output = has_host_output.then(|| matches.get_one("output").cloned()).flatten();
     }
     Ok((values, plan))
 }
 
-/// The flags with the config's values as their defaults.
-fn with_config(flags: &[Flag], config: &Config, command: &str) -> Result<Vec<Flag>> {
+/// The flags with the config's values as their defaults, and its value for the host's `--limit`.
+fn with_config(
+    flags: &[Flag],
+    config: &Config,
+    command: &str,
+    has_host_limit: bool,
+) -> Result<(Vec<Flag>, Option<usize>)> {
     let in_config = |why: String| Error::usage(why).within(config.path.as_deref().unwrap_or_default());
     let own = config.commands.iter().find(|(name, _)| is_same_command(name, command));
     let own = own.map(|(_, defaults)| map_or_empty(defaults)).transpose();
@@ -73,7 +78,10 @@ fn with_config(flags: &[Flag], config: &Config, command: &str) -> Result<Vec<Fla
         }
         flags.iter().for_each(|flag| warn_of_slip("flags", name, &flag.name));
     }
-    let own: Map<_, _> = own.unwrap_or_default();
+    let mut own: Map<_, _> = own.unwrap_or_default();
+    let limit = has_host_limit.then(|| own.remove("limit")).flatten().map(serde_json::from_value).transpose();
+    let limit =
+        limit.map_err(|_| in_config(format!("commands['{command}']: limit: expected a whole number of 0 or more")))?;
     if let Some(name) = own.keys().find(|name| !flags.iter().any(|flag| flag.is_called(name))) {
         let unknown = suggest::unknown("flag", name, flags.iter().map(|flag| &flag.name));
         return Err(in_config(format!("commands['{command}']: {unknown}")));
@@ -86,7 +94,7 @@ fn with_config(flags: &[Flag], config: &Config, command: &str) -> Result<Vec<Fla
         }
         Ok(flag)
     };
-    flags.iter().map(configure).collect()
+    Ok((flags.iter().map(configure).collect::<Result<_>>()?, limit))
 }
 
 /// "claims check", "claims-check" and "scripts/claims/check.lua" are one command, as are "x" and "jobs/x.lua".

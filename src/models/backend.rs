@@ -134,8 +134,9 @@ impl Backend {
         if self.gpu.is_some() { "cuda" } else { "cpu" }
     }
 
+    /// With one stream. candle's usual device has one for each thread, and work on those would race.
     pub fn open_device(self) -> candle_core::Result<candle_core::Device> {
-        self.gpu.map_or(Ok(candle_core::Device::Cpu), candle_core::Device::new_cuda)
+        self.gpu.map_or(Ok(candle_core::Device::Cpu), candle_core::Device::new_cuda_with_stream)
     }
 
     /// Of the tensors between layers.

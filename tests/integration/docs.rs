@@ -44,6 +44,7 @@ fn annotations_and_native_modules_have_the_same_names() {
         local objects = { Nli = models.nli('x'), Embedder = models.embedder('x'), Vector = metrics.centroid({ { 1 } }),
             Metric = metrics.mean('x'), TextIndex = search.bm25({}), VectorIndex = search.vectors({}),
             SealedStore = require('warrant.sealed').open('s'), TermMatrix = require('warrant.cluster').tfidf({}),
+            Trainer = require('warrant.train').open('local:x'),
             Llm = require('warrant.llm').open('local:x'), Transcript = require('warrant.llm').transcript('t.jsonl') }
         for _, name in ipairs(arg) do
             local class, method = name:match('(.+):(.+)')
@@ -61,6 +62,15 @@ fn the_language_model_examples_run() {
     for (example, printed) in examples.into_iter().zip(["Paris", "finished"]) {
         Workspace::new().run(&["run", "-e", example]).exits(0).prints(printed);
     }
+}
+
+#[test]
+fn the_training_example_raises_its_reward() {
+    let page = read("docs/training.md");
+    let example = page.split("```lua").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let ran = Workspace::new().run(&["run", "-e", example]);
+    let rewards: Vec<f64> = ran.exits(0).stdout.lines().map(|line| line.parse().unwrap()).collect();
+    assert!(rewards[rewards.len() - 1] > rewards[0], "{rewards:?}");
 }
 
 #[test]

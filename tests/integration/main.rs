@@ -17,4 +17,5 @@ mod runs;
 mod scripts;
 mod server;
 mod stopping;
+mod training;
 mod workspace;

@@ -69,11 +69,11 @@ impl Workspace {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warrant"));
         command.args(arguments).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state"));
         // No test may find the developer's keys, or spend them.
-        let is_vendors = |name: &str| name.starts_with("ANTHROPIC_") || name.starts_with("OPENAI_");
+        let is_vendors = |name: &str| ["ANTHROPIC_", "OPENAI_", "TINKER_"].iter().any(|start| name.starts_with(start));
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_vendors(&name.to_string_lossy())) {
             command.env_remove(name);
         }
-        command.env("ANTHROPIC_CONFIG_DIR", self.path("anthropic"));
+        command.env("ANTHROPIC_CONFIG_DIR", self.path("anthropic")).env("TINKER_CREDENTIAL_CMD", "false");
         command
     }
 

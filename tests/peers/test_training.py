@@ -108,7 +108,8 @@ def test_steps_match_adamw_and_the_adapter_has_the_same_logits_in_peft(tmp_path)
     asked = conversation("Which crop was grown?", "Maize, on plot 7.")
     ours = run_lua(
         """
-        local trainer = require("warrant.train").open("local:" .. input.base, { rank = 4, targets = { "q", "v", "down" } })
+        local options = { rank = 4, targets = { "q", "v", "down" } }
+        local trainer = require("warrant.train").open("local:" .. input.base, options)
         trainer:save("start")
         local norms = {}
         for step = 1, 3 do
@@ -116,8 +117,8 @@ def test_steps_match_adamw_and_the_adapter_has_the_same_logits_in_peft(tmp_path)
           norms[step] = trainer:step(input.step).gradient_norm
         end
         local model = require("warrant.llm").open("local:" .. input.base, { adapter = trainer:save("ours") })
-        local likeliest = model:chat({ messages = { input.asked[1] }, max_tokens = 1, logprobs = 20 }).logprobs[1].top
-        return { norms = norms, forced = model:score({ messages = input.asked }), likeliest = likeliest }
+        local first = model:chat({ messages = { input.asked[1] }, max_tokens = 1, logprobs = 20 }).logprobs[1]
+        return { norms = norms, forced = model:score({ messages = input.asked }), likeliest = first.top }
         """,
         {"base": base, "data": data, "step": STEP, "asked": asked},
     )

@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
 
+from tinker_learner import BASE
 from tinker_rules import JSON, PROTOBUF, Refusal, decode, require
 from tinker_service import Service
 
@@ -148,6 +149,8 @@ class StandIn(ThreadingHTTPServer):
 
     def get(self, route: str, headers: dict, raw: bytes) -> dict:
         self.check_key(route, headers.get("x-api-key"))
+        if route == "get_server_capabilities":
+            return {"supported_models": [{"model_name": BASE}, {"model_name": "retired/model", "trainable": False}]}
         require(route.startswith("samplers/"), f"no route {route}", 404)
         return self.service.get_sampler(route.removeprefix("samplers/"))
 

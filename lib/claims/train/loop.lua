@@ -88,7 +88,7 @@ local function progress(row, steps, seconds_left)
   )
 end
 
----Runs `work`, and if that fails stops the run at the last checkpoint that is known to be good.
+---Runs `work`, and if that fails stops the run. Weights that give no finite loss are not to be resumed from.
 ---@generic T
 ---@param checkpoints claims.Checkpoints
 ---@param when string
@@ -97,7 +97,10 @@ end
 local function guarded(checkpoints, when, work)
   local has_worked, result = pcall(work)
   if not has_worked then
-    run.stop(("%s: %s; %s"):format(when, result, checkpoints:fall_back()))
+    local has_diverged = tostring(result):find("is not finite", 1, true)
+    run.stop(
+      ("%s: %s; %s"):format(when, result, has_diverged and checkpoints:fall_back() or "the same command resumes")
+    )
   end
   return result
 end
@@ -107,7 +110,7 @@ end
 ---@param number integer
 ---@return table row
 local function take_step(training, checkpoints, number)
-  local trainer, flags, step, start = training.trainer, training.flags, training.plan[number], system.now()
+  local trainer, step, start = training.trainer, training.plan[number], system.now()
   local data, tokens = batch(training, step)
   local row = guarded(checkpoints, "step " .. number, function()
     local loss = trainer:forward_backward(data).loss
@@ -117,49 +120,55 @@ local function take_step(training, checkpoints, number)
   row.epoch, row.global_step, row.learning_rate = step.epoch, number, step.optimizer.learning_rate
   row.num_tokens, row.seconds, row.timestamp = tokens, system.now() - start, os.date("!%Y-%m-%dT%H:%M:%SZ")
   row.citation_invalid_rate, row.samples = json.null, 0
-  if flags.sample_every > 0 and (number % flags.sample_every == 0 or number == #training.plan) then
-    guarded(checkpoints, "samples after step " .. number, function()
-      row.citation_invalid_rate, row.samples = samples.invalid_rate(trainer, training.rows, flags.samples)
-    end)
-  end
   return row
 end
 
----Takes the steps that are left, and gives the rows of all.
+---Samples only show progress, so training goes on without them.
+---@param training claims.Training
+---@param row table
+local function add_samples(training, row)
+  local has_worked, rate, count = pcall(samples.invalid_rate, training.trainer, training.rows, training.flags.samples)
+  if has_worked then
+    row.citation_invalid_rate, row.samples = rate, count
+  else
+    run.warn(("no samples after step %d: %s"):format(row.global_step, rate))
+  end
+end
+
+---Takes the steps that are left, and adds their rows to those of the checkpoints.
 ---@param training claims.Training
 ---@param checkpoints claims.Checkpoints
 ---@param tokens integer[] Of each step.
 ---@param output string A file for the rows.
----@return table[]
 function loop.run(training, checkpoints, tokens, output)
-  local trainer, plan = training.trainer, training.plan
-  local rows = checkpoints:restore(trainer)
+  local trainer, plan, flags, rows = training.trainer, training.plan, training.flags, checkpoints.rows
+  checkpoints:restore(trainer)
   jsonl.write(output, rows)
   run.record({ output = output, steps = #plan, resumed_after = #rows })
-  if #rows > 0 then
-    run.log(("steps 1 to %d of %d are taken from %s"):format(#rows, #plan, checkpoints.newest.path))
-  end
   local start, done, left = system.now(), 0, 0
   for number = #rows + 1, #plan do
     left = left + tokens[number]
   end
   -- Tinker keeps each checkpoint, and bills for its storage.
-  local checkpoint_every = training.flags.checkpoint_every or trainer.provider == "local" and 1 or 20
+  local checkpoint_every = flags.checkpoint_every or trainer.provider == "local" and 1 or 20
   for number = #rows + 1, #plan do
     rows[number] = take_step(training, checkpoints, number)
-    checkpoints:note(rows[number])
     if number % checkpoint_every == 0 or number == #plan then
-      checkpoints:save(trainer, number)
+      checkpoints:save(trainer)
+    end
+    if flags.sample_every > 0 and (number % flags.sample_every == 0 or number == #plan) then
+      add_samples(training, rows[number])
     end
     jsonl.append(output, rows[number])
     done, left = done + tokens[number], left - tokens[number]
     run.log(progress(rows[number], #plan, (system.now() - start) / done * left))
   end
-  guarded(checkpoints, "after the last step", function()
-    trainer:forward({ batch(training, plan[#plan])[1] })
+  if not checkpoints:is_confirmed() then
+    guarded(checkpoints, "after the last step", function()
+      return trainer:forward({ batch(training, plan[#plan])[1] })
+    end)
     checkpoints:confirm()
-  end)
-  return rows
+  end
 end
 
 return loop

@@ -39,7 +39,8 @@ function schedule.plan(rows, flags)
   for number, step in ipairs(steps) do
     local share = number <= warmup and number / (warmup + 1)
       or schedule.decays[flags.schedule]((number - warmup - 1) / (#steps - warmup))
-    step.optimizer = { learning_rate = flags.learning_rate * share, clip = flags.clip, weight_decay = flags.weight_decay }
+    step.optimizer =
+      { learning_rate = flags.learning_rate * share, clip = flags.clip, weight_decay = flags.weight_decay }
   end
   return steps
 end

@@ -7,6 +7,9 @@ local weights = {
   hypothesis = 5,
   evidence = 2,
   relation = 1,
+  ---The first token of the first RELATION line, which ends the evidence. Its rival there is the start of another CLAIM.
+  ---If it weighed less than that, a greedy model would learn never to choose it.
+  evidence_end = 5,
   ---Lines that are no part of the SNO, such as reasoning before it.
   other = 1,
   end_token = 1,
@@ -23,7 +26,7 @@ local ALPHABETS = { "0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNO
 ---@field last integer
 
 ---@param completion string
----@return number[] by_byte, claims.Citation[] citations
+---@return number[] by_byte, claims.Citation[] citations, integer? relations_start
 local function read(completion)
   local sno, of_line, cited = validate.sno(completion), {}, {}
   for _, claim in ipairs(sno.claims) do
@@ -33,9 +36,10 @@ local function read(completion)
   for _, relation in ipairs(sno.relations) do
     of_line[relation.line] = weights.relation
   end
-  local by_byte, citations, number = {}, {}, 0
+  local by_byte, citations, number, relations_start = {}, {}, 0, nil
   for line in completion:gmatch("[^\n]*\n?") do
     number = number + 1
+    relations_start = number == (sno.relations[1] or {}).line and #by_byte + 1 or relations_start
     local _, keyword_end = line:lower():find("%(.-doc%a*")
     local first = cited[number] and line:find(cited[number], (keyword_end or 0) + 1, true)
     if first then
@@ -46,7 +50,7 @@ local function read(completion)
       table.insert(by_byte, of_line[number] or weights.other)
     end
   end
-  return by_byte, citations
+  return by_byte, citations, relations_start
 end
 
 ---@param character string
@@ -101,7 +105,8 @@ end
 ---@param epoch integer
 ---@return warrant.Datum[]
 function weights.data(trainer, row, citation_weight, epoch)
-  local example, by_byte, citations = trainer:encode(row.prompt, row.completion), read(row.completion)
+  local example = trainer:encode(row.prompt, row.completion)
+  local by_byte, citations, relations_start = read(row.completion)
   for _, citation in ipairs(citations) do
     for byte = citation.first, citation.last do
       by_byte[byte] = by_byte[byte] + citation_weight
@@ -115,8 +120,9 @@ function weights.data(trainer, row, citation_weight, epoch)
       own[position] = weights.end_token
     else
       -- By its last byte, since a token begins with the space before its word.
+      local ends_evidence = relations_start and read_bytes < relations_start and read_bytes + #piece >= relations_start
       read_bytes = read_bytes + #piece
-      own[position] = by_byte[math.max(read_bytes, 1)]
+      own[position] = ends_evidence and weights.evidence_end or by_byte[math.max(read_bytes, 1)]
     end
   end
   local data = { { tokens = example.tokens, weights = own } }

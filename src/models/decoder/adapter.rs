@@ -160,10 +160,10 @@ impl LowRank {
     pub fn backward(&self, input: &Tensor, gradient: &Tensor, sink: &mut Sink) -> Result<Tensor> {
         let input = input.to_dtype(DType::F32)?;
         let (low, of_low) = (self.down.forward(&input)?, self.up.backward(gradient, None)?);
-        let (of_down, of_up) = rayon::join(
-            || outer_product(&of_low, &input, self.kernels),
-            || outer_product(&low, gradient, self.kernels),
-        );
+        let of_down = || outer_product(&of_low, &input, self.kernels);
+        let of_up = || outer_product(&low, gradient, self.kernels);
+        // A GPU is driven by one thread at a time.
+        let (of_down, of_up) = if self.kernels.is_some() { rayon::join(of_down, of_up) } else { (of_down(), of_up()) };
         let (of_down, of_up) = (of_down?, of_up?);
         for Pair { names: [a, b], ranks, outputs } in &self.pairs {
             let own = |all: &Tensor| all.narrow(0, ranks.start, ranks.len());

@@ -53,8 +53,10 @@ impl Vocabulary {
         words.resize(size.unwrap_or(words.len()), Vec::new());
 
         let own_end = wording.template.end_token().and_then(|token| tokenizer.token_to_id(token));
-        let end_ids: Vec<u32> =
-            own_end.iter().chain(&wording.end_ids).copied().filter(|id| (*id as usize) < words.len()).collect();
+        let mut end_ids: Vec<u32> = Vec::new();
+        for id in own_end.iter().chain(&wording.end_ids) {
+            end_ids.extend(Some(id).filter(|id| (**id as usize) < words.len() && !end_ids.contains(id)));
+        }
         if end_ids.is_empty() {
             return Err(Error::setup("its files name no end token"));
         }

@@ -129,6 +129,52 @@ proptest! {
     }
 
     #[test]
+    fn linear_backward(rows in 1..40usize, inputs in 1..140usize, outputs in prop_oneof![1..140usize, 1020..2200usize], is_half: bool, seed: u64) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let weight = random(rng, &[outputs, inputs], (outputs as f32).sqrt().recip()).to_dtype(if is_half { DType::BF16 } else { DType::F32 })?;
+        let (gradient, onto, bias) = (random(rng, &[rows, outputs], 2.0), random(rng, &[rows, inputs], 1.0), random(rng, &[outputs], 1.0));
+        let load = |kernels| Linear::load_joined(inputs, &[(weights(&weight, &bias, kernels, false), outputs)]);
+        assert_all_forms_agree(|kernels| load(kernels)?.backward(&gradient, Some(&onto)));
+        assert_all_forms_agree(|kernels| outer_product(&onto, &gradient, kernels));
+    }
+
+    #[test]
+    fn quantized_linear(rows in 1..9usize, blocks in prop::sample::select(&[1, 3, 8, 64][..]), outputs in 1..600usize, seed: u64) {
+        let (rng, inputs) = (&mut ChaCha8Rng::seed_from_u64(seed), 32 * blocks);
+        let (weight, bias) = (random(rng, &[outputs, inputs], 0.1), Tensor::zeros(outputs, DType::F32, &Device::Cpu)?);
+        let (states, gradient) = (random(rng, &[rows, inputs], 1.0), random(rng, &[rows, outputs], 1.0));
+        for kernels in [None, Kernels::chosen()?] {
+            let mut stored = weights(&weight, &bias, kernels, false);
+            stored.form.is_quantized = true;
+            let linear = Linear::load_joined(inputs, &[(stored, outputs)])?;
+            let rounded = linear.backward(&Tensor::eye(outputs, DType::F32, &Device::Cpu)?, None)?;
+            prop_assert!((0.01..0.12).contains(&relative_error(&rounded, &weight)));
+            assert_close("forward", &linear.forward(&states)?, &states.matmul(&rounded.t()?)?);
+            assert_close("backward", &linear.backward(&gradient, Some(&states))?, &(gradient.matmul(&rounded)? + &states)?);
+        }
+    }
+
+    #[test]
+    fn rms_norm_and_gate_backward(rows in 1..40usize, heads in 1..4usize, half in 1..40usize, seed: u64) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (scale, of_gated) = (random(rng, &[2 * half], 2.0), random(rng, &[rows, heads * half], 1.0));
+        let [states, gradient, onto] = [9.0, 1.0, 1.0].map(|size| random(rng, &[rows, heads * 2 * half], size));
+        assert_all_forms_agree(|kernels| RmsNorm::load(2 * half, 1e-6, &weights(&scale, &scale, kernels, false))?.backward(&states, &gradient, Some(&onto)));
+        assert_all_forms_agree(|kernels| gate_backward(&states, &of_gated, kernels));
+    }
+
+    #[test]
+    fn causal_attention_backward(tokens in 1..150usize, queries: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..4usize, 1..70usize), seed: u64) {
+        let (rng, queries, heads) = (&mut ChaCha8Rng::seed_from_u64(seed), 1 + queries.index(tokens), key_heads * group);
+        let [query, gradient] = [(); 2].map(|()| random(rng, &[queries, heads * size], 1.0));
+        let [key, value] = [(); 2].map(|()| random(rng, &[tokens, key_heads * size], 2.0));
+        assert_all_forms_agree(|kernels| {
+            let all = CausalAttention { heads, key_heads, size, kernels }.backward([&query, &key, &value], &gradient)?;
+            Tensor::cat(&all.map(|part| part.flatten_all().unwrap()), 0)
+        });
+    }
+
+    #[test]
     fn norm(rows in 1..9usize, size in 5..100usize, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let (scale, shift, states) = (random(rng, &[size], 2.0), random(rng, &[size], 2.0), random(rng, &[rows, size], 9.0));

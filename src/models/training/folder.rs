@@ -46,6 +46,12 @@ impl Lora {
     }
 
     pub fn save(&self, folder: &Path, with_optimizer: bool) -> Result<()> {
+        if folder.as_os_str().is_empty() || folder.join("config.json").exists() {
+            return Err(Error::setup(format!(
+                "an adapter needs a folder of its own, which '{}' is not",
+                folder.display()
+            )));
+        }
         let weights = self.weights_file()?;
         if with_optimizer {
             workspace::write_whole(folder.join(OPTIMIZER), &self.optimizer_file(&weights)?[..])?;

@@ -136,7 +136,7 @@ impl Service {
             let said = if answer.is_protobuf() { Value::Null } else { answer.json() };
             match answer.status {
                 410 => return Ok(Fate::Expired),
-                400 if refusals == MOST_REFUSED_POLLS => return Ok(Fate::Failed(answer.setback().error)),
+                400 if refusals == MOST_REFUSED_POLLS => return Err(answer.setback().error),
                 400 => refusals += 1,
                 _ if answer.status == 408 || said["type"] == "try_again" || said["status"] == "complete_metadata" => {}
                 _ if let Some(why) = said["error"].as_str() => return Ok(Fate::Failed(Error::item(why))),

@@ -86,7 +86,8 @@ impl Trainer {
         let (name, tokenizer) =
             (info["model_data"]["model_name"].as_str(), info["model_data"]["tokenizer_id"].as_str());
         let origin = body["path"].as_str().map(String::from);
-        if let Some(other) = name.filter(|name| origin.is_some() && !self.base.starts_with(name)) {
+        let is_other = |name: &&str| name.split(':').next() != self.base.split(':').next();
+        if let Some(other) = name.filter(|_| origin.is_some()).filter(is_other) {
             return Err(Error::setup(format!("that checkpoint is of {other}")));
         }
         let vocabulary = self.service.vocabulary(&self.base, tokenizer).await?;

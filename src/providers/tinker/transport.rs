@@ -95,7 +95,7 @@ impl Transport {
     pub async fn flags(&self) -> Result<&Value> {
         let ask = async || {
             let (body, key) = (Body::Json(json!({ "sdk_version": sdk_version() })), Key::find().await?);
-            let flags = self.send_with(&Request::new("client/config", &body), &key).await?.json();
+            let flags = self.send_with_key(&Request::new("client/config", &body), &key).await?.json();
             *self.pass.lock().await = (flags["pjwt_auth_enabled"] != true).then_some(key);
             Ok(flags)
         };
@@ -103,16 +103,17 @@ impl Transport {
     }
 
     /// Another than the `refused` one, if there can be another.
-    async fn pass(&self, refused: Option<&Key>) -> Result<Key> {
+    async fn pass(&self, refused: Option<Key>) -> Result<Key> {
         let (wants_token, mut pass) = (self.flags().await?["pjwt_auth_enabled"] == true, self.pass.lock().await);
-        let is_good = |own: &&Key| !own.is_stale() && refused.is_none_or(|refused| refused.secret != own.secret);
+        let is_good =
+            |own: &&Key| !own.is_stale() && refused.as_ref().is_none_or(|refused| refused.secret != own.secret);
         if let Some(own) = pass.as_ref().filter(is_good) {
             return Ok(own.clone());
         }
         let mut key = Key::find().await?;
         if wants_token {
             key.secret =
-                self.send_with(&Request::new("auth/token", &Body::Json(json!({}))), &key).await?.text("jwt")?;
+                self.send_with_key(&Request::new("auth/token", &Body::Json(json!({}))), &key).await?.text("jwt")?;
         }
         Ok(pass.insert(key).clone())
     }
@@ -122,18 +123,31 @@ impl Transport {
     }
 
     pub async fn send(&self, request: &Request<'_>) -> Result<Answer> {
-        let (key, expected) = (self.pass(None).await?, [request.expected, &[401]].concat());
-        match self.send_with(&Request { expected: &expected, ..*request }, &key).await? {
-            Answer { status: 401, .. } => self.send_with(request, &self.pass(Some(&key)).await?).await,
-            answer => Ok(answer),
-        }
+        self.send_with(request, |refused| self.pass(refused)).await
     }
 
-    async fn send_with(&self, request: &Request<'_>, key: &Key) -> Result<Answer> {
+    async fn send_with_key(&self, request: &Request<'_>, key: &Key) -> Result<Answer> {
+        self.send_with(request, |_| std::future::ready(Ok(key.clone()))).await
+    }
+
+    /// `pass` is asked for each attempt, since a wait can outlast a token. It is told of one that was just refused.
+    async fn send_with<F: Future<Output = Result<Key>>>(
+        &self,
+        request: &Request<'_>,
+        pass: impl Fn(Option<Key>) -> F,
+    ) -> Result<Answer> {
         let (start, idempotency_key) = (Instant::now(), hex::encode(rand::random::<[u8; 16]>()));
         for retried in 0.. {
+            let mut key = pass(None).await?;
+            let mut outcome = self.attempt(request, &key, &idempotency_key).await?;
+            if matches!(outcome, Ok(Answer { status: 401, .. })) {
+                let renewed = pass(Some(key.clone())).await?;
+                if renewed.secret != key.secret {
+                    (outcome, key) = (self.attempt(request, &renewed, &idempotency_key).await?, renewed);
+                }
+            }
             let backoff = Duration::from_secs(1 << retried.min(5)).min(LONGEST_PAUSE);
-            let (error, pause, patience) = match self.attempt(request, key, &idempotency_key).await? {
+            let (error, pause, patience) = match outcome {
                 Ok(answer) if answer.status / 100 == 2 || request.expected.contains(&answer.status) => {
                     return Ok(answer);
                 }
@@ -192,12 +206,12 @@ impl Transport {
             if let Some(note) = headers.get("x-deprecation-note").and_then(|note| note.to_str().ok()) {
                 self.tell_of_deprecation.call_once(|| terminal::warn(&format!("Tinker: {note}")));
             }
-            let mut bytes = net::read_body(response).await?;
+            let mut answer = Answer { status, headers, bytes: net::read_body(response).await? };
             // Servers quote a key that they refuse, and errors are stored.
-            if status >= 300 {
-                bytes = String::from_utf8_lossy(&bytes).replace(&key.secret, "[key]").into();
+            if status >= 300 || !answer.is_protobuf() && !answer.json()["error"].is_null() {
+                answer.bytes = String::from_utf8_lossy(&answer.bytes).replace(&key.secret, "[key]").into();
             }
-            Ok(Answer { status, headers, bytes })
+            Ok(answer)
         };
         Ok(answer.await)
     }
