@@ -4,7 +4,7 @@
 return {
   flags = { data = "data/scifact/training_train.jsonl" },
   commands = {
-    ["claims train"] = { epochs = 3 },
+    ["claims train"] = { epochs = 2 },
     ["claims eval"] = { claims = "data/scifact/claims_dev.jsonl", corpus = "data/scifact/corpus.jsonl", limit = 50 },
   },
 }

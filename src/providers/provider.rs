@@ -13,8 +13,8 @@ use super::{Budget, Options, Price, Providers, Spec, Vendor};
 use crate::chat::{Call, Piece, Reply, Request, Usage};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
-use crate::models::Preference;
-use crate::models::generation::{Export, Generator};
+use crate::models::generation::{self, Export, Generator};
+use crate::models::{Models, Preference};
 use crate::store::cache;
 use crate::store::in_flight::Served;
 use crate::{difference, terminal};
@@ -52,10 +52,7 @@ impl Provider {
     /// Needs no key and no network.
     pub fn open(shared: Arc<Providers>, spec: Spec, options: Options) -> Result<Self> {
         let backend = if spec.vendor == Vendor::Local {
-            let preference = Preference { precision: options.precision, device: options.device };
-            let base = shared.models.generator(&spec.model, preference, options.template, options.quantize);
-            base.map(|base| options.adapter.map_or(base.clone(), |name| base.with_adapter(name).into()))
-                .map(Backend::Local)
+            open_local(&shared.models, &spec.model, options).map(Backend::Local)
         } else if options.adapter.is_some() {
             Err(Error::setup("only a local model takes an adapter; a server offers its own as models"))
         } else if options.quantize {
@@ -217,4 +214,16 @@ impl Provider {
         let how = nearest.map_or("nothing like it has been recorded".into(), |(_, how)| how);
         Ok(Error::fatal(format!("--offline has no reply to a request to {}: {how}", self.spec)))
     }
+}
+
+/// An adapter's folder stands for its base with it, so any command that takes a model takes an adapter.
+fn open_local(models: &Models, name: &str, options: Options) -> Result<Arc<Generator>> {
+    let (base, adapter) = match (generation::base_of_adapter(name)?, options.adapter) {
+        (Some(_), Some(_)) => return Err(Error::setup("it is an adapter itself, and cannot take another")),
+        (Some(base), None) => (base, Some(name.into())),
+        (None, adapter) => (name.into(), adapter),
+    };
+    let preference = Preference { precision: options.precision, device: options.device };
+    let base = models.generator(&base, preference, options.template, options.quantize)?;
+    Ok(adapter.map_or(base.clone(), |name| base.with_adapter(name).into()))
 }

@@ -34,6 +34,9 @@ impl Trainer {
             Options { precision, device, quantize, template: settings.template.clone(), ..Options::default() };
         let (base, terms) = (Provider::open(shared.clone(), spec.clone(), options)?, &shared.terms);
         let place = match &base.backend {
+            Backend::Local(_) if base.adapter().is_some() => {
+                Err(Error::setup("this is an adapter; training starts from its base, and then loads it"))
+            }
             Backend::Local(generator) => Ok(Place::Local(training::Trainer::new(generator.clone(), settings))),
             Backend::Tinker(_) if terms.is_offline => Err(Error::setup("it cannot train under --offline")),
             Backend::Tinker(_) if terms.caps.cost.is_some() || terms.caps.tokens.is_some() => {

@@ -37,6 +37,8 @@ test.case("it learns a reply, samples it, and its saved adapter is the same mode
   local after = trainer:sample(request)
   test.equal({ after.text, before == after.text }, { "Mauve.", false })
   test.equal(llm.open(SPEC, { adapter = trainer:save("mauve") }):chat(request).key, after.key)
+  test.equal(llm.open("local:mauve"):chat(request).key, after.key)
+  test.raises("this is an adapter", train.open, "local:mauve")
 end)
 
 test.case("a weight below zero makes a reply less likely", function()

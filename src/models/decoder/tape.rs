@@ -7,6 +7,7 @@ use super::{Adapter, Config, Decoder};
 use crate::models::layers::{Linear, Past, Rotation, Stretch, gate, gate_backward};
 
 /// What a layer computed. The last three have only the rows of the tokens with queries.
+#[derive(Clone)]
 struct Trace {
     /// Queries and keys before their norms, if they have any.
     unnormed: Option<[Tensor; 2]>,
@@ -62,15 +63,15 @@ impl<'a> Tape<'a> {
         self.decoder.norm.forward(&self.last)
     }
 
-    /// From the gradient of those.
-    pub fn backward(mut self, gradient: &Tensor, sink: &mut Sink) -> Result<()> {
+    /// From the gradient of those. The traces are all freed at the end: memory that lay free meanwhile would go back to
+    /// the system, and be cleared again for the next sequence.
+    pub fn backward(self, gradient: &Tensor, sink: &mut Sink) -> Result<()> {
         let reversed = self.rotation.reversed()?;
         let mut gradient = self.decoder.norm.backward(&self.last, gradient, None)?;
-        while let Some((input, trace)) = self.layers.pop() {
+        for (index, (input, trace)) in self.layers.iter().enumerate().rev() {
             (self.go_on)()?;
-            let index = self.layers.len();
-            let trace = trace.map_or_else(|| self.trace(index, &input), Ok)?;
-            gradient = self.through_layer(index, &input, trace, &reversed, &gradient, sink)?;
+            let trace = trace.clone().map_or_else(|| self.trace(index, input), Ok)?;
+            gradient = self.through_layer(index, input, trace, &reversed, &gradient, sink)?;
         }
         Ok(())
     }

@@ -25,6 +25,7 @@ pub use self::forcing::Export;
 use self::network::LazyNetwork;
 pub use self::network::Network;
 use self::peft::Peft;
+pub use self::peft::base_of_adapter;
 pub(super) use self::sampling::log_total;
 pub use self::vocabulary::{Example, Vocabulary};
 use self::worker::{Job, Kind};

@@ -1,7 +1,7 @@
 //! A LoRA adapter's files, as PEFT writes them.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use candle_core::{Device, Tensor};
@@ -16,6 +16,7 @@ use crate::models::threads::first_line;
 use crate::store::cache::Cache;
 
 pub const CONFIG: &str = "adapter_config.json";
+pub const BASE: &str = "base_model_name_or_path";
 pub const WEIGHTS: &str = "adapter_model.safetensors";
 
 /// Each changes the arithmetic without leaving a tensor of its own.
@@ -84,6 +85,17 @@ impl Peft {
         };
         self.loaded.get_or_init(|| load().map(Arc::new).map_err(|error| blame(&self.name, error))).clone()
     }
+}
+
+/// `None` unless the folder holds an adapter and no model.
+pub fn base_of_adapter(folder: &str) -> Result<Option<String>> {
+    let path = Path::new(folder).join(CONFIG);
+    if !path.exists() || path.with_file_name("config.json").exists() {
+        return Ok(None);
+    }
+    let config: Value = serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).unwrap_or_default();
+    let base = config[BASE].as_str().ok_or_else(|| Error::setup(format!("its {CONFIG} names no base model")))?;
+    Ok(Some(base.into()))
 }
 
 fn blame(name: &str, error: Error) -> Error {

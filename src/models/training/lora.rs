@@ -11,6 +11,7 @@ use super::terms::{Settings, Step, not_finite};
 use crate::digest;
 use crate::error::Result;
 use crate::models::decoder::{Config, Matrix};
+use crate::models::generation::peft::BASE;
 use crate::models::layers::{on_cpu, with_values};
 
 /// As PyTorch adds to the norm before it clips.
@@ -35,11 +36,17 @@ impl Parameter {
 pub struct Gradients(pub BTreeMap<String, Vec<f32>>);
 
 impl Gradients {
-    pub fn add(&mut self, name: &str, gradient: &Tensor, factor: f64) -> candle_core::Result<()> {
-        let sums = self.0.entry(name.into()).or_insert_with(|| vec![0.0; gradient.elem_count()]);
-        with_values(&on_cpu(&gradient.contiguous()?)?, |gradient| {
-            sums.iter_mut().zip(gradient).for_each(|(sum, part)| *sum += part * factor as f32);
-        })
+    pub fn set(&mut self, name: &str, gradient: &Tensor, factor: f64) -> candle_core::Result<()> {
+        let scaled = |gradient: &[f32]| gradient.iter().map(|part| part * factor as f32).collect();
+        self.0.insert(name.into(), with_values(&on_cpu(&gradient.contiguous()?)?, scaled)?);
+        Ok(())
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (name, parts) in &other.0 {
+            let sums = self.0.entry(name.clone()).or_insert_with(|| vec![0.0; parts.len()]);
+            sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+        }
     }
 
     pub fn norm(&self) -> Result<f64> {
@@ -78,7 +85,7 @@ impl Lora {
         let Value::Object(config) = json!({
             "peft_type": "LORA",
             "task_type": "CAUSAL_LM",
-            "base_model_name_or_path": base,
+            BASE: base,
             "r": rank,
             "lora_alpha": lora_alpha,
             "lora_dropout": 0.0,

@@ -16,7 +16,7 @@ use self::pass::Pass;
 use self::terms::{Datum, Outcome, Settings, Step};
 use super::Precision;
 use super::decoder::Adapter;
-use super::generation::peft::Peft;
+use super::generation::peft::{self, Peft};
 use super::generation::{Generator, Network};
 use super::threads::first_line;
 use crate::digest;
@@ -109,7 +109,7 @@ impl Trainer {
         self.with_state(move |state, network, _| {
             let packed = Some(peft.load(&network.description.config, &network.decoder)?);
             let mut lora = Lora::read(&peft)?;
-            lora.config.insert("base_model_name_or_path".into(), base.into());
+            lora.config.insert(peft::BASE.into(), base.into());
             if with_optimizer {
                 lora.read_optimizer(name.as_ref(), &peft)?;
             }

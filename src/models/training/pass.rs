@@ -1,4 +1,4 @@
-//! Data through the model, one sequence at a time: their log-probabilities, and the gradients of their loss.
+//! Data through the model: their log-probabilities, and the gradients of their loss.
 
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
@@ -9,7 +9,7 @@ use crate::models::decoder::{Adapter, Tape};
 use crate::models::generation::{Network, log_total};
 use crate::models::layers::{on_cpu, with_values};
 
-/// For the traces of one sequence. Layers past that are computed twice.
+/// For the traces of the sequences under way. If one alone needs more, its layers past that are computed twice.
 const TRACE_BYTES: usize = 1 << 30;
 /// Logits are a vocabulary wide, so only so many rows are held at a time.
 const LOGIT_ROWS: usize = 192;
@@ -26,49 +26,76 @@ pub struct Pass<'a> {
 
 /// A token with a weight: its position, and its datum.
 type Target = (usize, usize);
+/// What is read, and its targets in order.
+type Sequence<'a> = (&'a [u32], Vec<Target>);
 
 impl Pass<'_> {
-    /// Adds to the gradients, if there are any.
+    /// Adds to the gradients, if there are any, in an order that no count of threads can change.
     pub fn run(&self, mut gradients: Option<&mut Gradients>) -> Result<Logprobs> {
         let mut logprobs: Logprobs = self.data.iter().map(|datum| vec![None; datum.tokens.len()]).collect();
-        for (ids, targets) in sequences(self.data) {
-            let (first, traced) = (targets[0].0, if gradients.is_some() { self.traced_layers(ids.len()) } else { 0 });
-            let wanted = ids.len() + 1 - first;
-            let tape = Tape::record(&self.network.decoder, self.adapter, ids, [wanted, traced], self.go_on)?;
-            let states = tape.states()?;
-            let mut of_states = vec![0.0; states.elem_count()];
-            let rows: Vec<&[Target]> = targets.chunk_by(|a, b| a.0 == b.0).collect();
-            for rows in rows.chunks(LOGIT_ROWS) {
-                let places: Vec<u32> = rows.iter().map(|row| (row[0].0 - first) as u32).collect();
-                let chosen = states.index_select(&Tensor::new(&places[..], states.device())?, 0)?;
-                let of_logits = self.score(&self.network.head.forward(&chosen)?, rows, &mut logprobs)?;
-                if gradients.is_some() {
-                    let of_chosen = self.network.head.backward(&of_logits.to_device(states.device())?, None)?;
-                    for (place, row) in places.iter().zip(on_cpu(&of_chosen)?.to_vec2::<f32>()?) {
-                        of_states[*place as usize * row.len()..][..row.len()].copy_from_slice(&row);
-                    }
+        let (all, learns) = (sequences(self.data), gradients.is_some());
+        let mut left = &all[..];
+        while let Some(together) = left.split_off(..self.count_together(left)).filter(|own| !own.is_empty()) {
+            let done = together.par_iter().map(|sequence| self.read(sequence, learns)).collect::<Result<Vec<_>>>()?;
+            for ((_, targets), (scores, own)) in together.iter().zip(done) {
+                for ((position, datum), logprob) in targets.iter().zip(scores) {
+                    logprobs[*datum][*position] = Some(logprob);
                 }
-            }
-            if let Some(gradients) = gradients.as_deref_mut() {
-                let of_states = Tensor::from_vec(of_states, states.shape(), states.device())?;
-                tape.backward(&of_states, &mut |name, gradient, factor| gradients.add(name, gradient, factor))?;
+                gradients.as_deref_mut().into_iter().for_each(|all| all.add(&own));
             }
         }
         Ok(logprobs)
     }
 
-    fn traced_layers(&self, tokens: usize) -> usize {
-        let config = &self.network.description.config;
-        let layer_bytes = tokens * Tape::trace_size(config) * self.network.decoder.form.float_type.size_in_bytes();
-        match self.checkpointing {
+    /// Threads that have a sequence each need not wait for one another after every operation.
+    fn count_together(&self, sequences: &[Sequence]) -> usize {
+        let is_allowed = self.network.decoder.form.kernels.is_some() && self.checkpointing != Some(true);
+        let mut bytes = 0;
+        let fits = |(ids, _): &&Sequence| {
+            bytes += self.layer_bytes(ids.len()) * self.network.description.config.num_hidden_layers;
+            is_allowed && bytes <= TRACE_BYTES
+        };
+        sequences.iter().take(rayon::current_num_threads()).take_while(fits).count().max(1)
+    }
+
+    fn layer_bytes(&self, tokens: usize) -> usize {
+        let Network { description, decoder, .. } = self.network;
+        tokens * Tape::trace_size(&description.config) * decoder.form.float_type.size_in_bytes()
+    }
+
+    /// The log-probabilities of its targets, and its gradients.
+    fn read(&self, (ids, targets): &Sequence, learns: bool) -> Result<(Vec<f64>, Gradients)> {
+        let traced = match self.checkpointing {
+            _ if !learns => 0,
             Some(true) => 0,
-            Some(false) => config.num_hidden_layers,
-            None => TRACE_BYTES / layer_bytes,
+            Some(false) => self.network.description.config.num_hidden_layers,
+            None => TRACE_BYTES / self.layer_bytes(ids.len()),
+        };
+        let (first, mut logprobs, mut gradients) = (targets[0].0, Vec::new(), Gradients::default());
+        let tape = Tape::record(&self.network.decoder, self.adapter, ids, [ids.len() + 1 - first, traced], self.go_on)?;
+        let states = tape.states()?;
+        let mut of_states = vec![0.0; states.elem_count()];
+        let rows: Vec<&[Target]> = targets.chunk_by(|a, b| a.0 == b.0).collect();
+        for rows in rows.chunks(LOGIT_ROWS) {
+            let places: Vec<u32> = rows.iter().map(|row| (row[0].0 - first) as u32).collect();
+            let chosen = states.index_select(&Tensor::new(&places[..], states.device())?, 0)?;
+            let of_logits = self.score(&self.network.head.forward(&chosen)?, rows, &mut logprobs)?;
+            if learns {
+                let of_chosen = self.network.head.backward(&of_logits.to_device(states.device())?, None)?;
+                for (place, row) in places.iter().zip(on_cpu(&of_chosen)?.to_vec2::<f32>()?) {
+                    of_states[*place as usize * row.len()..][..row.len()].copy_from_slice(&row);
+                }
+            }
         }
+        if learns {
+            let of_states = Tensor::from_vec(of_states, states.shape(), states.device())?;
+            tape.backward(&of_states, &mut |name, gradient, factor| gradients.set(name, gradient, factor))?;
+        }
+        Ok((logprobs, gradients))
     }
 
     /// Notes the targets' log-probabilities, and gives the gradient of the logits.
-    fn score(&self, logits: &Tensor, rows: &[&[Target]], logprobs: &mut Logprobs) -> Result<Tensor> {
+    fn score(&self, logits: &Tensor, rows: &[&[Target]], logprobs: &mut Vec<f64>) -> Result<Tensor> {
         let mut all = with_values(&on_cpu(logits)?, <[f32]>::to_vec)?;
         let score_row = |(row, targets): (&mut [f32], &&[Target])| {
             let (total, token) =
@@ -85,20 +112,17 @@ impl Pass<'_> {
             own
         };
         let scores: Vec<_> = all.par_chunks_mut(logits.dim(1)?).zip(rows).map(score_row).collect();
-        for ((position, datum), logprob) in rows.iter().copied().flatten().zip(scores.into_iter().flatten()) {
-            logprobs[*datum][*position] = Some(logprob);
-        }
+        logprobs.extend(scores.concat());
         Tensor::from_vec(all, logits.shape(), &Device::Cpu)
     }
 }
 
-/// What has to be read, each with its targets in order. A datum is read up to its last target, and one whose reading
-/// begins another's shares that.
-fn sequences(data: &[Datum]) -> Vec<(&[u32], Vec<Target>)> {
+/// A datum is read up to its last target, and one whose reading begins another's shares that.
+fn sequences(data: &[Datum]) -> Vec<Sequence<'_>> {
     let read = |index: usize| Some((&data[index].tokens[..data[index].weighted().next_back()?], index));
     let mut readings: Vec<(&[u32], usize)> = (0..data.len()).filter_map(read).collect();
     readings.sort();
-    let mut all: Vec<(&[u32], Vec<Target>)> = Vec::new();
+    let mut all: Vec<Sequence> = Vec::new();
     for (ids, index) in readings.into_iter().rev() {
         let targets = data[index].weighted().map(|position| (position, index));
         match all.last_mut() {
