@@ -45,7 +45,7 @@ function train.tinker_models() end
 ---@class warrant.Step
 ---@field learning_rate number
 ---@field beta1? number Default 0.9.
----@field beta2? number Default 0.999.
+---@field beta2? number Default 0.999, and on Tinker 0.95.
 ---@field eps? number Default 1e-8.
 ---@field weight_decay? number Default 0.
 ---@field clip? number The greatest norm of all gradients together. Default 0, which is none.

@@ -16,6 +16,7 @@ use crate::models::layers::{on_cpu, with_values};
 
 /// As PyTorch adds to the norm before it clips.
 const CLIP_EPSILON: f64 = 1e-6;
+const BETA2: f64 = 0.999;
 
 #[derive(Clone)]
 pub struct Parameter {
@@ -104,6 +105,7 @@ impl Lora {
 
     /// Gives the norm of the gradients before clipping. After an error nothing has changed.
     pub fn step(&mut self, Step { learning_rate, beta1, beta2, eps, weight_decay, clip }: Step) -> Result<f64> {
+        let beta2 = beta2.unwrap_or(BETA2);
         let (norm, mut next) = (self.gradients.norm()?, self.parameters.clone());
         let clipped = if clip > 0.0 { (clip / (norm + CLIP_EPSILON)).min(1.0) } else { 1.0 };
         let [first_share, second_share] = [beta1, beta2].map(|beta| 1.0 - beta.powf(f64::from(self.steps + 1)));

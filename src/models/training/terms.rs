@@ -143,7 +143,8 @@ pub fn not_finite(what: &str) -> Error {
 pub struct Step {
     pub learning_rate: f64,
     pub beta1: f64,
-    pub beta2: f64,
+    /// Each backend has its own default.
+    pub beta2: Option<f64>,
     pub eps: f64,
     pub weight_decay: f64,
     /// The greatest norm of all gradients together. 0 is none.
@@ -152,7 +153,7 @@ pub struct Step {
 
 impl Default for Step {
     fn default() -> Self {
-        Self { learning_rate: f64::NAN, beta1: 0.9, beta2: 0.999, eps: 1e-8, weight_decay: 0.0, clip: 0.0 }
+        Self { learning_rate: f64::NAN, beta1: 0.9, beta2: None, eps: 1e-8, weight_decay: 0.0, clip: 0.0 }
     }
 }
 
@@ -162,7 +163,10 @@ impl Step {
         first_fault([
             (self.learning_rate.is_nan(), "'learning_rate' is missing".into()),
             (self.learning_rate < 0.0, "learning_rate: expected 0 or more".into()),
-            (!is_share(self.beta1) || !is_share(self.beta2), "beta1 and beta2 are from 0 to less than 1".into()),
+            (
+                !is_share(self.beta1) || !self.beta2.is_none_or(is_share),
+                "beta1 and beta2 are from 0 to less than 1".into(),
+            ),
             (self.eps <= 0.0, "eps: expected more than 0".into()),
             (self.weight_decay < 0.0 || self.clip < 0.0, "weight_decay and clip are 0 or more".into()),
         ])

@@ -15,6 +15,8 @@ use crate::models::training::terms::{ATTENTION, Datum, FEED_FORWARD, Logprobs, O
 const JSON: &str = "application/json";
 /// The service takes none, and has this one.
 const ALPHA: f64 = 32.0;
+/// The SDK's. With 0.999, SkyRL's server gives no finite loss after one step.
+const BETA2: f64 = 0.95;
 /// The most data and bytes in one request, unless the service says otherwise.
 const CHUNK: [(&str, u64); 2] = [("fwdbwd_max_chunk_len", 1024), ("fwdbwd_max_chunk_bytes_count", 5_000_000)];
 /// The least that the service allows.
@@ -182,7 +184,7 @@ impl Trainer {
         Step { learning_rate, beta1, beta2, eps, weight_decay, clip }: Step,
     ) -> Result<Option<f64>> {
         let adam_params = json!({
-            "learning_rate": learning_rate, "beta1": beta1, "beta2": beta2, "eps": eps, "weight_decay": weight_decay, "grad_clip_norm": clip,
+            "learning_rate": learning_rate, "beta1": beta1, "beta2": beta2.unwrap_or(BETA2), "eps": eps, "weight_decay": weight_decay, "grad_clip_norm": clip,
         });
         let result = self
             .call_with(&mut *self.model().await?, "optim_step", json!({ "adam_params": adam_params }))
