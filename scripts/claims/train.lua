@@ -103,7 +103,8 @@ return {
       alpha = flags.alpha,
       targets = flags.targets,
       quantize = flags.quantize,
-      checkpointing = flags.checkpointing,
+      -- A switch that is not given is false, which would mean never.
+      checkpointing = flags.checkpointing or nil,
     })
     local is_local = trainer.provider == "local"
     if flags.output and is_local then
