@@ -57,6 +57,11 @@ impl Error {
         Self { kind, ..self }
     }
 
+    /// For a failure that every other item would meet too.
+    pub fn for_all_items(self) -> Self {
+        if self.kind == Kind::Item { self.with_kind(Kind::Setup) } else { self }
+    }
+
     /// Puts `place: ` before the message.
     pub fn within(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
@@ -83,6 +88,11 @@ impl Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Fails with the message of the first fault that holds.
+pub fn first_fault<const N: usize>(faults: [(bool, impl Display); N]) -> Result<()> {
+    faults.into_iter().find(|(is_so, _)| *is_so).map_or(Ok(()), |(_, fault)| Err(Error::setup(fault)))
+}
 
 pub trait OnFile<T> {
     /// Words an I/O error as "cannot VERB PATH: cause".

@@ -27,6 +27,13 @@ function adapters.is_on_tinker(path)
   return path:find("^tinker://") ~= nil
 end
 
+---What is on Tinker is taken to be there.
+---@param path string
+---@return boolean
+function adapters.is_present(path)
+  return adapters.is_on_tinker(path) or fs.is_dir(path)
+end
+
 ---@param spec? string
 ---@return string? url
 function adapters.endpoint_of(spec)
@@ -105,7 +112,7 @@ function adapters.writer(adapter, provider)
   if adapter == "latest" then
     note = adapters.require_latest()
     adapter = note.adapter_path
-    if not adapters.is_on_tinker(adapter) and not fs.is_dir(adapter) then
+    if not adapters.is_present(adapter) then
       run.stop(("the newest adapter, %s, is no longer there; name one with --adapter"):format(adapter))
     end
     run.log(("the newest adapter is %s, of %s"):format(adapter, note.timestamp))

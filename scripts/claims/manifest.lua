@@ -1,5 +1,4 @@
 local adapters = require("claims.adapters")
-local fs = require("warrant.fs")
 local run = require("warrant.run")
 local text = require("warrant.text")
 
@@ -16,7 +15,7 @@ return {
     for _, name in ipairs(SHOWN) do
       lines[#lines + 1] = type(note[name]) == "string" and { name, note[name] } or nil
     end
-    local is_gone = not adapters.is_on_tinker(note.adapter_path) and not fs.is_dir(note.adapter_path)
+    local is_gone = not adapters.is_present(note.adapter_path)
     return run.report(text.columns(lines), note, is_gone and note.adapter_path .. " is no longer there" or nil)
   end,
 }

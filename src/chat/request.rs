@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Message, Role, schema};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, first_fault};
 use crate::suggest;
 
 const DEFAULT_MAX_TOKENS: u64 = 4096;
@@ -111,7 +111,7 @@ impl Request {
         self.max_tokens = NonZeroU64::new(self.max_tokens());
         self.sample = self.sample.or(Some(NonZeroU64::MIN));
         self.seed = (!can_be_greedy || self.temperature != Some(0.0)).then_some(seed);
-        self.fault().map_or(Ok(self), |fault| Err(Error::setup(fault)))
+        self.check().map(|()| self)
     }
 
     fn settle_messages(&mut self) -> Result<()> {
@@ -131,17 +131,18 @@ impl Request {
         Ok(())
     }
 
-    fn fault(&self) -> Option<String> {
+    fn check(&self) -> Result<()> {
         let names: Vec<&str> = self.tools.iter().map(|tool| tool.name.as_str()).collect();
         if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
-            return Some(format!("two tools have the name '{name}'"));
+            return Err(Error::setup(format!("two tools have the name '{name}'")));
         }
         if let ToolChoice::Named(name) = self.tool_choice()
             && !names.contains(&name)
         {
-            return Some(suggest::unknown("tool_choice", name, [&["auto", "none", "required"], &names[..]].concat()));
+            let known = [&["auto", "none", "required"], &names[..]].concat();
+            return Err(Error::setup(suggest::unknown("tool_choice", name, known)));
         }
-        let faults = [
+        first_fault([
             (names.is_empty() && self.tool_choice() == ToolChoice::Required, "tool_choice: there are no tools"),
             (self.max_tokens() > u32::MAX.into(), "max_tokens: no model writes so many"),
             (self.temperature.is_some_and(|value| value < 0.0), "temperature: expected 0 or more"),
@@ -153,8 +154,7 @@ impl Request {
                 self.extra.iter().any(|extra| ["model", "messages", "n"].iter().any(|name| extra.get(name).is_some())),
                 "extra: it cannot set model, messages or n; `sample` gives further replies",
             ),
-        ];
-        faults.into_iter().find(|(is_so, _)| *is_so).map(|(_, fault)| fault.into())
+        ])
     }
 
     pub fn max_tokens(&self) -> u64 {

@@ -14,7 +14,7 @@ use super::kernels::Kernels;
 use super::layers::{Form, Weights};
 use super::{Backend, Precision, Spec, hub};
 use crate::digest;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::store::cache::Cache;
 
 /// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
@@ -137,7 +137,7 @@ pub async fn read_once<T: Send + Sync + 'static, F: Future<Output = Result<T>> +
         let fill = async move { shared.get_or_try_init(async || read.await.map(Arc::new)).await.map(drop) };
         // Dropping the set cancels it.
         let outcome = JoinSet::from_iter([fill]).join_all().await.remove(0);
-        outcome.map_err(|error| if error.kind == Kind::Item { error.with_kind(Kind::Setup) } else { error })?;
+        outcome.map_err(Error::for_all_items)?;
     }
     Ok(cell.get().expect("it has been read"))
 }

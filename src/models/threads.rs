@@ -25,6 +25,11 @@ impl Threads {
     }
 }
 
+/// For a failure that no other input would escape.
+pub fn unusable(error: candle_core::Error) -> Error {
+    Error::setup(first_line(&error))
+}
+
 /// candle appends a Rust backtrace to its errors.
 pub fn first_line(error: &candle_core::Error) -> String {
     error.to_string().lines().next().unwrap_or_default().to_owned()

@@ -9,7 +9,7 @@ use super::provider::Backend;
 use super::{Options, Provider, Providers, Spec, tinker};
 use crate::chat::Request;
 use crate::digest;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::models::generation::{Example, Vocabulary};
 use crate::models::training;
 use crate::models::training::terms::{Datum, Outcome, Settings, Step};
@@ -52,7 +52,7 @@ impl Trainer {
 
     /// A failure of the service would be the same for whatever came next.
     fn blame(&self, error: Error) -> Error {
-        if error.kind == Kind::Item { error.with_kind(Kind::Setup) } else { error }.within(&self.base.spec)
+        error.for_all_items().within(&self.base.spec)
     }
 
     async fn with_vocabulary<T>(&self, work: impl FnOnce(&Vocabulary) -> Result<T>) -> Result<T> {

@@ -23,7 +23,7 @@ Checkpoints.__index = Checkpoints
 ---@param checkpoint? claims.Checkpoint
 ---@return claims.Checkpoint?
 local function if_present(checkpoint)
-  return checkpoint and (adapters.is_on_tinker(checkpoint.path) or fs.is_dir(checkpoint.path)) and checkpoint or nil
+  return checkpoint and adapters.is_present(checkpoint.path) and checkpoint or nil
 end
 
 ---Takes the furthest checkpoint of this run, or of one that it begins with, such as one of fewer epochs.

@@ -7,7 +7,7 @@ use candle_core::{DType, Result, Tensor, bail};
 
 use super::Config;
 use crate::models::kernels::Kernels;
-use crate::models::layers::{Form, Linear, Weights, outer_product};
+use crate::models::layers::{Form, Linear, outer_product};
 
 /// A layer's linear operations. Each joins the checkpoint's matrices that read the same input.
 #[derive(Clone, Copy)]
@@ -143,11 +143,8 @@ impl LowRank {
         if pairs.is_empty() {
             return Ok(None);
         }
-        let linear = |weight: Tensor| {
-            let (outputs, inputs) = weight.dims2()?;
-            Linear::load_joined(inputs, &[(Weights::of([("weight".into(), weight)], form.clone()), outputs)])
-        };
-        let (down, up) = (linear(Tensor::cat(&downs, 0)?)?, linear(Tensor::cat(&ups, 1)?.contiguous()?)?);
+        let down = Linear::of(Tensor::cat(&downs, 0)?, form)?;
+        let up = Linear::of(Tensor::cat(&ups, 1)?.contiguous()?, form)?;
         Ok(Some(Self { down, up, scale, pairs, kernels: form.kernels }))
     }
 

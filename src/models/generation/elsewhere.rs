@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::output::Format;
-use super::vocabulary::Vocabulary;
+use super::output;
+use super::vocabulary::{Prompt, Vocabulary};
 use super::wording::Wording;
 use crate::chat::Request;
 use crate::error::{Error, Result};
@@ -11,11 +11,6 @@ use crate::models::files::Files;
 
 /// For a tokenizer that comes with no config. The server has the last word in any case.
 const LONGEST_CONTEXT: u64 = 1 << 20;
-
-pub struct Prompt {
-    pub ids: Vec<u32>,
-    format: Format,
-}
 
 impl Vocabulary {
     /// From a folder or the hub, with no weights, and for any architecture.
@@ -35,11 +30,6 @@ impl Vocabulary {
         })
     }
 
-    pub fn prompt(&self, request: &Request) -> Result<Prompt> {
-        let text = self.render(request, &request.messages, true)?;
-        Ok(Prompt { ids: self.encode(&text, 1)?, format: Format::new(&self.wording.template, request, &text) })
-    }
-
     /// In OpenAI's form. `logprobs` has one for each token, or none.
     pub fn reply(&self, request: &Request, prompt: &Prompt, ids: &[u32], logprobs: &[f32], has_ended: bool) -> Value {
         let bytes: Vec<u8> =
@@ -49,14 +39,8 @@ impl Vocabulary {
         let stop = request.stop.iter().flatten().filter_map(|stop| written.find(stop)).min();
         let has_ended = has_ended || stop.is_some() || ids.iter().any(|id| self.is_end(*id));
         let entry = |(id, logprob): (&u32, &f32)| json!({ "token": self.name(*id), "id": id, "logprob": logprob });
-        json!({
-            "choices": [{
-                "message": prompt.format.message(&written[..stop.unwrap_or(written.len())]),
-                "logprobs": request.logprobs.map(|_| json!({ "content": ids.iter().zip(logprobs).map(entry).collect::<Value>() })),
-                "finish_reason": if has_ended { "stop" } else { "length" },
-            }],
-            "token_ids": ids,
-            "usage": { "prompt_tokens": prompt.ids.len(), "completion_tokens": ids.len() },
-        })
+        let entries: Option<Vec<Value>> = request.logprobs.map(|_| ids.iter().zip(logprobs).map(entry).collect());
+        let message = prompt.format.message(&written[..stop.unwrap_or(written.len())]);
+        output::reply(&message, entries.as_deref(), has_ended, prompt.ids.len(), ids)
     }
 }

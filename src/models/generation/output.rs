@@ -76,6 +76,16 @@ impl Format {
     }
 }
 
+/// A whole reply in OpenAI's form. `ids` are its tokens.
+pub fn reply(message: &Value, logprobs: Option<&[Value]>, has_ended: bool, prompt_tokens: usize, ids: &[u32]) -> Value {
+    let logprobs = logprobs.map(|entries| json!({ "content": entries }));
+    json!({
+        "choices": [{ "message": message, "logprobs": logprobs, "finish_reason": if has_ended { "stop" } else { "length" } }],
+        "token_ids": ids,
+        "usage": { "prompt_tokens": prompt_tokens, "completion_tokens": ids.len() },
+    })
+}
+
 /// The grammar has fixed their form, but the last may have been cut off.
 fn read_calls(mut rest: &str) -> Vec<Value> {
     let mut calls = Vec::new();

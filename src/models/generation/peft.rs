@@ -12,7 +12,7 @@ use crate::digest;
 use crate::error::{Error, OnFile, Result};
 use crate::models::decoder::{self, Adapter, Decoder};
 use crate::models::files::Files;
-use crate::models::threads::first_line;
+use crate::models::threads::unusable;
 use crate::store::cache::Cache;
 
 pub const CONFIG: &str = "adapter_config.json";
@@ -70,7 +70,7 @@ impl Peft {
         if digest::of_bytes(&bytes) != self.weights_digest {
             return Err(Error::setup("it changed while in use; start warrant again"));
         }
-        candle_core::safetensors::load_buffer(&bytes, &Device::Cpu).map_err(|error| Error::setup(first_line(&error)))
+        candle_core::safetensors::load_buffer(&bytes, &Device::Cpu).map_err(unusable)
     }
 
     /// All that it adds to the model's identity.
@@ -79,10 +79,7 @@ impl Peft {
     }
 
     pub fn load(&self, config: &decoder::Config, decoder: &Decoder) -> Result<Arc<Adapter>> {
-        let load = || {
-            Adapter::new(config, self.tensors()?, self.scale, &decoder.form)
-                .map_err(|error| Error::setup(first_line(&error)))
-        };
+        let load = || Adapter::new(config, self.tensors()?, self.scale, &decoder.form).map_err(unusable);
         self.loaded.get_or_init(|| load().map(Arc::new).map_err(|error| blame(&self.name, error))).clone()
     }
 }

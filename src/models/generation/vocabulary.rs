@@ -9,6 +9,7 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::output::Format;
 use super::wording::Wording;
 use crate::chat::{Message, Request};
 use crate::error::{Error, OnFile, Result};
@@ -17,6 +18,12 @@ use crate::error::{Error, OnFile, Result};
 const SEAM: char = '\u{FDD0}';
 /// Longer text cannot fit, whatever it holds, and is refused before it is tokenized.
 const MOST_BYTES_PER_TOKEN: usize = 128;
+
+pub struct Prompt {
+    pub ids: Vec<u32>,
+    /// Of its reply.
+    pub(super) format: Format,
+}
 
 /// A prompt, and perhaps a reply to learn, as tokens.
 #[derive(Serialize)]
@@ -28,7 +35,7 @@ pub struct Example {
 }
 
 pub struct Vocabulary {
-    pub(super) wording: Arc<Wording>,
+    wording: Arc<Wording>,
     pub context: usize,
     tokenizer: tokenizers::Tokenizer,
     /// Each token's bytes. Those of a control token start with `TokTrie::SPECIAL_TOKEN_MARKER`.
@@ -92,9 +99,14 @@ impl Vocabulary {
         self.wording.template.render(request, messages, asks_reply, &|text| *text = self.guarded(text))
     }
 
+    pub fn prompt(&self, request: &Request) -> Result<Prompt> {
+        let text = self.render(request, &request.messages, true)?;
+        Ok(Prompt { ids: self.encode(&text, 1)?, format: Format::new(&self.wording.template, request, &text) })
+    }
+
     /// The reply is tokenized apart from its prompt, as the model will have to write it.
     pub fn example(&self, request: &Request, reply: Option<&str>) -> Result<Example> {
-        let mut tokens = self.encode(&self.render(request, &request.messages, true)?, 1)?;
+        let mut tokens = self.prompt(request)?.ids;
         let (prompt_tokens, mut texts) = (tokens.len(), tokens.iter().map(|id| self.name(*id)).collect::<Vec<_>>());
         let Some(reply) = reply else { return Ok(Example { tokens, texts, prompt_tokens }) };
         self.check_length(reply)?;

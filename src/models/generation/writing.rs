@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::description::Description;
 use super::grammar;
-use super::output::Format;
+use super::output::{self, Format};
 use super::sampling::{self, Sampling};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{Prompt, Vocabulary};
 use crate::chat::{Call, Request};
 use crate::digest;
 use crate::error::Result;
@@ -38,9 +38,7 @@ impl Writing {
         description: &Description,
         vocabulary: &Vocabulary,
     ) -> Result<(Self, Vec<u32>)> {
-        let prompt = vocabulary.render(&request, &request.messages, true)?;
-        let (ids, format) =
-            (vocabulary.encode(&prompt, 1)?, Format::new(&description.wording.template, &request, &prompt));
+        let Prompt { ids, format } = vocabulary.prompt(&request)?;
         let matcher = grammar::of(&request, &format).map(|grammar| grammar::matcher(vocabulary.parsers()?, grammar));
         let writing = Self {
             sampling: description.wording.sampling.for_request(&request),
@@ -83,7 +81,8 @@ impl Writing {
         };
         call.say(text.get(self.told..).unwrap_or_default());
         self.told = self.told.max(text.len());
-        Ok(message.map(|message| self.reply(&message, has_ended, &ids[self.prompt_tokens..])))
+        let (logprobs, own_ids) = (self.request.logprobs.map(|_| &self.logprobs[..]), &ids[self.prompt_tokens..]);
+        Ok(message.map(|message| output::reply(&message, logprobs, has_ended, self.prompt_tokens, own_ids)))
     }
 
     fn choose(&mut self, logits: &[f32], earlier: &[u32], vocabulary: &Vocabulary) -> Result<u32> {
@@ -109,15 +108,6 @@ impl Writing {
         };
         let start = self.request.stop.iter().flatten().filter_map(start_of).min();
         start.inspect(|start| self.bytes.truncate(*start)).is_some()
-    }
-
-    fn reply(&self, message: &Value, has_ended: bool, ids: &[u32]) -> Value {
-        let logprobs = self.request.logprobs.map(|_| json!({ "content": self.logprobs }));
-        json!({
-            "choices": [{ "message": message, "logprobs": logprobs, "finish_reason": if has_ended { "stop" } else { "length" } }],
-            "token_ids": ids,
-            "usage": { "prompt_tokens": self.prompt_tokens, "completion_tokens": ids.len() },
-        })
     }
 }
 

@@ -3,7 +3,7 @@
 use candle_core::{DType, Result, Tensor, bail};
 
 use super::quantized::Quantized;
-use super::{Activation, Norm, Weights, matrix, with_values};
+use super::{Activation, Form, Norm, Weights, matrix, with_values};
 use crate::models::kernels::{Finish, Kernels, Packed, View};
 
 pub enum Linear {
@@ -80,6 +80,12 @@ impl Linear {
         }
         let packed = kernels.pack_wide(inputs, all_outputs, is_half, read_rows)?;
         Ok(Self::Tuned { kernels, packed: Packed::Wide(packed), bias: bias.map(|bias| bias.to_vec1()).transpose()? })
+    }
+
+    /// A decoder's layer with no bias, from a matrix in memory.
+    pub fn of(weight: Tensor, form: &Form) -> Result<Self> {
+        let (outputs, inputs) = weight.dims2()?;
+        Self::load_joined(inputs, &[(Weights::of([("weight".into(), weight)], form.clone()), outputs)])
     }
 
     pub fn forward(&self, states: &Tensor) -> Result<Tensor> {

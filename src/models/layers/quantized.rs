@@ -4,7 +4,7 @@ use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{DType, Device, Result, Tensor, bail};
 use rayon::prelude::*;
 
-use super::{Form, Linear, Weights};
+use super::{Form, Linear};
 
 /// Weights in a piece: on the CPU, and on a GPU, which wants few and large operations.
 const PIECE_WEIGHTS: [usize; 2] = [1 << 19, 1 << 26];
@@ -56,11 +56,10 @@ impl Quantized {
     }
 
     fn widened(&self, piece: &QTensor) -> Result<Linear> {
-        let (outputs, inputs) = piece.shape().dims2()?;
         let weight = match self.form.float_type {
             DType::F16 => piece.dequantize_f16(&self.form.device)?,
             _ => piece.dequantize(&self.form.device)?,
         };
-        Linear::load_joined(inputs, &[(Weights::of([("weight".into(), weight)], self.form.clone()), outputs)])
+        Linear::of(weight, &self.form)
     }
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::lora::{Gradients, Lora, Parameter};
 use crate::error::{Error, OnFile, Result};
 use crate::models::generation::peft::{CONFIG, Peft, WEIGHTS};
-use crate::models::threads::first_line;
+use crate::models::threads::unusable;
 use crate::{digest, workspace};
 
 const OPTIMIZER: &str = "optimizer.safetensors";
@@ -26,10 +26,6 @@ struct Header {
     steps: u32,
     /// The digest of the weights that it belongs to.
     weights: String,
-}
-
-fn unusable(error: candle_core::Error) -> Error {
-    Error::setup(first_line(&error))
 }
 
 fn serialize(tensors: HashMap<String, Tensor>, [key, value]: [&str; 2]) -> Result<Vec<u8>> {

@@ -18,7 +18,7 @@ use super::Precision;
 use super::decoder::Adapter;
 use super::generation::peft::{self, Peft};
 use super::generation::{Generator, Network};
-use super::threads::first_line;
+use super::threads::unusable;
 use crate::digest;
 use crate::error::{Error, Result};
 
@@ -40,8 +40,7 @@ impl State {
         if self.packed.is_none() {
             let pack =
                 |tensors| Adapter::new(&network.description.config, tensors, self.lora.scale, &network.decoder.form);
-            self.packed =
-                Some(self.lora.tensors().and_then(pack).map_err(|error| Error::setup(first_line(&error)))?.into());
+            self.packed = Some(self.lora.tensors().and_then(pack).map_err(unusable)?.into());
         }
         Ok(self.packed.clone().expect("it has been packed"))
     }
@@ -80,7 +79,7 @@ impl Trainer {
         self.with_state(move |state, network, go_on| {
             let (adapter, mut gradients) = (state.adapter(network)?, learns.then(|| state.lora.gradients.clone()));
             let pass = Pass { network, adapter: &adapter, checkpointing, go_on, data: &data };
-            let logprobs = pass.run(gradients.as_mut()).map_err(|error| Error::setup(first_line(&error)))?;
+            let logprobs = pass.run(gradients.as_mut()).map_err(unusable)?;
             let source = &network.description.source;
             source.check_unchanged()?;
             let outcome = Outcome::of(&data, logprobs).map_err(|error| match source.backend.precision {

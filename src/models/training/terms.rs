@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, first_fault};
 use crate::models::{Device, Precision};
 use crate::suggest;
 
@@ -57,10 +57,6 @@ impl Settings {
         ])?;
         Ok(self)
     }
-}
-
-fn first_fault<const N: usize>(faults: [(bool, String); N]) -> Result<()> {
-    faults.into_iter().find(|(is_so, _)| *is_so).map_or(Ok(()), |(_, fault)| Err(Error::setup(fault)))
 }
 
 #[derive(Clone, Deserialize)]
@@ -161,14 +157,11 @@ impl Step {
     pub fn check(&self) -> Result<()> {
         let is_share = |beta: f64| (0.0..1.0).contains(&beta);
         first_fault([
-            (self.learning_rate.is_nan(), "'learning_rate' is missing".into()),
-            (self.learning_rate < 0.0, "learning_rate: expected 0 or more".into()),
-            (
-                !is_share(self.beta1) || !self.beta2.is_none_or(is_share),
-                "beta1 and beta2 are from 0 to less than 1".into(),
-            ),
-            (self.eps <= 0.0, "eps: expected more than 0".into()),
-            (self.weight_decay < 0.0 || self.clip < 0.0, "weight_decay and clip are 0 or more".into()),
+            (self.learning_rate.is_nan(), "'learning_rate' is missing"),
+            (self.learning_rate < 0.0, "learning_rate: expected 0 or more"),
+            (!is_share(self.beta1) || !self.beta2.is_none_or(is_share), "beta1 and beta2 are from 0 to less than 1"),
+            (self.eps <= 0.0, "eps: expected more than 0"),
+            (self.weight_decay < 0.0 || self.clip < 0.0, "weight_decay and clip are 0 or more"),
         ])
     }
 }

@@ -18,7 +18,7 @@ use crate::error::{Error, Kind, Result};
 use crate::providers::Options;
 use crate::{digest, net, terminal};
 
-const DEFAULT_CONCURRENCY: usize = 64;
+pub const DEFAULT_CONCURRENCY: usize = 64;
 const DEFAULT_RETRIES: usize = 10;
 /// An address that has never answered is more likely wrong than busy.
 const RETRIES_BEFORE_CONTACT: usize = 3;

@@ -10,10 +10,9 @@ use super::transport::{self, Body, PROTOBUF};
 use super::{PATH_START, Service, wire};
 use crate::chat::{Call, Request, ToolChoice};
 use crate::digest;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result, first_fault};
 use crate::models::generation::Vocabulary;
-
-const DEFAULT_CONCURRENCY: usize = 64;
+use crate::providers::remote::DEFAULT_CONCURRENCY;
 
 pub struct Sampler {
     pub service: Arc<Service>,
@@ -50,8 +49,7 @@ impl Sampler {
     pub async fn chat(&self, request: &Request, call: &Call) -> Result<Value> {
         check(request)?;
         let opened = self.opened.get_or_try_init(|| self.open()).await;
-        let (session, vocabulary) =
-            opened.map_err(|error| if error.kind == Kind::Item { Error::setup(error) } else { error })?;
+        let (session, vocabulary) = opened.map_err(Error::for_all_items)?;
         let prompt = vocabulary.prompt(&with_schema_in_prompt(request))?;
         let _slot = self.slots.acquire().await.map_err(Error::fatal)?;
         call.go_on()?;
@@ -77,15 +75,14 @@ impl Sampler {
 }
 
 fn check(request: &Request) -> Result<()> {
-    let faults = [
+    first_fault([
         (
             request.logprobs.is_some_and(|count| count > 0),
             "it gives only the chosen tokens' log-probabilities; set logprobs = 0",
         ),
         (matches!(request.tool_choice(), ToolChoice::Required | ToolChoice::Named(_)), "it cannot force a tool call"),
         (request.extra.is_some() || request.effort.is_some(), "it takes neither extra nor effort"),
-    ];
-    faults.into_iter().find(|(is_so, _)| *is_so).map_or(Ok(()), |(_, fault)| Err(Error::setup(fault)))
+    ])
 }
 
 /// The service cannot enforce one, so the model is asked to keep to it, and the reply is checked.

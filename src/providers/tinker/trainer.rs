@@ -8,7 +8,7 @@ use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::transport::{Answer, Body, PROTOBUF};
 use super::{PATH_START, Service, wire};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, first_fault};
 use crate::models::generation::Vocabulary;
 use crate::models::training::terms::{ATTENTION, Datum, FEED_FORWARD, Logprobs, Outcome, Settings, Step};
 
@@ -44,7 +44,7 @@ impl Trainer {
     pub fn new(service: Arc<Service>, base: String, settings: &Settings) -> Result<Self> {
         let chosen =
             |group: &[&str]| group.iter().filter(|name| settings.targets.iter().any(|own| own == *name)).count();
-        let faults = [
+        first_fault([
             (base.starts_with(PATH_START), "a trainer is opened on a base model, and `load` takes a checkpoint"),
             (settings.alpha != ALPHA, "its alpha is always 32"),
             (
@@ -52,10 +52,7 @@ impl Trainer {
                 "its targets are all or none of q, k, v and o, and of gate, up and down",
             ),
             (settings.quantize || settings.template.is_some(), "quantize and template are for local models"),
-        ];
-        if let Some((_, fault)) = faults.into_iter().find(|(is_so, _)| *is_so) {
-            return Err(Error::setup(fault));
-        }
+        ])?;
         let lora_config = json!({
             "rank": settings.rank,
             "seed": settings.seed,
