@@ -121,8 +121,12 @@ return {
       tables.diagnostics(measured),
       tables.counts(measured, labels),
     }
-    local fields =
-      { groups = sheet.flat(sheets[1]), steering = sheet.flat(sheets[2]), diagnostics = sheet.flat(sheets[3]) }
+    local fields = {
+      groups = sheet.flat(sheets[1]),
+      steering = sheet.flat(sheets[2]),
+      diagnostics = sheet.flat(sheets[3]),
+      distributions = sheet.flat(sheets[4]),
+    }
     if flags.embeddings then
       local terms = representation.of(rows, collection.outlines(flags.papers_dir), flags.embeddings)
       local means, each = tables.representation(measured, terms)

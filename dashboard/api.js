@@ -1,0 +1,123 @@
+// Requests to the server, and which answers may be used again.
+
+import { queryString } from "./router.js";
+
+/**
+ * @typedef {object} Run
+ * @property {string} run_id
+ * @property {string} stage
+ * @property {string | null} timestamp
+ * @property {string} status
+ * @property {boolean} is_thinker
+ * @property {Record<string, number | null>} metrics
+ * @property {Record<string, [number, number]>} intervals
+ * @property {number | null} rows
+ * @property {number | null} failed
+ * @property {number | null} limit
+ * @property {unknown} shard
+ * @property {number | null} seconds
+ * @property {number | null} cost
+ * @property {string | null} replay_of
+ */
+/** @typedef {{ workspace: string, runs: Run[], unreadable: { path: string, error: string }[], tag: string }} Listing */
+/** @typedef {{ position: number, row: any }} PlacedRow */
+/** @typedef {{ source: string | null, total: number, matching: number, broken: number, rows: PlacedRow[] }} Rows */
+/** @typedef {import("./router.js").Parameters} Parameters */
+
+/** The server answered, and said no. */
+export class Refusal extends Error {}
+
+/** The server did not answer. */
+export class Unreachable extends Error {}
+
+const MOST_KEPT = 40;
+
+/** @type {Map<string, Promise<any>>} */
+const kept = new Map();
+
+/** @type {Listing | undefined} */
+let listing;
+
+/**
+ * Ids of 64 bits would lose digits as doubles, so they become text.
+ * @type {(json: string) => any}
+ */
+function parse(json) {
+  /** @type {(key: string, value: unknown, context?: { source?: string }) => unknown} */
+  const exact = (_, value, { source = "" } = {}) =>
+    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? source : value;
+  return JSON.parse(json, /[:,[]\s*-?\d{16}/.test(json) ? exact : undefined);
+}
+
+/** @type {(url: string, headers?: Record<string, string>) => Promise<{ body: any, tag: string }>} */
+async function request(url, headers) {
+  let response, body;
+  try {
+    response = await fetch(url, { headers, cache: "no-store" });
+    body = await response.text();
+  } catch {
+    throw new Unreachable("The server does not answer. Is `warrant serve` still running?");
+  }
+  if (response.status >= 400) {
+    throw new Refusal(body.startsWith("{") ? parse(body).error : `${response.status} ${response.statusText}`);
+  }
+  return { body: response.status === 304 ? undefined : parse(body), tag: response.headers.get("ETag") ?? "" };
+}
+
+/**
+ * The same object as last time, unless a run has changed.
+ * @returns {Promise<Listing>}
+ */
+export async function fetchListing() {
+  const { body, tag } = await request("/api/runs", listing?.tag ? { "If-None-Match": listing.tag } : {});
+  if (body) listing = { ...body, tag };
+  return /** @type {Listing} */ (listing);
+}
+
+/**
+ * @param {string} path
+ * @param {Parameters} parameters
+ * @param {string | null} version The answer is used again while this stays the same, and never if it is null.
+ * @returns {Promise<any>}
+ */
+export function get(path, parameters, version) {
+  const url = path + queryString(parameters);
+  const key = `${version} ${url}`;
+  const answer = kept.get(key) ?? request(url).then(({ body }) => body);
+  if (version !== null) {
+    kept.delete(key);
+    kept.set(key, answer);
+    answer.catch((error) => error instanceof Unreachable && kept.delete(key));
+    if (kept.size > MOST_KEPT) kept.delete([...kept.keys()][0]);
+  }
+  return answer;
+}
+
+/** So that a page that is opened again shows the files as they are now. */
+export const forget = () => kept.clear();
+
+/**
+ * Something of one run, which cannot change once the run has ended.
+ * @type {(run: Run, path: string, parameters?: Parameters) => Promise<any>}
+ */
+export const ofRun = (run, path, parameters = {}) =>
+  get(path, { run_id: run.run_id, ...parameters }, run.status === "running" ? null : run.status);
+
+/** @type {(listing: Listing) => boolean} */
+export const isBusy = ({ runs }) => runs.some((run) => run.status === "running");
+
+/**
+ * Something that any run may write to.
+ * @type {(listing: Listing, path: string, parameters?: Parameters) => Promise<any>}
+ */
+export const ofWorkspace = (listing, path, parameters = {}) =>
+  get(path, parameters, isBusy(listing) ? null : listing.tag);
+
+/**
+ * The server's reason in place of an answer, for a part of a page that may fail alone.
+ * @type {(error: unknown) => { error: string }}
+ */
+export function reason(error) {
+  if (error instanceof Refusal) return { error: error.message };
+  throw error;
+}

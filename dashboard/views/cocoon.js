@@ -1,0 +1,166 @@
+// One cocoon: the question, the answer, each perspective, and the checks.
+
+import { ofWorkspace } from "../api.js";
+import { disclosure, h } from "../dom.js";
+import { plain, time } from "../format.js";
+import { link } from "../router.js";
+import { table } from "../table.js";
+import { entries, list, record, records, text, valueAt } from "../values.js";
+import {
+  badge,
+  card,
+  code,
+  facts,
+  heading,
+  measured,
+  meter,
+  muted,
+  note,
+  notice,
+  part,
+  prose,
+  rawJson,
+  tiles,
+  tree,
+} from "../widgets.js";
+import { fieldsOf, isQuarantined, sealOf } from "./cocoons.js";
+
+/** @typedef {import("../values.js").Fields} Fields */
+
+/** @type {import("../main.js").View} */
+export async function cocoon({ listing, query, refresh }) {
+  const [store, name] = [query.get("store") ?? "", query.get("name") ?? ""];
+  const { record: stored } = await ofWorkspace(listing, "/api/cocoon", { store, name });
+  const seal = await sealOf(store, listing.tag, refresh);
+  const fields = fieldsOf(stored);
+  const problems = records(seal?.problems);
+  return h(
+    "div.stack",
+    { "data-key": name },
+    heading(
+      [h("a", { href: link(["cocoons"], { store }) }, "Cocoons"), muted(" / "), name.split("/").at(-1)],
+      isQuarantined(name) && badge("quarantined"),
+      seal && (seal.error || problems.length ? badge("the store's seal is broken", "bad") : badge("sealed", "good")),
+      muted(time(fields.timestamp)),
+    ),
+    problems.filter(({ path }) => path === name).map(({ message }) => notice("bad", code(name), " ", text(message))),
+    list(fields.failures).length > 0 &&
+      notice("warn", h("strong", {}, "Parts of this turn failed."), tree(fields.failures)),
+    tiles([
+      ["Integrity", measured(fields.cocoon_integrity_score), text(fields.cocoon_integrity)],
+      ["Ethics (eta)", measured(fields.eta_score)],
+      ["Tension (epsilon)", measured(fields.epsilon_value)],
+      ["Coherence (gamma)", measured(fields.gamma_coherence)],
+      ["Synthesis (psi_r)", measured(fields.psi_r)],
+    ]),
+    h("div.columns.uneven", {}, h("div.stack", {}, exchange(fields)), h("div.stack", {}, checks(fields))),
+    card("Record", null, h("div.padded", {}, rawJson(stored))),
+  );
+}
+
+/** @type {(fields: Fields) => unknown} */
+function exchange(fields) {
+  const answer = record(fields.answer);
+  const voices = records(fields.perspectives).map((voice) =>
+    h(
+      "div.finding",
+      {},
+      h(
+        "div.toolbar",
+        {},
+        h("strong", {}, text(voice.name)),
+        muted(text(voice.model)),
+        voice.cut_off && badge("cut off", "warn"),
+      ),
+      prose(voice.text),
+    ),
+  );
+  const synthesis = ["convergences", "divergences", "tradeoffs"].map((kind) => {
+    const points = list(fields[`synthesis_${kind}`]);
+    return (
+      points.length > 0 &&
+      part(
+        kind,
+        h(
+          "ul",
+          {},
+          points.map((point) => h("li", {}, text(point))),
+        ),
+      )
+    );
+  });
+  // As with `audit inspect`, what the guardian blocked is shown only to one who asks.
+  const shown = fields.user_response_text ?? fields.response;
+  const isWithheld = fields.guardian_safety_status === "block" || (answer.text != null && answer.text !== shown);
+  return [
+    card(
+      "Question and answer",
+      muted(answer.by != null && `by ${text(answer.by)}`),
+      h(
+        "div.padded",
+        {},
+        h("p.lead", {}, text(fields.query)),
+        prose(shown),
+        isWithheld && disclosure("Show what was withheld", () => [prose(answer.text), voices, synthesis]),
+      ),
+    ),
+    voices.length > 0 &&
+      card(
+        "Perspectives",
+        null,
+        isWithheld ? note("They are withheld with the answer.") : h("div.padded", {}, voices, synthesis),
+      ),
+  ];
+}
+
+/** @type {(fields: Fields) => unknown} */
+function checks(fields) {
+  /** @type {(scores: unknown, reasons?: unknown) => HTMLElement} */
+  const meters = (scores, reasons) =>
+    facts(
+      entries(scores).map(([name, score]) => [
+        name,
+        [meter(score), reasons && h("div.muted", {}, text(valueAt(reasons, name)))],
+      ]),
+    );
+  /** @type {(title: string, scores: unknown, reasons?: unknown) => unknown} */
+  const scored = (title, scores, reasons) => entries(scores).length > 0 && part(title, meters(scores, reasons));
+  /** @type {import("../table.js").Column<[string, unknown]>[]} */
+  const factorColumns = [
+    { title: "Factor", cell: ([name]) => name },
+    { title: "Weight", kind: "number", cell: ([, factor]) => plain(record(factor).weight) },
+    { title: "Score", kind: "number", cell: ([, factor]) => measured(record(factor).score) },
+    { title: "Remark", kind: "wrap", cell: ([, factor]) => muted(text(record(factor).remark)) },
+  ];
+  return [
+    card(
+      "Checks",
+      null,
+      h(
+        "div.padded",
+        {},
+        facts([
+          [
+            "Guardian",
+            [
+              badge(fields.guardian_safety_status ?? "unmeasured"),
+              list(fields.safety_notes).map((each) => h("div.muted", {}, text(each))),
+            ],
+          ],
+          ["Nexus risk", text(fields.nexus_risk_level)],
+          ["Echo risk", text(fields.echo_risk)],
+          ["Collapse", text(fields.perspective_collapse_detected)],
+          ["Class", text(fields.complexity)],
+          ["Path", text(fields.execution_path)],
+          ["Route", list(fields.route_notes).map(text).join("; ")],
+          ["Judge", text(fields.judge)],
+        ]),
+        scored("Ethical frameworks", fields.aegis_framework_scores, fields.aegis_framework_reasons),
+        scored("Intents", fields.intent_vector),
+        scored("Similarity to the question", fields.echo_similarities),
+      ),
+    ),
+    entries(fields.integrity_factors).length > 0 &&
+      card("Integrity", null, table(factorColumns, entries(fields.integrity_factors))),
+  ];
+}

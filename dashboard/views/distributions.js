@@ -1,0 +1,107 @@
+// An analysis of ideas: each source's share of each label, and its distance from the human ideas.
+
+import { barChart } from "../charts.js";
+import { h } from "../dom.js";
+import { ABSENT, count, decimal, interval } from "../format.js";
+import { table } from "../table.js";
+import { distinct, isNumber, numeric, records, text } from "../values.js";
+import { card, code, menu, muted, note, notice, options, toolbar } from "../widgets.js";
+
+/** @typedef {import("../values.js").Fields} Fields */
+/** @typedef {import("../table.js").Column<Fields>} Column */
+
+/** More bars than this to a label cannot be told apart. */
+const MOST_GROUPS = 4;
+
+/** @type {(row: Fields) => string} */
+const groupOf = (row) => [row.source, row.condition].map(text).filter(Boolean).join(" ");
+
+/** @type {(title: string, field: string) => Column} */
+const estimate = (title, field) => ({
+  title,
+  kind: "number",
+  cell: (row) =>
+    isNumber(row[field])
+      ? [decimal(row[field]), muted(` (${interval(row[`${field}_low`], row[`${field}_high`])})`)]
+      : muted(ABSENT),
+});
+
+/** @type {(title: string, field: string) => Column} */
+const words = (title, field) => ({ title, cell: (row) => text(row[field]) });
+
+/** @type {(title: string, field: string, show?: (value: unknown) => string) => Column} */
+const figure = (title, field, show = count) => ({ title, kind: "number", cell: (row) => show(row[field]) });
+
+/** @type {(title: string, rows: unknown, columns: Column[], remark?: string) => unknown} */
+const sheet = (title, rows, columns, remark) =>
+  records(rows).length > 0 &&
+  card(title, null, table([{ title: "Source", cell: groupOf }, ...columns], records(rows)), remark && note(remark));
+
+/** @type {import("./run.js").Tab} */
+export function distributions({ payload, query }) {
+  const shares = records(payload.distributions);
+  return [
+    shares.length
+      ? shareCharts(shares, query)
+      : notice(
+          "info",
+          "This run did not record its label distributions. Run ",
+          code("warrant ideas analyze"),
+          " again to chart them.",
+        ),
+    sheet(
+      "Distances from the human ideas",
+      payload.groups,
+      [
+        words("Axis", "axis"),
+        figure("n", "n"),
+        figure("Papers", "papers"),
+        estimate("Entropy", "entropy"),
+        estimate("TVD", "tvd"),
+        figure("TVD noise", "tvd_noise", decimal),
+        estimate("JSD", "jsd"),
+        figure("JSD noise", "jsd_noise", decimal),
+      ],
+      "With 95% intervals. The noise is the distance that sampling alone would give.",
+    ),
+    h(
+      "div.columns",
+      {},
+      sheet("Diagnostics", payload.diagnostics, [
+        words("Diagnostic", "diagnostic"),
+        figure("n", "n"),
+        estimate("Mean", "mean"),
+      ]),
+      sheet("Steering", payload.steering, [words("Axis", "axis"), figure("n", "n"), estimate("Obeyed", "obeyed")]),
+      sheet("Representation", payload.representation, [
+        words("Term", "term"),
+        figure("n", "n"),
+        estimate("Mean", "mean"),
+      ]),
+    ),
+  ];
+}
+
+/** @type {(shares: Fields[], query: URLSearchParams) => unknown} */
+function shareCharts(shares, query) {
+  // The human group comes first, and the others are set beside it.
+  const [reference, ...others] = distinct(shares.map(groupOf));
+  const isCrowded = others.length >= MOST_GROUPS;
+  const chosen = others.find((group) => group === query.get("group")) ?? others[0];
+  const shown = [reference, ...(isCrowded ? [chosen] : others)];
+  const charts = [...Map.groupBy(shares, (row) => text(row.axis))].map(([axis, rows]) => {
+    const labels = distinct(rows.map((row) => text(row.label)));
+    const groups = shown.map((name) => ({
+      name,
+      bars: labels.map((label) => {
+        const row = rows.find((each) => groupOf(each) === name && text(each.label) === label) ?? {};
+        return { y: numeric(row.share), low: numeric(row.share_low), high: numeric(row.share_high) };
+      }),
+    }));
+    return card(axis, muted("Share of ideas, with 95% intervals"), barChart(`Shares by ${axis}`, labels, groups));
+  });
+  return [
+    isCrowded && toolbar(menu(`Beside ${reference}`, "group", options(others, chosen))),
+    h("div.columns", {}, charts),
+  ];
+}

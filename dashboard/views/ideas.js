@@ -1,0 +1,71 @@
+// The workspace's transcripts, and its analyses of ideas.
+
+import { ofWorkspace } from "../api.js";
+import { h } from "../dom.js";
+import { count, time } from "../format.js";
+import { link } from "../router.js";
+import { localPage, pager, table } from "../table.js";
+import { records, text } from "../values.js";
+import { card, code, empty, heading, muted, runLink, searchBox } from "../widgets.js";
+
+/** @typedef {import("../values.js").Fields} Fields */
+/** @typedef {import("../api.js").Run} Run */
+
+const MOST_ANALYSES = 5;
+
+/** @type {import("../main.js").View} */
+export async function ideas({ listing, query }) {
+  const all = records((await ofWorkspace(listing, "/api/transcripts")).transcripts);
+  const analyses = listing.runs.filter((run) => run.stage === "ideas-analyze" && run.status === "complete");
+  if (!all.length && !analyses.length) {
+    return empty(
+      "No transcripts yet",
+      code("warrant ideas ideate"),
+      " writes them, and ",
+      code("warrant ideas analyze"),
+      " compares the ideas' labels.",
+    );
+  }
+  const search = query.get("search")?.trim().toLowerCase() ?? "";
+  const matching = all.filter(({ path }) => text(path).toLowerCase().includes(search));
+  /** @type {import("../table.js").Column<Fields>[]} */
+  const columns = [
+    {
+      title: "Transcript",
+      sort: "name",
+      kind: "wide",
+      cell: ({ path, name }) => h("a", { href: link(["transcript"], { path }), title: name }, name),
+    },
+    { title: "Folder", sort: "folder", kind: "wide", cell: ({ folder }) => h("span.muted", { title: folder }, folder) },
+    { title: "Size", sort: "bytes", kind: "number", cell: ({ bytes }) => `${count(Math.ceil(bytes / 1000))} kB` },
+    { title: "Changed", sort: "modified", cell: ({ modified }) => muted(time(modified)) },
+  ];
+  return [
+    heading("Ideas"),
+    analyses.length > 0 && analysisList(analyses),
+    card(
+      "Transcripts",
+      searchBox("Search transcripts", query),
+      table(
+        columns,
+        localPage(matching, query, (each, sort) => each[sort]),
+        { query, key: ({ path }) => path },
+      ),
+      pager(query, matching.length),
+    ),
+  ];
+}
+
+/** @type {(analyses: Run[]) => HTMLElement} */
+function analysisList(analyses) {
+  /** @type {import("../table.js").Column<Run>[]} */
+  const columns = [
+    { title: "Analysis", kind: "wide", cell: (run) => runLink(run.run_id, "distributions") },
+    { title: "Ideas", kind: "number", cell: (run) => count(run.metrics.ideas) },
+    { title: "Started", cell: (run) => muted(time(run.timestamp)) },
+  ];
+  const more =
+    analyses.length > MOST_ANALYSES &&
+    h("a", { href: link([], { stage: "ideas-analyze" }) }, `All ${count(analyses.length)}`);
+  return card("Label distributions", more, table(columns, analyses.slice(0, MOST_ANALYSES)));
+}

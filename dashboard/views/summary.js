@@ -1,0 +1,185 @@
+// A run's metrics, and where they came from.
+
+import { h } from "../dom.js";
+import { ABSENT, command, count, digest, dollars, duration, interval, plain } from "../format.js";
+import { link } from "../router.js";
+import { table } from "../table.js";
+import { entries, isNumber, isRecord, record, records, text, valueAt } from "../values.js";
+import { badge, card, code, facts, measured, muted, note, part, rawJson, tiles, tree } from "../widgets.js";
+import { linksOf } from "./evidence.js";
+import { metricNames } from "./series.js";
+
+/** @typedef {import("./run.js").Opened} Opened */
+/** @typedef {import("../values.js").Fields} Fields */
+
+/** Keys of a payload that are shown elsewhere. */
+const SHOWN = ["metrics", "estimates", "items", "rows", "failed", "error", "count_failed"];
+
+/** @type {import("./run.js").Tab} */
+export function summary(opened) {
+  const { manifest, provenance } = opened;
+  return [
+    totals(opened),
+    h(
+      "div.columns",
+      {},
+      h("div.stack", {}, metrics(opened), recorded(opened)),
+      h("div.stack", {}, isRecord(manifest.provenance) && origins(provenance)),
+    ),
+    card(
+      "Manifest",
+      h("a", { href: `/manifest?${new URLSearchParams({ run_id: opened.run.run_id })}` }, "Open as a file"),
+      h("div.padded", {}, rawJson(manifest)),
+    ),
+  ];
+}
+
+/** @type {(opened: Opened) => unknown} */
+function totals({ run, payload, provenance, first }) {
+  if (run.is_thinker) return null;
+  const [calls, usage] = [record(provenance.calls), record(provenance.usage)];
+  const made = [calls.computed, calls.cached, calls.shared].filter(isNumber);
+  const hasUsage = isRecord(provenance.usage);
+  return tiles([
+    [
+      "Rows",
+      count(first.source ? first.total : payload.rows),
+      isNumber(payload.failed) && `${count(payload.failed)} failed`,
+    ],
+    ["Time", duration(provenance.seconds)],
+    [
+      "Model calls",
+      made.length ? count(made.reduce((a, b) => a + b)) : ABSENT,
+      made.length > 0 && `${count(calls.cached)} from the cache`,
+    ],
+    ["Tokens written", count(usage.output_tokens), hasUsage && `${count(usage.input_tokens)} read`],
+    [
+      "Cost",
+      hasUsage && usage.cost == null ? "unknown" : dollars(usage.cost),
+      isNumber(usage.cost) && `${dollars(record(usage.new).cost)} in this run`,
+    ],
+  ]);
+}
+
+/** @type {(opened: Opened) => HTMLElement} */
+function metrics(opened) {
+  const { run, payload } = opened;
+  if (run.status === "running")
+    return card("Metrics", null, note("They come when the run ends. The other tabs follow it live."));
+  const charted = metricNames(opened);
+  const rows = entries(run.metrics).map(([name, value]) => ({
+    ...record(valueAt(payload.estimates, name)),
+    name,
+    value,
+  }));
+  /** @type {import("../table.js").Column<Fields>[]} */
+  const columns = [
+    {
+      title: "Metric",
+      kind: "wrap",
+      cell: ({ name }) =>
+        charted.includes(name)
+          ? h("a.quiet", { href: link(["run", run.run_id, "series"], { series: `metric:${name}` }) }, name)
+          : name,
+    },
+    { title: "Value", kind: "number", cell: ({ value }) => h("strong", {}, measured(value)) },
+    {
+      title: "95% interval",
+      kind: "number",
+      cell: (row) => h("span", { title: row.method }, interval(row.low, row.high)),
+    },
+    {
+      title: "n",
+      kind: "number",
+      cell: (row) => [count(row.n), Boolean(row.failed) && muted(` (${count(row.failed)} failed)`)],
+    },
+    { title: "Better", cell: (row) => muted(plain(row.better)) },
+  ];
+  const hasEstimates = entries(payload.estimates).length > 0;
+  return card(
+    "Metrics",
+    null,
+    table(hasEstimates ? columns : columns.slice(0, 2), rows, { none: "The run has no metrics." }),
+  );
+}
+
+/**
+ * What else the script recorded. Lists of records are only counted: the other tabs show them.
+ * @type {(opened: Opened) => unknown}
+ */
+function recorded({ payload, provenance }) {
+  /** @type {(value: unknown) => unknown} */
+  const brief = (value) =>
+    isRecord(value)
+      ? Object.fromEntries(entries(value).map(([name, inner]) => [name, brief(inner)]))
+      : records(value).length
+        ? `a list of ${count(records(value).length)}`
+        : value;
+  const words = entries(payload.metrics).filter(([, value]) => typeof value === "string");
+  const rest = [...entries(payload).filter(([name]) => !SHOWN.includes(name)), ...words];
+  return (
+    rest.length > 0 &&
+    card("Recorded", linksOf(payload, provenance), h("div.padded", {}, tree(brief(Object.fromEntries(rest)))))
+  );
+}
+
+/** @type {(files: Fields[]) => HTMLElement} */
+const fileList = (files) =>
+  h(
+    "ul.files",
+    {},
+    files.map((file) =>
+      h("li", {}, code(file.path), badge(file.origin), h("code.muted", { title: file.sha256 }, digest(file.sha256))),
+    ),
+  );
+
+/** @type {(model: Fields) => HTMLElement} */
+function modelLine({ name, identity, revision, weights_loaded: isLoaded }) {
+  const { role, precision, device, provider } = record(identity);
+  const about = [
+    role,
+    provider,
+    precision,
+    device,
+    revision && `revision ${digest(revision)}`,
+    isLoaded === false && "weights not loaded",
+  ];
+  return h("div.model", {}, code(name), h("div.muted", {}, about.filter(Boolean).map(text).join(" · ")));
+}
+
+/** @type {(provenance: Fields) => HTMLElement} */
+function origins(provenance) {
+  const [inputs, models, lua] = [provenance.inputs, provenance.models, provenance.lua].map(records);
+  const [own, shipped] = [
+    lua.filter((file) => file.origin !== "shipped"),
+    lua.filter((file) => file.origin === "shipped"),
+  ];
+  const calls = entries(provenance.calls).filter(([, amount]) => amount);
+  return card(
+    "Provenance",
+    muted(provenance.version != null && `warrant ${text(provenance.version)}`),
+    h(
+      "div.padded",
+      {},
+      h("pre.command", {}, command(provenance.arguments)),
+      part(
+        "Flags",
+        facts(
+          [...entries(provenance.flags), ...entries({ seed: provenance.seed })].map(([name, value]) => [
+            name,
+            text(value),
+          ]),
+        ),
+      ),
+      inputs.length > 0 && part("Inputs", fileList(inputs)),
+      models.length > 0 && part("Models", models.map(modelLine)),
+      calls.length > 0 && part("Calls", facts(calls.map(([name, amount]) => [name, count(amount)]))),
+      lua.length > 0 &&
+        part(
+          "Lua files",
+          fileList(own),
+          shipped.length > 0 && h("details", {}, h("summary", {}, `${shipped.length} as shipped`), fileList(shipped)),
+        ),
+    ),
+  );
+}
