@@ -6,9 +6,10 @@ use serde_json::Value;
 const SHOWN: (usize, usize) = (30, 60);
 const MOST_PLACES: usize = 5;
 
-struct Place<'a> {
-    path: String,
-    sides: [&'a Value; 2],
+pub struct Place<'a> {
+    /// Such as `.messages[2].content`.
+    pub path: String,
+    pub sides: [&'a Value; 2],
 }
 
 fn places<'a>(path: String, sides: [&'a Value; 2], found: &mut Vec<Place<'a>>) {
@@ -28,7 +29,7 @@ fn places<'a>(path: String, sides: [&'a Value; 2], found: &mut Vec<Place<'a>>) {
     }
 }
 
-fn between<'a>(old: &'a Value, new: &'a Value) -> Vec<Place<'a>> {
+pub fn between<'a>(old: &'a Value, new: &'a Value) -> Vec<Place<'a>> {
     let mut found = Vec::new();
     places(String::new(), [old, new], &mut found);
     found

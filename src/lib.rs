@@ -10,12 +10,15 @@ mod bridge;
 mod host;
 
 mod chat;
+mod dashboard;
+mod diff;
 mod docs;
 mod metrics;
 mod models;
 mod net;
 mod providers;
 mod search;
+mod slurm;
 mod store;
 mod text;
 mod topology;
@@ -25,9 +28,11 @@ mod difference;
 mod digest;
 mod error;
 mod interrupt;
+mod json;
 mod load;
 mod suggest;
 mod terminal;
+mod touched;
 mod workspace;
 
 #[cfg(test)]

@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
 use std::path::{Component, Path, PathBuf};
+use std::sync::RwLock;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::error::{OnFile, Result};
+use crate::touched;
 
 /// Holds the cache and the editor's types.
 pub const STATE_DIR: &str = ".warrant";
@@ -25,8 +27,10 @@ pub fn shipped_paths() -> BTreeSet<String> {
 
 /// The Lua files under `folder`, shipped or the workspace's.
 pub fn lua_paths(folder: &str) -> BTreeSet<String> {
-    let own = WalkDir::new(folder).follow_links(true).into_iter().flatten();
-    let own = own.filter_map(|entry| entry.path().to_str().map(|path| path.replace('\\', "/")));
+    let own: Vec<_> = WalkDir::new(folder).follow_links(true).into_iter().flatten().collect();
+    touched::read(folder);
+    own.iter().filter(|entry| entry.file_type().is_dir()).for_each(|folder| touched::read(folder.path()));
+    let own = own.iter().filter_map(|entry| entry.path().to_str().map(|path| path.replace('\\', "/")));
     own.chain(shipped_paths()).filter(|path| Path::new(path).starts_with(folder) && path.ends_with(".lua")).collect()
 }
 
@@ -37,18 +41,35 @@ pub fn module_name(path: &str) -> Option<String> {
 }
 
 /// The last parts of the names of the modules directly in `parent`. Hidden files, which editors leave, are none.
-pub fn modules_in(parent: &str) -> Vec<String> {
+/// `stored` are the files of a run that is evaluated again.
+pub fn modules_in(parent: &str, stored: Option<BTreeSet<String>>) -> Vec<String> {
     let folder = format!("lib/{}/", parent.replace('.', "/"));
     let name = |path: String| Some(path.strip_prefix(&folder)?.strip_suffix(".lua")?.to_owned());
-    lua_paths(&folder)
+    stored
+        .unwrap_or_else(|| lua_paths(&folder))
         .into_iter()
         .filter_map(name)
         .filter(|name| !name.contains('/') && !name.starts_with('.'))
         .collect()
 }
 
+/// During a replay: the path that each file had in the run, and where its copy is.
+static COPIES: RwLock<Vec<(PathBuf, PathBuf)>> = RwLock::new(Vec::new());
+
+pub fn set_copies(copies: Vec<(PathBuf, PathBuf)>) {
+    *COPIES.write().expect("no holder of the copies panics") = copies;
+}
+
+/// Where to read `path`. A replay has a folder of its own, which an absolute path would lead out of.
+pub fn located(path: &str) -> PathBuf {
+    let (path, copies) = (Path::new(path), COPIES.read().expect("no holder of the copies panics"));
+    let fitting = copies.iter().filter(|(recorded, _)| path.is_absolute() && path.ends_with(recorded));
+    fitting.max_by_key(|(recorded, _)| recorded.as_os_str().len()).map_or(path, |(_, copy)| copy).into()
+}
+
 pub fn exists(path: &str) -> bool {
-    Path::new(path).exists() || shipped(path).is_some()
+    touched::read(path);
+    located(path).exists() || shipped(path).is_some()
 }
 
 /// The shipped file that is read for `path` because the workspace has none.
@@ -58,9 +79,10 @@ pub fn stand_in(path: &str) -> Option<Cow<'static, [u8]>> {
 
 /// Opens a file as UTF-8, whichever byte-order mark it was saved with.
 pub fn open_text(path: &str) -> Result<Box<dyn BufRead>> {
+    touched::read(path);
     let bytes: Box<dyn Read> = match stand_in(path) {
         Some(bytes) => Box::new(Cursor::new(bytes)),
-        None => Box::new(File::open(path).cannot("read", path)?),
+        None => Box::new(File::open(located(path)).cannot("read", path)?),
     };
     Ok(as_text(bytes))
 }
@@ -74,7 +96,7 @@ pub fn read_text(path: &str) -> Result<String> {
     io::read_to_string(open_text(path)?).cannot("read", path)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Shipped,
@@ -128,9 +150,32 @@ pub fn create_parent(path: &Path) -> Result<&Path> {
     Ok(parent)
 }
 
+/// An empty folder that goes when this is dropped. Its path is absolute.
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    let parent = Path::new(STATE_DIR).join("scratch");
+    fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent)).cannot("create", &parent)
+}
+
+/// Copies a folder's files into another.
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from).follow_links(true) {
+        let entry = entry.map_err(io::Error::from).cannot("read", from)?;
+        if entry.file_type().is_file() {
+            copy_file(entry.path(), &to.join(entry.path().strip_prefix(from).expect("it lies in the folder")))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    fs::copy(from, to).map(drop).cannot("copy", from)
+}
+
 /// Replaces a file in one step, so that a crash leaves the old content or the new.
 pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
     let path = path.as_ref();
+    touched::wrote(path);
     // Renaming over a link, a device or a pipe would replace it rather than write to it.
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
         return File::create(path)

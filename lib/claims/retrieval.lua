@@ -27,12 +27,13 @@ function retrieval.text_of(document)
 end
 
 ---Kept between runs, under a digest of all that it is built from.
----@param texts string[]
+---@param documents claims.Document[]
 ---@return warrant.TextIndex
-local function word_index(texts)
-  local digests = { json.encode(retrieval.bm25) }
-  for position, content in ipairs(texts) do
-    digests[position + 1] = text.digest(content)
+local function word_index(documents)
+  local texts, digests = {}, { json.encode(retrieval.bm25) }
+  for position, document in ipairs(documents) do
+    texts[position] = retrieval.text_of(document)
+    digests[position + 1] = text.digest(texts[position])
   end
   local path = fs.join(INDEX_FOLDER, text.digest(table.concat(digests)) .. ".json")
   local is_kept, index = pcall(search.load, path)
@@ -71,16 +72,13 @@ end
 ---@param embedder? warrant.Embedder
 ---@return claims.Finder
 function retrieval.finder(corpus, embedder)
-  local texts, words = {}, nil
-  for position, document in ipairs(corpus.documents) do
-    texts[position] = retrieval.text_of(document)
-  end
+  local words
   local vectors = embedder
-    and search.vectors(task.map(texts, function(content)
-      return embedder:embed(content)
+    and search.vectors(task.map(corpus.documents, function(document)
+      return embedder:embed(retrieval.text_of(document))
     end))
   return function(query, count)
-    words = words or word_index(texts)
+    words = words or word_index(corpus.documents)
     local depth, found, shares = vectors and math.max(count, retrieval.fusion.depth) or count, {}, {}
     local rankings =
       { words:search(query, depth), embedder and vectors and vectors:search(embedder:embed(query), depth) }

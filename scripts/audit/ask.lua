@@ -68,6 +68,7 @@ return {
 
   -- Few, since a stop leaves a cocoon with no answer for each turn under way.
   concurrency = 4,
+  volatile = { "cocoon_id", "cocoon_path", "head" },
 
   row = function(item)
     if item.sealed then

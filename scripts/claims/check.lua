@@ -75,5 +75,6 @@ return {
   end,
 
   show = report.verdict,
+  lead = { "abstract_label_only_f1" },
   metrics = scifact.metrics(),
 }

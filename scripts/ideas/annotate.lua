@@ -74,5 +74,6 @@ return {
     return ledger.progress(rows, "ideas are labelled")
   end,
   count_failed = true,
+  volatile = { "is_new" },
   metrics = { labelled_rate = metrics.mean(ledger.is_done) },
 }

@@ -106,6 +106,7 @@ return {
   show = function(row)
     return row.is_new and ("extracted %s"):format(row.id) or nil
   end,
+  volatile = { "is_new" },
   finish = function(rows)
     return ledger.progress(rows, "papers have an idea")
   end,

@@ -108,6 +108,7 @@ return {
   end,
   group = "paper_id",
   count_failed = true,
+  volatile = { "is_new" },
 
   show = function(row)
     return row.is_new and ("%s %s has an idea after %d turns"):format(row.paper_id, row.condition, row.turns) or nil

@@ -27,6 +27,16 @@ struct Samples;
 #[prefix = "configs/"]
 struct Configs;
 
+#[derive(Embed)]
+#[folder = "../dashboard"]
+struct Dashboard;
+
+/// A file of the dashboard, and its media type. The workspace cannot replace these.
+pub fn asset(path: &str) -> Option<(Cow<'static, [u8]>, String)> {
+    let file = Dashboard::get(path)?;
+    Some((file.data, file.metadata.mimetype().into()))
+}
+
 pub fn get(path: &str) -> Option<Cow<'static, [u8]>> {
     let folders = [Libraries::get, Scripts::get, Samples::get, Configs::get];
     Some(folders.iter().find_map(|get| get(path))?.data)

@@ -13,7 +13,7 @@ use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::options::Options;
 use crate::error::{Error, OnFile, Result};
-use crate::{digest, workspace};
+use crate::{digest, touched, workspace};
 
 const MAX_NAME_BYTES: usize = 120;
 
@@ -22,7 +22,8 @@ pub fn install(module: &Module) -> Result<()> {
     module
         .function("write", |_, (path, text): (PathBuf, LuaString)| workspace::write_whole(path, &*text.as_bytes()))?;
     module.function("append", append)?;
-    module.function("exists", |_, path: PathBuf| Ok(path.exists()))?;
+    module
+        .function("exists", |_, path: PathBuf| Ok(path.to_str().map_or(path.clone(), workspace::located).exists()))?;
     module.function("is_dir", |_, path: PathBuf| Ok(path.is_dir()))?;
     module.function("size", |_, path: PathBuf| Ok(fs::metadata(&path).cannot("read", &path)?.len()))?;
     module.function("is_same", |_, (a, b): (PathBuf, PathBuf)| {
@@ -30,12 +31,15 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("list", |_, path: PathBuf| list(&path))?;
     module.function("walk", |_, path: PathBuf| walk(&path))?;
-    module.function("modules", |_, parent: String| Ok(workspace::modules_in(&parent)))?;
+    module.function("modules", |lua, parent: String| {
+        let stored = Context::of(lua).stored_lua.borrow().as_ref().map(|sources| sources.keys().cloned().collect());
+        Ok(workspace::modules_in(&parent, stored))
+    })?;
     module.function("mkdir", |_, path: PathBuf| fs::create_dir_all(&path).cannot("create", &path))?;
     module.function("remove", remove)?;
     module.function("digest", |_, path: String| match workspace::stand_in(&path) {
         Some(bytes) => Ok(digest::of_bytes(&bytes)),
-        None => digest::of_file(Path::new(&path)),
+        None => digest::of_file(&workspace::located(&path)),
     })?;
     module.function("join", |_, parts: Variadic<PathBuf>| Ok(parts.iter().collect::<PathBuf>()))?;
     module.function("parent", |_, path: PathBuf| Ok(path.parent().map(Path::to_owned)))?;
@@ -61,12 +65,14 @@ fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
 }
 
 fn append(_: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
+    touched::wrote(&path);
     workspace::create_parent(&path)?;
     let file = File::options().append(true).create(true).open(&path);
     file.and_then(|mut file| file.write_all(&text.as_bytes())).cannot("write", &path)
 }
 
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    touched::read(folder);
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = paths.cannot("list", folder)?;
     paths.sort();
@@ -76,6 +82,7 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries: Result<Vec<_>, _> = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().collect();
     let entries = entries.map_err(std::io::Error::from).cannot("list", folder)?;
+    entries.iter().filter(|entry| entry.file_type().is_dir()).for_each(|folder| touched::read(folder.path()));
     Ok(entries.into_iter().filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect())
 }
 

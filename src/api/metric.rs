@@ -11,17 +11,9 @@ use crate::bridge::from_json::returned;
 use crate::bridge::options::{Options, named_fields};
 use crate::error::{Error, Result};
 use crate::metrics::interval::{self, DEFAULT_RESAMPLES, Estimate, Resampling};
-use crate::metrics::statistic::{Observation, Statistic};
+use crate::metrics::reading::{Better, OfRows, Reading};
+use crate::metrics::statistic::Statistic;
 use crate::{suggest, terminal};
-
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Better {
-    #[default]
-    Higher,
-    Lower,
-    Neither,
-}
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -121,7 +113,7 @@ enum Formula {
 #[derive(Clone)]
 pub struct Metric {
     formula: Formula,
-    better: Better,
+    pub better: Better,
 }
 
 impl Metric {
@@ -137,15 +129,28 @@ impl Metric {
         matches!(self.formula, Formula::Custom(_))
     }
 
+    pub fn read(&self, lua: &Lua, rows: &Table) -> Result<Reading> {
+        match &self.formula {
+            Formula::BuiltIn(statistic, first, second) => observe(*statistic, first, second.as_ref(), rows),
+            Formula::Custom(function) => Ok(Reading::Custom(of_rows(lua.clone(), function.clone(), rows.clone()))),
+        }
+    }
+
     pub fn measure(&self, lua: &Lua, rows: &Table, options: OverOptions) -> Result<Measured> {
         let resampling = resampling(lua, options.resamples, options.seed);
         let mut units = Units { group: options.group, numbers: HashMap::new(), count: 0 };
-        let estimate = match &self.formula {
-            Formula::BuiltIn(statistic, first, second) => {
-                let (statistic, observations) = observe(*statistic, first, second.as_ref(), rows, &mut units)?;
-                statistic.estimate(&observations, resampling)
+        let reading = self.read(lua, rows)?;
+        let counts = |index: &usize| !matches!(&reading, Reading::BuiltIn(_, numbers) if numbers[*index].is_none());
+        let with_unit = |index: usize| {
+            let row = rows.raw_get(index + 1)?;
+            Ok((index, units.of(&row).map_err(|error| error.within(row_name(&row, index + 1)))?))
+        };
+        let counted = (0..rows.raw_len()).filter(counts).map(with_unit).collect::<Result<Vec<_>>>()?;
+        let estimate = match &reading {
+            Reading::BuiltIn(statistic, _) => {
+                statistic.estimate(&reading.observations(counted.into_iter()), resampling)
             }
-            Formula::Custom(function) => estimate_custom(lua, function, rows, &mut units, resampling)?,
+            Reading::Custom(_) => estimate_custom(&reading, &counted, units.count, resampling)?,
         };
         Ok(Measured { estimate, better: self.better })
     }
@@ -178,32 +183,25 @@ impl Units {
     }
 }
 
-/// Also gives the statistic to estimate, since a mean of nothing but booleans is a share.
-fn observe(
-    statistic: Statistic,
-    first: &Selector,
-    second: Option<&Selector>,
-    rows: &Table,
-    units: &mut Units,
-) -> Result<(Statistic, Vec<Observation>)> {
+/// A mean of nothing but booleans is a share.
+fn observe(statistic: Statistic, first: &Selector, second: Option<&Selector>, rows: &Table) -> Result<Reading> {
     let is_classification = matches!(statistic, Statistic::Precision | Statistic::Recall | Statistic::F1);
-    let (mut observations, mut is_share) = (Vec::new(), statistic == Statistic::Mean);
+    let (mut numbers, mut is_share) = (Vec::new(), statistic == Statistic::Mean);
     for position in 1..=rows.raw_len() {
         let row: Value = rows.raw_get(position)?;
-        let mut observation = || {
+        let mut of_row = || {
             let second = second.map(|second| second.number(&row, is_classification || statistic == Statistic::Auc));
             let value = first.select(&row)?;
             is_share &= value.as_ref().is_none_or(Value::is_boolean);
             let number = value.map(|value| first.as_number(&value, is_classification)).transpose()?;
-            let pair = number.zip(second.transpose()?.unwrap_or(Some(1.0)));
-            pair.map(|(first, second)| Ok(Observation { first, second, unit: units.of(&row)? })).transpose()
+            Ok(number.zip(second.transpose()?.unwrap_or(Some(1.0))))
         };
-        observations.extend(observation().map_err(|error: Error| error.within(row_name(&row, position)))?);
+        numbers.push(of_row().map_err(|error: Error| error.within(row_name(&row, position)))?);
     }
-    if observations.is_empty() {
+    if numbers.iter().all(Option::is_none) {
         [Some(first), second].into_iter().flatten().try_for_each(|selector| selector.warn_if_mistyped(rows))?;
     }
-    Ok((if is_share { Statistic::Share } else { statistic }, observations))
+    Ok(Reading::BuiltIn(if is_share { Statistic::Share } else { statistic }, numbers))
 }
 
 fn row_name(row: &Value, position: usize) -> String {
@@ -211,39 +209,38 @@ fn row_name(row: &Value, position: usize) -> String {
     format!("row {}", id.unwrap_or_else(|| position.to_string()))
 }
 
-fn estimate_custom(
-    lua: &Lua,
-    function: &Function,
-    rows: &Table,
-    units: &mut Units,
-    resampling: Resampling,
-) -> Result<Estimate> {
-    let mut members: Vec<Vec<usize>> = Vec::new();
-    for position in 1..=rows.raw_len() {
-        let unit = units.of(&rows.raw_get(position)?)?;
-        members.resize(units.count, Vec::new());
-        members[unit].push(position);
-    }
-    // Each call gets a list of its own, which it is free to sort.
-    let of_rows = |positions: &mut dyn Iterator<Item = usize>| -> Result<Option<f64>> {
+/// Each call gets a list of its own, which it is free to sort.
+fn of_rows(lua: Lua, function: Function, rows: Table) -> OfRows {
+    Box::new(move |indices| {
         let sample = lua.create_table_with_capacity(rows.raw_len(), 0)?;
-        for position in positions {
-            sample.raw_push(rows.raw_get::<Value>(position)?)?;
+        for index in indices {
+            sample.raw_push(rows.raw_get::<Value>(index + 1)?)?;
         }
         match function.call(sample)? {
             Value::Number(number) if !number.is_finite() => Ok(None),
             value => Selector::Itself.number(&value, false),
         }
-    };
-    let value = if members.is_empty() { None } else { of_rows(&mut (1..=rows.raw_len()))? };
-    let mut resampled = Vec::new();
-    if value.is_some() && members.len() > 1 {
+    })
+}
+
+/// `rows` are each row's position and unit.
+fn estimate_custom(
+    reading: &Reading,
+    rows: &[(usize, usize)],
+    units: usize,
+    resampling: Resampling,
+) -> Result<Estimate> {
+    let mut members = vec![Vec::new(); units];
+    rows.iter().for_each(|(row, unit)| members[*unit].push(*row));
+    let (value, mut resampled) = (reading.value(0..rows.len())?, Vec::new());
+    if value.is_some() && units > 1 {
         for resample in 0..resampling.resamples {
-            let drawn = resampling.draw(resample, members.len());
-            resampled.extend(of_rows(&mut drawn.flat_map(|unit| members[unit].iter().copied()))?);
+            resampled.extend(
+                reading.value(resampling.draw(resample, units).flat_map(|unit| members[unit].iter().copied()))?,
+            );
         }
     }
-    Ok(Estimate { value, n: rows.raw_len(), interval: interval::percentile(resampled) })
+    Ok(Estimate { value, n: rows.len(), interval: interval::percentile(resampled) })
 }
 
 /// A plain function of rows is a custom metric.

@@ -82,7 +82,8 @@ fn add_shared_methods<T: 'static>(
     role: &'static str,
     model: fn(&T) -> &Arc<Model>,
 ) {
-    methods.add_async_method("max_tokens", move |_, handle: UserDataRef<T>, ()| async move {
+    methods.add_async_method("max_tokens", move |lua, handle: UserDataRef<T>, ()| async move {
+        Context::of(&lua).note_model(model(&handle));
         Ok(model(&handle).max_tokens().await?)
     });
     methods.add_async_method("count_tokens", move |lua, handle: UserDataRef<T>, (first, second)| async move {

@@ -1,6 +1,7 @@
 //! `warrant.process`
 
 use std::io::ErrorKind;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,9 +11,11 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::Module;
+use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::{Error, OnFile, Result};
+use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {
     module.waiting_function("run", run)
@@ -28,6 +31,12 @@ async fn run(lua: Lua, (List(words), Options(options)): (List<String>, Options<R
     let (program, arguments) = words.split_first().ok_or_else(|| Error::item("the list needs a program"))?;
     let patience = options.timeout.map_or(Ok(Duration::MAX), Duration::try_from_secs_f64);
     let patience = patience.map_err(|_| Error::setup("timeout must be a number of seconds"))?;
+    // What a program does with the files that it is given is unknown, so they count as work to take up.
+    for path in
+        words.iter().filter(|word| workspace::stays_inside(word.trim_start_matches("./")) && Path::new(word).is_file())
+    {
+        Context::of(&lua).resumes(path);
+    }
     let running = Command::new(program).args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
     let output = match tokio::time::timeout(patience, running).await {
         Err(_) => return Err(Error::item(format!("{program} was stopped after {} s", patience.as_secs_f64()))),

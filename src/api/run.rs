@@ -42,12 +42,12 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("command", command)?;
     module.waiting_function("lock", lock::take)?;
-    module.function("find", |lua, id: String| stored(lua, &runs::find(&id)?))?;
+    module.function("find", |lua, id: String| consulted(lua, &runs::find(&id)?))?;
     module.function("list", |lua, stage: Option<String>| {
         runs::list(stage.as_deref()).iter().map(|run| stored(lua, run)).collect::<Result<Vec<_>>>()
     })?;
     module.function("latest", |lua, stage: Option<String>| {
-        runs::latest(stage.as_deref()).map(|run| stored(lua, &run)).transpose()
+        runs::latest(stage.as_deref()).map(|run| consulted(lua, &run)).transpose()
     })
 }
 
@@ -92,8 +92,17 @@ fn record(lua: &Lua, fields: Table) -> Result<()> {
         recorder.payload["metrics"][name] = value;
     }
     recorder.payload.extend(fields);
+    if recorder.is_idle {
+        return Ok(());
+    }
     recorder.open()?;
     recorder.save_progress()
+}
+
+/// Its manifest counts as an input, so that a replay finds the same run.
+fn consulted(lua: &Lua, run: &StoredRun) -> Result<Value> {
+    Context::of(lua).resumes(&run.dir.join(runs::MANIFEST).to_string_lossy());
+    stored(lua, run)
 }
 
 fn stored(lua: &Lua, run: &StoredRun) -> Result<Value> {

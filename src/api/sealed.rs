@@ -14,7 +14,7 @@ use crate::bridge::options::Options;
 use crate::bridge::to_json;
 use crate::error::{Error, Result};
 use crate::store::sealed::Store;
-use crate::store::sealed::selection::Selection;
+use crate::store::selection::Selection;
 use crate::validate::schema;
 
 /// So many files are read at a time, on all threads.

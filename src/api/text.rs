@@ -25,7 +25,11 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("find", |lua, (text, query, Options(options)): (Str, Str, Options<text::FindOptions>)| {
         returned(lua, &text::find(&text, &query, &options)?)
     })?;
-    module.function("trim", |_, text: Str| Ok(text.trim().to_owned()))?;
+    module.function("trim", |lua, whole: LuaString| {
+        // Most texts have nothing to trim, and a corpus is then not copied.
+        let text = whole.to_str()?;
+        Ok(if text.trim().len() == text.len() { whole.clone() } else { lua.create_string(text.trim())? })
+    })?;
     module.function("lower", |_, text: Str| Ok(text.to_lowercase()))?;
     module.function("normalize", |_, text: Str| Ok(text::normalize(&text)))?;
     module.function("fold", |_, text: Str| Ok(text::fold(&text)))?;

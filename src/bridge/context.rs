@@ -1,7 +1,7 @@
 //! What belongs to one run: its record, its seed, its budget, and whether it has been stopped.
 
 use std::cell::{RefCell, RefMut};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,6 +17,7 @@ use crate::models::{Answer, Model, Models, Request};
 use crate::providers::{Budget, Provider, Providers, Receipt};
 use crate::store::recorder::{Invocation, Recorder};
 use crate::store::runs;
+use crate::workspace::Source;
 use crate::{interrupt, terminal, workspace};
 
 pub struct Context {
@@ -27,6 +28,8 @@ pub struct Context {
     /// The task whose Lua code is running.
     pub task: RefCell<Rc<Task>>,
     pub last_words: LastWords,
+    /// The files of the stored run that is being evaluated again, which win over the workspace's.
+    pub stored_lua: RefCell<Option<BTreeMap<String, Source>>>,
     recorder: RefCell<Recorder>,
     called: RefCell<Vec<Arc<Model>>>,
     asked: RefCell<Vec<Arc<Provider>>>,
@@ -43,6 +46,7 @@ impl Context {
             seed: invocation.seed,
             task: RefCell::new(Task::new(invocation.seed)),
             last_words: LastWords::default(),
+            stored_lua: RefCell::default(),
             recorder: Recorder::new(invocation).into(),
             called: RefCell::default(),
             asked: RefCell::default(),
@@ -87,7 +91,7 @@ impl Context {
     pub fn reads(&self, path: &str) {
         let mut recorder = self.recorder();
         let (was_mixed, is_sample) = (recorder.sample_among_own_files().is_some(), workspace::stand_in(path).is_some());
-        if recorder.note_input(path) && is_sample {
+        if recorder.note_input(path, false) && is_sample {
             terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));
         }
         recorder.has_own_data |= !is_sample && !Path::new(&workspace::relative(path)).starts_with(runs::ROOT);
@@ -98,14 +102,26 @@ impl Context {
 
     /// The same for a command's own saved work, which is no data of the user's.
     pub fn resumes(&self, path: &str) {
-        self.recorder().note_input(path);
+        self.recorder().note_input(path, true);
+    }
+
+    pub fn stored_source(&self, path: &str) -> Option<Source> {
+        self.stored_lua.borrow().as_ref()?.get(&workspace::relative(path)).cloned()
+    }
+
+    pub fn source(&self, path: &str) -> Result<Source> {
+        self.stored_source(path).map_or_else(|| Source::read(path), Ok)
+    }
+
+    pub fn note_model(&self, model: &Arc<Model>) {
+        if !self.called.borrow().iter().any(|called| Arc::ptr_eq(called, model)) {
+            self.called.borrow_mut().push(model.clone());
+        }
     }
 
     pub async fn call(&self, model: &Arc<Model>, request: Request) -> Result<Answer> {
         self.go_on()?;
-        if !self.called.borrow().iter().any(|called| Arc::ptr_eq(called, model)) {
-            self.called.borrow_mut().push(model.clone());
-        }
+        self.note_model(model);
         let answer = model.call(request).await?;
         let mut recorder = self.recorder();
         recorder.note_call(answer.key, answer.served);
@@ -154,6 +170,7 @@ impl Context {
     pub fn current_recorder(&self) -> RefMut<'_, Recorder> {
         let mut recorder = self.recorder();
         recorder.usage = serde_json::json!(self.budget.spending());
+        recorder.cache_keys.extend(self.budget.take_failures());
         recorder.models.extend(self.asked.borrow().iter().map(|provider| provider.provenance()));
         recorder.models.extend(self.called.borrow().iter().filter_map(|model| model.provenance()));
         recorder

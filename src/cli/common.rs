@@ -6,15 +6,17 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, Command, value_parser};
 
 use super::Report;
+use super::grammar::{option, switch};
+use super::outer::{Needs, Outer};
 use crate::api::run::Commands;
-use crate::digest;
 use crate::error::{Kind, Result};
 use crate::host::config::Config;
 use crate::host::{Host, Process};
-use crate::models::{Device, Models, Precision, Preference};
+use crate::models::{Device, Precision, Preference};
 use crate::providers::{Caps, Providers, Terms};
-use crate::store::cache::Cache;
 use crate::store::recorder::Invocation;
+use crate::store::shard::Shard;
+use crate::{digest, slurm};
 
 #[derive(Clone)]
 pub struct Common {
@@ -28,17 +30,20 @@ pub struct Common {
     caps: Caps,
     offline: bool,
     replay: Vec<PathBuf>,
-    /// All these, as they were typed.
-    words: Vec<String>,
+    pub watch: bool,
+    /// All these but `--watch`, as they were typed.
+    pub words: Vec<String>,
+    /// An experiment's own option, which the cache must know of before the script is read.
+    pub shard: Option<Shard>,
+    pub outer: Outer,
 }
 
 impl Common {
     pub fn arguments() -> impl Iterator<Item = Arg> {
-        let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
-        let option = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
         let arguments = [
             switch("json", "Print the summary as one JSON object"),
             switch("quiet", "Show no progress, notes or rows"),
+            switch("watch", "Run again when a Lua file or an input changes, and say what moved"),
             switch("no-cache", "Neither read nor write cached model calls"),
             option("device", "DEVICE", "auto, cpu or cuda[:N]").value_parser(str::parse::<Device>),
             option("precision", "NAME", "Arithmetic of local models: f32, int8 or f16 [default: f32, on cuda f16]")
@@ -94,7 +99,10 @@ impl Common {
             },
             offline: matches.get_flag("offline"),
             replay: matches.get_many("replay").into_iter().flatten().cloned().collect(),
-            words: ours,
+            watch: matches.get_flag("watch"),
+            words: ours.into_iter().filter(|word| word != "--watch").collect(),
+            shard: None,
+            outer: Outer::default(),
         };
         Ok((common, others))
     }
@@ -112,6 +120,7 @@ pub struct Session {
     pub threads: NonZeroUsize,
     pub preference: Preference,
     pub seed: u64,
+    pub caps: Caps,
     process: Process,
 }
 
@@ -125,8 +134,13 @@ impl Session {
         if let Some(Device::Cuda(_)) = preference.device {
             preference.settle().map_err(|error| error.with_kind(Kind::Usage))?;
         }
-        let cache =
-            if common.no_cache { Cache::off() } else { Cache::new(Cache::workspace_path(), &config.read_caches) };
+        let needs = Needs {
+            threads,
+            preference,
+            no_cache: common.no_cache,
+            read_caches: config.read_caches.clone(),
+            shard: common.shard,
+        };
         let terms = Terms {
             caps: Caps {
                 tokens: common.caps.tokens.or(config.max_tokens_total),
@@ -137,12 +151,14 @@ impl Session {
             defaults: config.llm,
             prices: config.prices.clone(),
         };
-        let providers = Providers::new(Models::new(cache, threads, preference).into(), terms);
+        let caps = terms.caps;
+        let providers = Providers::new(common.outer.models(needs), terms);
         Ok(Self {
             common: common.clone(),
             process: process
                 .with_providers(providers.map_err(|error| error.with_kind(Kind::Usage).within("--replay"))?),
             seed: common.seed.or(config.seed.map(u64::from)).unwrap_or(0),
+            caps,
             config,
             threads,
             preference,
@@ -158,13 +174,17 @@ impl Session {
             script: script.into(),
             arguments,
             seed: self.seed,
+            job: std::env::var(slurm::JOB_VARIABLE).ok().filter(|_| self.common.shard.is_some()),
+            replay_of: self.common.outer.replaying.as_ref().map(|replaying| replaying.of.clone()),
             ..Invocation::default()
         };
         let host = Host::new(&self.process, invocation, tab)?;
         self.config.sources.iter().for_each(|source| host.context.recorder().note_lua(source));
         let (shared, is_json) = (self.common.words.clone(), self.common.json);
-        host.lua
-            .set_app_data(Commands(Box::new(move |words| super::nested([shared.clone(), words].concat(), is_json))));
+        let outer = Outer { is_present: true, ..self.common.outer.clone() };
+        host.lua.set_app_data(Commands(Box::new(move |words| {
+            super::nested([shared.clone(), words].concat(), outer.clone(), is_json)
+        })));
         Ok(host)
     }
 

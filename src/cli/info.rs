@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::Report;
 use super::common::Session;
-use super::table::plain;
 use crate::error::{OnFile, Result};
+use crate::json::plain;
 use crate::models::hub;
 use crate::models::kernels::{self, Kernels};
 use crate::store::cache::Cache;

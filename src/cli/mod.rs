@@ -1,32 +1,44 @@
 //! The command line: finds the command, runs it, and turns its outcome into output and an exit code.
 
+mod cache;
 mod commands;
 mod common;
+mod compare;
 mod doc;
 mod edit;
+mod grammar;
 mod info;
 mod init;
+mod outer;
 mod repl;
 mod runs;
 mod script;
 mod script_flags;
+mod serve;
+mod submit;
 mod summary;
 mod table;
 mod test;
+mod watch;
+mod words;
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::ArgMatches;
 use serde_json::{Value as Json, json};
 
 use self::common::{Common, Session};
+use self::grammar::{parse, text};
+use self::outer::Outer;
 use self::script::Target;
 use crate::api::run::Ending;
 use crate::bridge::errors;
 use crate::error::{Error, Kind, Result};
 use crate::{interrupt, terminal};
 
+/// The message of the error with which `--help` ends a command.
+const HELP: &str = "help";
 const MOST_NESTED: usize = 8;
 /// As much as the main thread has.
 const STACK_BYTES: usize = 8 << 20;
@@ -50,6 +62,16 @@ impl Report {
     fn new(text: impl Into<String>, json: Json) -> Self {
         Self { text: text.into(), json: Some(json), ..Self::default() }
     }
+
+    fn run_folder(&self) -> Option<PathBuf> {
+        Some(Path::new(self.json.as_ref()?["manifest"].as_str()?).parent()?.into())
+    }
+
+    /// Of a command that was run for its run.
+    fn into_run_folder(self) -> Result<PathBuf> {
+        let folder = self.run_folder().ok_or_else(|| Error::item("the command has left no run"));
+        self.error.filter(|error| error.kind != Kind::Exit(0)).map_or(folder, Err)
+    }
 }
 
 pub fn main() -> u8 {
@@ -58,20 +80,20 @@ pub fn main() -> u8 {
         .collect();
     let wants_json =
         arguments.iter().flatten().take_while(|argument| *argument != "--").any(|argument| argument == "--json");
-    let present = |text: &str, summary: &Json| match wants_json {
-        true => terminal::result(&summary.to_string()),
-        false => show(text),
-    };
-    conclude(arguments.and_then(dispatch), present).0
+    conclude(arguments.and_then(|arguments| dispatch(arguments, &Outer::default())), present(wants_json)).0
+}
+
+fn present(as_json: bool) -> impl FnOnce(&str, &Json) {
+    move |text, summary| if as_json { terminal::result(&summary.to_string()) } else { show(text) }
 }
 
 /// A command line that a script gives. It has a thread of its own, since the script's is inside a runtime.
-fn nested(arguments: Vec<String>, is_stdout_reserved: bool) -> Result<Ending> {
+fn nested(arguments: Vec<String>, outer: Outer, is_stdout_reserved: bool) -> Result<Ending> {
     static DEPTH: AtomicUsize = AtomicUsize::new(0);
     let (was_quiet, depth) = (terminal::is_quiet(), DEPTH.fetch_add(1, Ordering::Relaxed));
     let work = move || match depth {
         MOST_NESTED.. => Err(Error::fatal(format!("commands run each other more than {MOST_NESTED} deep"))),
-        _ => dispatch(arguments),
+        _ => dispatch(arguments, &outer),
     };
     let finished = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(Error::fatal)?.join();
     DEPTH.fetch_sub(1, Ordering::Relaxed);
@@ -107,18 +129,27 @@ fn conclude(outcome: Result<Report>, present: impl FnOnce(&str, &Json)) -> Endin
     (report.error.map_or(report.failed.into(), |error| error.exit_code()), summary)
 }
 
-fn dispatch(arguments: Vec<String>) -> Result<Report> {
-    let (common, mut words) = Common::take_from(&arguments)?;
+fn dispatch(arguments: Vec<String>, outer: &Outer) -> Result<Report> {
+    let (mut common, mut words) = Common::take_from(&arguments)?;
+    common.outer = outer.clone();
+    common.shard = words::take_option(&mut words.clone(), "shard").and_then(|shard| shard.parse().ok());
     if words.first().is_some_and(|word| word == "help") {
         words.remove(0);
         words.push("--help".into());
     }
     terminal::set_quiet(common.quiet);
+    if common.watch {
+        return match words.first().map(String::as_str) {
+            _ if outer.is_present => Err(Error::usage("--watch belongs to the outermost command")),
+            Some(name @ ("repl" | "serve" | "submit")) => Err(Error::usage(format!("{name} cannot be watched"))),
+            _ => watch::run(&[common.words, words].concat(), common.json),
+        };
+    }
     let session = || {
         interrupt::catch_ctrl_c()?;
         Session::start(&common)
     };
-    let built_in = built_in();
+    let built_in = grammar::built_in();
     if let Some((target, script_arguments)) = Target::named_by(&words, &built_in)? {
         interrupt::catch_termination()?;
         return session()?.serve(|session| script::run(session, &target, script_arguments, arguments));
@@ -128,7 +159,6 @@ fn dispatch(arguments: Vec<String>) -> Result<Report> {
         return Ok(Report { text: root.render_help().to_string(), ..Report::default() });
     }
     let matches = parse(root, &words)?;
-    let text = |matches: &ArgMatches, name| matches.get_one::<String>(name).cloned();
     let joined =
         |matches: &ArgMatches| Some(matches.get_many::<String>("name")?.cloned().collect::<Vec<_>>().join("."));
     match matches.subcommand() {
@@ -136,73 +166,13 @@ fn dispatch(arguments: Vec<String>) -> Result<Report> {
         Some(("init", _)) => init::run(),
         Some(("edit", matches)) => edit::run(joined(matches).as_deref()),
         Some(("doc", matches)) => doc::run(joined(matches).as_deref(), matches.get_flag("markdown")),
-        Some(("test", matches)) => session()?.serve(|session| test::run(session, text(matches, "path").as_deref())),
+        Some(("test", matches)) => session()?.serve(|session| test::run(session, text(matches, "path"))),
         Some(("info", _)) => info::run(&session()?),
-        Some(("runs", matches)) => match matches.subcommand() {
-            Some(("show", matches)) => runs::show(text(matches, "id").as_deref(), text(matches, "stage").as_deref()),
-            Some((_, matches)) => Ok(runs::list(text(matches, "stage").as_deref(), matches.get_one("limit").copied())),
-            None => Ok(runs::list(None, None)),
-        },
+        Some(("runs", matches)) => runs::run(&common, matches),
+        Some(("compare", matches)) => compare::run(&common, matches),
+        Some(("serve", matches)) => serve::run(matches, common.json),
+        Some(("submit", matches)) => submit::run(&common, matches),
+        Some(("cache", matches)) => cache::run(matches),
         _ => Err(Error::usage("the script or -e CODE comes first: warrant run FILE.lua [ARGS]")),
     }
-}
-
-fn built_in() -> Command {
-    let stage = || Arg::new("stage").long("stage").value_name("NAME").help("Only runs of this stage");
-    let name = |help| Arg::new("name").value_name("NAME").num_args(1..).help(help);
-    let run = Command::new("run")
-        .about("Run a Lua file: an experiment, a command or a plain script")
-        .arg_required_else_help(true)
-        .arg(Arg::new("code").short('e').value_name("CODE").help("Run this code instead of a file"))
-        .arg(Arg::new("file").value_name("FILE.lua").help("The script; add --help after it for its flags"))
-        .arg(Arg::new("arguments").value_name("ARGS").num_args(1..).help("The script's own arguments"));
-    let doc = Command::new("doc").about("Show the Lua API, or one name of it").args([
-        name("A module, function or type, such as models.nli"),
-        Arg::new("markdown").long("markdown").action(ArgAction::SetTrue).help("Print the whole reference as Markdown"),
-    ]);
-    let runs = Command::new("runs").about("List and show stored runs").subcommands([
-        Command::new("list").about("List runs, newest first").args([
-            stage(),
-            Arg::new("limit")
-                .long("limit")
-                .value_name("N")
-                .value_parser(clap::value_parser!(usize))
-                .help("Only the newest N"),
-        ]),
-        Command::new("show")
-            .about("Show a run's metrics and what they came from")
-            .args([Arg::new("id").value_name("ID").help("A run id, its start or its end [default: latest]"), stage()]),
-    ]);
-    Command::new("warrant")
-        .bin_name("warrant")
-        .version(crate::VERSION)
-        .about(env!("CARGO_PKG_DESCRIPTION"))
-        .after_help("Start with 'warrant claims check', or with 'warrant init' in an empty folder.")
-        .subcommand_required(true)
-        .args(Common::arguments().map(|argument| argument.global(true)))
-        .subcommands([
-            run,
-            Command::new("repl").about("Try Lua and models at a prompt"),
-            Command::new("init").about("Make this folder a workspace: a config, a first experiment, editor types"),
-            Command::new("edit")
-                .about("Copy a shipped module or script into the workspace, and print its path")
-                .arg(name("Such as claims.verdict or claims check; with none, list them")),
-            doc,
-            Command::new("test").about("Run Lua specs").arg(
-                Arg::new("path").value_name("PATH").help("A spec, or a folder of *_spec.lua files [default: tests]"),
-            ),
-            Command::new("info").about("Show the version, the settings in force, the cache and downloaded models"),
-            runs,
-        ])
-}
-
-/// Help and the version are printed here, and end the command with code 0.
-fn parse(command: Command, words: &[String]) -> Result<ArgMatches> {
-    command.no_binary_name(true).try_get_matches_from(words).map_err(|error| {
-        if error.use_stderr() && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-            return Error::usage(error.to_string().trim_start_matches("error: ").trim_end());
-        }
-        let _ = error.print();
-        Error::new(Kind::Exit(error.exit_code() as u8), "help")
-    })
 }

@@ -6,12 +6,13 @@ use clap::Command;
 use mlua::{AnyUserData, Function, MultiValue, Value};
 use serde_json::{Value as Json, json};
 
-use super::common::Session;
-use super::{Report, commands, script_flags, summary};
+use super::common::{Common, Session};
+use super::{Report, commands, grammar, script_flags, summary};
 use crate::bridge::to_json;
 use crate::error::{Error, Kind, Result};
 use crate::host::script::{Body, Script};
 use crate::host::{Host, flags};
+use crate::providers::Caps;
 use crate::workspace::{self, Origin, Source};
 use crate::{api, terminal};
 
@@ -54,9 +55,35 @@ impl Target {
 
 pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: Vec<String>) -> Result<Report> {
     let host = session.host(&target.name.replace([' ', '/'], "-"), &target.source.path, all_arguments)?;
-    let mut report = execute(session, &host, target, words)
-        .unwrap_or_else(|error| Report { error: Some(error), ..Report::default() });
+    Ok(close(&host, execute(session, &host, target, words)))
+}
 
+pub struct Checked {
+    pub is_experiment: bool,
+    pub caps: Caps,
+}
+
+/// Reads the script and its flags, and stops there. Only a script that declares them can be checked.
+pub fn check(arguments: &[String]) -> Result<Checked> {
+    let (common, words) = Common::take_from(arguments)?;
+    let no_script = || Error::usage(format!("'{}' names no script; give GROUP NAME or run FILE.lua", words.join(" ")));
+    let (target, words) = Target::named_by(&words, &grammar::built_in())?.ok_or_else(no_script)?;
+    if common.watch {
+        return Err(Error::usage("--watch belongs to the outermost command"));
+    }
+    let session = Session::start(&common)?;
+    let host = session.host("", &target.source.path, Vec::new())?;
+    host.context.recorder().is_idle = true;
+    let Script::Declared(declared) = Script::evaluate(&host, &target.source, words)? else {
+        return Err(Error::usage(format!("{} is a plain script, and declares no flags", target.source.path)));
+    };
+    script_flags::parse(&session, &target, &declared, words)?;
+    Ok(Checked { is_experiment: matches!(declared.body, Body::Experiment(_)), caps: session.caps })
+}
+
+/// Ends the run, if the script has one, and adds it to the report.
+pub fn close(host: &Host, outcome: Result<Report>) -> Report {
+    let mut report = outcome.unwrap_or_else(|error| Report { error: Some(error), ..Report::default() });
     let mut recorder = host.context.final_recorder();
     if recorder.calls.truncated > 0 {
         let calls = terminal::counted(recorder.calls.truncated, "model call");
@@ -77,12 +104,15 @@ pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: 
     if report.error.is_none() && !report.failed {
         report.error = host.context.budget.close().err();
     }
-    Ok(report)
+    report
 }
 
 fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) -> Result<Report> {
     let declared = match Script::evaluate(host, &target.source, words)? {
-        Script::Plain(returned) => return report_returned(host, returned, session.common.json),
+        Script::Plain(returned) => {
+            host.context.recorder().invocation.words = words.to_vec();
+            return report_returned(host, returned, session.common.json);
+        }
         Script::Declared(declared) => *declared,
     };
     let (values, plan) = script_flags::parse(session, target, &declared, words)?;
@@ -95,15 +125,18 @@ fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) ->
         let own_limit = values.get("limit").and_then(Json::as_u64).map(|limit| limit as usize);
         recorder.invocation.limit = plan.limit.or(own_limit);
         recorder.invocation.flags = values;
-        recorder.invocation.shard = plan.shard.map(|shard| format!("{}/{}", shard.index, shard.count));
+        recorder.invocation.shard = plan.shard.map(|shard| shard.to_string());
     }
     match declared.body {
         Body::Main(main) => report_returned(host, host.call(&main, flags)?, session.common.json),
-        Body::Experiment(experiment) => {
-            let own = experiment.run(host, &flags, &plan)?.map(|text| terminal::printable(&text).into_owned());
-            Ok(Report { shows_metrics: own.is_some(), text: own.unwrap_or_default(), ..Report::default() })
-        }
+        Body::Experiment(experiment) => experiment.run(host, &flags, &plan).map(report_of_experiment),
     }
+}
+
+/// `own` is the text that its `finish` gave.
+pub fn report_of_experiment(own: Option<String>) -> Report {
+    let own = own.map(|text| terminal::printable(&text).into_owned());
+    Report { shows_metrics: own.is_some(), text: own.unwrap_or_default(), ..Report::default() }
 }
 
 /// A returned table with named keys is the JSON summary; any other value is its `result`.

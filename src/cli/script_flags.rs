@@ -11,9 +11,10 @@ use super::script::Target;
 use crate::bridge::options::map_or_empty;
 use crate::error::{Error, Result};
 use crate::host::config::Config;
-use crate::host::experiment::{Plan, Shard};
+use crate::host::experiment::Plan;
 use crate::host::flags::{Flag, FlagType};
 use crate::host::script::{Body, Declared};
+use crate::store::shard::Shard;
 use crate::{suggest, terminal};
 
 pub fn parse(
@@ -28,9 +29,8 @@ pub fn parse(
     let (flags, configured_limit) = with_config(&script.flags, &session.config, &target.name, has_host_limit)?;
     let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
     if is_experiment {
-        let option = |name, value, help| {
-            Arg::new(name).long(name).value_name(value).help(help).help_heading("Options of every experiment")
-        };
+        let option =
+            |name, value, help| super::grammar::option(name, value, help).help_heading("Options of every experiment");
         let limit = option("limit", "N", "Only the first N items").value_parser(value_parser!(usize));
         arguments.extend(has_host_limit.then_some(limit));
         arguments.push(
@@ -45,7 +45,10 @@ pub fn parse(
     let command = Command::new("warrant").bin_name(&target.usage).about(&script.about).args(arguments);
     let matches = super::parse(command.args_override_self(true), words)?;
     let values = flags.iter().filter_map(|flag| Some((flag.name.clone(), value_of(flag, &matches)?))).collect();
-    let mut plan = Plan { show_rows: !session.common.json && !session.common.quiet, ..Plan::default() };
+    let mut plan = Plan {
+        show_rows: !session.common.json && !session.common.quiet && !session.common.outer.hides_rows,
+        ..Plan::default()
+    };
     if is_experiment {
         plan.limit = has_host_limit.then(|| matches.get_one("limit").copied()).flatten().or(configured_limit);
         plan.shard = matches.get_one("shard").copied();
@@ -132,7 +135,7 @@ fn arguments_for(flag: &Flag) -> Vec<Arg> {
         help += &format!(" [one of: {}]", flag.choices.join(", "));
     }
     if let Some(default) = flag.default.as_ref().filter(|default| **default != false) {
-        help += &format!(" [default: {}]", super::table::plain(default));
+        help += &format!(" [default: {}]", crate::json::plain(default));
     }
     let argument = Arg::new(flag.long()).help(help.trim().to_owned());
     let argument =

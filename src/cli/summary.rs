@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Report;
-use super::table::{number, plain};
+use super::table::number;
+use crate::json::plain;
 use crate::providers::dollars;
 use crate::store::runs;
 use crate::terminal::{self, counted};

@@ -2,16 +2,6 @@
 
 use serde_json::Value;
 
-/// A value as one would type it: no quotes, lists with commas, and nothing for null.
-pub fn plain(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
-        other => other.to_string(),
-    }
-}
-
 /// Three decimals, unless that would hide a small number or pad a count.
 pub fn number(value: &Value) -> String {
     match value.as_f64() {

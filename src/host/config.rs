@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use mlua::Value;
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use crate::error::{Error, Kind, Result};
 use crate::models::{Device, Precision};
 use crate::providers::{Defaults, Price};
 use crate::store::recorder::Invocation;
-use crate::workspace::Source;
+use crate::workspace::{self, Source};
 
 pub const FILE: &str = "warrant.lua";
 
@@ -48,7 +48,7 @@ pub struct Config {
 
 impl Config {
     pub fn load(process: &Process, chosen: Option<&str>) -> Result<Self> {
-        let Some(path) = chosen.or(Path::new(FILE).exists().then_some(FILE)) else { return Ok(Self::default()) };
+        let Some(path) = chosen.or(workspace::exists(FILE).then_some(FILE)) else { return Ok(Self::default()) };
         Self::evaluate(process, path)
             .map_err(|error| if error.is_fatal() { error } else { error.with_kind(Kind::Usage) })
     }

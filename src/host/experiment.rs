@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use mlua::{FromLua, Function, MultiValue, Table, Value};
 use serde_json::{Value as Json, json};
@@ -17,27 +16,10 @@ use crate::bridge::from_json::{Builder, Marks};
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, OnFile, Result};
+use crate::store::shard::Shard;
 use crate::store::{jsonl, runs};
 use crate::terminal::{self, Progress};
 use crate::{suggest, workspace};
-
-#[derive(Clone, Copy)]
-pub struct Shard {
-    pub index: usize,
-    pub count: usize,
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-        parts
-            .filter(|(index, count)| index < count)
-            .map(|(index, count)| Self { index, count })
-            .ok_or("expected I/N, with I from 0 to N - 1")
-    }
-}
 
 /// What the host adds to every experiment's flags.
 #[derive(Default)]
@@ -59,7 +41,8 @@ pub struct Experiment {
     identify: Option<Function>,
     finish: Option<Function>,
     count_failed: bool,
-    lead: Vec<String>,
+    pub lead: Vec<String>,
+    volatile: Vec<String>,
 }
 
 impl Experiment {
@@ -88,6 +71,7 @@ impl Experiment {
             finish: field(table, "finish")?,
             count_failed: field(table, "count_failed")?.unwrap_or(false),
             lead,
+            volatile: field(table, "volatile")?.unwrap_or_default(),
         })
     }
 
@@ -105,16 +89,58 @@ impl Experiment {
         let outcome = host.block_on(self.work(host, items, flags, plan, &mut rows));
         let failed = rows.close()?;
         outcome?;
+        self.conclude(host, flags, plan, &rows_path, failed)
+    }
+
+    /// The same with rows that shards have made. `items` is called only if it is said to be needed.
+    pub fn adopt(
+        &self,
+        host: &Host,
+        flags: &Table,
+        plan: &Plan,
+        needs_items: bool,
+        made: impl Iterator<Item = Result<Json>>,
+    ) -> Result<Option<String>> {
+        let rows_path = self.open_run(host)?;
+        if needs_items {
+            self.call_items(host, flags, plan.limit)?;
+        }
+        plan.output.iter().try_for_each(|output| check_output(host, output))?;
+        let mut rows = Rows::new(host);
+        for row in made {
+            rows.write(&row?)?;
+        }
+        let failed = rows.close()?;
+        self.conclude(host, flags, plan, &rows_path, failed)
+    }
+
+    /// For what it sets up on the way.
+    pub fn call_items(&self, host: &Host, flags: &Table, limit: Option<usize>) -> Result<()> {
+        host.block_on(self.gather(host, flags, &Plan { limit, ..Plan::default() })).map(drop)
+    }
+
+    pub fn has_finish(&self) -> bool {
+        self.finish.is_some()
+    }
+
+    fn conclude(
+        &self,
+        host: &Host,
+        flags: &Table,
+        plan: &Plan,
+        rows_path: &Path,
+        failed: usize,
+    ) -> Result<Option<String>> {
         // Only now, so that a part of the rows never passes for the whole.
         if let Some(output) = &plan.output {
-            workspace::write_whole(output, File::open(&rows_path).cannot("read", &rows_path)?)?;
+            workspace::write_whole(output, File::open(rows_path).cannot("read", rows_path)?)?;
             host.context.recorder().payload.insert("output".into(), json!(output));
         }
         let report = match &self.finish {
-            Some(finish) => host.call(finish, (read_rows(host, &rows_path, true)?, flags))?,
+            Some(finish) => host.call(finish, (read_rows(host, rows_path, true)?, flags))?,
             None => None,
         };
-        host.block_on(async { self.measure(host, &rows_path, failed) }).map(|()| report)
+        host.block_on(async { self.measure(host, rows_path, failed) }).map(|()| report)
     }
 
     fn open_run(&self, host: &Host) -> Result<PathBuf> {
@@ -124,6 +150,7 @@ impl Experiment {
         recorder.payload["metrics"] =
             self.lead.iter().chain(self.metrics.keys()).map(|name| (name.clone(), Json::Null)).collect();
         recorder.payload.extend(self.count_failed.then(|| ("count_failed".into(), true.into())));
+        recorder.payload.extend((!self.volatile.is_empty()).then(|| ("volatile".into(), json!(self.volatile))));
         recorder.payload.insert("output".into(), json!(rows_path));
         recorder.payload.extend(self.group.clone().map(|group| ("group".into(), group.into())));
         Ok(rows_path)
@@ -205,19 +232,34 @@ impl Experiment {
 
     /// From the rows as they were stored, so that anyone can get the same numbers from the file.
     fn measure(&self, host: &Host, rows_path: &Path, failed: usize) -> Result<()> {
-        let mut untouched = None;
-        for (name, metric) in &self.metrics {
-            let rows = untouched.take().map_or_else(|| read_rows(host, rows_path, self.count_failed), Ok)?;
-            // A custom metric is handed the rows themselves, and may change them.
-            untouched = Some(rows.clone()).filter(|_| !metric.is_custom());
+        let measure = |name: &str, metric: &Metric, rows: &Table| {
             let options = OverOptions { group: self.group.clone(), ..OverOptions::default() };
             let measured =
-                metric.measure(&host.lua, &rows, options).map_err(|error| error.within(format!("metric {name}")))?;
+                metric.measure(&host.lua, rows, options).map_err(|error| error.within(format!("metric {name}")))?;
             let mut estimate = json!(measured);
             estimate["failed"] = failed.into();
             let payload = &mut host.context.recorder().payload;
             payload["metrics"][name] = estimate["value"].clone();
             payload.entry("estimates").or_insert(Json::Null)[name] = estimate;
+            Ok(())
+        };
+        self.each_metric(host, rows_path, |_| true, measure)
+    }
+
+    /// Gives `act` each metric that `is_wanted`, with the rows that count.
+    pub fn each_metric(
+        &self,
+        host: &Host,
+        rows_path: &Path,
+        is_wanted: impl Fn(&str) -> bool,
+        mut act: impl FnMut(&str, &Metric, &Table) -> Result<()>,
+    ) -> Result<()> {
+        let mut untouched = None;
+        for (name, metric) in self.metrics.iter().filter(|(name, _)| is_wanted(name)) {
+            let rows = untouched.take().map_or_else(|| read_rows(host, rows_path, self.count_failed), Ok)?;
+            // A custom metric is handed the rows themselves, and may change them.
+            untouched = Some(rows.clone()).filter(|_| !metric.is_custom());
+            act(name, metric, &rows)?;
         }
         Ok(())
     }
@@ -225,7 +267,7 @@ impl Experiment {
 
 fn read_rows(host: &Host, path: &Path, with_failed: bool) -> Result<Table> {
     let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
-    let mut reader = jsonl::Reader::open(&path.to_string_lossy(), false)?;
+    let mut reader = jsonl::Reader::open(&path.to_string_lossy(), true)?;
     while let Some(Value::Table(row)) = reader.next(Builder::exact(&host.lua, &marks))? {
         if with_failed || !row.contains_key("error")? {
             rows.raw_push(row)?;

@@ -24,7 +24,7 @@ pub fn install(lua: &Lua) -> Result<()> {
     package.set("path", "?.lua;?/init.lua")?;
     let preloaded: Function = package.get::<Table>("searchers")?.get(1)?;
     let from_files = lua.create_function(|lua, name: String| {
-        let source = Source::read(&locate(lua, &name)?)?;
+        let source = Context::of(lua).source(&locate(lua, &name)?)?;
         required(lua).0.insert(name, source.clone());
         Ok((compile(lua, &source)?, source.path))
     })?;
@@ -48,7 +48,9 @@ fn locate(lua: &Lua, name: &str) -> Result<String> {
     let own_templates: String = lua.globals().get::<Table>("package")?.get("path")?;
     let templates = ["lib/?.lua", "lib/?/init.lua"].into_iter().chain(own_templates.split(';'));
     let stem = name.replace('.', "/");
-    templates.map(|template| template.replace('?', &stem)).find(|path| workspace::exists(path)).ok_or_else(|| {
+    let paths: Vec<String> = templates.map(|template| template.replace('?', &stem)).collect();
+    let stored = paths.iter().find(|path| Context::of(lua).stored_source(path).is_some());
+    stored.or_else(|| paths.iter().find(|path| workspace::exists(path))).cloned().ok_or_else(|| {
         let known = workspace::lua_paths("lib");
         let known = known.iter().filter_map(|path| workspace::module_name(path));
         let hint = match workspace::exists(&format!("lib/warrant/{stem}.lua")) {

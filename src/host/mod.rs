@@ -4,6 +4,7 @@ pub mod config;
 pub mod experiment;
 pub mod flags;
 pub mod loader;
+pub mod revived;
 mod rows;
 pub mod script;
 mod standard_library;
@@ -54,6 +55,8 @@ impl Process {
 
     pub fn close(&self, error: Option<&Error>) {
         self.runtime.block_on(self.providers.close(error));
+        // `--watch` keeps the models, and with them the cache, for longer.
+        self.providers.models.cache.settle();
     }
 }
 

@@ -93,7 +93,7 @@ impl<'a> Rows<'a> {
         self.write(&row).map(|()| Some(row))
     }
 
-    fn write(&mut self, row: &Json) -> Result<()> {
+    pub fn write(&mut self, row: &Json) -> Result<()> {
         self.host.context.recorder().rows()?.append(row)?;
         self.written += 1;
         self.failed += usize::from(has_failed(row));

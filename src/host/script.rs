@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::workspace::{self, Source};
 
 const COMMAND_KEYS: [&str; 4] = ["about", "flags", "stage", "main"];
-const EXPERIMENT_KEYS: [&str; 13] = [
+const EXPERIMENT_KEYS: [&str; 14] = [
     "about",
     "flags",
     "stage",
@@ -24,6 +24,7 @@ const EXPERIMENT_KEYS: [&str; 13] = [
     "count_failed",
     "lead",
     "finish",
+    "volatile",
 ];
 
 pub enum Script {

@@ -119,12 +119,16 @@ end
 ---@param mode? string
 ---@return file*? file, string? problem, integer? code
 function io.open(path, mode)
-  local file, problem, code = open(path, mode)
+  local is_read_only = not (mode and mode:find("[wa+]"))
+  local file, problem, code = open(is_read_only and native.located(path) or path, mode)
   if not file then
     return nil, problem, code
   end
   if not mode or mode:find("r", 1, true) then
     native.reads(path)
+  end
+  if not is_read_only then
+    native.writes(path)
   end
   return file
 end
@@ -132,7 +136,7 @@ end
 ---@param path? string
 ---@return function next_line, any ...
 function io.lines(path, ...)
-  local iterator = table.pack(lua_pcall(lines, path, ...))
+  local iterator = table.pack(lua_pcall(lines, path and native.located(path), ...))
   if not iterator[1] then
     error(iterator[2], 2)
   end

@@ -1,5 +1,9 @@
 //! Where Lua's own library would break a promise of the host, and the native half of the mend.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
 use mlua::{Lua, LuaString, Table, Value, Variadic};
 use rand::Rng;
 
@@ -8,8 +12,7 @@ use crate::api::Module;
 use crate::bridge::context::Context;
 use crate::bridge::errors::{self, HOST_MARK};
 use crate::error::{Error, Kind, Result};
-use crate::terminal;
-use crate::workspace::Source;
+use crate::{terminal, touched, workspace};
 
 pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     let native = Module::new(lua, "host")?;
@@ -21,7 +24,16 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
         Context::of(lua).reads(&path);
         Ok(())
     })?;
-    native.function("compile", |lua, path: String| loader::compile(lua, &Source::read(&path)?))?;
+    native.function("located", |_, path: LuaString| {
+        let Ok(text) = path.to_str() else { return Ok(OsStr::from_bytes(&path.as_bytes()).into()) };
+        touched::read(&*text);
+        Ok(workspace::located(&text))
+    })?;
+    native.function("writes", |_, path: PathBuf| {
+        touched::wrote(&path);
+        Ok(())
+    })?;
+    native.function("compile", |lua, path: String| loader::compile(lua, &Context::of(lua).source(&path)?))?;
     native.function("traceback", |lua, level: usize| {
         Ok(errors::frames(&lua.traceback(None, level + 1)?.to_string_lossy()).collect::<Vec<_>>())
     })?;

@@ -6,12 +6,14 @@ use serde::Serialize;
 
 pub const DEFAULT_RESAMPLES: usize = 2000;
 const ROUNDING: f64 = 1e-12;
-const Z_95: f64 = 1.959_963_984_540_054;
+pub const Z_95: f64 = 1.959_963_984_540_054;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
     Bootstrap,
+    Jackknife,
+    Tango,
     Wilson,
 }
 

@@ -30,7 +30,7 @@ pub struct Observation {
 
 impl Statistic {
     pub fn estimate(self, observations: &[Observation], resampling: Resampling) -> Estimate {
-        let units = observations.iter().map(|seen| seen.unit + 1).max().unwrap_or(0);
+        let units = unit_count(observations);
         let (value, interval) = match self {
             Self::Auc => auc_estimate(observations, units, resampling),
             _ => self.ratio_estimate(observations, units, resampling),
@@ -38,8 +38,34 @@ impl Statistic {
         Estimate { value, n: observations.len(), interval }
     }
 
+    pub fn value(self, observations: &[Observation]) -> Option<f64> {
+        match self {
+            Self::Auc => auc(&by_score(observations), &vec![1.0; unit_count(observations)]),
+            _ => ratio(observations.iter().map(|seen| self.terms(seen))),
+        }
+    }
+
+    /// The value with each unit in turn left out.
+    pub fn without_each(self, observations: &[Observation], units: usize) -> Vec<Option<f64>> {
+        if self == Self::Auc {
+            return auc_without_each(&by_score(observations), units);
+        }
+        let sums = self.sums(observations, units);
+        let total = sums.iter().copied().fold((0.0, 0.0), add);
+        sums.iter().map(|own| ratio([total, (-own.0, -own.1)].into_iter())).collect()
+    }
+
+    /// Each unit's numerator and denominator.
+    pub fn sums(self, observations: &[Observation], units: usize) -> Vec<(f64, f64)> {
+        let mut sums = vec![(0.0, 0.0); units];
+        for seen in observations {
+            sums[seen.unit] = add(sums[seen.unit], self.terms(seen));
+        }
+        sums
+    }
+
     /// All but AUC are a sum of numerators over a sum of denominators.
-    fn terms(self, seen: &Observation) -> (f64, f64) {
+    pub fn terms(self, seen: &Observation) -> (f64, f64) {
         let Observation { first, second, .. } = *seen;
         match self {
             Self::Precision => (first * second, first),
@@ -50,10 +76,7 @@ impl Statistic {
     }
 
     fn ratio_estimate(self, observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
-        let mut sums = vec![(0.0, 0.0); units];
-        for seen in observations {
-            sums[seen.unit] = add(sums[seen.unit], self.terms(seen));
-        }
+        let sums = self.sums(observations, units);
         let Some(value) = ratio(sums.iter().copied()) else { return (None, None) };
         let trials = sums.iter().filter(|(_, denominator)| *denominator != 0.0).count();
         let all_terms =
@@ -80,6 +103,16 @@ impl Statistic {
 
 type Outcome = (Option<f64>, Option<Interval>);
 
+fn unit_count(observations: &[Observation]) -> usize {
+    observations.iter().map(|seen| seen.unit + 1).max().unwrap_or(0)
+}
+
+fn by_score(observations: &[Observation]) -> Vec<Observation> {
+    let mut sorted = observations.to_vec();
+    sorted.sort_by(|a, b| a.first.total_cmp(&b.first));
+    sorted
+}
+
 fn add(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
     (a.0 + b.0, a.1 + b.1)
 }
@@ -102,8 +135,7 @@ fn bootstrap(
 }
 
 fn auc_estimate(observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
-    let mut sorted = observations.to_vec();
-    sorted.sort_by(|a, b| a.first.total_cmp(&b.first));
+    let sorted = by_score(observations);
     let Some(value) = auc(&sorted, &vec![1.0; units]) else { return (None, None) };
     if value == 0.0 || value == 1.0 {
         // Every resample would agree. An AUC varies no more than a share of its smaller class does.
@@ -133,6 +165,37 @@ fn auc(sorted: &[Observation], unit_weights: &[f64]) -> Option<f64> {
         negatives += tied_negatives;
     }
     Some(wins / (positives * negatives)).filter(|auc| auc.is_finite())
+}
+
+/// For each row, the pairs with a row of the other class in which the positive scores higher, with ties as half.
+fn wins_of_each(sorted: &[Observation]) -> Vec<f64> {
+    let (mut positives_above, mut negatives_below) = (sorted.iter().map(|seen| seen.second).sum::<f64>(), 0.0);
+    let mut wins = Vec::with_capacity(sorted.len());
+    for tied in sorted.chunk_by(|a, b| a.first == b.first) {
+        let positives = tied.iter().map(|seen| seen.second).sum::<f64>();
+        let negatives = tied.len() as f64 - positives;
+        positives_above -= positives;
+        let of_class = [positives_above + positives / 2.0, negatives_below + negatives / 2.0];
+        wins.extend(tied.iter().map(|seen| of_class[seen.second as usize]));
+        negatives_below += negatives;
+    }
+    wins
+}
+
+fn auc_without_each(sorted: &[Observation], units: usize) -> Vec<Option<f64>> {
+    let (wins, mut members) = (wins_of_each(sorted), vec![(Vec::new(), 0.0); units]);
+    for (seen, wins) in sorted.iter().zip(&wins) {
+        members[seen.unit].0.push(*seen);
+        members[seen.unit].1 += wins;
+    }
+    let classes = |rows: &[Observation]| rows.iter().map(|seen| (seen.second, 1.0 - seen.second)).fold((0.0, 0.0), add);
+    let (all_wins, (positives, negatives)) = (wins.iter().sum::<f64>() / 2.0, classes(sorted));
+    let without = |(own, own_wins): &(Vec<Observation>, f64)| {
+        // A pair within the unit was counted from both its ends.
+        let (within, own) = (wins_of_each(own).iter().sum::<f64>() / 2.0, classes(own));
+        ratio([(all_wins - own_wins + within, (positives - own.0) * (negatives - own.1))].into_iter())
+    };
+    members.iter().map(without).collect()
 }
 
 #[cfg(test)]

@@ -71,7 +71,7 @@ impl TryFrom<String> for Device {
 }
 
 /// What a model, the command line or the config asks for.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preference {
     pub precision: Option<Precision>,

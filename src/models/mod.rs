@@ -14,6 +14,7 @@ pub mod kernels;
 mod layers;
 mod model;
 mod pooling;
+mod recorded;
 mod source;
 mod threads;
 mod tokenizer;
@@ -29,6 +30,7 @@ use serde::Serialize;
 pub use self::backend::{Backend, Device, Precision, Preference};
 use self::generation::Generator;
 pub use self::model::{Answer, Model, Request};
+pub use self::recorded::{Provenance, Recorded, digest_of};
 use self::threads::Threads;
 use crate::error::{Error, Result};
 use crate::store::cache::Cache;
@@ -64,6 +66,7 @@ pub struct Models {
     /// For models that state none of their own.
     pub preference: Preference,
     pub cache: Arc<Cache>,
+    pub recorded: Recorded,
     threads: Arc<Threads>,
     open: Mutex<HashMap<Spec, Arc<Model>>>,
     generators: Mutex<HashMap<Spec, Arc<Generator>>>,
@@ -74,6 +77,7 @@ impl Models {
         Self {
             preference,
             cache: cache.into(),
+            recorded: Recorded::default(),
             threads: Threads::new(threads).into(),
             open: Mutex::default(),
             generators: Mutex::default(),
@@ -83,7 +87,14 @@ impl Models {
     /// Touches neither disk nor network: that waits for the first call.
     pub fn get(&self, spec: &Spec) -> Arc<Model> {
         let mut open = self.open.lock().expect("no holder of the models panics");
-        let create = || Arc::new(Model::new(spec.clone(), self.cache.clone(), self.threads.clone()));
+        let create = || {
+            Arc::new(Model::new(
+                spec.clone(),
+                self.cache.clone(),
+                self.threads.clone(),
+                self.recorded.local(spec, None),
+            ))
+        };
         open.entry(spec.clone()).or_insert_with(create).clone()
     }
 

@@ -3,14 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::Spec;
 use super::description::Description;
 use super::source::read_once;
 use super::threads::Threads;
 use super::worker::{Job, Worker};
+use super::{Provenance, Spec};
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::store::cache::{self, Cache};
@@ -69,18 +69,31 @@ pub struct Model {
     pub spec: Spec,
     cache: Arc<Cache>,
     threads: Arc<Threads>,
+    /// It stands in for the files, and then only cached replies can be had.
+    recorded: Option<Provenance>,
     in_flight: Arc<InFlight>,
     description: Arc<OnceCell<Arc<Description>>>,
     worker: OnceLock<Worker>,
 }
 
 impl Model {
-    pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
-        Self { spec, cache, threads, in_flight: Arc::default(), description: Arc::default(), worker: OnceLock::new() }
+    pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>, recorded: Option<Provenance>) -> Self {
+        Self {
+            spec,
+            cache,
+            threads,
+            recorded,
+            in_flight: Arc::default(),
+            description: Arc::default(),
+            worker: OnceLock::new(),
+        }
     }
 
     pub async fn max_tokens(&self) -> Result<usize> {
-        Ok(self.description().await?.max_tokens)
+        match self.recorded.as_ref().and_then(|(_, entry)| entry["max_tokens"].as_u64()) {
+            Some(recorded) => Ok(recorded as usize),
+            None => Ok(self.description().await?.max_tokens),
+        }
     }
 
     pub async fn call(&self, request: Request) -> Result<Answer> {
@@ -88,6 +101,27 @@ impl Model {
         if first.len().max(second.map_or(0, str::len)) > MAX_TEXT_BYTES {
             return Err(Error::item(format!("a text for a model is limited to {} MiB", MAX_TEXT_BYTES >> 20)));
         }
+        let (key, reply, served) = match &self.recorded {
+            Some((digest, _)) => self.recall(digest, &request)?,
+            None => self.obtain(request).await?,
+        };
+        let (values, truncated) =
+            decode_reply(&reply).ok_or_else(|| Error::fatal("the cache holds a damaged reply"))?;
+        Ok(Answer { values, truncated, key, served })
+    }
+
+    fn recall(&self, digest: &str, request: &Request) -> Result<(Hash, Vec<u8>, Served)> {
+        let key = cache::key(digest, &json!(request));
+        let miss = || {
+            Error::fatal(format!(
+                "the export lacks a call to {}; with --no-cache the model itself is used",
+                self.spec.name
+            ))
+        };
+        Ok((key, self.cache.get(&key)?.ok_or_else(miss)?, Served::Cached))
+    }
+
+    async fn obtain(&self, request: Request) -> Result<(Hash, Vec<u8>, Served)> {
         let description = self.description().await?;
         let key = cache::key(&description.source.digest, &json!(request));
         let start = || {
@@ -97,19 +131,16 @@ impl Model {
         };
         let (reply, served) =
             self.in_flight.reply(&self.cache, key, start).await.map_err(|error| self.spec.blame(error))?;
-        let (values, truncated) =
-            decode_reply(&reply).ok_or_else(|| Error::fatal("the cache holds a damaged reply"))?;
-        Ok(Answer { values, truncated, key, served })
+        Ok((key, reply, served))
     }
 
-    /// The digest of the model's identity, and its entry in a manifest. `None` before its first use.
-    pub fn provenance(&self) -> Option<(String, Value)> {
-        Some(
-            self.description
-                .get()?
-                .source
-                .provenance(&self.spec.name, self.worker.get().is_some_and(Worker::has_weights)),
-        )
+    /// `None` before its first use.
+    pub fn provenance(&self) -> Option<Provenance> {
+        let Some(description) = self.description.get() else { return self.recorded.clone() };
+        let (digest, mut entry) =
+            description.source.provenance(&self.spec.name, self.worker.get().is_some_and(Worker::has_weights));
+        entry["max_tokens"] = description.max_tokens.into();
+        Some((digest, entry))
     }
 
     async fn description(&self) -> Result<&Arc<Description>> {

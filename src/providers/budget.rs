@@ -11,8 +11,8 @@ use tokio::sync::Notify;
 use super::price::{Price, dollars};
 use crate::chat::{Call, Request, Usage};
 use crate::digest::Hash;
-use crate::error::{Error, Result};
-use crate::store::cache::{Cache, Charge};
+use crate::error::{Error, Kind, Result};
+use crate::store::cache::{Cache, Charge, failure_key};
 
 #[derive(Clone, Copy, Default)]
 pub struct Caps {
@@ -104,6 +104,8 @@ pub struct Spending {
 struct Ledger {
     spending: Spending,
     used: HashSet<Hash>,
+    /// Where the cache has the errors of calls that failed their items.
+    failures: Vec<Hash>,
     /// The keys behind `spent`: those used, and those that earlier attempts at this command bought.
     counted: HashSet<Hash>,
     spent: Amount,
@@ -144,6 +146,14 @@ impl Budget {
     /// For a run that has done all its work. The next starts from nothing.
     pub fn close(&self) -> Result<()> {
         self.tab.filter(|_| self.spending().is_some()).map_or(Ok(()), |tab| self.cache.close_tab(tab))
+    }
+
+    pub fn note_failure(&self, key: &Hash, error: &Error) {
+        self.ledger().failures.extend((error.kind == Kind::Item).then(|| failure_key(key)));
+    }
+
+    pub fn take_failures(&self) -> Vec<Hash> {
+        std::mem::take(&mut self.ledger().failures)
     }
 
     /// Counts a reply that was at hand, once.

@@ -14,7 +14,7 @@ use crate::chat::{Call, Piece, Reply, Request, Usage};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
 use crate::models::generation::{self, Export, Generator};
-use crate::models::{Models, Preference};
+use crate::models::{Models, Preference, Provenance};
 use crate::store::cache;
 use crate::store::in_flight::Served;
 use crate::{difference, terminal};
@@ -92,8 +92,20 @@ impl Provider {
         self.base_url().map_or_else(|| self.spec.to_string(), |base| format!("{}@{base}", self.spec))
     }
 
-    /// The digest of the model's identity, and its entry in a manifest.
-    pub fn provenance(&self) -> (String, Value) {
+    /// Its identity in the export that is being replayed.
+    fn recorded(&self) -> Option<Provenance> {
+        let recorded = &self.shared.models.recorded;
+        match &self.backend {
+            _ if recorded.0.is_empty() => None,
+            Backend::Local(generator) => recorded.local(&generator.spec, self.adapter()),
+            _ => recorded.remote(&self.spec.to_string(), &self.base_url()?),
+        }
+    }
+
+    pub fn provenance(&self) -> Provenance {
+        if let Some(recorded) = self.recorded() {
+            return recorded;
+        }
         let identity = match &self.backend {
             Backend::Local(generator) if let Some(known) = generator.provenance() => return known,
             Backend::Local(_) => json!({ "provider": "local", "model": self.spec.model }),
@@ -177,18 +189,21 @@ impl Provider {
         listener: Option<UnboundedSender<Piece>>,
     ) -> Result<(Value, Receipt)> {
         question.check_fits(self.spec.vendor).map_err(|error| error.within(&self.spec))?;
-        if let Backend::Local(generator) = &self.backend {
+        if let (Backend::Local(generator), None) = (&self.backend, self.recorded()) {
             generator.describe().await?;
         }
         let (model, mut summary) = (self.provenance().0, question.summary());
         let (key, estimate) = (cache::key(&model, &summary), question.estimate(order.price));
         summary["to"] = self.address().into();
         let (cache, budget) = (&self.shared.models.cache, order.budget.clone());
-        let (reply, served) = if self.shared.terms.is_offline {
-            (cache.get(&key)?.map_or_else(|| Err(self.miss(&key, &question, &summary)?), Ok)?, Served::Cached)
+        let outcome = if self.shared.terms.is_offline {
+            cache
+                .get(&key)?
+                .map_or_else(|| Err(self.miss(&key, &question, &summary)?), |reply| Ok((reply, Served::Cached)))
         } else {
-            Purchase { provider: self.clone(), budget, key, model, question, summary, estimate }.reply(listener).await?
+            Purchase { provider: self.clone(), budget, key, model, question, summary, estimate }.reply(listener).await
         };
+        let (reply, served) = outcome.inspect_err(|error| order.budget.note_failure(&key, error))?;
         let raw: Value = serde_json::from_slice(&reply).map_err(|_| Error::fatal("the cache holds a damaged reply"))?;
         order.budget.count(key, &Usage::of(&raw), estimate);
         Ok((raw, Receipt { key, served, transcript: None }))

@@ -1,14 +1,16 @@
 //! JSONL, one line at a time.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeSeed;
 use serde_json::Value;
 
 use crate::error::{Error, OnFile, Result};
-use crate::workspace;
+use crate::{touched, workspace};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
@@ -25,7 +27,7 @@ impl Reader {
     pub fn open(path: &str, drop_torn_end: bool) -> Result<Self> {
         if drop_torn_end {
             // Work to resume is never a shipped sample.
-            std::fs::metadata(path).cannot("read", path)?;
+            std::fs::metadata(workspace::located(path)).cannot("read", path)?;
         }
         Ok(Self::new(workspace::open_text(path)?, path, drop_torn_end))
     }
@@ -49,6 +51,12 @@ impl Reader {
         &mut self,
         seed: impl for<'de> DeserializeSeed<'de, Value = T>,
     ) -> Result<Option<Result<T, String>>> {
+        let Some(line) = self.next_line()? else { return Ok(None) };
+        Ok(Some(parse(line, seed).map_err(|error| self.explain(&error))))
+    }
+
+    /// The next line that is not blank, unparsed.
+    pub fn next_line(&mut self) -> Result<Option<&[u8]>> {
         loop {
             self.buffer.clear();
             let mut input = self.input.by_ref().take(MAX_LINE_BYTES + 1);
@@ -63,11 +71,9 @@ impl Reader {
                 break;
             }
         }
-        match parse(self.buffer.trim_ascii_end(), seed) {
-            Ok(row) => Ok(Some(Ok(row))),
-            Err(_) if self.drop_torn_end && !self.buffer.ends_with(b"\n") => Ok(None),
-            Err(error) => Ok(Some(Err(self.explain(&error)))),
-        }
+        let line = self.buffer.trim_ascii_end();
+        let is_torn = self.drop_torn_end && !self.buffer.ends_with(b"\n") && parse(line, PhantomData::<Value>).is_err();
+        Ok((!is_torn).then_some(line))
     }
 
     fn explain(&self, error: &serde_json::Error) -> String {
@@ -87,7 +93,7 @@ impl Reader {
         format!("not valid JSON: {cause} (column {})", String::from_utf8_lossy(before).chars().count())
     }
 
-    fn fault(&self, message: String) -> Error {
+    pub fn fault(&self, message: impl Display) -> Error {
         Error::item(format!("{}:{}: {message}", self.path, self.line))
     }
 }
@@ -112,6 +118,7 @@ pub struct Appender {
 
 impl Appender {
     pub fn open(path: &Path) -> Result<Self> {
+        touched::wrote(path);
         workspace::create_parent(path)?;
         let mut file = File::options().read(true).append(true).create(true).open(path).cannot("write", path)?;
         mend_last_line(&mut file).cannot("append to", path)?;
@@ -154,7 +161,6 @@ pub fn mend_last_line(file: &mut File) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use std::io::Cursor;
-    use std::marker::PhantomData;
 
     use proptest::prelude::*;
     use serde_json::json;

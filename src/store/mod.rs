@@ -1,11 +1,17 @@
 //! What is kept on disk: JSONL files, archives, the call cache, runs, sealed records and transcripts.
 
 pub mod archive;
+pub mod bundle;
 pub mod cache;
 pub mod claims;
 pub mod in_flight;
 pub mod jsonl;
+pub mod merge;
 pub mod recorder;
+pub mod replica;
+mod rows;
 pub mod runs;
 pub mod sealed;
+pub mod selection;
+pub mod shard;
 pub mod transcript;

@@ -11,12 +11,11 @@ use serde_json::{Map, Value, json};
 
 use super::in_flight::Served;
 use super::jsonl::Appender;
-use super::runs::{FORMAT, LOCK, MANIFEST, ROOT, ROWS};
+use super::runs::{self, CACHE_KEYS, FORMAT, LOCK, MANIFEST, ROOT, ROWS};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, OnFile, Result};
+use crate::touched;
 use crate::workspace::{self, Origin, Source};
-
-const CACHE_KEYS: &str = "cache_keys.txt";
 
 /// How a command was started.
 #[derive(Default, Serialize)]
@@ -30,6 +29,14 @@ pub struct Invocation {
     pub seed: u64,
     pub limit: Option<usize>,
     pub shard: Option<String>,
+    /// The arguments of a script that declares no flags.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub words: Vec<String>,
+    /// The job of `submit` that this is a shard of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -49,6 +56,9 @@ struct Input {
     origin: Origin,
     /// Null for a pipe, and for a file that changed before the run could hash it.
     sha256: Option<String>,
+    /// It is work that the command saves and takes up again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    resumed: bool,
     #[serde(skip)]
     read_at: Option<(u64, SystemTime)>,
 }
@@ -70,11 +80,15 @@ pub struct Recorder {
     pub models: BTreeMap<String, Value>,
     /// It has read a file that is neither a sample nor warrant's own work.
     pub has_own_data: bool,
+    /// It only evaluates a stored run again, and must leave none.
+    pub is_idle: bool,
+    /// Parts of the provenance that a merged run takes from its shards.
+    pub inherited: Map<String, Value>,
+    pub cache_keys: BTreeSet<Hash>,
     lua: BTreeMap<String, Source>,
     inputs: BTreeMap<String, Input>,
     /// The inputs that are shipped files.
     samples: Vec<String>,
-    cache_keys: BTreeSet<Hash>,
     started: (Timestamp, Instant),
     folder: Option<Folder>,
 }
@@ -88,6 +102,8 @@ impl Recorder {
             usage: Value::Null,
             models: BTreeMap::new(),
             has_own_data: false,
+            is_idle: false,
+            inherited: Map::new(),
             lua: BTreeMap::new(),
             inputs: BTreeMap::new(),
             samples: Vec::new(),
@@ -101,21 +117,27 @@ impl Recorder {
         self.lua.insert(source.path.clone(), source.clone());
     }
 
+    /// In place of all that were noted so far.
+    pub fn set_lua(&mut self, sources: BTreeMap<String, Source>) {
+        self.lua = sources;
+    }
+
     pub fn lua_sources(&self) -> impl Iterator<Item = &Source> {
         self.lua.values()
     }
 
     /// Notes a file that is about to be read. Says whether that is news.
-    pub fn note_input(&mut self, path: &str) -> bool {
+    pub fn note_input(&mut self, path: &str, resumed: bool) -> bool {
+        touched::read(path);
         let path = workspace::relative(path);
         if self.inputs.contains_key(&path) {
             return false;
         }
         let mut input = match workspace::stand_in(&path) {
             Some(bytes) => {
-                Input { path, origin: Origin::Shipped, sha256: Some(digest::of_bytes(&bytes)), read_at: None }
+                Input { path, origin: Origin::Shipped, sha256: Some(digest::of_bytes(&bytes)), resumed, read_at: None }
             }
-            None => Input { read_at: stamp(&path), path, origin: Origin::Workspace, sha256: None },
+            None => Input { read_at: stamp(&path), path, origin: Origin::Workspace, sha256: None, resumed },
         };
         self.samples.extend((input.origin == Origin::Shipped).then(|| input.path.clone()));
         // A script that leaves no run does not pay for hashing.
@@ -152,6 +174,9 @@ impl Recorder {
 
     /// Makes the run's folder, unless it has one, and gives its id and path.
     pub fn open(&mut self) -> Result<(&str, &Path)> {
+        if self.is_idle {
+            return Err(Error::item("a stored run's Lua cannot start a new run"));
+        }
         if self.folder.is_none() {
             self.folder = Some(self.create_folder().map_err(fatal)?);
             self.inputs.values_mut().for_each(Input::hash);
@@ -161,7 +186,7 @@ impl Recorder {
     }
 
     fn create_folder(&self) -> Result<Folder> {
-        let id = format!("{}-{}", self.started.0.strftime("%Y%m%d-%H%M%S"), hex::encode(rand::random::<[u8; 3]>()));
+        let id = runs::new_id(self.started.0);
         let dir = Path::new(ROOT).join(&self.invocation.stage).join(&id);
         workspace::create_parent(&dir)?;
         fs::create_dir(&dir).cannot("create", &dir)?;
@@ -236,6 +261,7 @@ impl Recorder {
         provenance["calls"] = json!(self.calls);
         provenance["usage"] = self.usage.clone();
         provenance["cache_keys"] = CACHE_KEYS.into();
+        self.inherited.iter().for_each(|(key, value)| provenance[key] = value.clone());
         json!({
             "format": FORMAT,
             "stage": self.invocation.stage,
@@ -251,14 +277,14 @@ impl Recorder {
 impl Input {
     fn hash(&mut self) {
         if self.read_at.is_some() && self.read_at == stamp(&self.path) {
-            self.sha256 = digest::of_file(Path::new(&self.path)).ok();
+            self.sha256 = digest::of_file(&workspace::located(&self.path)).ok();
         }
     }
 }
 
 /// Size and mtime of a regular file.
 fn stamp(path: &str) -> Option<(u64, SystemTime)> {
-    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let metadata = fs::metadata(workspace::located(path)).ok().filter(fs::Metadata::is_file)?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
 

@@ -1,31 +1,38 @@
 //! Finding and reading the runs under `artifacts/`. The folders are the only record.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
+use hex::FromHex;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use serde_json::Value;
-use walkdir::WalkDir;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
+use crate::digest::{self, Hash};
 use crate::error::{Error, OnFile, Result};
+use crate::json::{fields, items, plain};
+use crate::workspace::{self, Origin, Source};
 use crate::{suggest, terminal};
 
 pub const FORMAT: u64 = 1;
 pub const ROOT: &str = "artifacts";
 pub const MANIFEST: &str = "manifest.json";
 pub const ROWS: &str = "rows.jsonl";
+pub const CACHE_KEYS: &str = "cache_keys.txt";
 /// Locked by the process that writes the run, and removed when it is done.
 pub const LOCK: &str = "running.lock";
 
+#[derive(Clone)]
 pub struct StoredRun {
     pub dir: PathBuf,
     pub manifest: Value,
 }
 
 impl StoredRun {
-    fn open(dir: &Path) -> Result<Self> {
+    pub fn open(dir: &Path) -> Result<Self> {
         // Asked first, or a run that ended just after its manifest was read would seem killed.
         let is_live = is_being_written(dir);
         let path = dir.join(MANIFEST);
@@ -51,6 +58,51 @@ impl StoredRun {
         self.manifest[name].as_str().unwrap_or_default()
     }
 
+    pub fn payload(&self) -> &Value {
+        &self.manifest["payload"]
+    }
+
+    pub fn provenance(&self) -> &Value {
+        &self.manifest["provenance"]
+    }
+
+    /// Those that are a number or null. Thinker keeps lists among them, and its rate of flags elsewhere.
+    pub fn metrics(&self) -> Map<String, Value> {
+        let flag_rate =
+            fields(&self.payload()["summary"]).filter(|(name, _)| *name == "flag_rate" && self.provenance().is_null());
+        let all = fields(&self.payload()["metrics"]).chain(flag_rate);
+        all.filter(|(_, value)| value.is_number() || value.is_null())
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+
+    /// A Lua file as the run loaded it.
+    pub fn lua_file(&self, path: &str) -> Result<Source> {
+        let entry = items(&self.provenance()["lua"]).find(|file| file["path"] == path);
+        let copy = entry.and_then(|file| file["copy"].as_str()).filter(|copy| workspace::stays_inside(copy));
+        let (entry, copy) =
+            entry.zip(copy).ok_or_else(|| Error::item(format!("{} has kept no Lua file {path}", self.id())))?;
+        let copy = self.dir.join(copy);
+        let text = fs::read_to_string(&copy).cannot("read", &copy)?;
+        if entry["sha256"] != digest::of_bytes(text.as_bytes()) {
+            return Err(Error::item(format!("{} has changed since the run stored it", copy.display())));
+        }
+        Ok(Source { path: path.into(), text, origin: Origin::deserialize(&entry["origin"]).map_err(Error::item)? })
+    }
+
+    pub fn lua_files(&self) -> Result<BTreeMap<String, Source>> {
+        let paths = items(&self.provenance()["lua"]).map(|file| plain(&file["path"]));
+        paths.map(|path| Ok((path.clone(), self.lua_file(&path)?))).collect()
+    }
+
+    pub fn cache_keys(&self) -> Vec<Hash> {
+        cache_keys(&self.dir)
+    }
+
+    pub fn is_replay(&self) -> bool {
+        !self.provenance()["replay_of"].is_null()
+    }
+
     pub fn id(&self) -> &str {
         self.field("run_id")
     }
@@ -62,7 +114,7 @@ impl StoredRun {
     }
 
     pub fn rows_path(&self) -> Option<PathBuf> {
-        Some(self.dir.join(ROWS)).filter(|path| path.exists())
+        Some(self.dir.join(ROWS)).filter(|path| path.is_file())
     }
 
     fn is_whole(&self) -> bool {
@@ -71,16 +123,30 @@ impl StoredRun {
     }
 }
 
-fn is_being_written(dir: &Path) -> bool {
+pub fn new_id(started: Timestamp) -> String {
+    format!("{}-{}", started.strftime("%Y%m%d-%H%M%S"), hex::encode(rand::random::<[u8; 3]>()))
+}
+
+/// None for a run that was killed.
+pub fn cache_keys(dir: &Path) -> Vec<Hash> {
+    let lines = fs::read_to_string(dir.join(CACHE_KEYS)).unwrap_or_default();
+    lines.lines().filter_map(|line| Hash::from_hex(line).ok()).collect()
+}
+
+pub fn is_being_written(dir: &Path) -> bool {
     File::open(dir.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Those that have a manifest, in no order.
+pub fn folders() -> Vec<PathBuf> {
+    let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    children(ROOT.into()).flat_map(children).filter(|folder| folder.join(MANIFEST).exists()).collect()
 }
 
 /// Runs, newest first. One that cannot be read gets a warning and hides no other.
 pub fn list(stage: Option<&str>) -> Vec<StoredRun> {
-    let folders = WalkDir::new(ROOT).follow_links(true).min_depth(2).max_depth(2).into_iter().flatten();
-    let mut runs: Vec<StoredRun> = folders
-        .filter(|folder| folder.path().join(MANIFEST).exists())
-        .filter_map(|folder| StoredRun::open(folder.path()).inspect_err(|error| terminal::warn(&error.message)).ok())
+    let mut runs: Vec<StoredRun> = (folders().iter())
+        .filter_map(|folder| StoredRun::open(folder).inspect_err(|error| terminal::warn(&error.message)).ok())
         .filter(|run| stage.is_none_or(|stage| run.field("stage") == stage.replace(' ', "-")))
         .collect();
     runs.sort_by_cached_key(|run| std::cmp::Reverse((run.started(), run.id().to_owned())));
@@ -88,8 +154,11 @@ pub fn list(stage: Option<&str>) -> Vec<StoredRun> {
 }
 
 /// The newest complete run with no limit or shard, else the newest complete one, else the newest.
+/// A replay is of older work, so it comes last.
 pub fn latest(stage: Option<&str>) -> Option<StoredRun> {
-    let run = list(stage).into_iter().min_by_key(|run| (!run.is_whole(), run.field("status") != "complete"))?;
+    let run = list(stage)
+        .into_iter()
+        .min_by_key(|run| (run.is_replay(), !run.is_whole(), run.field("status") != "complete"))?;
     let caveat = if run.is_whole() { "" } else { ", which does not cover all its items" };
     terminal::note(&format!("latest is {} of {}{caveat}", run.id(), run.field("stage")));
     Some(run)
@@ -97,15 +166,19 @@ pub fn latest(stage: Option<&str>) -> Option<StoredRun> {
 
 /// The run with this id, or the only one whose id starts or ends so.
 pub fn find(id: &str) -> Result<StoredRun> {
-    let (mut matching, others): (Vec<_>, Vec<_>) =
-        list(None).into_iter().partition(|run| run.id().starts_with(id) || run.id().ends_with(id));
-    if let Some(exact) = matching.iter().position(|run| run.id() == id) {
-        return Ok(matching.swap_remove(exact));
+    find_among(&list(None), id).cloned()
+}
+
+pub fn find_among<'a>(runs: &'a [StoredRun], id: &str) -> Result<&'a StoredRun> {
+    let fits = |run: &&StoredRun| !id.is_empty() && (run.id().starts_with(id) || run.id().ends_with(id));
+    let matching: Vec<&StoredRun> = runs.iter().filter(fits).collect();
+    if let Some(exact) = matching.iter().find(|run| run.id() == id) {
+        return Ok(exact);
     }
     match matching.len() {
-        1 => Ok(matching.remove(0)),
+        1 => Ok(matching[0]),
         0 => {
-            let hint = suggest::near_miss(id, others.iter().map(StoredRun::id));
+            let hint = suggest::near_miss(id, runs.iter().map(StoredRun::id));
             Err(Error::item(format!("no run '{id}' under {ROOT}/{}", hint.unwrap_or_default())))
         }
         count => Err(Error::item(format!("'{id}' fits {count} runs; give more of the id"))),

@@ -18,4 +18,5 @@ mod scripts;
 mod server;
 mod stopping;
 mod training;
+mod workbench;
 mod workspace;

@@ -33,7 +33,8 @@ function source.locate(input)
   local digest = fs.exists(input) and not fs.is_dir(input) and fs.size(input) > 0 and fs.digest(input)
   for _, stored in ipairs(digest and run.list(STAGE) or {}) do
     if stored.rows and fs.size(stored.rows) == fs.size(input) and fs.digest(stored.rows) == digest then
-      return input, stored
+      -- Found again by its id, which records that this run leans on it.
+      return input, run.find(stored.id)
     end
   end
   return input, nil

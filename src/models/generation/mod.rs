@@ -39,7 +39,7 @@ use crate::store::cache::Cache;
 use crate::terminal;
 
 pub struct Generator {
-    pub(super) spec: Spec,
+    pub spec: Spec,
     pub(super) cache: Arc<Cache>,
     pub(super) threads: Arc<Threads>,
     description: Arc<OnceCell<Arc<Description>>>,

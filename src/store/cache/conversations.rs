@@ -51,7 +51,7 @@ fn unpack(db: &Connection, mut request: Value) -> rusqlite::Result<Value> {
     Ok(request)
 }
 
-fn failure_key(key: &Hash) -> Hash {
+pub fn failure_key(key: &Hash) -> Hash {
     digest::of_json(json!({ "failure": hex::encode(key) }))
 }
 
@@ -59,7 +59,7 @@ impl Cache {
     /// Stores a reply and its charge in one step.
     pub fn put_conversation(&self, entry: &Entry, is_billed: bool, charge: Option<Charge>) -> Result<()> {
         let (request, parts) = pack(entry.request);
-        self.on_layer(0, |db| {
+        self.on_writable(|db| {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for part in parts {
                 transaction.prepare_cached("INSERT OR IGNORE INTO parts VALUES (?, ?)")?.execute(part)?;
@@ -76,7 +76,7 @@ impl Cache {
 
     /// Keeps why a call failed its item. It is no reply: only a replay asks for it.
     pub fn put_failure(&self, key: &Hash, message: &str) -> Result<()> {
-        self.on_layer(0, |db| {
+        self.on_writable(|db| {
             db.execute(
                 "REPLACE INTO calls (key, model, request, reply) VALUES (?, '', '{}', ?)",
                 (failure_key(key), message.as_bytes()),
@@ -92,8 +92,8 @@ impl Cache {
     /// The stored request to a language model that is most like this one.
     pub fn nearest_conversation(&self, request: &Value) -> Result<Option<Value>> {
         let (packed, mut best) = (pack(request).0, None::<(f64, Value)>);
-        for layer in 0..self.paths.len() {
-            self.on_layer(layer, |db| {
+        for layer in self.layers()?.iter_mut() {
+            layer.act(|db| {
                 for candidate in candidates(db, &packed)? {
                     let candidate = unpack(db, candidate)?;
                     let distance = difference::distance(&candidate, request);

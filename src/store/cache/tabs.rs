@@ -22,7 +22,7 @@ impl Charge {
 
 impl Cache {
     pub fn charges(&self, tab: Hash) -> Result<Vec<Charge>> {
-        self.on_layer(0, |db| {
+        self.on_writable(|db| {
             let mut query = db.prepare("SELECT key, tokens, cost FROM tabs WHERE tab = ?")?;
             let charges = query.query_map([tab], |row| {
                 Ok(Charge { tab, key: row.get(0)?, tokens: row.get::<_, i64>(1)?.cast_unsigned(), cost: row.get(2)? })
@@ -32,6 +32,6 @@ impl Cache {
     }
 
     pub fn close_tab(&self, tab: Hash) -> Result<()> {
-        self.on_layer(0, |db| db.execute("DELETE FROM tabs WHERE tab = ?", [tab]).map(drop))
+        self.on_writable(|db| db.execute("DELETE FROM tabs WHERE tab = ?", [tab]).map(drop))
     }
 }

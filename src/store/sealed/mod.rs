@@ -4,7 +4,6 @@
 //! trace, or an entry whose draft is whole, which the next writer names.
 
 mod ledger;
-pub mod selection;
 mod verify;
 
 use std::fs::{self, File};

@@ -39,7 +39,7 @@ fn submit(turn: usize, motivation: &str) -> Answer {
 }
 
 /// Answers every command's requests well. As a judge it picks the last label of each axis.
-fn obliging(asked: &Asked) -> Answer {
+pub fn obliging(asked: &Asked) -> Answer {
     let properties = &asked.body["response_format"]["json_schema"]["schema"]["properties"];
     let last = |axis: &str| {
         let label = properties[axis]["properties"]["primary"]["enum"].as_array().unwrap().last().unwrap();

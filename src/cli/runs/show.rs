@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::table::{number, plain};
-use super::{Report, summary};
-use crate::error::{Error, Result};
+use crate::cli::table::number;
+use crate::cli::{Report, summary};
+use crate::json::{items, plain};
 use crate::store::runs::{self, StoredRun};
 use crate::text::columns;
 
@@ -14,14 +14,12 @@ pub fn list(stage: Option<&str>, limit: Option<usize>) -> Report {
     let mut runs = runs::list(stage);
     runs.truncate(limit.unwrap_or(usize::MAX));
     let entry = |run: &StoredRun| {
-        let metrics: serde_json::Map<_, _> =
-            plain_metrics(run).map(|(name, value)| (name.clone(), value.clone())).collect();
         let [stage, timestamp, status] = ["stage", "timestamp", "status"].map(|field| run.field(field));
-        json!({ "run_id": run.id(), "stage": stage, "timestamp": timestamp, "status": status, "dir": run.dir, "metrics": metrics })
+        json!({ "run_id": run.id(), "stage": stage, "timestamp": timestamp, "status": status, "dir": run.dir, "metrics": run.metrics() })
     };
     let row = |run: &StoredRun| {
-        let measured = plain_metrics(run).filter(|(_, value)| value.is_number()).take(LISTED_METRICS);
-        let metrics: Vec<String> = measured.map(|(name, value)| format!("{name} {}", number(value))).collect();
+        let measured = run.metrics().into_iter().filter(|(_, value)| value.is_number()).take(LISTED_METRICS);
+        let metrics: Vec<String> = measured.map(|(name, value)| format!("{name} {}", number(&value))).collect();
         let rows = summary::progress(&run.manifest["payload"]).unwrap_or_default();
         [run.id().into(), run.field("stage").into(), status(run), rows, metrics.join(", ")]
     };
@@ -31,26 +29,16 @@ pub fn list(stage: Option<&str>, limit: Option<usize>) -> Report {
     Report::new(text, json!({ "runs": runs.iter().map(entry).collect::<Value>() }))
 }
 
-fn plain_metrics(run: &StoredRun) -> impl Iterator<Item = (&String, &Value)> {
-    let metrics = run.manifest["payload"]["metrics"].as_object().into_iter().flatten();
-    metrics.filter(|(_, value)| value.is_number() || value.is_null())
-}
-
 fn status(run: &StoredRun) -> String {
-    let parts = ["limit", "shard"].map(|key| (key, plain(&run.manifest["provenance"][key])));
+    let parts =
+        ["limit", "shard", "replay_of"].map(|key| (key.replace('_', " "), plain(&run.manifest["provenance"][key])));
     let parts = parts.into_iter().filter(|(_, value)| !value.is_empty());
     parts.fold(run.field("status").into(), |status, (key, value)| format!("{status}, {key} {value}"))
 }
 
-pub fn show(id: Option<&str>, stage: Option<&str>) -> Result<Report> {
-    let run = match id.filter(|id| *id != "latest") {
-        Some(id) => runs::find(id)?,
-        None => {
-            runs::latest(stage).ok_or_else(|| Error::item(format!("there are no such runs under {}/", runs::ROOT)))?
-        }
-    };
+pub fn show(run: &StoredRun) -> Report {
     let (payload, provenance) = (&run.manifest["payload"], &run.manifest["provenance"]);
-    let each = |key: &str| provenance[key].as_array().into_iter().flatten();
+    let each = |key: &str| items(&provenance[key]);
     let short = |digest: &Value| plain(digest).chars().take(12).collect::<String>();
     let file =
         |file: &Value| format!("{} ({}) {}", plain(&file["path"]), plain(&file["origin"]), short(&file["sha256"]));
@@ -65,14 +53,15 @@ pub fn show(id: Option<&str>, stage: Option<&str>) -> Result<Report> {
         let fields = value.as_object().into_iter().flatten();
         fields.map(|(name, value)| format!("{name} = {}", plain(value))).collect::<Vec<_>>()
     };
-    let sections: [(&str, Vec<String>); 16] = [
+    let sections: [(&str, Vec<String>); 17] = [
         ("run", vec![run.id().into()]),
         ("stage", vec![run.field("stage").into()]),
         ("started", vec![run.field("timestamp").into()]),
-        ("status", vec![status(&run)]),
+        ("status", vec![status(run)]),
         ("error", vec![plain(&payload["error"])]),
         ("folder", vec![run.dir.display().to_string()]),
         ("command", vec![each("arguments").map(plain).collect::<Vec<_>>().join(" ")]),
+        ("merged from", each("merged_from").map(plain).collect()),
         ("flags", fields(&provenance["flags"])),
         ("seed", vec![plain(&provenance["seed"])]),
         ("rows", summary::progress(payload).into_iter().collect()),
@@ -87,5 +76,5 @@ pub fn show(id: Option<&str>, stage: Option<&str>) -> Result<Report> {
         let titles = std::iter::once(title).chain(std::iter::repeat(""));
         titles.zip(lines).filter(|(_, line)| !line.is_empty()).map(|(title, line)| [title.into(), line])
     });
-    Ok(Report::new(format!("{}\n{}", columns(lines), summary::metrics(payload)), run.manifest.clone()))
+    Report::new(format!("{}\n{}", columns(lines), summary::metrics(payload)), run.manifest.clone())
 }

@@ -1,0 +1,41 @@
+//! `warrant runs export`
+
+use std::path::PathBuf;
+
+use clap::ArgMatches;
+use indicatif::HumanBytes;
+use serde_json::json;
+
+use crate::cli::Report;
+use crate::cli::common::{Common, Session};
+use crate::error::{Error, OnFile, Result};
+use crate::store::bundle;
+use crate::store::cache::Cache;
+use crate::terminal::{self, counted};
+
+pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+    let run = super::chosen(matches)?;
+    if run.field("status") == "running" {
+        return Err(Error::item(format!("{} is still running", run.id())));
+    }
+    let usual = || PathBuf::from(format!("{}.zip", run.dir.file_name().unwrap_or_default().to_string_lossy()));
+    let output = matches.get_one::<PathBuf>("output").cloned().unwrap_or_else(usual);
+    if output.exists() && output.extension().is_none_or(|ending| ending != "zip") && !output.is_symlink() {
+        return Err(Error::usage(format!("--output would overwrite {}, which is no .zip", output.display())));
+    }
+    let cache = Cache::new(Cache::workspace_path(), &Session::start(common)?.config.read_caches);
+    let packed = bundle::pack(&run, &cache, !matches.get_flag("no-inputs"), &output)?;
+    if packed.missing_calls > 0 {
+        let calls = counted(packed.missing_calls, "call");
+        terminal::warn(&format!(
+            "the cache lacks {calls} of the run's, so a replay needs the models, unless its transcripts have them"
+        ));
+    }
+    let bytes = output.metadata().cannot("read", &output)?.len();
+    let mut summary = json!(packed);
+    (summary["run_id"], summary["output"], summary["bytes"]) = (run.id().into(), json!(output), bytes.into());
+    let (inputs, calls) = (counted(packed.inputs.len(), "input"), counted(packed.calls, "cached call"));
+    let note =
+        format!("{} with {inputs} and {calls}, {}; `warrant runs replay` takes the file", run.id(), HumanBytes(bytes));
+    Ok(Report { note, ..Report::new(output.display().to_string(), summary) })
+}

@@ -1,0 +1,104 @@
+//! `warrant runs replay`
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::ArgMatches;
+use serde_json::json;
+
+use super::diff::{self, MayGather};
+use super::diff_text;
+use crate::cli::common::Common;
+use crate::cli::grammar::text;
+use crate::cli::outer::{Outer, Replaying};
+use crate::cli::words::{self, Typed};
+use crate::cli::{self, Report};
+use crate::diff::{Diff, Likeness};
+use crate::error::{Error, OnFile, Result};
+use crate::json::items;
+use crate::models::Recorded;
+use crate::store::bundle::Bundle;
+use crate::store::replica::Replica;
+use crate::store::runs::StoredRun;
+use crate::terminal::counted;
+use crate::{interrupt, workspace};
+
+pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+    interrupt::catch_ctrl_c()?;
+    let file = text(matches, "id")
+        .map(Path::new)
+        .filter(|path| path.is_file() || path.extension().is_some_and(|ending| ending == "zip"));
+    let bundle = file.map(Bundle::unpack).transpose()?;
+    let original = bundle.as_ref().map_or_else(|| super::chosen(matches), |bundle| Ok(bundle.run.clone()))?;
+    if items(&original.provenance()["lua"]).next().is_none() {
+        return Err(Error::item(format!("{} has kept no Lua to run again", original.id())));
+    }
+    let again = rerun(common, &original, bundle.as_ref())?;
+    bundle.iter().try_for_each(Bundle::keep_run)?;
+
+    let likeness = diff::likeness(matches);
+    let diff = diff::between([&original, &again], &likeness, MayGather::No)?;
+    let is_same = is_same(&diff, &likeness)
+        && original.metrics().iter().all(|(name, stored)| {
+            let now = again.payload()["metrics"][name].as_f64();
+            stored.as_f64().zip(now).map_or(stored.as_f64() == now, |(a, b)| likeness.are_close(a, b))
+        });
+    let text = match is_same {
+        true => format!(
+            "the same: {} and {} of {}",
+            counted(diff.rows.paired, "row"),
+            counted(diff.metrics.len(), "metric"),
+            original.id()
+        ),
+        false => format!("{}not the same as {}", diff_text::of(&diff, diff::detail(matches)), original.id()),
+    };
+    let summary = json!({
+        "same": is_same,
+        "run_id": again.id(),
+        "replay_of": original.id(),
+        "output": again.table_path(),
+        "metrics": again.metrics(),
+        "calls": again.provenance()["calls"],
+        "diff": diff,
+    });
+    let note = cli::summary::calls(&again.provenance()["calls"]).map(|calls| format!(": {calls}")).unwrap_or_default();
+    Ok(Report { failed: !is_same, note: format!("replayed as {}{note}", again.id()), ..Report::new(text, summary) })
+}
+
+fn is_same(diff: &Diff, likeness: &Likeness) -> bool {
+    let rows = &diff.rows;
+    let mut fields = rows.added_fields.iter().chain(&rows.removed_fields);
+    rows.only_a + rows.only_b + rows.flipped + rows.changed == 0 && fields.all(|name| likeness.ignored.contains(name))
+}
+
+fn rerun(common: &Common, original: &StoredRun, bundle: Option<&Bundle>) -> Result<StoredRun> {
+    let Typed { mut shared, mut own } = Typed::of(original)?;
+    // It alone would lead out of the replica.
+    if let Some(output) = words::take_option(&mut own, "output").filter(|output| Path::new(output).is_relative()) {
+        words::add_option(&mut own, format!("--output={output}"));
+    }
+    let mut replaying = Replaying {
+        of: original.id().into(),
+        workspace: std::env::current_dir().cannot("read", ".")?,
+        packed_cache: None,
+        recorded: Recorded::default(),
+    };
+    if let Some(bundle) = bundle.filter(|_| !common.no_cache) {
+        shared.retain(|word| word != "--no-cache");
+        shared.extend(["--offline".into(), "--device=auto".into()]);
+        replaying.packed_cache = Some(bundle.cache());
+        replaying.recorded = Recorded(items(&original.provenance()["models"]).cloned().collect());
+    }
+    let (replica, home) = (Replica::of(original, bundle)?, replaying.workspace.clone());
+    let outer = Outer { replaying: Some(Arc::new(replaying)), ..Outer::around_commands() };
+
+    std::env::set_current_dir(&replica.folder).cannot("enter", &replica.folder)?;
+    workspace::set_copies(replica.copies.clone());
+    let outcome = cli::dispatch([shared, common.words.clone(), own].concat(), &outer);
+    workspace::set_copies(Vec::new());
+    std::env::set_current_dir(&home).cannot("enter", &home)?;
+
+    let place = outcome?.into_run_folder()?;
+    workspace::copy_folder(&replica.folder.join(&place), &place)?;
+    StoredRun::open(&place)
+}

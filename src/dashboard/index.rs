@@ -1,0 +1,121 @@
+//! Each run in short. A manifest is read again only once it has changed.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde_json::{Map, Value, json};
+
+use crate::error::Result;
+use crate::store::runs::{self, MANIFEST, StoredRun};
+use crate::touched::Stamp;
+
+pub struct Entry {
+    pub dir: PathBuf,
+    stamp: Stamp,
+    listed: Result<Listed>,
+}
+
+struct Listed {
+    id: String,
+    started: Option<Timestamp>,
+    /// It can be killed without its manifest changing.
+    is_running: bool,
+    flags: Value,
+    json: String,
+}
+
+impl Listed {
+    fn of(run: &StoredRun) -> Self {
+        let (payload, provenance) = (run.payload(), run.provenance());
+        let metrics = run.metrics();
+        let interval = |name: &String| {
+            let estimate = &payload["estimates"][name];
+            Some((name.clone(), json!([estimate.get("low")?, estimate.get("high")?])))
+        };
+        let mut json = json!({
+            "run_id": run.id(),
+            "stage": run.field("stage"),
+            "timestamp": run.started().map(|started| started.to_string()),
+            "status": run.field("status"),
+            "is_thinker": run.manifest["format"].is_null(),
+            "intervals": metrics.keys().filter_map(interval).collect::<Map<_, _>>(),
+            "metrics": metrics,
+            "cost": provenance["usage"]["cost"],
+        });
+        for (holder, keys) in
+            [(payload, &["rows", "items", "failed"][..]), (provenance, &["limit", "shard", "seconds", "replay_of"])]
+        {
+            keys.iter().for_each(|key| json[key] = holder[key].clone());
+        }
+        Self {
+            id: run.id().into(),
+            started: run.started(),
+            is_running: run.field("status") == "running",
+            flags: provenance["flags"].clone(),
+            json: json.to_string(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Index(Mutex<HashMap<PathBuf, Arc<Entry>>>);
+
+impl Index {
+    /// Newest first.
+    pub fn entries(&self) -> Vec<Arc<Entry>> {
+        let mut guard = self.0.lock().expect("no holder of the index panics");
+        let known = &*guard;
+        let current = |dir: PathBuf| {
+            let stamp = Stamp::of(&dir.join(MANIFEST));
+            let holds =
+                |entry: &&Arc<Entry>| entry.stamp == stamp && !entry.listed.as_ref().is_ok_and(|run| run.is_running);
+            known.get(&dir).filter(holds).cloned().unwrap_or_else(|| {
+                Arc::new(Entry { listed: StoredRun::open(&dir).map(|run| Listed::of(&run)), dir, stamp })
+            })
+        };
+        let mut entries: Vec<Arc<Entry>> = runs::folders().into_par_iter().map(current).collect();
+        *guard = entries.iter().map(|entry| (entry.dir.clone(), entry.clone())).collect();
+        entries
+            .sort_by_cached_key(|entry| Reverse(entry.listed.as_ref().ok().map(|run| (run.started, run.id.clone()))));
+        entries
+    }
+
+    /// The folder is looked up, never made from the id. One with an unreadable manifest goes by its name.
+    pub fn folder_of(&self, id: &str) -> Option<PathBuf> {
+        let has_id = |entry: &&Arc<Entry>| entry.listed.as_ref().map_or(entry.dir.ends_with(id), |run| run.id == id);
+        self.entries().iter().find(has_id).map(|entry| entry.dir.clone())
+    }
+
+    /// As JSON text, joined from each run's own.
+    pub fn listing(&self) -> String {
+        let entries = self.entries();
+        let runs: Vec<&str> =
+            entries.iter().filter_map(|entry| Some(entry.listed.as_ref().ok()?.json.as_str())).collect();
+        let fault = |entry: &Arc<Entry>| {
+            Some(
+                json!({ "path": entry.dir.join(MANIFEST).to_string_lossy(), "error": entry.listed.as_ref().err()?.message }),
+            )
+        };
+        let here = std::env::current_dir().unwrap_or_default();
+        format!(
+            r#"{{"workspace":{},"version":"{}","unreadable":{},"runs":[{}]}}"#,
+            json!(here.file_name().unwrap_or_default().to_string_lossy()),
+            crate::VERSION,
+            entries.iter().filter_map(fault).collect::<Value>(),
+            runs.join(",")
+        )
+    }
+
+    /// The default, then the folders that runs gave this flag. Only those that exist.
+    pub fn folders_named_by(&self, flag: &str, default: &str) -> Vec<String> {
+        let entries = self.entries();
+        let named = entries.iter().filter_map(|entry| entry.listed.as_ref().ok()?.flags[flag].as_str());
+        let mut seen = BTreeSet::new();
+        let all = std::iter::once(default).chain(named).filter(|folder| seen.insert(Path::new(*folder)));
+        all.filter(|folder| Path::new(folder).is_dir()).map(String::from).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! A read-only web view of the workspace. The pages are in `dashboard/`; this serves them and their data.
+
+mod cocoons;
+mod guard;
+mod index;
+mod routes;
+mod rows;
+mod transcripts;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::guard::Hosts;
+use self::index::Index;
+use crate::error::{Error, Result};
+use crate::interrupt;
+use crate::metrics::series::Series;
+use crate::store::runs::StoredRun;
+
+/// What needs a run's Lua, which an engine cannot evaluate.
+pub struct Analyses {
+    pub diff: fn(&StoredRun, &StoredRun) -> Result<Value>,
+    pub series: fn(&StoredRun, &str) -> Result<Series>,
+    pub stack_bytes: usize,
+}
+
+struct Dashboard {
+    index: Index,
+    analyses: Analyses,
+}
+
+/// Until Ctrl-C.
+pub fn serve(listener: TcpListener, hosts: Hosts, analyses: Analyses) -> Result<()> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(analyses.stack_bytes).build();
+    let (runtime, dashboard) =
+        (runtime.map_err(Error::fatal)?, Arc::new(Dashboard { index: Index::default(), analyses }));
+    // So that the first page does not wait for all the manifests.
+    let early = dashboard.clone();
+    runtime.spawn_blocking(move || early.index.entries());
+    let router = routes::router(dashboard).layer(axum::middleware::from_fn_with_state(Arc::new(hosts), guard::check));
+    let outcome = runtime.block_on(async {
+        listener.set_nonblocking(true)?;
+        tokio::select! {
+            ended = axum::serve(tokio::net::TcpListener::from_std(listener)?, router).into_future() => ended,
+            () = interrupt::wait() => Ok(()),
+        }
+    });
+    runtime.shutdown_background();
+    Err(outcome.map_or_else(Error::fatal, |()| Error::interrupted()))
+}

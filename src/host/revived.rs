@@ -1,0 +1,106 @@
+//! A stored run's experiment, evaluated again from the Lua files that the run kept.
+
+use std::collections::BTreeMap;
+
+use mlua::Table;
+use serde_json::{Map, Value as Json};
+
+use super::experiment::Experiment;
+use super::flags::Flag;
+use super::script::{Body, Script};
+use super::{Host, Process, flags};
+use crate::diff::Readings;
+use crate::error::{Error, Result};
+use crate::json::{fields, items, plain};
+use crate::metrics::reading::{Better, Reading};
+use crate::store::recorder::Invocation;
+use crate::store::runs::StoredRun;
+use crate::workspace::Source;
+
+/// Sums in another order may differ by so much.
+const ROUNDING: f64 = 1e-9;
+
+pub struct Revived {
+    pub host: Host,
+    pub experiment: Box<Experiment>,
+    pub flags: Table,
+    pub values: Map<String, Json>,
+    declared: Vec<Flag>,
+}
+
+impl Revived {
+    /// It leaves no run, and its models have no cache.
+    pub fn aside(run: &StoredRun, words: &[String]) -> Result<Self> {
+        let seed = run.provenance()["seed"].as_u64().unwrap_or(0);
+        let host = Host::new(&Process::bare(true)?, Invocation { seed, ..Invocation::default() }, None)?;
+        host.context.recorder().is_idle = true;
+        Self::within(host, run, run.lua_files()?, words)
+    }
+
+    /// `words` are those that followed the script's name.
+    pub fn within(host: Host, run: &StoredRun, sources: BTreeMap<String, Source>, words: &[String]) -> Result<Self> {
+        let script = run.lua_file(&plain(&run.provenance()["script"]))?;
+        host.context.stored_lua.replace(Some(sources));
+        let no_experiment = || Error::item(format!("{} is not a run of an experiment", run.id()));
+        let Script::Declared(declared) = Script::evaluate(&host, &script, words)? else { return Err(no_experiment()) };
+        let Body::Experiment(experiment) = declared.body else { return Err(no_experiment()) };
+        let values = fields(&run.provenance()["flags"]).map(|(name, value)| (name.clone(), value.clone())).collect();
+        Ok(Self {
+            flags: flags::to_table(&host.lua, &declared.flags, &values)?,
+            host,
+            experiment,
+            values,
+            declared: declared.flags,
+        })
+    }
+
+    pub fn declares(&self, flag: &str) -> bool {
+        self.declared.iter().any(|declared| declared.is_called(flag))
+    }
+
+    /// With no value, it goes back to its default.
+    pub fn set_flag(&mut self, name: &str, value: Option<Json>) -> Result<()> {
+        let default = || self.declared.iter().find(|flag| flag.name == name)?.default.clone();
+        self.values.shift_remove(name);
+        self.values.extend(value.or_else(default).map(|value| (name.into(), value)));
+        self.flags = flags::to_table(&self.host.lua, &self.declared, &self.values)?;
+        Ok(())
+    }
+
+    /// The metrics that `is_wanted`. One that does not give the value that the run stored is an error.
+    pub fn readings(&self, run: &StoredRun, is_wanted: impl Fn(&str) -> bool) -> Result<Readings> {
+        let path = run.rows_path().ok_or_else(|| Error::item(format!("{} has lost its rows", run.id())))?;
+        let mut each = BTreeMap::new();
+        self.experiment.each_metric(&self.host, &path, is_wanted, |name, metric, rows| {
+            let read = || {
+                let reading = metric.read(&self.host.lua, rows)?;
+                check(run, name, &reading, rows.raw_len())?;
+                Ok::<(Reading, Better), Error>((reading, metric.better))
+            };
+            each.insert(name.to_owned(), read());
+            self.host.context.go_on()
+        })?;
+        Ok(Readings { each, lead: self.experiment.lead.clone() })
+    }
+
+    /// For metrics that lean on something that `items` sets up. It reads the inputs again.
+    pub fn gather(&self, run: &StoredRun) -> Result<()> {
+        if let Some(path) = items(&run.provenance()["inputs"]).find(|input| input["sha256"].is_null()) {
+            return Err(Error::item(format!("{} cannot be read again", plain(&path["path"]))));
+        }
+        self.experiment.call_items(
+            &self.host,
+            &self.flags,
+            run.provenance()["limit"].as_u64().map(|limit| limit as usize),
+        )
+    }
+}
+
+fn check(run: &StoredRun, name: &str, reading: &Reading, rows: usize) -> Result<()> {
+    let Some(estimate) = run.payload()["estimates"].get(name) else { return Ok(()) };
+    match (estimate["value"].as_f64(), reading.value(0..rows)?) {
+        (None, None) => Ok(()),
+        (Some(stored), Some(now)) if (stored - now).abs() <= ROUNDING * stored.abs() => Ok(()),
+        _ => Err(Error::item(format!("the rows and the Lua of {} no longer give its stored value", run.id()))),
+    }
+}

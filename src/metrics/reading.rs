@@ -1,0 +1,55 @@
+//! What a metric makes of a run's rows, whichever of them are then asked about.
+
+use serde::{Deserialize, Serialize};
+
+use super::statistic::{Observation, Statistic};
+use crate::error::Result;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Better {
+    #[default]
+    Higher,
+    Lower,
+    Neither,
+}
+
+/// Takes the positions of rows, from 0, each any number of times.
+pub type OfRows = Box<dyn Fn(&mut dyn Iterator<Item = usize>) -> Result<Option<f64>>>;
+
+pub enum Reading {
+    /// The two numbers that each row gives, if it counts.
+    BuiltIn(Statistic, Vec<Option<(f64, f64)>>),
+    Custom(OfRows),
+}
+
+impl Reading {
+    /// Null for no rows.
+    pub fn value(&self, positions: impl Iterator<Item = usize>) -> Result<Option<f64>> {
+        let mut positions = positions.peekable();
+        match self {
+            _ if positions.peek().is_none() => Ok(None),
+            Self::BuiltIn(statistic, _) => Ok(statistic.value(&self.observations(positions.map(|row| (row, 0))))),
+            Self::Custom(of_rows) => of_rows(&mut positions),
+        }
+    }
+
+    /// From each row's position and unit. A custom metric has none.
+    pub fn observations(&self, rows: impl Iterator<Item = (usize, usize)>) -> Vec<Observation> {
+        let Self::BuiltIn(_, numbers) = self else { return Vec::new() };
+        let observe =
+            |(row, unit): (usize, usize)| numbers[row].map(|(first, second)| Observation { first, second, unit });
+        rows.filter_map(observe).collect()
+    }
+
+    /// What a row adds to the numerator and the denominator, for a metric that has those.
+    pub fn terms(&self, row: usize) -> Option<(f64, f64)> {
+        match self {
+            Self::BuiltIn(Statistic::Auc, _) | Self::Custom(_) => None,
+            Self::BuiltIn(statistic, numbers) => Some(
+                numbers[row]
+                    .map_or((0.0, 0.0), |(first, second)| statistic.terms(&Observation { first, second, unit: 0 })),
+            ),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! A metric along a run's rows, in few enough points to draw.
+
+use serde::Serialize;
+
+use super::reading::Reading;
+use crate::error::Result;
+
+const MOST_POINTS: usize = 1000;
+/// For a metric that must be computed anew at each point.
+const MOST_COSTLY_POINTS: usize = 50;
+
+#[derive(Default, Serialize)]
+pub struct Series {
+    rows: usize,
+    /// Rows for each point.
+    step: usize,
+    /// The number of the point's last row, from 1.
+    x: Vec<usize>,
+    value: Vec<Option<f64>>,
+    cumulative: Vec<Option<f64>>,
+    /// Of the numerators.
+    sum: Vec<f64>,
+}
+
+impl Series {
+    fn with_points(rows: usize, most: usize) -> Self {
+        let step = rows.div_ceil(most).max(1);
+        Self {
+            rows,
+            step,
+            x: (1..=rows.div_ceil(step)).map(|point| rows.min(point * step)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// From each row's numerator and denominator.
+    pub fn of_terms(terms: &[(f64, f64)]) -> Self {
+        let (mut series, mut total) = (Self::with_points(terms.len(), MOST_POINTS), (0.0, 0.0));
+        let ratio =
+            |(numerator, denominator): (f64, f64)| Some(numerator / denominator).filter(|ratio| ratio.is_finite());
+        for point in terms.chunks(series.step) {
+            let own = point.iter().fold((0.0, 0.0), |sum, terms| (sum.0 + terms.0, sum.1 + terms.1));
+            total = (total.0 + own.0, total.1 + own.1);
+            series.value.push(ratio(own));
+            series.cumulative.push(ratio(total));
+            series.sum.push(total.0);
+        }
+        series
+    }
+
+    /// `counted` has each row's position in the reading, unless it was left out.
+    pub fn of_reading(reading: &Reading, counted: &[Option<usize>]) -> Result<Self> {
+        let terms = counted.iter().map(|row| row.map_or(Some((0.0, 0.0)), |row| reading.terms(row)));
+        if let Some(terms) = terms.collect::<Option<Vec<_>>>() {
+            return Ok(Self::of_terms(&terms));
+        }
+        let series = Self::with_points(counted.len(), MOST_COSTLY_POINTS);
+        let up_to = |end: &usize| reading.value(counted[..*end].iter().flatten().copied());
+        let cumulative = series.x.iter().map(up_to).collect::<Result<_>>()?;
+        Ok(Self { value: vec![None; series.x.len()], cumulative, ..series })
+    }
+}

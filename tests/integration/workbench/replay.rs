@@ -1,0 +1,186 @@
+//! `runs replay`, `runs export` and `runs rm`.
+
+use serde_json::{Value, json};
+
+use super::{id_of, items, run_count, run_study, set_threshold, study};
+use crate::llm::stand_in::{StandIn, echo, refuse};
+use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace};
+
+/// On a machine with no models and no hub.
+fn replay_elsewhere(from: &Workspace, id: &str) -> (Workspace, Outcome) {
+    let (export, colleague) = (from.json(&["runs", "export", id]), Workspace::new());
+    std::fs::copy(from.path(export["output"].as_str().unwrap()), colleague.path("run.zip")).unwrap();
+    let mut command = colleague.command(&["runs", "replay", "run.zip", "--json"]);
+    let outcome =
+        command.env("HF_HUB_CACHE", colleague.path("no-models")).env("HF_HUB_OFFLINE", "1").output().unwrap().into();
+    (colleague, outcome)
+}
+
+#[test]
+fn a_replay_uses_the_stored_lua_and_config_and_overwrites_nothing() {
+    let workspace = study();
+    workspace.write("warrant.lua", "return { flags = { shift = 0.1 } }");
+    let id = run_study(&workspace, &["--output", "out.jsonl", "--limit", "80"]);
+    set_threshold(&workspace, 0.1);
+    workspace.write("warrant.lua", "return { flags = { inverted = true } }");
+    let newer = run_study(&workspace, &["--output", "out.jsonl"]);
+    let newer_rows = workspace.read("out.jsonl");
+    std::fs::remove_file(workspace.path("study.lua")).unwrap();
+
+    workspace.run(&["runs", "replay", &id]).exits(0).prints("the same: 80 rows and 4 metrics");
+    assert_eq!(workspace.read("out.jsonl"), newer_rows);
+    assert_eq!((run_count(&workspace), id_of(&workspace.json(&["runs", "show"]))), (3, newer));
+
+    workspace.write("items.jsonl", items(2..=100));
+    workspace
+        .run(&["runs", "replay", &id])
+        .exits(1)
+        .says("items.jsonl is no longer")
+        .prints("input items.jsonl: changed")
+        .prints("not the same");
+    workspace.run(&["runs", "export", &id]).fails_plainly(1, "--no-inputs");
+    std::fs::remove_file(workspace.path("items.jsonl")).unwrap();
+    workspace.run(&["runs", "replay", &id]).fails_plainly(1, "the run read items.jsonl");
+    workspace.write(&format!("artifacts/study/{id}/lua/lib/rule.lua"), "return {}");
+    workspace.run(&["runs", "replay", &id]).fails_plainly(1, "has changed since the run stored it");
+}
+
+#[test]
+fn floats_may_differ_within_the_tolerance_and_volatile_fields_freely() {
+    let script = "return { items = { 1 }, volatile = { 'place' }, row = function()
+        return { p = 0.5 + tonumber(os.getenv('JITTER') or '0'), place = tostring({}), own = require('warrant.run').dir() .. '/x' } end }";
+    let workspace = Workspace::new();
+    workspace.json(&["run", "-e", script]);
+    let replay = |jitter: &str, options: &[&str]| {
+        Outcome::from(
+            workspace.command(&[&["runs", "replay"], options].concat()).env("JITTER", jitter).output().unwrap(),
+        )
+    };
+    replay("1e-7", &[]).exits(0);
+    replay("1e-3", &[]).exits(1).prints("p: 0.5 → 0.501");
+    replay("1e-3", &["--tolerance", "0.01"]).exits(0);
+}
+
+#[test]
+fn inputs_outside_the_workspace_travel_with_an_export() {
+    let (workspace, outside) = (study(), Workspace::with(&[("far.jsonl", &items(1..=7))]));
+    let (absolute, own) = (outside.path("far.jsonl"), workspace.path("items.jsonl"));
+    let climbing = format!("../{}/far.jsonl", absolute.parent().unwrap().file_name().unwrap().display());
+    let exports = [absolute.to_str().unwrap(), &climbing, own.to_str().unwrap()].map(|data| {
+        let id = run_study(&workspace, &["--data", data]);
+        std::fs::read(workspace.path(workspace.json(&["runs", "export", &id])["output"].as_str().unwrap())).unwrap()
+    });
+    drop((workspace, outside));
+    for export in exports {
+        let colleague = Workspace::new();
+        colleague.write("run.zip", export);
+        colleague.run(&["runs", "replay", "run.zip"]).exits(0).prints("the same");
+    }
+}
+
+#[test]
+fn a_colleague_replays_a_check_with_no_model() {
+    let workspace = Workspace::new();
+    let checked = workspace.json(&["claims", "check", "--nli", NLI, "--embedder", EMBEDDER]);
+    let (colleague, outcome) = replay_elsewhere(&workspace, &id_of(&checked));
+    let replayed = outcome.exits(0).json();
+    assert_eq!(
+        (&replayed["same"], &replayed["calls"]["computed"], &replayed["metrics"]),
+        (&json!(true), &json!(0), &checked["metrics"])
+    );
+    assert_eq!(colleague.json(&["runs", "show", &id_of(&checked)])["payload"]["rows"], 6);
+    assert!(!colleague.path("no-models").exists());
+    let afresh = workspace.json(&["runs", "replay", "--no-cache"]);
+    assert_eq!((&afresh["same"], &afresh["calls"]["cached"]), (&json!(true), &json!(0)));
+}
+
+#[test]
+fn an_export_has_this_runs_replies_and_failures_and_no_others() {
+    let server = StandIn::start(|asked| match asked.body.to_string().contains("ask 2") {
+        true => refuse(400, "", "invalid_request_error", "no"),
+        false => echo(asked),
+    });
+    let script = format!(
+        "return {{ flags = {{ word = 'ask' }}, items = {{ 1, 2, 3 }}, row = function(n, flags)
+            local model = require('warrant.llm').open(n == 3 and 'local:HuggingFaceTB/SmolLM2-135M-Instruct' or '{}')
+            return {{ text = model:chat({{ user = (flags.word .. ' ' .. n):rep(60), max_tokens = 3 }}).text }} end }}",
+        server.openai()
+    );
+    let workspace = Workspace::with(&[("ask.lua", &script)]);
+    workspace.json(&["run", "ask.lua", "--word", "private", "--limit", "1"]);
+    let id = id_of(&workspace.run(&["run", "ask.lua", "--json"]).exits(1).json());
+    server.take();
+    let (colleague, outcome) = replay_elsewhere(&workspace, &id);
+    assert_eq!((&outcome.exits(0).json()["diff"]["rows"]["failed_b"], server.take().len()), (&json!(1), 0));
+
+    let mut zip = zip::ZipArchive::new(std::fs::File::open(colleague.path("run.zip")).unwrap()).unwrap();
+    let mut cache = Vec::new();
+    std::io::copy(&mut zip.by_name("cache.sqlite").unwrap(), &mut cache).unwrap();
+    let cache = String::from_utf8_lossy(&cache);
+    assert!(cache.contains("ask 1ask 1") && !cache.contains("private"));
+}
+
+#[test]
+fn commands_that_save_their_work_replay_from_where_they_began() {
+    let (workspace, server) = (Workspace::new(), StandIn::start(crate::ideas::obliging));
+    let provider = server.openai();
+    for command in [&["ideate", "--conditions", "blank__blank"][..], &["annotate"]] {
+        let id = id_of(&workspace.json(&[&["ideas"], command, &["--provider", &provider]].concat()));
+        server.take();
+        workspace.run(&["runs", "replay", &id]).exits(0).prints("the same");
+        replay_elsewhere(&workspace, &id).1.exits(0);
+        assert_eq!(server.take().len(), 0);
+    }
+}
+
+#[test]
+fn a_replay_finds_the_run_that_was_latest_then() {
+    let workspace = study();
+    run_study(&workspace, &["--limit", "3"]);
+    let reader = "return { items = function() return require('warrant.jsonl').rows(require('warrant.run').latest('study').rows) end,
+        row = function(row) return { p = row.p } end }";
+    let id = id_of(&workspace.json(&["run", "-e", reader]));
+    run_study(&workspace, &[]);
+    workspace.run(&["runs", "replay", &id]).exits(0).prints("3 rows");
+}
+
+#[test]
+fn a_file_that_is_no_export_or_leads_outside_is_refused() {
+    let workspace = Workspace::with(&[("text.zip", "words")]);
+    workspace.run(&["runs", "replay", "text.zip"]).fails_plainly(1, "no export");
+    let refusal = |label: Value, name: &str| {
+        let mut zip = zip::ZipWriter::new(std::fs::File::create(workspace.path("odd.zip")).unwrap());
+        for name in ["export.json", name] {
+            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            serde_json::to_writer(&mut zip, &label).unwrap();
+        }
+        zip.finish().unwrap();
+        workspace.run(&["runs", "replay", "odd.zip"])
+    };
+    refusal(json!({ "format": 1, "run": "artifacts/a/b" }), "../../../escaped").fails_plainly(1, "leads out");
+    refusal(json!({ "format": 1, "run": "../.." }), "x").fails_plainly(1, "names no run");
+    refusal(json!({ "format": 2 }), "x").fails_plainly(1, "has format 2");
+    assert!(!workspace.path("escaped").exists());
+}
+
+#[test]
+fn rm_removes_all_or_nothing_and_never_a_path() {
+    let workspace = study();
+    let [first, second] = [(); 2].map(|()| run_study(&workspace, &[]));
+    workspace.write("artifacts/study/torn/manifest.json", "{");
+    for other in ["missing", "..", "../../lib", ""] {
+        workspace.run(&["runs", "rm", &first, other]).fails_plainly(1, "no run");
+    }
+    assert_eq!(run_count(&workspace), 2);
+    workspace.run(&["runs", "rm", &first, "torn"]).exits(0).prints(&first);
+    assert_eq!(std::fs::read_dir(workspace.path("artifacts/study")).unwrap().count(), 1);
+    assert_eq!(id_of(&workspace.json(&["runs", "show"])), second);
+
+    let _running = super::Running(workspace.spawn(&[
+        "run",
+        "-e",
+        "require('warrant.fs').write('id', require('warrant.run').id()) require('warrant.task').sleep(600)",
+    ]));
+    crate::workspace::wait_until("it runs", || workspace.path("id").exists());
+    workspace.run(&["runs", "rm", &workspace.read("id")]).fails_plainly(1, "still running");
+}
