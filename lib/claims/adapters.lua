@@ -49,13 +49,12 @@ function adapters.note(note)
   fs.write(NOTE, json.encode(stored, { pretty = true }) .. "\n")
 end
 
----Reads a file that training wrote. `fs.read` would count it among the user's data.
+---Reads a file that training wrote.
 ---@param path string
 ---@param format? integer The newest that can be read.
 ---@return table
 function adapters.read_state(path, format)
-  local file <close>, why = io.open(path)
-  local is_read, object = pcall(json.decode, (file or run.stop(("cannot read %s"):format(why))):read("a") or "")
+  local is_read, object = pcall(json.decode, fs.read(path, { lossy = true, resume = true }))
   if not is_read or json.type(object) ~= "object" then
     run.stop(("%s is damaged: %s"):format(path, is_read and "it holds no object" or object))
   elseif format and (tonumber(object.format) or 0) > format then

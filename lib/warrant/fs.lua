@@ -5,9 +5,9 @@
 local fs = {}
 
 ---A file's text, without its byte-order mark. What is not UTF-8 raises, or with `lossy` is replaced.
----For bytes, use `io.open`.
+---For bytes, use `io.open`. `resume` says that it is a command's own saved work, and no data of the user's.
 ---@param path string
----@param options? { lossy?: boolean }
+---@param options? { lossy?: boolean, resume?: boolean }
 ---@return string
 function fs.read(path, options) end
 

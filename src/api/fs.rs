@@ -52,12 +52,13 @@ pub fn install(module: &Module) -> Result<()> {
 #[serde(default, deny_unknown_fields)]
 struct ReadOptions {
     lossy: bool,
+    resume: bool,
 }
 
 fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<String> {
     let mut bytes = Vec::new();
     workspace::open_text(&path)?.read_to_end(&mut bytes).cannot("read", &path)?;
-    Context::of(lua).reads(&path);
+    (if options.resume { Context::resumes } else { Context::reads })(&Context::of(lua), &path);
     String::from_utf8(bytes).or_else(|error| match options.lossy {
         true => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
         false => Err(Error::item(format!("{path} is not UTF-8 text; save it as UTF-8"))),

@@ -30,7 +30,7 @@ impl Default for Likeness {
 }
 
 impl Likeness {
-    pub(super) fn with_volatile_of(&self, runs: [&StoredRun; 2]) -> Self {
+    pub fn with_volatile_of(&self, runs: [&StoredRun; 2]) -> Self {
         let volatile = runs.into_iter().flat_map(|run| items(&run.payload()["volatile"]).map(plain));
         Self { ignored: self.ignored.iter().cloned().chain(volatile).collect(), ..*self }
     }

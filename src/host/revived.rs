@@ -101,6 +101,6 @@ fn check(run: &StoredRun, name: &str, reading: &Reading, rows: usize) -> Result<
     match (estimate["value"].as_f64(), reading.value(0..rows)?) {
         (None, None) => Ok(()),
         (Some(stored), Some(now)) if (stored - now).abs() <= ROUNDING * stored.abs() => Ok(()),
-        _ => Err(Error::item(format!("the rows and the Lua of {} no longer give its stored value", run.id()))),
+        _ => Err(Error::item(format!("the rows of {} alone do not give its stored value", run.id()))),
     }
 }

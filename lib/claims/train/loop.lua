@@ -144,7 +144,8 @@ function loop.run(training, checkpoints, tokens, output)
   local trainer, plan, flags, rows = training.trainer, training.plan, training.flags, checkpoints.rows
   checkpoints:restore(trainer)
   jsonl.write(output, rows)
-  run.record({ output = output, steps = #plan, resumed_after = #rows, volatile = { "seconds", "timestamp" } })
+  run.record({ output = output, steps = #plan, resumed_after = #rows })
+  run.record({ volatile = { "seconds", "timestamp", "tokens_per_second" } })
   local start, done, left = system.now(), 0, 0
   for number = #rows + 1, #plan do
     left = left + tokens[number]

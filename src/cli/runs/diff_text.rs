@@ -172,6 +172,20 @@ fn metrics(diff: &Diff, only_moved: bool) -> String {
     let (shown, hidden): (Vec<_>, Vec<_>) = diff.metrics.iter().partition(is_shown);
     let line = |(name, moved): &&(String, Moved)| {
         let (change, n) = (moved.change.map(signed).unwrap_or_default(), plain(&json!(moved.n)));
+        if let (Some(a), Some(b), None) = (moved.a, moved.b, moved.n)
+            && a.fract() == 0.0
+            && b.fract() == 0.0
+        {
+            return [
+                name.clone(),
+                a.to_string(),
+                b.to_string(),
+                format!("{:+}", b - a),
+                String::new(),
+                n,
+                word(moved.verdict),
+            ];
+        }
         [
             name.clone(),
             number(&json!(moved.a)),

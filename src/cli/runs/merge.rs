@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::diff::{self, MayGather};
 use crate::cli::common::{Common, Session};
 use crate::cli::grammar::{text, texts};
 use crate::cli::words::{self, Typed};
-use crate::cli::{Report, script};
+use crate::cli::{Report, script, summary};
 use crate::error::{Error, Result};
 use crate::host::experiment::Plan;
 use crate::host::revived::Revived;
@@ -26,9 +26,18 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_termination()?;
     let all = runs::list(None);
     let shards = Shards::check(match text(matches, "job") {
-        Some(job) => of_job(all, job)?,
+        Some(job) => of_job(&all, job)?,
         None => texts(matches, "ids").iter().map(|id| runs::find_among(&all, id).cloned()).collect::<Result<_>>()?,
     })?;
+    // Each shard that is requeued late sends the merge again.
+    let ids: Value = shards.0.iter().map(StoredRun::id).collect();
+    let is_their_merge = |run: &&StoredRun| run.provenance()["merged_from"] == ids && run.field("status") == "complete";
+    if let Some(merged) = all.iter().find(is_their_merge).filter(|_| matches.contains_id("job")) {
+        terminal::note("the job has been merged already");
+        let mut report = Report::default();
+        summary::add_run(&mut report, &merged.manifest);
+        return Ok(report);
+    }
     Cache::settle_workspace()?;
 
     let Typed { shared, mut own } = Typed::of(&shards.0[0])?;
@@ -42,8 +51,8 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
 }
 
 /// Each shard's newest complete run, else its newest.
-fn of_job(all: Vec<StoredRun>, job: &str) -> Result<Vec<StoredRun>> {
-    let mut attempts: Vec<StoredRun> = all.into_iter().rev().filter(|run| run.provenance()["job"] == job).collect();
+fn of_job(all: &[StoredRun], job: &str) -> Result<Vec<StoredRun>> {
+    let mut attempts: Vec<StoredRun> = all.iter().rev().filter(|run| run.provenance()["job"] == job).cloned().collect();
     attempts.sort_by_key(|run| run.field("status") == "complete");
     let best: BTreeMap<_, _> = attempts.into_iter().filter_map(|run| Some((shard_of(&run)?.index, run))).collect();
     if best.is_empty() {
@@ -91,8 +100,8 @@ fn join(session: &Session, shards: &Shards, typed: Typed, output: Option<&Path>)
     Ok(script::close(host, outcome.map(script::report_of_experiment)))
 }
 
-fn check_inputs(inputs: &serde_json::Value) -> Result<()> {
-    let is_users = |input: &&serde_json::Value| input["origin"] == "workspace" && input["resumed"] != true;
+fn check_inputs(inputs: &Value) -> Result<()> {
+    let is_users = |input: &&Value| input["origin"] == "workspace" && input["resumed"] != true;
     match items(inputs).filter(is_users).find(|input| !is_as_it_was(input, Path::new(&plain(&input["path"])))) {
         Some(input) => Err(Error::item(format!(
             "the script's summary needs {}, which is no longer as the shards read it",

@@ -36,13 +36,9 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     let again = rerun(common, &original, bundle.as_ref())?;
     bundle.iter().try_for_each(Bundle::keep_run)?;
 
-    let likeness = diff::likeness(matches);
+    let likeness = diff::likeness(matches).with_volatile_of([&original, &again]);
     let diff = diff::between([&original, &again], &likeness, MayGather::No)?;
-    let is_same = is_same(&diff, &likeness)
-        && original.metrics().iter().all(|(name, stored)| {
-            let now = again.payload()["metrics"][name].as_f64();
-            stored.as_f64().zip(now).map_or(stored.as_f64() == now, |(a, b)| likeness.are_close(a, b))
-        });
+    let is_same = has_same_rows(&diff, &likeness) && has_same_metrics([&original, &again], &likeness);
     let text = match is_same {
         true => format!(
             "the same: {} and {} of {}",
@@ -65,7 +61,14 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     Ok(Report { failed: !is_same, note: format!("replayed as {}{note}", again.id()), ..Report::new(text, summary) })
 }
 
-fn is_same(diff: &Diff, likeness: &Likeness) -> bool {
+fn has_same_metrics([original, again]: [&StoredRun; 2], likeness: &Likeness) -> bool {
+    original.metrics().iter().filter(|(name, _)| !likeness.ignored.contains(name)).all(|(name, stored)| {
+        let now = again.payload()["metrics"][name].as_f64();
+        stored.as_f64().zip(now).map_or(stored.as_f64() == now, |(a, b)| likeness.are_close(a, b))
+    })
+}
+
+fn has_same_rows(diff: &Diff, likeness: &Likeness) -> bool {
     let rows = &diff.rows;
     let mut fields = rows.added_fields.iter().chain(&rows.removed_fields);
     rows.only_a + rows.only_b + rows.flipped + rows.changed == 0 && fields.all(|name| likeness.ignored.contains(name))

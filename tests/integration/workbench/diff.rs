@@ -141,7 +141,7 @@ fn a_metric_may_lean_on_what_items_sets_up_and_one_that_cannot_be_recomputed_say
     let metrics = diff(&workspace, &[])["metrics"].take();
     assert_eq!((&metrics["above"]["b"], &metrics["above"]["verdict"]), (&json!(0.1), &json!("worse")));
     assert_eq!((&metrics["seen"]["b"], &metrics["seen"]["low"]), (&json!(9.0), &Value::Null));
-    assert!(metrics["seen"]["note"].as_str().unwrap().contains("no longer give its stored value"));
+    assert!(metrics["seen"]["note"].as_str().unwrap().contains("alone do not give its stored value"));
     assert_eq!(run_count(&workspace), 2);
 }
 
