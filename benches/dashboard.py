@@ -4,12 +4,15 @@ A time runs from the start of navigation until the page's content has been paint
 """
 
 import argparse
+import math
 import tempfile
 from pathlib import Path
 
 from browser import chromium, fill, serving
 from playwright.sync_api import Browser
 from table import print_header, print_row, spread
+
+PAGE_SIZE = 50
 
 # The second frame starts only when the first, which has the content, is painted.
 STOPWATCH = """
@@ -27,6 +30,7 @@ def seconds_to_open(browser: Browser, url: str, content: str) -> float:
     with browser.new_context() as context:
         page = context.new_page()
         page.add_init_script(STOPWATCH % content)
+        page.wait_for_timeout(500)  # Chromium is still starting the tab's process, on the same cores.
         page.goto(url, wait_until="commit")
         return page.evaluate("window.painted") / 1000
 
@@ -43,7 +47,7 @@ def main() -> None:
             "Overview, with every run charted": ("#/", "canvas"),
             "The run's summary": (run, "tbody tr"),
             "Its rows": (f"{run}/rows", "tbody tr"),
-            "Their last page": (f"{run}/rows?page={options.rows}", "tbody tr"),
+            "Their last page": (f"{run}/rows?page={math.ceil(options.rows / PAGE_SIZE)}", "tbody tr"),
             "Sorted by a field": (f"{run}/rows?sort=share&descending=true", "tbody tr"),
             "Searched": (f"{run}/rows?search=777", "tbody tr"),
             "A metric's series": (f"{run}/series", "canvas"),

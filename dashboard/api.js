@@ -39,6 +39,12 @@ const kept = new Map();
 let listing;
 
 /**
+ * Every page needs the list of runs. The page loads this module first, so that the list comes while the others load.
+ * @type {ReturnType<typeof request> | undefined}
+ */
+let headStart = request("/api/runs");
+
+/**
  * Ids of 64 bits would lose digits as doubles, so they become text.
  * @type {(json: string) => any}
  */
@@ -69,7 +75,9 @@ async function request(url, headers) {
  * @returns {Promise<Listing>}
  */
 export async function fetchListing() {
-  const { body, tag } = await request("/api/runs", listing?.tag ? { "If-None-Match": listing.tag } : {});
+  const answer = headStart ?? request("/api/runs", listing?.tag ? { "If-None-Match": listing.tag } : {});
+  headStart = undefined;
+  const { body, tag } = await answer;
   if (body) listing = { ...body, tag };
   return /** @type {Listing} */ (listing);
 }

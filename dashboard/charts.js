@@ -252,7 +252,7 @@ export function barChart(label, labels, groups, rows = labels.length) {
  */
 export function changeChart(label, changes) {
   const { suggestedMin = 0, suggestedMax = 0 } = spanning(changes);
-  const reach = 1.1 * Math.max(-suggestedMin, suggestedMax) || 0.1;
+  const reach = 1.15 * Math.max(-suggestedMin, suggestedMax) || 0.1;
   return box(label, ROW_PIXELS * (changes.length + 1), changes, () => {
     const colours = changes.map(({ tone }) => colour(tone ?? "muted"));
     const [zero, grid] = [colour("muted"), colour("grid")];
@@ -276,8 +276,9 @@ export function changeChart(label, changes) {
         scales: {
           x: valueAxis({
             position: "top",
-            suggestedMin: -reach,
-            suggestedMax: reach,
+            min: -reach,
+            max: reach,
+            ticks: { maxTicksLimit: 9, padding: 8, maxRotation: 0, includeBounds: false },
             grid: { color: (/** @type {any} */ { tick }) => (tick?.value === 0 ? zero : grid), drawTicks: false },
             afterFit: (/** @type {any} */ axis) => Object.assign(axis, { height: ROW_PIXELS }),
           }),

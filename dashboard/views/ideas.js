@@ -5,13 +5,20 @@ import { h } from "../dom.js";
 import { count, time } from "../format.js";
 import { link } from "../router.js";
 import { localPage, pager, table } from "../table.js";
-import { records, text } from "../values.js";
-import { card, code, empty, heading, muted, runLink, searchBox } from "../widgets.js";
+import { distinct, records, text } from "../values.js";
+import { card, code, empty, heading, menu, muted, options, runLink, searchBox, toolbar } from "../widgets.js";
 
 /** @typedef {import("../values.js").Fields} Fields */
 /** @typedef {import("../api.js").Run} Run */
 
 const MOST_ANALYSES = 5;
+const EPISODES = "ideation";
+
+/**
+ * The stage in whose runs a transcript lies. Ideation keeps its own outside them.
+ * @type {(transcript: Fields) => string}
+ */
+const originOf = ({ path }) => /^artifacts\/([^/]+)\//.exec(text(path))?.[1] ?? EPISODES;
 
 /** @type {import("../main.js").View} */
 export async function ideas({ listing, query }) {
@@ -27,7 +34,10 @@ export async function ideas({ listing, query }) {
     );
   }
   const search = query.get("search")?.trim().toLowerCase() ?? "";
-  const matching = all.filter(({ path }) => text(path).toLowerCase().includes(search));
+  // An audit leaves ten transcripts for each question, which would bury the episodes of ideation.
+  const origins = distinct([...all.map(originOf).filter((each) => each === EPISODES), ...all.map(originOf)]);
+  const origin = origins.find((each) => each === query.get("origin")) ?? origins[0];
+  const matching = all.filter((each) => originOf(each) === origin && text(each.path).toLowerCase().includes(search));
   /** @type {import("../table.js").Column<Fields>[]} */
   const columns = [
     {
@@ -45,7 +55,10 @@ export async function ideas({ listing, query }) {
     analyses.length > 0 && analysisList(analyses),
     card(
       "Transcripts",
-      searchBox("Search transcripts", query),
+      toolbar(
+        origins.length > 1 && menu("From", "origin", options(origins, origin)),
+        searchBox("Search transcripts", query),
+      ),
       table(
         columns,
         localPage(matching, query, (each, sort) => each[sort]),
@@ -60,9 +73,9 @@ export async function ideas({ listing, query }) {
 function analysisList(analyses) {
   /** @type {import("../table.js").Column<Run>[]} */
   const columns = [
-    { title: "Analysis", kind: "wide", cell: (run) => runLink(run.run_id, "distributions") },
+    { title: "Analysis", cell: (run) => runLink(run.run_id, "distributions") },
     { title: "Ideas", kind: "number", cell: (run) => count(run.metrics.ideas) },
-    { title: "Started", cell: (run) => muted(time(run.timestamp)) },
+    { title: "Started", kind: "number", cell: (run) => muted(time(run.timestamp)) },
   ];
   const more =
     analyses.length > MOST_ANALYSES &&

@@ -162,8 +162,9 @@ function trend(stage, runs, names, metric) {
 
 /** @type {(runs: Run[], metric: string | undefined, all: Run[], query: URLSearchParams) => HTMLElement} */
 function runList(runs, metric, all, query) {
-  // In the order of the list, so the older one is A.
+  const isOneStage = Boolean(query.get("stage"));
   const ticked = query.getAll("pick");
+  // In the order of the list, so the older one is A.
   const picked = all.filter((run) => ticked.includes(run.run_id)).map((run) => run.run_id);
   /** @type {(run: Run) => HTMLElement} */
   const tick = ({ run_id: id }) => {
@@ -174,11 +175,16 @@ function runList(runs, metric, all, query) {
   };
   /** @type {(run: Run, field: "metrics" | "intervals") => unknown} */
   const result = (run, field) => valueAt(run[field], metric ?? leadingMetric(run) ?? "");
+  /** @type {(run: Run) => [unknown, unknown]} */
+  const intervalOf = (run) => {
+    const [low, high] = list(result(run, "intervals"));
+    return [low, high];
+  };
   /** @type {(import("../table.js").Column<Run> | false)[]} */
   const columns = [
     { title: "Pick", kind: "tight", cell: tick },
     { title: "Run", sort: "run_id", cell: (run) => runLink(run.run_id) },
-    !query.has("stage") && { title: "Stage", sort: "stage", cell: (run) => run.stage },
+    !isOneStage && { title: "Stage", sort: "stage", cell: (run) => run.stage },
     { title: "Status", sort: "status", cell: (run) => [badge(run.status), remarks(run).map((each) => badge(each))] },
     { title: "Started", sort: "timestamp", cell: (run) => muted(time(run.timestamp).slice(0, 16)) },
     metric === undefined && {
@@ -195,10 +201,10 @@ function runList(runs, metric, all, query) {
     {
       title: "95% interval",
       kind: "number",
-      cell: (run) => muted(interval(list(result(run, "intervals"))[0], list(result(run, "intervals"))[1])),
+      cell: (run) => muted(interval(...intervalOf(run))),
     },
-    { title: "Rows", sort: "rows", kind: "number", cell: (run) => count(run.rows) },
-    { title: "Time", sort: "seconds", kind: "number", cell: (run) => duration(run.seconds) },
+    isOneStage && { title: "Rows", sort: "rows", kind: "number", cell: (run) => count(run.rows) },
+    isOneStage && { title: "Time", sort: "seconds", kind: "number", cell: (run) => duration(run.seconds) },
     runs.some((run) => run.cost) && { title: "Cost", sort: "cost", kind: "number", cell: (run) => dollars(run.cost) },
   ];
   const page = localPage(runs, query, (run, sort) =>

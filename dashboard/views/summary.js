@@ -20,12 +20,9 @@ export function summary(opened) {
   const { manifest, provenance } = opened;
   return [
     totals(opened),
-    h(
-      "div.columns",
-      {},
-      h("div.stack", {}, metrics(opened), recorded(opened)),
-      h("div.stack", {}, isRecord(manifest.provenance) && origins(provenance)),
-    ),
+    isRecord(manifest.provenance)
+      ? h("div.columns", {}, h("div.stack", {}, metrics(opened), recorded(opened)), origins(provenance))
+      : h("div.columns", {}, metrics(opened), recorded(opened)),
     card(
       "Manifest",
       h("a", { href: `/manifest?${new URLSearchParams({ run_id: opened.run.run_id })}` }, "Open as a file"),
@@ -39,7 +36,15 @@ function totals({ run, payload, provenance, first }) {
   if (run.is_thinker) return null;
   const [calls, usage] = [record(provenance.calls), record(provenance.usage)];
   const made = [calls.computed, calls.cached, calls.shared].filter(isNumber);
-  const hasUsage = isRecord(provenance.usage);
+  /** @type {Parameters<typeof tiles>[0]} */
+  const spent = [
+    ["Tokens written", count(usage.output_tokens), `${count(usage.input_tokens)} read`],
+    [
+      "Cost",
+      usage.cost == null ? "unknown" : dollars(usage.cost),
+      isNumber(usage.cost) && `${dollars(record(usage.new).cost)} in this run`,
+    ],
+  ];
   return tiles([
     [
       "Rows",
@@ -52,12 +57,7 @@ function totals({ run, payload, provenance, first }) {
       made.length ? count(made.reduce((a, b) => a + b)) : ABSENT,
       made.length > 0 && `${count(calls.cached)} from the cache`,
     ],
-    ["Tokens written", count(usage.output_tokens), hasUsage && `${count(usage.input_tokens)} read`],
-    [
-      "Cost",
-      hasUsage && usage.cost == null ? "unknown" : dollars(usage.cost),
-      isNumber(usage.cost) && `${dollars(record(usage.new).cost)} in this run`,
-    ],
+    ...(isRecord(provenance.usage) ? spent : []),
   ]);
 }
 

@@ -26,7 +26,7 @@ export async function transcript({ listing, query }) {
     { "data-key": path },
     heading([h("a", { href: link(["ideas"]) }, "Transcripts"), muted(" / "), path.split("/").at(-1)]),
     h(
-      "div.columns.uneven",
+      "div.columns.with-margin",
       {},
       h(
         "div.stack",
