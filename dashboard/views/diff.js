@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { ABSENT, count, counted, digest, interval, plain, signed, time } from "../format.js";
 import { link } from "../router.js";
 import { pager, serverPage, table } from "../table.js";
-import { entries, isNumber, list, record, records, text } from "../values.js";
+import { entries, isNumber, isRecord, list, record, records, text } from "../values.js";
 import {
   badge,
   card,
@@ -236,6 +236,17 @@ function cause(cause) {
   );
 }
 
+/**
+ * A row's own fields, such as its verdict, say more than those deep inside it.
+ * @type {(flip: Fields) => Fields[]}
+ */
+function mainChanges(flip) {
+  const all = records(flip.changes);
+  const short = all.filter(({ a, b }) => !isRecord(a) && !isRecord(b));
+  const own = short.filter(({ path }) => !/[.[]/.test(path));
+  return own.length ? own.slice(0, MOST_CHANGES) : (short.length ? short : all).slice(0, 1);
+}
+
 /** @type {(change: Fields) => HTMLElement} */
 function changeLine({ path, a, b }) {
   /** @type {(value: unknown) => string} */
@@ -259,23 +270,21 @@ async function flips(result, a, b, query) {
   );
   /** @type {(flip: Fields) => unknown} */
   const detail = (flip) => [
-    records(flip.changes).length > MOST_CHANGES && part("All changes", records(flip.changes).map(changeLine)),
+    records(flip.changes).length > mainChanges(flip).length &&
+      part("All changes", records(flip.changes).map(changeLine)),
     h("div.columns", {}, sides[opened.indexOf(flip)]),
   ];
   /** @type {(flip: Fields) => unknown} */
   const changes = (flip) => {
-    // A row's own fields, such as its verdict, say more than those deep inside it.
-    const all = records(flip.changes).toSorted((x, y) => Number(/[.[]/.test(x.path)) - Number(/[.[]/.test(y.path)));
-    return [
-      all.slice(0, MOST_CHANGES).map(changeLine),
-      all.length > MOST_CHANGES && muted(`and ${all.length - MOST_CHANGES} more`),
-    ];
+    const [all, shown] = [records(flip.changes), mainChanges(flip)];
+    const rest = all.length > shown.length && muted(`and ${all.length - shown.length} more`);
+    return h("div.changes", {}, shown.map(changeLine), rest);
   };
   /** @type {import("../table.js").Column<Fields>[]} */
   const columns = [
     { title: "id", cell: key },
     { title: "Effect", cell: (flip) => badge(flip.effect) },
-    { title: "About", kind: "wrap", cell: (flip) => text(flip.about) },
+    { title: "About", kind: "wide", cell: (flip) => h("span", { title: flip.about }, text(flip.about)) },
     { title: "Changes", kind: "wrap", cell: changes },
   ];
   const others = [

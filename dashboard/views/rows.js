@@ -35,7 +35,7 @@ const USUAL_COLUMNS = new Map([
 
 /**
  * The page of rows that the URL asks for.
- * @type {(opened: Opened, parameters: import("../router.js").Parameters) => Promise<import("../api.js").Rows>}
+ * @type {(opened: Pick<Opened, "run" | "query">, parameters: import("../router.js").Parameters) => Promise<import("../api.js").Rows>}
  */
 export function fetchRows({ run, query }, parameters) {
   const view = { sort: query.get("sort"), descending: query.has("descending"), search: query.get("search") };
@@ -45,6 +45,10 @@ export function fetchRows({ run, query }, parameters) {
     (page) => page.matching,
   );
 }
+
+/** @type {(opened: Pick<Opened, "run" | "query">) => Promise<import("../api.js").Rows>} */
+export const fetchFiltered = (opened) =>
+  fetchRows(opened, { filter: opened.query.getAll("filter"), only: opened.query.get("only") });
 
 /**
  * A column for a field, laid out by what the field holds in these rows.
@@ -119,7 +123,7 @@ export async function rows(opened) {
   if (!first.total && !first.broken)
     return empty(run.status === "running" ? "No row has ended yet" : "This run has no rows");
   const filters = query.getAll("filter");
-  const page = await fetchRows(opened, { filter: filters, only: query.get("only") });
+  const page = await fetchFiltered(opened);
   const seen = [...sample, ...page.rows.map(({ row }) => record(row))];
   const paths = pathsOf(seen, (value) => !Array.isArray(value) || !value.some(isRecord));
   const shown = query.has("column") ? query.getAll("column") : usualColumns(run.stage, paths);

@@ -9,7 +9,7 @@ import { isNumber, isRecord, record, text } from "../values.js";
 import { badge, code, empty, heading, muted, notice, runLink } from "../widgets.js";
 import { distributions } from "./distributions.js";
 import { flags } from "./flags.js";
-import { rows } from "./rows.js";
+import { fetchFiltered, rows } from "./rows.js";
 import { hasSeries, series } from "./series.js";
 import { summary } from "./summary.js";
 import { training } from "./training.js";
@@ -90,6 +90,8 @@ function progress({ payload, first }) {
 export async function run({ path: [, id, tabName = ""], query, listing }) {
   const run = listing.runs.find((each) => each.run_id === id);
   if (!run) return empty("There is no such run", "This workspace has no run ", code(id), ".");
+  // A sort takes the server longest, so it starts now. The tab finds the answer kept, and reports any failure.
+  if (tabName === "rows" && run.status !== "running") fetchFiltered({ run, query }).catch(() => {});
   const [manifest, answer] = await Promise.all([
     ofRun(run, "/manifest"),
     ofRun(run, "/api/rows", { offset: 0, limit: PAGE_SIZE }).catch(reason),
