@@ -30,6 +30,7 @@ mod error;
 mod interrupt;
 mod json;
 mod load;
+mod redirect;
 mod suggest;
 mod terminal;
 mod touched;

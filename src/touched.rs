@@ -20,6 +20,8 @@ pub enum Stamp {
 
 impl Stamp {
     pub fn of(path: &Path) -> Self {
+        // The workspace itself has the empty path.
+        let path = &Path::new(".").join(path);
         match fs::metadata(path) {
             Ok(file) if file.is_file() => Self::File(file.ino(), file.len(), (file.mtime(), file.mtime_nsec())),
             Ok(folder) if folder.is_dir() => {
@@ -61,18 +63,21 @@ pub fn read(path: impl AsRef<Path>) {
     }
 }
 
+/// That changes the folders above it too.
 pub fn wrote(path: &Path) {
-    if let Some(stamp) = files().as_mut().and_then(|files| files.get_mut(&key(path))) {
-        *stamp = None;
+    if let Some(files) = files().as_mut() {
+        for changed in key(path).ancestors() {
+            files.entry(changed.into()).and_modify(|stamp| *stamp = None);
+        }
     }
 }
 
-/// What the command itself may have changed is stamped now, so that it does not set itself off.
+/// What the command itself has changed is stamped now, so that it does not set itself off.
 pub fn finish() -> BTreeMap<PathBuf, Stamp> {
-    let settle = |(path, stamp): (PathBuf, Option<Stamp>)| match (stamp, Stamp::of(&path)) {
-        (None, now) | (_, now @ Stamp::Folder(_)) | (Some(_), now @ Stamp::Absent) => (path, now),
-        (Some(then), _) => (path, then),
-    };
-    let files = files().take();
-    files.into_iter().flatten().map(settle).collect()
+    let files = files().take().unwrap_or_default();
+    files
+        .into_iter()
+        .map(|(path, then)| (then.unwrap_or_else(|| Stamp::of(&path)), path))
+        .map(|(stamp, path)| (path, stamp))
+        .collect()
 }

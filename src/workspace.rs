@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
 use std::path::{Component, Path, PathBuf};
-use std::sync::RwLock;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::error::{OnFile, Result};
-use crate::touched;
+use crate::{redirect, touched};
 
 /// Holds the cache and the editor's types.
 pub const STATE_DIR: &str = ".warrant";
@@ -53,23 +52,9 @@ pub fn modules_in(parent: &str, stored: Option<BTreeSet<String>>) -> Vec<String>
         .collect()
 }
 
-/// During a replay: the path that each file had in the run, and where its copy is.
-static COPIES: RwLock<Vec<(PathBuf, PathBuf)>> = RwLock::new(Vec::new());
-
-pub fn set_copies(copies: Vec<(PathBuf, PathBuf)>) {
-    *COPIES.write().expect("no holder of the copies panics") = copies;
-}
-
-/// Where to read `path`. A replay has a folder of its own, which an absolute path would lead out of.
-pub fn located(path: &str) -> PathBuf {
-    let (path, copies) = (Path::new(path), COPIES.read().expect("no holder of the copies panics"));
-    let fitting = copies.iter().filter(|(recorded, _)| path.is_absolute() && path.ends_with(recorded));
-    fitting.max_by_key(|(recorded, _)| recorded.as_os_str().len()).map_or(path, |(_, copy)| copy).into()
-}
-
 pub fn exists(path: &str) -> bool {
     touched::read(path);
-    located(path).exists() || shipped(path).is_some()
+    redirect::for_reading(path).exists() || shipped(path).is_some()
 }
 
 /// The shipped file that is read for `path` because the workspace has none.
@@ -82,7 +67,7 @@ pub fn open_text(path: &str) -> Result<Box<dyn BufRead>> {
     touched::read(path);
     let bytes: Box<dyn Read> = match stand_in(path) {
         Some(bytes) => Box::new(Cursor::new(bytes)),
-        None => Box::new(File::open(located(path)).cannot("read", path)?),
+        None => Box::new(File::open(redirect::for_reading(path)).cannot("read", path)?),
     };
     Ok(as_text(bytes))
 }
@@ -143,8 +128,9 @@ pub fn stays_inside(path: impl AsRef<Path>) -> bool {
     path.as_ref().components().all(|part| matches!(part, Component::Normal(_)))
 }
 
-/// Makes the folder that holds `path`, and returns it.
+/// Makes the folder that holds `path`, which is about to be written, and returns it.
 pub fn create_parent(path: &Path) -> Result<&Path> {
+    touched::wrote(path);
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(parent).cannot("create", parent)?;
     Ok(parent)
@@ -175,7 +161,6 @@ pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
 /// Replaces a file in one step, so that a crash leaves the old content or the new.
 pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
     let path = path.as_ref();
-    touched::wrote(path);
     // Renaming over a link, a device or a pipe would replace it rather than write to it.
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
         return File::create(path)

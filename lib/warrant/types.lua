@@ -10,7 +10,7 @@
 ---@field row fun(item: any, flags: table): table An error fails only this item.
 ---@field metrics? table<string, warrant.Metric|fun(rows: any[]): number?> Failed rows are left out.
 ---@field count_failed? boolean Metrics get the failed rows too.
----@field lead? string[] The metrics to show first. A diff's verdict rests on them.
+---@field lead? string[] The metrics to show first. A diff's verdict rests on the first.
 ---@field volatile? string[] Row fields that differ from run to run, such as a time. Diffs and replays pass over them.
 ---@field identify? fun(item: any): table Fields that the item's row has even if it fails.
 ---@field group? string The row field whose groups are resampled for intervals.

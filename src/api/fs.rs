@@ -13,7 +13,7 @@ use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::options::Options;
 use crate::error::{Error, OnFile, Result};
-use crate::{digest, touched, workspace};
+use crate::{digest, redirect, touched, workspace};
 
 const MAX_NAME_BYTES: usize = 120;
 
@@ -22,10 +22,12 @@ pub fn install(module: &Module) -> Result<()> {
     module
         .function("write", |_, (path, text): (PathBuf, LuaString)| workspace::write_whole(path, &*text.as_bytes()))?;
     module.function("append", append)?;
-    module
-        .function("exists", |_, path: PathBuf| Ok(path.to_str().map_or(path.clone(), workspace::located).exists()))?;
+    module.function("exists", |_, path: PathBuf| Ok(redirect::for_reading(path).exists()))?;
     module.function("is_dir", |_, path: PathBuf| Ok(path.is_dir()))?;
-    module.function("size", |_, path: PathBuf| Ok(fs::metadata(&path).cannot("read", &path)?.len()))?;
+    module.function("size", |_, path: PathBuf| {
+        touched::read(&path);
+        Ok(fs::metadata(redirect::for_reading(&path)).cannot("read", &path)?.len())
+    })?;
     module.function("is_same", |_, (a, b): (PathBuf, PathBuf)| {
         Ok(a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)))
     })?;
@@ -35,11 +37,17 @@ pub fn install(module: &Module) -> Result<()> {
         let stored = Context::of(lua).stored_lua.borrow().as_ref().map(|sources| sources.keys().cloned().collect());
         Ok(workspace::modules_in(&parent, stored))
     })?;
-    module.function("mkdir", |_, path: PathBuf| fs::create_dir_all(&path).cannot("create", &path))?;
+    module.function("mkdir", |_, path: PathBuf| {
+        touched::wrote(&path);
+        fs::create_dir_all(&path).cannot("create", &path)
+    })?;
     module.function("remove", remove)?;
     module.function("digest", |_, path: String| match workspace::stand_in(&path) {
         Some(bytes) => Ok(digest::of_bytes(&bytes)),
-        None => digest::of_file(&workspace::located(&path)),
+        None => {
+            touched::read(&path);
+            digest::of_file(&redirect::for_reading(&path))
+        }
     })?;
     module.function("join", |_, parts: Variadic<PathBuf>| Ok(parts.iter().collect::<PathBuf>()))?;
     module.function("parent", |_, path: PathBuf| Ok(path.parent().map(Path::to_owned)))?;
@@ -66,7 +74,6 @@ fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
 }
 
 fn append(_: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
-    touched::wrote(&path);
     workspace::create_parent(&path)?;
     let file = File::options().append(true).create(true).open(&path);
     file.and_then(|mut file| file.write_all(&text.as_bytes())).cannot("write", &path)
@@ -94,6 +101,7 @@ struct RemoveOptions {
 }
 
 fn remove(_: &Lua, (path, Options(options)): (PathBuf, Options<RemoveOptions>)) -> Result<()> {
+    touched::wrote(&path);
     let removed = fs::symlink_metadata(&path).and_then(|found| match (found.is_dir(), options.recursive) {
         (false, _) => fs::remove_file(&path),
         (true, false) => fs::remove_dir(&path),

@@ -140,12 +140,12 @@ impl Metric {
         let resampling = resampling(lua, options.resamples, options.seed);
         let mut units = Units { group: options.group, numbers: HashMap::new(), count: 0 };
         let reading = self.read(lua, rows)?;
-        let counts = |index: &usize| !matches!(&reading, Reading::BuiltIn(_, numbers) if numbers[*index].is_none());
         let with_unit = |index: usize| {
             let row = rows.raw_get(index + 1)?;
             Ok((index, units.of(&row).map_err(|error| error.within(row_name(&row, index + 1)))?))
         };
-        let counted = (0..rows.raw_len()).filter(counts).map(with_unit).collect::<Result<Vec<_>>>()?;
+        let counted =
+            (0..rows.raw_len()).filter(|index| reading.counts(*index)).map(with_unit).collect::<Result<Vec<_>>>()?;
         let estimate = match &reading {
             Reading::BuiltIn(statistic, _) => {
                 statistic.estimate(&reading.observations(counted.into_iter()), resampling)

@@ -57,7 +57,8 @@ impl Use {
     fn of(runs: &[StoredRun]) -> Self {
         let mut later = HashSet::new();
         let is_open = |run: &&StoredRun| {
-            let is_last = later.insert((run.field("stage").to_owned(), plain(&run.provenance()["shard"])));
+            let is_last =
+                later.insert(["script", "flags", "limit", "shard"].map(|key| run.provenance()[key].to_string()));
             run.field("status") == "running" || run.field("status") == "killed" && is_last
         };
         let open_since = runs.iter().filter(is_open).filter_map(StoredRun::started).map(Timestamp::as_second).min();

@@ -147,6 +147,7 @@ impl Session {
                 cost: common.caps.cost.or(config.max_cost),
             },
             is_offline: common.offline || !common.replay.is_empty(),
+            buys_nothing: common.outer.replaying.as_ref().is_some_and(|replaying| !replaying.may_buy),
             transcripts: common.replay.clone(),
             defaults: config.llm,
             prices: config.prices.clone(),

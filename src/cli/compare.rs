@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::common::Common;
 use super::grammar::{option, texts, trailing_command};
 use super::outer::Outer;
-use super::runs::diff::{self, MayGather};
+use super::runs::diff;
 use super::runs::diff_text;
-use super::{Report, script, summary, words};
+use super::{Report, analysis, script, summary, words};
 use crate::error::{Error, Result};
 use crate::json::plain;
 use crate::store::runs::StoredRun;
@@ -89,9 +89,13 @@ fn label(variant: &Settings) -> String {
 pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     let command = [common.words.clone(), words::without_program(texts(matches, "command"))].concat();
     let (variants, gates) = (combinations(matches)?, texts(matches, "fail-if-worse"));
+    if words::take_option(&mut command.clone(), "output").is_some() {
+        return Err(Error::usage("each variant would write over the last one's --output; their runs have the rows"));
+    }
     // A slip in the last value should not wait for all the runs before it.
     for variant in &variants {
-        script::check(&arguments_of(&command, variant)).map_err(|error| error.within(label(variant)))?;
+        let checked = script::check(&arguments_of(&command, variant)).map_err(|error| error.within(label(variant)))?;
+        checked.metrics.iter().try_for_each(|known| diff::check_gates(&gates, known))?;
     }
     let outer = Outer { kept: common.outer.kept.clone().or(Outer::around_commands().kept), ..Outer::around_commands() };
     let (mut runs, mut report) = (Vec::new(), Report::default());
@@ -104,7 +108,7 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
 
     let mut diffs = Vec::new();
     for (variant, run) in variants.iter().zip(&runs).skip(1) {
-        let diff = diff::between([&runs[0], run], &diff::likeness(matches), MayGather::Yes)?;
+        let diff = analysis::diff([&runs[0], run], &diff::likeness(matches))?;
         report.text += &format!(
             "== {} against {}\n{}\n",
             label(variant),

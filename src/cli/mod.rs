@@ -1,5 +1,6 @@
 //! The command line: finds the command, runs it, and turns its outcome into output and an exit code.
 
+mod analysis;
 mod cache;
 mod commands;
 mod common;
@@ -142,6 +143,11 @@ fn dispatch(arguments: Vec<String>, outer: &Outer) -> Result<Report> {
         return match words.first().map(String::as_str) {
             _ if outer.is_present => Err(Error::usage("--watch belongs to the outermost command")),
             Some(name @ ("repl" | "serve" | "submit")) => Err(Error::usage(format!("{name} cannot be watched"))),
+            Some("runs")
+                if words.get(1).is_some_and(|name| ["replay", "merge", "export", "rm"].contains(&name.as_str())) =>
+            {
+                Err(Error::usage(format!("runs {} cannot be watched", words[1])))
+            }
             _ => watch::run(&[common.words, words].concat(), common.json),
         };
     }

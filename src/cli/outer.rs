@@ -23,6 +23,7 @@ pub struct Replaying {
     pub of: String,
     /// The user's own, which has the cache.
     pub workspace: PathBuf,
+    pub may_buy: bool,
     /// These two are an export's.
     pub packed_cache: Option<PathBuf>,
     pub recorded: Recorded,

@@ -59,7 +59,8 @@ pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: 
 }
 
 pub struct Checked {
-    pub is_experiment: bool,
+    /// An experiment's.
+    pub metrics: Option<Vec<String>>,
     pub caps: Caps,
 }
 
@@ -72,13 +73,13 @@ pub fn check(arguments: &[String]) -> Result<Checked> {
         return Err(Error::usage("--watch belongs to the outermost command"));
     }
     let session = Session::start(&common)?;
-    let host = session.host("", &target.source.path, Vec::new())?;
-    host.context.recorder().is_idle = true;
+    let host = Host::idle(session.seed)?;
     let Script::Declared(declared) = Script::evaluate(&host, &target.source, words)? else {
         return Err(Error::usage(format!("{} is a plain script, and declares no flags", target.source.path)));
     };
     script_flags::parse(&session, &target, &declared, words)?;
-    Ok(Checked { is_experiment: matches!(declared.body, Body::Experiment(_)), caps: session.caps })
+    let metrics = if let Body::Experiment(experiment) = declared.body { Some(experiment.metric_names()) } else { None };
+    Ok(Checked { metrics, caps: session.caps })
 }
 
 /// Ends the run, if the script has one, and adds it to the report.

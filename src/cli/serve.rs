@@ -3,17 +3,12 @@
 use std::net::TcpListener;
 
 use clap::{ArgAction, ArgMatches, Command, value_parser};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::grammar::{option, text, texts};
-use super::runs::diff::{self, MayGather};
-use super::{Report, STACK_BYTES};
+use super::{Report, STACK_BYTES, analysis};
 use crate::dashboard::{self, Analyses, Hosts};
-use crate::diff::Likeness;
-use crate::diff::rows::Rows;
 use crate::error::{Error, OnFile, Result};
-use crate::metrics::series::Series;
-use crate::store::runs::StoredRun;
 use crate::{interrupt, terminal};
 
 pub fn command() -> Command {
@@ -39,18 +34,10 @@ pub fn run(matches: &ArgMatches, as_json: bool) -> Result<Report> {
     let url = format!("http://{address}/");
     terminal::result(&if as_json { json!({ "url": url, "port": address.port() }).to_string() } else { url });
     let hosts = Hosts { names: [texts(matches, "allow-host"), vec![host.into()]].concat(), any_address: is_open };
-    dashboard::serve(listener, hosts, Analyses { diff, series, stack_bytes: STACK_BYTES }).map(|()| Report::default())
-}
-
-fn diff(a: &StoredRun, b: &StoredRun) -> Result<Value> {
-    Ok(json!(diff::between([a, b], &Likeness::default(), MayGather::No)?))
-}
-
-fn series(run: &StoredRun, metric: &str) -> Result<Series> {
-    // Read first, so that a running run has at least these rows when its metric reads them.
-    let counted: Vec<_> = Rows::of(run, None)?.all.iter().map(|row| row.counted).collect();
-    let reading = diff::readings(run, MayGather::No, |name| name == metric)?.each.remove(metric);
-    let (reading, _) =
-        reading.ok_or_else(|| Error::usage(format!("'{metric}' is not a metric of this run's rows")))??;
-    Series::of_reading(&reading, &counted)
+    dashboard::serve(
+        listener,
+        hosts,
+        Analyses { diff: analysis::diff, series: analysis::series, stack_bytes: STACK_BYTES },
+    )
+    .map(|()| Report::default())
 }

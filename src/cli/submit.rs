@@ -30,7 +30,7 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     let shared = common.words.iter().filter(|word| *word != "--json").cloned();
     let mut shard_words: Vec<String> = shared.chain(words::without_program(texts(matches, "command"))).collect();
     let checked = script::check(&shard_words)?;
-    if !checked.is_experiment {
+    if checked.metrics.is_none() {
         return Err(Error::usage("only an experiment, a script with items and rows, can be split into shards"));
     }
     if words::take_option(&mut shard_words, "shard").is_some() || shard_words.iter().any(|word| word == "--") {

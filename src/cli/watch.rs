@@ -10,9 +10,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::outer::Outer;
-use super::runs::diff::{self, MayGather};
 use super::runs::diff_text::{self, Detail};
-use super::{Report, conclude, present};
+use super::{Report, analysis, conclude, present};
 use crate::diff::Likeness;
 use crate::error::{Error, Kind, Result};
 use crate::interrupt;
@@ -22,6 +21,8 @@ use crate::touched::{self, Stamp};
 
 /// Also how long a file must have been left alone, so that a save in several steps is one change.
 const POLL: Duration = Duration::from_millis(30);
+/// A file that changes during so many rounds in a row is being written by a program that the command starts.
+const RESTLESS_ROUNDS: usize = 4;
 const NAMED_FILES: usize = 3;
 
 type Files = BTreeMap<PathBuf, Stamp>;
@@ -30,7 +31,7 @@ pub fn run(arguments: &[String], as_json: bool) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
     interrupt::catch_termination()?;
     let (mut outer, mut last) = (Outer::around_commands(), None::<StoredRun>);
-    let mut restless = Vec::new();
+    let mut restless = BTreeMap::new();
     loop {
         outer.hides_rows = last.is_some();
         touched::start();
@@ -48,15 +49,14 @@ pub fn run(arguments: &[String], as_json: bool) -> Result<Report> {
         }
         conclude(outcome.and_then(|report| with_what_moved(report, &mut last)), present(as_json));
 
-        // A file that changes during each run is being written by something that the command starts.
         let during_run = changed(&files);
-        for path in during_run
-            .iter()
-            .filter(|path| restless.contains(*path) && path.extension().is_none_or(|ending| ending != "lua"))
-        {
-            files.insert(path.clone(), Stamp::of(path));
+        restless.retain(|path, _| during_run.contains(path));
+        for path in during_run {
+            if *restless.entry(path.clone()).and_modify(|rounds| *rounds += 1).or_insert(1) >= RESTLESS_ROUNDS {
+                terminal::warn(&format!("{} changes during every round, so that starts no other", path.display()));
+                files.insert(path.clone(), Stamp::of(&path));
+            }
         }
-        restless = during_run;
         let present = files.values().filter(|stamp| matches!(stamp, Stamp::File(..))).count();
         terminal::note(&format!("watching {}; Ctrl-C ends it", counted(present, "file")));
         let paths = wait_for_change(&files)?;
@@ -69,12 +69,15 @@ pub fn run(arguments: &[String], as_json: bool) -> Result<Report> {
     }
 }
 
-/// A run that ended early is no base for the next.
+/// A run that ended early, or whose every row failed, is no base for the next.
 fn with_what_moved(mut report: Report, last: &mut Option<StoredRun>) -> Result<Report> {
     let Some(folder) = report.run_folder().filter(|_| report.error.is_none()) else { return Ok(report) };
     let now = StoredRun::open(&folder)?;
+    if report.failed && now.payload()["rows"].as_u64().is_some_and(|rows| now.payload()["failed"] == rows) {
+        return Ok(report);
+    }
     if let Some(before) = last.replace(now.clone()).filter(|before| before.dir.exists()) {
-        let diff = diff::between([&before, &now], &Likeness::default(), MayGather::Yes)?;
+        let diff = analysis::diff([&before, &now], &Likeness::default())?;
         let moved = diff_text::of(&diff, Detail { only_moved_metrics: true, ..Detail::default() });
         // An experiment's metrics are all in the diff. Another command may have more to say.
         report.text = if now.rows_path().is_some() && !report.shows_metrics {

@@ -87,7 +87,9 @@ impl Index {
     /// The folder is looked up, never made from the id. One with an unreadable manifest goes by its name.
     pub fn folder_of(&self, id: &str) -> Option<PathBuf> {
         let has_id = |entry: &&Arc<Entry>| entry.listed.as_ref().map_or(entry.dir.ends_with(id), |run| run.id == id);
-        self.entries().iter().find(has_id).map(|entry| entry.dir.clone())
+        let known = self.0.lock().expect("no holder of the index panics").values().find(has_id).cloned();
+        let unchanged = known.filter(|entry| entry.stamp == Stamp::of(&entry.dir.join(MANIFEST)));
+        unchanged.or_else(|| self.entries().iter().find(has_id).cloned()).map(|entry| entry.dir.clone())
     }
 
     /// As JSON text, joined from each run's own.

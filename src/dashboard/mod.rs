@@ -8,20 +8,20 @@ mod rows;
 mod transcripts;
 
 use std::net::TcpListener;
-use std::sync::Arc;
-
-use serde_json::Value;
+use std::sync::{Arc, Mutex};
 
 pub use self::guard::Hosts;
 use self::index::Index;
+use crate::diff::{Diff, Likeness};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::metrics::series::Series;
 use crate::store::runs::StoredRun;
+use crate::touched::Stamp;
 
 /// What needs a run's Lua, which an engine cannot evaluate.
 pub struct Analyses {
-    pub diff: fn(&StoredRun, &StoredRun) -> Result<Value>,
+    pub diff: fn([&StoredRun; 2], &Likeness) -> Result<Diff>,
     pub series: fn(&StoredRun, &str) -> Result<Series>,
     pub stack_bytes: usize,
 }
@@ -29,14 +29,18 @@ pub struct Analyses {
 struct Dashboard {
     index: Index,
     analyses: Analyses,
+    /// With the runs that it is of, as they were. Its flipped rows are asked for a page at a time.
+    last_diff: Mutex<Option<(Vec<Stamp>, Diff)>>,
 }
 
 /// Until Ctrl-C.
 pub fn serve(listener: TcpListener, hosts: Hosts, analyses: Analyses) -> Result<()> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(analyses.stack_bytes).build();
-    let (runtime, dashboard) =
-        (runtime.map_err(Error::fatal)?, Arc::new(Dashboard { index: Index::default(), analyses }));
+    let (runtime, dashboard) = (
+        runtime.map_err(Error::fatal)?,
+        Arc::new(Dashboard { index: Index::default(), analyses, last_diff: Mutex::default() }),
+    );
     // So that the first page does not wait for all the manifests.
     let early = dashboard.clone();
     runtime.spawn_blocking(move || early.index.entries());

@@ -13,10 +13,12 @@ use serde_json::{Value, json};
 
 use super::rows::Page;
 use super::{Dashboard, cocoons, rows, transcripts};
+use crate::diff::{Diff, Likeness};
 use crate::digest;
 use crate::error::{Error, Kind};
-use crate::store::runs::StoredRun;
+use crate::store::runs::{MANIFEST, ROWS, StoredRun};
 use crate::store::sealed::Store;
+use crate::touched::Stamp;
 
 const USUAL_PAGE: usize = 50;
 const LONGEST_PAGE: usize = 500;
@@ -178,9 +180,17 @@ fn series(asked: &Asked) -> Answer {
 }
 
 fn diff(asked: &Asked) -> Answer {
-    let (page, mut diff) = (asked.page()?, (asked.dashboard.analyses.diff)(&asked.run("a")?, &asked.run("b")?)?);
-    diff["flipped"] = crate::json::items(&diff["flipped"]).skip(page.offset).take(page.limit).cloned().collect();
-    Ok(diff.to_string())
+    let (page, runs) = (asked.page()?, [asked.run("a")?, asked.run("b")?]);
+    let stamps: Vec<Stamp> =
+        runs.iter().flat_map(|run| [MANIFEST, ROWS].map(|name| Stamp::of(&run.dir.join(name)))).collect();
+    let last = || asked.dashboard.last_diff.lock().expect("no holder of the diff panics");
+    let known = last().take_if(|(known, _)| *known == stamps);
+    let mut diff = known
+        .map_or_else(|| (asked.dashboard.analyses.diff)(runs.each_ref(), &Likeness::default()), |(_, diff)| Ok(diff))?;
+    let (flipped, mut shown) = (std::mem::take(&mut diff.flipped), json!(diff));
+    shown["flipped"] = flipped.iter().skip(page.offset).take(page.limit).map(|flip| json!(flip)).collect();
+    *last() = Some((stamps, Diff { flipped, ..diff }));
+    Ok(shown.to_string())
 }
 
 fn transcript(asked: &Asked) -> Answer {

@@ -17,7 +17,7 @@ const MOST_CHANGED_ROWS: usize = 20;
 /// What counts as the same.
 #[derive(Clone)]
 pub struct Likeness {
-    /// Of a decimal's size, or of 1 if it is smaller.
+    /// Of a decimal's size, or of 0.1 if it is smaller.
     pub tolerance: f64,
     /// Fields, by their names or dotted paths.
     pub ignored: Vec<String>,
@@ -36,7 +36,7 @@ impl Likeness {
     }
 
     pub fn are_close(&self, a: f64, b: f64) -> bool {
-        (a - b).abs() <= self.tolerance * a.abs().max(b.abs()).max(1.0)
+        (a - b).abs() <= self.tolerance * a.abs().max(b.abs()).max(0.1)
     }
 
     fn sees(&self, Place { path, sides: [a, b] }: &Place) -> bool {

@@ -28,7 +28,12 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn of(run: &StoredRun, group: Option<&str>) -> Result<Self> {
+    pub fn of_both(runs: [&StoredRun; 2]) -> Result<[Self; 2]> {
+        let group = runs.iter().rev().find_map(|run| run.payload()["group"].as_str());
+        Ok([Self::of(runs[0], group)?, Self::of(runs[1], group)?])
+    }
+
+    fn of(run: &StoredRun, group: Option<&str>) -> Result<Self> {
         let (mut rows, mut counted) = (Self::default(), 0..);
         let Some((_, mut reader)) = run.table()? else { return Ok(rows) };
         let (counts_failed, own_folder) = (run.payload()["count_failed"] == true, format!("/{}/", run.id()));
@@ -60,6 +65,11 @@ impl Rows {
 
     pub fn counted(&self, position: usize) -> Option<usize> {
         self.all[position].counted
+    }
+
+    /// Their ids are 1, 2, 3 and so on, as those of items that have none.
+    pub fn are_numbered(&self) -> bool {
+        !self.all.is_empty() && self.all.iter().zip(1..).all(|(row, position): (_, u64)| row.id == position)
     }
 
     pub fn failed(&self) -> usize {

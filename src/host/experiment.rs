@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use mlua::{FromLua, Function, MultiValue, Table, Value};
 use serde_json::{Value as Json, json};
+use sha2::{Digest, Sha256};
 
 use super::Host;
 use super::rows::{Item, Rows, has_failed};
@@ -19,7 +20,7 @@ use crate::error::{Error, OnFile, Result};
 use crate::store::shard::Shard;
 use crate::store::{jsonl, runs};
 use crate::terminal::{self, Progress};
-use crate::{suggest, workspace};
+use crate::{digest, suggest, workspace};
 
 /// What the host adds to every experiment's flags.
 #[derive(Default)]
@@ -119,6 +120,10 @@ impl Experiment {
         host.block_on(self.gather(host, flags, &Plan { limit, ..Plan::default() })).map(drop)
     }
 
+    pub fn metric_names(&self) -> Vec<String> {
+        self.metrics.keys().cloned().collect()
+    }
+
     pub fn has_finish(&self) -> bool {
         self.finish.is_some()
     }
@@ -137,7 +142,7 @@ impl Experiment {
             host.context.recorder().payload.insert("output".into(), json!(output));
         }
         let report = match &self.finish {
-            Some(finish) => host.call(finish, (read_rows(host, rows_path, true)?, flags))?,
+            Some(finish) => host.call(finish, (read_rows(host, rows_path, true, &mut Vec::new())?, flags))?,
             None => None,
         };
         host.block_on(async { self.measure(host, rows_path, failed) }).map(|()| report)
@@ -164,6 +169,7 @@ impl Experiment {
         };
         let mut source = source.map_err(|error| error.within("items"))?;
         let (mut items, mut ids, mut repeated) = (Vec::new(), HashSet::new(), None);
+        let mut roster = Sha256::new();
         for position in 1..=plan.limit.unwrap_or(usize::MAX) {
             let Some(value) = source.next().await? else { break };
             let own_id = match value.as_table().map(|item| item.get("id")).transpose()? {
@@ -176,6 +182,9 @@ impl Experiment {
             if !ids.insert(id.clone()) {
                 repeated.get_or_insert_with(|| id.clone());
             }
+            if plan.shard.is_some() {
+                roster.update(digest::of_json(if has_own_id { id.clone() } else { outline(host, &value) }));
+            }
             if plan.shard.is_none_or(|shard| (position - 1) % shard.count == shard.index) {
                 let fields = match &self.identify {
                     Some(identify) => {
@@ -185,6 +194,11 @@ impl Experiment {
                 };
                 items.push(Item { id, has_own_id, fields, value });
             }
+        }
+        if plan.shard.is_some() {
+            let mut recorder = host.context.recorder();
+            roster.update(digest::of_json(recorder.input_digests()));
+            recorder.invocation.items_sha256 = Some(hex::encode(roster.finalize()));
         }
         if let Some(id) = repeated {
             terminal::warn(&format!("several items have the id {id}, so their rows cannot be told apart"));
@@ -243,33 +257,48 @@ impl Experiment {
             payload.entry("estimates").or_insert(Json::Null)[name] = estimate;
             Ok(())
         };
-        self.each_metric(host, rows_path, |_| true, measure)
+        self.each_metric(host, rows_path, |_| true, measure).map(drop)
     }
 
-    /// Gives `act` each metric that `is_wanted`, with the rows that count.
+    /// Gives `act` each metric that `is_wanted`, with the rows that count. Returns each row's place among those.
     pub fn each_metric(
         &self,
         host: &Host,
         rows_path: &Path,
         is_wanted: impl Fn(&str) -> bool,
         mut act: impl FnMut(&str, &Metric, &Table) -> Result<()>,
-    ) -> Result<()> {
-        let mut untouched = None;
+    ) -> Result<Vec<Option<usize>>> {
+        let (mut untouched, mut counted) = (None, Vec::new());
         for (name, metric) in self.metrics.iter().filter(|(name, _)| is_wanted(name)) {
-            let rows = untouched.take().map_or_else(|| read_rows(host, rows_path, self.count_failed), Ok)?;
+            let rows = match untouched.take() {
+                Some(rows) => rows,
+                None => read_rows(host, rows_path, self.count_failed, &mut counted)?,
+            };
             // A custom metric is handed the rows themselves, and may change them.
             untouched = Some(rows.clone()).filter(|_| !metric.is_custom());
             act(name, metric, &rows)?;
         }
-        Ok(())
+        Ok(counted)
     }
 }
 
-fn read_rows(host: &Host, path: &Path, with_failed: bool) -> Result<Table> {
+/// What tells an item with no id from others: itself, or its plain fields. It may hold much more, and things that are not data.
+fn outline(host: &Host, item: &Value) -> Json {
+    let plain = |value: &Value| {
+        to_json::convert(&host.lua, if value.is_table() { &Value::Nil } else { value }).unwrap_or_default()
+    };
+    let Some(table) = item.as_table() else { return plain(item) };
+    table.pairs::<Value, Value>().flatten().map(|(key, value)| (plain(&key).to_string(), plain(&value))).collect()
+}
+
+fn read_rows(host: &Host, path: &Path, with_failed: bool, places: &mut Vec<Option<usize>>) -> Result<Table> {
+    places.clear();
     let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
     let mut reader = jsonl::Reader::open(&path.to_string_lossy(), true)?;
     while let Some(Value::Table(row)) = reader.next(Builder::exact(&host.lua, &marks))? {
-        if with_failed || !row.contains_key("error")? {
+        let counts = with_failed || !row.contains_key("error")?;
+        places.push(counts.then(|| rows.raw_len()));
+        if counts {
             rows.raw_push(row)?;
         }
     }

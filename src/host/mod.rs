@@ -1,6 +1,7 @@
 //! The Lua state of one run, and the kinds of script that it runs.
 
 pub mod config;
+mod diversion;
 pub mod experiment;
 pub mod flags;
 pub mod loader;
@@ -24,7 +25,7 @@ use crate::models::{Models, Preference};
 use crate::providers::{Providers, Terms};
 use crate::store::cache::Cache;
 use crate::store::recorder::Invocation;
-use crate::{api, interrupt};
+use crate::{api, interrupt, redirect};
 
 /// How many Lua instructions may pass before a stop is noticed.
 const HOOK_INTERVAL: u32 = 10_000;
@@ -51,6 +52,11 @@ impl Process {
 
     pub fn with_providers(self, providers: Providers) -> Self {
         Self { providers: providers.into(), ..self }
+    }
+
+    fn with_terms(self, terms: Terms) -> Result<Self> {
+        let providers = Providers::new(self.providers.models.clone(), terms)?;
+        Ok(self.with_providers(providers))
     }
 
     pub fn close(&self, error: Option<&Error>) {
@@ -81,7 +87,21 @@ impl Host {
         api::install(&lua)?;
         loader::install(&lua)?;
         standard_library::install(&lua, process.reserve_stdout)?;
+        if redirect::is_on() {
+            diversion::for_replay(&lua)?;
+        }
         Ok(Self { lua, context, runtime: process.runtime.clone() })
+    }
+
+    /// For a script that is only read for its flags and metrics. It leaves no run, changes no file and buys nothing.
+    pub fn idle(seed: u64) -> Result<Self> {
+        let host = Self::new(
+            &Process::bare(true)?.with_terms(Terms { is_offline: true, ..Terms::default() })?,
+            Invocation { seed, ..Invocation::default() },
+            None,
+        )?;
+        host.context.recorder().is_idle = true;
+        diversion::for_reading_only(&host.lua).map(|()| host)
     }
 
     /// Drives `work` until it ends or Ctrl-C drops it. A stop that the script swallowed still counts.

@@ -8,12 +8,11 @@ use serde_json::{Map, Value as Json};
 use super::experiment::Experiment;
 use super::flags::Flag;
 use super::script::{Body, Script};
-use super::{Host, Process, flags};
+use super::{Host, flags};
 use crate::diff::Readings;
 use crate::error::{Error, Result};
 use crate::json::{fields, items, plain};
 use crate::metrics::reading::{Better, Reading};
-use crate::store::recorder::Invocation;
 use crate::store::runs::StoredRun;
 use crate::workspace::Source;
 
@@ -29,11 +28,8 @@ pub struct Revived {
 }
 
 impl Revived {
-    /// It leaves no run, and its models have no cache.
     pub fn aside(run: &StoredRun, words: &[String]) -> Result<Self> {
-        let seed = run.provenance()["seed"].as_u64().unwrap_or(0);
-        let host = Host::new(&Process::bare(true)?, Invocation { seed, ..Invocation::default() }, None)?;
-        host.context.recorder().is_idle = true;
+        let host = Host::idle(run.provenance()["seed"].as_u64().unwrap_or(0))?;
         Self::within(host, run, run.lua_files()?, words)
     }
 
@@ -71,7 +67,7 @@ impl Revived {
     pub fn readings(&self, run: &StoredRun, is_wanted: impl Fn(&str) -> bool) -> Result<Readings> {
         let path = run.rows_path().ok_or_else(|| Error::item(format!("{} has lost its rows", run.id())))?;
         let mut each = BTreeMap::new();
-        self.experiment.each_metric(&self.host, &path, is_wanted, |name, metric, rows| {
+        let counted = self.experiment.each_metric(&self.host, &path, is_wanted, |name, metric, rows| {
             let read = || {
                 let reading = metric.read(&self.host.lua, rows)?;
                 check(run, name, &reading, rows.raw_len())?;
@@ -80,7 +76,7 @@ impl Revived {
             each.insert(name.to_owned(), read());
             self.host.context.go_on()
         })?;
-        Ok(Readings { each, lead: self.experiment.lead.clone() })
+        Ok(Readings { each, counted, lead: self.experiment.lead.clone(), needs_items: false })
     }
 
     /// For metrics that lean on something that `items` sets up. It reads the inputs again.

@@ -1,7 +1,5 @@
 //! Where Lua's own library would break a promise of the host, and the native half of the mend.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use mlua::{Lua, LuaString, Table, Value, Variadic};
@@ -12,7 +10,7 @@ use crate::api::Module;
 use crate::bridge::context::Context;
 use crate::bridge::errors::{self, HOST_MARK};
 use crate::error::{Error, Kind, Result};
-use crate::{terminal, touched, workspace};
+use crate::{redirect, terminal, touched};
 
 pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     let native = Module::new(lua, "host")?;
@@ -24,10 +22,9 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
         Context::of(lua).reads(&path);
         Ok(())
     })?;
-    native.function("located", |_, path: LuaString| {
-        let Ok(text) = path.to_str() else { return Ok(OsStr::from_bytes(&path.as_bytes()).into()) };
-        touched::read(&*text);
-        Ok(workspace::located(&text))
+    native.function("located", |_, path: PathBuf| {
+        touched::read(&path);
+        Ok(redirect::for_reading(path))
     })?;
     native.function("writes", |_, path: PathBuf| {
         touched::wrote(&path);

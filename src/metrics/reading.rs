@@ -24,6 +24,10 @@ pub enum Reading {
 }
 
 impl Reading {
+    pub fn counts(&self, row: usize) -> bool {
+        !matches!(self, Self::BuiltIn(_, numbers) if numbers[row].is_none())
+    }
+
     /// Null for no rows.
     pub fn value(&self, positions: impl Iterator<Item = usize>) -> Result<Option<f64>> {
         let mut positions = positions.peekable();

@@ -38,6 +38,8 @@ const GRACE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(2)];
 pub struct Terms {
     pub caps: Caps,
     pub is_offline: bool,
+    /// Local models may still write.
+    pub buys_nothing: bool,
     pub transcripts: Vec<PathBuf>,
     pub defaults: Defaults,
     pub prices: BTreeMap<String, Price>,

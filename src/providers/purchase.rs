@@ -112,6 +112,13 @@ impl Purchase {
         if let Some(reply) = cache.get(&self.key)? {
             return Ok(reply);
         }
+        if self.provider.shared.terms.buys_nothing && self.provider.spec.vendor != Vendor::Local {
+            let refusal = format!(
+                "the cache lacks a reply of {}, and a replay buys none unless given --no-cache",
+                self.provider.spec
+            );
+            return Err(cache.failure(&self.key)?.unwrap_or_else(|| Error::fatal(refusal)));
+        }
         if self.budget.caps_cost() && self.estimate.price.is_none() {
             let spec = &self.provider.spec;
             return Err(Error::fatal(format!(

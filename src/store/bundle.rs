@@ -85,6 +85,13 @@ pub fn is_as_it_was(input: &Value, file: &Path) -> bool {
     file.is_file() && digest::of_file(file).is_ok_and(|digest| input["sha256"] == digest)
 }
 
+pub fn is_export(path: &Path) -> bool {
+    File::open(path)
+        .ok()
+        .and_then(|file| ZipArchive::new(file).ok())
+        .is_some_and(|zip| zip.index_for_name(LABEL).is_some())
+}
+
 /// An export, unpacked for as long as this lives.
 pub struct Bundle {
     pub run: StoredRun,

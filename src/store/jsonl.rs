@@ -10,7 +10,7 @@ use serde::de::DeserializeSeed;
 use serde_json::Value;
 
 use crate::error::{Error, OnFile, Result};
-use crate::{touched, workspace};
+use crate::{redirect, workspace};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
@@ -27,7 +27,7 @@ impl Reader {
     pub fn open(path: &str, drop_torn_end: bool) -> Result<Self> {
         if drop_torn_end {
             // Work to resume is never a shipped sample.
-            std::fs::metadata(workspace::located(path)).cannot("read", path)?;
+            std::fs::metadata(redirect::for_reading(path)).cannot("read", path)?;
         }
         Ok(Self::new(workspace::open_text(path)?, path, drop_torn_end))
     }
@@ -118,7 +118,6 @@ pub struct Appender {
 
 impl Appender {
     pub fn open(path: &Path) -> Result<Self> {
-        touched::wrote(path);
         workspace::create_parent(path)?;
         let mut file = File::options().read(true).append(true).create(true).open(path).cannot("write", path)?;
         mend_last_line(&mut file).cannot("append to", path)?;

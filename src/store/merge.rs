@@ -86,6 +86,13 @@ impl Shards {
                     differences.join("; ")
                 )));
             }
+            if run.provenance()["items_sha256"] != so_far.provenance()["items_sha256"] {
+                let hint = "`items` must read the same files and give the same order each time, which `pairs` does not";
+                return Err(Error::item(format!(
+                    "shard {index}, {}, had other items than those before it; {hint}",
+                    run.id()
+                )));
+            }
             for key in ["lua", "inputs", "models"] {
                 so_far.manifest["provenance"][key] = union([&so_far, run], key);
             }

@@ -14,8 +14,9 @@ use super::jsonl::Appender;
 use super::runs::{self, CACHE_KEYS, FORMAT, LOCK, MANIFEST, ROOT, ROWS};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, OnFile, Result};
-use crate::touched;
+use crate::json::items;
 use crate::workspace::{self, Origin, Source};
+use crate::{redirect, touched};
 
 /// How a command was started.
 #[derive(Default, Serialize)]
@@ -35,6 +36,9 @@ pub struct Invocation {
     /// The job of `submit` that this is a shard of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
+    /// A shard's digest of all the items and of the files behind them, which other shards must share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items_sha256: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay_of: Option<String>,
 }
@@ -130,7 +134,11 @@ impl Recorder {
     pub fn note_input(&mut self, path: &str, resumed: bool) -> bool {
         touched::read(path);
         let path = workspace::relative(path);
-        if self.inputs.contains_key(&path) {
+        // Work that this run has itself saved is none of its inputs.
+        let is_own = resumed
+            && stamp(&path)
+                .is_some_and(|(_, modified)| Timestamp::try_from(modified).is_ok_and(|at| at >= self.started.0));
+        if is_own || self.inputs.contains_key(&path) {
             return false;
         }
         let mut input = match workspace::stand_in(&path) {
@@ -155,7 +163,23 @@ impl Recorder {
 
     pub fn has_read(&self, path: &Path) -> bool {
         let Ok(real) = fs::canonicalize(path) else { return false };
-        self.inputs.keys().chain(self.lua.keys()).any(|read| fs::canonicalize(read).is_ok_and(|read| read == real))
+        let inherited =
+            self.inherited.get("inputs").into_iter().flat_map(items).filter_map(|input| input["path"].as_str());
+        self.inputs
+            .keys()
+            .chain(self.lua.keys())
+            .map(String::as_str)
+            .chain(inherited)
+            .any(|read| fs::canonicalize(read).is_ok_and(|read| read == real))
+    }
+
+    /// The digest of each file read so far, but for saved work.
+    pub fn input_digests(&self) -> Value {
+        self.inputs
+            .values()
+            .filter(|input| !input.resumed)
+            .map(|input| (input.path.clone(), json!(input.sha256)))
+            .collect()
     }
 
     pub fn note_call(&mut self, key: Hash, served: Served) {
@@ -277,14 +301,14 @@ impl Recorder {
 impl Input {
     fn hash(&mut self) {
         if self.read_at.is_some() && self.read_at == stamp(&self.path) {
-            self.sha256 = digest::of_file(&workspace::located(&self.path)).ok();
+            self.sha256 = digest::of_file(&redirect::for_reading(&self.path)).ok();
         }
     }
 }
 
 /// Size and mtime of a regular file.
 fn stamp(path: &str) -> Option<(u64, SystemTime)> {
-    let metadata = fs::metadata(workspace::located(path)).ok().filter(fs::Metadata::is_file)?;
+    let metadata = fs::metadata(redirect::for_reading(path)).ok().filter(fs::Metadata::is_file)?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
 

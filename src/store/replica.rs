@@ -9,6 +9,7 @@ use super::bundle::{Bundle, is_as_it_was};
 use super::runs::StoredRun;
 use crate::error::{Error, OnFile, Result};
 use crate::json::{fields, items, plain};
+use crate::redirect::{self, Redirection};
 use crate::{digest, terminal, workspace};
 
 /// How far above the workspace a path may start.
@@ -18,8 +19,7 @@ pub struct Replica {
     root: TempDir,
     /// The workspace. It lies deep enough in `root` for every path that starts with `..`.
     pub folder: PathBuf,
-    /// For `workspace::set_copies`.
-    pub copies: Vec<(PathBuf, PathBuf)>,
+    pub redirection: Redirection,
 }
 
 /// A relative path as the levels that it climbs, and the way down from there.
@@ -45,7 +45,8 @@ impl Replica {
         let root = workspace::scratch_folder()?;
         let folder = root.path().join("w/".repeat(levels + 1));
         std::fs::create_dir_all(&folder).cannot("create", &folder)?;
-        let mut replica = Self { root, folder, copies: Vec::new() };
+        let mut replica =
+            Self { redirection: Redirection { root: root.path().into(), copies: Vec::new() }, root, folder };
 
         for source in run.lua_files()?.into_values() {
             if source.origin != workspace::Origin::Shipped
@@ -64,7 +65,7 @@ impl Replica {
     fn place(&self, path: &Path) -> Result<PathBuf> {
         let (levels, rest) = climb(path);
         if path.is_absolute() {
-            return Ok(self.root.path().join("absolute").join(rest));
+            return Ok(redirect::mirrored(self.root.path(), path));
         }
         let above = self.folder.ancestors().nth(levels).filter(|above| above.starts_with(self.root.path().join("w")));
         above.map(|above| above.join(rest)).ok_or_else(|| Error::item(format!("{} climbs too far", path.display())))
@@ -72,7 +73,7 @@ impl Replica {
 
     fn add(&mut self, path: &str) -> Result<PathBuf> {
         let place = self.place(Path::new(path))?;
-        self.copies.push((path.into(), place.clone()));
+        self.redirection.copies.push((path.into(), place.clone()));
         Ok(place)
     }
 

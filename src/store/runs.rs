@@ -117,9 +117,13 @@ impl StoredRun {
         Some(self.dir.join(ROWS)).filter(|path| path.is_file())
     }
 
+    /// Complete, and neither a shard nor a replay.
+    pub fn is_result(&self) -> bool {
+        self.field("status") == "complete" && self.provenance()["shard"].is_null() && !self.is_replay()
+    }
+
     fn is_whole(&self) -> bool {
-        let provenance = &self.manifest["provenance"];
-        self.field("status") == "complete" && provenance["limit"].is_null() && provenance["shard"].is_null()
+        self.is_result() && self.provenance()["limit"].is_null()
     }
 }
 

@@ -20,8 +20,8 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     }
     let usual = || PathBuf::from(format!("{}.zip", run.dir.file_name().unwrap_or_default().to_string_lossy()));
     let output = matches.get_one::<PathBuf>("output").cloned().unwrap_or_else(usual);
-    if output.exists() && output.extension().is_none_or(|ending| ending != "zip") && !output.is_symlink() {
-        return Err(Error::usage(format!("--output would overwrite {}, which is no .zip", output.display())));
+    if output.is_file() && !bundle::is_export(&output) {
+        return Err(Error::usage(format!("--output would overwrite {}, which is no export", output.display())));
     }
     let cache = Cache::new(Cache::workspace_path(), &Session::start(common)?.config.read_caches);
     let packed = bundle::pack(&run, &cache, !matches.get_flag("no-inputs"), &output)?;

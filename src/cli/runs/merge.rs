@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use clap::ArgMatches;
 use serde_json::{Value, json};
 
-use super::diff::{self, MayGather};
 use crate::cli::common::{Common, Session};
 use crate::cli::grammar::{text, texts};
 use crate::cli::words::{self, Typed};
-use crate::cli::{Report, script, summary};
+use crate::cli::{Report, analysis, script, summary};
 use crate::error::{Error, Result};
 use crate::host::experiment::Plan;
 use crate::host::revived::Revived;
@@ -79,9 +78,7 @@ fn join(session: &Session, shards: &Shards, typed: Typed, output: Option<&Path>)
         revived.set_flag("output", output.map(|output| json!(output)))?;
     }
 
-    let leans_on_items = |run| Ok(diff::readings(run, MayGather::No, |_| true)?.each.values().any(Result::is_err));
-    let needs_items = revived.experiment.has_finish()
-        || shards.0.iter().map(leans_on_items).collect::<Result<Vec<bool>>>()?.contains(&true);
+    let needs_items = revived.experiment.has_finish() || metrics_need_items(shards)?;
     let inherited = shards.provenance();
     if needs_items {
         check_inputs(&inherited["inputs"])?;
@@ -98,6 +95,19 @@ fn join(session: &Session, shards: &Shards, typed: Typed, output: Option<&Path>)
     terminal::note(&format!("merging {}", terminal::counted(shards.0.len(), "shard")));
     let outcome = shards.interleaved().and_then(|rows| experiment.adopt(host, flags, &plan, needs_items, rows));
     Ok(script::close(host, outcome.map(script::report_of_experiment)))
+}
+
+/// A metric that a shard's own rows do not reproduce would come out wrong from all the rows too.
+fn metrics_need_items(shards: &Shards) -> Result<bool> {
+    let mut needs_items = false;
+    for run in &shards.0 {
+        let readings = analysis::readings(run, |_| true)?;
+        if let Some((name, Err(why))) = readings.each.iter().find(|(_, reading)| reading.is_err()) {
+            return Err(Error::item(format!("the metric {name} cannot be merged: {why}")));
+        }
+        needs_items |= readings.needs_items;
+    }
+    Ok(needs_items)
 }
 
 fn check_inputs(inputs: &Value) -> Result<()> {

@@ -1,27 +1,28 @@
 //! `warrant runs replay`
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use clap::ArgMatches;
 use serde_json::json;
 
-use super::diff::{self, MayGather};
+use super::diff;
 use super::diff_text;
 use crate::cli::common::Common;
 use crate::cli::grammar::text;
 use crate::cli::outer::{Outer, Replaying};
 use crate::cli::words::{self, Typed};
-use crate::cli::{self, Report};
+use crate::cli::{self, Report, analysis};
 use crate::diff::{Diff, Likeness};
 use crate::error::{Error, OnFile, Result};
-use crate::json::items;
+use crate::json::{fields, items};
 use crate::models::Recorded;
 use crate::store::bundle::Bundle;
 use crate::store::replica::Replica;
 use crate::store::runs::StoredRun;
 use crate::terminal::counted;
-use crate::{interrupt, workspace};
+use crate::{difference, interrupt, redirect, workspace};
 
 pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
@@ -37,8 +38,10 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     bundle.iter().try_for_each(Bundle::keep_run)?;
 
     let likeness = diff::likeness(matches).with_volatile_of([&original, &again]);
-    let diff = diff::between([&original, &again], &likeness, MayGather::No)?;
-    let is_same = has_same_rows(&diff, &likeness) && has_same_metrics([&original, &again], &likeness);
+    let diff = analysis::diff([&original, &again], &likeness)?;
+    let records = if diff.rows.paired == 0 { other_records([&original, &again], &likeness) } else { String::new() };
+    let is_same =
+        records.is_empty() && has_same_rows(&diff, &likeness) && has_same_metrics([&original, &again], &likeness);
     let text = match is_same {
         true => format!(
             "the same: {} and {} of {}",
@@ -46,7 +49,7 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
             counted(diff.metrics.len(), "metric"),
             original.id()
         ),
-        false => format!("{}not the same as {}", diff_text::of(&diff, diff::detail(matches)), original.id()),
+        false => format!("{}not the same as {}{records}", diff_text::of(&diff, diff::detail(matches)), original.id()),
     };
     let summary = json!({
         "same": is_same,
@@ -59,6 +62,18 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     });
     let note = cli::summary::calls(&again.provenance()["calls"]).map(|calls| format!(": {calls}")).unwrap_or_default();
     Ok(Report { failed: !is_same, note: format!("replayed as {}{note}", again.id()), ..Report::new(text, summary) })
+}
+
+/// How what else they recorded differs, for runs that have no rows to tell by.
+fn other_records(runs: [&StoredRun; 2], likeness: &Likeness) -> String {
+    let [recorded, now] = runs.map(|run| {
+        let own = fields(run.payload()).filter(|(name, _)| {
+            !["metrics", "estimates", "output"].contains(&name.as_str()) && !likeness.ignored.contains(name)
+        });
+        let text = json!(own.collect::<BTreeMap<_, _>>()).to_string().replace(run.id(), "RUN");
+        serde_json::from_str(&text).unwrap_or_default()
+    });
+    difference::describe(&recorded, &now)
 }
 
 fn has_same_metrics([original, again]: [&StoredRun; 2], likeness: &Likeness) -> bool {
@@ -76,13 +91,14 @@ fn has_same_rows(diff: &Diff, likeness: &Likeness) -> bool {
 
 fn rerun(common: &Common, original: &StoredRun, bundle: Option<&Bundle>) -> Result<StoredRun> {
     let Typed { mut shared, mut own } = Typed::of(original)?;
-    // It alone would lead out of the replica.
+    // The host writes it, and only what a script writes is diverted.
     if let Some(output) = words::take_option(&mut own, "output").filter(|output| Path::new(output).is_relative()) {
         words::add_option(&mut own, format!("--output={output}"));
     }
     let mut replaying = Replaying {
         of: original.id().into(),
         workspace: std::env::current_dir().cannot("read", ".")?,
+        may_buy: common.no_cache,
         packed_cache: None,
         recorded: Recorded::default(),
     };
@@ -96,9 +112,9 @@ fn rerun(common: &Common, original: &StoredRun, bundle: Option<&Bundle>) -> Resu
     let outer = Outer { replaying: Some(Arc::new(replaying)), ..Outer::around_commands() };
 
     std::env::set_current_dir(&replica.folder).cannot("enter", &replica.folder)?;
-    workspace::set_copies(replica.copies.clone());
+    redirect::set(Some(replica.redirection.clone()));
     let outcome = cli::dispatch([shared, common.words.clone(), own].concat(), &outer);
-    workspace::set_copies(Vec::new());
+    redirect::set(None);
     std::env::set_current_dir(&home).cannot("enter", &home)?;
 
     let place = outcome?.into_run_folder()?;

@@ -9,6 +9,9 @@ use crate::error::Result;
 
 /// Fewer units that all moved alike could be chance: the sign test's limit.
 const FEWEST_UNANIMOUS: usize = 6;
+/// With so many units the resamples are near normal, and a few give their spread. Each is a call into Lua with all the rows.
+const MANY_UNITS: usize = 1000;
+const RESAMPLES_OF_MANY: usize = 100;
 const ROUNDING: f64 = 1e-12;
 
 /// An item that both runs measured.
@@ -30,10 +33,7 @@ pub struct Change {
 pub fn compare(readings: [&Reading; 2], pairs: &[Pair], resampling: Resampling) -> Result<Change> {
     let value = |side: usize| readings[side].value(pairs.iter().map(|pair| pair.rows[side]));
     let values = [value(0)?, value(1)?];
-    let counts = |pair: &&Pair| {
-        (0..2).any(|side| !matches!(readings[side], Reading::BuiltIn(_, numbers) if numbers[pair.rows[side]].is_none()))
-    };
-    let n = pairs.iter().filter(counts).count();
+    let n = pairs.iter().filter(|pair| (0..2).any(|side| readings[side].counts(pair.rows[side]))).count();
     let [Some(before), Some(after)] = values else { return Ok(Change { values, n, interval: None }) };
     let units = pairs.iter().map(|pair| pair.unit + 1).max().unwrap_or(0);
     let interval = match readings {
@@ -41,7 +41,18 @@ pub fn compare(readings: [&Reading; 2], pairs: &[Pair], resampling: Resampling) 
             let seen =
                 [0, 1].map(|side| readings[side].observations(pairs.iter().map(|pair| (pair.rows[side], pair.unit))));
             let sides = [(*first, &seen[0][..]), (*second, &seen[1][..])];
-            of_shares(sides, units).or_else(|| jackknife(sides, units, after - before))
+            let most =
+                if [first, second].iter().any(|statistic| matches!(statistic, Statistic::Mean | Statistic::Ratio)) {
+                    f64::INFINITY
+                } else {
+                    1.0
+                };
+            let possible = |interval: Interval| Interval {
+                low: interval.low.max(-most),
+                high: interval.high.min(most),
+                ..interval
+            };
+            of_shares(sides, units).or_else(|| jackknife(sides, units, after - before)).map(possible)
         }
         _ => bootstrap(readings, pairs, units, after - before, resampling)?,
     };
@@ -135,10 +146,20 @@ fn bootstrap(
     let mut members = vec![Vec::new(); units];
     pairs.iter().for_each(|pair| members[pair.unit].push(pair.rows));
     let mut changes = Vec::new();
-    for resample in 0..resampling.resamples {
+    let is_large = units >= MANY_UNITS;
+    for resample in 0..if is_large { resampling.resamples.min(RESAMPLES_OF_MANY) } else { resampling.resamples } {
         let drawn: Vec<_> = resampling.draw(resample, units).flat_map(|unit| &members[unit]).collect();
         let value = |side: usize| readings[side].value(drawn.iter().map(|rows| rows[side]));
         changes.extend(value(0)?.zip(value(1)?).map(|(before, after)| after - before));
+    }
+    if is_large && interval::percentile(changes.clone()).is_some() {
+        let (count, mean) = (changes.len() as f64, changes.iter().sum::<f64>() / changes.len() as f64);
+        let error = (changes.iter().map(|resampled| (resampled - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
+        return Ok(t_95(count - 1.0).map(|t| Interval {
+            low: change - t * error,
+            high: change + t * error,
+            method: Method::Bootstrap,
+        }));
     }
     // Percentiles alone are too narrow for few units, by the factor that sets t apart from z.
     let widen = |end: f64| change + (end - change) * t / Z_95 * (units as f64 / (units as f64 - 1.0)).sqrt();

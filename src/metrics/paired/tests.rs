@@ -68,7 +68,7 @@ fn the_paired_interval_holds_the_true_change_in_93_to_97_of_100_studies() {
     use Statistic::{Auc, F1, Mean, Precision, Share};
     let far: Draw = |rng| vec![two_thresholds(rng, [0.2, 0.9])];
     let near: Draw = |rng| vec![two_thresholds(rng, [0.5, 0.62])];
-    let cases: [(&str, Option<Statistic>, usize, Draw); 13] = [
+    let cases: [(&str, Option<Statistic>, usize, Draw); 14] = [
         ("accuracy", Some(Share), 50, |rng| vec![accuracy(two_thresholds(rng, [0.2, 0.9]))]),
         ("accuracy", Some(Share), 300, |rng| vec![accuracy(two_thresholds(rng, [0.2, 0.9]))]),
         ("accuracy, 3% flip", Some(Share), 300, |rng| vec![accuracy(two_thresholds(rng, [0.5, 0.62]))]),
@@ -81,6 +81,7 @@ fn the_paired_interval_holds_the_true_change_in_93_to_97_of_100_studies() {
         ("mean", Some(Mean), 300, shifted),
         ("accuracy in groups", Some(Share), 30, alike_within_a_group),
         ("custom", None, 30, shifted),
+        ("custom", None, 1000, shifted),
         ("custom in groups", None, 30, alike_within_a_group),
     ];
     let coverage = |(name, statistic, size, draw): (&str, Option<Statistic>, usize, Draw)| {

@@ -27,6 +27,12 @@ fn lock(file: &Path) -> Result<Option<File>> {
 
 /// The first free file of this shard's, so a shard that starts again finds its own calls.
 pub fn take(main: &Path, shard: Shard) -> Result<(Layer, File)> {
+    let own_split = format!("-of-{}-", shard.count);
+    if files(main).iter().any(|path| !path.file_name().unwrap_or_default().to_string_lossy().contains(&own_split)) {
+        terminal::warn(
+            "a shard cannot see the calls of shards of another count; `warrant cache stats` gathers those that have ended",
+        );
+    }
     for number in 1.. {
         let path = folder(main).join(format!("{}-of-{}-{number}.sqlite", shard.index, shard.count));
         if let Some(lock) = lock(&path)? {

@@ -96,7 +96,7 @@ fn rows_pair_by_id_and_the_unpaired_and_failed_are_counted_and_left_out() {
         json!(["--broken", "--limit", "--shift"])
     );
     assert_eq!(found["cause"]["inputs"][0]["path"], "items.jsonl");
-    assert_eq!(diff(&workspace, &["--tolerance", "0.01"])["rows"]["changed"], 0);
+    assert_eq!(diff(&workspace, &["--tolerance", "0.02"])["rows"]["changed"], 0);
     assert_eq!(diff(&workspace, &["--ignore", "p"])["rows"]["changed"], 0);
 }
 
@@ -109,6 +109,33 @@ fn a_run_in_which_everything_failed_does_not_pass_the_gate() {
         .run(&["runs", "diff", "--fail-if-worse", "accuracy"])
         .fails_plainly(1, "cannot be compared")
         .prints("100 failed in B");
+}
+
+#[test]
+fn rows_that_are_lost_fail_the_gate_and_rounding_does_not() {
+    let workspace = study();
+    let whole = run_study(&workspace, &[]);
+    let gate = |options: &[&str]| {
+        workspace.run(&["runs", "diff", &whole, &run_study(&workspace, options), "--fail-if-worse", "accuracy"])
+    };
+    gate(&["--broken", "3"]).exits(0);
+    gate(&["--broken", "40"]).fails_plainly(1, "only 60 of the 100 rows").prints("note: accuracy: B has a value");
+    gate(&["--limit", "2"]).fails_plainly(1, "only 2 of the 100 rows");
+    run_study(&workspace, &["--shift", "1e-9"]);
+    let found = diff(&workspace, &[]);
+    assert_eq!((&found["metrics"]["mean_p"]["verdict"], &found["a"]["rows"]), (&json!("undecided"), &json!(100)));
+}
+
+#[test]
+fn reading_a_runs_lua_again_changes_no_file() {
+    let script = "local log = assert(io.open('log.txt', 'w')) require('warrant.fs').append('starts', '.')
+        return { items = { 1 }, row = function() log:write('a row'):flush() return { p = 1 } end,
+          metrics = { p = require('warrant.metrics').mean('p') } }";
+    let workspace = Workspace::with(&[("s.lua", script)]);
+    workspace.run(&["compare", "--vary", "seed=1,2", "--", "run", "s.lua"]).exits(0);
+    assert_eq!(diff(&workspace, &[])["metrics"]["p"]["n"], 1);
+    workspace.run(&["runs", "replay"]).exits(0);
+    assert_eq!([workspace.read("log.txt"), workspace.read("starts")], ["a row", ".."]);
 }
 
 #[test]

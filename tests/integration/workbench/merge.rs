@@ -30,6 +30,7 @@ fn shards_in_any_order_merge_to_the_whole_run() {
     let command = ["run", "study.lua", "--broken", "2", "--limit", "98", "--seed", "7"];
     let whole = workspace.run(&[&command[..], &["--json"]].concat()).exits(1).json();
     let [a, b, c] = in_shards(&workspace, &command);
+    merge(&workspace, &[&c, &a, &b], &["--output", "items.jsonl"]).fails_plainly(2, "would overwrite");
     // It needs neither the workspace's Lua nor the input.
     set_threshold(&workspace, 0.1);
     std::fs::rename(workspace.path("items.jsonl"), workspace.path("away")).unwrap();
@@ -72,6 +73,27 @@ fn missing_and_mismatched_shards_are_refused() {
     workspace.write(&format!("artifacts/study/{c}/rows.jsonl"), "{\"id\":\"i3\"}\n");
     with_last(&c, "rows.jsonl has 1 of the 33 rows");
     assert_eq!(run_count(&workspace), runs);
+}
+
+#[test]
+fn shards_of_other_items_and_metrics_that_rows_do_not_give_are_refused() {
+    let script = "local fs, seen = require('warrant.fs'), 0
+        return { items = function() fs.read(fs.list('in')[1]) return { os.getenv('FIRST') or 'a', 'b', 'c' } end,
+          row = function() seen = seen + 1 return {} end, metrics = { seen = function() return seen end } }";
+    let workspace = Workspace::with(&[("s.lua", script), ("in/b.txt", "")]);
+    let [a, b, c] = in_shards(&workspace, &["run", "s.lua"]);
+    merge(&workspace, &[&a, &b, &c], &[]).fails_plainly(1, "the metric seen cannot be merged");
+    let last = |first: &str| {
+        id_of(
+            &Outcome::from(
+                workspace.command(&["run", "s.lua", "--shard", "2/3", "--json"]).env("FIRST", first).output().unwrap(),
+            )
+            .json(),
+        )
+    };
+    merge(&workspace, &[&a, &b, &last("z")], &[]).fails_plainly(1, "had other items");
+    workspace.write("in/a.txt", "");
+    merge(&workspace, &[&a, &b, &last("a")], &[]).fails_plainly(1, "had other items");
 }
 
 #[test]

@@ -134,6 +134,46 @@ fn commands_that_save_their_work_replay_from_where_they_began() {
 }
 
 #[test]
+fn episodes_that_failed_fail_alike_and_a_replay_buys_nothing_unasked() {
+    let (workspace, server) = (Workspace::new(), StandIn::start(echo));
+    let ideate = [
+        "ideas",
+        "ideate",
+        "--provider",
+        &server.openai(),
+        "--conditions",
+        "blank__blank",
+        "--max-turns",
+        "2",
+        "--json",
+    ];
+    let id = id_of(&workspace.run(&ideate).exits(1).json());
+    server.take();
+    workspace.run(&["runs", "replay", &id]).exits(0);
+    workspace.json(&["cache", "prune", "--all", "--paid"]);
+    workspace.run(&["runs", "replay", &id]).exits(1).says("a replay buys none");
+    assert!(server.take().is_empty());
+    workspace.run(&["runs", "replay", &id, "--no-cache"]).exits(0);
+    assert!(!server.take().is_empty());
+}
+
+#[test]
+fn a_replay_writes_to_no_absolute_path_and_compares_what_a_plain_script_recorded() {
+    let workspace = Workspace::with(&[("out/keep", "")]);
+    let script = format!(
+        "local fs = require('warrant.fs') fs.write({path:?}, os.getenv('WORD') or 'one') assert(io.open('out/report', 'w'))
+        require('warrant.run').record({{ word = fs.read({path:?}, {{ resume = true }}) }})",
+        path = workspace.path("far.txt")
+    );
+    workspace.json(&["run", "-e", &script]);
+    workspace.run(&["runs", "replay"]).exits(0);
+    Outcome::from(workspace.command(&["runs", "replay"]).env("WORD", "two").output().unwrap())
+        .exits(1)
+        .prints(r#""two""#);
+    assert_eq!(workspace.read("far.txt"), "one");
+}
+
+#[test]
 fn a_replay_finds_the_run_that_was_latest_then() {
     let workspace = study();
     run_study(&workspace, &["--limit", "3"]);

@@ -42,18 +42,20 @@ fn it_says_what_each_edit_moved_and_outlives_a_syntax_error() {
     assert_eq!(watcher.next()["metrics"]["accuracy"], 0.8);
 
     set_threshold(&workspace, 0.595);
-    let good = watcher.until(|summary| summary["error"].is_null());
+    let good = watcher.until(|summary| summary["diff"].is_object());
     assert_eq!((&good["diff"]["rows"]["flipped"], &good["diff"]["verdict"]), (&json!(10), &json!("better")));
 
     workspace.write("lib/rule.lua", "return { threshold = ");
     watcher.until(|summary| summary["error"].as_str().is_some_and(|error| error.contains("lib/rule.lua:1")));
+    workspace.write("lib/rule.lua", "return { treshold = 0.575 }");
+    watcher.until(|summary| summary["failed"] == 100);
     set_threshold(&workspace, 0.575);
-    let mended = watcher.until(|summary| summary["error"].is_null());
+    let mended = watcher.until(|summary| summary["diff"].is_object());
     assert_eq!((id_of(&mended["diff"]["a"]), &mended["diff"]["rows"]["flipped"]), (id_of(&good), &json!(2)));
 
     workspace.write("draft", items(1..=101));
     std::fs::rename(workspace.path("draft"), workspace.path("items.jsonl")).unwrap();
-    assert_eq!(watcher.next()["diff"]["rows"]["only_b"], 1);
+    watcher.until(|summary| summary["diff"]["rows"]["only_b"] == 1);
 
     workspace.write("warrant.lua", "return { flags = { inverted = true } }");
     watcher.until(|summary| summary["diff"]["verdict"] == "worse");
@@ -113,6 +115,7 @@ fn an_edit_during_a_run_counts_and_the_commands_own_writing_does_not() {
 #[test]
 fn what_cannot_be_watched_says_so() {
     let workspace = study();
+    workspace.run(&["runs", "replay", "--watch"]).fails_plainly(2, "cannot be watched");
     workspace.run(&["repl", "--watch"]).fails_plainly(2, "cannot be watched");
     workspace.run(&["run", "study.lua", "--watch", "--help"]).exits(0).prints("--shift");
 }

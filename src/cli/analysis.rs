@@ -1,0 +1,56 @@
+//! Stored runs put through their stored Lua: what `runs diff`, `--watch`, `compare`, replays, merges and the dashboard share.
+
+use super::words::{self, Typed};
+use crate::diff::rows::Rows;
+use crate::diff::{self, Diff, Likeness, Readings};
+use crate::error::{Error, Kind, Result};
+use crate::host::revived::Revived;
+use crate::metrics::series::Series;
+use crate::store::runs::StoredRun;
+
+/// Runs `in_lua` here and `aside` on another thread, since a Lua state keeps to its own.
+fn beside<A: Send, B>(aside: impl FnOnce() -> A + Send, in_lua: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (other, own) = (scope.spawn(aside), in_lua());
+        (other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), own)
+    })
+}
+
+pub fn diff(runs: [&StoredRun; 2], likeness: &Likeness) -> Result<Diff> {
+    let (rows, [a, b]) = beside(|| Rows::of_both(runs), || runs.map(|run| readings(run, |_| true)));
+    diff::between(runs, &rows?, &[a?, b?], likeness)
+}
+
+pub fn series(run: &StoredRun, metric: &str) -> Result<Series> {
+    let found = readings(run, |name| name == metric)?;
+    let reading =
+        found.each.get(metric).ok_or_else(|| Error::usage(format!("'{metric}' is not a metric of this run's rows")))?;
+    Series::of_reading(&reading.as_ref().map_err(Error::clone)?.0, &found.counted)
+}
+
+/// `items` is called only if a metric does not give its stored value without it.
+pub fn readings(run: &StoredRun, is_wanted: impl Fn(&str) -> bool + Copy) -> Result<Readings> {
+    with_revived(run, |revived| {
+        let plainly = revived.readings(run, is_wanted)?;
+        if plainly.each.values().all(Result::is_ok) {
+            return Ok(plainly);
+        }
+        let gathered = revived.gather(run).and_then(|()| revived.readings(run, is_wanted));
+        Ok(Readings { needs_items: true, ..gathered.unwrap_or(plainly) })
+    })
+}
+
+/// If the run's Lua cannot be evaluated, each of its metrics has that for its error.
+fn with_revived(run: &StoredRun, read: impl FnOnce(Revived) -> Result<Readings>) -> Result<Readings> {
+    // Any other script would do all its work again.
+    if run.payload()["items"].is_null() || run.provenance().is_null() {
+        return Ok(Readings::default());
+    }
+    match Typed::of(run).and_then(|typed| Revived::aside(run, words::after_script(&typed.own))).and_then(read) {
+        Err(error) if error.kind != Kind::Interrupted => {
+            let each = run.metrics().into_iter().map(|(name, _)| (name, Err(Error::item(&error.message))));
+            Ok(Readings { each: each.collect(), ..Readings::default() })
+        }
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,54 @@
+//! A replay works in a folder of its own, which an absolute path would lead out of. This leads it back.
+
+use std::path::{Path, PathBuf};
+use std::sync::{RwLock, RwLockReadGuard};
+
+#[derive(Clone)]
+pub struct Redirection {
+    /// All that the replay may write to.
+    pub root: PathBuf,
+    /// The path that each file had in the run, and where its copy is.
+    pub copies: Vec<(PathBuf, PathBuf)>,
+}
+
+static CURRENT: RwLock<Option<Redirection>> = RwLock::new(None);
+
+fn current() -> RwLockReadGuard<'static, Option<Redirection>> {
+    CURRENT.read().expect("no holder of the redirection panics")
+}
+
+pub fn set(redirection: Option<Redirection>) {
+    *CURRENT.write().expect("no holder of the redirection panics") = redirection;
+}
+
+pub fn is_on() -> bool {
+    current().is_some()
+}
+
+/// What stands for an absolute path under `root`.
+pub fn mirrored(root: &Path, path: &Path) -> PathBuf {
+    let names = path.components().filter(|part| matches!(part, std::path::Component::Normal(_)));
+    root.join("absolute").join(names.collect::<PathBuf>())
+}
+
+pub fn for_writing(path: &Path) -> PathBuf {
+    match &*current() {
+        Some(Redirection { root, .. })
+            if path.is_absolute() && !path.starts_with(root) && !path.starts_with("/dev") =>
+        {
+            mirrored(root, path)
+        }
+        _ => path.into(),
+    }
+}
+
+/// What the replay wrote there, else the copy of the input. A run records an input of its workspace by a relative path.
+pub fn for_reading(path: impl AsRef<Path>) -> PathBuf {
+    let (path, written) = (path.as_ref(), for_writing(path.as_ref()));
+    if written == path || written.is_file() {
+        return written;
+    }
+    let current = current();
+    let fitting = current.iter().flat_map(|current| &current.copies).filter(|(recorded, _)| path.ends_with(recorded));
+    fitting.max_by_key(|(recorded, _)| recorded.as_os_str().len()).map_or(path, |(_, copy)| copy).into()
+}
