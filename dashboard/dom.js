@@ -22,9 +22,28 @@ export const beingTyped = new WeakSet();
  * @returns {HTMLElement}
  */
 export function h(selector, attributes = {}, ...children) {
+  return build((tag) => document.createElement(tag), selector, attributes, children);
+}
+
+/**
+ * As `h`, for the elements of a drawing.
+ * @type {(selector: string, attributes?: Record<string, unknown>, ...children: unknown[]) => SVGElement}
+ */
+export const svg = (selector, attributes = {}, ...children) =>
+  build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), selector, attributes, children);
+
+/**
+ * @template {Element} Built
+ * @param {(tag: string) => Built} create
+ * @param {string} selector
+ * @param {Record<string, unknown>} attributes
+ * @param {unknown[]} children
+ * @returns {Built}
+ */
+function build(create, selector, attributes, children) {
   const [tag, ...classes] = selector.split(".").filter(Boolean);
-  const element = document.createElement(tag);
-  if (classes.length) element.className = classes.join(" ");
+  const element = create(tag);
+  if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") Object.assign(element, { [name]: value });
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : text(value));
@@ -61,7 +80,7 @@ function identify(parent) {
   const children = new Map();
   const seen = new Map();
   for (const child of parent.childNodes) {
-    const key = child instanceof HTMLElement ? (child.dataset.key ?? child.classList[0]) : "";
+    const key = child instanceof Element ? (child.getAttribute("data-key") ?? child.classList[0]) : "";
     const kind = `${child.nodeName} ${key}`;
     seen.set(kind, (seen.get(kind) ?? 0) + 1);
     children.set(`${kind} ${seen.get(kind)}`, child);
@@ -81,12 +100,12 @@ export function patchChildren(shown, wanted) {
     const kept = present.get(id);
     if (kept && kept === place) place = kept.nextSibling;
     else shown.insertBefore(kept ?? child, place);
-    if (kept instanceof HTMLElement) patch(kept, /** @type {HTMLElement} */ (child));
+    if (kept instanceof HTMLElement || kept instanceof SVGElement) patch(kept, /** @type {typeof kept} */ (child));
     else if (kept && kept.nodeValue !== child.nodeValue) kept.nodeValue = child.nodeValue;
   }
 }
 
-/** @type {(shown: HTMLElement, wanted: HTMLElement) => void} */
+/** @type {(shown: HTMLElement | SVGElement, wanted: HTMLElement | SVGElement) => void} */
 function patch(shown, wanted) {
   patchControl(shown, wanted);
   for (const name of shown.getAttributeNames()) {
@@ -106,7 +125,7 @@ function patch(shown, wanted) {
 
 /**
  * What the user has entered gives way only when the view asks for something new.
- * @type {(shown: HTMLElement, wanted: HTMLElement) => void}
+ * @type {(shown: Element, wanted: Element) => void}
  */
 function patchControl(shown, wanted) {
   if (shown instanceof HTMLInputElement && wanted instanceof HTMLInputElement) {

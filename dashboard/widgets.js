@@ -43,6 +43,10 @@ export const code = (value) => h("code", {}, text(value));
 /** @type {(value: unknown) => HTMLElement} */
 export const prose = (value) => h("p.prose", {}, text(value));
 
+/** @type {(source: unknown, words: unknown) => HTMLElement} */
+export const quotation = (source, words) =>
+  h("blockquote", {}, source != null && h("cite", {}, text(source)), text(words));
+
 /** @type {(...children: unknown[]) => HTMLElement} */
 export const note = (...children) => h("p.note", {}, children);
 

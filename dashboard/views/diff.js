@@ -262,7 +262,10 @@ async function flips(result, a, b, query) {
   /** @type {(run: Run, side: string, offset: unknown) => Promise<HTMLElement>} */
   const whole = async (run, side, offset) => {
     const page = isNumber(offset) ? await ofRun(run, "/api/rows", { offset, limit: 1 }) : { rows: [] };
-    return part(`In ${side}`, page.rows.length ? evidence(page.rows[0].row, {}) : muted("There is no such row."));
+    return part(
+      `In ${side}`,
+      page.rows.length ? evidence(page.rows[0], run.run_id, {}) : muted("There is no such row."),
+    );
   };
   const opened = flipped.filter((flip) => query.getAll("open").includes(key(flip)));
   const sides = await Promise.all(

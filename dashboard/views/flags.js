@@ -7,7 +7,8 @@ import { link } from "../router.js";
 import { pager, table } from "../table.js";
 import { distinct, entries, isNumber, list, record, valueAt } from "../values.js";
 import { card, empty, measured, menu, note, options, searchBox, tiles, toneOf, toolbar } from "../widgets.js";
-import { evidence, issueType } from "./evidence.js";
+import { evidence } from "./evidence.js";
+import { issueType } from "./issues.js";
 import { fetchRows, fieldColumn } from "./rows.js";
 
 /** @typedef {import("./run.js").Opened} Opened */
@@ -68,7 +69,7 @@ export async function flags(opened) {
 
 /** @type {(opened: Opened, countedTypes: string[]) => Promise<HTMLElement>} */
 async function flagList(opened, countedTypes) {
-  const { query, sample, provenance, first } = opened;
+  const { run, query, sample, provenance, first } = opened;
   const [severity, issue] = [query.get("severity"), query.get("issue")];
   const sampled = sample.flatMap((row) => list(row.issues));
   const issuePath = sampled.some((each) => typeof each === "string") ? "issues" : "issues.issue_type";
@@ -106,7 +107,7 @@ async function flagList(opened, countedTypes) {
     table(columns, page.rows, {
       query,
       key: ({ position }) => String(position),
-      detail: ({ row }) => evidence(row, provenance),
+      detail: (placed) => evidence(placed, run.run_id, provenance),
     }),
     pager(query, page.matching),
   );

@@ -21,9 +21,11 @@ const USUAL_COLUMNS = new Map([
   ["claims-check", "id claim verdict source gold.abstract.gold gold.abstract.label_only"],
   [
     "claims-eval",
-    "id gold_claim validation.schema_valid validation.citation_valid validation.entailment_score validation.semantic_similarity validation.overall_pass",
+    "id gold_claim validation.schema_valid validation.citation_valid validation.entailment_score validation.semantic_similarity validation.overall_pass trust.score",
   ],
   ["claims-antagonist", "id hypothesis severity metrics.entailment_score metrics.chirality_score metrics.beta1"],
+  ["claims-pairs", "hypothesis_a hypothesis_b score opposition entanglement cscore"],
+  ["claims-synthesize", "id hypothesis accepted generation round_count trust.score"],
   ["claims-train", "global_step epoch loss learning_rate gradient_norm citation_invalid_rate num_tokens seconds"],
   ["ideas-ideate", "paper_id condition source idea.method turns"],
   ["audit-ask", "id query complexity eta_score guardian_safety_status cocoon_integrity quarantined"],
@@ -155,7 +157,7 @@ export async function rows(opened) {
       table(columns.length ? columns : [{ title: "row", kind: "wide", cell: ({ row }) => text(row) }], page.rows, {
         query,
         key: ({ position }) => String(position),
-        detail: ({ row }) => evidence(row, provenance),
+        detail: (placed) => evidence(placed, run.run_id, provenance),
       }),
       pager(query, page.matching, page.matching < page.total && ` that match, of ${count(page.total)}`),
     ),

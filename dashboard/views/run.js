@@ -11,6 +11,7 @@ import { distributions } from "./distributions.js";
 import { flags } from "./flags.js";
 import { fetchFiltered, rows } from "./rows.js";
 import { hasSeries, series } from "./series.js";
+import { sno } from "./sno.js";
 import { summary } from "./summary.js";
 import { training } from "./training.js";
 
@@ -52,8 +53,8 @@ export const remarks = (run) =>
 export const runBefore = (runs, run) =>
   runs.slice(runs.indexOf(run) + 1).find((other) => other.stage === run.stage && other.status === "complete");
 
-/** @type {(opened: Opened) => [name: string, title: string, tab: Tab][]} */
-function tabsOf(opened) {
+/** @type {(opened: Opened, asked: string) => [name: string, title: string, tab: Tab][]} */
+function tabsOf(opened, asked) {
   const { run, payload, first, sample } = opened;
   const hasSteps = ["steps.jsonl", "step_metrics"].includes(text(first.source));
   const isTraining = hasSteps || ["train", "claims-train"].includes(run.stage);
@@ -70,6 +71,8 @@ function tabsOf(opened) {
     [isAnalysis, "distributions", "Distributions", distributions],
     [!isAnalysis && !isTraining && hasSeries(opened), "series", "Series", series],
     [true, "rows", "Rows", rows],
+    // It shows one row, so it is reached from that row.
+    [asked === "sno", "sno", "SNO", sno],
   ];
   return all.filter(([isShown]) => isShown).map(([, ...tab]) => tab);
 }
@@ -100,7 +103,7 @@ export async function run({ path: [, id, tabName = ""], query, listing }) {
   const first = { source: null, total: 0, matching: 0, broken: 0, rows: [], ...answer };
   const [payload, provenance] = [record(manifest.payload), record(manifest.provenance)];
   const opened = { run, manifest, payload, provenance, first, sample: first.rows.map(({ row }) => record(row)), query };
-  const tabs = tabsOf(opened);
+  const tabs = tabsOf(opened, tabName);
   const [shownName, , tab] = tabs.find(([name]) => name === tabName) ?? tabs[0];
   const before = !run.is_thinker && runBefore(listing.runs, run);
   return [
@@ -122,7 +125,7 @@ export async function run({ path: [, id, tabName = ""], query, listing }) {
         h(
           "a",
           {
-            href: link(["run", id, name].filter(Boolean)),
+            href: link(["run", id, name].filter(Boolean), { position: name === "sno" && query.get("position") }),
             "aria-current": name === shownName && "page",
             "data-key": name,
           },

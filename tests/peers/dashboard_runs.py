@@ -1,6 +1,10 @@
 """The runs that the dashboard's tests look at: real ones from the smallest models, and manifests of other tools."""
 
 import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from browser import warrant, write_manifest
@@ -60,6 +64,23 @@ return {
 }
 """
 
+SOONER = "Nurses in the bright light group fell asleep 24 minutes sooner than those in the dim light group."
+
+# It has a cycle of two, a loop, a conflict, parallel and repeated relations, an orphan and a parse error.
+TANGLED = f"""CLAIM[c1]: Clover cover crops reduce nitrate leaching.
+CLAIM[c2] (Document 102): Drainage water from the clover fields carried 41% less nitrate.
+CLAIM[c3] (Document 102): Maize yield in the following season was unchanged.
+CLAIM[c4] (Document 102): The effect was largest on sandy soils.
+CLAIM[__proto__]: {MARKUP}
+RELATION: c2 supports c1
+RELATION: c1 supports c2
+RELATION: c2 contrasts c1
+RELATION: c3 refutes c1
+RELATION: c4 supports c3
+RELATION: c4 supports c3
+RELATION: c4 supports c4
+RELATION: c9 supports c1"""
+
 
 def count(folder: Path, every: int, *arguments: str) -> dict:
     (folder / "counting.lua").write_text(COUNTING % every)
@@ -85,6 +106,71 @@ def make_real_runs(folder: Path) -> dict[str, dict]:
         "ask": [*ask, "--complexity", "MEDIUM", f"Should I repair my old bicycle? {MARKUP}"],
     }
     return {name: warrant(folder, *arguments) for name, arguments in commands.items()}
+
+
+def write_rows(path: Path, rows: list) -> None:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def quoting_sooner(hypothesis: str, document: int = 101) -> str:
+    return f"CLAIM[c1]: {hypothesis}\nCLAIM[c2] (Document {document}): {SOONER}\nRELATION: c2 supports c1"
+
+
+@contextmanager
+def answering(answers: list[str]) -> Iterator[str]:
+    """A provider on loopback that gives these answers in turn."""
+    left = iter(answers)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["Content-Length"]))
+            choice = {"index": 0, "message": {"role": "assistant", "content": next(left)}, "finish_reason": "stop"}
+            body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}}).encode()
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"openai:m@http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
+
+
+def make_sno_runs(folder: Path) -> dict[str, dict]:
+    """An evaluation, its pairs, an accepted synthesis, and a refused one that has the first for a parent."""
+    corpus = ["--corpus", "data/claims/corpus.jsonl", "--nli", NLI]
+    sound = "\n".join([*TANGLED.splitlines()[:2], "RELATION: c2 supports c1"])
+    write_rows(folder / "given.jsonl", [{"claim_id": 3, "completion": text} for text in [sound, TANGLED, "No SNO."]])
+    snos = [json.loads(line) for line in (SAMPLES / "claims/snos.jsonl").read_text().splitlines()[:2]]
+    write_rows(folder / "snos.jsonl", [*snos, {"id": "__proto__", "completion": quoting_sooner(MARKUP)}])
+    runs = {
+        "eval": warrant(folder, "claims", "eval", "--completions", "given.jsonl", "--nli", NLI),
+        "pairs": warrant(folder, "claims", "pairs", "--input", "snos.jsonl", *corpus),
+    }
+
+    def synthesize(snos: str, a: str, b: str, answers: list[str]) -> dict:
+        write_rows(folder / "pairs.jsonl", [{"a": a, "b": b}])
+        options = ["--input", snos, "--pairs", "pairs.jsonl", "--refinements", str(len(answers) - 1), *corpus]
+        with answering(answers) as provider:
+            return warrant(folder, "claims", "synthesize", "--provider", provider, *options)
+
+    reconciled = quoting_sooner("Nurses who got bright light fell asleep sooner than those who got dim light.")
+    circular = f"{reconciled}\nRELATION: c1 supports c2"
+    runs["child"] = synthesize("snos.jsonl", "light-helps", "light-useless", [circular, reconciled])
+    tangled = (
+        f"{circular}\nCLAIM[c3] (Document 101): Total sleep time did not differ between the groups.\n"
+        "RELATION: c3 refutes c1"
+    )
+    grown = runs["child"]["population"]
+    runs["grandchild"] = synthesize(grown, "(light-helps+light-useless)", "__proto__", ["No SNO.", tangled])
+    return runs
 
 
 def write_thinker_manifests(folder: Path) -> None:

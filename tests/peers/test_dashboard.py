@@ -7,11 +7,22 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import combinations
 from pathlib import Path
 
 import pytest
 from browser import chromium, fill, serving, warrant, write_manifest
-from dashboard_runs import COUNTING, MARKUP, count, make_real_runs, write_thinker_manifests
+from dashboard_runs import (
+    COUNTING,
+    MARKUP,
+    SOONER,
+    TANGLED,
+    count,
+    make_real_runs,
+    make_sno_runs,
+    write_rows,
+    write_thinker_manifests,
+)
 from playwright.sync_api import Browser, Locator, Page, expect
 
 expect.set_options(timeout=30_000)
@@ -33,6 +44,16 @@ def lab(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(scope="module")
 def runs(lab: Path) -> dict[str, dict]:
     return make_real_runs(lab)
+
+
+@pytest.fixture(scope="module")
+def sno_lab(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return tmp_path_factory.mktemp("snos")
+
+
+@pytest.fixture(scope="module")
+def sno_runs(sno_lab: Path) -> dict[str, dict]:
+    return make_sno_runs(sno_lab)
 
 
 @pytest.fixture
@@ -101,6 +122,26 @@ def assert_markup_is_text(within: Locator) -> None:
     expect(within.page.locator("main img, main b")).to_have_count(0)
 
 
+def expect_drawn(drawn: Locator, descriptions: list[str]) -> None:
+    expect(drawn).to_have_count(len(descriptions))
+    assert sorted(each.get_attribute("aria-label") for each in drawn.all()) == sorted(descriptions)
+
+
+def assert_legible(diagram: Locator) -> None:
+    """No box or label covers another, and no text leaves its box."""
+    bounds = "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    for a, b in combinations(diagram.locator("rect").evaluate_all(bounds), 2):
+        assert a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
+    for box in diagram.locator(".box").all():
+        frame, *texts = box.locator("rect, text").evaluate_all(bounds)
+        assert all(text["right"] <= frame["right"] and text["bottom"] <= frame["bottom"] for text in texts)
+
+
+def write_run(folder: Path, rows: list) -> None:
+    write_manifest(folder, "mine", "given", {"format": 1, "status": "complete", "payload": {}})
+    write_rows(folder / "artifacts/mine/given/rows.jsonl", rows)
+
+
 def test_the_overview_charts_a_stage_and_keeps_its_state_in_the_url(visit: Visit, lab: Path, runs: dict) -> None:
     page = visit(lab)
     expect(lines(page)).to_have_count(len(runs))
@@ -166,6 +207,152 @@ def test_an_evaluation_shows_its_series_and_snos(visit: Visit, lab: Path, runs: 
     expect(detail.locator(".sno > div")).to_have_text(rows[0]["completion"].splitlines())
     expect(detail).to_contain_text(f"{rows[0]['validation']['entailment_score']:.3f}")
     expect(detail).to_contain_text("cites 101")
+
+
+def test_a_graph_marks_its_cycles_and_conflicts(visit: Visit, sno_lab: Path, sno_runs: dict) -> None:
+    trust = rows_of(sno_lab, sno_runs["eval"])[1]["trust"]
+    # Sorted, so that the row's place in the table is not its position.
+    page = visit(sno_lab, f"run/{sno_runs['eval']['run_id']}/rows?sort=trust.score")
+    detail = opened(lines(page).first)
+    expect(detail.locator(".trust")).to_contain_text(trust["explanation"])
+    follow(detail, "Open the graph")
+    expect(page).to_have_url(re.compile(r"/sno\?position=1$"))
+
+    graph = card(page, "Argument")
+    in_cycles = ["c1 supports c2, in a cycle", "c2 supports c1, in a cycle", "c4 supports c4, in a cycle"]
+    expect_drawn(graph.locator(".arrow:has(.halo)"), in_cycles)
+    expect_drawn(graph.locator(".arrow:not(.marked)"), ["c2 contrasts c1", "c3 refutes c1", "c4 supports c3 \u00d72"])
+    expect(graph.locator(".box.conflict .title")).to_have_text(["c1 · hypothesis"])
+    expect(graph.locator(".box.orphan .title")).to_have_text(["__proto__"])
+    expect(graph.locator(".notice")).to_have_text(
+        [
+            "2 cycles: c1 → c2 → c1; c4 → c4",
+            "Both supported and refuted: c1",
+            "Not tied to c1: __proto__",
+            "1 parse error: line 13: there is no claim c9",
+        ]
+    )
+    grounding = trust["critics"]["grounding"]["claims"]["c2"]
+    expect(graph.locator("[data-key=c2] .small")).to_have_text(["document 102", f"grounding {grounding:.3f}"])
+    assert " ".join(graph.locator("[data-key=c2] .body").all_text_contents()) in TANGLED.splitlines()[1]
+    assert_markup_is_text(graph.locator(".box.orphan"))
+    assert_legible(graph)
+    tops = [box.bounding_box()["y"] for box in graph.locator(".box").all()]
+    assert tops[0] < min(tops[1:])
+    dashes = "all => new Set(all.map(each => getComputedStyle(each).strokeDasharray)).size"
+    assert graph.locator(".arrow .shaft").evaluate_all(dashes) == 3
+
+    for name, critique in trust["critics"].items():
+        critic = card(page, "Trust").locator(f"[data-key={name}]")
+        expect(critic).to_contain_text(f"{critique['score']:.3f}weight {critique['weight']:.2f}")
+        expect(critic.locator("li")).to_have_text(critique["remarks"])
+        expect(critic.locator(".badge")).to_have_count(int(name in trust["vetoes"]))
+
+    page.goto(page.url.replace("position=1", "position=0"))
+    expect(graph).to_contain_text("No cycle and no conflict.")
+    expect_drawn(graph.locator(".arrow"), ["c2 supports c1"])
+    expect(graph.locator(".arrow.marked, .box.conflict, .notice")).to_have_count(0)
+    page.goto(page.url.replace("position=0", "position=2"))
+    expect(graph).to_contain_text("There is no claim to draw.")
+    expect(card(page, "Trust")).to_contain_text("unmeasured")
+
+
+def test_a_synthesis_shows_its_rounds(visit: Visit, sno_lab: Path, sno_runs: dict) -> None:
+    [row] = rows_of(sno_lab, sno_runs["child"])
+    page = visit(sno_lab, f"run/{sno_runs['child']['run_id']}/rows")
+    expect(page.get_by_role("columnheader", name="round_count")).to_be_visible()
+    detail = opened(lines(page).first)
+    expect(detail.locator("p.lead")).to_have_text(f"accepted {row['hypothesis']}")
+    expect(detail.locator("blockquote")).to_contain_text([*(each["hypothesis"] for each in row["lineage"]), SOONER])
+    expect(detail).not_to_contain_text("Similarity")
+    follow(detail, "Open the graph and lineage")
+
+    rounds = card(page, "Rounds").locator(".rounds > li")
+    expect(rounds).to_contain_text(["refused", "accepted"])
+    expect(rounds.first).to_contain_text("To mend in Round 2")
+    expect(rounds.first.locator("li")).to_contain_text([each["message"] for each in row["rounds"][0]["findings"]])
+    expect(page.locator(".arrow.marked")).to_have_count(0)
+    follow(page, "Round 1")
+    expect(page.locator(".arrow.marked")).to_have_count(2)
+    expect(card(page, "Trust")).to_contain_text("vetoed by logic")
+    page.get_by_label("Show", exact=True).select_option(label="Round 2")
+    expect(page.locator(".arrow.marked")).to_have_count(0)
+
+
+def test_a_lineage_leads_to_each_ancestor(visit: Visit, sno_lab: Path, sno_runs: dict) -> None:
+    [row] = rows_of(sno_lab, sno_runs["grandchild"])
+    page = visit(sno_lab, f"run/{sno_runs['grandchild']['run_id']}/sno?position=0")
+    tree, family = card(page, "Lineage"), [row, *row["lineage"]]
+    descents = [f"{parent} is a parent of {each['id']}" for each in family for parent in each.get("parents", [])]
+    assert len(descents) == 4
+    expect_drawn(tree.locator(".arrow"), descents)
+    boxes = tree.get_by_role("link")
+    expect(boxes).to_contain_text([f"generation {generation}" for generation in (2, 1, 0, 0, 0)])
+    tops = [box.bounding_box()["y"] for box in boxes.all()]
+    assert tops[0] + 50 < tops[1] < tops[2] - 50 and tops[2:] == pytest.approx([tops[2]] * 3, abs=2)
+    assert_legible(tree)
+
+    boxes.nth(2).click()
+    assert_markup_is_text(card(page, "Argument").locator("[data-key=c1]"))
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(boxes.nth(3)).to_have_attribute("aria-current", "true")
+    expect(boxes.nth(3)).to_be_focused()
+    page.reload()
+    expect(card(page, "Argument").locator("[data-key=c1]")).to_contain_text(family[3]["hypothesis"])
+    expect(card(page, "Trust")).to_contain_text(family[3]["trust"]["explanation"])
+
+
+def test_a_pair_shows_both_sides_and_what_they_quote(visit: Visit, sno_lab: Path, sno_runs: dict) -> None:
+    rows = rows_of(sno_lab, sno_runs["pairs"])
+    page = visit(sno_lab, f"run/{sno_runs['pairs']['run_id']}/rows")
+    expect(column(page, 2)).to_have_text([row["hypothesis_a"] for row in rows])
+    position, row = next((position, row) for position, row in enumerate(rows) if row["b"] == "__proto__")
+    detail = opened(lines(page).nth(position))
+    expect(detail.locator(".lead")).to_have_text([row["hypothesis_a"], MARKUP])
+    expect(detail.locator("blockquote")).to_contain_text([SOONER])
+    expect(detail).to_contain_text(f"Opposition{row['opposition']:.3f}")
+    assert_markup_is_text(detail)
+
+
+def test_a_large_graph_is_drawn_in_part_with_its_faults(visit: Visit, tmp_path: Path) -> None:
+    claims = [f"CLAIM[c{n}]: {'long' * n} claim" for n in range(1, 601)]
+    star = [f"RELATION: c{n} supports c1" for n in range(2, 601)]
+    faults = ["RELATION: c599 supports c600", "RELATION: c600 refutes c599", "RELATION: c598 supports c599"]
+    dense = [f"RELATION: c{a} supports c{b}" for a in range(1, 61) for b in range(1, 61)]
+    write_run(tmp_path, [{"completion": "\n".join(claims + relations)} for relations in (star + faults, dense)])
+    page = visit(tmp_path, "run/given/sno?position=0")
+    expect(page.locator(".notice.info")).to_contain_text("40 of 600 claims")
+    expect(page.locator(".box.conflict .title")).to_have_text(["c599"])
+    expect(page.locator(".arrow.marked")).to_have_count(2)
+    assert_legible(card(page, "Argument"))
+    page.goto(page.url.replace("position=0", "position=1"))
+    expect(page.locator(".notice.warn")).to_contain_text("More than 100 cycles")
+    expect(page.locator(".arrow")).to_have_count(80)
+
+
+def test_odd_snos_break_no_page(visit: Visit, tmp_path: Path) -> None:
+    oddities = [None, 3, "text", [None, 3, "text", [], {}], {"constructor": None, "critics": {"logic": 3, "x": None}}]
+    names = "id accepted generation parents hypothesis validation trust findings issues shared_evidence lineage".split()
+    filled = [dict.fromkeys([*names, "rounds"], odd) | {"completion": TANGLED} for odd in oddities]
+    own_ancestors = [{"id": 1, "parents": [2, 1, 9]}, {"id": 2, "parents": [1], "generation": 1e300}, {"id": 1}]
+    rows = [
+        *filled,
+        *({**row, "rounds": filled, "lineage": filled} for row in filled),
+        {"completion": "CLAIM[constructor]: No hypothesis.", "parents": [1, 2], "lineage": own_ancestors},
+        *(dict.fromkeys(["hypothesis_a", "hypothesis_b", "shared_evidence", "completion"], odd) for odd in oddities),
+        *oddities,
+    ]
+    write_run(tmp_path, rows)
+    page = visit(tmp_path, "run/given/rows?" + "&".join(f"open={position}" for position in range(len(rows))))
+    expect(page.locator(".detail")).to_have_count(len(rows))
+    for position in [*range(len(rows)), len(rows), -1, "x"]:
+        for shown in ["", "/lineage/1", "/rounds/4", "__proto__"]:
+            page.evaluate("route => { location.hash = route }", f"/run/given/sno?position={position}&show={shown}")
+            expect(page.locator("main:not([aria-busy]) .tabs [aria-current]")).to_have_attribute(
+                "href", f"#/run/given/sno?position={position}"
+            )
+    expect(page.locator(".empty")).to_contain_text("There is no such row")
 
 
 def test_training_curves(visit: Visit, lab: Path, runs: dict) -> None:

@@ -1,0 +1,42 @@
+// The antagonist's issues in an open row.
+
+import { h } from "../dom.js";
+import { entries, isRecord, list, record, text } from "../values.js";
+import { badge, code, muted, part, prose, quotation, tree } from "../widgets.js";
+
+/** @type {(issue: unknown) => string} */
+export const issueType = (issue) => text(isRecord(issue) ? issue.issue_type : issue);
+
+/** @type {(issues: unknown) => HTMLElement[]} */
+export const issueList = (issues) =>
+  list(issues).map((issue) => {
+    const { details, severity, rule } = record(issue);
+    const { message, quotes, ...rest } = isRecord(details) ? details : { message: details, quotes: [] };
+    return h(
+      "div.finding",
+      {},
+      h(
+        "div.toolbar",
+        {},
+        badge(severity),
+        h("strong", {}, issueType(issue)),
+        rule != null && muted("rule ", code(rule)),
+      ),
+      message != null && prose(message),
+      list(quotes).map((quote) => quotation(record(quote).source, record(quote).text ?? quote)),
+      entries(rest).length > 0 && tree(rest),
+    );
+  });
+
+/** @type {(row: import("../values.js").Fields) => unknown} */
+export function flagged(row) {
+  return [
+    row.hypothesis != null && h("p.lead", {}, text(row.hypothesis)),
+    h(
+      "div.columns.uneven",
+      {},
+      h("div", {}, issueList(row.issues)),
+      isRecord(row.metrics) && part("Scores", tree(row.metrics)),
+    ),
+  ];
+}
