@@ -9,6 +9,15 @@ return {
     return tasks.sno(claim.text, tasks.gold_evidence(claim, corpus))
   end,
 
+  ---The same with every relation written as `supports`, so that it does not give the label away.
+  asserted = function(claim, _, corpus)
+    local pieces = tasks.gold_evidence(claim, corpus)
+    for _, piece in ipairs(pieces) do
+      piece.label = "supports"
+    end
+    return tasks.sno(claim.text, pieces)
+  end,
+
   ---The first document's last sentence, as both the hypothesis and its evidence.
   copy = function(_, documents)
     local last = ""

@@ -9,6 +9,7 @@ local support = require("claims.support")
 local tasks = require("claims.tasks")
 local text = require("warrant.text")
 local topology = require("warrant.topology")
+local trust = require("claims.trust")
 local validate = require("warrant.validate")
 
 local evaluation = {}
@@ -111,12 +112,25 @@ local function exact_evidence(case)
   return mean_score(matches)
 end
 
+---The critics speak even after a gate has failed, since a citation that is invented has a grounding too: 0.
+---@param case claims.Case
+---@param nearest? claims.NearestTrusted
+---@return claims.Trust?
+local function trust_of(case, nearest)
+  local subject = { sno = case.sno, documents = case.documents, nli = case.nli, embedder = case.embedder }
+  function subject.nearest_trusted(hypothesis)
+    return nearest and nearest(hypothesis, case.claim.id)
+  end
+  return case.sno.hypothesis and trust.of(subject) or nil
+end
+
 ---@param completion string
 ---@param claim claims.Claim
 ---@param tools { corpus: claims.Corpus, nli: warrant.Nli, embedder: warrant.Embedder }|claims.Tools
 ---@param variance? warrant.Vector
+---@param nearest? claims.NearestTrusted For the novelty critic.
 ---@return table row
-function evaluation.of_completion(completion, claim, tools, variance)
+function evaluation.of_completion(completion, claim, tools, variance, nearest)
   ---@type claims.Case
   local case = {
     sno = validate.sno(completion),
@@ -153,6 +167,7 @@ function evaluation.of_completion(completion, claim, tools, variance)
     cycles = shape.cycles,
     cycles_truncated = shape.cycles_truncated,
     chirality = chirality.of(case, shape.polarity_conflict, variance),
+    trust = trust_of(case, nearest) or json.null,
     copied = copies_a_document(case),
     c1_exact_match = text.normalize(case.sno.hypothesis or "") == text.normalize(case.claim.text),
     evidence_exact_match = exact_evidence(case) or json.null,

@@ -6,6 +6,7 @@ local figures = require("warrant.figures")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local stages = require("claims.stages")
+local trust = require("claims.trust")
 
 local summary = {}
 
@@ -47,12 +48,19 @@ function summary.metrics()
     failure_rate = share_with("error", "lower"),
     mean_grounding = metrics.mean("grounding.score"),
     mean_relation_score = metrics.mean("relations.score"),
+    mean_trust = metrics.mean("trust.score"),
+    trust_pass_rate = metrics.mean(function(row)
+      return type(row.trust) == "table" and row.trust.passes == true
+    end),
     mean_beta1 = metrics.mean("beta1", { better = "lower" }),
     mean_chirality_score = metrics.mean("chirality.score", { better = "lower" }),
     mean_fisher_rao_distance = metrics.mean("chirality.fisher_rao_distance", { better = "lower" }),
     c1_exact_match_rate_LEGACY = share_with("c1_exact_match", "higher"),
     evidence_exact_match_avg_LEGACY = metrics.mean("evidence_exact_match"),
   }
+  for _, name in ipairs(trust.critics) do
+    all[("mean_%s_critic"):format(name)] = metrics.mean(("trust.critics.%s.score"):format(name))
+  end
   for _, name in ipairs(FIXED_METRICS) do
     all[name] = metrics.mean(function() end)
   end
@@ -73,9 +81,10 @@ function summary.line(row)
   for _, stage in ipairs(stages) do
     notes[#notes + 1] = validation[stage.pass] == false and not stage.excuses and stage.name or nil
   end
-  return ("%-7s [%s] entailment %s, similarity %s, beta1 %s, chirality %s, distance %s%s%s%s"):format(
+  return ("%-7s [%s] trust %s, entailment %s, similarity %s, beta1 %s, chirality %s, distance %s%s%s%s"):format(
     validation.strict_pass and "PASS" or validation.overall_pass and "LENIENT" or "FAIL",
     row.id,
+    number(type(row.trust) == "table" and row.trust.score),
     number(validation.entailment_score),
     number(validation.semantic_similarity),
     math.type(row.beta1) and row.beta1 or "-",

@@ -89,9 +89,7 @@ return {
     tools = settings.tools(flags, thresholds, corpus and inputs.corpus(corpus))
     if flags.rules == "calibrated" then
       settings.warn_of_classic_flags(flags)
-      if tools.nli.name ~= thresholds.nli then
-        run.warn(("the thresholds were fitted for %s; `claims calibrate` fits others"):format(thresholds.nli))
-      end
+      settings.warn_of_another_model(tools, thresholds)
     end
     run.record({ missing = gaps.survey(items, tools.corpus, flags.rules == "calibrated") })
     run.record({ input = input, corpus = corpus or json.null, evaluation = evaluation and evaluation.id or json.null })

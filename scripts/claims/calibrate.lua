@@ -1,20 +1,24 @@
 local antagonist = require("claims.antagonist")
 local chirality = require("claims.chirality")
 local evaluation = require("claims.evaluation")
+local figures = require("warrant.figures")
 local fit = require("claims.calibration.fit")
 local inputs = require("claims.inputs")
+local metrics = require("warrant.metrics")
 local outcome = require("claims.calibration.outcome")
 local outputs = require("claims.outputs")
+local population = require("claims.population")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 local tables = require("claims.calibration.tables")
 local tasks = require("claims.tasks")
+local trust = require("claims.trust")
 local twins = require("claims.calibration.twins")
 
 local SETS = { "calibrated", "classic" }
 
----@type claims.Claim[], claims.Tools, claims.Thresholds, warrant.Vector?
-local claims, tools, in_use, variance
+---@type claims.Claim[], claims.Tools, claims.Thresholds, warrant.Vector?, claims.NearestTrusted
+local claims, tools, in_use, variance, nearest
 local rules = {}
 
 ---The kinds of SNO that were made. `finish` fills it before any metric is taken.
@@ -56,9 +60,33 @@ local JUDGES = {
   },
 }
 
+---@param row table
+---@return boolean
+local function is_sound(row)
+  return not row.is_faulty
+end
+
+---Novelty is measured against the supported claims, and so knows a little of the labels.
+local TRUST = {
+  trust_auc = metrics.auc("trust", is_sound),
+  trust_auc_without_novelty = metrics.auc("trust_without_novelty", is_sound),
+}
+
+---@param rows table[]
+---@return string
+local function trust_line(rows)
+  local with, without =
+    TRUST.trust_auc:over(rows, { group = "group" }), TRUST.trust_auc_without_novelty:over(rows, { group = "group" })
+  local form = "Trust ranks sound SNOs above faulty ones with AUC %s, and without novelty %s.\n"
+  return form:format(figures.estimate(with), figures.estimate(without))
+end
+
 ---@return table<string, warrant.Metric>
 local function all_metrics()
   local all = {}
+  for name, metric in pairs(TRUST) do
+    all[name] = metric
+  end
   for _, entry in ipairs(JUDGES) do
     for _, measure in ipairs(tables.measures) do
       all[entry.prefix .. measure.name] = measure.of(entry.judge, kinds)
@@ -125,6 +153,7 @@ return {
     end
     run.record({ left_out = left_out })
     variance = chirality.variance(claims, tools.embedder)
+    nearest = population.nearest_among(population.supported(claims), tools.embedder)
     return plan
   end,
 
@@ -133,13 +162,22 @@ return {
     if not completion then
       return {}
     end
-    local evaluated, findings = evaluation.of_completion(completion, twin.claim, tools, variance), {}
+    local evaluated, findings = evaluation.of_completion(completion, twin.claim, tools, variance, nearest), {}
     evaluated.claim_id = twin.claim.id
     local unmeasured = {}
     for _, set in ipairs(SETS) do
       findings[set], unmeasured[set] = antagonist.findings(evaluated, rules[set], tools)
     end
-    return { completion = completion, findings = findings, unmeasured = unmeasured }
+    local judged = type(evaluated.trust) == "table" and evaluated.trust or nil
+    local without_novelty = judged and trust.with(judged, "novelty")
+    return {
+      completion = completion,
+      findings = findings,
+      unmeasured = unmeasured,
+      trust = judged and judged.score,
+      trust_passes = judged and judged.passes,
+      trust_without_novelty = without_novelty and without_novelty.score,
+    }
   end,
 
   identify = function(twin)
@@ -180,6 +218,7 @@ return {
       tables.of_rules(by_rule),
       tables.of_sets(rows, JUDGES, kinds),
       legend(is_in_sample),
+      trust_line(rows),
       note,
     }, "\n")
   end,

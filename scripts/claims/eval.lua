@@ -7,6 +7,7 @@ local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local llm = require("warrant.llm")
 local models = require("warrant.models")
+local population = require("claims.population")
 local run = require("warrant.run")
 local summary = require("claims.summary")
 local tasks = require("claims.tasks")
@@ -14,8 +15,8 @@ local tasks = require("claims.tasks")
 ---Several samples of one prompt would otherwise be the same.
 local SAMPLING_TEMPERATURE = 0.7
 
----@type claims.Corpus, string, warrant.Vector?, claims.Writer?
-local corpus, template, variance, writer
+---@type claims.Corpus, string, warrant.Vector?, claims.Writer?, claims.NearestTrusted
+local corpus, template, variance, writer, nearest
 
 ---@class claims.Sample
 ---@field id string|integer
@@ -125,7 +126,11 @@ return {
     provider = { help = "the model that writes, such as local:HuggingFaceTB/SmolLM2-360M-Instruct" },
     adapter = { help = "its adapter: a PEFT folder, a tinker:// path or latest [default with no model: latest]" },
     completions = { help = "rows of {claim_id, completion} to score instead" },
-    baseline = { choices = { "gold", "copy" }, help = "score the gold SNOs, or a copied sentence, instead" },
+    baseline = {
+      choices = { "gold", "asserted", "copy" },
+      help = "score the gold SNOs, those with all evidence as support, or a copied sentence",
+    },
+    population = { help = "evaluated SNOs to measure novelty against [default: the other supported claims]" },
     task = { default = "extract", choices = { "extract", "ground" }, help = "in ground the model sees the claim" },
     prompt = { help = "a file with a prompt that has {documents}, and for ground {claim}" },
     samples = { default = 1, type = "integer", min = 1, help = "SNOs for each claim" },
@@ -145,7 +150,10 @@ return {
     local items = flags.completions and given_items(by_id, flags) or task_items(claims, flags)
     -- Fetches the model now, so that a wrong name is reported before any generation is paid for.
     models.nli(flags.nli):max_tokens()
-    variance = chirality.variance(claims, models.embedder(flags.embedder, { precision = "f32" }))
+    local embedder = models.embedder(flags.embedder, { precision = "f32" })
+    local trusted = flags.population and population.trusted((population.read(flags.population, corpus)))
+      or population.supported(claims)
+    variance, nearest = chirality.variance(claims, embedder), population.nearest_among(trusted, embedder)
     return items
   end,
 
@@ -158,7 +166,7 @@ return {
       nli = models.nli(flags.nli),
       embedder = models.embedder(flags.embedder, { precision = "f32" }),
     }
-    local row = evaluation.of_completion(completion, item.claim, tools, variance)
+    local row = evaluation.of_completion(completion, item.claim, tools, variance, nearest)
     row.prompt = item.given and (item.given.prompt or json.null) or prompt
     row.truncated = truncated == nil and json.null or truncated
     row.written_by = writer and writer.spec or flags.completions or "baseline:" .. flags.baseline

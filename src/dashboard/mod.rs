@@ -5,6 +5,7 @@ mod guard;
 mod index;
 mod routes;
 mod rows;
+mod snos;
 mod transcripts;
 
 use std::net::TcpListener;

@@ -12,7 +12,7 @@ use regex::bytes::Regex;
 use serde_json::{Value, json};
 
 use super::rows::Page;
-use super::{Dashboard, cocoons, rows, transcripts};
+use super::{Dashboard, cocoons, rows, snos, transcripts};
 use crate::diff::{Diff, Likeness};
 use crate::digest;
 use crate::error::{Error, Kind};
@@ -60,6 +60,7 @@ pub fn router(dashboard: Arc<Dashboard>) -> Router {
         .route("/manifest", data(|asked| Ok(asked.run("run_id")?.manifest.to_string())))
         .route("/api/runs", data(|asked| Ok(asked.dashboard.index.listing())))
         .route("/api/rows", data(rows))
+        .route("/api/sno", data(sno))
         .route("/api/series", data(series))
         .route("/api/diff", data(diff))
         .route("/api/transcripts", data(|asked| Ok(transcripts::list(&asked.dashboard.index).to_string())))
@@ -168,6 +169,11 @@ fn rows(asked: &Asked) -> Answer {
         },
     };
     Ok(rows::page(&asked.run("run_id")?, &query)?.to_string())
+}
+
+fn sno(asked: &Asked) -> Answer {
+    let position = asked.required("position")?.parse().map_err(|_| Refusal::bad("position must be a whole number"))?;
+    found(snos::of_row(&asked.run("run_id")?, position)?, "row")
 }
 
 fn series(asked: &Asked) -> Answer {

@@ -133,6 +133,14 @@ pub fn page(run: &StoredRun, query: &Query) -> Result<Value> {
     Ok(json!({ "source": source, "total": total, "matching": matching.len(), "broken": broken, "rows": rows }))
 }
 
+/// Counted from 0.
+pub fn one(run: &StoredRun, position: usize) -> Result<Option<Value>> {
+    let page_of_one = Page { offset: position, limit: 1 };
+    let query =
+        Query { page: page_of_one, sort: None, is_descending: false, search: None, filters: Vec::new(), filled: None };
+    Ok(page(run, &query)?.pointer_mut("/rows/0/row").map(Value::take))
+}
+
 pub fn series(run: &StoredRun, field: &str, weight: Option<&str>) -> Result<Series> {
     let (selection, mut terms) = (selection([field].into_iter().chain(weight)), Vec::new());
     if let Some((_, mut reader)) = run.table()? {

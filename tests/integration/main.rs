@@ -17,6 +17,7 @@ mod runs;
 mod scripts;
 mod server;
 mod stopping;
+mod synthesis;
 mod training;
 mod workbench;
 mod workspace;

@@ -1,4 +1,4 @@
----What `claims antagonist` and `claims calibrate` both set up: flags, thresholds and the rules' tools.
+---What the commands that use the antagonist set up: flags, thresholds and the rules' tools.
 
 local antagonist = require("claims.antagonist")
 local fs = require("warrant.fs")
@@ -23,13 +23,21 @@ local CLASSIC = {
 ---@field claims_sha256? string Of the claims that they were fitted on.
 ---@field rules table<string, number>
 
----Adds the flags that both commands have.
+---Adds the flags that the calibrated rules need.
 ---@param flags table<string, warrant.Flag>
 ---@return table<string, warrant.Flag>
-function settings.with_flags(flags)
+function settings.with_calibrated_flags(flags)
   flags.thresholds = { help = "a Lua file that `claims calibrate` wrote [default: the module claims.thresholds]" }
   flags.nli = { help = "hub name or folder [default: the one that the thresholds were fitted for]" }
   flags.embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "finds the sentences nearest a claim" }
+  return flags
+end
+
+---Adds those of both sets.
+---@param flags table<string, warrant.Flag>
+---@return table<string, warrant.Flag>
+function settings.with_flags(flags)
+  settings.with_calibrated_flags(flags)
   for _, flag in ipairs(CLASSIC) do
     local help = ("classic: %s [default: %s]"):format(flag.help, flag.default)
     flags[flag.name .. "_threshold"] = { type = "number", min = 0, max = 1, help = help }
@@ -117,9 +125,9 @@ function settings.thresholds(flags)
     run.stop(path .. " must return { nli = MODEL, rules = { RULE = NUMBER } }")
   end
   check_rules(fitted.rules, path)
-  -- That rule's score is one less the entailment.
-  fitted.rules.weak_entailment = flags.entailment_threshold and 1 - flags.entailment_threshold
-    or fitted.rules.weak_entailment
+  -- That rule's score is one less the entailment. Not every command has the flag.
+  local least = rawget(flags, "entailment_threshold")
+  fitted.rules.weak_entailment = least and 1 - least or fitted.rules.weak_entailment
   return fitted
 end
 
@@ -128,9 +136,9 @@ end
 ---@param corpus? claims.Corpus
 ---@return claims.Tools
 function settings.tools(flags, thresholds, corpus)
-  local classic = { entailment = flags.entailment_threshold or 0.5 }
+  local classic = { entailment = rawget(flags, "entailment_threshold") or 0.5 }
   for _, flag in ipairs(CLASSIC) do
-    classic[flag.name] = flags[flag.name .. "_threshold"] or flag.default
+    classic[flag.name] = rawget(flags, flag.name .. "_threshold") or flag.default
   end
   return {
     nli = models.nli(flags.nli or thresholds.nli),
@@ -139,6 +147,14 @@ function settings.tools(flags, thresholds, corpus)
     find = corpus and retrieval.finder(corpus),
     classic = classic,
   }
+end
+
+---@param tools claims.Tools
+---@param thresholds claims.Thresholds
+function settings.warn_of_another_model(tools, thresholds)
+  if tools.nli.name ~= thresholds.nli then
+    run.warn(("the thresholds were fitted for %s; `claims calibrate` fits others"):format(thresholds.nli))
+  end
 end
 
 return settings

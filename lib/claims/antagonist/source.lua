@@ -1,4 +1,4 @@
----Finds and reads the evaluation that `claims antagonist` attacks.
+---Finds and reads the evaluation that `claims antagonist` and `claims pairs` start from.
 
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
@@ -69,14 +69,9 @@ local TYPES = {
   { "chirality", "boolean", "polarity_conflict" },
 }
 
----@param row any
+---@param row table
 ---@param place string
-local function check(row, place)
-  if json.type(row) ~= "object" or not (row.validation or row.chirality or row.error) then
-    run.stop(place .. ": this is no row of an evaluation; `claims eval --completions FILE` makes those")
-  elseif row.claim_id == nil then
-    run.stop(place .. ": the row has no 'claim_id'")
-  end
+function source.check_fields(row, place)
   for _, rule in ipairs(TYPES) do
     local outer, wanted, inner = table.unpack(rule)
     local value = row[outer]
@@ -96,7 +91,12 @@ function source.rows(path)
   local items, counts = {}, {}
   for row, line in jsonl.rows(path) do
     local place = path .. ":" .. line
-    check(row, place)
+    if json.type(row) ~= "object" or not (row.validation or row.chirality or row.error) then
+      run.stop(place .. ": this is no row of an evaluation; `claims eval --completions FILE` makes those")
+    elseif row.claim_id == nil then
+      run.stop(place .. ": the row has no 'claim_id'")
+    end
+    source.check_fields(row, place)
     local key = inputs.key(row.claim_id, place)
     counts[key] = (counts[key] or 0) + 1
     table.insert(items, { id = counts[key] == 1 and row.claim_id or ("%s#%d"):format(key, counts[key]), row = row })

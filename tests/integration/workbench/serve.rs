@@ -149,3 +149,21 @@ fn rows_series_and_diffs_are_served_and_nothing_is_written() {
     assert_eq!(diff["metrics"], workspace.json(&["runs", "diff"])["metrics"]);
     assert_eq!(files(&workspace), untouched);
 }
+
+#[test]
+fn the_graphs_of_a_row_have_their_cycles_and_conflicts() {
+    let script = r#"local claims = "CLAIM[c1]: a\nCLAIM[c2]: b\nCLAIM[c3]: c\n"
+        local function sno(relations) return { completion = claims .. relations:gsub("[^;]+;", "RELATION: %0\n") } end
+        return { items = { 1 }, row = function()
+          local row = sno("c2 supports c1;c1 supports c2;c3 refutes c1;")
+          row.lineage = { { id = "no text" }, sno("c2 contrasts c3;c3 contrasts c2;") }
+          return row
+        end }"#;
+    let workspace = Workspace::with(&[("study.lua", script)]);
+    let route = format!("/api/sno?run_id={}&position=", run_study(&workspace, &[]));
+    let dashboard = Dashboard::start(&workspace, &[]);
+    let graphs = dashboard.json(&format!("{route}0"))["graphs"].take();
+    assert_eq!((&graphs[""]["cycles"], &graphs[""]["conflicts"]), (&json!([["c1", "c2"]]), &json!(["c1"])));
+    assert_eq!((&graphs["/lineage/1"]["cycles"], graphs.as_object().unwrap().len()), (&json!([]), 2));
+    assert_eq!(["1", "x", ""].map(|position| dashboard.status(&format!("{route}{position}"))), [404, 400, 400]);
+}

@@ -1,0 +1,83 @@
+---The mean over an SNO's claims of the best P(evidence entails the claim).
+---
+---A claim that cites a document has that document for its evidence. Any other has the claims that are related to it,
+---each worth no more than its own grounding, so an invented quote grounds nothing.
+
+local reading = require("claims.antagonist.reading")
+local support = require("claims.support")
+
+---A claim below this gets a remark.
+local WEAK = 0.5
+
+---The weakest sentence counts, since one invented sentence spoils a quote.
+---@param case table
+---@return table<string, number>
+local function by_documents(case)
+  local scores = {}
+  for _, piece in ipairs(support.grounding(case)) do
+    scores[piece.id] = piece.score and 1 or 0
+    for _, sentence in ipairs(piece.sentences) do
+      scores[piece.id] = math.min(scores[piece.id], sentence.score)
+    end
+  end
+  return scores
+end
+
+---Where the SNO says that a claim is refuted, it is grounded in P(contradiction), and supports nothing further.
+---@param cited table<string, number>
+---@param relations claims.Relation[]
+---@return table<string, number>
+local function by_relations(cited, relations)
+  local scores, standing, has_risen = {}, {}, true
+  while has_risen do
+    has_risen = false
+    for _, relation in ipairs(relations) do
+      local score = not cited[relation.to]
+        and (relation.score or 0) * (cited[relation.from] or standing[relation.from] or 0)
+      if score and relation.label == "supports" and score > (standing[relation.to] or 0) then
+        standing[relation.to], has_risen = score, true
+      end
+      scores[relation.to] = score and math.max(scores[relation.to] or 0, score) or nil
+    end
+  end
+  return scores
+end
+
+---c1 may follow only from all its evidence together.
+---@param case table
+---@param cited table<string, number>
+---@return number
+local function by_all_evidence(case, cited)
+  local scores, weakest = support.of_hypothesis(case), 1
+  for _, score in pairs(cited) do
+    weakest = math.min(weakest, score)
+  end
+  return scores and weakest * (support.all_refutes(case.sno) and scores.contradiction or scores.entailment) or 0
+end
+
+---@type claims.Critic
+return {
+  weight = 0.4,
+  judge = function(subject)
+    local sno, corpus = subject.sno, { by_id = reading.by_id(subject.documents or {}) }
+    local case = { sno = sno, corpus = corpus, nli = subject.nli, embedder = subject.embedder }
+    local cited = subject.documents and by_documents(case) or {}
+    -- With no documents, evidence is taken at its word and left out of the mean.
+    for _, piece in ipairs(not subject.documents and support.evidence(sno) or {}) do
+      cited[piece.id] = 1
+    end
+    local related = by_relations(cited, support.relations(case))
+    related.c1 = math.max(related.c1 or 0, by_all_evidence(case, cited))
+    local claims, remarks, sum, count = {}, {}, 0, 0
+    for _, claim in ipairs(sno.claims) do
+      if subject.documents or not cited[claim.id] then
+        local score = cited[claim.id] or related[claim.id] or 0
+        claims[claim.id], sum, count = score, sum + score, count + 1
+        local source = cited[claim.id] and "document " .. claim.document or "its evidence"
+        remarks[#remarks + 1] = score < WEAK and ("%s is not borne out by %s (%.2f)"):format(claim.id, source, score)
+          or nil
+      end
+    end
+    return { score = sum / count, claims = claims, remarks = remarks }
+  end,
+}

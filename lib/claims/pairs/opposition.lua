@@ -1,0 +1,79 @@
+---How far two SNOs are opposed, and over what evidence.
+
+local support = require("claims.support")
+local task = require("warrant.task")
+local text = require("warrant.text")
+
+local opposition = {}
+
+---@class claims.Shared
+---@field doc_id string
+---@field passages string[] Sentences that both quote from it.
+
+---@param member claims.Member
+---@param id string
+---@return string[] # The sentences that it quotes from that document.
+local function sentences_from(member, id)
+  local sentences = {}
+  for _, piece in ipairs(support.evidence(member.sno)) do
+    for _, sentence in ipairs(piece.document == id and text.sentences(piece.text) or {}) do
+      table.insert(sentences, sentence)
+    end
+  end
+  return sentences
+end
+
+---@param a claims.Member
+---@param b claims.Member
+---@return claims.Shared[] shared, number? entanglement The Jaccard index of their documents. Nil if neither cites one.
+function opposition.shared_evidence(a, b)
+  local is_cited, shared = {}, {}
+  for _, id in ipairs(b.cited) do
+    is_cited[id] = true
+  end
+  for _, id in ipairs(a.cited) do
+    if is_cited[id] then
+      local is_quoted, passages = {}, {}
+      for _, sentence in ipairs(sentences_from(b, id)) do
+        is_quoted[text.fold(sentence)] = true
+      end
+      for _, sentence in ipairs(sentences_from(a, id)) do
+        passages[#passages + 1], is_quoted[text.fold(sentence)] =
+          is_quoted[text.fold(sentence)] and sentence or nil, nil
+      end
+      table.insert(shared, { doc_id = id, passages = passages })
+    end
+  end
+  local either = #a.cited + #b.cited - #shared
+  return shared, either > 0 and #shared / either or nil
+end
+
+---NLI between the hypotheses, both ways. An SNO whose evidence all refutes its hypothesis denies it: it opposes one that
+---asserts what entails it, and no other that denies.
+---@param a claims.Member
+---@param b claims.Member
+---@param nli warrant.Nli
+---@return number opposed, warrant.Scores[] both_ways
+function opposition.of(a, b, nli)
+  local ways = task.map({ { a, b }, { b, a } }, function(way)
+    return nli:score(way[1].text, way[2].text)
+  end)
+  local a_denies, b_denies = support.all_refutes(a.sno), support.all_refutes(b.sno)
+  if a_denies and b_denies then
+    return 0, ways
+  elseif a_denies or b_denies then
+    return ways[b_denies and 1 or 2].entailment, ways
+  end
+  return (ways[1].contradiction + ways[2].contradiction) / 2, ways
+end
+
+---What pairs are ranked by. NLI often calls unrelated claims contradictory, hence the cosine.
+---@param opposed number
+---@param cosine number Of the hypotheses.
+---@param entanglement? number
+---@return number
+function opposition.score(opposed, cosine, entanglement)
+  return opposed * math.max(0, cosine) * (0.5 + 0.5 * (entanglement or 0))
+end
+
+return opposition

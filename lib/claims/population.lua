@@ -1,0 +1,166 @@
+---A population of SNOs: reading one, and finding its trusted hypothesis that is nearest to another.
+
+local inputs = require("claims.inputs")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local run = require("warrant.run")
+local search = require("warrant.search")
+local source = require("claims.antagonist.source")
+local task = require("warrant.task")
+local tasks = require("claims.tasks")
+local validate = require("warrant.validate")
+
+local population = {}
+
+---@class claims.Member
+---@field id string|integer
+---@field row table
+---@field sno warrant.Sno
+---@field text string Its hypothesis.
+---@field cited string[]
+
+---@class claims.Neighbour
+---@field id string|integer
+---@field text string
+---@field distance number One less the cosine.
+
+---@param row table
+---@param field string
+---@return table
+local function object_in(row, field)
+  return json.type(row[field]) == "object" and row[field] or {}
+end
+
+---A row that was never evaluated is put through the gate here, against its `doc_ids` or else the corpus.
+---@param row table
+---@param cited string[]
+---@param corpus? claims.Corpus
+---@return boolean
+local function passes_the_gate(row, cited, corpus)
+  local stored, is_given = object_in(row, "validation").citation_valid, corpus and corpus.by_id
+  if type(stored) == "boolean" then
+    return stored
+  elseif json.type(row.doc_ids) == "array" then
+    is_given = {}
+    for _, id in ipairs(row.doc_ids) do
+      is_given[tostring(id)] = true
+    end
+  end
+  for _, id in ipairs(is_given and cited or {}) do
+    if not is_given[id] then
+      return false
+    end
+  end
+  return #cited > 0
+end
+
+---Each row gets an `id` of its own, which it keeps in a grown population. The second `7` is `7#2`.
+---@param path string
+---@return table[]
+local function rows_of(path)
+  local rows, counts = {}, {}
+  for row, line in jsonl.rows(path) do
+    local place = path .. ":" .. line
+    if json.type(row) ~= "object" or row.completion == nil and not (row.validation or row.error) then
+      run.stop(place .. ": the row has no SNO in 'completion'")
+    end
+    source.check_fields(row, place)
+    row.id = row.id ~= json.null and row.id or row.claim_id ~= json.null and row.claim_id or line
+    local key = inputs.key(row.id, place)
+    while counts[key] do
+      counts[key] = counts[key] + 1
+      row.id = ("%s#%d"):format(key, counts[key])
+      key = row.id
+    end
+    counts[key], row.claim_id = 1, row.claim_id or row.id
+    table.insert(rows, row)
+  end
+  return rows
+end
+
+---An SNO that fails the citation gate is left out, since its evidence is unknown.
+---@param path string Rows of an evaluation, or of `{id, completion}`.
+---@param corpus? claims.Corpus
+---@return claims.Member[] members, table<string, integer> left_out By reason.
+function population.read(path, corpus)
+  local members, left_out = {}, { no_hypothesis = 0, failed_citation_gate = 0 }
+  for _, row in ipairs(rows_of(path)) do
+    local sno = validate.sno(type(row.completion) == "string" and row.completion or "")
+    local cited = validate.citations(sno, {}).cited_ids
+    local why_not = not sno.hypothesis and "no_hypothesis"
+      or not passes_the_gate(row, cited, corpus) and "failed_citation_gate"
+    if why_not then
+      left_out[why_not] = left_out[why_not] + 1
+    else
+      table.insert(members, { id = row.id, row = row, sno = sno, text = sno.hypothesis, cited = cited })
+    end
+  end
+  if left_out.no_hypothesis + left_out.failed_citation_gate > 0 then
+    local form = "rows of %s that are left out: %d with no hypothesis, and %d that fail the citation gate"
+    run.warn(form:format(path, left_out.no_hypothesis, left_out.failed_citation_gate))
+  end
+  return members, left_out
+end
+
+---@param member claims.Member
+---@return claims.Trust? # As its row has it. Thinker's rows have none.
+function population.trust_of(member)
+  local stored = object_in(member.row, "trust")
+  return json.type(stored.critics) == "object" and json.type(stored.vetoes) == "array" and stored or nil
+end
+
+---@param member claims.Member
+---@param corpus? claims.Corpus
+---@return claims.Document[]? # Those that it cites. Nil unless the corpus has them all.
+function population.documents_of(member, corpus)
+  local documents = {}
+  for position, id in ipairs(member.cited) do
+    documents[position] = corpus and corpus.by_id[id]
+    if not documents[position] then
+      return nil
+    end
+  end
+  return documents
+end
+
+---@alias claims.NearestTrusted fun(hypothesis: string, own_id?: string|integer): claims.Neighbour?
+
+---@param trusted { id: string|integer, text: string }[]
+---@param embedder warrant.Embedder
+---@return claims.NearestTrusted
+function population.nearest_among(trusted, embedder)
+  local index = search.vectors(task.map(trusted, function(entry)
+    return embedder:embed(entry.text)
+  end))
+  return function(hypothesis, own_id)
+    for _, hit in ipairs(#trusted > 0 and index:search(embedder:embed(hypothesis), 2) or {}) do
+      local entry = trusted[hit.index]
+      if own_id == nil or tostring(entry.id) ~= tostring(own_id) then
+        return { id = entry.id, text = entry.text, distance = 1 - hit.score }
+      end
+    end
+  end
+end
+
+---@param members claims.Member[]
+---@return claims.Member[] # Those that pass, and those that were never judged.
+function population.trusted(members)
+  local trusted = {}
+  for _, member in ipairs(members) do
+    local judged = population.trust_of(member)
+    trusted[#trusted + 1] = (not judged or judged.passes) and member or nil
+  end
+  return trusted
+end
+
+---@param claims claims.Claim[]
+---@return claims.Claim[] # Those that people found supported, and never refuted.
+function population.supported(claims)
+  local supported = {}
+  for _, claim in ipairs(claims) do
+    supported[#supported + 1] = tasks.all.extract.uses(claim) and claim or nil
+  end
+  return supported
+end
+
+return population

@@ -1,0 +1,134 @@
+---Judges one attempt at a synthesis by the gates, the critics and the antagonist. It is accepted if none objects.
+
+local antagonist = require("claims.antagonist")
+local gates = require("claims.synthesis.gates")
+local json = require("warrant.json")
+local topology = require("warrant.topology")
+local trust = require("claims.trust")
+local validate = require("warrant.validate")
+
+local judge = {}
+
+---Trust is a mean, so good quotes could carry a hypothesis that nothing bears out.
+judge.least_grounding_of_hypothesis = 0.5
+
+---Two SNOs to reconcile.
+---@class claims.Reconciliation
+---@field id string
+---@field parents claims.Member[]
+---@field shared claims.Shared[]
+---@field documents claims.Document[] Those that either parent cites.
+---@field ids string[] Theirs.
+---@field by_id table<string, claims.Document>
+---@field pair table Its row of `claims pairs`.
+
+---@class claims.Attempt
+---@field completion string
+---@field hypothesis? string
+---@field validation table
+---@field trust? claims.Trust
+---@field issues claims.Issue[] The antagonist's.
+---@field findings { source: string, message: string }[] Each objection. With none it is accepted.
+
+---@class claims.Bench
+---@field tools claims.Tools
+---@field rules { name: string, check: claims.Rule }[]
+---@field thresholds table<string, number>
+---@field nearest claims.NearestTrusted
+
+---@param judged claims.Trust
+---@param object fun(source: string, message: string)
+local function hear_critics(judged, object)
+  for _, name in ipairs(judged.passes and {} or trust.critics) do
+    for _, remark in ipairs(type(judged.critics[name].score) == "number" and judged.critics[name].remarks or {}) do
+      object(name, remark)
+    end
+  end
+  local grounding = judged.critics.grounding --[[@as table?]]
+  local of_hypothesis = grounding and grounding.claims and grounding.claims.c1
+  if not judged.passes then
+    object("trust", "its trust is " .. judged.explanation)
+  elseif of_hypothesis and of_hypothesis < judge.least_grounding_of_hypothesis then
+    object(
+      "grounding",
+      ("c1 is not borne out by its evidence (%.2f); claim only what the quotes show"):format(of_hypothesis)
+    )
+  end
+end
+
+---@param completion string
+---@param is_cut_off boolean
+---@param task claims.Reconciliation
+---@param bench claims.Bench
+---@return claims.Attempt
+function judge.attempt(completion, is_cut_off, task, bench)
+  local sno, tools = validate.sno(completion), bench.tools
+  local cited = validate.citations(sno, task.ids)
+  local attempt = {
+    completion = completion,
+    hypothesis = sno.hypothesis,
+    truncated = is_cut_off,
+    validation = {
+      schema_valid = sno.valid,
+      schema_errors = sno.errors,
+      citation_valid = cited.valid,
+      cited_ids = cited.cited_ids,
+      fabricated_ids = cited.fabricated_ids,
+    },
+    issues = json.array({}),
+    findings = json.array({}),
+  }
+  ---@param source string
+  ---@param message string
+  local function object(source, message)
+    table.insert(attempt.findings, { source = source, message = message })
+  end
+  if is_cut_off then
+    object("schema", "the answer is too long, and was cut off; quote less")
+  end
+  for _, problem in ipairs(sno.errors) do
+    object("schema", (problem.line and ("line %d: "):format(problem.line) or "") .. problem.message)
+  end
+  if not sno.hypothesis then
+    object("schema", "start with CLAIM[c1]: and the new hypothesis")
+    return attempt
+  end
+
+  local subject = {
+    sno = sno,
+    documents = task.documents,
+    nli = tools.nli,
+    embedder = tools.embedder,
+    nearest_trusted = bench.nearest,
+  }
+  attempt.trust = assert(trust.of(subject), "no critic has a weight")
+  for _, gate in ipairs(gates) do
+    local objection = gate.check({ sno = sno, trust = attempt.trust, task = task, tools = tools })
+    if objection then
+      object(gate.name, objection)
+    end
+  end
+  hear_critics(attempt.trust, object)
+  -- The antagonist costs the most, and has nothing to add to an attempt that must be written again.
+  if #attempt.findings == 0 then
+    local shape = topology.analyze({ nodes = sno.claims, edges = sno.relations })
+    local row = {
+      claim_id = task.id,
+      completion = completion,
+      doc_ids = task.ids,
+      validation = attempt.validation,
+      cycles = shape.cycles,
+      chirality = { polarity_conflict = shape.polarity_conflict },
+    }
+    attempt.issues = json.array(antagonist.issues(antagonist.findings(row, bench.rules, tools), bench.thresholds))
+    for _, issue in ipairs(attempt.issues) do
+      local details = type(issue.details) == "table" and issue.details.message or issue.details
+      if antagonist.needs_action(issue.severity) then
+        object("antagonist", type(details) == "string" and details or issue.issue_type)
+      end
+    end
+  end
+  return attempt
+end
+
+return judge

@@ -1,0 +1,159 @@
+---Which pairs `claims synthesize` takes up, and the population that they come from.
+
+local fs = require("warrant.fs")
+local inputs = require("claims.inputs")
+local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
+local opposition = require("claims.pairs.opposition")
+local population = require("claims.population")
+local reading = require("claims.antagonist.reading")
+local run = require("warrant.run")
+
+local work = {}
+
+local STAGE = "claims-pairs"
+
+---@param path? string
+---@return warrant.StoredRun? # The run that wrote these pairs, or with no path the latest.
+local function run_of(path)
+  if not path then
+    return run.latest(STAGE) or run.stop("there are no pairs here: run `warrant claims pairs` first, or give --pairs")
+  end
+  for _, stored in ipairs(run.list(STAGE)) do
+    if stored.manifest.status == "complete" and fs.is_same(stored.manifest.payload.output, path) then
+      return run.find(stored.id)
+    end
+  end
+end
+
+---@param stored warrant.StoredRun
+---@param key "input"|"corpus"
+---@return string? # The file that the run read, if it is still as it was.
+local function unchanged(stored, key)
+  local path = stored.manifest.payload[key]
+  local is_read, digest = pcall(fs.digest, path)
+  for _, input in ipairs(is_read and stored.manifest.provenance.inputs or {}) do
+    if input.sha256 == digest then
+      return path
+    end
+  end
+end
+
+---@param flags table
+---@return { pairs: string, input: string, corpus: string }
+function work.files(flags)
+  local stored = not (flags.pairs and flags.input and flags.corpus) and run_of(flags.pairs) or nil
+  local files = { pairs = flags.pairs or stored and stored.manifest.payload.output }
+  for _, key in ipairs({ "input", "corpus" }) do
+    files[key] = flags[key]
+      or stored and unchanged(stored, key)
+      or run.stop(("give --%s: the one behind these pairs is unknown, or has changed"):format(key))
+  end
+  return files
+end
+
+---@param pair table
+---@param parents claims.Member[]
+---@param shared claims.Shared[]
+---@param corpus claims.Corpus
+---@param place string
+---@return claims.Reconciliation
+local function reconciliation(pair, parents, shared, corpus, place)
+  local documents, ids, is_listed = {}, {}, {}
+  for _, parent in ipairs(parents) do
+    for _, id in ipairs(parent.cited) do
+      local document = corpus.by_id[id]
+        or run.stop(("%s: %s cites document %s, which is not in %s"):format(place, parent.id, id, corpus.path))
+      if not is_listed[id] then
+        documents[#documents + 1], ids[#ids + 1], is_listed[id] = document, id, true
+      end
+    end
+  end
+  return {
+    id = ("(%s+%s)"):format(parents[1].id, parents[2].id),
+    parents = parents,
+    shared = shared,
+    documents = documents,
+    ids = ids,
+    by_id = reading.by_id(documents),
+    pair = pair,
+  }
+end
+
+---The pairs that are opposed and entangled enough, in the file's order. Those whose synthesis is in the population
+---already, and those of an SNO with its own parent, are passed over.
+---@param path string
+---@param members claims.Member[]
+---@param corpus claims.Corpus
+---@param flags table
+---@return claims.Reconciliation[]
+function work.chosen(path, members, corpus, flags)
+  local by_id, is_settled, chosen = {}, {}, {}
+  ---@param a string|integer
+  ---@param b string|integer
+  ---@return boolean was_settled
+  local function settle(a, b)
+    local key = json.encode({ tostring(a), tostring(b) })
+    local was = is_settled[key] == true
+    is_settled[key], is_settled[json.encode({ tostring(b), tostring(a) })] = true, true
+    return was
+  end
+  for _, member in ipairs(members) do
+    local parents = json.type(member.row.parents) == "array" and member.row.parents or {}
+    by_id[tostring(member.id)] = member
+    if #parents == 2 then
+      settle(parents[1], parents[2])
+      settle(member.id, parents[1])
+      settle(member.id, parents[2])
+    end
+  end
+  for pair, line in jsonl.rows(path) do
+    local place, parents = path .. ":" .. line, {}
+    if json.type(pair) ~= "object" or pair.a == nil or pair.b == nil or type(pair.score or 1) ~= "number" then
+      run.stop(place .. ": a pair has the ids 'a' and 'b', and any 'score' is a number")
+    end
+    for position, id in ipairs({ pair.a, pair.b }) do
+      parents[position] = by_id[inputs.key(id, place)]
+        or run.stop(("%s: the population has no usable SNO %s"):format(place, id))
+    end
+    local shared, entanglement = opposition.shared_evidence(parents[1], parents[2])
+    local is_worth = #shared > 0 and entanglement >= flags.least_entanglement and (pair.score or 1) >= flags.least_score
+    if is_worth and parents[1] ~= parents[2] and not settle(parents[1].id, parents[2].id) then
+      table.insert(chosen, reconciliation(pair, parents, shared, corpus, place))
+    end
+  end
+  return chosen
+end
+
+---Both parents and all of theirs, each once, with their scores.
+---@param task claims.Reconciliation
+---@param judge fun(parent: claims.Member): claims.Trust? For a parent that has none.
+---@return table[] lineage, integer generation
+function work.lineage(task, judge)
+  local lineage, is_listed, generation = {}, {}, 0
+  ---@param entry table
+  local function add(entry)
+    lineage[#lineage + 1], is_listed[tostring(entry.id)] = not is_listed[tostring(entry.id)] and entry or nil, true
+  end
+  for _, parent in ipairs(task.parents) do
+    local row = parent.row
+    local own = math.type(row.generation) and row.generation or 0
+    generation = math.max(generation, own + 1)
+    add({
+      id = parent.id,
+      generation = own,
+      parents = row.parents,
+      hypothesis = parent.text,
+      completion = row.completion,
+      trust = population.trust_of(parent) or judge(parent),
+    })
+  end
+  for _, parent in ipairs(task.parents) do
+    for _, entry in ipairs(json.type(parent.row.lineage) == "array" and parent.row.lineage or {}) do
+      add(entry)
+    end
+  end
+  return lineage, generation
+end
+
+return work

@@ -1,0 +1,144 @@
+---Puts an SNO to the critics of `lib/claims/critics/`, and weighs what they say into one score.
+
+local figures = require("warrant.figures")
+local fs = require("warrant.fs")
+local json = require("warrant.json")
+local run = require("warrant.run")
+local validate = require("warrant.validate")
+
+local trust = {}
+
+trust.threshold = 0.6
+
+---An SNO, with what the critics hold it against.
+---@class claims.Subject
+---@field sno warrant.Sno It has a hypothesis.
+---@field documents? claims.Document[] Those that it may cite. Nil if they are not at hand.
+---@field nli warrant.Nli
+---@field embedder warrant.Embedder
+---@field nearest_trusted? fun(hypothesis: string): claims.Neighbour?
+
+---@class claims.Critique
+---@field score? number From 0 to 1. Nil if it cannot be measured.
+---@field vetoes? boolean The SNO fails, whatever its score.
+---@field remarks string[] What lowered the score, in words that its writer can act on.
+---@field weight? number Its share of the trust score.
+
+---@class claims.Critic
+---@field weight number
+---@field judge fun(subject: claims.Subject): claims.Critique
+
+---@class claims.Trust
+---@field score number The mean, or 0 after a veto.
+---@field mean number
+---@field passes boolean
+---@field vetoes string[]
+---@field critics table<string, claims.Critique>
+---@field explanation string
+
+trust.critics = fs.modules("claims.critics")
+
+---@param name string
+---@return claims.Critic
+local function critic(name)
+  local found = require("claims.critics." .. name)
+  if
+    type(found) ~= "table"
+    or type(found.judge) ~= "function"
+    or type(found.weight) ~= "number"
+    or found.weight < 0
+  then
+    run.stop(("lib/claims/critics/%s.lua must return { weight = NUMBER, judge = function(subject) }"):format(name))
+  end
+  return found
+end
+
+---@param name string
+---@param subject claims.Subject
+---@return claims.Critique
+function trust.critique(name, subject)
+  local critique = critic(name).judge(subject)
+  local score = type(critique) == "table" and (critique.score or 0)
+  if type(score) ~= "number" or not (score >= 0 and score <= 1) then
+    run.stop(("the critic %s must give { score = 0 to 1 or nil, remarks, vetoes? }"):format(name))
+  end
+  critique.remarks = json.array(critique.remarks or {})
+  return critique
+end
+
+---The weighted mean of the critics that have a score.
+---@param critiques table<string, claims.Critique>
+---@param is_miscited? boolean It failed the citation gate.
+---@return claims.Trust? # Nil if no critic has one.
+function trust.weigh(critiques, is_miscited)
+  local measured, total, score, terms, weighed = {}, 0, 0, {}, {}
+  local vetoes = json.array({ is_miscited and "citation" or nil })
+  for _, name in ipairs(trust.critics) do
+    local critique = critiques[name] or { remarks = json.array({}) }
+    weighed[name] = { score = json.null, weight = 0 }
+    for key, value in pairs(critique) do
+      weighed[name][key] = key ~= "weight" and value or weighed[name][key]
+    end
+    vetoes[#vetoes + 1] = critique.vetoes == true and name or nil
+    if type(critique.score) == "number" then
+      measured[#measured + 1], total = name, total + critic(name).weight
+    end
+  end
+  if total == 0 then
+    return nil
+  end
+  for position, name in ipairs(measured) do
+    local critique = weighed[name]
+    critique.weight = critic(name).weight / total
+    score = score + critique.weight * critique.score
+    terms[position] = ("%.2f × %s %s"):format(critique.weight, name, figures.number(critique.score))
+  end
+  local passes = score >= trust.threshold and #vetoes == 0
+  local outcome = #vetoes > 0 and ("vetoed by %s, so 0"):format(table.concat(vetoes, " and "))
+    or passes and "passes"
+    or ("below %s"):format(trust.threshold)
+  local explanation = ("%s = %s; %s"):format(figures.number(score), table.concat(terms, " + "), outcome)
+  return {
+    score = #vetoes > 0 and 0 or score,
+    mean = score,
+    passes = passes,
+    vetoes = vetoes,
+    critics = weighed,
+    explanation = explanation,
+  }
+end
+
+---@param judged claims.Trust
+---@return boolean
+local function is_miscited(judged)
+  return judged.vetoes[1] == "citation"
+end
+
+---The same trust with one critic's word replaced, or left out.
+---@param judged claims.Trust
+---@param name string
+---@param critique? claims.Critique
+---@return claims.Trust?
+function trust.with(judged, name, critique)
+  local critiques = {}
+  for other, own in pairs(judged.critics) do
+    critiques[other] = own
+  end
+  critiques[name] = critique
+  return trust.weigh(critiques, is_miscited(judged))
+end
+
+---@param subject claims.Subject
+---@return claims.Trust?
+function trust.of(subject)
+  local critiques, ids = {}, {}
+  for _, name in ipairs(trust.critics) do
+    critiques[name] = trust.critique(name, subject)
+  end
+  for position, document in ipairs(subject.documents or {}) do
+    ids[position] = document.id
+  end
+  return trust.weigh(critiques, subject.documents and not validate.citations(subject.sno, ids).valid)
+end
+
+return trust
