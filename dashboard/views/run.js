@@ -11,7 +11,6 @@ import { distributions } from "./distributions.js";
 import { flags } from "./flags.js";
 import { fetchFiltered, rows } from "./rows.js";
 import { hasSeries, series } from "./series.js";
-import { sno } from "./sno.js";
 import { summary } from "./summary.js";
 import { training } from "./training.js";
 
@@ -28,6 +27,12 @@ import { training } from "./training.js";
  * @property {URLSearchParams} query
  */
 /** @typedef {(opened: Opened) => Promise<unknown> | unknown} Tab */
+
+/**
+ * Its drawing code would slow every other page.
+ * @type {Tab}
+ */
+const sno = async (opened) => (await import("./sno.js")).sno(opened);
 
 /** @type {(run: Run) => boolean} */
 export const isWhole = (run) => run.status === "complete" && run.limit == null && run.shard == null;
