@@ -1,5 +1,6 @@
 ---A population of SNOs: reading one, and finding its trusted hypothesis that is nearest to another.
 
+local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
@@ -102,11 +103,31 @@ function population.read(path, corpus)
   return members, left_out
 end
 
+---@param path string
+---@return warrant.StoredRun? # The synthesis that grew this population.
+function population.grown_by(path)
+  for _, stored in ipairs(fs.exists(path) and not fs.is_dir(path) and run.list("claims-synthesize") or {}) do
+    local own = stored.manifest.payload.population
+    if
+      type(own) == "string"
+      and fs.exists(own)
+      and fs.size(own) == fs.size(path)
+      and fs.digest(own) == fs.digest(path)
+    then
+      return run.find(stored.id)
+    end
+  end
+end
+
 ---@param member claims.Member
 ---@return claims.Trust? # As its row has it. Thinker's rows have none.
 function population.trust_of(member)
   local stored = object_in(member.row, "trust")
-  return json.type(stored.critics) == "object" and json.type(stored.vetoes) == "array" and stored or nil
+  return json.type(stored.critics) == "object"
+      and next(stored.critics)
+      and json.type(stored.vetoes) == "array"
+      and stored
+    or nil
 end
 
 ---@param member claims.Member

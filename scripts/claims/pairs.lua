@@ -72,7 +72,7 @@ return {
   flags = {
     input = { help = "an evaluation, or rows of {id, completion} [default: the latest evaluation]" },
     output = { help = "a file for the pairs, most opposed first [default: pairs.jsonl in the run's folder]" },
-    corpus = { help = "the documents [default: those of the evaluation, if this workspace has its run]" },
+    corpus = { help = "the documents [default: those of the run that made the input, if it is here]" },
     candidates = { default = 3, type = "integer", min = 1, help = "pairs to score for each SNO" },
     shared_only = { default = false, help = "score no pair that shares no document" },
     top = { default = 10, type = "integer", min = 0, help = "pairs to print" },
@@ -83,7 +83,7 @@ return {
 
   items = function(flags)
     local input, evaluation = source.locate(flags.input)
-    local corpus_path = flags.corpus or source.corpus_of(evaluation)
+    local corpus_path = flags.corpus or source.corpus_of(evaluation or population.grown_by(input))
     outputs.guard("--output", flags.output, { input, corpus_path, flags.labels })
     local corpus = corpus_path and inputs.corpus(corpus_path)
     local usable, left_out = population.read(input, corpus)
@@ -164,6 +164,7 @@ return {
   lead = { "auc", "cscore_auc", "opposed_rate" },
   metrics = {
     auc = metrics.auc("score", "opposed_by_people"),
+    opposition_auc = metrics.auc("opposition", "opposed_by_people"),
     cscore_auc = metrics.auc("cscore", "opposed_by_people"),
     opposed_rate = metrics.mean(function(row)
       return row.opposition >= 0.5 and #row.shared_evidence > 0

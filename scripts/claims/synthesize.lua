@@ -48,18 +48,18 @@ local function trust_of_parent(parent)
   })
 end
 
----The SNOs that were there, and each accepted one whose hypothesis is new among them.
+---The SNOs that were there, and the accepted ones. Of those with one hypothesis, the first joins.
 ---@param rows table[]
 ---@return table[] grown, table[] archived
 local function sorted_out(rows)
-  local grown, archived, is_known = {}, {}, {}
+  local grown, archived, first_with = {}, {}, {}
   for position, member in ipairs(members) do
-    grown[position], is_known[text.fold(member.text)] = member.row, true
+    grown[position] = member.row
   end
   for _, row in ipairs(rows) do
-    local joins = row.accepted and not is_known[text.fold(row.hypothesis)]
-    if joins then
-      grown[#grown + 1], is_known[text.fold(row.hypothesis)] = row, true
+    row.duplicate_of = row.accepted and first_with[text.fold(row.hypothesis)] or nil
+    if row.accepted and not row.duplicate_of then
+      grown[#grown + 1], first_with[text.fold(row.hypothesis)] = row, row.id
     elseif not row.error then
       table.insert(archived, row)
     end
@@ -98,7 +98,12 @@ return {
     settings.warn_of_another_model(tools, thresholds)
     -- Fetches the model now, so that a wrong name is reported before any generation is paid for.
     tools.nli:max_tokens()
+    local is_known = {}
+    for _, member in ipairs(members) do
+      is_known[text.fold(member.text)] = true
+    end
     bench = {
+      is_known = is_known,
       tools = tools,
       rules = antagonist.rules("calibrated"),
       thresholds = thresholds.rules,

@@ -176,10 +176,20 @@ fn synthesize<'a>(provider: &'a str, options: &[&'a str]) -> Vec<&'a str> {
 }
 
 /// Each breaks one gate, named first.
-fn spoilt_answers() -> [(&'static str, String); 6] {
+fn spoilt_answers() -> [(&'static str, String); 13] {
     let sound = sno(RECONCILED, 101, SOONER);
     [
         ("citation", format!("{sound}\nCLAIM[c3] (Document 102): {CLEANER}\nRELATION: c3 supports c1")),
+        ("citation", format!("{sound}\nCLAIM[c3]: It cured jet lag too (Document 999).\nRELATION: c3 supports c1")),
+        ("citation", format!("{sound}\nSources: Documents 101 and 999.")),
+        ("shared_evidence", sound.replace("RELATION: c2 supports c1", "CLAIM[c3]: Light.\nRELATION: c2 contrasts c3")),
+        ("shared_evidence", sno(RECONCILED, 101, "Nurses in the bright light group fell asleep")),
+        ("changes_subject", sno("A few people had headaches.", 101, SOONER)),
+        (
+            "repeats_parent",
+            sno("The evidence shows that morning bright light improves the sleep of shift workers.", 101, SOONER),
+        ),
+        ("repeats_parent", sno("Some morning bright light does not improve the sleep of shift workers.", 101, SOONER)),
         ("shared_evidence", sno("A few people had headaches.", 101, "Four participants reported mild headaches.")),
         ("shared_evidence", sno("Light cures jet lag.", 101, "Light cured jet lag in all pilots.")),
         ("repeats_parent", sno("MORNING bright light improves the sleep of shift workers", 101, SOONER)),
@@ -199,9 +209,9 @@ fn no_gate_gives_way_however_kind_the_critics() {
         workspace.write(&format!("lib/claims/critics/{critic}.lua"), kind);
     }
     let server = StandIn::start(|asked| say(&spoilt_answers()[asked.number].1));
-    let summary = workspace.json(&synthesize(&server.openai(), &[]));
+    let summary = workspace.json(&synthesize(&server.openai(), &["--refinements", "12"]));
     let row = &workspace.rows(&summary)[0];
-    assert_eq!((&row["accepted"], &summary["joined"], server.count()), (&json!(false), &json!(0), 6));
+    assert_eq!((&row["accepted"], &summary["joined"], server.count()), (&json!(false), &json!(0), 13));
     for (round, (gate, _)) in row["rounds"].as_array().unwrap().iter().zip(spoilt_answers()) {
         assert_eq!(round["findings"][0]["source"], gate, "{round}");
     }
@@ -213,7 +223,7 @@ fn findings_drive_the_refinement_and_rounds_resume() {
     let (workspace, is_down) = (with_the_light_pair(), Arc::new(AtomicBool::new(true)));
     let down = is_down.clone();
     let server = StandIn::start(move |asked: &Asked| match asked.last_text() {
-        text if text.contains("document 102 was not given") => say(&spoilt_answers()[3].1),
+        text if text.contains("document 102 was not given") => say(&spoilt_answers()[10].1),
         text if !text.contains("c1 repeats claim A") => say(&spoilt_answers()[0].1),
         _ if down.load(SeqCst) => refuse(400, "", "invalid_request_error", "not now"),
         _ => say(&sno(RECONCILED, 101, SOONER)),
@@ -243,8 +253,7 @@ fn findings_drive_the_refinement_and_rounds_resume() {
     );
 
     // The grown population goes round again, but for the pair that is settled.
-    let grown = ["--input", "grown.jsonl", "--corpus", SAMPLE[3]];
-    let again = workspace.rows(&pairs(&workspace, &grown));
+    let again = workspace.rows(&pairs(&workspace, &["--input", "grown.jsonl"]));
     assert!(again.iter().any(|pair| pair["b"] == child["id"]));
     let next = workspace.json(&["claims", "synthesize", "--nli", NLI, "--provider", &provider, "--refinements", "0"]);
     assert_eq!(column(&workspace.rows(&next), "id"), json!(["(wrens-change+wrens-same)"]));

@@ -40,7 +40,7 @@ function source.locate(input)
   return input, nil
 end
 
----The corpus that an evaluation used, if it is still as it was.
+---The corpus that a run used, if it is still as it was.
 ---@param evaluation? warrant.StoredRun
 ---@return string?
 function source.corpus_of(evaluation)
@@ -48,10 +48,11 @@ function source.corpus_of(evaluation)
   if not provenance then
     return nil
   end
-  local _, digest = pcall(fs.digest, provenance.flags.corpus)
+  local path = assert(evaluation).manifest.payload.corpus or provenance.flags.corpus
+  local _, digest = pcall(fs.digest, path)
   for _, input in ipairs(provenance.inputs) do
     if input.sha256 == digest then
-      return provenance.flags.corpus
+      return path
     end
   end
 end

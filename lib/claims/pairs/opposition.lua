@@ -13,7 +13,7 @@ local opposition = {}
 ---@param member claims.Member
 ---@param id string
 ---@return string[] # The sentences that it quotes from that document.
-local function sentences_from(member, id)
+function opposition.sentences_from(member, id)
   local sentences = {}
   for _, piece in ipairs(support.evidence(member.sno)) do
     for _, sentence in ipairs(piece.document == id and text.sentences(piece.text) or {}) do
@@ -34,10 +34,10 @@ function opposition.shared_evidence(a, b)
   for _, id in ipairs(a.cited) do
     if is_cited[id] then
       local is_quoted, passages = {}, {}
-      for _, sentence in ipairs(sentences_from(b, id)) do
+      for _, sentence in ipairs(opposition.sentences_from(b, id)) do
         is_quoted[text.fold(sentence)] = true
       end
-      for _, sentence in ipairs(sentences_from(a, id)) do
+      for _, sentence in ipairs(opposition.sentences_from(a, id)) do
         passages[#passages + 1], is_quoted[text.fold(sentence)] =
           is_quoted[text.fold(sentence)] and sentence or nil, nil
       end
@@ -48,8 +48,8 @@ function opposition.shared_evidence(a, b)
   return shared, either > 0 and #shared / either or nil
 end
 
----NLI between the hypotheses, both ways. An SNO whose evidence all refutes its hypothesis denies it: it opposes one that
----asserts what entails it, and no other that denies.
+---NLI between the hypotheses, both ways. An SNO whose evidence all refutes its hypothesis denies it: it opposes one
+---that asserts what entails it, and no other that denies.
 ---@param a claims.Member
 ---@param b claims.Member
 ---@param nli warrant.Nli

@@ -9,36 +9,74 @@ local validate = require("warrant.validate")
 local KEPT = 0.5
 ---c1 is a parent reworded if each entails the other with this probability.
 local SAME_MEANING = 0.7
+---Or if it entails the parent, and their cosine is this.
+local SAME_WORDING = 0.95
+---Many statements contradict one. Its negation also has this cosine to it.
+local SAME_STATEMENT = 0.8
+---The least cosine of c1 and the nearer parent.
+local SAME_SUBJECT = 0.4
 ---A word of fewer letters, such as "and" or "but", adds no content.
 local SHORTEST_WORD = 4
 ---In words. A shorter phrase may be in a document by chance.
 local SHORTEST_COPY = 4
 
+---Words that say that something is known, and not what.
+local FILLER = " according both claim claims clearly data does document evidence fact finding findings found indeed "
+  .. "indicate indicates overall really research result results show shown shows some study suggest suggests that "
+  .. "there this true "
+
 ---@class claims.Draft
+---@field completion string
 ---@field sno warrant.Sno It has a hypothesis.
----@field trust claims.Trust
 ---@field task claims.Reconciliation
 ---@field tools claims.Tools
+
+---Ids that follow "Document" anywhere, as in "Documents 7 and 9", and that no given document has.
+---@param draft claims.Draft
+---@return string[]
+local function unknown_in_passing(draft)
+  local known, unknown = {}, {}
+  for _, document in ipairs(draft.task.documents) do
+    table.insert(known, ("%s %s %s"):format(document.id, document.title, table.concat(document.sentences, " ")))
+  end
+  local own_words = " " .. text.fold(table.concat(known, " ")) .. " "
+  local lower = text.lower(draft.completion)
+  for word, rest in lower:gmatch("%f[%a](doc%a*)()") do
+    local names_one = ({ doc = true, docs = true, document = true, documents = true })[word]
+    for id in (names_one and lower:match("^[^\n)]*", rest) or ""):gmatch("[^%s,;:#]+") do
+      if not id:find("%d") and id ~= "and" and id ~= "id" then
+        break
+      end
+      unknown[#unknown + 1] = id:find("%d") and not own_words:find(" " .. text.fold(id) .. " ", 1, true) and id or nil
+    end
+  end
+  return unknown
+end
 
 ---@param draft claims.Draft
 ---@return string?
 local function citation(draft)
   local found, given = validate.citations(draft.sno, draft.task.ids), table.concat(draft.task.ids, ", ")
-  if found.fabricated_ids[1] then
-    return ("document %s was not given; cite only %s"):format(table.concat(found.fabricated_ids, ", "), given)
+  local unknown = found.fabricated_ids[1] and found.fabricated_ids or unknown_in_passing(draft)
+  if unknown[1] then
+    return ("document %s was not given; cite only %s"):format(table.concat(unknown, ", "), given)
   end
   return not found.valid and ("no CLAIM cites a document, as in (Document %s)"):format(draft.task.ids[1]) or nil
 end
 
----The claims that cite this document, say what it says, and are tied to c1. They are checked here, so that the gate
+---The claims that cite this document, say what it says, and lead to c1. They are checked here, so that the gate
 ---holds whichever critics there are.
 ---@param draft claims.Draft
 ---@param id string
 ---@return string[]
 local function grounded_in(draft, id)
-  local tools, is_related, texts = draft.tools, {}, {}
-  for _, relation in ipairs(draft.sno.relations) do
-    is_related[relation.from] = is_related[relation.from] or relation.from ~= relation.to
+  local tools, is_related, reached, texts = draft.tools, {}, { "c1" }, {}
+  for _, target in ipairs(reached) do
+    for _, relation in ipairs(draft.sno.relations) do
+      if relation.to == target and not is_related[relation.from] then
+        reached[#reached + 1], is_related[relation.from] = relation.from, true
+      end
+    end
   end
   local case = { sno = draft.sno, corpus = { by_id = draft.task.by_id }, nli = tools.nli, embedder = tools.embedder }
   local pieces = support.evidence(draft.sno)
@@ -56,8 +94,7 @@ end
 local function keeps_a_passage(texts, passages, nli)
   for _, own in ipairs(texts) do
     for _, passage in ipairs(passages) do
-      local whole, part = text.fold(passage), text.fold(own)
-      if part:find(whole, 1, true) or #part * 2 >= #whole and whole:find(part, 1, true) then
+      if text.fold(own):find(text.fold(passage), 1, true) then
         return true
       end
     end
@@ -70,7 +107,7 @@ local function keeps_a_passage(texts, passages, nli)
   return false
 end
 
----Each shared document must be quoted, and where both parents quote the same sentences of it, one of those.
+---Each shared document must be quoted, with one of the passages that are to be kept.
 ---@param draft claims.Draft
 ---@return string?
 local function shared_evidence(draft)
@@ -92,7 +129,11 @@ local function has_a_new_word(hypothesis, parents)
     is_old[word] = true
   end
   for word in text.fold(hypothesis):gmatch("%S+") do
-    if not is_old[word] and (#word >= SHORTEST_WORD or word:find("%d")) then
+    if
+      not is_old[word]
+      and not FILLER:find(" " .. word .. " ", 1, true)
+      and (#word >= SHORTEST_WORD or word:find("%d"))
+    then
       return true
     end
   end
@@ -100,19 +141,46 @@ local function has_a_new_word(hypothesis, parents)
 end
 
 ---@param draft claims.Draft
+---@param parent claims.Member
+---@return number
+local function cosine_to(draft, parent)
+  return draft.tools.embedder:embed(draft.sno.hypothesis):cosine(draft.tools.embedder:embed(parent.text))
+end
+
+---A parent that refutes its own c1 says the opposite of it.
+---@param draft claims.Draft
+---@param parent claims.Member
+---@return boolean
+local function says_the_same(draft, parent)
+  local hypothesis, nli = draft.sno.hypothesis, draft.tools.nli
+  local agreement = support.all_refutes(parent.sno) and "contradiction" or "entailment"
+  local least_cosine = agreement == "entailment" and 0 or SAME_STATEMENT
+  local cosine = cosine_to(draft, parent)
+  return text.fold(hypothesis) == text.fold(parent.text)
+    or cosine >= least_cosine
+      and nli:score(hypothesis, parent.text)[agreement] >= SAME_MEANING
+      and (cosine >= SAME_WORDING or nli:score(parent.text, hypothesis)[agreement] >= SAME_MEANING)
+end
+
+---@param draft claims.Draft
 ---@return string?
 local function repeats_a_parent(draft)
-  local hypothesis, nli, advice = draft.sno.hypothesis, draft.tools.nli, "; say something that neither claim says"
+  local advice = "; say something that neither claim says"
   for position, parent in ipairs(draft.task.parents) do
-    local is_same = text.fold(hypothesis) == text.fold(parent.text)
-      or nli:score(parent.text, hypothesis).entailment >= SAME_MEANING
-        and nli:score(hypothesis, parent.text).entailment >= SAME_MEANING
-    if is_same then
+    if says_the_same(draft, parent) then
       return ("c1 repeats claim %s%s"):format(position == 1 and "A" or "B", advice)
     end
   end
-  return not has_a_new_word(hypothesis, draft.task.parents) and "c1 has only the words of the two claims" .. advice
+  return not has_a_new_word(draft.sno.hypothesis, draft.task.parents)
+      and "c1 has only the words of the two claims" .. advice
     or nil
+end
+
+---@param draft claims.Draft
+---@return string?
+local function changes_the_subject(draft)
+  local nearer = math.max(cosine_to(draft, draft.task.parents[1]), cosine_to(draft, draft.task.parents[2]))
+  return nearer < SAME_SUBJECT and "c1 is not about what the two claims dispute" or nil
 end
 
 ---A copied sentence is perfectly grounded, and no hypothesis.
@@ -138,6 +206,7 @@ return {
   { name = "citation", check = citation },
   { name = "shared_evidence", check = shared_evidence },
   { name = "repeats_parent", check = repeats_a_parent },
+  { name = "changes_subject", check = changes_the_subject },
   { name = "copies_evidence", check = copies_evidence },
   { name = "denies_itself", check = denies_itself },
 }

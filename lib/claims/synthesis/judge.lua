@@ -3,14 +3,12 @@
 local antagonist = require("claims.antagonist")
 local gates = require("claims.synthesis.gates")
 local json = require("warrant.json")
+local text = require("warrant.text")
 local topology = require("warrant.topology")
 local trust = require("claims.trust")
 local validate = require("warrant.validate")
 
 local judge = {}
-
----Trust is a mean, so good quotes could carry a hypothesis that nothing bears out.
-judge.least_grounding_of_hypothesis = 0.5
 
 ---Two SNOs to reconcile.
 ---@class claims.Reconciliation
@@ -35,24 +33,23 @@ judge.least_grounding_of_hypothesis = 0.5
 ---@field rules { name: string, check: claims.Rule }[]
 ---@field thresholds table<string, number>
 ---@field nearest claims.NearestTrusted
+---@field is_known table<string, true> The population's hypotheses, folded.
+
+---Trust is a mean, so good quotes could carry a claim that nothing bears out, or one that is tied to nothing. These
+---critics' remarks count even if it passes.
+local STRICT = { grounding = true, logic = true }
 
 ---@param judged claims.Trust
 ---@param object fun(source: string, message: string)
 local function hear_critics(judged, object)
-  for _, name in ipairs(judged.passes and {} or trust.critics) do
-    for _, remark in ipairs(type(judged.critics[name].score) == "number" and judged.critics[name].remarks or {}) do
+  for _, name in ipairs(trust.critics) do
+    local counts = type(judged.critics[name].score) == "number" and (STRICT[name] or not judged.passes)
+    for _, remark in ipairs(counts and judged.critics[name].remarks or {}) do
       object(name, remark)
     end
   end
-  local grounding = judged.critics.grounding --[[@as table?]]
-  local of_hypothesis = grounding and grounding.claims and grounding.claims.c1
   if not judged.passes then
     object("trust", "its trust is " .. judged.explanation)
-  elseif of_hypothesis and of_hypothesis < judge.least_grounding_of_hypothesis then
-    object(
-      "grounding",
-      ("c1 is not borne out by its evidence (%.2f); claim only what the quotes show"):format(of_hypothesis)
-    )
   end
 end
 
@@ -103,10 +100,13 @@ function judge.attempt(completion, is_cut_off, task, bench)
   }
   attempt.trust = assert(trust.of(subject), "no critic has a weight")
   for _, gate in ipairs(gates) do
-    local objection = gate.check({ sno = sno, trust = attempt.trust, task = task, tools = tools })
+    local objection = gate.check({ completion = completion, sno = sno, task = task, tools = tools })
     if objection then
       object(gate.name, objection)
     end
+  end
+  if #attempt.findings == 0 and bench.is_known[text.fold(sno.hypothesis)] then
+    object("known", "another SNO says just this already; say something new")
   end
   hear_critics(attempt.trust, object)
   -- The antagonist costs the most, and has nothing to add to an attempt that must be written again.

@@ -19,6 +19,9 @@ function report.synthesis(row)
   for _, piece in ipairs(row.accepted and support.evidence(validate.sno(row.completion)) or {}) do
     table.insert(lines, figures.line(("     document %s: "):format(piece.document), piece.text))
   end
+  lines[#lines + 1] = row.duplicate_of
+      and figures.line("  not in the population, as it is the same as ", row.duplicate_of)
+    or nil
   lines[#lines + 1] = row.trust and figures.line("  trust ", row.trust.explanation) or nil
   for _, finding in ipairs(row.findings) do
     lines[#lines + 1] = finding.source ~= "trust" and figures.line(("  %s: "):format(finding.source), finding.message)

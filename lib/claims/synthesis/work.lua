@@ -6,6 +6,7 @@ local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local opposition = require("claims.pairs.opposition")
 local population = require("claims.population")
+local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
 local run = require("warrant.run")
 
@@ -52,6 +53,26 @@ function work.files(flags)
   return files
 end
 
+---The sentences that both parents quote, else those that either does. One that the document lacks cannot be asked for.
+---@param shared claims.Shared
+---@param parents claims.Member[]
+---@param document claims.Document
+---@return string[]
+local function to_keep(shared, parents, document)
+  local first, second =
+    opposition.sentences_from(parents[1], document.id), opposition.sentences_from(parents[2], document.id)
+  for _, offered in ipairs({ shared.passages, table.move(second, 1, #second, #first + 1, first) }) do
+    local passages = {}
+    for _, passage in ipairs(offered) do
+      passages[#passages + 1] = quoting.is_quoted(passage, document) and passage or nil
+    end
+    if #passages > 0 then
+      return passages
+    end
+  end
+  return {}
+end
+
 ---@param pair table
 ---@param parents claims.Member[]
 ---@param shared claims.Shared[]
@@ -68,6 +89,9 @@ local function reconciliation(pair, parents, shared, corpus, place)
         documents[#documents + 1], ids[#ids + 1], is_listed[id] = document, id, true
       end
     end
+  end
+  for _, entry in ipairs(shared) do
+    entry.passages = to_keep(entry, parents, corpus.by_id[entry.doc_id])
   end
   return {
     id = ("(%s+%s)"):format(parents[1].id, parents[2].id),
@@ -150,7 +174,9 @@ function work.lineage(task, judge)
   end
   for _, parent in ipairs(task.parents) do
     for _, entry in ipairs(json.type(parent.row.lineage) == "array" and parent.row.lineage or {}) do
-      add(entry)
+      if json.type(entry) == "object" then
+        add(entry)
+      end
     end
   end
   return lineage, generation
