@@ -16,8 +16,8 @@ local trust = require("claims.trust")
 
 local WORTH_READING = 0.2
 
----@type claims.Member[], warrant.Vector[], claims.Trust[], table<string, claims.Claim>?
-local members, vectors, trusts, labelled
+---@type claims.Member[], warrant.Vector[], claims.Trust[], number[], table<string, claims.Claim>?
+local members, vectors, trusts, backings, labelled
 
 ---Novelty is measured anew in this population, so that no label of the evaluation's has a part in it.
 ---@param corpus? claims.Corpus
@@ -98,6 +98,9 @@ return {
       return embedder:embed(member.text)
     end)
     trusts = trust_of_each(corpus, nli, embedder)
+    backings = task.map(members, function(member)
+      return opposition.backing(member, nli)
+    end)
     local chosen, passed_over = candidates.choose(members, vectors, flags.candidates, flags.shared_only)
     if passed_over > 0 then
       run.warn(("%d or more pairs that share evidence are not scored; --candidates makes room"):format(passed_over))
@@ -114,8 +117,10 @@ return {
     local shared, entanglement = opposition.shared_evidence(a, b)
     local opposed, ways = opposition.of(a, b, models.nli(flags.nli))
     local cosine, trust_a, trust_b = vectors[pair.a]:cosine(vectors[pair.b]), trusts[pair.a].score, trusts[pair.b].score
+    local split = shared[1] and opposition.split(backings[pair.a], backings[pair.b])
     local row = {
-      score = opposition.score(opposed, cosine, entanglement),
+      score = opposition.score(opposed, split, cosine, entanglement),
+      split = split or json.null,
       opposition = opposed,
       contradiction = { ways[1].contradiction, ways[2].contradiction },
       entanglement = entanglement or json.null,

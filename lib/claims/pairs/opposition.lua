@@ -6,6 +6,9 @@ local text = require("warrant.text")
 
 local opposition = {}
 
+---The share of the score that rests on the evidence taking sides. The rest is NLI between the hypotheses.
+opposition.split_weight = 0.2
+
 ---@class claims.Shared
 ---@field doc_id string
 ---@field passages string[] Sentences that both quote from it.
@@ -67,13 +70,38 @@ function opposition.of(a, b, nli)
   return (ways[1].contradiction + ways[2].contradiction) / 2, ways
 end
 
+---From 0 to 1: how far an SNO's evidence is for its position rather than against. A half if it has none.
+---@param member claims.Member
+---@param nli warrant.Nli
+---@return number
+function opposition.backing(member, nli)
+  local entailment, contradiction = 1e-9, 1e-9
+  for _, relation in ipairs(support.relations({ sno = member.sno, nli = nli })) do
+    if relation.to == "c1" then
+      entailment, contradiction =
+        math.max(entailment, relation.entailment), math.max(contradiction, relation.contradiction)
+    end
+  end
+  return (support.all_refutes(member.sno) and contradiction or entailment) / (entailment + contradiction)
+end
+
+---How likely it is that the evidence backs just one of the two.
+---@param backing_a number
+---@param backing_b number
+---@return number
+function opposition.split(backing_a, backing_b)
+  return backing_a * (1 - backing_b) + backing_b * (1 - backing_a)
+end
+
 ---What pairs are ranked by. NLI often calls unrelated claims contradictory, hence the cosine.
 ---@param opposed number
+---@param split? number Nil if they share no document.
 ---@param cosine number Of the hypotheses.
 ---@param entanglement? number
 ---@return number
-function opposition.score(opposed, cosine, entanglement)
-  return opposed * math.max(0, cosine) * (0.5 + 0.5 * (entanglement or 0))
+function opposition.score(opposed, split, cosine, entanglement)
+  local disputed = (1 - opposition.split_weight) * opposed + opposition.split_weight * (split or 0)
+  return disputed * math.max(0, cosine) * (0.5 + 0.5 * (entanglement or 0))
 end
 
 return opposition
