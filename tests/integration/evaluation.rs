@@ -46,7 +46,7 @@ fn the_sample_has_a_pass_a_refutation_an_invented_document_and_a_copy() {
     assert_eq!((&estimates["mean_entailment_score"]["n"], &metrics["mean_chirality_score"]), (&json!(3), &Value::Null));
     let printed = eval(&workspace, &SAMPLE);
     printed
-        .prints("FAIL    [3] entailment -, similarity -, beta1 0")
+        .prints("FAIL    [3] trust 0.00, entailment -, similarity -, beta1 0")
         .prints("LENIENT [4]")
         .prints("n\nstrict_pass_rate");
 }
