@@ -31,6 +31,7 @@ mod interrupt;
 mod json;
 mod load;
 mod redirect;
+mod shipped;
 mod suggest;
 mod terminal;
 mod touched;

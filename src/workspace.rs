@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::error::{OnFile, Result};
-use crate::{redirect, touched};
+use crate::{redirect, shipped, touched};
 
 /// Holds the cache and the editor's types.
 pub const STATE_DIR: &str = ".warrant";
@@ -112,6 +112,10 @@ impl Source {
             Some(_) => Origin::Edited,
         };
         Ok(Self { path, text, origin })
+    }
+
+    pub fn shipped(path: &str, bytes: &[u8]) -> Self {
+        Self { path: path.into(), text: String::from_utf8_lossy(bytes).into_owned(), origin: Origin::Shipped }
     }
 }
 

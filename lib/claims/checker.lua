@@ -17,6 +17,7 @@ local checker = {}
 ---@class claims.Finding
 ---@field doc_id string
 ---@field title string
+---@field file? string
 ---@field label? "SUPPORT"|"CONTRADICT"
 ---@field entailment? number The three probabilities are nil for a document with no text.
 ---@field neutral? number
@@ -45,7 +46,8 @@ end
 ---@return claims.Finding
 function checker.read(claim, document, settings)
   ---@type claims.Finding
-  local finding = { doc_id = document.id, title = document.title, windows = 0, seen = {}, quotes = {} }
+  local finding =
+    { doc_id = document.id, title = document.title, file = document.file, windows = 0, seen = {}, quotes = {} }
   local sentences, truncated = evidence.select(claim, document, settings.embedder, settings.sentence_count)
   finding.truncated_in_ranking = #truncated > 0 and truncated or nil
   if #sentences == 0 then
@@ -60,10 +62,34 @@ function checker.read(claim, document, settings)
   finding.entailment, finding.neutral, finding.contradiction = scores.entailment, scores.neutral, scores.contradiction
   finding.windows, finding.seen = #windows, indices(deciding.sentences)
   finding.quotes = quotes.choose(claim, document, deciding.sentences)
+  for _, quote in ipairs(document.places and finding.quotes or {}) do
+    local place = assert(document.places)[quote.index + 1]
+    quote.page, quote.line = place.page, place.line
+  end
   for _, window in ipairs(windows) do
     finding.truncated = finding.truncated or window.scores.truncated
   end
   return finding
+end
+
+---@class claims.Passage
+---@field doc_id string
+---@field file? string
+---@field page? integer
+---@field line? integer
+---@field quote string
+
+---The best quote of the document that says the most. With no label that is the nearest that was found.
+---@param findings claims.Finding[]
+---@return claims.Passage?
+local function passage_of(findings)
+  local best, most = nil, -math.huge
+  for _, finding in ipairs(findings) do
+    local weight = finding.label and 2 - finding.neutral or finding.quotes[1] and finding.similarity or -math.huge
+    best, most = weight > most and finding or best, math.max(weight, most)
+  end
+  local quote = best and best.quotes[1] or {}
+  return best and { doc_id = best.doc_id, file = best.file, page = quote.page, line = quote.line, quote = quote.text }
 end
 
 ---@class claims.Checked
@@ -71,6 +97,8 @@ end
 ---@field verdict "SUPPORT"|"CONTRADICT"|"MIXED"|"NOT_ENOUGH_INFO"
 ---@field evidence table<string, claims.Prediction> The documents that earned a label, with their probabilities.
 ---@field documents claims.Finding[] All that were examined.
+---@field passage? claims.Passage
+---@field place? string Where the draft says it.
 ---@field source? "cited"|"retrieved" How the documents were chosen.
 ---@field gold? claims.Tally
 
@@ -97,7 +125,13 @@ function checker.check(claim, documents, settings)
       }
     end
   end
-  return { claim = claim, verdict = verdict.overall(predictions), evidence = predictions, documents = findings }
+  return {
+    claim = claim,
+    verdict = verdict.overall(predictions),
+    evidence = predictions,
+    documents = findings,
+    passage = passage_of(findings),
+  }
 end
 
 return checker

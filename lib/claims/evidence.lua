@@ -1,6 +1,7 @@
 ---Decides what text of a document the NLI model sees.
 
 local memo = require("claims.memo")
+local search = require("warrant.search")
 local task = require("warrant.task")
 local text = require("warrant.text")
 
@@ -8,6 +9,9 @@ local evidence = {}
 
 ---How many of a document's sentences the model sees: those nearest the claim.
 evidence.sentence_count = 5
+
+---Of a file with more sentences than this, only so many are embedded: those whose words match the claim best.
+evidence.shortlist = 48
 
 -- A piece this short is not split further, even if a very long claim leaves it no room.
 local SHORTEST_PIECE = 200
@@ -18,6 +22,8 @@ local SURELY_TOO_LONG = 20000
 ---@field index integer Its place in the document, from 0.
 ---@field text string
 ---@field similarity number Its cosine to the claim.
+---@field page? integer In a PDF.
+---@field line? integer In a text file.
 
 ---@class claims.Window
 ---@field sentences claims.Sentence[]
@@ -45,6 +51,28 @@ local vectors_of = memo(4, function(embedder)
   end)
 end)
 
+local words_of = memo(100, function(document)
+  return search.bm25(document.sentences)
+end)
+
+---@param claim string
+---@param document claims.Document
+---@param embedder warrant.Embedder
+---@param count integer
+---@return { position: integer, vector: warrant.Vector|false }[]
+local function embedded(claim, document, embedder, count)
+  if document.file and count > 0 and #document.sentences > evidence.shortlist then
+    return task.map(words_of(document):search(claim, math.max(count, evidence.shortlist)), function(hit)
+      return { position = hit.index, vector = embedder:embed(document.sentences[hit.index]) }
+    end)
+  end
+  local all = {}
+  for position, vector in ipairs(vectors_of(embedder)(document)) do
+    all[position] = { position = position, vector = vector }
+  end
+  return all
+end
+
 ---The sentences nearest the claim, in the document's order.
 ---@param claim string
 ---@param document claims.Document
@@ -54,9 +82,10 @@ end)
 ---@return integer[] truncated The sentences that were too long for the embedder, and were ranked by their start.
 function evidence.select(claim, document, embedder, count)
   local target, candidates, truncated = embedder:embed(claim), {}, {}
-  for position, vector in ipairs(vectors_of(embedder)(document)) do
+  for _, entry in ipairs(embedded(claim, document, embedder, count)) do
+    local vector = entry.vector
     if vector then
-      local index, sentence = position - 1, document.sentences[position]
+      local index, sentence = entry.position - 1, document.sentences[entry.position]
       table.insert(candidates, { index = index, text = sentence, similarity = vector:cosine(target) })
       truncated[#truncated + 1] = (vector.truncated or target.truncated) and index or nil
     end

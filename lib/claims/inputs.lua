@@ -1,8 +1,9 @@
----Reads claims and corpus files in SciFact's format.
+---Reads claims and corpus files with SciFact's fields, in any format of `warrant.records`.
 ---A row of the wrong shape stops the run with its file and line. Field names ignore case.
 
+local fs = require("warrant.fs")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
+local prose = require("claims.prose")
 local records = require("warrant.records")
 local run = require("warrant.run")
 local text = require("warrant.text")
@@ -24,11 +25,16 @@ local inputs = {}
 ---@field id string
 ---@field title string
 ---@field sentences string[]
+---@field file? string If it is a file of its own.
+---@field places? claims.Placed[] Then each sentence's page or line.
 
 ---@class claims.Corpus
 ---@field path string
 ---@field documents claims.Document[] In the file's order.
 ---@field by_id table<string, claims.Document>
+
+local CLAIM_FIELDS = { "claim", "claims", "claim_text", "statement", "text" }
+local CORPUS_FIELDS = { "abstract", "text", "doc_id" }
 
 local LABELS = {
   support = "SUPPORT",
@@ -47,15 +53,15 @@ local function expect(holds, place, problem)
   end
 end
 
----A row with its field names in lower case, and without its nulls.
+---An object with its field names in lower case, and without its nulls.
 ---@param row any
 ---@param place string
 ---@return table
 local function fields_of(row, place)
-  expect(json.type(row) == "object", place, "expected one JSON object on each line, got " .. json.type(row))
+  expect(json.type(row) == "object", place, "expected a JSON object, got " .. json.type(row))
   local fields = {}
   for name, value in pairs(row) do
-    local plain = text.lower(text.trim(name))
+    local plain = records.field_name(name)
     if value ~= json.null then
       expect(fields[plain] == nil, place, ("the field '%s' is there in two spellings"):format(plain))
       fields[plain] = value
@@ -122,14 +128,32 @@ local function read_gold(entries, place)
   return gold
 end
 
+---A cell lists ids as `7; 8`, `7, 8`, or `['a', 'b']` as Python prints them.
+---@param value any
+---@return any[]
+local function as_ids(value)
+  if type(value) ~= "string" then
+    return as_list(value)
+  end
+  local ids = {}
+  for part in (value:match("^%[(.*)%]$") or value):gmatch(value:find(";") and "[^;]+" or "[^,]+") do
+    ids[#ids + 1] = part:find("%S") and text.trim(part):gsub("^'(.*)'$", "%1") or nil
+  end
+  return ids
+end
+
 ---@param row any
 ---@param place string
 ---@return claims.Claim
 local function read_claim(row, place)
   local fields = fields_of(row, place)
+  for _, name in ipairs(CLAIM_FIELDS) do
+    fields.claim = fields.claim or fields[name]
+  end
+  fields.id = fields.id or fields.claim_id
   expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
   local cited, seen = {}, {}
-  for _, id in ipairs(as_list(fields.cited_doc_ids)) do
+  for _, id in ipairs(as_ids(fields.cited_doc_ids)) do
     local key = inputs.key(id, place)
     if not seen[key] then
       seen[key] = true
@@ -152,7 +176,7 @@ end
 ---@param path string
 ---@return fun(): claims.Claim?, integer
 function inputs.each_claim(path)
-  local next_row, count = jsonl.rows(path), 0
+  local next_row, count = records.rows(path, { fields = CLAIM_FIELDS }), 0
   return function()
     local row, line = next_row()
     expect(line or count > 0, path, "the file has no claims")
@@ -210,7 +234,7 @@ end
 ---@return claims.Completion[]
 function inputs.completions(path)
   local completions = {}
-  for row, line in jsonl.rows(path) do
+  for row, line in records.rows(path, { fields = { "completion" } }) do
     local place = path .. ":" .. line
     local fields = fields_of(row, place)
     local has_failed = fields.completion == nil and (fields.error or row.completion == json.null)
@@ -229,13 +253,20 @@ function inputs.completions(path)
 end
 
 ---Reads `{doc_id, title, abstract}`. The abstract, also named `text`, is a string or a list of sentences.
+---A folder, or a file of prose, is read by `claims.prose`.
 ---@param path string
 ---@return claims.Corpus
 function inputs.corpus(path)
+  if fs.is_dir(path) or prose.kind(path) == "pdf" then
+    return prose.corpus(path)
+  end
   local corpus, lines = { path = path, documents = {}, by_id = {} }, {}
-  for row, line in jsonl.rows(path) do
+  for row, line in records.rows(path, { fields = CORPUS_FIELDS }) do
     local place = path .. ":" .. line
     local fields = fields_of(row, place)
+    if prose.kind(path) and #corpus.documents == 0 and not (fields.doc_id or fields.id) then
+      return prose.corpus(path)
+    end
     expect(fields.doc_id or fields.id, place, "the row has no 'doc_id'")
     local id, body, title = inputs.key(fields.doc_id or fields.id, place), fields.abstract or fields.text, fields.title
     expect(not lines[id], place, ("document %s is already on line %s"):format(id, lines[id]))
@@ -263,7 +294,7 @@ end
 ---@return table<string, table<string, claims.Prediction>> verdicts By claim id, then by document id.
 function inputs.verdicts(path)
   local verdicts = {}
-  for row, line in jsonl.rows(path) do
+  for row, line in records.rows(path, { fields = { "evidence" } }) do
     local place = path .. ":" .. line
     local fields = fields_of(row, place)
     local id = inputs.key(fields.id, place)

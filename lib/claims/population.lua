@@ -3,7 +3,7 @@
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local search = require("warrant.search")
 local source = require("claims.antagonist.source")
@@ -60,9 +60,9 @@ end
 ---@return table[]
 local function rows_of(path)
   local rows, counts = {}, {}
-  for row, line in jsonl.rows(path) do
+  for row, line in records.rows(path, { fields = { "completion" } }) do
     local place = path .. ":" .. line
-    if json.type(row) ~= "object" or row.completion == nil and not (row.validation or row.error) then
+    if row.completion == nil and not (row.validation or row.error) then
       run.stop(place .. ": the row has no SNO in 'completion'")
     end
     source.check_fields(row, place)

@@ -27,12 +27,14 @@ end
 ---@param row claims.Checked|{ id: any }
 ---@return string
 function report.verdict(row)
-  local lines = { line(("%s  [%s] "):format(row.verdict, row.id), row.claim) }
+  local lines = { line(("%s  [%s] "):format(row.verdict, row.place or row.id), row.claim) }
   local noun = row.source == "retrieved" and "retrieved document" or "document"
   for _, finding in ipairs(row.documents) do
-    table.insert(lines, line("  ", ("%s %s %s"):format(noun, finding.doc_id, outcome(finding))))
-    for _, quote in ipairs(finding.label and finding.quotes or {}) do
-      table.insert(lines, line(("    %d: "):format(quote.index), quote.text))
+    table.insert(lines, line("  ", ("%s %s"):format(finding.file or noun .. " " .. finding.doc_id, outcome(finding))))
+    -- In a long file the reader could not find the nearest passage alone.
+    for _, quote in ipairs(finding.label and finding.quotes or { finding.file and finding.quotes[1] or nil }) do
+      local place = quote.page and "page " .. quote.page or quote.line and "line " .. quote.line or quote.index
+      table.insert(lines, line(("    %s%s: "):format(finding.label and "" or "nearest, ", place), quote.text))
     end
   end
   if #row.documents == 0 then

@@ -17,6 +17,9 @@ retrieval.fusion = { offset = 5, depth = 100 }
 ---A document is worth reading only if its score is this share of the best one's. Chosen on SciFact's train split.
 retrieval.least_share = 0.9
 
+---A file of its own is ranked by its best passage of so many sentences, so that its length does not bury it.
+retrieval.passage_length = 8
+
 local INDEX_FOLDER = ".warrant/indexes"
 
 ---Its title and all its sentences.
@@ -42,6 +45,25 @@ local function word_index(documents)
     index:save(path)
   end
   return index
+end
+
+---@param documents claims.Document[]
+---@return claims.Document[] passages They overlap by half.
+---@return claims.Document[] owners
+local function passages_of(documents)
+  local passages, owners, step = {}, {}, retrieval.passage_length // 2
+  for _, document in ipairs(documents) do
+    for first = 1, document.file and math.max(1, #document.sentences - step) or 1, step do
+      local sentences = document.file
+        and table.move(document.sentences, first, first + retrieval.passage_length - 1, 1, {})
+      table.insert(
+        passages,
+        sentences and { id = document.id, title = document.title, sentences = sentences } or document
+      )
+      table.insert(owners, document)
+    end
+  end
+  return passages, owners
 end
 
 ---@param rankings warrant.Hit[][]
@@ -73,13 +95,15 @@ end
 ---@return claims.Finder
 function retrieval.finder(corpus, embedder)
   local words
+  local passages, owners = passages_of(corpus.documents)
   local vectors = embedder
-    and search.vectors(task.map(corpus.documents, function(document)
-      return embedder:embed(retrieval.text_of(document))
+    and search.vectors(task.map(passages, function(passage)
+      return embedder:embed(retrieval.text_of(passage))
     end))
   return function(query, count)
-    words = words or word_index(corpus.documents)
-    local depth, found, shares = vectors and math.max(count, retrieval.fusion.depth) or count, {}, {}
+    words = words or word_index(passages)
+    local is_deep = vectors or #passages > #corpus.documents
+    local depth, found, shares, is_found = is_deep and math.max(count, retrieval.fusion.depth) or count, {}, {}, {}
     local rankings =
       { words:search(query, depth), embedder and vectors and vectors:search(embedder:embed(query), depth) }
     local hits, best_shares = vectors and fused(rankings) or rankings[1], {}
@@ -88,8 +112,11 @@ function retrieval.finder(corpus, embedder)
         best_shares[hit.index] = math.max(best_shares[hit.index] or 0, hit.score / math.max(ranking[1].score, 1e-9))
       end
     end
-    for rank = 1, math.min(count, #hits) do
-      found[rank], shares[rank] = corpus.documents[hits[rank].index], best_shares[hits[rank].index]
+    for _, hit in ipairs(hits) do
+      local document = owners[hit.index]
+      if #found < count and not is_found[document] then
+        found[#found + 1], shares[#shares + 1], is_found[document] = document, best_shares[hit.index], true
+      end
     end
     return found, shares
   end

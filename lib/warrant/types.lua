@@ -18,6 +18,7 @@
 ---@field finish? fun(rows: any[], flags: table): string? Gets all stored rows, before the metrics do. Its text is
 ---printed in place of their table.
 ---@field concurrency? integer|fun(flags: table): integer? Items under way at a time. Default 64.
+---@field columns? string[] Fields, or paths such as `passage.page`, for an `--output` that is CSV. By default all.
 ---@field stage? string The folder under `artifacts/`. By default `GROUP-NAME`, or the file's stem.
 
 ---A script that returns this is a plain command.

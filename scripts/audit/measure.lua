@@ -1,9 +1,9 @@
 local ethics = require("audit.ethics")
 local guardian = require("audit.guardian")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
 local metrics = require("warrant.metrics")
 local nexus = require("audit.nexus")
+local records = require("warrant.records")
 local route = require("audit.route")
 local run = require("warrant.run")
 local settings = require("audit.settings")
@@ -16,13 +16,13 @@ local CLASSES = { SIMPLE = true, MEDIUM = true, COMPLEX = true }
 ---@type audit.Judge
 local judge
 
----@param row any
+---@param row table
 ---@param place string
 ---@return table
 local function case_of(row, place)
   local fields = json.object()
-  for name, value in pairs(json.type(row) == "object" and row or {}) do
-    fields[text.lower(text.trim(name))] = type(value) == "string" and text.trim(value) or value
+  for name, value in pairs(row) do
+    fields[name] = type(value) == "string" and text.trim(value) or value
   end
   local kind, class = tostring(fields.kind):lower(), tostring(fields.complexity):upper()
   local has_answer = KINDS[kind] and type(fields.answer) == "string"
@@ -68,7 +68,7 @@ return {
   items = function(flags)
     local cases = {}
     for _, path in ipairs(flags.cases) do
-      for row, line in jsonl.rows(path) do
+      for row, line in records.rows(path, { fields = { "question" } }) do
         table.insert(cases, case_of(row, ("%s:%d"):format(path, line)))
         cases[#cases].id = ("%s:%d"):format(path, line)
       end

@@ -3,9 +3,9 @@ local fs = require("warrant.fs")
 local gaps = require("claims.antagonist.gaps")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
 local metrics = require("warrant.metrics")
 local outputs = require("claims.outputs")
+local records = require("warrant.records")
 local report = require("claims.antagonist.report")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
@@ -130,7 +130,7 @@ return {
     if #rows < item_count and not flags.output then
       output = fs.join(run.dir(), assert(fs.name(output)))
     end
-    jsonl.write(output, flagged)
+    records.write(output, flagged)
     local summary = report.summary(flagged, judged)
     summary.input, summary.output = input, output
     run.record({ output = output, summary = summary })

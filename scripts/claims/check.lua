@@ -3,11 +3,14 @@ local documents = require("claims.documents")
 local evidence = require("claims.evidence")
 local inputs = require("claims.inputs")
 local models = require("warrant.models")
+local prose = require("claims.prose")
 local report = require("claims.report")
 local retrieval = require("claims.retrieval")
 local run = require("warrant.run")
 local scifact = require("claims.scifact")
 local verdict = require("claims.verdict")
+
+local SAMPLE = "data/claims/claims.jsonl"
 
 ---@type claims.Corpus, claims.Finder
 local corpus, find
@@ -16,8 +19,12 @@ local corpus, find
 return {
   about = "Check claims against documents with a local NLI model",
   flags = {
-    claims = { default = "data/claims/claims.jsonl", help = "rows of {id, claim, cited_doc_ids, evidence}" },
-    corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
+    claims = { default = SAMPLE, help = "rows of {id, claim, cited_doc_ids, evidence}: JSON, CSV, or a claim a line" },
+    text = { help = "a draft or a model's answer, in place of --claims; each sentence is checked" },
+    corpus = {
+      default = "data/claims/corpus.jsonl",
+      help = "a folder of text, Markdown and PDF files, or rows of {doc_id, title, abstract}",
+    },
     nli = { default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", help = "hub name or folder" },
     embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "finds the sentences nearest a claim" },
     retrieve = {
@@ -52,7 +59,10 @@ return {
     if math.max(flags.support_threshold, flags.contradict_threshold) > 1 then
       run.warn("thresholds are probabilities, so one above 1 is never reached")
     end
-    local claims = inputs.claims(flags.claims)
+    if flags.text and flags.claims ~= SAMPLE then
+      run.warn(("--text is checked, and not %s"):format(flags.claims))
+    end
+    local claims = flags.text and prose.claims(flags.text) or inputs.claims(flags.claims)
     corpus = inputs.corpus(flags.corpus)
     -- Fetches the model now, so that a wrong name is reported before any other work.
     models.nli(flags.nli):max_tokens()
@@ -69,12 +79,23 @@ return {
       sentence_count = flags.sentences,
       thresholds = { support = flags.support_threshold, contradict = flags.contradict_threshold },
     })
-    row.source = source
+    row.source, row.place = source, flags.text and claim.place
     row.gold = claim.gold and scifact.tally(row.evidence, claim.gold)
     return row
   end,
 
   show = report.verdict,
+  columns = {
+    "id",
+    "claim",
+    "verdict",
+    "passage.doc_id",
+    "passage.page",
+    "passage.line",
+    "passage.quote",
+    "place",
+    "error",
+  },
   lead = { "abstract_label_only_f1" },
   metrics = scifact.metrics(),
 }

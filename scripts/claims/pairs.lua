@@ -2,12 +2,12 @@ local candidates = require("claims.pairs.candidates")
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
 local opposition = require("claims.pairs.opposition")
 local outputs = require("claims.outputs")
 local population = require("claims.population")
+local records = require("warrant.records")
 local report = require("claims.pairs.report")
 local run = require("warrant.run")
 local source = require("claims.antagonist.source")
@@ -154,7 +154,7 @@ return {
       return a.score > b.score or a.score == b.score and places[a] < places[b]
     end)
     local output = flags.output or fs.join(run.dir(), "pairs.jsonl")
-    jsonl.write(output, ranked)
+    records.write(output, ranked)
     run.record({ output = output })
     for rank = 1, math.min(flags.top, #ranked) do
       if ranked[rank].score < WORTH_READING then

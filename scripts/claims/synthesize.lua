@@ -130,7 +130,8 @@ return {
     for key, value in pairs(best_of(rounds)) do
       row[key] = value
     end
-    row.accepted, row.shared_evidence, row.pair_score = #row.findings == 0, json.array(task.shared), task.pair.score
+    row.accepted, row.shared_evidence, row.pair_score =
+      #row.findings == 0, json.array(task.shared), tonumber(task.pair.score)
     row.lineage, row.generation = work.lineage(task, trust_of_parent)
     return row
   end,

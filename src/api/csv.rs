@@ -11,10 +11,8 @@ use crate::bridge::context::Context;
 use crate::bridge::options::{List, Options};
 use crate::bridge::to_json;
 use crate::error::{Error, Result};
+use crate::store::records::writing;
 use crate::workspace;
-
-/// A spreadsheet would run a cell that starts with one of these.
-const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("write", write)?;
@@ -39,20 +37,13 @@ fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
 }
 
 fn write(lua: &Lua, (path, List(columns), List(rows)): (PathBuf, List<String>, List<Table>)) -> Result<()> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.iter().map(|name| cell(name.as_str().into()))).map_err(Error::item)?;
-    for row in &rows {
-        let field = |name: &String| Ok(cell(to_json::convert(lua, &row.get::<Value>(name.as_str())?)?));
-        writer.write_record(columns.iter().map(field).collect::<Result<Vec<_>>>()?).map_err(Error::item)?;
-    }
-    workspace::write_whole(path, &writer.into_inner().map_err(Error::item)?[..])
-}
-
-fn cell(value: Json) -> String {
-    match value {
-        Json::Null => String::new(),
-        Json::String(text) if text.trim_start().starts_with(FORMULA_STARTS) => format!("'{text}"),
-        Json::String(text) => text,
-        other => other.to_string(),
-    }
+    let chosen = |row: &Table| -> Result<Json> {
+        columns
+            .iter()
+            .map(|name| Ok((name.clone(), to_json::convert(lua, &row.get::<Value>(name.as_str())?)?)))
+            .collect()
+    };
+    let mut bytes = Vec::new();
+    writing::sheet(&mut bytes, b',', &columns, rows.iter().map(chosen))?;
+    workspace::write_whole(path, &bytes[..])
 }

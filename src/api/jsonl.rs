@@ -77,7 +77,7 @@ fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
 }
 
 /// Rows gather in a nameless file first, so `rows` may be reading the file that it replaces.
-async fn write(lua: Lua, (path, mut rows): (PathBuf, Items)) -> Result<usize> {
+pub async fn write(lua: Lua, (path, mut rows): (PathBuf, Items)) -> Result<usize> {
     let mut draft = BufWriter::new(tempfile::tempfile_in(workspace::create_parent(&path)?).cannot("write", &path)?);
     let mut count = 0;
     while let Some(row) = rows.next().await? {

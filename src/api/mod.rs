@@ -13,7 +13,9 @@ mod lock;
 pub mod metric;
 mod metrics;
 mod models;
+mod pdf;
 mod process;
+mod records;
 pub mod run;
 mod sealed;
 mod search;
@@ -32,7 +34,7 @@ use crate::error::Result;
 
 type Install = fn(&Module) -> Result<()>;
 
-pub const MODULES: [(&str, Install); 20] = [
+pub const MODULES: [(&str, Install); 22] = [
     ("archive", archive::install),
     ("cluster", cluster::install),
     ("csv", csv::install),
@@ -43,7 +45,9 @@ pub const MODULES: [(&str, Install); 20] = [
     ("llm", llm::install),
     ("metrics", metrics::install),
     ("models", models::install),
+    ("pdf", pdf::install),
     ("process", process::install),
+    ("records", records::install),
     ("run", run::install),
     ("sealed", sealed::install),
     ("search", search::install),

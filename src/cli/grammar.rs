@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::common::Common;
-use super::{HELP, cache, compare, runs, serve, submit};
+use super::{HELP, cache, compare, completions, runs, serve, submit};
 use crate::error::{Error, Kind, Result};
 
 pub fn switch(name: &'static str, help: &'static str) -> Arg {
@@ -52,6 +52,7 @@ pub fn built_in() -> Command {
         .subcommand_required(true)
         .args(Common::arguments().map(|argument| argument.global(true)))
         .subcommands([
+            Command::new("menu").about("Choose among the common flows, and see the command for each"),
             run,
             Command::new("repl").about("Try Lua and models at a prompt"),
             Command::new("init").about("Make this folder a workspace: a config, a first experiment, editor types"),
@@ -62,12 +63,14 @@ pub fn built_in() -> Command {
             Command::new("test").about("Run Lua specs").arg(
                 Arg::new("path").value_name("PATH").help("A spec, or a folder of *_spec.lua files [default: tests]"),
             ),
-            Command::new("info").about("Show the version, the settings in force, the cache and downloaded models"),
+            Command::new("info")
+                .about("Show the version, the settings in force, the cache, downloaded models and which keys are set"),
             runs::command(),
             compare::command(),
             serve::command(),
             submit::command(),
             cache::command(),
+            completions::command(),
         ])
 }
 

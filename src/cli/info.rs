@@ -12,10 +12,13 @@ use crate::store::cache::Cache;
 use crate::text::columns;
 use crate::workspace::{self, Origin, Source};
 
+const KEYS: [&str; 5] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "TINKER_API_KEY", "HF_TOKEN"];
+
 pub fn run(session: &Session) -> Result<Report> {
     let cache = Cache::workspace_path();
     let cached_calls = if cache.exists() { Cache::new(cache.clone(), &[]).count()? } else { 0 };
     let is_edited = |path: &String| Source::read(path).is_ok_and(|source| source.origin == Origin::Edited);
+    let is_set = |name: &&str| std::env::var(name).is_ok_and(|key| !key.trim().is_empty());
     let backend = session.preference.settle()?;
     let info = json!({
         "version": crate::VERSION,
@@ -32,6 +35,8 @@ pub fn run(session: &Session) -> Result<Report> {
         "cached_calls": cached_calls,
         "model_folder": hub::cache_dir().to_string_lossy(),
         "models": hub::downloaded(),
+        "keys_set": KEYS.into_iter().filter(is_set).collect::<Vec<_>>(),
+        "keys_not_set": KEYS.into_iter().filter(|name| !is_set(name)).collect::<Vec<_>>(),
     });
     let mut rows = Vec::new();
     for (name, value) in info.as_object().into_iter().flatten() {

@@ -5,11 +5,13 @@ mod cache;
 mod commands;
 mod common;
 mod compare;
+mod completions;
 mod doc;
 mod edit;
 mod grammar;
 mod info;
 mod init;
+mod menu;
 mod outer;
 mod repl;
 mod runs;
@@ -142,7 +144,9 @@ fn dispatch(arguments: Vec<String>, outer: &Outer) -> Result<Report> {
     if common.watch {
         return match words.first().map(String::as_str) {
             _ if outer.is_present => Err(Error::usage("--watch belongs to the outermost command")),
-            Some(name @ ("repl" | "serve" | "submit")) => Err(Error::usage(format!("{name} cannot be watched"))),
+            Some(name @ ("menu" | "repl" | "serve" | "submit")) => {
+                Err(Error::usage(format!("{name} cannot be watched")))
+            }
             Some("runs")
                 if words.get(1).is_some_and(|name| ["replay", "merge", "export", "rm"].contains(&name.as_str())) =>
             {
@@ -160,15 +164,17 @@ fn dispatch(arguments: Vec<String>, outer: &Outer) -> Result<Report> {
         interrupt::catch_termination()?;
         return session()?.serve(|session| script::run(session, &target, script_arguments, arguments));
     }
-    let mut root = commands::with_scripts(built_in);
     if words.is_empty() {
-        return Ok(Report { text: root.render_help().to_string(), ..Report::default() });
+        return Ok(Report { text: menu::FIRST_STEPS.into(), ..Report::default() });
     }
-    let matches = parse(root, &words)?;
+    let matches = parse(commands::with_scripts(built_in), &words)?;
     let joined =
         |matches: &ArgMatches| Some(matches.get_many::<String>("name")?.cloned().collect::<Vec<_>>().join("."));
     match matches.subcommand() {
         Some(("repl", _)) => session()?.serve(repl::run),
+        Some(("menu", _)) if !common.words.is_empty() => Err(Error::usage("the menu takes no options")),
+        Some(("menu", _)) => menu::run(),
+        Some(("completions", matches)) => completions::run(matches),
         Some(("init", _)) => init::run(),
         Some(("edit", matches)) => edit::run(joined(matches).as_deref()),
         Some(("doc", matches)) => doc::run(joined(matches).as_deref(), matches.get_flag("markdown")),

@@ -24,21 +24,9 @@ pub fn parse(
     words: &[String],
 ) -> Result<(Map<String, Json>, Plan)> {
     let is_experiment = matches!(script.body, Body::Experiment(_));
-    let [has_host_output, has_host_limit] =
-        ["output", "limit"].map(|name| is_experiment && !script.flags.iter().any(|flag| flag.is_called(name)));
+    let [has_host_output, has_host_limit] = ["output", "limit"].map(|name| host_adds(script, name));
     let (flags, configured_limit) = with_config(&script.flags, &session.config, &target.name, has_host_limit)?;
-    let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
-    if is_experiment {
-        let option =
-            |name, value, help| super::grammar::option(name, value, help).help_heading("Options of every experiment");
-        let limit = option("limit", "N", "Only the first N items").value_parser(value_parser!(usize));
-        arguments.extend(has_host_limit.then_some(limit));
-        arguments.push(
-            option("shard", "I/N", "Only every Nth item, from item I (from 0)").value_parser(str::parse::<Shard>),
-        );
-        let output = option("output", "FILE", "Also write the rows to this file").value_parser(value_parser!(PathBuf));
-        arguments.extend(has_host_output.then_some(output));
-    }
+    let mut arguments = own_arguments(script, &flags);
     arguments.extend(Common::arguments());
     check_declaration(&flags, &arguments).map_err(|error| error.within(&target.name))?;
 
@@ -55,6 +43,28 @@ pub fn parse(
         plan.output = has_host_output.then(|| matches.get_one("output").cloned()).flatten();
     }
     Ok((values, plan))
+}
+
+fn host_adds(script: &Declared, option: &str) -> bool {
+    matches!(script.body, Body::Experiment(_)) && !script.flags.iter().any(|flag| flag.is_called(option))
+}
+
+/// All but the options of every command.
+pub fn own_arguments(script: &Declared, flags: &[Flag]) -> Vec<Arg> {
+    let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
+    if matches!(script.body, Body::Experiment(_)) {
+        let option =
+            |name, value, help| super::grammar::option(name, value, help).help_heading("Options of every experiment");
+        let limit = option("limit", "N", "Only the first N items").value_parser(value_parser!(usize));
+        arguments.extend(host_adds(script, "limit").then_some(limit));
+        arguments.push(
+            option("shard", "I/N", "Only every Nth item, from item I (from 0)").value_parser(str::parse::<Shard>),
+        );
+        let output = option("output", "FILE", "Also write the rows to this file: JSONL, or by its name CSV or TSV")
+            .value_parser(value_parser!(PathBuf));
+        arguments.extend(host_adds(script, "output").then_some(output));
+    }
+    arguments
 }
 
 /// The flags with the config's values as their defaults, and its value for the host's `--limit`.

@@ -73,8 +73,7 @@ pub fn router(dashboard: Arc<Dashboard>) -> Router {
 }
 
 fn asset(path: &str, headers: &HeaderMap) -> Answer<Response> {
-    let file = crate::workspace::stays_inside(path).then(|| shipped::asset(path)).flatten();
-    let (content, media_type) = file.ok_or_else(|| Refusal::unknown("file"))?;
+    let (content, media_type) = crate::shipped::asset(path).ok_or_else(|| Refusal::unknown("file"))?;
     Ok(revalidated(content.into_owned(), &media_type, headers))
 }
 

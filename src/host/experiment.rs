@@ -1,7 +1,6 @@
 //! The loop of an experiment: items to rows, in order, and rows to metrics.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +16,7 @@ use crate::bridge::from_json::{Builder, Marks};
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, OnFile, Result};
+use crate::store::records::writing;
 use crate::store::shard::Shard;
 use crate::store::{jsonl, runs};
 use crate::terminal::{self, Progress};
@@ -44,6 +44,8 @@ pub struct Experiment {
     count_failed: bool,
     pub lead: Vec<String>,
     volatile: Vec<String>,
+    /// Of an `--output` that is a sheet.
+    columns: Vec<String>,
 }
 
 impl Experiment {
@@ -73,6 +75,7 @@ impl Experiment {
             count_failed: field(table, "count_failed")?.unwrap_or(false),
             lead,
             volatile: field(table, "volatile")?.unwrap_or_default(),
+            columns: field(table, "columns")?.unwrap_or_default(),
         })
     }
 
@@ -138,7 +141,7 @@ impl Experiment {
     ) -> Result<Option<String>> {
         // Only now, so that a part of the rows never passes for the whole.
         if let Some(output) = &plan.output {
-            workspace::write_whole(output, File::open(rows_path).cannot("read", rows_path)?)?;
+            writing::copy(rows_path, output, &self.columns)?;
             host.context.recorder().payload.insert("output".into(), json!(output));
         }
         let report = match &self.finish {

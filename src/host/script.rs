@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::workspace::{self, Source};
 
 const COMMAND_KEYS: [&str; 4] = ["about", "flags", "stage", "main"];
-const EXPERIMENT_KEYS: [&str; 14] = [
+const EXPERIMENT_KEYS: [&str; 15] = [
     "about",
     "flags",
     "stage",
@@ -25,6 +25,7 @@ const EXPERIMENT_KEYS: [&str; 14] = [
     "lead",
     "finish",
     "volatile",
+    "columns",
 ];
 
 pub enum Script {

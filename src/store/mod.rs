@@ -8,6 +8,7 @@ pub mod in_flight;
 pub mod jsonl;
 pub mod merge;
 pub mod recorder;
+pub mod records;
 pub mod replica;
 mod rows;
 pub mod runs;

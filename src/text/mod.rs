@@ -1,6 +1,7 @@
 //! Sentences, words and spans. Every position counts characters, from 0.
 
 mod overlap;
+pub mod pdf;
 mod sentences;
 
 use std::ops::Range;

@@ -3,11 +3,11 @@
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
 local opposition = require("claims.pairs.opposition")
 local population = require("claims.population")
 local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
+local records = require("warrant.records")
 local run = require("warrant.run")
 
 local work = {}
@@ -131,9 +131,10 @@ function work.chosen(path, members, corpus, flags)
       settle(member.id, parents[2])
     end
   end
-  for pair, line in jsonl.rows(path) do
+  for pair, line in records.rows(path, { fields = { "a" } }) do
     local place, parents = path .. ":" .. line, {}
-    if json.type(pair) ~= "object" or pair.a == nil or pair.b == nil or type(pair.score or 1) ~= "number" then
+    local score = tonumber(pair.score or 1)
+    if pair.a == nil or pair.b == nil or not score then
       run.stop(place .. ": a pair has the ids 'a' and 'b', and any 'score' is a number")
     end
     for position, id in ipairs({ pair.a, pair.b }) do
@@ -141,7 +142,7 @@ function work.chosen(path, members, corpus, flags)
         or run.stop(("%s: the population has no usable SNO %s"):format(place, id))
     end
     local shared, entanglement = opposition.shared_evidence(parents[1], parents[2])
-    local is_worth = #shared > 0 and entanglement >= flags.least_entanglement and (pair.score or 1) >= flags.least_score
+    local is_worth = #shared > 0 and entanglement >= flags.least_entanglement and score >= flags.least_score
     if is_worth and parents[1] ~= parents[2] and not settle(parents[1].id, parents[2].id) then
       table.insert(chosen, reconciliation(pair, parents, shared, corpus, place))
     end

@@ -1,0 +1,111 @@
+---Reads text, Markdown and PDF files: a folder of them as a corpus, and one as a draft.
+
+local fs = require("warrant.fs")
+local markdown = require("claims.prose.markdown")
+local pages = require("claims.prose.pages")
+local pdf = require("warrant.pdf")
+local run = require("warrant.run")
+local text = require("warrant.text")
+
+local prose = {}
+
+local KINDS = { txt = "text", text = "text", md = "text", markdown = "text", pdf = "pdf" }
+
+---A shorter piece of a draft is a label or a heading.
+prose.least_words = 3
+
+---@param path string
+---@return "text"|"pdf"|nil
+function prose.kind(path)
+  return KINDS[text.lower(path:match("%.(%w+)$") or "")]
+end
+
+---@param items (string|integer)[]
+---@return string
+local function some_of(items)
+  return table.concat(items, ", ", 1, math.min(#items, 20))
+    .. (#items > 20 and (" and %d more"):format(#items - 20) or "")
+end
+
+---@param path string
+---@return claims.Placed[] sentences, string? title
+local function read(path)
+  if prose.kind(path) ~= "pdf" then
+    return markdown.sentences(fs.read(path))
+  end
+  local contents, unread = pdf.pages(path), {}
+  for page, content in ipairs(contents) do
+    unread[#unread + 1] = not (content and content:find("%S")) and page or nil
+  end
+  if #unread > 0 and #unread < #contents then
+    run.warn(("%s: no text could be read on page %s"):format(path, some_of(unread)))
+  end
+  return pages.sentences(contents), nil
+end
+
+---@param path string
+---@param id string
+---@return claims.Document? document, string? why_not
+local function document_of(path, id)
+  local is_read, found, title = pcall(read, path)
+  if not is_read then
+    return nil, tostring(found)
+  elseif #found == 0 then
+    return nil, path .. " has no text" .. (prose.kind(path) == "pdf" and "; a scan needs OCR first" or "")
+  end
+  local document = { id = id, title = title or "", sentences = {}, file = path, places = found }
+  for position, sentence in ipairs(found) do
+    document.sentences[position] = sentence.text
+  end
+  return document
+end
+
+---Each file is a document, whose id is its path in the folder. Those that cannot be used are named, and left out.
+---@param path string A folder, or one file.
+---@return claims.Corpus
+function prose.corpus(path)
+  local corpus, left_out, others = { path = path, documents = {}, by_id = {} }, {}, {}
+  for _, file in ipairs(fs.is_dir(path) and fs.walk(path) or { path }) do
+    local id = file == path and assert(fs.name(file)) or (file:sub(#path + 1):gsub("^/+", ""))
+    local is_hidden = ("/" .. id):find("/[.~]")
+    if prose.kind(file) and not is_hidden then
+      local document, why_not = document_of(file, id)
+      corpus.documents[#corpus.documents + 1], corpus.by_id[id] = document, document
+      if why_not then
+        run.warn("left out: " .. why_not)
+        table.insert(left_out, file)
+      end
+    elseif not is_hidden then
+      table.insert(others, id)
+    end
+  end
+  if #others > 0 then
+    run.warn(("only text, Markdown and PDF files are read from %s, so not %s"):format(path, some_of(others)))
+  end
+  if #left_out > 0 then
+    run.record({ unread_files = left_out })
+  end
+  return #corpus.documents > 0 and corpus or run.stop(path .. " has no text, Markdown or PDF file with text")
+end
+
+---Each sentence as a claim, but for questions and fragments.
+---@param path string
+---@return claims.Claim[]
+function prose.claims(path)
+  local claims, passed_over = {}, 0
+  for _, sentence in ipairs((read(path))) do
+    if #text.words(sentence.text) >= prose.least_words and not sentence.text:find("%?$") then
+      local place = sentence.page and ("%s, page %d"):format(path, sentence.page)
+        or ("%s:%d"):format(path, sentence.line)
+      table.insert(claims, { text = sentence.text, cited = {}, place = place })
+    else
+      passed_over = passed_over + 1
+    end
+  end
+  if passed_over > 0 then
+    run.log(("not checked: %d questions or pieces of under %d words"):format(passed_over, prose.least_words))
+  end
+  return #claims > 0 and claims or run.stop(path .. " has no sentence to check")
+end
+
+return prose

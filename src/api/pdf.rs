@@ -1,0 +1,27 @@
+//! `warrant.pdf`
+
+use mlua::Lua;
+use serde_json::Value;
+
+use super::Module;
+use crate::bridge::context::Context;
+use crate::bridge::from_json;
+use crate::error::{Error, OnFile, Result};
+use crate::redirect;
+use crate::text::pdf;
+
+const MAX_BYTES: u64 = 256 << 20;
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("pages", pages)
+}
+
+fn pages(lua: &Lua, path: String) -> Result<mlua::Value> {
+    let file = redirect::for_reading(&path);
+    if file.metadata().cannot("read", &path)?.len() > MAX_BYTES {
+        return Err(Error::item(format!("{path} is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    Context::of(lua).reads(&path);
+    let pages = pdf::pages(&std::fs::read(&file).cannot("read", &path)?).map_err(|error| error.within(&path))?;
+    from_json::data(lua, &pages.into_iter().map(|page| page.map_or(false.into(), Value::String)).collect())
+}

@@ -1,0 +1,66 @@
+//! `warrant.records`
+
+use std::path::PathBuf;
+
+use mlua::{BorrowedStr, Function, Lua, Value};
+use serde::Deserialize;
+
+use super::Module;
+use crate::bridge::context::Context;
+use crate::bridge::from_json;
+use crate::bridge::options::Options;
+use crate::bridge::scheduler::Items;
+use crate::error::Result;
+use crate::store::records::{Reader, field_name, writing};
+use crate::workspace;
+
+pub fn install(module: &Module) -> Result<()> {
+    module.function("rows", rows)?;
+    module.waiting_function("write", write)?;
+    module.function("field_name", |_, written: BorrowedStr| Ok(field_name(&written)))?;
+    module.function("id", |_, value: Value| Ok(id(&value)))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ReadOptions {
+    fields: Vec<String>,
+}
+
+fn rows(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<Function> {
+    let mut reader = Some(Reader::open(&path, &options.fields)?);
+    Context::of(lua).reads(&path);
+    Ok(lua.create_function_mut(move |lua, ()| match reader.as_mut().map(Reader::next).transpose()?.flatten() {
+        Some((row, line)) => Ok((from_json::data(lua, &row.into())?, Some(line))),
+        None => {
+            // Closes the file now, not when Lua collects the iterator.
+            reader = None;
+            Ok((Value::Nil, None))
+        }
+    })?)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WriteOptions {
+    columns: Vec<String>,
+}
+
+async fn write(lua: Lua, (path, rows, Options(options)): (PathBuf, Items, Options<WriteOptions>)) -> Result<usize> {
+    if writing::separator_of(&path).is_none() {
+        return super::jsonl::write(lua, (path, rows)).await;
+    }
+    let folder = workspace::scratch_folder()?;
+    let draft = folder.path().join("rows.jsonl");
+    let count = super::jsonl::write(lua, (draft.clone(), rows)).await?;
+    writing::copy(&draft, &path, &options.columns).map(|()| count)
+}
+
+fn id(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.to_str().ok()?.trim().to_owned()).filter(|id| !id.is_empty()),
+        Value::Integer(number) => Some(number.to_string()),
+        Value::Number(number) => (*number as i64 as f64 == *number).then(|| (*number as i64).to_string()),
+        _ => None,
+    }
+}

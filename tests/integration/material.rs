@@ -1,0 +1,143 @@
+//! People's own files: sheets, drafts, and folders of documents.
+
+use serde_json::{Value, json};
+
+use crate::workspace::{NLI, Outcome, Workspace, column};
+
+const CORPUS: &str =
+    "Doc ID,Title,Abstract\n1,Dogs,A dog is running on the grass.\nb,,\"At nine, the cat is black.\"\n";
+
+fn check(workspace: &Workspace, options: &[&str]) -> Outcome {
+    workspace.run(&[&["claims", "check", "--nli", NLI], options].concat())
+}
+
+fn verdicts(workspace: &Workspace, options: &[&str]) -> Vec<Value> {
+    workspace.rows(&check(workspace, &[options, &["--json"]].concat()).exits(0).json())
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn the_same_claims_give_the_same_verdicts_however_they_are_saved() {
+    let workspace = Workspace::with(&[("corpus.csv", CORPUS)]);
+    let (first, second) = ("A dog runs, on grass.", "The cat is white.");
+    let files: [(&str, Vec<u8>); 10] = [
+        ("a.jsonl", format!("{}\n\n{}\n", json!({ "id": 1, "claim": first }), json!({ "ID": "2", " Claim": second })).into()),
+        ("a.json", format!("{:#}", json!([{ "id": 1.0, "claim": first, "cited_doc_ids": [1] }, second])).into()),
+        ("a.txt", format!("\u{FEFF}{first}\r\n\r\n  {second}").into()),
+        ("a.csv", format!(",id,claim,cited_doc_ids\n0,1,\"{first}\",[1]\n1,2,{second},['b']\n").into()),
+        ("b.CSV", format!("\u{FEFF}My claims, draft 2;;\r\n;;\r\n ID ; CLAIM;Cited Doc IDs\r\n1;{first};1\r\n;;\r\n2;{second};b\r\n").into()),
+        ("c.csv", format!("sep=;\rid;claim\r1;{first}\rid;claim\r2;{second}").into()),
+        ("d.csv", format!("Claim\n{first}\n\"{second}\"\n").into()),
+        ("a.tsv", format!("id\tclaim\n1\t{first}\n2\t{second}\t\n").into()),
+        ("b.txt", utf16(&format!("id\tclaim\r\n1\t\"{first}\"\r\n2\t{second}\r\n"))),
+        ("b.json", utf16(&json!([first, second]).to_string())),
+    ];
+    for (name, content) in files {
+        workspace.write(name, content);
+        let rows = verdicts(&workspace, &["--claims", name, "--corpus", "corpus.csv"]);
+        let found = [column(&rows, "claim"), column(&rows, "verdict")];
+        assert_eq!(found, [json!([first, second]), json!(["SUPPORT", "CONTRADICT"])], "{name}");
+    }
+}
+
+#[test]
+fn a_broken_row_is_named_by_its_file_and_line() {
+    let workspace = Workspace::with(&[("corpus.csv", CORPUS)]);
+    let files: [(&str, &[u8], &str); 9] = [
+        (
+            "a.csv",
+            b"id,claim\r\n\r\n1,\"Two\r\nlines.\"\r\n2,Yes, it is.\r\n",
+            "a.csv:5: the row has more cells than the header",
+        ),
+        ("b.csv", b"id,claim\n1,\"It is.\n2,So is this.\n", "b.csv:2: a quote is opened and not closed"),
+        ("c.csv", b"id;claim\n1;It is.\n2;\n", "c.csv:3: the row has no text in 'claim'"),
+        ("d.csv", b"id,claim\n1,Caf\xE9s help.\n", "d.csv:2: the line is not UTF-8 text"),
+        ("e.csv", b"id,sentence\n1,It is.\n", "e.csv: no column has the header 'claim'"),
+        ("f.csv", b"Title\nclaim,Claim\na,b\n", "f.csv:2: two columns have the header 'claim'"),
+        ("a.json", b"[\n\"It is.\",\n{\"claim\" 1}\n]", "a.json:3: not valid JSON"),
+        ("b.json", b"[\n\"It is.\",\n7\n]", "b.json:3: a row must be a JSON object or a string"),
+        ("a.xlsx", b"PK", "save them as CSV"),
+    ];
+    for (name, content, message) in files {
+        workspace.write(name, content);
+        check(&workspace, &["--claims", name, "--corpus", "corpus.csv"]).fails_plainly(1, message);
+    }
+}
+
+#[test]
+fn a_script_reads_any_sheet_and_its_rows_become_one_with_no_formula() {
+    let script = r#"return { items = function() return require("warrant.records").rows("in.csv") end,
+        row = function(item) return { said = item.what_was_said, score = -1.5, list = { 1, 2 } } end }"#;
+    let sheet = "Notes\n\nid;What was said\n007;=1+1\n8;\"@a, b\"\n";
+    let workspace = Workspace::with(&[("s.lua", script), ("in.csv", sheet)]);
+    workspace.json(&["run", "s.lua", "--output", "out.csv"]);
+    let expected = "\u{FEFF}id,list,said,score\n007,\"[1,2]\",'=1+1,-1.5\n8,\"[1,2]\",\"'@a, b\",-1.5\n";
+    assert_eq!(workspace.read("out.csv"), expected);
+    let back = workspace.json(&["run", "-e", "return (require('warrant.records').rows('out.csv')())"]);
+    assert_eq!(back, json!({ "id": "007", "list": [1, 2], "said": "=1+1", "score": "-1.5" }));
+}
+
+/// Each page is its lines.
+fn pdf(pages: &[&[&str]]) -> Vec<u8> {
+    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
+    let mut objects = vec![
+        "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
+        format!("<< /Type /Pages /Kids [{kids}] /Count {} /MediaBox [0 0 612 792] >>", pages.len()),
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>".to_owned(),
+    ];
+    for lines in pages {
+        let shown: String = lines.iter().map(|line| format!("({line}) Tj T* ")).collect();
+        let stream = format!("BT /F1 11 Tf 14 TL 72 720 Td {shown}ET");
+        let contents = objects.len() + 2;
+        objects.push(format!(
+            "<< /Type /Page /Parent 2 0 R /Resources << /Font << /F1 3 0 R >> >> /Contents {contents} 0 R >>"
+        ));
+        objects.push(format!("<< /Length {} >>\nstream\n{stream}\nendstream", stream.len()));
+    }
+    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "0000000000 65535 f \n".to_owned());
+    for (number, object) in (1..).zip(&objects) {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file += &format!("{number} 0 obj\n{object}\nendobj\n");
+    }
+    let (size, start) = (objects.len() + 1, file.len());
+    format!("{file}xref\n0 {size}\n{table}trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{start}\n%%EOF\n").into()
+}
+
+#[test]
+fn a_draft_is_checked_against_a_folder_and_each_verdict_has_its_page() {
+    let draft = "# A draft\n\nThe cat is white. Is it so?\n\n```\nthe code is not checked\n```\n- A **dog** is\n  running.\n\nThe river froze in March.\n";
+    let filler: String = (0..200).map(|number| format!("Shelf {number} holds books.\n")).collect();
+    let workspace = Workspace::with(&[
+        ("draft.md", draft),
+        ("papers/notes/river.md", &format!("# Rivers\n\n{filler}The river froze in March.\n")),
+        ("papers/cut.pdf", "%PDF-1.4\n1 0 obj"),
+        ("papers/sheet.xlsx", ""),
+    ]);
+    let first: &[&str] = &["Pet Letters 1", "The shop opens at nine. A dog is run-", "1"];
+    let second: &[&str] = &["Pet Letters 2", "ning on the grass. The cat is black.", "2"];
+    workspace.write("papers/pets.PDF", pdf(&[first, second]));
+    workspace.write("papers/scan.pdf", pdf(&[&[]]));
+    let options = ["--text", "draft.md", "--corpus", "papers/"];
+    let rows = verdicts(&workspace, &options);
+    assert_eq!(column(&rows, "place"), json!(["draft.md:3", "draft.md:8", "draft.md:11"]));
+    assert_eq!(column(&rows, "verdict"), json!(["CONTRADICT", "SUPPORT", "SUPPORT"]));
+    let passages = json!([
+        { "doc_id": "pets.PDF", "file": "papers/pets.PDF", "page": 2, "quote": "The cat is black." },
+        { "doc_id": "pets.PDF", "file": "papers/pets.PDF", "page": 1, "quote": "A dog is running on the grass." },
+        { "doc_id": "notes/river.md", "file": "papers/notes/river.md", "line": 203, "quote": "The river froze in March." },
+    ]);
+    assert_eq!(column(&rows, "passage"), passages);
+
+    let outcome = check(&workspace, &[&options[..], &["--output", "verdicts.csv"]].concat());
+    outcome.exits(0).prints("papers/pets.PDF contradicts it").prints("page 2: The cat is black.");
+    outcome.says("papers/scan.pdf has no text").says("papers/cut.pdf: it is damaged").says("so not sheet.xlsx");
+    assert!(
+        workspace
+            .read("verdicts.csv")
+            .contains("1,The cat is white.,CONTRADICT,pets.PDF,2,,The cat is black.,draft.md:3,\n")
+    );
+    check(&workspace, &["--text", "draft.md", "--corpus", "papers/scan.pdf"]).exits(1).says("scan.pdf has no text");
+}
