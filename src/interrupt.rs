@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
 use crate::error::{Error, Result};
@@ -19,6 +19,11 @@ pub fn catch_ctrl_c() -> Result<()> {
 /// Lets a job scheduler's polite kill end a run as Ctrl-C does.
 pub fn catch_termination() -> Result<()> {
     catch(SIGTERM)
+}
+
+/// A write past `ulimit -f` then fails as it would on a full disk, and kills nothing.
+pub fn outlive_file_size_cap() {
+    let _ = flag::register(SIGXFSZ, Arc::default());
 }
 
 fn catch(signal: i32) -> Result<()> {

@@ -41,3 +41,9 @@ mod workspace;
 mod property;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Runs the command line, and gives its exit code.
+pub fn main() -> u8 {
+    interrupt::outlive_file_size_cap();
+    terminal::exit_code(cli::main())
+}

@@ -4,5 +4,5 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     // `exit` does not wait for a model that is still in the middle of a step.
-    std::process::exit(warrant::cli::main().into())
+    std::process::exit(warrant::main().into())
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use console::style;
@@ -11,6 +11,8 @@ use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 
 static QUIET: AtomicBool = AtomicBool::new(false);
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+/// The first failure to write to standard output.
+static STDOUT_FAULT: OnceLock<(io::ErrorKind, String)> = OnceLock::new();
 
 /// How often progress is written where no bar can be drawn.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -25,14 +27,33 @@ pub fn is_quiet() -> bool {
 }
 
 pub fn write_stdout(bytes: &[u8]) -> io::Result<()> {
-    BARS.suspend(|| io::stdout().write_all(bytes))
+    BARS.suspend(|| io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())).inspect_err(note_stdout_fault)
+}
+
+pub fn note_stdout_fault(fault: &io::Error) {
+    STDOUT_FAULT.get_or_init(|| (fault.kind(), fault.to_string()));
+}
+
+pub fn is_stdout_lost() -> bool {
+    STDOUT_FAULT.get().is_some()
+}
+
+/// A command whose results were lost has failed. A reader that has gone, such as `head`, is no reason to.
+pub fn exit_code(commands_own: u8) -> u8 {
+    match STDOUT_FAULT.get() {
+        Some((kind, cause)) if commands_own == 0 && *kind != io::ErrorKind::BrokenPipe => {
+            error(&format!("cannot print: {cause}"));
+            1
+        }
+        _ => commands_own,
+    }
 }
 
 pub fn write_stderr(bytes: &[u8]) -> io::Result<()> {
     BARS.suspend(|| io::stderr().write_all(bytes))
 }
 
-/// A line of results. A reader that has gone, such as `head`, is no reason to fail.
+/// A line of results. If it cannot be written the work goes on, and `exit_code` tells.
 pub fn result(line: &str) {
     let _ = write_stdout(format!("{line}\n").as_bytes());
 }

@@ -48,6 +48,9 @@ pub fn run(arguments: &[String], as_json: bool) -> Result<Report> {
             return outcome;
         }
         conclude(outcome.and_then(|report| with_what_moved(report, &mut last)), present(as_json));
+        if terminal::is_stdout_lost() {
+            return Ok(Report::default());
+        }
 
         let during_run = changed(&files);
         restless.retain(|path, _| during_run.contains(path));

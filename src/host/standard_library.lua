@@ -92,9 +92,36 @@ end
 if native.reserve_stdout then
   io.stdout = io.stderr
   io.output(io.stderr)
-else
-  -- Keeps io.write in order with print.
-  io.stdout:setvbuf("line")
+end
+
+local stdout, file_methods = io.stdout, getmetatable(io.stdout).__index
+local write = file_methods.write
+
+---Standard output goes the way of print: in order with it, and stopped by a closed pipe or a full disk.
+---@param file file*
+---@return file*? file, string? problem, integer? code
+function file_methods.write(file, ...)
+  local parts = table.pack(...)
+  for index = 1, parts.n do
+    local kind = type(parts[index])
+    if kind ~= "string" and kind ~= "number" then
+      error(("bad argument #%d to 'write' (string expected, got %s)"):format(index, kind), 2)
+    elseif math.type(parts[index]) == "float" then
+      parts[index] = ("%.14g"):format(parts[index])
+    end
+  end
+  if io.type(file) ~= "file" then
+    error(io.type(file) and "attempt to use a closed file" or "write is a method: call it with a colon", 2)
+  elseif file ~= stdout then
+    return write(file, ...)
+  end
+  native.print(table.concat(parts))
+  return file
+end
+
+---@return file*? file, string? problem, integer? code
+function io.write(...)
+  return io.output():write(...)
 end
 
 ---@param code? boolean|integer
