@@ -10,11 +10,13 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::error::{OnFile, Result};
+use crate::error::{Error, OnFile, Result};
 use crate::{redirect, shipped, touched};
 
 /// Holds the cache and the editor's types.
 pub const STATE_DIR: &str = ".warrant";
+
+const MAX_WHOLE_FILE_BYTES: u64 = 1 << 30;
 
 pub fn shipped(path: &str) -> Option<Cow<'static, [u8]>> {
     shipped::get(path.trim_start_matches("./"))
@@ -78,7 +80,23 @@ pub fn as_text(bytes: impl Read + 'static) -> Box<dyn BufRead> {
 }
 
 pub fn read_text(path: &str) -> Result<String> {
-    io::read_to_string(open_text(path)?).cannot("read", path)
+    let not_text = |_| Error::item(format!("{path} is not UTF-8 text; save it as UTF-8"));
+    String::from_utf8(read_whole(path)?).map_err(not_text)
+}
+
+/// All that `open_text` gives, which may yet be no valid UTF-8.
+pub fn read_whole(path: &str) -> Result<Vec<u8>> {
+    let mut text = open_text(path)?.take(MAX_WHOLE_FILE_BYTES + 1);
+    // A pipe tells no size, so the count decides too.
+    if !fs::metadata(redirect::for_reading(path)).is_ok_and(|file| file.len() > MAX_WHOLE_FILE_BYTES) {
+        let mut bytes = Vec::new();
+        text.read_to_end(&mut bytes).cannot("read", path)?;
+        if text.limit() > 0 {
+            return Ok(bytes);
+        }
+    }
+    let limit = MAX_WHOLE_FILE_BYTES >> 30;
+    Err(Error::item(format!("{path} is larger than the limit of {limit} GiB for a file that is read whole")))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -162,9 +180,22 @@ pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
     fs::copy(from, to).map(drop).cannot("copy", from)
 }
 
-/// Replaces a file in one step, so that a crash leaves the old content or the new.
+/// Where a link to a regular file leads. `/dev/stdout` and its like stand for open files, and are not followed.
+fn behind_links(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    while path.is_file()
+        && !["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|special| path.starts_with(special))
+        && let Ok(target) = fs::read_link(&path)
+    {
+        path.pop();
+        path.push(target);
+    }
+    path
+}
+
+/// Replaces a file in one step, so that a crash or a full disk leaves the old content or the new.
 pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
-    let path = path.as_ref();
+    let path = &behind_links(path.as_ref());
     // Renaming over a link, a device or a pipe would replace it rather than write to it.
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
         return File::create(path)

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use mlua::{Lua, LuaString, Variadic};
@@ -13,6 +12,7 @@ use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::options::Options;
 use crate::error::{Error, OnFile, Result};
+use crate::store::appending;
 use crate::{digest, redirect, touched, workspace};
 
 const MAX_NAME_BYTES: usize = 120;
@@ -64,8 +64,7 @@ struct ReadOptions {
 }
 
 fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<String> {
-    let mut bytes = Vec::new();
-    workspace::open_text(&path)?.read_to_end(&mut bytes).cannot("read", &path)?;
+    let bytes = workspace::read_whole(&path)?;
     (if options.resume { Context::resumes } else { Context::reads })(&Context::of(lua), &path);
     String::from_utf8(bytes).or_else(|error| match options.lossy {
         true => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
@@ -75,8 +74,8 @@ fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
 
 fn append(_: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
     workspace::create_parent(&path)?;
-    let file = File::options().append(true).create(true).open(&path);
-    file.and_then(|mut file| file.write_all(&text.as_bytes())).cannot("write", &path)
+    let file = File::options().append(true).create(true).open(&path).cannot("write", &path)?;
+    appending::take_turn(&file).and_then(|()| appending::add_whole(&file, &text.as_bytes())).cannot("write", &path)
 }
 
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -23,7 +23,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.waiting_function("write", write)?;
     module.function("append", |lua, (path, row): (PathBuf, Value)| {
         let row = to_json::convert(lua, &row)?;
-        Appender::open(&path)?.append(&row)
+        Appender::open_shared(&path)?.append(&row)
     })
 }
 

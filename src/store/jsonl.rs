@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeSeed;
 use serde_json::Value;
 
+use super::appending;
 use crate::error::{Error, OnFile, Result};
 use crate::{redirect, workspace};
 
@@ -117,10 +118,20 @@ pub struct Appender {
 }
 
 impl Appender {
+    /// For a file that has no other writer.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_after(path, |_| Ok(()))
+    }
+
+    /// Others wait until this is dropped, or they would take a row that is being written for a torn one.
+    pub fn open_shared(path: &Path) -> Result<Self> {
+        Self::open_after(path, appending::take_turn)
+    }
+
+    fn open_after(path: &Path, wait: fn(&File) -> io::Result<()>) -> Result<Self> {
         workspace::create_parent(path)?;
         let mut file = File::options().read(true).append(true).create(true).open(path).cannot("write", path)?;
-        mend_last_line(&mut file).cannot("append to", path)?;
+        wait(&file).and_then(|()| mend_last_line(&mut file)).cannot("append to", path)?;
         Ok(Self { file, path: path.into() })
     }
 
@@ -129,7 +140,8 @@ impl Appender {
     }
 
     pub fn append_all(&mut self, rows: &[Value]) -> Result<()> {
-        self.file.write_all(rows.iter().map(line_of).collect::<String>().as_bytes()).cannot("write", &self.path)
+        let lines: String = rows.iter().map(line_of).collect();
+        appending::add_whole(&self.file, lines.as_bytes()).cannot("write", &self.path)
     }
 }
 

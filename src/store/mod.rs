@@ -1,5 +1,6 @@
 //! What is kept on disk: JSONL files, archives, the call cache, runs, sealed records and transcripts.
 
+pub mod appending;
 pub mod archive;
 pub mod bundle;
 pub mod cache;

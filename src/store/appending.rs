@@ -1,0 +1,26 @@
+//! Adding to the end of a file, so that neither a full disk nor another process tears what is added.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+/// The holder may be this process itself, with a transcript, so the wait must end.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// The turn lasts until the file is closed. A file system with no locks has no turns.
+pub fn take_turn(file: &File) -> io::Result<()> {
+    let start = Instant::now();
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if start.elapsed() > LONGEST_WAIT {
+            return Err(io::Error::other("another writer keeps it locked"));
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
+
+/// All of the bytes or none.
+pub fn add_whole(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    let length = file.metadata()?.len();
+    file.write_all(bytes).inspect_err(|_| drop(file.set_len(length)))
+}
