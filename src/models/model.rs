@@ -105,8 +105,8 @@ impl Model {
             Some((digest, _)) => self.recall(digest, &request)?,
             None => self.obtain(request).await?,
         };
-        let (values, truncated) =
-            decode_reply(&reply).ok_or_else(|| Error::fatal("the cache holds a damaged reply"))?;
+        let (values, truncated) = decode_reply(&reply)
+            .ok_or_else(|| Error::fatal("the cache holds a damaged reply; --no-cache runs without it"))?;
         Ok(Answer { values, truncated, key, served })
     }
 

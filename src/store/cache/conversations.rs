@@ -66,9 +66,9 @@ impl Cache {
             }
             transaction
                 .prepare_cached(
-                    "INSERT OR IGNORE INTO calls (key, model, request, reply, billed) VALUES (?, ?, ?, ?, ?)",
+                    "INSERT OR IGNORE INTO calls (key, model, request, reply, billed, checksum) VALUES (?, ?, ?, ?, ?, ?)",
                 )?
-                .execute(params![entry.key, entry.model, request.to_string(), entry.reply, is_billed])?;
+                .execute(params![entry.key, entry.model, request.to_string(), entry.reply, is_billed, entry.checksum()])?;
             charge.iter().try_for_each(|charge| charge.insert(&transaction))?;
             transaction.commit()
         })

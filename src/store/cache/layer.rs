@@ -12,8 +12,8 @@ use crate::workspace;
 
 const FORMAT: i64 = MIGRATIONS.len() as i64;
 
-/// What makes each format from the one before. They only add tables, so a read-only file of an older format can be read.
-pub const MIGRATIONS: [&str; 2] = [
+/// What makes each format from the one before. They only add, so a read-only file of an older format can be read.
+pub const MIGRATIONS: [&str; 3] = [
     "
     CREATE TABLE calls (
         key BLOB PRIMARY KEY,
@@ -38,6 +38,7 @@ pub const MIGRATIONS: [&str; 2] = [
         cost REAL,
         PRIMARY KEY (tab, key)
     ) WITHOUT ROWID;",
+    "ALTER TABLE calls ADD COLUMN checksum TEXT;",
 ];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -22,7 +22,7 @@ use super::claims::Claims;
 use super::shard::Shard;
 use crate::digest::{self, Hash};
 use crate::error::{Kind, OnFile, Result};
-use crate::workspace;
+use crate::{terminal, workspace};
 
 /// The key of `request` put to the model whose identity has the digest `model`.
 pub fn key(model: &str, request: &Value) -> Hash {
@@ -34,6 +34,17 @@ pub struct Entry<'a> {
     pub model: &'a str,
     pub request: &'a Value,
     pub reply: &'a [u8],
+}
+
+impl Entry<'_> {
+    fn checksum(&self) -> String {
+        checksum(self.reply)
+    }
+}
+
+/// SQLite notices damage to its own structure, and none to the values in it.
+fn checksum(reply: &[u8]) -> String {
+    digest::of_bytes(reply)[..16].into()
 }
 
 pub struct Cache {
@@ -75,9 +86,23 @@ impl Cache {
         cache.layers().map(drop).map(|()| cache.settle())
     }
 
+    /// A damaged reply counts as absent.
     pub fn get(&self, key: &Hash) -> Result<Option<Vec<u8>>> {
         self.first_found(|db| {
-            db.prepare_cached("SELECT reply FROM calls WHERE key = ?")?.query_row([key], |row| row.get(0)).optional()
+            // A read-only file of an older format has no column of checksums.
+            let found: Option<(Vec<u8>, Option<String>)> = (db.prepare_cached("SELECT * FROM calls WHERE key = ?")?)
+                .query_row([key], |row| Ok((row.get("reply")?, row.get("checksum").ok())))
+                .optional()?;
+            match found {
+                Some((reply, Some(stored))) if stored != checksum(&reply) => {
+                    let path = workspace::relative(db.path().unwrap_or_default());
+                    terminal::warn(&format!("the cache {path} holds a damaged reply, which is not used"));
+                    // Makes room for the new one, unless the file is read-only.
+                    let _ = db.execute("DELETE FROM calls WHERE key = ?", [key]);
+                    Ok(None)
+                }
+                sound => Ok(sound.map(|(reply, _)| reply)),
+            }
         })
     }
 
@@ -93,8 +118,16 @@ impl Cache {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for entry in entries {
                 transaction
-                    .prepare_cached("INSERT OR IGNORE INTO calls (key, model, request, reply) VALUES (?, ?, ?, ?)")?
-                    .execute(params![entry.key, entry.model, entry.request.to_string(), entry.reply])?;
+                    .prepare_cached(
+                        "INSERT OR IGNORE INTO calls (key, model, request, reply, checksum) VALUES (?, ?, ?, ?, ?)",
+                    )?
+                    .execute(params![
+                        entry.key,
+                        entry.model,
+                        entry.request.to_string(),
+                        entry.reply,
+                        entry.checksum()
+                    ])?;
             }
             transaction.commit()
         })

@@ -84,7 +84,10 @@ impl Cache {
 }
 
 fn insert(layer: &mut Layer, table: &str, row: Option<Vec<Cell>>) -> Result<usize> {
-    let Some(row) = row else { return Ok(0) };
+    let Some(mut row) = row else { return Ok(0) };
+    // A row from a file of an older format lacks the last columns.
+    let columns = layer.act(|db| Ok(db.prepare_cached(&format!("SELECT * FROM {table}"))?.column_count()))?;
+    row.resize(columns, Cell::Null);
     let statement = format!("INSERT INTO {table} VALUES ({})", vec!["?"; row.len()].join(", "));
     layer.act(|db| db.prepare_cached(&statement)?.execute(params_from_iter(row)))
 }
