@@ -12,7 +12,8 @@ use serde_json::{Map, Value as Json};
 use super::Module;
 use crate::bridge::options::{Options, map_or_empty};
 use crate::error::{Error, Result};
-use crate::net::{self, download::Download};
+use crate::net;
+use crate::net::download::{DEFAULT_PATIENCE, Download};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
 
@@ -77,7 +78,10 @@ struct DownloadOptions {
 async fn download(_: Lua, (url, path, Options(options)): (String, PathBuf, Options<DownloadOptions>)) -> Result<()> {
     let (url, headers) = (parse_url(&url)?, header_map(&options.headers)?);
     let label = path.display().to_string();
-    Download { url, headers, destination: &path, sha256: options.sha256.as_deref(), label: &label }.run().await
+    let sha256 = options.sha256.as_deref();
+    Download { url, headers, destination: &path, sha256, size: None, patience: DEFAULT_PATIENCE, label: &label }
+        .run()
+        .await
 }
 
 fn parse_url(text: &str) -> Result<Url> {

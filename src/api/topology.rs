@@ -53,6 +53,7 @@ impl<'a> Nodes<'a> {
 }
 
 fn analyze(lua: &Lua, (Options(graph), Options(options)): (Options<Graph>, Options<AnalyzeOptions>)) -> Result<Value> {
+    topology::check_size(graph.edges.len(), "edges")?;
     let mut nodes = Nodes::default();
     for node in graph.nodes.iter().flatten() {
         // A claim of a parsed SNO stands for its id.
@@ -73,6 +74,7 @@ fn analyze(lua: &Lua, (Options(graph), Options(options)): (Options<Graph>, Optio
         let label = part(2, "label").and_then(Json::as_str).map(String::from);
         edges.push(Edge { from: end(0, "from")?, to: end(1, "to")?, label });
     }
+    topology::check_size(nodes.names.len(), "nodes")?;
     let found = topology::analyze(nodes.names.len(), &edges, options.max_cycles.unwrap_or(DEFAULT_MAX_CYCLES));
     let report = json!({
         "nodes": nodes.names.len(),

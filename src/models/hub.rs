@@ -13,7 +13,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Response, StatusCode, Url};
 
 use crate::error::{Error, OnFile, Result};
-use crate::net::download::Download;
+use crate::net::download::{DEFAULT_PATIENCE, Download};
 use crate::{net, terminal, workspace};
 
 /// Smaller downloads are over before a note about them could be read.
@@ -23,15 +23,31 @@ fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+fn is_on(name: &str) -> bool {
+    setting(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+}
+
+/// A leading `~` is the home folder, as it is for Python's client.
+fn path_setting(name: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(setting(name)?);
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+    Some(in_home.unwrap_or(path))
+}
+
+fn patience(name: &str) -> Duration {
+    let seconds = setting(name).and_then(|seconds| seconds.parse::<u32>().ok()).filter(|seconds| *seconds > 0);
+    seconds.map_or(DEFAULT_PATIENCE, |seconds| Duration::from_secs(seconds.into()))
+}
+
 fn home() -> PathBuf {
-    setting("HF_HOME").map(PathBuf::from).unwrap_or_else(|| {
-        let caches = setting("XDG_CACHE_HOME").map(PathBuf::from);
+    path_setting("HF_HOME").unwrap_or_else(|| {
+        let caches = path_setting("XDG_CACHE_HOME");
         caches.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache")).join("huggingface")
     })
 }
 
 pub fn cache_dir() -> PathBuf {
-    setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from)
+    path_setting("HF_HUB_CACHE").or_else(|| path_setting("HUGGINGFACE_HUB_CACHE")).unwrap_or_else(|| home().join("hub"))
 }
 
 /// The hub models whose weights are on this machine.
@@ -62,7 +78,7 @@ impl Repo {
 
     /// The commit of the first download. Later files come from it too, so a model never shifts.
     pub fn commit(&self) -> Option<String> {
-        fs::read_to_string(self.dir.join("refs/main")).ok().map(|commit| commit.trim().to_owned())
+        trimmed(&self.dir.join("refs/main"))
     }
 
     fn stored(&self, file: &str) -> Option<PathBuf> {
@@ -85,7 +101,7 @@ impl Repo {
         if self.absence_mark(file).is_some_and(|mark| mark.exists()) {
             return Ok(None);
         }
-        if setting("HF_HUB_OFFLINE").is_some_and(|on| ["1", "on", "yes", "true"].contains(&&*on.to_lowercase())) {
+        if is_on("HF_HUB_OFFLINE") {
             // A snapshot that Python's client downloaded whole has no marks for the files that the model lacks.
             let lacking = || Error::item(format!("{file} has not been downloaded, and HF_HUB_OFFLINE is set"));
             return if self.has_weights() { Ok(None) } else { Err(lacking()) };
@@ -100,7 +116,7 @@ impl Repo {
                 head.status()
             ))),
             (status, _) if status.is_client_error() || status.is_server_error() => Err(net::refusal(&head)),
-            _ => self.download(file, url, head.headers()).await.map(Some),
+            _ => self.download(file, url, &head).await.map(Some),
         }
     }
 
@@ -114,7 +130,8 @@ impl Repo {
         Ok(url)
     }
 
-    async fn download(&self, file: &str, url: Url, about: &HeaderMap) -> Result<PathBuf> {
+    async fn download(&self, file: &str, url: Url, head: &Response) -> Result<PathBuf> {
+        let about = head.headers();
         let header = |names: &[&str]| names.iter().find_map(|name| about.get(*name)?.to_str().ok());
         // These two name files on disk, so they must be nothing but hexadecimal digits.
         let hexadecimal = |names: &[&str]| {
@@ -126,13 +143,16 @@ impl Repo {
         let (commit, etag) = (hexadecimal(&["x-repo-commit"])?, hexadecimal(&["x-linked-etag", "etag"])?);
         let blob = self.dir.join("blobs").join(etag);
         if !blob.exists() {
-            let size = header(&["x-linked-size", "content-length"]).and_then(|size| size.parse().ok());
+            // The length of a redirect is not that of the file.
+            let length = header(&["content-length"]).filter(|_| head.status().is_success());
+            let size = header(&["x-linked-size"]).or(length).and_then(|size| size.parse().ok());
             if let Some(size) = size.filter(|size| *size >= ANNOUNCED_BYTES) {
                 terminal::note(&format!("downloading {} ({})", self.name, HumanBytes(size)));
             }
             // The ETag of a large file is its SHA-256.
             let sha256 = Some(etag).filter(|etag| etag.len() == 64);
-            Download { url, headers: credentials()?, destination: &blob, sha256, label: file }.run().await?;
+            let (headers, patience) = (credentials()?, patience("HF_HUB_DOWNLOAD_TIMEOUT"));
+            Download { url, headers, destination: &blob, sha256, size, patience, label: file }.run().await?;
         }
         let path = self.dir.join("snapshots").join(commit).join(file);
         link(&blob, &path)?;
@@ -150,12 +170,18 @@ async fn head(url: &Url) -> Result<Response> {
         _ => attempt.stop(),
     });
     let request = net::build_client(within_hub)?.head(url.clone()).headers(credentials()?);
-    request.timeout(Duration::from_secs(300)).send().await.map_err(net::failure)
+    request.timeout(patience("HF_HUB_ETAG_TIMEOUT")).send().await.map_err(net::failure)
+}
+
+/// `None` for a file that is missing or empty.
+fn trimmed(path: &Path) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 fn credentials() -> Result<HeaderMap> {
-    let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
-    let Some(token) = token else { return Ok(HeaderMap::new()) };
+    let saved = || trimmed(&path_setting("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token")));
+    let token = setting("HF_TOKEN").or_else(|| setting("HUGGING_FACE_HUB_TOKEN")).or_else(saved);
+    let Some(token) = token.filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) else { return Ok(HeaderMap::new()) };
     let value =
         format!("Bearer {}", token.trim()).parse().map_err(|_| Error::item("the hub token is not plain text"))?;
     Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))

@@ -8,25 +8,25 @@ use std::time::Duration;
 use reqwest::header::{HeaderMap, RANGE};
 use reqwest::{StatusCode, Url};
 
-use super::{client, failure, public, refusal};
+use super::{Setback, client, failure, public, refusal};
 use crate::error::{Error, OnFile, Result};
 use crate::terminal::Progress;
 use crate::{digest, workspace};
 
 const ATTEMPTS: u32 = 4;
-const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+pub const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
+const MAX_BYTES: u64 = 64 << 30;
 
 pub struct Download<'a> {
     pub url: Url,
     pub headers: HeaderMap,
     pub destination: &'a Path,
     pub sha256: Option<&'a str>,
+    /// If it is known. A server that states no length can stop early unnoticed.
+    pub size: Option<u64>,
+    /// How long the server may be silent.
+    pub patience: Duration,
     pub label: &'a str,
-}
-
-enum Setback {
-    Passing(Error),
-    Lasting(Error),
 }
 
 impl Download<'_> {
@@ -88,17 +88,35 @@ impl Download<'_> {
             _ => return Err(Setback::Lasting(refusal(&response))),
         }
         on_disk(part.set_len(have))?;
-        let mut progress = Progress::bytes(self.label, response.content_length().map(|rest| have + rest));
+        let announced = response.content_length().map(|rest| have.saturating_add(rest));
+        self.check_limit(announced.unwrap_or(have))?;
+        let mut progress = Progress::bytes(self.label, announced);
         progress.advance(have);
         while let Some(chunk) = self.patiently(response.chunk()).await? {
+            have += chunk.len() as u64;
+            self.check_limit(have)?;
             on_disk(part.write_all(&chunk))?;
             progress.advance(chunk.len() as u64);
         }
-        Ok(())
+        match self.size {
+            Some(size) if have < size => Err(Setback::Passing(Error::item(format!(
+                "{} stopped after {have} of {size} bytes",
+                public(&self.url)
+            )))),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_limit(&self, bytes: u64) -> Result<(), Setback> {
+        if bytes <= MAX_BYTES {
+            return Ok(());
+        }
+        let (url, limit) = (public(&self.url), MAX_BYTES >> 30);
+        Err(Setback::Lasting(Error::item(format!("{url} is larger than the limit of {limit} GiB for a download"))))
     }
 
     async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Setback> {
-        match tokio::time::timeout(IDLE_TIMEOUT, step).await {
+        match tokio::time::timeout(self.patience, step).await {
             Ok(result) => result.map_err(|error| Setback::Passing(failure(error.with_url(self.url.clone())))),
             Err(_) => Err(Setback::Passing(Error::item(format!("{} stopped sending", public(&self.url))))),
         }

@@ -10,7 +10,20 @@ use reqwest::{Client, Response, Url};
 
 use crate::error::{Error, Result};
 
-const MAX_REPLY_BYTES: usize = 64 << 20;
+pub const MAX_REPLY_BYTES: usize = 64 << 20;
+
+/// A failure, by whether another attempt can succeed.
+pub enum Setback {
+    Passing(Error),
+    Lasting(Error),
+}
+
+impl From<Setback> for Error {
+    fn from(setback: Setback) -> Self {
+        let (Setback::Passing(error) | Setback::Lasting(error)) = setback;
+        error
+    }
+}
 
 pub fn client() -> Result<&'static Client> {
     static CLIENT: LazyLock<Result<Client>> = LazyLock::new(|| build_client(Policy::default()));
@@ -33,31 +46,40 @@ pub fn public(url: &Url) -> String {
 
 pub fn failure(error: reqwest::Error) -> Error {
     let url = error.url().map(public);
+    let proxy = error.url().filter(|_| error.is_connect()).and_then(proxy_variable);
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     let cause = if error.is_timeout() { "timed out".into() } else { causes.last().unwrap_or(&error).to_string() };
+    let hint = proxy.map(|name| format!(" ({name} is set)")).unwrap_or_default();
     Error::item(match url {
-        Some(url) => format!("the request to {url} failed: {cause}"),
+        Some(url) => format!("the request to {url} failed: {cause}{hint}"),
         None => format!("the request failed: {cause}"),
     })
+}
+
+/// A failure to reach a proxy reads just as a failure to reach the server does.
+fn proxy_variable(url: &Url) -> Option<String> {
+    let names = [format!("{}_proxy", url.scheme()), "all_proxy".into()];
+    let mut spellings = names.into_iter().flat_map(|name| [name.to_uppercase(), name]);
+    spellings.find(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
 }
 
 pub fn refusal(response: &Response) -> Error {
     Error::item(format!("{} answered {}", public(response.url()), response.status()))
 }
 
-pub async fn read_body(mut response: Response) -> Result<Vec<u8>> {
+pub async fn read_body(mut response: Response) -> Result<Vec<u8>, Setback> {
     let announced = response.content_length().unwrap_or(0) as usize;
     let mut body = Vec::new();
     while announced.max(body.len()) <= MAX_REPLY_BYTES {
-        match response.chunk().await.map_err(failure)? {
+        match response.chunk().await.map_err(failure).map_err(Setback::Passing)? {
             Some(chunk) => body.extend_from_slice(&chunk),
             None => return Ok(body),
         }
     }
-    Err(Error::item(format!(
-        "the reply from {} is larger than the limit of {} MiB; http.download writes one to a file",
+    Err(Setback::Lasting(Error::item(format!(
+        "the reply from {} is larger than the limit of {} MiB",
         public(response.url()),
         MAX_REPLY_BYTES >> 20
-    )))
+    ))))
 }

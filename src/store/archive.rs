@@ -11,6 +11,25 @@ use zip::ZipArchive;
 use crate::error::{Error, OnFile, Result};
 use crate::workspace;
 
+const MAX_UNPACKED_BYTES: u64 = 16 << 30;
+
+pub fn check_size(unpacked_bytes: u64) -> io::Result<()> {
+    if unpacked_bytes <= MAX_UNPACKED_BYTES {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("unpacked, it is larger than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30)))
+}
+
+/// `size` is what the archive states, and no more than that is written.
+pub fn unpack(packed: impl Read, size: u64, file: &mut File) -> io::Result<()> {
+    check_size(size)?;
+    // One byte more, so that the reader reaches its end and compares the checksum.
+    if io::copy(&mut packed.take(size + 1), file)? == size {
+        return Ok(());
+    }
+    Err(io::Error::other("it is damaged: its size is not the stated one"))
+}
+
 pub enum Archive<'a> {
     Folder(&'a Path),
     Zip(&'a Path),
@@ -59,23 +78,31 @@ impl<'a> Archive<'a> {
     /// A packed file is unpacked into a nameless one first, so a damaged one is refused before any of it is used.
     pub fn open(&self, name: &str) -> Result<File> {
         let (Self::Folder(path) | Self::Zip(path) | Self::Tar(path)) = self;
-        let unpacked = |packed: &mut dyn Read| {
+        let unpacked = |size: u64, packed: &mut dyn Read| {
             std::fs::create_dir_all(workspace::STATE_DIR)?;
             let mut file = tempfile::tempfile_in(workspace::STATE_DIR)?;
-            io::copy(packed, &mut file)?;
+            unpack(packed, size, &mut file)?;
             file.rewind().map(|()| file)
         };
         let open = || match self {
             Self::Folder(folder) => File::open(folder.join(name)),
-            Self::Zip(path) => unpacked(&mut ZipArchive::new(File::open(path)?)?.by_name(name)?),
+            Self::Zip(path) => {
+                let mut zip = ZipArchive::new(File::open(path)?)?;
+                let mut member = zip.by_name(name)?;
+                unpacked(member.size(), &mut member)
+            }
             Self::Tar(path) => {
-                for entry in tar::Archive::new(GzDecoder::new(File::open(path)?)).entries()? {
+                let (mut tar, mut found) = (tar::Archive::new(GzDecoder::new(File::open(path)?)), None);
+                for entry in tar.entries()? {
                     let mut entry = entry?;
                     if entry.path()? == Path::new(name) {
-                        return unpacked(&mut entry);
+                        found = Some(unpacked(entry.size(), &mut entry)?);
+                        break;
                     }
                 }
-                Err(io::ErrorKind::NotFound.into())
+                // Its only checksum is at the very end.
+                io::copy(&mut tar.into_inner(), &mut io::sink())?;
+                found.ok_or_else(|| io::ErrorKind::NotFound.into())
             }
         };
         open().cannot("read", path.join(name))

@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
+use super::archive;
 use super::cache::Cache;
 use super::runs::{ROOT, StoredRun};
 use crate::error::{Error, OnFile, Result};
@@ -19,6 +20,7 @@ use crate::{digest, terminal, workspace};
 
 const FORMAT: u64 = 1;
 const LABEL: &str = "export.json";
+const MAX_LABEL_BYTES: u64 = 1 << 16;
 const CACHE: &str = "cache.sqlite";
 
 #[derive(Serialize)]
@@ -104,7 +106,7 @@ impl Bundle {
             |why: &dyn std::fmt::Display| Error::item(format!("{} is no export of a run: {why}", path.display()));
         let mut zip = ZipArchive::new(File::open(path).cannot("read", path)?).map_err(|error| no_export(&error))?;
         let label = zip.by_name(LABEL).map_err(|_| no_export(&format!("it has no {LABEL}")))?;
-        let label: Value = serde_json::from_reader(label).map_err(|error| no_export(&error))?;
+        let label: Value = serde_json::from_reader(label.take(MAX_LABEL_BYTES)).map_err(|error| no_export(&error))?;
         if label["format"] != FORMAT {
             return Err(Error::item(format!(
                 "{} has format {}, and this version of warrant reads format {FORMAT}",
@@ -112,14 +114,17 @@ impl Bundle {
                 label["format"]
             )));
         }
+        let size =
+            (0..zip.len()).filter_map(|index| Some(zip.by_index_raw(index).ok()?.size())).fold(0, u64::saturating_add);
+        archive::check_size(size).cannot("unpack", path)?;
         let folder = workspace::scratch_folder()?;
         for index in 0..zip.len() {
-            let mut member = zip.by_index(index).map_err(|error| no_export(&error))?;
+            let member = zip.by_index(index).map_err(|error| no_export(&error))?;
             let name = member.enclosed_name().ok_or_else(|| no_export(&"a name in it leads out of it"))?;
             if member.is_file() {
-                let copy = folder.path().join(name);
+                let (copy, size) = (folder.path().join(name), member.size());
                 fs::create_dir_all(copy.parent().expect("it lies in the folder"))
-                    .and_then(|()| io::copy(&mut member, &mut File::create(&copy)?))
+                    .and_then(|()| archive::unpack(member, size, &mut File::create(&copy)?))
                     .cannot("unpack", path)?;
             }
         }

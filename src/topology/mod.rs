@@ -6,7 +6,20 @@ use std::collections::{BTreeSet, HashSet};
 
 use petgraph::unionfind::UnionFind;
 
+use crate::error::{Error, Result};
+
 pub const DEFAULT_MAX_CYCLES: usize = 100;
+/// Of nodes, and of edges.
+const MAX_SIZE: usize = 50_000;
+/// Finding one cycle can take a pass over all edges, so this bounds cycles times edges.
+const MAX_SEARCH: usize = DEFAULT_MAX_CYCLES * MAX_SIZE;
+
+pub fn check_size(count: usize, what: &str) -> Result<()> {
+    if count <= MAX_SIZE {
+        return Ok(());
+    }
+    Err(Error::item(format!("the graph has {count} {what}, and the limit is {MAX_SIZE}")))
+}
 
 /// Between nodes numbered from 0.
 pub struct Edge {
@@ -40,7 +53,8 @@ pub fn analyze(nodes: usize, edges: &[Edge], max_cycles: usize) -> Analysis {
         let has_label = |edge: &&Edge| edge.label.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(label));
         edges.iter().filter(has_label).map(|edge| edge.to).collect()
     };
-    let mut cycles = cycles::find(edges.iter().map(|edge| (edge.from, edge.to)), max_cycles.saturating_add(1));
+    let max_cycles = max_cycles.min(MAX_SEARCH / edges.len().max(1));
+    let mut cycles = cycles::find(edges.iter().map(|edge| (edge.from, edge.to)), max_cycles + 1);
     let cycles_truncated = cycles.len() > max_cycles;
     cycles.truncate(max_cycles);
     cycles.sort();

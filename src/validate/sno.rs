@@ -8,6 +8,9 @@ use serde::Serialize;
 
 const HYPOTHESIS: &str = "c1";
 const LABELS: [&str; 3] = ["supports", "refutes", "contrasts"];
+const MAX_BYTES: usize = 1 << 20;
+/// Of lines with a claim or a relation. Each costs model calls, and so do pairs of them.
+const MAX_STATEMENTS: usize = 1000;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Sno {
@@ -70,11 +73,25 @@ static RELATION: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Invalid and empty, so that nothing is spent on it.
+fn refused(line: Option<usize>, message: String) -> Sno {
+    Sno { errors: vec![Problem { line, message }], ..Sno::default() }
+}
+
 pub fn parse(text: &str) -> Sno {
+    if text.len() > MAX_BYTES {
+        return refused(None, format!("the text is longer than the limit of {} MiB", MAX_BYTES >> 20));
+    }
     let mut sno = Sno::default();
     let mut lines_by_id = HashMap::new();
     for (line, content) in (1..).zip(text.lines()) {
         let Some(found) = KEYWORD.captures(content) else { continue };
+        if sno.claims.len() + sno.relations.len() + sno.errors.len() == MAX_STATEMENTS {
+            return refused(
+                Some(line),
+                format!("there are more claims and relations than the limit of {MAX_STATEMENTS}"),
+            );
+        }
         let outcome = match (found.name("claim"), found.name("relation")) {
             (Some(rest), _) => claim(&found["lead"], rest.as_str(), line).and_then(|claim| {
                 if let Some(first) = lines_by_id.get(&claim.id) {

@@ -1,7 +1,7 @@
 //! Reading a successful response, whole or as server-sent events.
 
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -54,7 +54,10 @@ pub async fn read(
 
 pub async fn read_body(response: Response, idle: Duration) -> Result<Vec<u8>, Setback> {
     let body = tokio::time::timeout(idle, net::read_body(response)).await;
-    body.map_err(|_| Setback::silence(idle))?.map_err(Setback::passing)
+    body.map_err(|_| Setback::silence(idle))?.map_err(|setback| match setback {
+        net::Setback::Passing(error) => Setback::passing(error),
+        net::Setback::Lasting(error) => Setback::lasting(error),
+    })
 }
 
 async fn read_events(
@@ -65,14 +68,24 @@ async fn read_events(
 ) -> Result<Value, Setback> {
     // Timed by the bytes, because a server may keep a stream alive with comments.
     let was_silent = &AtomicBool::new(false);
-    let bytes = futures_util::stream::unfold((response, 0), |(mut response, total)| async move {
+    let (total, since_event) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
+    let excess = move || match (total.load(Relaxed), since_event.load(Relaxed)) {
+        (all, _) if all > MAX_STREAM_BYTES => Some(("the stream", MAX_STREAM_BYTES)),
+        (_, one) if one > net::MAX_REPLY_BYTES => Some(("an event of the stream", net::MAX_REPLY_BYTES)),
+        _ => None,
+    };
+    let bytes = futures_util::stream::unfold(response, |mut response| async move {
         let chunk = tokio::time::timeout(idle, response.chunk()).await.inspect_err(|_| was_silent.store(true, Relaxed));
-        let chunk = chunk.ok()?.ok()?.filter(|_| total < MAX_STREAM_BYTES)?;
-        let total = total + chunk.len();
-        Some((Ok::<_, Infallible>(chunk), (response, total)))
+        let chunk = chunk.ok()?.ok()??;
+        total.fetch_add(chunk.len(), Relaxed);
+        since_event.fetch_add(chunk.len(), Relaxed);
+        excess().is_none().then_some((Ok::<_, Infallible>(chunk), response))
     });
     let mut events = SseByteStream::new(bytes).boxed();
     while let Some(Ok(event)) = events.next().await {
+        if excess().is_none() {
+            since_event.store(0, Relaxed);
+        }
         let data = event.data.as_deref().unwrap_or_default().trim();
         if data == "[DONE]" {
             break;
@@ -86,8 +99,11 @@ async fn read_events(
         }
     }
     // A reply that was finished has been billed, whatever became of the connection afterwards.
-    assembly.finish().ok_or_else(|| match was_silent.load(Relaxed) {
-        true => Setback::silence(idle),
-        false => Setback::passing(Error::item("the stream stopped before the reply was complete")),
+    assembly.finish().ok_or_else(|| match excess() {
+        Some((what, limit)) => {
+            Setback::lasting(Error::item(format!("{what} is larger than the limit of {} MiB", limit >> 20)))
+        }
+        None if was_silent.load(Relaxed) => Setback::silence(idle),
+        None => Setback::passing(Error::item("the stream stopped before the reply was complete")),
     })
 }

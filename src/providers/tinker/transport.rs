@@ -200,7 +200,7 @@ impl Transport {
         }
         let sending = builder.header("x-api-key", &key.secret).header(ACCEPT, request.accept).timeout(SILENCE).send();
         let answer = async {
-            let response = sending.await.map_err(net::failure)?;
+            let response = sending.await.map_err(net::failure).map_err(net::Setback::Passing)?;
             self.has_answered.store(true, Ordering::Relaxed);
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             if let Some(note) = headers.get("x-deprecation-note").and_then(|note| note.to_str().ok()) {
@@ -211,8 +211,12 @@ impl Transport {
             if status >= 300 || !answer.is_protobuf() && !answer.json()["error"].is_null() {
                 answer.bytes = String::from_utf8_lossy(&answer.bytes).replace(&key.secret, "[key]").into();
             }
-            Ok(answer)
+            Ok::<_, net::Setback>(answer)
         };
-        Ok(answer.await)
+        match answer.await {
+            Ok(answer) => Ok(Ok(answer)),
+            Err(net::Setback::Passing(error)) => Ok(Err(error)),
+            Err(net::Setback::Lasting(error)) => Err(error),
+        }
     }
 }
