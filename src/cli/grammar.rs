@@ -80,7 +80,7 @@ pub fn parse(command: Command, words: &[String]) -> Result<ArgMatches> {
         if error.use_stderr() && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
             return Error::usage(error.to_string().trim_start_matches("error: ").trim_end());
         }
-        let _ = error.print();
+        let _ = error.print().inspect_err(crate::terminal::note_stdout_fault);
         Error::new(Kind::Exit(error.exit_code() as u8), HELP)
     })
 }

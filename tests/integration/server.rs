@@ -1,7 +1,8 @@
 //! A loopback HTTP server that answers with a closure and remembers what it was asked.
 
-use std::io::Cursor;
-use std::sync::{Arc, Mutex};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, mpsc};
 
 use tiny_http::{Header, Request, Response};
 
@@ -38,6 +39,37 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.inner.unblock();
+    }
+}
+
+/// For replies that no HTTP library would send. Each connection is closed after one.
+pub struct RawServer {
+    pub url: String,
+    heads: mpsc::Receiver<String>,
+}
+
+impl RawServer {
+    /// `answer` gets the request's line and headers, in lower case.
+    pub fn start(mut answer: impl FnMut(&str, &TcpStream) -> io::Result<()> + Send + 'static) -> Self {
+        let (listener, (log, heads)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let mut reader = BufReader::new(&stream);
+                let lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+                let head = lines.collect::<Vec<_>>().join("\n").to_lowercase();
+                let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                let _ = io::copy(&mut reader.take(length.unwrap_or(0)), &mut io::sink());
+                let _ = log.send(head.clone());
+                let _ = answer(&head, &stream);
+            }
+        });
+        Self { url, heads }
+    }
+
+    /// The requests since the last call.
+    pub fn take_log(&self) -> Vec<String> {
+        self.heads.try_iter().collect()
     }
 }
 

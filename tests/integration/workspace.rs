@@ -85,6 +85,20 @@ impl Workspace {
         self.command(arguments).output().unwrap().into()
     }
 
+    /// Each cap is the arguments of one `ulimit`.
+    pub fn run_capped(&self, caps: &[&str], arguments: &[&str]) -> Outcome {
+        let (direct, mut shell) = (self.command(arguments), Command::new("sh"));
+        let caps: String = caps.iter().map(|cap| format!("ulimit {cap} && ")).collect();
+        shell.arg("-c").arg(format!("{caps}exec \"$0\" \"$@\"")).arg(direct.get_program()).args(arguments);
+        for (name, value) in direct.get_envs() {
+            match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        shell.current_dir(self.0.path()).output().unwrap().into()
+    }
+
     /// The summary of a command that must succeed.
     pub fn json(&self, arguments: &[&str]) -> Value {
         self.run(&[arguments, &["--json"]].concat()).exits(0).json()

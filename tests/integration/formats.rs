@@ -1,0 +1,75 @@
+//! Files that warrant has written in each of its formats, which every later version must open.
+//! They are never made again: a new format gets a new file beside them.
+
+use serde_json::json;
+
+use crate::workspace::{Workspace, in_checkout};
+
+const RUN: &str = "20261227-053102-90388b";
+
+fn with_fixtures() -> Workspace {
+    let (workspace, folder) = (Workspace::new(), in_checkout("tests/fixtures/formats"));
+    for file in walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+        let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
+        workspace.write(name, std::fs::read(file.path()).unwrap());
+    }
+    workspace
+}
+
+#[test]
+fn a_run_is_shown_and_its_metrics_are_computed_again() {
+    let workspace = with_fixtures();
+    assert_eq!(workspace.json(&["runs", "show", RUN])["payload"]["metrics"], json!({ "yes": 0.5 }));
+    workspace.run(&["runs", "diff", RUN, RUN]).exits(0).prints("2 rows paired, 0 flipped").prints("0.500");
+}
+
+#[test]
+fn a_cache_answers_as_the_workspaces_own() {
+    let workspace = with_fixtures();
+    workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path("cache-2.sqlite")).unwrap());
+    let replayed = workspace.json(&["runs", "replay", RUN, "--offline"]);
+    assert_eq!((&replayed["same"], &replayed["calls"]["cached"]), (&json!(true), &json!(2)));
+}
+
+#[test]
+fn a_cache_answers_read_only_and_its_calls_are_exported() {
+    let workspace = with_fixtures();
+    workspace.write("warrant.lua", "return { read_caches = { 'cache-2.sqlite' } }");
+    let run = workspace.json(&["run", "ask.lua", "--offline"]);
+    assert_eq!(run["metrics"], json!({ "yes": 0.5 }));
+    assert_eq!(workspace.json(&["runs", "export", run["run_id"].as_str().unwrap()])["calls"], 2);
+}
+
+#[test]
+fn a_transcript_gives_its_outcome_and_replays() {
+    let workspace = with_fixtures();
+    for arguments in [&["transcript-1.jsonl", "--offline"][..], &["again.jsonl", "--replay", "transcript-1.jsonl"]] {
+        workspace.run(&[&["run", "episode.lua"], arguments].concat()).exits(0).prints("finished\t5");
+    }
+}
+
+#[test]
+fn a_store_of_cocoons_verifies_and_is_read() {
+    let workspace = with_fixtures();
+    let audit = |arguments: &[&str]| workspace.run(&[&["audit"], arguments, &["--store", "cocoons-1"]].concat());
+    audit(&["verify", "--head", "ce08ecd848f7d638"]).exits(0).prints("all intact");
+    assert_eq!(audit(&["health", "--strict", "--json"]).exits(0).json()["metrics"]["v3"], 1);
+    audit(&["inspect", "--latest"]).exits(0).prints("Inspect it first, then ask the residents.");
+}
+
+#[test]
+fn an_export_replays_from_its_own_calls() {
+    let replayed = with_fixtures().json(&["runs", "replay", "export-1.zip"]);
+    assert_eq!((&replayed["same"], &replayed["calls"]["cached"]), (&json!(true), &json!(4)));
+}
+
+#[test]
+fn a_checkpoint_takes_the_step_that_its_trainer_took_next() {
+    let code = "local trainer = require('warrant.train').open('local:base')
+        local data = { { tokens = { 0, 1, 2 }, weights = { 0, 1, 1 } } }
+        trainer:load('adapter-1', { optimizer = true })
+        local before = trainer:forward_backward(data).loss
+        trainer:step({ learning_rate = 0.05 })
+        print(('%.3f %.3f'):format(before, trainer:forward(data).loss))";
+    with_fixtures().run(&["run", "-e", code]).exits(0).prints("1.694 1.735");
+}
