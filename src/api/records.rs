@@ -58,7 +58,12 @@ async fn write(lua: Lua, (path, rows, Options(options)): (PathBuf, Items, Option
 
 fn id(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) => Some(text.to_str().ok()?.trim().to_owned()).filter(|id| !id.is_empty()),
+        Value::String(text) => {
+            let text = text.to_str().ok()?;
+            // pandas writes a column of whole numbers so if it has a gap.
+            let whole = text.trim().strip_suffix(".0").filter(|digits| digits.parse::<i64>().is_ok());
+            Some(whole.unwrap_or(text.trim()).to_owned()).filter(|id| !id.is_empty())
+        }
         Value::Integer(number) => Some(number.to_string()),
         Value::Number(number) => (*number as i64 as f64 == *number).then(|| (*number as i64).to_string()),
         _ => None,

@@ -53,27 +53,3 @@ fn annotations_and_native_modules_have_the_same_names() {
         return #arg";
     assert!(workspace.json(&[&["run", "-e", has_each], &methods[..]].concat())["result"].as_u64() > Some(10));
 }
-
-#[test]
-fn the_language_model_examples_run() {
-    let page = read("docs/llm.md");
-    let examples: Vec<&str> = page.split("```lua").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert_eq!(examples.len(), 2);
-    for (example, printed) in examples.into_iter().zip(["Paris", "finished"]) {
-        Workspace::new().run(&["run", "-e", example]).exits(0).prints(printed);
-    }
-}
-
-#[test]
-fn the_training_example_raises_its_reward() {
-    let page = read("docs/training.md");
-    let example = page.split("```lua").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let ran = Workspace::new().run(&["run", "-e", example]);
-    let rewards: Vec<f64> = ran.exits(0).stdout.lines().map(|line| line.parse().unwrap()).collect();
-    assert!(rewards[rewards.len() - 1] > rewards[0], "{rewards:?}");
-}
-
-#[test]
-fn the_readmes_experiment_is_the_one_that_init_writes() {
-    assert!(read("README.md").contains(&read("src/cli/templates/experiment.lua")));
-}

@@ -13,6 +13,7 @@ mod formats;
 mod ideas;
 mod limits;
 mod llm;
+mod manual;
 mod material;
 mod mishaps;
 mod network;

@@ -28,7 +28,7 @@ fn the_same_claims_give_the_same_verdicts_however_they_are_saved() {
         ("a.json", format!("{:#}", json!([{ "id": 1.0, "claim": first, "cited_doc_ids": [1] }, second])).into()),
         ("a.txt", format!("\u{FEFF}{first}\r\n\r\n  {second}").into()),
         ("a.csv", format!(",id,claim,cited_doc_ids\n0,1,\"{first}\",[1]\n1,2,{second},['b']\n").into()),
-        ("b.CSV", format!("\u{FEFF}My claims, draft 2;;\r\n;;\r\n ID ; CLAIM;Cited Doc IDs\r\n1;{first};1\r\n;;\r\n2;{second};b\r\n").into()),
+        ("b.CSV", format!("\u{FEFF}My claims, draft 2;;\r\n;;\r\n ID ; CLAIM;Cited Doc IDs\r\n1;{first};1.0\r\n;;\r\n2;{second};b\r\n").into()),
         ("c.csv", format!("sep=;\rid;claim\r1;{first}\rid;claim\r2;{second}").into()),
         ("d.csv", format!("Claim\n{first}\n\"{second}\"\n").into()),
         ("a.tsv", format!("id\tclaim\n1\t{first}\n2\t{second}\t\n").into()),

@@ -102,7 +102,7 @@ fn a_users_script_is_a_command_with_flags() {
     workspace.run(&["my", "--help"]).exits(0).prints("Say hello");
     workspace.run(&["help", "my", "greet"]).exits(0).prints("--top-k");
     workspace.run(&["my"]).exits(2).says("Usage: warrant my");
-    workspace.run(&[]).exits(0).prints("Scripts: greet");
+    workspace.run(&["--help"]).exits(0).prints("Scripts: greet");
 }
 
 #[test]

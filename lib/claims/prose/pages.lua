@@ -4,7 +4,7 @@ local text = require("warrant.text")
 
 local pages = {}
 
----A line of less than this share of the usual length, with no stop, is a heading if a capital follows.
+---A line with no stop is a heading if a capital follows, and it has a gap below or is under this share of the usual.
 local SHORT = 0.7
 ---Headers and footers lie within so many lines of a page's edge.
 local MARGIN = 2
@@ -12,6 +12,7 @@ local MARGIN = 2
 ---@class claims.Line
 ---@field text string
 ---@field page integer
+---@field has_gap boolean Below it.
 ---@field margin? string What it has in common with a header or footer of another page.
 
 ---@param contents (string|false)[]
@@ -20,8 +21,10 @@ local function lines_of(contents)
   local all, counts, kept = {}, {}, {}
   for page, content in ipairs(contents) do
     local first = #all + 1
-    for line in (content or ""):gmatch("[^\r\n]+") do
-      all[#all + 1] = line:find("%S") and { text = text.trim((line:gsub("%s+", " "))), page = page } or nil
+    for line, ends in (content or ""):gmatch("([^\n]+)(\n*)") do
+      all[#all + 1] = line:find("%S")
+          and { text = text.trim((line:gsub("%s+", " "))), page = page, has_gap = #ends > 1 }
+        or nil
     end
     for place = first, #all do
       local line = all[place]
@@ -41,43 +44,47 @@ local function lines_of(contents)
 end
 
 ---@param lines claims.Line[]
----@return integer usual_length, table<string, true> hyphenated Words that have a hyphen in the middle of a line.
+---@return integer usual_length
+---@return table<string, true> hyphenated Words that have a hyphen in the middle of a line.
+---@return boolean is_double_spaced
 local function habits_of(lines)
-  local lengths, hyphenated = {}, {}
+  local lengths, hyphenated, gaps = {}, {}, 0
   for place, line in ipairs(lines) do
-    lengths[place] = #line.text
+    lengths[place], gaps = #line.text, gaps + (line.has_gap and 1 or 0)
     for word in line.text:lower():gmatch("%f[%a]%a+%-%a+") do
       hyphenated[word] = true
     end
   end
   table.sort(lengths)
-  return lengths[math.ceil(#lengths * 0.75)] or 0, hyphenated
+  return lengths[math.ceil(#lengths * 0.75)] or 0, hyphenated, gaps > #lines / 2
 end
 
 ---@param contents (string|false)[] As `pdf.pages` gives them.
 ---@return claims.Placed[]
 function pages.sentences(contents)
   local lines, parts = lines_of(contents), {}
-  local usual_length, hyphenated = habits_of(lines)
+  local usual_length, hyphenated, is_double_spaced = habits_of(lines)
   for place, line in ipairs(lines) do
     local following = lines[place + 1] and lines[place + 1].text or ""
     local head, tail = line.text:match("%f[%a](%a+)%-$"), following:match("^%l+")
     if head then
       parts[place] = tail and not hyphenated[head:lower() .. "-" .. tail] and line.text:sub(1, -2) or line.text
     else
-      local is_heading = #line.text < SHORT * usual_length
-        and not line.text:find("[,;.]$")
-        and following:find("^[%u%d]")
+      local stands_apart = #line.text < SHORT * usual_length or line.has_gap and not is_double_spaced
+      local is_heading = stands_apart and not line.text:find("[,;.]$") and following:find("^[%u%d]")
       parts[place] = line.text .. (is_heading and "\n\n" or "\n")
     end
   end
   local sentences, place, part_end = {}, 0, 0
-  for position, span in ipairs(text.sentence_spans(table.concat(parts))) do
+  for _, span in ipairs(text.sentence_spans(table.concat(parts))) do
     while span.start >= part_end do
       place = place + 1
       part_end = part_end + text.length(parts[place])
     end
-    sentences[position] = { text = (span.text:gsub("%s+", " ")), page = lines[place].page }
+    -- The dots of a table of contents are no sentences.
+    if span.text:find("[^%p%s]") then
+      table.insert(sentences, { text = (span.text:gsub("%s+", " ")), page = lines[place].page })
+    end
   end
   return sentences
 end
