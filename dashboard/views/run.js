@@ -32,7 +32,7 @@ import { training } from "./training.js";
  * Its drawing code would slow every other page.
  * @type {Tab}
  */
-const sno = async (opened) => (await import("./sno.js")).sno(opened);
+const sno = (opened) => import("./sno.js").then((view) => view.sno(opened));
 
 /** @type {(run: Run) => boolean} */
 export const isWhole = (run) => run.status === "complete" && run.limit == null && run.shard == null;

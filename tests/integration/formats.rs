@@ -25,10 +25,12 @@ fn a_run_is_shown_and_its_metrics_are_computed_again() {
 
 #[test]
 fn a_cache_answers_as_the_workspaces_own() {
-    let workspace = with_fixtures();
-    workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path("cache-2.sqlite")).unwrap());
-    let replayed = workspace.json(&["runs", "replay", RUN, "--offline"]);
-    assert_eq!((&replayed["same"], &replayed["calls"]["cached"]), (&json!(true), &json!(2)));
+    for file in ["cache-2.sqlite", "cache-3.sqlite"] {
+        let workspace = with_fixtures();
+        workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path(file)).unwrap());
+        let replayed = workspace.json(&["runs", "replay", RUN, "--offline"]);
+        assert_eq!((&replayed["same"], &replayed["calls"]["cached"]), (&json!(true), &json!(2)), "{file}");
+    }
 }
 
 #[test]
