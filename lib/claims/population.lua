@@ -38,7 +38,9 @@ end
 ---@param corpus? claims.Corpus
 ---@return boolean
 local function passes_the_gate(row, cited, corpus)
-  local stored, is_given = object_in(row, "validation").citation_valid, corpus and corpus.by_id
+  local stored = object_in(row, "validation").citation_valid
+  ---@type table?
+  local is_given = corpus and corpus.by_id
   if type(stored) == "boolean" then
     return stored
   elseif json.type(row.doc_ids) == "array" then
@@ -47,8 +49,8 @@ local function passes_the_gate(row, cited, corpus)
       is_given[tostring(id)] = true
     end
   end
-  for _, id in ipairs(is_given and cited or {}) do
-    if not is_given[id] then
+  for _, id in ipairs(cited) do
+    if is_given and not is_given[id] then
       return false
     end
   end
@@ -70,8 +72,8 @@ local function rows_of(path)
     local key = inputs.key(row.id, place)
     while counts[key] do
       counts[key] = counts[key] + 1
-      row.id = ("%s#%d"):format(key, counts[key])
-      key = row.id
+      key = ("%s#%d"):format(key, counts[key])
+      row.id = key
     end
     counts[key], row.claim_id = 1, row.claim_id or row.id
     table.insert(rows, row)

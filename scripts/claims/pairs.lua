@@ -116,7 +116,8 @@ return {
     local a, b = members[pair.a], members[pair.b]
     local shared, entanglement = opposition.shared_evidence(a, b)
     local opposed, ways = opposition.of(a, b, models.nli(flags.nli))
-    local cosine, trust_a, trust_b = vectors[pair.a]:cosine(vectors[pair.b]), trusts[pair.a].score, trusts[pair.b].score
+    local cosine, trust_a, trust_b =
+      vectors[pair.a]:cosine(vectors[pair.b]) or 0, trusts[pair.a].score, trusts[pair.b].score
     local split = shared[1] and opposition.split(backings[pair.a], backings[pair.b])
     local row = {
       score = opposition.score(opposed, split, cosine, entanglement),

@@ -119,7 +119,8 @@ return {
     local key = keys[#keys]
     local _ <close> = run.lock("train " .. key, { wait = false })
       or run.stop("another process is at this same training")
-    run.log(("training %s on %d rows, in %d steps"):format(trainer.name, #all, #training.plan))
+    local steps = #training.plan == 1 and "1 step" or #training.plan .. " steps"
+    run.log(("training %s on %d rows, in %s"):format(trainer.name, #all, steps))
     local checkpoints = Checkpoints.open(keys, flags.resume)
     loop.run(training, checkpoints, tokens, fs.join(run.dir(), "steps.jsonl"))
 

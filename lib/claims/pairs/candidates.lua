@@ -13,6 +13,7 @@ candidates.least_sharing_budget = 1000
 ---@class claims.Candidate
 ---@field a integer A place in the population. It is less than `b`.
 ---@field b integer
+---@field id? string
 
 ---For each SNO, those that cite one of its documents, nearest first.
 ---@param members claims.Member[]

@@ -27,7 +27,8 @@ local FILLER = " according both claim claims clearly data does document evidence
 
 ---@class claims.Draft
 ---@field completion string
----@field sno warrant.Sno It has a hypothesis.
+---@field sno warrant.Sno
+---@field hypothesis string
 ---@field task claims.Reconciliation
 ---@field tools claims.Tools
 
@@ -144,7 +145,7 @@ end
 ---@param parent claims.Member
 ---@return number
 local function cosine_to(draft, parent)
-  return draft.tools.embedder:embed(draft.sno.hypothesis):cosine(draft.tools.embedder:embed(parent.text))
+  return draft.tools.embedder:embed(draft.hypothesis):cosine(draft.tools.embedder:embed(parent.text)) or 0
 end
 
 ---A parent that refutes its own c1 says the opposite of it.
@@ -152,7 +153,7 @@ end
 ---@param parent claims.Member
 ---@return boolean
 local function says_the_same(draft, parent)
-  local hypothesis, nli = draft.sno.hypothesis, draft.tools.nli
+  local hypothesis, nli = draft.hypothesis, draft.tools.nli
   local agreement = support.all_refutes(parent.sno) and "contradiction" or "entailment"
   local least_cosine = agreement == "entailment" and 0 or SAME_STATEMENT
   local cosine = cosine_to(draft, parent)
@@ -171,7 +172,7 @@ local function repeats_a_parent(draft)
       return ("c1 repeats claim %s%s"):format(position == 1 and "A" or "B", advice)
     end
   end
-  return not has_a_new_word(draft.sno.hypothesis, draft.task.parents)
+  return not has_a_new_word(draft.hypothesis, draft.task.parents)
       and "c1 has only the words of the two claims" .. advice
     or nil
 end
@@ -187,7 +188,7 @@ end
 ---@param draft claims.Draft
 ---@return string?
 local function copies_evidence(draft)
-  local hypothesis = draft.sno.hypothesis
+  local hypothesis = draft.hypothesis
   for _, document in ipairs(#text.words(hypothesis) >= SHORTEST_COPY and draft.task.documents or {}) do
     if quoting.is_quoted(hypothesis, document) then
       return ("c1 is copied from document %s; put the conclusion in your own words"):format(document.id)

@@ -100,7 +100,8 @@ function judge.attempt(completion, is_cut_off, task, bench)
   }
   attempt.trust = assert(trust.of(subject), "no critic has a weight")
   for _, gate in ipairs(gates) do
-    local objection = gate.check({ completion = completion, sno = sno, task = task, tools = tools })
+    local objection =
+      gate.check({ completion = completion, sno = sno, hypothesis = sno.hypothesis, task = task, tools = tools })
     if objection then
       object(gate.name, objection)
     end
