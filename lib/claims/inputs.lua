@@ -106,7 +106,11 @@ end
 ---@param read fun(entry: any, place: string): T?
 ---@return table<string, T>
 local function by_document(evidence, place, read)
-  expect(type(evidence) == "table" and #evidence == 0, place, "evidence must be an object keyed by document id")
+  expect(
+    type(evidence) == "table" and #evidence == 0,
+    place,
+    "evidence holds gold labels, as a JSON object keyed by document id; rename a field that holds anything else"
+  )
   local result = {}
   for id, entry in pairs(evidence) do
     result[inputs.key(id, place)] = read(entry, place)
@@ -136,7 +140,8 @@ local function as_ids(value)
     return as_list(value)
   end
   local ids = {}
-  for part in (value:match("^%[(.*)%]$") or value):gmatch(value:find(";") and "[^;]+" or "[^,]+") do
+  local has_own_commas = value:find(";") or prose.kind(value) and not value:find("%.%a+%s*,")
+  for part in (value:match("^%[(.*)%]$") or value):gmatch(has_own_commas and "[^;]+" or "[^,]+") do
     ids[#ids + 1] = part:find("%S") and text.trim(part):gsub("^'(.*)'$", "%1") or nil
   end
   return ids
@@ -255,22 +260,28 @@ end
 ---Reads `{doc_id, title, abstract}`. The abstract, also named `text`, is a string or a list of sentences.
 ---A folder, or a file of prose, is read by `claims.prose`.
 ---@param path string
+---@param checked? string A file that is no document, even if it lies in the folder.
 ---@return claims.Corpus
-function inputs.corpus(path)
+function inputs.corpus(path, checked)
   if fs.is_dir(path) or prose.kind(path) == "pdf" then
-    return prose.corpus(path)
+    return prose.corpus(path, checked)
   end
   local corpus, lines = { path = path, documents = {}, by_id = {} }, {}
   for row, line in records.rows(path, { fields = CORPUS_FIELDS }) do
     local place = path .. ":" .. line
     local fields = fields_of(row, place)
     if prose.kind(path) and #corpus.documents == 0 and not (fields.doc_id or fields.id) then
-      return prose.corpus(path)
+      return prose.corpus(path, checked)
     end
     expect(fields.doc_id or fields.id, place, "the row has no 'doc_id'")
     local id, body, title = inputs.key(fields.doc_id or fields.id, place), fields.abstract or fields.text, fields.title
     expect(not lines[id], place, ("document %s is already on line %s"):format(id, lines[id]))
     expect(title == nil or type(title) == "string" or type(title) == "number", place, "the title must be a string")
+    expect(
+      type(body) ~= "string" or not body:find("^%[['\"].*['\"]%]$"),
+      place,
+      "the abstract is a Python list; write it as JSON, or as plain text"
+    )
     local sentences = type(body) == "string" and text.sentences(body) or body
     expect(json.type(sentences) == "array", place, "the row needs an 'abstract': a string or a list of sentences")
     for position, sentence in ipairs(sentences) do

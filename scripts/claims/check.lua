@@ -63,7 +63,7 @@ return {
       run.warn(("--text is checked, and not %s"):format(flags.claims))
     end
     local claims = flags.text and prose.claims(flags.text) or inputs.claims(flags.claims)
-    corpus = inputs.corpus(flags.corpus)
+    corpus = inputs.corpus(flags.corpus, flags.text or flags.claims)
     -- Fetches the model now, so that a wrong name is reported before any other work.
     models.nli(flags.nli):max_tokens()
     find = retrieval.finder(corpus, flags.fuse and models.embedder(flags.embedder, { precision = "f32" }) or nil)
@@ -84,6 +84,9 @@ return {
     return row
   end,
 
+  identify = function(claim)
+    return { claim = claim.text }
+  end,
   show = report.verdict,
   columns = {
     "id",

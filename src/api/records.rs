@@ -47,6 +47,7 @@ struct WriteOptions {
 }
 
 async fn write(lua: Lua, (path, rows, Options(options)): (PathBuf, Items, Options<WriteOptions>)) -> Result<usize> {
+    writing::check_name(&path)?;
     if writing::separator_of(&path).is_none() {
         return super::jsonl::write(lua, (path, rows)).await;
     }

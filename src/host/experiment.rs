@@ -317,6 +317,7 @@ fn build_rows(host: &Host, path: &Path, with_failed: bool, places: &mut Vec<Opti
 }
 
 fn check_output(host: &Host, output: &Path) -> Result<()> {
+    writing::check_name(output)?;
     if host.context.recorder().has_read(output) {
         return Err(Error::usage(format!("--output would overwrite {}, which this run reads", output.display())));
     }

@@ -46,7 +46,7 @@ fn the_same_claims_give_the_same_verdicts_however_they_are_saved() {
 #[test]
 fn a_broken_row_is_named_by_its_file_and_line() {
     let workspace = Workspace::with(&[("corpus.csv", CORPUS)]);
-    let files: [(&str, &[u8], &str); 9] = [
+    let files: [(&str, &[u8], &str); 11] = [
         (
             "a.csv",
             b"id,claim\r\n\r\n1,\"Two\r\nlines.\"\r\n2,Yes, it is.\r\n",
@@ -57,6 +57,8 @@ fn a_broken_row_is_named_by_its_file_and_line() {
         ("d.csv", b"id,claim\n1,Caf\xE9s help.\n", "d.csv:2: the line is not UTF-8 text"),
         ("e.csv", b"id,sentence\n1,It is.\n", "e.csv: no column has the header 'claim'"),
         ("f.csv", b"Title\nclaim,Claim\na,b\n", "f.csv:2: two columns have the header 'claim'"),
+        ("g.csv", b"id,claim\n1,\"Tea\n2,Zinc\n3,\"Iron\n", "g.csv:2: a quote is opened and not closed"),
+        ("h.csv", b"id, claim, note\n1, \"Tea, when hot\"\n", "h.csv:2: a quoted cell has a space before it"),
         ("a.json", b"[\n\"It is.\",\n{\"claim\" 1}\n]", "a.json:3: not valid JSON"),
         ("b.json", b"[\n\"It is.\",\n7\n]", "b.json:3: a row must be a JSON object or a string"),
         ("a.xlsx", b"PK", "save them as CSV"),
@@ -78,6 +80,23 @@ fn a_script_reads_any_sheet_and_its_rows_become_one_with_no_formula() {
     assert_eq!(workspace.read("out.csv"), expected);
     let back = workspace.json(&["run", "-e", "return (require('warrant.records').rows('out.csv')())"]);
     assert_eq!(back, json!({ "id": "007", "list": [1, 2], "said": "=1+1", "score": "-1.5" }));
+}
+
+#[test]
+fn a_claim_is_never_taken_for_the_header() {
+    let read = "local texts = {} for n, claim in ipairs(require('claims.inputs').claims(arg[1])) do texts[n] = claim.text end return texts";
+    for (name, content, expected) in [
+        (
+            "a.txt",
+            "Models read images, text, and audio.\nTea is hot, wet, and brown.",
+            json!(["Models read images, text, and audio.", "Tea is hot, wet, and brown."]),
+        ),
+        ("a.csv", "id,claim\n2,\"Phone; text; email\"\n", json!(["Phone; text; email"])),
+        ("b.csv", "Claims\nid;claim\n1;A 5\" disk is small.\n", json!(["A 5\" disk is small."])),
+    ] {
+        assert_eq!(Workspace::with(&[(name, content)]).json(&["run", "-e", read, name])["result"], expected);
+    }
+    check(&Workspace::new(), &["--output", "verdicts.xlsx"]).fails_plainly(2, "name a .csv");
 }
 
 /// Each page is its lines.
@@ -120,6 +139,10 @@ fn a_draft_is_checked_against_a_folder_and_each_verdict_has_its_page() {
     let second: &[&str] = &["Pet Letters 2", "ning on the grass. The cat is black.", "2"];
     workspace.write("papers/pets.PDF", pdf(&[first, second]));
     workspace.write("papers/scan.pdf", pdf(&[&[]]));
+    // Neither the draft itself, nor a link that leads nowhere or in a circle, is a document.
+    for (target, link) in [("../draft.md", "papers/mine.md"), ("gone", "papers/gone.txt"), (".", "papers/again")] {
+        std::os::unix::fs::symlink(target, workspace.path(link)).unwrap();
+    }
     let options = ["--text", "draft.md", "--corpus", "papers/"];
     let rows = verdicts(&workspace, &options);
     assert_eq!(column(&rows, "place"), json!(["draft.md:3", "draft.md:8", "draft.md:11"]));

@@ -60,22 +60,47 @@ local function document_of(path, id)
   return document
 end
 
+---All but the hidden ones, and those behind a link that leads in a circle.
+---@param folders string[] The last is listed. The others hold it.
+---@param files string[]
+---@return string[] files
+local function files_in(folders, files)
+  for _, path in ipairs(fs.list(folders[#folders])) do
+    local is_passed_over = path:find("/[.~][^/]*$") ~= nil
+    for _, folder in ipairs(fs.is_dir(path) and folders or {}) do
+      is_passed_over = is_passed_over or fs.is_same(path, folder)
+    end
+    if not utf8.len(path) then
+      run.warn("left out: a file whose name is not UTF-8, in " .. folders[#folders])
+    elseif not is_passed_over and fs.is_dir(path) then
+      table.insert(folders, path)
+      files_in(folders, files)
+      table.remove(folders)
+    elseif not is_passed_over then
+      table.insert(files, path)
+    end
+  end
+  return files
+end
+
 ---Each file is a document, whose id is its path in the folder. Those that cannot be used are named, and left out.
 ---@param path string A folder, or one file.
+---@param checked? string The file whose claims are checked, which would support itself.
 ---@return claims.Corpus
-function prose.corpus(path)
+function prose.corpus(path, checked)
   local corpus, left_out, others = { path = path, documents = {}, by_id = {} }, {}, {}
-  for _, file in ipairs(fs.is_dir(path) and fs.walk(path) or { path }) do
+  for _, file in ipairs(fs.is_dir(path) and files_in({ path }, {}) or { path }) do
     local id = file == path and assert(fs.name(file)) or (file:sub(#path + 1):gsub("^/+", ""))
-    local is_hidden = ("/" .. id):find("/[.~]")
-    if prose.kind(file) and not is_hidden then
+    if checked and fs.is_same(file, checked) then
+      run.log(file .. " is what is checked, so it is no document")
+    elseif prose.kind(file) then
       local document, why_not = document_of(file, id)
       corpus.documents[#corpus.documents + 1], corpus.by_id[id] = document, document
       if why_not then
         run.warn("left out: " .. why_not)
         table.insert(left_out, file)
       end
-    elseif not is_hidden then
+    else
       table.insert(others, id)
     end
   end

@@ -9,37 +9,77 @@ local markdown = {}
 ---@field line? integer
 ---@field page? integer
 
+---A line that is shorter than this, in bytes, was not wrapped.
+local SHORT_LINE = 60
+
+---Pairs of patterns for the first and the last line of what asserts nothing: code and comments.
+local ASIDES =
+  { { "^```[^`]*$", "^```+$" }, { "^````+$", "^````+$" }, { "^~~~%a*$", "^~~~$" }, { "^<!%-%-", "%-%->$" } }
+local FRONT_MATTER_END = "^[-.][-.][-.]$"
+
 ---@param line string
 ---@return string
 local function without_marks(line)
-  line = line:gsub("^[%s>]*", ""):gsub("%[%^[%w_-]*%]", ""):gsub("!?%[([^][]*)%]%([^()]*%)", "%1")
+  line = line:find("^>%d") and line or line:gsub("^[%s>]*", "")
+  line = line:gsub("%[%^[%w_-]*%]", ""):gsub("!?%[([^][]*)%]%([^()]*%)", "%1"):gsub(" ?%[%d[%d, -]*%]", "")
   line = line:gsub("%*%*", ""):gsub("`", ""):gsub("%f[%w*]%*(%w[^*]*)%*%f[^%w*]", "%1")
   return (line:gsub("%f[%w_]__?(%w[^_]*)__?%f[^%w_]", "%1"))
 end
 
----Headings, code, front matter, rules and link targets assert nothing, and are emptied. A table's row stands alone.
+---Empties front matter, code and comments. One that never ends is prose, so that no text is lost.
+---@param lines string[]
+local function drop_asides(lines)
+  local number, never_comes = 1, {}
+  while lines[number] do
+    local ending = number == 1 and lines[1] == "---" and (lines[2] or ""):find("^[%w_]+:") and FRONT_MATTER_END
+    for _, aside in ipairs(ASIDES) do
+      ending = lines[number]:find(aside[1]) and aside[2] or ending
+    end
+    local last = lines[number]:find("^<!") and number or number + 1
+    while ending and not never_comes[ending] and not (lines[last] or ""):find(ending) do
+      last, never_comes[ending] = last + 1, not lines[last]
+    end
+    for place = number, ending and not never_comes[ending] and last or 0 do
+      lines[place], number = "", place
+    end
+    number = number + 1
+  end
+end
+
+---Headings, rules and link targets assert nothing, and are emptied. A table's row stands alone.
 ---@param lines string[] Changed in place.
 ---@return string? title The first heading.
 local function keep_prose(lines)
   local title
-  local closing = lines[1] == "---" and (lines[2] or ""):find("^[%w_]+:") and "---" or nil
+  drop_asides(lines)
   for number, line in ipairs(lines) do
-    local fence, heading = line:match("^%s*(```)") or line:match("^%s*(~~~)"), line:match("^#+%s+(.*)")
-    local is_rule = line:find("^[%s=*_|:-]*$") and line:find("[=*_-][%s|:]*[=*_-]")
-    if closing then
-      closing, lines[number] = (number == 1 or (fence or line) ~= closing) and closing or nil, ""
-    elseif fence or heading or is_rule or line:find("^%s*%[[^]^]*%]:%s") or line:find("^%s*<!%-%-.*%-%->$") then
-      closing, title, lines[number] = fence, title or heading and without_marks(heading), ""
-      if is_rule and number > 1 and lines[number - 1] ~= "" and not lines[number - 1]:find("[.!?]$") then
-        title, lines[number - 1] = title or not line:find("|") and lines[number - 1] or nil, ""
+    local heading, above = line:match("^#+%s+(.*)") or line:match("^%*%*([^*]*[^*.!])%*%*:?$"), lines[number - 1] or ""
+    local is_rule = line:find("^[%s=*_|:~-]*$") and line:find("[=*_~-][%s|:]*[=*_~-]")
+    if heading or is_rule or line:find("^%[[^]^]*%]:%s+%S+$") then
+      title, lines[number] = title or heading and without_marks(heading), ""
+      if is_rule and above ~= "" and not above:find("[.!?]$") and (line:find("|") or not above:find("^[-*+] ")) then
+        title, lines[number - 1] = title or not line:find("|") and above or nil, ""
       end
-    elseif line:find("^%s*|") then
+    elseif line:find("^|") then
       lines[number] = "- " .. text.trim((without_marks(line):gsub("|", " ")))
     else
       lines[number] = without_marks(line)
     end
   end
   return title
+end
+
+---What stands between two lines. A short one with no stop ends a sentence if a capital follows, and a number that ends
+---a wrapped sentence starts no list.
+---@param line string
+---@param following string
+---@return string
+local function joint(line, following)
+  local number = tonumber(following:match("^(%d%d?)%. "))
+  if number and number > 1 and line:find("%l$") and not line:find("^%d%d?%. ") then
+    return " "
+  end
+  return #line < SHORT_LINE and line:find("%w$") and following:find("^%u%l") and "\n\n" or "\n"
 end
 
 ---@param content string
@@ -50,11 +90,14 @@ function markdown.sentences(content)
     table.insert(lines, text.trim(line))
   end
   local title = keep_prose(lines)
-  local sentences, line, line_end = {}, 1, text.length(lines[1])
-  for _, span in ipairs(text.sentence_spans(table.concat(lines, "\n"))) do
-    while span.start > line_end do
+  for number, line in ipairs(lines) do
+    lines[number] = line .. joint(line, lines[number + 1] or "")
+  end
+  local sentences, line, line_end = {}, 0, 0
+  for _, span in ipairs(text.sentence_spans(table.concat(lines))) do
+    while span.start >= line_end do
       line = line + 1
-      line_end = line_end + 1 + text.length(lines[line])
+      line_end = line_end + text.length(lines[line])
     end
     local sentence = span.text:gsub("%s+", " "):gsub("^[-*+] ", ""):gsub("^• ", ""):gsub("^%d%d?[.)] ", "")
     table.insert(sentences, { text = sentence, line = line })

@@ -16,6 +16,7 @@ use crate::workspace;
 
 /// Of the formats that are read whole, which is all but JSONL.
 const MAX_BYTES: u64 = 256 << 20;
+const FOREIGN: [&str; 9] = ["xlsx", "xls", "ods", "numbers", "docx", "pdf", "parquet", "zip", "gz"];
 const BARE_FIELD: &str = "text";
 
 pub type Record = Map<String, Value>;
@@ -43,7 +44,7 @@ impl Reader {
     /// Reads on from the first character, and never twice, since the file may be a pipe.
     pub fn new(mut input: Box<dyn BufRead>, path: &str, fields: &[String]) -> Result<Self> {
         let (fields, extension) = (fields.iter().map(|name| field_name(name)).collect::<Vec<_>>(), extension(path));
-        if ["xlsx", "xls", "ods", "numbers", "docx", "pdf", "parquet", "zip", "gz"].contains(&extension.as_str()) {
+        if FOREIGN.contains(&extension.as_str()) {
             return Err(Error::item(format!(
                 "{path}: rows cannot be read from .{extension}; save them as CSV or JSONL"
             )));
@@ -137,7 +138,7 @@ fn whole(text: &str, path: &str, is_json: bool, fields: &[String]) -> Result<Pla
             outcome => return outcome,
         }
     }
-    match sheet::Layout::of(text, fields).filter(|_| is_sheet || !fields.is_empty()) {
+    match sheet::Layout::of(text, fields, is_sheet).filter(|_| is_sheet || !fields.is_empty()) {
         Some(layout) => layout.rows(text, path),
         None if is_sheet && !text.trim().is_empty() => {
             Err(Error::item(format!("{path}: no column has the header '{}'", fields.join("' or '"))))

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use csv::StringRecord;
+use regex::Regex;
 use serde_json::Value;
 
 use super::writing::is_formula;
@@ -15,6 +16,8 @@ const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
 const NO_SEPARATOR: u8 = 0;
 /// Rows that are not empty, among which the header is sought.
 const HEADER_DEPTH: usize = 20;
+/// In words.
+const LONGEST_NAME: usize = 3;
 
 pub struct Layout {
     separator: u8,
@@ -30,6 +33,13 @@ struct Row {
 impl Row {
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// As against a sentence with commas in it.
+    fn has_only_names(&self) -> bool {
+        self.cells
+            .iter()
+            .all(|cell| cell.split_whitespace().count() <= LONGEST_NAME && !cell.ends_with(['.', '!', '?', '"']))
     }
 }
 
@@ -49,31 +59,36 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
 }
 
 impl Layout {
-    /// The header is the fullest row that names one of `fields`. With none, it is the first that has several names
-    /// and is as long as the next.
-    pub fn of(text: &str, fields: &[String]) -> Option<Self> {
+    /// The header is the first row that names one of `fields`, or with none that has several cells and is as long as
+    /// the next. Unless the file `is_sheet` by its name, all its cells must look like names.
+    pub fn of(text: &str, fields: &[String], is_sheet: bool) -> Option<Self> {
         let mut layouts = Vec::new();
         for separator in SEPARATORS {
             let top: Vec<Row> = rows(text, separator).take(HEADER_DEPTH).collect();
-            let is_header = |place: &usize| match fields {
-                [] => {
-                    top[*place].filled() > 1
-                        && top.get(place + 1).is_none_or(|next| next.cells.len() == top[*place].cells.len())
-                }
-                _ => top[*place].cells.iter().any(|cell| fields.contains(&field_name(cell))),
-            };
-            layouts
-                .extend((0..top.len()).filter(is_header).map(|place| Self { separator, header: top[place].clone() }));
+            for (place, row) in top.iter().enumerate() {
+                let fits_next = top.get(place + 1).is_none_or(|next| next.cells.len() == row.cells.len());
+                let is_header = match fields {
+                    [] => row.filled() > 1 && fits_next,
+                    _ => {
+                        row.cells.iter().any(|cell| fields.contains(&field_name(cell)))
+                            && (is_sheet || row.has_only_names())
+                    }
+                };
+                let is_plain = row.filled() > 1 && fits_next && row.has_only_names();
+                layouts.extend(is_header.then(|| (Self { separator, header: row.clone() }, is_plain)));
+            }
         }
-        let best = layouts.into_iter().min_by_key(|Self { header, .. }| match fields {
-            [] => (header.span.start, Reverse(header.filled()), 0, Reverse(header.cells.len())),
-            _ => (0, Reverse(header.filled()), header.span.start, Reverse(header.cells.len())),
+        layouts.sort_by_key(|(Self { header, .. }, _)| {
+            (header.span.start, Reverse((header.filled(), header.cells.len())))
         });
+        // A lone "Claims" is a title if a whole header follows.
+        let is_lone = layouts.first().is_some_and(|(first, _)| first.header.filled() == 1);
+        let place = layouts.iter().position(|(_, is_plain)| is_lone && *is_plain).unwrap_or(0);
         let one_column = |header| Self { separator: NO_SEPARATOR, header };
-        match best {
-            Some(layout) if layout.header.cells.len() == 1 => Some(one_column(layout.header)),
-            None if fields.is_empty() => rows(text, NO_SEPARATOR).next().map(one_column),
-            best => best,
+        match layouts.into_iter().nth(place) {
+            Some((layout, _)) if layout.header.cells.len() == 1 => Some(one_column(layout.header)),
+            Some((layout, _)) => Some(layout),
+            None => rows(text, NO_SEPARATOR).next().filter(|_| fields.is_empty()).map(one_column),
         }
     }
 
@@ -85,14 +100,13 @@ impl Layout {
             return Err(fault(path, header_line, format!("two columns have the header '{name}'")));
         }
         let below = rows(text, self.separator).filter(|row| row.span.start > self.header.span.start);
+        let well_quoted = self.well_quoted();
         let record = |row: Row| {
             let line = line_of(row.span.start);
-            if self.has_an_open_quote(&text.as_bytes()[row.span.clone()]) {
-                return Err(fault(
-                    path,
-                    line,
-                    "a quote is opened and not closed; write a quote in a quoted cell as \"\"",
-                ));
+            if let Some(why) =
+                self.fault_in_quotes(text[row.span.clone()].trim_end_matches(['\r', '\n']), &row, &well_quoted)
+            {
+                return Err(fault(path, line, why));
             }
             // An index column, as pandas writes it, comes first and has no name.
             let last_named = names.iter().rposition(|name| !name.is_empty()).unwrap_or_default();
@@ -110,10 +124,22 @@ impl Layout {
         below.filter(|row| row.cells != self.header.cells).map(record).collect()
     }
 
-    /// The parser would take all that follows it, up to the next quote, for one cell.
-    fn has_an_open_quote(&self, raw: &[u8]) -> bool {
-        let has_quoted_cell = raw.starts_with(b"\"") || raw.windows(2).any(|pair| pair == [self.separator, b'"']);
-        has_quoted_cell && raw.iter().filter(|byte| **byte == b'"').count() % 2 == 1
+    /// A row whose quotes all close at the ends of cells.
+    fn well_quoted(&self) -> Regex {
+        let separator = format!(r"\x{:02x}", self.separator);
+        let cell = format!(r#"(?:"(?:[^"]|"")*" *|[^"\r\n{separator}][^\r\n{separator}]*)?"#);
+        Regex::new(&format!("^{cell}(?:{separator}{cell})*$")).expect("a valid pattern")
+    }
+
+    /// What the parser would read wrongly, and in silence.
+    fn fault_in_quotes(&self, raw: &str, row: &Row, well_quoted: &Regex) -> Option<&'static str> {
+        let is_odd = |text: &str| text.matches('"').count() % 2 == 1;
+        if (raw.contains(['\r', '\n']) || is_odd(raw)) && !well_quoted.is_match(raw) {
+            return Some("a quote is opened and not closed; write a quote in a quoted cell as \"\"");
+        }
+        let has_space_before = raw.contains(&format!("{} \"", self.separator as char)) && !raw.contains("\"\"");
+        let is_cut = row.cells.iter().any(|cell| cell.starts_with('"') && is_odd(cell));
+        (has_space_before && is_cut).then_some("a quoted cell has a space before it; remove that")
     }
 }
 

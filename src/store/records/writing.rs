@@ -24,6 +24,13 @@ pub fn separator_of(path: &Path) -> Option<u8> {
     }
 }
 
+/// JSONL under such a name would open in no program.
+pub fn check_name(path: &Path) -> Result<()> {
+    let extension = super::extension(path);
+    let refusal = || Error::usage(format!("rows cannot be written as .{extension}; name a .csv, .tsv or .jsonl file"));
+    if super::FOREIGN.contains(&extension.as_str()) { Err(refusal()) } else { Ok(()) }
+}
+
 pub fn is_formula(text: &str) -> bool {
     text.trim_start().starts_with(['=', '+', '-', '@'])
 }
