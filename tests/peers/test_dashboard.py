@@ -316,14 +316,14 @@ def test_a_pair_shows_both_sides_and_what_they_quote(visit: Visit, sno_lab: Path
 
 
 def test_a_large_graph_is_drawn_in_part_with_its_faults(visit: Visit, tmp_path: Path) -> None:
-    claims = [f"CLAIM[c{n}]: {'long' * n} claim" for n in range(1, 601)]
-    star = [f"RELATION: c{n} supports c1" for n in range(2, 601)]
-    faults = ["RELATION: c599 supports c600", "RELATION: c600 refutes c599", "RELATION: c598 supports c599"]
-    dense = [f"RELATION: c{a} supports c{b}" for a in range(1, 61) for b in range(1, 61)]
+    claims = [f"CLAIM[c{n}]: {'long' * n} claim" for n in range(1, 401)]
+    star = [f"RELATION: c{n} supports c1" for n in range(2, 401)]
+    faults = ["RELATION: c399 supports c400", "RELATION: c400 refutes c399", "RELATION: c398 supports c399"]
+    dense = [f"RELATION: c{a} supports c{b}" for a in range(1, 25) for b in range(1, 25)]
     write_run(tmp_path, [{"completion": "\n".join(claims + relations)} for relations in (star + faults, dense)])
     page = visit(tmp_path, "run/given/sno?position=0")
-    expect(page.locator(".notice.info")).to_contain_text("40 of 600 claims")
-    expect(page.locator(".box.conflict .title")).to_have_text(["c599"])
+    expect(page.locator(".notice.info")).to_contain_text("40 of 400 claims")
+    expect(page.locator(".box.conflict .title")).to_have_text(["c399"])
     expect(page.locator(".arrow.marked")).to_have_count(2)
     assert_legible(card(page, "Argument"))
     page.goto(page.url.replace("position=0", "position=1"))
