@@ -295,14 +295,6 @@ fn outline(host: &Host, item: &Value) -> Json {
 }
 
 fn read_rows(host: &Host, path: &Path, with_failed: bool, places: &mut Vec<Option<usize>>) -> Result<Table> {
-    // Nearly all that is built here stays, so collecting would only go over it again and again.
-    host.lua.gc_stop();
-    let rows = build_rows(host, path, with_failed, places);
-    host.lua.gc_restart();
-    rows
-}
-
-fn build_rows(host: &Host, path: &Path, with_failed: bool, places: &mut Vec<Option<usize>>) -> Result<Table> {
     places.clear();
     let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
     let mut reader = jsonl::Reader::open(&path.to_string_lossy(), true)?;
