@@ -1,6 +1,5 @@
 ---A population of SNOs: reading one, and finding its trusted hypothesis that is nearest to another.
 
-local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local records = require("warrant.records")
@@ -108,17 +107,9 @@ end
 ---@param path string
 ---@return warrant.StoredRun? # The synthesis that grew this population.
 function population.grown_by(path)
-  for _, stored in ipairs(fs.exists(path) and not fs.is_dir(path) and run.list("claims-synthesize") or {}) do
-    local own = stored.manifest.payload.population
-    if
-      type(own) == "string"
-      and fs.exists(own)
-      and fs.size(own) == fs.size(path)
-      and fs.digest(own) == fs.digest(path)
-    then
-      return run.find(stored.id)
-    end
-  end
+  return source.run_behind(path, "claims-synthesize", function(stored)
+    return stored.manifest.payload.population
+  end)
 end
 
 ---@param member claims.Member

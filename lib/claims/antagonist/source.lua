@@ -18,6 +18,22 @@ local function copy_of(stored)
   return stored.rows and is_file and fs.digest(path) == fs.digest(stored.rows) and path or nil
 end
 
+---The run of a stage that wrote a file with just this content.
+---@param path string
+---@param stage string
+---@param file_of fun(stored: warrant.StoredRun): any
+---@return warrant.StoredRun?
+function source.run_behind(path, stage, file_of)
+  local digest = fs.exists(path) and not fs.is_dir(path) and fs.size(path) > 0 and fs.digest(path)
+  for _, stored in ipairs(digest and run.list(stage) or {}) do
+    local own = file_of(stored)
+    if type(own) == "string" and fs.exists(own) and fs.size(own) == fs.size(path) and fs.digest(own) == digest then
+      -- Found again by its id, which records that this run leans on it.
+      return run.find(stored.id)
+    end
+  end
+end
+
 ---The rows to read, and the run that made them if this workspace has it.
 ---@param input? string
 ---@return string path, warrant.StoredRun? evaluation
@@ -30,30 +46,29 @@ function source.locate(input)
     ---@cast latest -nil
     return copy_of(latest) or assert(latest.rows), latest
   end
-  local digest = fs.exists(input) and not fs.is_dir(input) and fs.size(input) > 0 and fs.digest(input)
-  for _, stored in ipairs(digest and run.list(STAGE) or {}) do
-    if stored.rows and fs.size(stored.rows) == fs.size(input) and fs.digest(stored.rows) == digest then
-      -- Found again by its id, which records that this run leans on it.
-      return input, run.find(stored.id)
-    end
-  end
-  return input, nil
+  return input, source.run_behind(input, STAGE, function(stored)
+    return stored.rows
+  end)
 end
 
----The corpus that a run used, if it is still as it was.
----@param evaluation? warrant.StoredRun
----@return string?
-function source.corpus_of(evaluation)
-  local provenance = evaluation and evaluation.manifest.provenance
-  if not provenance then
-    return nil
-  end
-  local path = assert(evaluation).manifest.payload.corpus or provenance.flags.corpus
-  local _, digest = pcall(fs.digest, path)
-  for _, input in ipairs(provenance.inputs) do
+---@param stored warrant.StoredRun
+---@param path any
+---@return string? path If the run read that file, and it is still as it was.
+function source.unchanged(stored, path)
+  local is_read, digest = pcall(fs.digest, path)
+  for _, input in ipairs(is_read and stored.manifest.provenance.inputs or {}) do
     if input.sha256 == digest then
       return path
     end
+  end
+end
+
+---The corpus that a run used, if it is still as it was.
+---@param stored? warrant.StoredRun
+---@return string?
+function source.corpus_of(stored)
+  if stored and stored.manifest.provenance then
+    return source.unchanged(stored, stored.manifest.payload.corpus or stored.manifest.provenance.flags.corpus)
   end
 end
 

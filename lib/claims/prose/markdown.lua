@@ -1,5 +1,6 @@
 ---The sentences of a text or Markdown file, each with its line.
 
+local spans = require("claims.prose.spans")
 local text = require("warrant.text")
 
 local markdown = {}
@@ -93,14 +94,9 @@ function markdown.sentences(content)
   for number, line in ipairs(lines) do
     lines[number] = line .. joint(line, lines[number + 1] or "")
   end
-  local sentences, line, line_end = {}, 0, 0
-  for _, span in ipairs(text.sentence_spans(table.concat(lines))) do
-    while span.start >= line_end do
-      line = line + 1
-      line_end = line_end + text.length(lines[line])
-    end
-    local sentence = span.text:gsub("%s+", " "):gsub("^[-*+] ", ""):gsub("^• ", ""):gsub("^%d%d?[.)] ", "")
-    table.insert(sentences, { text = sentence, line = line })
+  local sentences = spans(lines)
+  for _, sentence in ipairs(sentences) do
+    sentence.text = sentence.text:gsub("^[-*+] ", ""):gsub("^• ", ""):gsub("^%d%d?[.)] ", "")
   end
   return sentences, title
 end

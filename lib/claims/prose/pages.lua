@@ -1,5 +1,6 @@
 ---The sentences of printed pages, each with the page that it starts on.
 
+local spans = require("claims.prose.spans")
 local text = require("warrant.text")
 
 local pages = {}
@@ -75,15 +76,11 @@ function pages.sentences(contents)
       parts[place] = line.text .. (is_heading and "\n\n" or "\n")
     end
   end
-  local sentences, place, part_end = {}, 0, 0
-  for _, span in ipairs(text.sentence_spans(table.concat(parts))) do
-    while span.start >= part_end do
-      place = place + 1
-      part_end = part_end + text.length(parts[place])
-    end
+  local sentences = {}
+  for _, span in ipairs(spans(parts)) do
     -- The dots of a table of contents are no sentences.
     if span.text:find("[^%p%s]") then
-      table.insert(sentences, { text = (span.text:gsub("%s+", " ")), page = lines[place].page })
+      table.insert(sentences, { text = span.text, page = lines[span.line].page })
     end
   end
   return sentences

@@ -9,6 +9,7 @@ local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
 local records = require("warrant.records")
 local run = require("warrant.run")
+local source = require("claims.antagonist.source")
 
 local work = {}
 
@@ -27,19 +28,6 @@ local function run_of(path)
   end
 end
 
----@param stored warrant.StoredRun
----@param key "input"|"corpus"
----@return string? # The file that the run read, if it is still as it was.
-local function unchanged(stored, key)
-  local path = stored.manifest.payload[key]
-  local is_read, digest = pcall(fs.digest, path)
-  for _, input in ipairs(is_read and stored.manifest.provenance.inputs or {}) do
-    if input.sha256 == digest then
-      return path
-    end
-  end
-end
-
 ---@param flags table
 ---@return { pairs: string, input: string, corpus: string }
 function work.files(flags)
@@ -47,7 +35,7 @@ function work.files(flags)
   local files = { pairs = flags.pairs or stored and stored.manifest.payload.output }
   for _, key in ipairs({ "input", "corpus" }) do
     files[key] = flags[key]
-      or stored and unchanged(stored, key)
+      or stored and source.unchanged(stored, stored.manifest.payload[key])
       or run.stop(("give --%s: the one behind these pairs is unknown, or has changed"):format(key))
   end
   return files
