@@ -8,16 +8,42 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+# Linux counts the parent's peak memory as that of a new process too, so a parent of a few MiB starts the command.
+LAUNCHER = """
+import os, sys, time
+started, quiet = time.perf_counter(), [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+sys.exit(status != 0)
+"""
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
+
+
+def usage_of(command: list[str], folder: str | Path, typed: str = "") -> Usage:
+    """`typed` is its standard input. Its standard error is shown only if it fails."""
+    launched = [sys.executable, "-I", "-S", "-c", LAUNCHER, *command]
+    ended = subprocess.run(launched, cwd=folder, input=typed, capture_output=True, text=True)
+    if ended.returncode:
+        sys.exit(f"{ended.stderr[-4000:]}{command} failed")
+    return Usage(*map(float, ended.stdout.split()))
 
 
 def measure(command: list[str], folder: str) -> tuple[float, int]:
     """Seconds and peak MiB."""
-    started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss // 1024
+    usage = usage_of(command, folder)
+    return usage.seconds, int(usage.peak_mib)
+
+
+def peak_mib_of(pid: int) -> float:
+    """Of a process that is still running."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def has_bfloat16() -> bool:
@@ -39,8 +65,7 @@ class Process:
         self.process.wait()
 
     def peak_mib(self) -> int:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) // 1024
+        return int(peak_mib_of(self.process.pid))
 
     def ask(self, request: Any) -> tuple[Any, float]:
         """The answer, and its seconds."""
