@@ -3,10 +3,12 @@
 local adapters = require("claims.adapters")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
+local jsonl = require("warrant.jsonl")
 local run = require("warrant.run")
 
 local ROOT = "adapters/checkpoints"
-local FORMAT = 1
+local FORMAT = 2
+local LOG = "steps.jsonl"
 
 ---@class claims.Checkpoint
 ---@field step integer
@@ -15,6 +17,7 @@ local FORMAT = 1
 ---@class claims.Checkpoints
 ---@field folder string
 ---@field rows table[] Of the steps that have been taken.
+---@field logged integer How many of them this process has added to the folder's log.
 ---@field newest? claims.Checkpoint
 ---@field good? claims.Checkpoint The newest whose weights have given a finite loss.
 local Checkpoints = {}
@@ -26,26 +29,47 @@ local function if_present(checkpoint)
   return checkpoint and adapters.is_present(checkpoint.path) and checkpoint or nil
 end
 
+---Of several rows for one step, the last counts.
+---@param folder string
+---@param state table In format 1 it has the rows itself.
+---@return table[]
+local function stored_rows(folder, state)
+  local by_step, rows, path = state.rows or {}, {}, fs.join(folder, LOG)
+  for _, row in ipairs(fs.exists(path) and jsonl.read(path, { resume = true }) or {}) do
+    by_step[row.global_step] = row
+  end
+  for step, row in ipairs(by_step) do
+    rows[step] = row
+  end
+  return rows
+end
+
 ---Takes the furthest checkpoint of this run, or of one that it begins with, such as one of fewer epochs.
 ---@param keys string[] Of each step.
 ---@param resumes boolean
 ---@return claims.Checkpoints
 function Checkpoints.open(keys, resumes)
-  local self = setmetatable({ folder = fs.join(ROOT, keys[#keys]), rows = {} }, Checkpoints)
+  local self = setmetatable({ folder = fs.join(ROOT, keys[#keys]), rows = {}, logged = 0 }, Checkpoints)
   for step = resumes and #keys or 0, 1, -1 do
     local path = fs.join(ROOT, keys[step], "state.json")
     local state = fs.exists(path) and adapters.read_state(path, FORMAT) or {}
     local newest = if_present(state.newest) or if_present(state.good)
-    if newest and newest.step > #self.rows then
-      self.newest, self.good, self.rows = newest, if_present(state.good), table.move(state.rows, 1, newest.step, 1, {})
+    local rows = newest and newest.step > #self.rows and stored_rows(fs.join(ROOT, keys[step]), state) or {}
+    if newest and newest.step <= #rows then
+      self.newest, self.good, self.rows = newest, if_present(state.good), table.move(rows, 1, newest.step, 1, {})
     end
   end
   return self
 end
 
----Writes the state, and then removes the weights that it no longer names.
+---Logs the new rows, writes the state, and then removes the weights that it no longer names.
 function Checkpoints:commit()
-  local state = { format = FORMAT, newest = self.newest, good = self.good, rows = self.rows }
+  -- From the last that was logged, which may have been given its samples since.
+  for step = math.max(self.logged, 1), #self.rows do
+    jsonl.append(fs.join(self.folder, LOG), self.rows[step])
+  end
+  self.logged = #self.rows
+  local state = { format = FORMAT, newest = self.newest, good = self.good }
   fs.write(fs.join(self.folder, "state.json"), json.encode(state))
   for _, path in ipairs(fs.list(self.folder)) do
     local is_named = path == (self.newest or {}).path or path == (self.good or {}).path

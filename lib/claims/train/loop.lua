@@ -124,10 +124,11 @@ local function take_step(training, checkpoints, number)
 end
 
 ---Samples only show progress, so training goes on without them.
----@param training claims.Training
+---@param trainer warrant.Trainer
+---@param sampled claims.TrainingRow[]
 ---@param row table
-local function add_samples(training, row)
-  local has_worked, rate, count = pcall(samples.invalid_rate, training.trainer, training.rows, training.flags.samples)
+local function add_samples(trainer, sampled, row)
+  local has_worked, rate, count = pcall(samples.invalid_rate, trainer, sampled)
   if has_worked then
     row.citation_invalid_rate, row.samples = rate, count
   else
@@ -146,6 +147,7 @@ function loop.run(training, checkpoints, tokens, output)
   jsonl.write(output, rows)
   run.record({ output = output, steps = #plan, resumed_after = #rows })
   run.record({ volatile = { "seconds", "timestamp", "tokens_per_second" } })
+  local sampled = samples.choose(training.rows, flags.samples)
   local start, done, left = system.now(), 0, 0
   for number = #rows + 1, #plan do
     left = left + tokens[number]
@@ -158,7 +160,7 @@ function loop.run(training, checkpoints, tokens, output)
       checkpoints:save(trainer)
     end
     if flags.sample_every > 0 and (number % flags.sample_every == 0 or number == #plan) then
-      add_samples(training, rows[number])
+      add_samples(trainer, sampled, rows[number])
     end
     jsonl.append(output, rows[number])
     done, left = done + tokens[number], left - tokens[number]
