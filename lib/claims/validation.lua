@@ -1,6 +1,7 @@
----Validates a file of training rows, for `claims validate`, `setup` and `train`. The file is streamed.
+---Validates a file of training rows, for `claims validate`, `setup` and `train`. JSONL is streamed.
 
 local fs = require("warrant.fs")
+local intake = require("intake")
 local jsonl = require("warrant.jsonl")
 local models = require("warrant.models")
 local task = require("warrant.task")
@@ -10,6 +11,8 @@ local validation = { SAMPLE = "data/claims/training.jsonl" }
 
 ---Further problems are only in the run's file.
 local MOST_SHOWN = 50
+
+local FIELDS = { "prompt", "completion" }
 
 ---Adds the flags that these commands share.
 ---@param flags table<string, warrant.Flag>
@@ -28,7 +31,7 @@ end
 ---@return string[] claims, string? corpus
 function validation.find_sources(file, flags)
   -- Opened first, so that a missing file is reported before what is missing beside it.
-  jsonl.rows(file)
+  validation.lines(file)
   local folder, split = fs.parent(file) or "", (fs.stem(file) or ""):match("^training_(.+)")
   ---@param name string
   ---@return string?
@@ -53,19 +56,20 @@ function validation.sources(claims_paths, corpus, flags)
   return { claims = claims, corpus = corpus, embedder = embedder, threshold = flags.similarity_threshold }
 end
 
----Each row with its line. A line that is not JSON comes with `broken`, and hides no later one.
+---Each row with its line, as it is `written` and with plain field names. A line of JSONL that is not JSON comes with
+---`broken`, and hides no later one.
 ---@param path string
 ---@param limit? integer
----@return fun(): { line: integer, row: any, broken?: string }?
+---@return fun(): { line: integer, row: table, written: any, broken?: string }?
 function validation.lines(path, limit)
-  local next_line, count = jsonl.lines(path), 0
+  local next_line, count = intake.lines(path, FIELDS), 0
   return function()
     count = count + 1
     if count > (limit or count) then
       return nil
     end
     local line, row, broken = next_line()
-    return line and { line = line, row = row, broken = broken }
+    return line and { line = line, row = intake.fields(row), written = row, broken = broken }
   end
 end
 

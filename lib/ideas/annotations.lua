@@ -1,8 +1,8 @@
 ---Reads a file of labelled ideas. A row of the wrong shape stops the run with its file and line.
 
 local axes = require("ideas.axes")
+local intake = require("intake")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
 local ledger = require("ideas.ledger")
 local papers = require("ideas.papers")
 local prompts = require("ideas.prompts")
@@ -54,15 +54,15 @@ end
 ---@param place string
 ---@return table<string, string> labels, table<string, integer> diagnostics
 local function read_judgement(annotation, place)
-  local labels, diagnostics, rated = {}, {}, papers.fields(annotation.diagnostics)
+  local labels, diagnostics, rated = {}, {}, intake.fields(annotation.diagnostics)
   for _, axis in ipairs(axes) do
-    local primary = papers.text(papers.fields(annotation[axis.name]).primary)
+    local primary = papers.text(intake.fields(annotation[axis.name]).primary)
       or run.stop(("%s: the annotation has no %s.primary"):format(place, axis.name))
     labels[axis.name] = text.normalize(primary):gsub("[ -]", "_")
   end
   for _, diagnostic in ipairs(prompts.diagnostics) do
     local given = rated[diagnostic.key]
-    local rating = math.tointeger(given)
+    local rating = math.tointeger(intake.typed(given))
     if given ~= nil and not (rating and rating >= 0 and rating <= 3) then
       run.stop(("%s: %s must be 0, 1, 2 or 3, not %s"):format(place, diagnostic.key, json.encode(given)))
     end
@@ -71,33 +71,51 @@ local function read_judgement(annotation, place)
   return labels, diagnostics
 end
 
+---A sheet may have a column for each label and rating, as `ideas.csv` has, in place of one `annotation`.
+---@param fields table
+---@return table? annotation Nil if it has no label.
+local function from_columns(fields)
+  local annotation, has_label = { diagnostics = {} }, false
+  for _, axis in ipairs(axes) do
+    annotation[axis.name], has_label = { primary = fields[axis.name] }, has_label or fields[axis.name] ~= nil
+  end
+  for _, diagnostic in ipairs(prompts.diagnostics) do
+    annotation.diagnostics[diagnostic.key] = fields[diagnostic.key]
+  end
+  return has_label and annotation or nil
+end
+
 ---@param row any
 ---@param place string
+---@param is_sheet boolean
 ---@return ideas.Annotated
-local function read_row(row, place)
-  local fields = papers.fields(row)
+local function read_row(row, place, is_sheet)
+  local fields = intake.fields(row)
+  if is_sheet then
+    fields.annotation, fields.idea = fields.annotation or from_columns(fields), fields.idea or substance.read(fields)
+  end
   if not (records.id(fields.paper_id) and papers.text(fields.source)) then
     run.stop(place .. ": an annotation's row needs a paper_id and a source")
   end
   local source = annotations.source(fields.source)
-  local condition = type(fields.condition) == "table" and papers.fields(fields.condition) or fields.condition
+  local condition = type(fields.condition) == "table" and intake.fields(fields.condition) or fields.condition
   ---@type ideas.Annotated
   local annotated = {
     paper_id = assert(records.id(fields.paper_id)),
     source = source,
     condition = source ~= annotations.human and (steering.read(condition) or {}) or nil,
-    idea = substance.read(papers.fields(fields.idea)),
+    idea = substance.read(intake.fields(fields.idea)),
     diagnostics = {},
     judge = papers.text(fields.judge),
     digest = papers.text(fields.digest),
-    is_imported = fields.imported == true or not papers.text(fields.digest),
+    is_imported = intake.typed(fields.imported) == true or not papers.text(fields.digest),
     is_pending = not fields.annotation,
     key = "",
     row = row,
   }
   annotated.key = annotations.key(annotated)
   if fields.annotation then
-    annotated.labels, annotated.diagnostics = read_judgement(papers.fields(fields.annotation), place)
+    annotated.labels, annotated.diagnostics = read_judgement(intake.fields(fields.annotation), place)
   end
   return annotated
 end
@@ -106,9 +124,9 @@ end
 ---@param may_be_torn? boolean Passes over a last line that a kill left half-written.
 ---@return ideas.Annotated[]
 function annotations.read(path, may_be_torn)
-  local all = {}
-  for row, line in jsonl.rows(path, { resume = may_be_torn }) do
-    table.insert(all, read_row(row, path .. ":" .. line))
+  local all, is_sheet = {}, intake.format(path) == "sheet"
+  for row, line in ledger.rows(path, { "paper_id" }, may_be_torn) do
+    table.insert(all, read_row(row, path .. ":" .. line, is_sheet))
   end
   return ledger.without_filled(all)
 end

@@ -1,7 +1,7 @@
 ---Reads a file of archetypes. A row of the wrong shape stops the run with its file and line.
 
 local asking = require("ideas.asking")
-local jsonl = require("warrant.jsonl")
+local intake = require("intake")
 local ledger = require("ideas.ledger")
 local papers = require("ideas.papers")
 local run = require("warrant.run")
@@ -14,8 +14,10 @@ local archetypes = {}
 ---@return ideas.Saved[]
 function archetypes.read(path, may_be_torn)
   local all = {}
-  for row, line in jsonl.rows(path, { resume = may_be_torn }) do
-    local fields = papers.fields(row)
+  for row, line in ledger.rows(path, { "archetype" }, may_be_torn) do
+    local fields = intake.fields(row)
+    -- An empty cell is absent.
+    fields.archetype = fields.archetype or intake.format(path) == "sheet" and "" or nil
     local key = text.trim(papers.text(fields.key) or "")
     local paper_id, digest = key:match("^(.+)|[^|]+|[^|]*$"), papers.text(fields.digest)
     if not (paper_id and type(fields.archetype) == "string") then
@@ -25,7 +27,7 @@ function archetypes.read(path, may_be_torn)
       key = key,
       paper_id = paper_id,
       digest = digest,
-      is_imported = fields.imported == true or not digest,
+      is_imported = intake.typed(fields.imported) == true or not digest,
       is_pending = text.fold(fields.archetype) == "",
       row = row,
       fields = fields,

@@ -1,8 +1,10 @@
 ---A JSONL file of paid work with one row for each idea, such as annotations. It is added to as work goes on.
 
 local fs = require("warrant.fs")
+local intake = require("intake")
 local jsonl = require("warrant.jsonl")
 local places = require("ideas.places")
+local records = require("warrant.records")
 local run = require("warrant.run")
 
 local ledger = {}
@@ -45,6 +47,15 @@ end
 ---@param row table
 function ledger.supersede(name, row)
   jsonl.append(fs.join(places.superseded, name), row)
+end
+
+---Streams the rows of such a file, with their lines. One that is only read may have any format of `warrant.records`.
+---@param path string
+---@param fields string[] As for `records.rows`.
+---@param may_be_torn? boolean It is JSONL that is added to, whose last line a kill may have left half-written.
+---@return fun(): any, integer
+function ledger.rows(path, fields, may_be_torn)
+  return may_be_torn and jsonl.rows(path, { resume = true }) or records.rows(path, { fields = fields })
 end
 
 ---@param row table Of a run.
@@ -94,6 +105,9 @@ end
 ---@return ideas.Ledger
 function ledger.open(path, options)
   local read, digest, redo = options.read, options.digest, options.redo
+  if intake.format(path) == "sheet" then
+    run.misuse(("rows cannot be added to the sheet %s; name a .jsonl file"):format(path))
+  end
   local opened = setmetatable({
     path = path,
     read = read,

@@ -1,9 +1,9 @@
 ---The format of a paper: what may be wrong with one, and the form in which the pipeline uses it.
 
+local intake = require("intake")
 local json = require("warrant.json")
 local records = require("warrant.records")
 local substance = require("ideas.substance")
-local text = require("warrant.text")
 
 local papers = {}
 
@@ -28,12 +28,12 @@ for _, name in ipairs(KNOWN) do
   IS_KNOWN[name] = true
 end
 
----Respells the known keys in place, so that "Title" is "title".
+---Respells the known keys in place, so that "Title" is "title". The others are written back as they came.
 ---@param record table
 local function respell(record)
   local respelt = {}
   for name in pairs(record) do
-    local plain = text.lower(text.trim(name))
+    local plain = records.field_name(name)
     respelt[name] = plain ~= name and IS_KNOWN[plain] and record[plain] == nil and plain or nil
   end
   for name, plain in pairs(respelt) do
@@ -45,11 +45,7 @@ end
 ---@param value any
 ---@return table
 function papers.fields(value)
-  local fields = {}
-  for name, inner in pairs(json.type(value) == "object" and value or {}) do
-    fields[text.lower(text.trim(name))] = inner ~= json.null and inner or nil
-  end
-  return fields
+  return intake.fields(value)
 end
 
 ---@param value any

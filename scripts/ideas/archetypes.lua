@@ -7,6 +7,7 @@ local families = require("ideas.families")
 local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
 local holdings = require("ideas.holdings")
+local intake = require("intake")
 local ledger = require("ideas.ledger")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
@@ -50,7 +51,8 @@ local function items_to_write(flags)
     end,
   })
   outlines = held.outlines
-  local annotated = fs.exists(flags.annotations) and annotations.read(flags.annotations, true) or {}
+  local may_be_torn = intake.format(flags.annotations) == "jsonl"
+  local annotated = fs.exists(flags.annotations) and annotations.read(flags.annotations, may_be_torn) or {}
   local items, has_idea = collection.ideas(held, annotated), {}
   for _, collected in ipairs(items) do
     local known = saved.current[collected.id]

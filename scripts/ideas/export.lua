@@ -1,11 +1,11 @@
 local annotations = require("ideas.annotations")
 local collection = require("ideas.collection")
-local csv = require("warrant.csv")
 local exports = require("ideas.exports")
 local fs = require("warrant.fs")
 local holdings = require("ideas.holdings")
 local jsonl = require("warrant.jsonl")
 local places = require("ideas.places")
+local records = require("warrant.records")
 local representation = require("ideas.analysis.representation")
 local run = require("warrant.run")
 local task = require("warrant.task")
@@ -79,7 +79,8 @@ return {
     end
     local judged = judgements(ideas, annotated)
     fs.write(fs.join(flags.into, "ideas.md"), exports.markdown(ideas, outlines, judged))
-    csv.write(fs.join(flags.into, "ideas.csv"), exports.table(ideas, outlines, judged))
+    local columns, rows = exports.table(ideas, outlines, judged)
+    records.write(fs.join(flags.into, "ideas.csv"), rows, { columns = columns })
 
     for _, episode in ipairs(saved.all) do
       local counts = episode == saved.by_key[annotations.key(episode)]

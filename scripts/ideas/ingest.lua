@@ -61,10 +61,10 @@ end
 
 ---@type warrant.Command
 return {
-  about = "Make the corpus from a source repository or a JSONL file, with each paper kept out of its sources",
+  about = "Make the corpus from a source repository or a file of rows, with each paper kept out of its sources",
   flags = {
     source_repo = { help = "a folder with paper_sources.json, paper_text/ and PDFs" },
-    from = { help = "a JSONL file with a paper on each line [default: the sample]" },
+    from = { help = "a JSONL, JSON or CSV file with a paper in each row [default: the sample]" },
     papers_dir = places.flags.papers_dir,
     cache_dir = { default = "data/cache", help = "for PDFs' texts and abstracts" },
     min_sources = { default = 4, type = "integer", min = 1, help = "that a paper needs, without those that leak it" },

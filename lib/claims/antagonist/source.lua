@@ -2,8 +2,9 @@
 
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
+local intake = require("intake")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
+local records = require("warrant.records")
 local run = require("warrant.run")
 
 local source = {}
@@ -85,9 +86,16 @@ local TYPES = {
   { "chirality", "boolean", "polarity_conflict" },
 }
 
+---The fields that are read as numbers or booleans, which a sheet holds as text.
+local SCALARS = { "beta1", "generation", "truncated" }
+
+---Stops the run at a field of the wrong type, and gives a sheet's cells their types.
 ---@param row table
 ---@param place string
 function source.check_fields(row, place)
+  for _, name in ipairs(SCALARS) do
+    row[name] = intake.typed(row[name])
+  end
   for _, rule in ipairs(TYPES) do
     local outer, wanted, inner = table.unpack(rule)
     local value = row[outer]
@@ -105,9 +113,9 @@ end
 ---@return { id: string|integer, row: table }[]
 function source.rows(path)
   local items, counts = {}, {}
-  for row, line in jsonl.rows(path) do
+  for row, line in records.rows(path, { fields = { "completion", "claim_id" } }) do
     local place = path .. ":" .. line
-    if json.type(row) ~= "object" or not (row.validation or row.chirality or row.error) then
+    if not (row.validation or row.chirality or row.error) then
       run.stop(place .. ": this is no row of an evaluation; `claims eval --completions FILE` makes those")
     elseif row.claim_id == nil then
       run.stop(place .. ": the row has no 'claim_id'")

@@ -1,9 +1,9 @@
 ---A table that is both printed and written as CSV, with each estimate's interval.
 
-local csv = require("warrant.csv")
 local figures = require("warrant.figures")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
+local records = require("warrant.records")
 local text = require("warrant.text")
 
 local sheet = {}
@@ -70,7 +70,7 @@ function sheet.publish(sheets, folder)
   local texts = {}
   for _, each in ipairs(sheets) do
     local rows, columns = sheet.flat(each)
-    csv.write(fs.join(folder, each.name .. ".csv"), columns, rows)
+    records.write(fs.join(folder, each.name .. ".csv"), rows, { columns = columns })
     texts[#texts + 1] = each.title and #each.rows > 0 and printed(each) or nil
   end
   return table.concat(texts, "\n")

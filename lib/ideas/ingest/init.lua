@@ -2,8 +2,8 @@
 
 local corpus = require("ideas.corpus")
 local fs = require("warrant.fs")
+local intake = require("intake")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
 local leaks = require("ideas.leaks")
 local openalex = require("ideas.ingest.openalex")
 local papers = require("ideas.papers")
@@ -23,10 +23,13 @@ local ingest = {}
 ---@param path string Rows in the corpus's format, whose ids may be missing.
 ---@return fun(): ideas.Candidate?
 function ingest.rows(path)
-  local next_line = jsonl.lines(path)
+  local next_line = intake.lines(path, { "title" })
   return function()
     local line, record, problem = next_line()
     problem = line and (problem or papers.shape_fault(record))
+    if line and not problem and intake.format(path) == "sheet" then
+      record.year = intake.typed(record.year)
+    end
     return line and { place = path .. ":" .. line, record = not problem and record or nil, problem = problem }
   end
 end

@@ -185,6 +185,9 @@ fn the_judge_is_blind_and_the_chain_ends_in_exports() {
             && !workspace.read("data/export/ideas.md").contains("<b>")
     );
 
+    let from_sheet = summary(&workspace, &["analyze", "--annotations", "data/export/ideas.csv"]);
+    assert_eq!(from_sheet["groups"], summary(&workspace, &["analyze"])["groups"]);
+
     let score = "local llm = require('warrant.llm')
         return #llm.open('local:HuggingFaceTB/SmolLM2-135M-Instruct'):score(llm.conversation(arg[1])).turns";
     assert_eq!(workspace.json(&["run", "-e", score, rewards[0]["transcript"].as_str().unwrap()])["result"], 2);

@@ -1,0 +1,209 @@
+---Reads claims and corpus files with SciFact's fields, in any format of `warrant.records`.
+---A row of the wrong shape stops the run with its file and line. Field names ignore case.
+
+local intake = require("intake")
+local json = require("warrant.json")
+local labels = require("claims.inputs.labels")
+local prose = require("claims.prose")
+local read_corpus = require("claims.inputs.corpus")
+local records = require("warrant.records")
+local run = require("warrant.run")
+local shape = require("claims.inputs.shape")
+local text = require("warrant.text")
+
+local inputs = {}
+
+---@class claims.Claim
+---@field id? string|integer
+---@field text string
+---@field cited string[] Ids of the documents that it cites.
+---@field gold? table<string, claims.Gold> By document id; nil for an unlabelled claim.
+---@field place string Its file and line.
+
+local CLAIM_FIELDS = { "claim", "claims", "claim_text", "statement", "text" }
+local BULLETS = { ["-"] = true, ["*"] = true, ["+"] = true, ["•"] = true, ["◦"] = true, ["–"] = true }
+
+local expect = shape.expect
+
+---An id as text, so that 7, 7.0 and "7" are the same.
+---@param id any
+---@param place string The file and line to name if it is no id.
+---@return string
+function inputs.key(id, place)
+  return shape.key(id, place)
+end
+
+---A cell lists ids as `7; 8`, `7, 8`, or `['a', 'b']` as Python prints them.
+---@param value any
+---@return any[]
+local function as_ids(value)
+  if type(value) ~= "string" then
+    return shape.as_list(value)
+  end
+  local ids = {}
+  local has_own_commas = value:find(";") or prose.kind(value) and not value:find("%.%a+%s*,")
+  for part in (value:match("^%[(.*)%]$") or value):gmatch(has_own_commas and "[^;]+" or "[^,]+") do
+    ids[#ids + 1] = part:find("%S") and text.trim(part):gsub("^'(.*)'$", "%1") or nil
+  end
+  return ids
+end
+
+---A list's bullet or number is no part of a claim, but that in "-5 degrees" or "1.5 million" is.
+---@param line string
+---@param position integer Among the file's claims.
+---@return string
+local function without_marker(line, position)
+  local number, rest = line:match("^%(?(%d+)[.)]%s+(%S.*)")
+  -- A longer number may be a year, unless it counts the claims.
+  if number and (#number <= 3 or tonumber(number) == position) then
+    return rest
+  end
+  local mark, marked = line:match("^(%S+)%s+(%S.*)")
+  return BULLETS[mark] and marked or line
+end
+
+---@param fields table
+---@param place string
+---@return claims.Claim
+local function read_claim(fields, place)
+  for _, name in ipairs(CLAIM_FIELDS) do
+    fields.claim = fields.claim or fields[name]
+  end
+  fields.id = fields.id or fields.claim_id
+  expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
+  local cited, seen = {}, {}
+  for _, id in ipairs(as_ids(fields.cited_doc_ids)) do
+    local key = inputs.key(id, place)
+    if not seen[key] then
+      seen[key] = true
+      table.insert(cited, key)
+    end
+  end
+  if fields.id ~= nil then
+    inputs.key(fields.id, place)
+  end
+  return {
+    id = type(fields.id) == "number" and math.tointeger(fields.id) or fields.id,
+    text = text.trim(fields.claim),
+    cited = cited,
+    gold = fields.evidence ~= nil and labels.gold(fields.evidence, place) or nil,
+    place = place,
+  }
+end
+
+---Streams `{id, claim, cited_doc_ids, evidence}`, of which only `claim` must be there. Gives each with its position.
+---@param path string
+---@return fun(): claims.Claim?, integer
+function inputs.each_claim(path)
+  local next_row, count = records.rows(path, { fields = CLAIM_FIELDS }), 0
+  local may_be_text = not intake.format(path)
+  return function()
+    local row, line = next_row()
+    expect(line or count > 0, path, "the file has no claims")
+    if not row then
+      return nil, count
+    end
+    count = count + 1
+    local is_bare_line = may_be_text and type(row.claim) == "string" and not next(row, (next(row)))
+    if is_bare_line then
+      row.claim = without_marker(row.claim, count)
+    end
+    return read_claim(shape.without_nulls(row), path .. ":" .. line), count
+  end
+end
+
+---@param path string
+---@return claims.Claim[]
+function inputs.claims(path)
+  local claims = {}
+  for claim, position in inputs.each_claim(path) do
+    claims[position] = claim
+  end
+  return claims
+end
+
+---Of the claims' texts, so that it stays when their file is saved another way.
+---@param claims claims.Claim[]
+---@return string
+function inputs.digest(claims)
+  local texts = {}
+  for position, claim in ipairs(claims) do
+    texts[position] = claim.text
+  end
+  return text.digest(table.concat(texts, "\n"))
+end
+
+---Claims by id. A claim with none gets its position, and a repeated one stops the run.
+---@param claims claims.Claim[]
+---@return table<string, claims.Claim>
+function inputs.by_id(claims)
+  local by_id = {}
+  for position, claim in ipairs(claims) do
+    claim.id = claim.id or position
+    local key = inputs.key(claim.id, claim.place)
+    if by_id[key] and by_id[key].text ~= claim.text then
+      run.stop(("%s: another claim has the id %s, at %s"):format(claim.place, key, by_id[key].place))
+    end
+    by_id[key] = claim
+  end
+  return by_id
+end
+
+---@class claims.Completion
+---@field claim_id string
+---@field completion? string Nil for a generation that failed.
+---@field prompt? string
+---@field truncated? boolean
+---@field place string
+
+---Reads `{claim_id, completion}`. A row with a null completion or an `error` is a failed generation.
+---@param path string
+---@return claims.Completion[]
+function inputs.completions(path)
+  local completions = {}
+  for row, line in records.rows(path, { fields = { "completion" } }) do
+    local place = path .. ":" .. line
+    local is_null = row.completion == json.null
+    local fields = shape.without_nulls(row)
+    local has_failed = fields.completion == nil and (fields.error or is_null)
+    expect(fields.claim_id, place, "the row has no 'claim_id'")
+    expect(type(fields.completion) == "string" or has_failed, place, "the row has no text in 'completion'")
+    table.insert(completions, {
+      claim_id = inputs.key(fields.claim_id, place),
+      completion = fields.completion,
+      prompt = fields.prompt,
+      truncated = intake.typed(fields.truncated),
+      place = place,
+    })
+  end
+  expect(#completions > 0, path, "the file has no completions")
+  return completions
+end
+
+---Reads `{doc_id, title, abstract}`. The abstract, also named `text`, is a string or a list of sentences.
+---A folder, or a file of prose, is read by `claims.prose`.
+---@param path string
+---@param checked? string A file that is no document, even if it lies in the folder.
+---@return claims.Corpus
+function inputs.corpus(path, checked)
+  return read_corpus(path, checked)
+end
+
+---Reads verdicts in SciFact's prediction format. Rows that failed are left out.
+---@param path string
+---@return table<string, table<string, claims.Prediction>> verdicts By claim id, then by document id.
+function inputs.verdicts(path)
+  local verdicts = {}
+  for row, line in records.rows(path, { fields = { "evidence" } }) do
+    local place = path .. ":" .. line
+    local fields = shape.without_nulls(row)
+    local id = inputs.key(fields.id, place)
+    expect(not verdicts[id], place, ("claim %s has a verdict already"):format(id))
+    if not fields.error then
+      verdicts[id] = labels.predicted(fields.evidence, place)
+    end
+  end
+  return verdicts
+end
+
+return inputs

@@ -1,0 +1,101 @@
+---Reads SciFact's `evidence` field: a claim's gold labels, or a system's predictions.
+
+local intake = require("intake")
+local json = require("warrant.json")
+local shape = require("claims.inputs.shape")
+local text = require("warrant.text")
+
+local labels = {}
+
+---@class claims.Gold
+---@field label "SUPPORT"|"CONTRADICT"
+---@field rationales integer[][] Sets of sentences, from 0, each enough for the label.
+
+---@class claims.Prediction
+---@field label "SUPPORT"|"CONTRADICT"
+---@field sentences integer[] From 0, the most telling first.
+
+local LABELS = {
+  support = "SUPPORT",
+  supports = "SUPPORT",
+  contradict = "CONTRADICT",
+  contradicts = "CONTRADICT",
+  refutes = "CONTRADICT",
+}
+
+local expect = shape.expect
+
+---@param entry any
+---@param place string
+---@return "SUPPORT"|"CONTRADICT" label, integer[] sentences
+local function read_labelled(entry, place)
+  expect(json.type(entry) == "object", place, "each piece of evidence needs a label and sentences")
+  local fields = intake.fields(entry)
+  local label = LABELS[text.lower(text.trim(tostring(fields.label)))]
+  expect(label, place, "a label must be SUPPORT or CONTRADICT, not " .. json.encode(fields.label))
+  local sentences = {}
+  for position, number in ipairs(shape.as_list(fields.sentences)) do
+    sentences[position] = math.tointeger(number)
+    expect((sentences[position] or -1) >= 0, place, "sentences are counted from 0, not " .. json.encode(number))
+  end
+  return label, sentences
+end
+
+---@generic T
+---@param evidence any
+---@param place string
+---@param read fun(entry: any, place: string): T?
+---@return table<string, T>
+local function by_document(evidence, place, read)
+  expect(
+    type(evidence) == "table" and #evidence == 0,
+    place,
+    "evidence holds gold labels, as a JSON object keyed by document id; rename a field that holds anything else"
+  )
+  local result = {}
+  for id, entry in pairs(evidence) do
+    result[shape.key(id, place)] = read(entry, place)
+  end
+  return result
+end
+
+---@param entries any
+---@param place string
+---@return claims.Gold?
+local function read_gold(entries, place)
+  local gold
+  for _, entry in ipairs(shape.as_list(entries)) do
+    local label, sentences = read_labelled(entry, place)
+    gold = gold or { label = label, rationales = {} }
+    expect(gold.label == label, place, "one document has both labels")
+    table.insert(gold.rationales, sentences)
+  end
+  return gold
+end
+
+---@param entry any
+---@param place string
+---@return claims.Prediction?
+local function read_prediction(entry, place)
+  if type(entry) == "table" and entry.label == "NOT_ENOUGH_INFO" then
+    return nil
+  end
+  local label, sentences = read_labelled(entry, place)
+  return { label = label, sentences = sentences }
+end
+
+---@param evidence any
+---@param place string
+---@return table<string, claims.Gold> # By document id.
+function labels.gold(evidence, place)
+  return by_document(evidence, place, read_gold)
+end
+
+---@param evidence any
+---@param place string
+---@return table<string, claims.Prediction> # By document id.
+function labels.predicted(evidence, place)
+  return by_document(evidence, place, read_prediction)
+end
+
+return labels

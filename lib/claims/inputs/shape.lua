@@ -1,0 +1,43 @@
+---What the readers of `claims.inputs` ask of a row. One of the wrong shape stops the run with its file and line.
+
+local json = require("warrant.json")
+local records = require("warrant.records")
+local run = require("warrant.run")
+
+local shape = {}
+
+---@param holds any
+---@param place string
+---@param problem string
+function shape.expect(holds, place, problem)
+  if not holds then
+    run.stop(place .. ": " .. problem)
+  end
+end
+
+---Removes them in place, so that a null reads as an empty cell does.
+---@param row table
+---@return table row
+function shape.without_nulls(row)
+  for name, value in pairs(row) do
+    if value == json.null then
+      row[name] = nil
+    end
+  end
+  return row
+end
+
+---@param id any
+---@param place string
+---@return string
+function shape.key(id, place)
+  return records.id(id) or run.stop(place .. ": an id must be a whole number or a string, not " .. json.encode(id))
+end
+
+---@param value any
+---@return any[]
+function shape.as_list(value)
+  return json.type(value) == "array" and value or { value }
+end
+
+return shape
