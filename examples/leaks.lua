@@ -1,7 +1,7 @@
 -- Finds test questions that are in the training set in other words. It shows a command with its own
 -- report, vector search, and `task.map`. For your own files of `{text}`, give --train and --test.
-local jsonl = require("warrant.jsonl")
 local models = require("warrant.models")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local search = require("warrant.search")
 local task = require("warrant.task")
@@ -9,10 +9,10 @@ local task = require("warrant.task")
 local TRAIN = { "At what temperature does water boil?", "Who wrote Hamlet?", "How do vaccines work?" }
 local TEST = { "What is the boiling point of water?", "Why is the sky blue?", "Who is the author of Hamlet?" }
 
----@param path string A JSONL file.
+---@param path string JSONL, JSON or CSV, or a text on each line.
 ---@return string[]
 local function texts_of(path)
-  return task.map(jsonl.rows(path), function(row)
+  return task.map(records.rows(path, { fields = { "text" } }), function(row)
     return row.text or error(path .. " has a row with no text", 0)
   end)
 end

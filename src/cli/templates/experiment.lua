@@ -1,6 +1,6 @@
-local jsonl = require("warrant.jsonl")
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
+local records = require("warrant.records")
 
 ---@type warrant.Experiment
 return {
@@ -11,7 +11,7 @@ return {
     threshold = { default = 0.75, min = 0, max = 1, help = "least P(entailment) to accept" },
   },
   items = function(flags)
-    return jsonl.rows(flags.data)
+    return records.rows(flags.data)
   end,
   row = function(pair, flags)
     local p = models.nli(flags.nli):score(pair.premise, pair.hypothesis).entailment
