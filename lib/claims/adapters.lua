@@ -40,6 +40,13 @@ function adapters.endpoint_of(spec)
   return (spec or ""):match("@(https?://.*)")
 end
 
+---@param model string A base model, or a `tinker://` path.
+---@param endpoint? string
+---@return string
+function adapters.tinker_spec(model, endpoint)
+  return "tinker:" .. model .. (endpoint and "@" .. endpoint or "")
+end
+
 ---@param note claims.AdapterNote
 function adapters.note(note)
   local stored = { format = FORMAT }
@@ -121,7 +128,7 @@ function adapters.writer(adapter, provider)
       run.misuse(("%s is on Tinker, and cannot be used with %s"):format(adapter, provider))
     end
     local endpoint = adapters.endpoint_of(provider) or note.endpoint
-    return { spec = "tinker:" .. adapter .. (endpoint and "@" .. endpoint or ""), task = note.task }
+    return { spec = adapters.tinker_spec(adapter, endpoint), task = note.task }
   end
   local config = fs.join(adapter, "adapter_config.json")
   if not provider and not fs.exists(config) then

@@ -14,9 +14,6 @@ local validate = require("warrant.validate")
 
 local evaluation = {}
 
----In words. A shorter phrase may be in a document by chance.
-local SHORTEST_COPY = 4
-
 ---Every row has these, as null if their stage was skipped or dropped.
 local FIXED_FIELDS = {
   "citation_valid",
@@ -84,18 +81,6 @@ local function mean_score(entries)
     sum, count = sum + (entry.score or 0), count + (entry.score and 1 or 0)
   end
   return count > 0 and sum / count or nil
-end
-
----@param case claims.Case
----@return boolean
-local function copies_a_document(case)
-  local is_long = #text.words(case.sno.hypothesis or "") >= SHORTEST_COPY
-  for _, document in ipairs(is_long and case.documents or {}) do
-    if quoting.is_quoted(case.sno.hypothesis, document) then
-      return true
-    end
-  end
-  return false
 end
 
 ---The share of the gold rationales that the SNO has word for word, each as one claim.
@@ -168,7 +153,7 @@ function evaluation.of_completion(completion, claim, tools, variance, nearest)
     cycles_truncated = shape.cycles_truncated,
     chirality = chirality.of(case, shape.polarity_conflict, variance),
     trust = trust_of(case, nearest) or json.null,
-    copied = copies_a_document(case),
+    copied = quoting.copied_from(case.sno.hypothesis or "", case.documents) ~= nil,
     c1_exact_match = text.normalize(case.sno.hypothesis or "") == text.normalize(case.claim.text),
     evidence_exact_match = exact_evidence(case) or json.null,
   }

@@ -38,22 +38,14 @@ end
 ---@return boolean
 local function passes_the_gate(row, cited, corpus)
   local stored = object_in(row, "validation").citation_valid
-  ---@type table?
-  local is_given = corpus and corpus.by_id
   if type(stored) == "boolean" then
     return stored
-  elseif json.type(row.doc_ids) == "array" then
-    is_given = {}
-    for _, id in ipairs(row.doc_ids) do
-      is_given[tostring(id)] = true
-    end
   end
-  for _, id in ipairs(cited) do
-    if is_given and not is_given[id] then
-      return false
-    end
+  local is_listed, given = json.type(row.doc_ids) == "array", {}
+  for _, id in ipairs(is_listed and row.doc_ids or cited) do
+    given[#given + 1] = (is_listed or not corpus or corpus.by_id[id]) and tostring(id) or nil
   end
-  return #cited > 0
+  return validate.citations(cited, given).valid
 end
 
 ---Each row gets an `id` of its own, which it keeps in a grown population. The second `7` is `7#2`.

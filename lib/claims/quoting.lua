@@ -4,6 +4,9 @@ local text = require("warrant.text")
 
 local quoting = {}
 
+---In words. A shorter phrase may be in a document by chance.
+local SHORTEST_COPY = 4
+
 ---@type table<claims.Document, { body: string, sentences: string[] }>
 local plain_forms = setmetatable({}, { __mode = "k" })
 
@@ -86,6 +89,18 @@ function quoting.is_quoted(content, document)
     end
   end
   return true
+end
+
+---The first of the documents that a hypothesis is copied from.
+---@param hypothesis string
+---@param documents claims.Document[]
+---@return claims.Document?
+function quoting.copied_from(hypothesis, documents)
+  for _, document in ipairs(#text.words(hypothesis) >= SHORTEST_COPY and documents or {}) do
+    if quoting.is_quoted(hypothesis, document) then
+      return document
+    end
+  end
 end
 
 return quoting

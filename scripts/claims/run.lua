@@ -1,3 +1,4 @@
+local adapters = require("claims.adapters")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local run = require("warrant.run")
@@ -55,7 +56,7 @@ end
 local function eval_command(flags, trained)
   local claims, corpus = held_out(flags)
   local values = { adapter = trained.adapter_path, claims = claims, corpus = corpus }
-  values.provider = trained.endpoint and ("tinker:%s@%s"):format(trained.base_model, trained.endpoint)
+  values.provider = trained.endpoint and adapters.tinker_spec(trained.base_model, trained.endpoint)
   values.task = tasks.all[trained.task] and trained.task
   local words = with({ "claims", "eval" }, values, { "adapter", "provider", "task", "claims", "corpus" })
   return with(words, flags, { "limit", "nli" })

@@ -17,8 +17,6 @@ local SAME_STATEMENT = 0.8
 local SAME_SUBJECT = 0.4
 ---A word of fewer letters, such as "and" or "but", adds no content.
 local SHORTEST_WORD = 4
----In words. A shorter phrase may be in a document by chance.
-local SHORTEST_COPY = 4
 
 ---Words that say that something is known, and not what.
 local FILLER = " according both claim claims clearly data does document evidence fact finding findings found indeed "
@@ -188,12 +186,8 @@ end
 ---@param draft claims.Draft
 ---@return string?
 local function copies_evidence(draft)
-  local hypothesis = draft.hypothesis
-  for _, document in ipairs(#text.words(hypothesis) >= SHORTEST_COPY and draft.task.documents or {}) do
-    if quoting.is_quoted(hypothesis, document) then
-      return ("c1 is copied from document %s; put the conclusion in your own words"):format(document.id)
-    end
-  end
+  local document = quoting.copied_from(draft.hypothesis, draft.task.documents)
+  return document and ("c1 is copied from document %s; put the conclusion in your own words"):format(document.id)
 end
 
 ---@param draft claims.Draft
