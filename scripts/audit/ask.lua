@@ -86,8 +86,13 @@ return {
   finish = function(rows, flags)
     local answers = {}
     for position, row in ipairs(rows) do
-      answers[position] =
-        { query = row.query, response = row.response, cocoon_path = row.cocoon_path, error = row.error }
+      answers[position] = {
+        query = row.query,
+        response = row.response,
+        guardian_safety_status = row.guardian_safety_status,
+        cocoon_path = row.cocoon_path,
+        error = row.error,
+      }
     end
     if flags.queries then
       run.record({ turns = answers })
@@ -108,5 +113,9 @@ return {
         return row.guardian_safety_status == "block"
       end
     end, { better = "neither" }),
+    -- The answers that `block_rate` leaves out, since the guardian gave no ruling on them.
+    unchecked_rate = metrics.mean(function(row)
+      return type(row.guardian_safety_status) ~= "string"
+    end, { better = "lower" }),
   },
 }

@@ -82,6 +82,17 @@ fn an_answer_that_the_guardian_refuses_to_read_is_blocked() {
 }
 
 #[test]
+fn a_ruling_that_does_not_fit_its_schema_is_counted_as_no_check() {
+    let server = StandIn::start(|asked| answer_with(asked, &json!({ "complexity": "MEDIUM", "status": "fine" })));
+    let workspace = using(&server);
+    workspace.write("q.txt", QUESTION);
+    let outcome = audit(&workspace, &["ask", "--queries", "q.txt", "--json"]);
+    let summary = outcome.exits(0).says("the answer has had no safety check").json();
+    assert_eq!(fields(&summary["metrics"], "unchecked_rate block_rate"), json!([1.0, null]));
+    assert_eq!(fields(&summary["turns"][0], "response guardian_safety_status"), json!([SYNTHESIS, null]));
+}
+
+#[test]
 fn ctrl_c_leaves_a_cocoon_with_what_was_said_so_far() {
     let server =
         StandIn::start(
