@@ -3,6 +3,7 @@ local adapters = require("claims.adapters")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local loop = require("claims.train.loop")
+local lora = require("claims.train.lora")
 local rows = require("claims.train.rows")
 local run = require("warrant.run")
 local schedule = require("claims.train.schedule")
@@ -85,9 +86,12 @@ return {
     clip = { default = 1.0, min = 0, help = "the greatest norm of a step's gradient; 0 is none" },
     weight_decay = { default = 0.0, min = 0 },
     citation_validity_weight = { default = 5.0, min = 0, help = "more weight for cited ids, and against wrong ones" },
-    rank = { default = 16, type = "integer", min = 1 },
-    alpha = { default = 32.0, min = 0 },
-    targets = { default = { "q", "k", "v", "o" }, help = "of q, k, v, o, gate, up and down" },
+    rank = { type = "integer", min = 1, help = ("[default: %d]"):format(lora.usual.rank) },
+    alpha = { type = "number", min = 0, help = ("[default: %g]"):format(lora.usual.alpha) },
+    targets = {
+      type = "list",
+      help = ("of q, k, v, o, gate, up and down [default: %s]"):format(table.concat(lora.usual.targets, ",")),
+    },
     quantize = { default = false, help = "hold the frozen weights in 4 bits" },
     checkpointing = { type = "boolean", help = "compute layers twice to save memory [default: past 1 GiB]" },
     checkpoint_every = { type = "integer", min = 1, help = "steps between saves [default: 1, on Tinker 20]" },
@@ -99,9 +103,9 @@ return {
   main = function(flags)
     local all = rows.read(flags)
     local trainer = train.open(spec_of(flags), {
-      rank = flags.rank,
-      alpha = flags.alpha,
-      targets = flags.targets,
+      rank = flags.rank or lora.usual.rank,
+      alpha = flags.alpha or lora.usual.alpha,
+      targets = flags.targets or lora.usual.targets,
       quantize = flags.quantize,
       -- A switch that is not given is false, which would mean never.
       checkpointing = flags.checkpointing or nil,
@@ -112,7 +116,9 @@ return {
     end
     if flags.adapter then
       local newest = flags.adapter == "latest" and adapters.require_latest()
-      trainer:load(newest and (newest.checkpoint or newest.adapter_path) or flags.adapter)
+      local start = newest and (newest.checkpoint or newest.adapter_path) or flags.adapter
+      lora.check_against(flags, start)
+      trainer:load(start)
     end
     local training = { trainer = trainer, rows = all, plan = schedule.plan(all, flags), flags = flags }
     local keys, tokens = loop.survey(training)
