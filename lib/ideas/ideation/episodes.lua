@@ -124,7 +124,7 @@ function episodes.archive(episode)
   local folder = fs.join(places.superseded, "runs", fs.safe_name(episode.paper_id))
   fs.write(
     fs.join(folder, ("%s.%s.jsonl"):format(fs.stem(episode.path), fs.digest(episode.path):sub(1, 8))),
-    fs.read(episode.path)
+    fs.read(episode.path, { resume = true })
   )
 end
 

@@ -16,7 +16,7 @@ end
 ---@param runs_dir string
 ---@return table<string, string> versions Of the episodes to replace, by key.
 local function read(runs_dir)
-  return fs.exists(path_of(runs_dir)) and json.decode(fs.read(path_of(runs_dir))) or {}
+  return fs.exists(path_of(runs_dir)) and json.decode(fs.read(path_of(runs_dir), { resume = true })) or {}
 end
 
 ---@param runs_dir string

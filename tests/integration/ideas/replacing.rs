@@ -51,7 +51,9 @@ fn a_redo_takes_nothing_before_it_has_a_replacement_and_goes_on_after_a_kill() {
     doomed.wait().unwrap();
     stage.store(0, SeqCst);
     ideas(&workspace, &redo[..5]).exits(0).prints("15 of 15").says("before it drew 7 of these");
-    assert_eq!(summary(&workspace, &redo)["new"], 7);
+    let finished = ideas(&workspace, &[&redo[..], &["--json"]].concat());
+    assert_eq!(finished.exits(0).json()["new"], 7);
+    assert!(!finished.stderr.contains("your own data"), "{}", finished.stderr);
     let counts = ["data/runs", "data/superseded"].map(|folder| transcripts(&workspace, folder).len());
     assert_eq!((redrawn(), counts), (15, [15, 15]));
 }
