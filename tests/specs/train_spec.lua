@@ -1,3 +1,4 @@
+local fs = require("warrant.fs")
 local json = require("warrant.json")
 local llm = require("warrant.llm")
 local test = require("warrant.test")
@@ -63,6 +64,57 @@ test.case("a checkpoint keeps the gradients so far, and a failed call adds none"
   test.raises("belongs to other weights", function()
     second:load("halfway", { optimizer = true })
   end)
+end)
+
+---A Llama with few weights, whose eight wide layers keep 1 MiB of activations for each token.
+local function wide_model(folder)
+  local base, hidden, wide = fs.join(fs.parent(arg[0]), "../fixtures/formats/base"), 16, 16384
+  local config = json.decode(fs.read(fs.join(base, "config.json")))
+  config.intermediate_size, config.num_hidden_layers, config.max_position_embeddings = wide, 8, 2048
+  fs.write(fs.join(folder, "config.json"), json.encode(config))
+  for _, name in ipairs({ "tokenizer.json", "tokenizer_config.json" }) do
+    fs.write(fs.join(folder, name), fs.read(fs.join(base, name)))
+  end
+  local noise, header, tensors, size = {}, {}, {}, 0
+  for position = 1, 1009 do
+    noise[position] = string.pack("<f", math.sin(position * position) / 4)
+  end
+  local function add(name, ...)
+    local bytes = 4 * ... * (select(2, ...) or 1)
+    table.insert(tensors, table.concat(noise):rep(bytes // #noise // 4 + 2):sub(4 * #tensors + 1, 4 * #tensors + bytes))
+    header[("model.%s.weight"):format(name)] = { dtype = "F32", shape = { ... }, data_offsets = { size, size + bytes } }
+    size = size + bytes
+  end
+  add("embed_tokens", config.vocab_size, hidden)
+  add("norm", hidden)
+  for layer = 0, config.num_hidden_layers - 1 do
+    local prefix = ("layers.%d."):format(layer)
+    add(prefix .. "input_layernorm", hidden)
+    add(prefix .. "post_attention_layernorm", hidden)
+    for _, name in ipairs({ "q", "k", "v", "o" }) do
+      add(("%sself_attn.%s_proj"):format(prefix, name), hidden, hidden)
+    end
+    add(prefix .. "mlp.gate_proj", wide, hidden)
+    add(prefix .. "mlp.up_proj", wide, hidden)
+    add(prefix .. "mlp.down_proj", hidden, wide)
+  end
+  fs.write(fs.join(folder, "model.safetensors"), string.pack("<s8", json.encode(header)) .. table.concat(tensors))
+  return "local:" .. folder
+end
+
+test.case("a row whose activations pass 1 GiB has only its first layers computed twice, to the same result", function()
+  local spec, datum = wide_model("wide"), { tokens = {}, weights = {} }
+  for position = 1, 1200 do
+    datum.tokens[position], datum.weights[position] = position * position % 7 % 4, position > 1 and 1e-3 or 0
+  end
+  local function learn(options)
+    local trainer = train.open(spec, options)
+    local loss = trainer:forward_backward({ datum }).loss
+    return { loss, trainer:step({ learning_rate = 1e-3 }).gradient_norm, trainer:fingerprint() }
+  end
+  local automatic = learn({})
+  assert(automatic[2] > 0)
+  test.equal(automatic, learn({ checkpointing = true }))
 end)
 
 test.case("with 4-bit weights the loss is near, and falls", function()
