@@ -1,7 +1,7 @@
 use std::env;
 
 fn main() {
-    println!("cargo::rustc-check-cfg=cfg(embedded)");
+    println!("cargo::rustc-check-cfg=cfg(embedded, fuzzing)");
     // A release embeds these folders, and cargo would not notice a new file in them. Any other build holds the
     // checkout's path, so it watches a file by that path, and is made again once the checkout has moved.
     let is_release = env::var("PROFILE").is_ok_and(|profile| profile == "release");

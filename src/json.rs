@@ -26,3 +26,9 @@ pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 pub fn at<'a>(value: &'a Value, path: &str) -> &'a Value {
     value.get(path).unwrap_or_else(|| path.split('.').fold(value, |parent, name| &parent[name]))
 }
+
+/// The levels of lists and objects.
+pub fn depth(value: &Value) -> usize {
+    let deepest = items(value).chain(fields(value).map(|(_, field)| field)).map(depth).max();
+    usize::from(value.is_array() || value.is_object()) + deepest.unwrap_or(0)
+}

@@ -1,5 +1,6 @@
 //! A replay works in a folder of its own, which an absolute path would lead out of. This leads it back.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{RwLock, RwLockReadGuard};
 
@@ -8,7 +9,7 @@ pub struct Redirection {
     /// All that the replay may write to.
     pub root: PathBuf,
     /// The path that each file had in the run, and where its copy is.
-    pub copies: Vec<(PathBuf, PathBuf)>,
+    pub copies: HashMap<PathBuf, PathBuf>,
 }
 
 static CURRENT: RwLock<Option<Redirection>> = RwLock::new(None);
@@ -49,6 +50,6 @@ pub fn for_reading(path: impl AsRef<Path>) -> PathBuf {
         return written;
     }
     let current = current();
-    let fitting = current.iter().flat_map(|current| &current.copies).filter(|(recorded, _)| path.ends_with(recorded));
-    fitting.max_by_key(|(recorded, _)| recorded.as_os_str().len()).map_or(path, |(_, copy)| copy).into()
+    let mut endings = (0..path.iter().count()).map(|skipped| path.iter().skip(skipped).collect::<PathBuf>());
+    endings.find_map(|ending| current.as_ref()?.copies.get(&ending).cloned()).unwrap_or_else(|| path.into())
 }

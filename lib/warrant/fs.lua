@@ -47,10 +47,12 @@ function fs.is_same(a, b) end
 ---@return string[]
 function fs.list(folder) end
 
----The paths of all files under a folder, sorted.
+---The paths of all files under a folder, sorted. Links are followed, unless they lead in a circle, and a broken one is
+---listed. `skip_hidden` leaves out files and folders whose names start with a dot.
 ---@param folder string
+---@param options? { skip_hidden?: boolean }
 ---@return string[]
-function fs.walk(folder) end
+function fs.walk(folder, options) end
 
 ---The Lua files, shipped or the workspace's, directly in a folder of `lib/`, sorted. For `"claims.rules"` it gives each
 ---NAME that `require("claims.rules.NAME")` loads.

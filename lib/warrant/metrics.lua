@@ -151,7 +151,7 @@ function metrics.fisher_rao(a, b, variance) end
 
 ---With s the cosines of the proposal to its n sources. Every field is nil below two sources.
 ---@class warrant.Representation
----@field h? number The entropy of softmax(s / 0.1), over log n.
+---@field h? number The entropy of softmax(s / temperature), over log n.
 ---@field mean_similarity? number The mean of s.
 ---@field b? number The cosine to the centroid of the unit sources, plus h, less the gap between the two largest s.
 ---@field excess_gt_similarity? number The cosine to `truth`, less the mean of s.
@@ -161,7 +161,8 @@ function metrics.fisher_rao(a, b, variance) end
 ---@param proposal warrant.Vector|number[]
 ---@param sources (warrant.Vector|number[])[]
 ---@param truth? warrant.Vector|number[]
+---@param options? { temperature?: number } By default 0.1.
 ---@return warrant.Representation
-function metrics.representation(proposal, sources, truth) end
+function metrics.representation(proposal, sources, truth, options) end
 
 return metrics

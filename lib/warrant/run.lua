@@ -31,7 +31,7 @@ function run.calls() end
 function run.provenance() end
 
 ---Has a function called if the run ends with an error, even Ctrl-C or another that `pcall` cannot catch. It may write
----files, but cannot wait for a model. `kill -9` and a second Ctrl-C leave it no time.
+---files, but cannot wait for a model. `kill -9`, a closed terminal and a second Ctrl-C leave it no time.
 ---@param last_words fun(message: string, is_interrupt: boolean)
 ---@return fun() withdraw
 function run.on_stop(last_words) end
@@ -53,6 +53,13 @@ function run.stop(message) end
 ---@param message string
 ---@return any never
 function run.misuse(message) end
+
+---Stops the run as `run.misuse` does if a flag names a folder, a file that the run has read, or one of `inputs`, and
+---as `run.stop` does if no file can be made there. Call it before the work. An experiment's `--output` gets this check.
+---@param flag string As it is typed, such as `--report`.
+---@param path? string Nil passes.
+---@param inputs? table<any, string?> Files that the run has yet to read.
+function run.check_output(flag, path, inputs) end
 
 ---@class warrant.Report
 

@@ -6,7 +6,6 @@ local fit = require("claims.calibration.fit")
 local inputs = require("claims.inputs")
 local metrics = require("warrant.metrics")
 local outcome = require("claims.calibration.outcome")
-local outputs = require("claims.outputs")
 local population = require("claims.population")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
@@ -140,7 +139,7 @@ return {
 
   items = function(flags)
     local read = { flags.claims, flags.corpus, settings.thresholds_path(flags) }
-    outputs.guard("--write-thresholds", flags.write_thresholds, read)
+    run.check_output("--write-thresholds", flags.write_thresholds, read)
     claims, in_use = inputs.claims(flags.claims), settings.thresholds(flags)
     inputs.by_id(claims)
     tools = settings.tools(flags, in_use, inputs.corpus(flags.corpus))

@@ -1,8 +1,7 @@
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
-local outputs = require("claims.outputs")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local validation = require("claims.validation")
 
@@ -10,10 +9,10 @@ local validation = require("claims.validation")
 ---@param is_invalid table<integer, true>
 local function write_clean(flags, is_invalid)
   local next_entry = validation.lines(flags.file, flags.limit)
-  local count = jsonl.write(flags.write_clean, function()
+  local count = records.write(flags.write_clean, function()
     for entry in next_entry do
       if not is_invalid[entry.line] then
-        return entry.row
+        return entry.written
       end
     end
   end)
@@ -33,7 +32,7 @@ return {
 
   main = function(flags)
     local claims, corpus = validation.find_sources(flags.file, flags)
-    outputs.guard("--write-clean", flags.write_clean, { flags.file, corpus, table.unpack(claims) })
+    run.check_output("--write-clean", flags.write_clean, { flags.file, corpus, table.unpack(claims) })
     if #claims == 0 then
       run.warn("no claims were found, so c1 is not compared with the gold claim; give --claims")
     end

@@ -32,7 +32,7 @@ pub fn install(module: &Module) -> Result<()> {
         Ok(a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)))
     })?;
     module.function("list", |_, path: PathBuf| list(&path))?;
-    module.function("walk", |_, path: PathBuf| walk(&path))?;
+    module.function("walk", walk)?;
     module.function("modules", |lua, parent: String| {
         let stored = Context::of(lua).stored_lua.borrow().as_ref().map(|sources| sources.keys().cloned().collect());
         Ok(workspace::modules_in(&parent, stored))
@@ -86,11 +86,30 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries: Result<Vec<_>, _> = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().collect();
-    let entries = entries.map_err(std::io::Error::from).cannot("list", folder)?;
-    entries.iter().filter(|entry| entry.file_type().is_dir()).for_each(|folder| touched::read(folder.path()));
-    Ok(entries.into_iter().filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect())
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WalkOptions {
+    skip_hidden: bool,
+}
+
+fn walk(_: &Lua, (folder, Options(options)): (PathBuf, Options<WalkOptions>)) -> Result<Vec<PathBuf>> {
+    let is_skipped = |path: &Path| {
+        options.skip_hidden && path != folder && path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.')
+    };
+    let entries = WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = Vec::new();
+    for entry in entries.filter_entry(|entry| !is_skipped(entry.path())) {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => touched::read(entry.path()),
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            Err(error) if error.loop_ancestor().is_some() => {}
+            Err(error) => match error.path().unwrap_or(&folder).to_owned() {
+                link if link != folder && !link.exists() => files.extend((!is_skipped(&link)).then_some(link)),
+                path => return Err(error.into_io_error().expect("it is no loop")).cannot("list", path),
+            },
+        }
+    }
+    Ok(files)
 }
 
 #[derive(Default, Deserialize)]

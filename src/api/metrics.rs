@@ -14,6 +14,8 @@ use crate::error::{Error, Result};
 use crate::metrics::statistic::Statistic;
 use crate::metrics::{comparison, distribution, geometry};
 
+const DEFAULT_TEMPERATURE: f64 = 0.1;
+
 pub fn install(module: &Module) -> Result<()> {
     module
         .function("mean", |_, (value, Options(options))| Ok(Metric::built_in(Statistic::Mean, value, None, options)))?;
@@ -47,9 +49,20 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("fisher_rao", |_, (a, b, variance): (Vector, Vector, Vector)| {
         geometry::fisher_rao(&a, &b, &variance)
     })?;
-    module.function("representation", |lua, (idea, List(sources), truth): (Vector, List<Vector>, Option<Vector>)| {
-        returned(lua, &geometry::representation(&idea, &sources, truth.as_deref())?)
-    })
+    module.function("representation", representation)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RepresentationOptions {
+    temperature: Option<f64>,
+}
+
+type RepresentationArguments = (Vector, List<Vector>, Option<Vector>, Options<RepresentationOptions>);
+
+fn representation(lua: &Lua, (idea, List(sources), truth, Options(options)): RepresentationArguments) -> Result<Value> {
+    let temperature = options.temperature.unwrap_or(DEFAULT_TEMPERATURE);
+    returned(lua, &geometry::representation(&idea, &sources, truth.as_deref(), temperature)?)
 }
 
 fn bootstrap(lua: &Lua, (values, statistic, options): (Table, Option<Function>, Value)) -> Result<Value> {

@@ -3,7 +3,6 @@
 
 mod archive;
 mod cluster;
-mod csv;
 mod fs;
 mod http;
 mod json;
@@ -34,10 +33,9 @@ use crate::error::Result;
 
 type Install = fn(&Module) -> Result<()>;
 
-pub const MODULES: [(&str, Install); 22] = [
+pub const MODULES: [(&str, Install); 21] = [
     ("archive", archive::install),
     ("cluster", cluster::install),
-    ("csv", csv::install),
     ("fs", fs::install),
     ("http", http::install),
     ("json", json::install),

@@ -1,5 +1,7 @@
 //! `warrant.pdf`
 
+use std::fs::File;
+
 use mlua::Lua;
 use serde_json::Value;
 
@@ -7,8 +9,8 @@ use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::from_json;
 use crate::error::{Error, OnFile, Result};
-use crate::redirect;
 use crate::text::pdf;
+use crate::{redirect, workspace};
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -17,11 +19,10 @@ pub fn install(module: &Module) -> Result<()> {
 }
 
 fn pages(lua: &Lua, path: String) -> Result<mlua::Value> {
-    let file = redirect::for_reading(&path);
-    if file.metadata().cannot("read", &path)?.len() > MAX_BYTES {
-        return Err(Error::item(format!("{path} is larger than the limit of {} MiB", MAX_BYTES >> 20)));
-    }
+    let file = File::open(redirect::for_reading(&path)).cannot("read", &path)?;
+    let bytes = workspace::read_within(file, &path, MAX_BYTES)?
+        .ok_or_else(|| Error::item(format!("{path} is larger than the limit of {} MiB", MAX_BYTES >> 20)))?;
     Context::of(lua).reads(&path);
-    let pages = pdf::pages(&std::fs::read(&file).cannot("read", &path)?).map_err(|error| error.within(&path))?;
+    let pages = pdf::pages(&bytes).map_err(|error| error.within(&path))?;
     from_json::data(lua, &pages.into_iter().map(|page| page.map_or(false.into(), Value::String)).collect())
 }

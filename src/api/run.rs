@@ -1,5 +1,7 @@
 //! `warrant.run`
 
+use std::path::PathBuf;
+
 use mlua::{Function, Lua, Table, UserData, Value};
 use serde_json::{Map, Value as Json, json};
 
@@ -8,6 +10,7 @@ use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, Result};
+use crate::store::output;
 use crate::store::runs::{self, StoredRun};
 use crate::terminal;
 
@@ -37,6 +40,7 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("stop", |_, message: String| Err::<(), _>(Error::setup(message)))?;
     module.function("misuse", |_, message: String| Err::<(), _>(Error::usage(message)))?;
+    module.function("check_output", check_output)?;
     module.function("report", |lua, (text, summary, failure): (String, Table, _)| {
         Ok(Report { text, summary: object(to_json::convert(lua, &Value::Table(summary))?)?, failure })
     })?;
@@ -49,6 +53,14 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("latest", |lua, stage: Option<String>| {
         runs::latest(stage.as_deref()).map(|run| consulted(lua, &run)).transpose()
     })
+}
+
+fn check_output(lua: &Lua, (flag, path, inputs): (String, Option<PathBuf>, Option<Table>)) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    // Flags that were not given leave gaps.
+    let inputs = inputs.iter().flat_map(Table::pairs::<Value, PathBuf>).map(|pair| pair.map(|(_, input)| input));
+    let inputs = inputs.collect::<mlua::Result<Vec<_>>>()?;
+    output::check(&flag, &path, &Context::of(lua).recorder(), &inputs).map_err(Error::for_all_items)
 }
 
 /// Runs a command line of warrant's.

@@ -10,6 +10,7 @@ use super::vector::Vector;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::Result;
+use crate::redirect;
 use crate::search::{Hit, bm25, nearest, trigrams};
 
 const DEFAULT_HITS: usize = 10;
@@ -18,7 +19,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("bm25", |_, (List(texts), Options(options)): (List<String>, _)| {
         Ok(TextIndex(bm25::Bm25::new(&texts, options)?))
     })?;
-    module.function("load", |_, path: PathBuf| bm25::Bm25::load(&path).map(TextIndex))?;
+    module.function("load", |_, path: PathBuf| bm25::Bm25::load(&redirect::for_reading(path)).map(TextIndex))?;
     module.function("trigrams", |_, text: BorrowedStr| Ok(Vector::new(trigrams::hashed(&text), false)))?;
     module.function("vectors", |_, List(vectors): List<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))
 }
@@ -31,7 +32,7 @@ impl UserData for TextIndex {
         methods.add_method("search", |lua, index, (query, k): (BorrowedStr, Option<usize>)| {
             hits(lua, &index.0.search(&query, k.unwrap_or(DEFAULT_HITS)))
         });
-        methods.add_method("save", |_, index, path: PathBuf| Ok(index.0.save(&path)?));
+        methods.add_method("save", |_, index, path: PathBuf| Ok(index.0.save(&redirect::for_writing(&path))?));
         methods.add_meta_method(MetaMethod::Len, |_, index, ()| Ok(index.0.len()));
         methods.add_meta_method(MetaMethod::ToString, |_, index, ()| Ok(format!("bm25({} texts)", index.0.len())));
     }

@@ -22,7 +22,7 @@ pub async fn open(_: Lua, path: String) -> Result<Transcript> {
 
 pub fn conversation(lua: &Lua, path: String) -> Result<Value> {
     let recording = Recording::read(&path)?.ok_or_else(|| Error::item(format!("{path} is empty")))?;
-    Context::of(lua).reads(&path);
+    Context::of(lua).resumes(&path);
     from_json::data(lua, &recording.conversation())
 }
 

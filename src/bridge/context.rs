@@ -91,7 +91,7 @@ impl Context {
     pub fn reads(&self, path: &str) {
         let mut recorder = self.recorder();
         let (was_mixed, is_sample) = (recorder.sample_among_own_files().is_some(), workspace::stand_in(path).is_some());
-        if recorder.note_input(path, false) && is_sample {
+        if recorder.inputs.note(path, false) && is_sample {
             terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));
         }
         recorder.has_own_data |= !is_sample && !Path::new(&workspace::relative(path)).starts_with(runs::ROOT);
@@ -102,7 +102,7 @@ impl Context {
 
     /// The same for a command's own saved work, which is no data of the user's.
     pub fn resumes(&self, path: &str) {
-        self.recorder().note_input(path, true);
+        self.recorder().inputs.note(path, true);
     }
 
     pub fn stored_source(&self, path: &str) -> Option<Source> {

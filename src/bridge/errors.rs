@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::error::Error;
+use crate::error::{Error, Kind};
 
 /// Starts the chunk name of a file whose text is the shipped one.
 pub const SHIPPED_MARK: &str = "shipped:";
@@ -92,10 +92,11 @@ pub fn frames(traceback: &str) -> impl Iterator<Item = String> {
     traceback.lines().map(str::trim).filter(is_lua).map(String::from)
 }
 
-/// The message, with its traceback unless shipped code raised it on purpose about the user's input.
+/// The message, with its traceback unless it is about the command line, or shipped code raised it about the user's input.
 pub fn describe(error: &Error) -> String {
     let is_from_users_code = error.traceback.iter().any(|frame| !frame.starts_with(SHIPPED_MARK));
-    if error.traceback.is_empty() || !(is_from_users_code || error.message.starts_with(SHIPPED_MARK)) {
+    let is_about_input = error.kind == Kind::Usage || !(is_from_users_code || error.message.starts_with(SHIPPED_MARK));
+    if error.traceback.is_empty() || is_about_input {
         return error.message.clone();
     }
     format!("{}\nstack traceback:\n  {}", error.message, error.traceback.join("\n  "))

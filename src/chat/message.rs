@@ -5,8 +5,9 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Reply;
+use super::{MAX_DEPTH, Reply};
 use crate::error::{Error, Result};
+use crate::json::depth;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -134,6 +135,9 @@ impl ToolCall {
         let parsed = if text.trim().is_empty() { Ok(Value::Null) } else { serde_json::from_str(&text) };
         let (args, error) = match parsed {
             Ok(Value::Null) => (Some(json!({})), None),
+            Ok(value) if depth(&value) > MAX_DEPTH => {
+                (None, Some(format!("the arguments are nested deeper than the limit of {MAX_DEPTH} levels")))
+            }
             Ok(object @ Value::Object(_)) => (Some(object), None),
             Ok(_) => (None, Some(format!("the arguments must be a JSON object, and they are: {text}"))),
             Err(error) => (None, Some(format!("the arguments are not valid JSON ({error}): {text}"))),

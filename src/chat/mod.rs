@@ -12,3 +12,6 @@ pub use self::message::{Message, Original, Role, ToolCall};
 pub use self::reply::Reply;
 pub use self::request::{Request, Tool, ToolChoice};
 pub use self::usage::Usage;
+
+/// Of a reply, and of a call's arguments. Transcripts hold them some levels down, and must stay readable.
+const MAX_DEPTH: usize = 100;

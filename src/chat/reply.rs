@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Message, Original, Request, Role, ToolCall, Usage, schema};
+use super::{MAX_DEPTH, Message, Original, Request, Role, ToolCall, Usage, schema};
 use crate::error::{Error, Result};
+use crate::json::depth;
 use crate::{digest, suggest};
 
 #[derive(Default, Serialize)]
@@ -32,6 +33,9 @@ pub struct Reply {
 
 impl Reply {
     pub fn read(raw: Value) -> Result<Self> {
+        if depth(&raw) > MAX_DEPTH {
+            return Err(Error::item(format!("the reply is nested deeper than the limit of {MAX_DEPTH} levels")));
+        }
         let mut reply = Self { usage: Usage::of(&raw), ..Self::default() };
         let stop_reason = match Original::of(&raw) {
             Some(Original::Anthropic(blocks)) => reply.read_blocks(blocks, &raw),

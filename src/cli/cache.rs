@@ -34,9 +34,7 @@ pub fn command() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Report> {
-    // Looking at a workspace that has no cache should not make one.
-    let cache = if Cache::workspace_has_one() { Cache::new(Cache::workspace_path(), &[]) } else { Cache::off() };
-    let runs = runs::list(None);
+    let (cache, runs) = (Cache::existing(), runs::list(None));
     let report = match matches.subcommand() {
         Some(("prune", matches)) => prune(&cache, &runs, matches),
         _ => stats(&cache, &runs),

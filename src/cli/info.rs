@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::Report;
 use super::common::Session;
+use crate::environment::variable;
 use crate::error::{OnFile, Result};
 use crate::json::plain;
 use crate::models::hub;
@@ -15,10 +16,8 @@ use crate::workspace::{self, Origin, Source};
 const KEYS: [&str; 5] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "TINKER_API_KEY", "HF_TOKEN"];
 
 pub fn run(session: &Session) -> Result<Report> {
-    let cache = Cache::workspace_path();
-    let cached_calls = if cache.exists() { Cache::new(cache.clone(), &[]).count()? } else { 0 };
     let is_edited = |path: &String| Source::read(path).is_ok_and(|source| source.origin == Origin::Edited);
-    let is_set = |name: &&str| std::env::var(name).is_ok_and(|key| !key.trim().is_empty());
+    let is_set = |name: &&str| variable(name).is_some();
     let backend = session.preference.settle()?;
     let info = json!({
         "version": crate::VERSION,
@@ -31,8 +30,8 @@ pub fn run(session: &Session) -> Result<Report> {
         "workspace": std::env::current_dir().cannot("read", ".")?.to_string_lossy(),
         "config": session.config.path,
         "edited": workspace::shipped_paths().into_iter().filter(is_edited).collect::<Vec<_>>(),
-        "cache": cache,
-        "cached_calls": cached_calls,
+        "cache": Cache::workspace_path(),
+        "cached_calls": Cache::existing().count()?,
         "model_folder": hub::cache_dir().to_string_lossy(),
         "models": hub::downloaded(),
         "keys_set": KEYS.into_iter().filter(is_set).collect::<Vec<_>>(),

@@ -36,6 +36,9 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     if words::take_option(&mut shard_words, "shard").is_some() || shard_words.iter().any(|word| word == "--") {
         return Err(Error::usage("submit adds --shard itself, so the command can have neither --shard nor --"));
     }
+    if checked.caps.tokens.is_some_and(|tokens| (1..shards as u64).contains(&tokens)) {
+        return Err(Error::usage("--max-tokens-total is divided among the shards, and would leave each no token"));
+    }
     let id = runs::new_id(jiff::Timestamp::now());
     let mut merge_words = ["runs", "merge", "--job", &id].map(String::from).to_vec();
     merge_words.extend(words::take_option(&mut shard_words, "output").map(|output| format!("--output={output}")));

@@ -64,7 +64,13 @@ pub fn list(index: &Index, store: Option<&Store>, page: &Page, search: Option<&R
 
 /// `None` unless the name is listed.
 pub fn read(store: &Store, name: &str) -> Result<Option<Value>> {
-    if !names(store).any(|known| known == name) {
+    let is_shown = |part: &str| !part.is_empty() && !part.starts_with('.');
+    let mut ways = Path::new(name).ancestors().take(name.split('/').count());
+    let is_listed = name.ends_with(".json")
+        && name.split('/').all(is_shown)
+        && ways.all(|way| !store.folder.join(way).is_symlink())
+        && store.folder.join(name).is_file();
+    if !is_listed {
         return Ok(None);
     }
     let record: Value = serde_json::from_str(&store.read(name)?).map_err(|error| Error::item(error).within(name))?;

@@ -84,12 +84,13 @@ impl Index {
         entries
     }
 
-    /// The folder is looked up, never made from the id. One with an unreadable manifest goes by its name.
+    /// An id cannot lead out of the runs' folder. A run with an unreadable manifest goes by its name.
     pub fn folder_of(&self, id: &str) -> Option<PathBuf> {
         let has_id = |entry: &&Arc<Entry>| entry.listed.as_ref().map_or(entry.dir.ends_with(id), |run| run.id == id);
         let known = self.0.lock().expect("no holder of the index panics").values().find(has_id).cloned();
         let unchanged = known.filter(|entry| entry.stamp == Stamp::of(&entry.dir.join(MANIFEST)));
-        unchanged.or_else(|| self.entries().iter().find(has_id).cloned()).map(|entry| entry.dir.clone())
+        let at_once = unchanged.map(|entry| entry.dir.clone()).or_else(|| Some(runs::in_folder_named(id)?.dir));
+        at_once.or_else(|| Some(self.entries().into_iter().find(|entry| has_id(&entry))?.dir.clone()))
     }
 
     /// As JSON text, joined from each run's own.

@@ -123,10 +123,7 @@ pub fn page(run: &StoredRun, query: &Query) -> Result<Value> {
     let (mut rows, mut broken) = (vec![Value::Null; places.len()], 0);
     for position in 0..places.keys().max().map_or(0, |last| last + 1) {
         if let (Some(line), Some(place)) = (again.next_line()?, places.get(&position)) {
-            let row = serde_json::from_slice(line).unwrap_or_else(|error| {
-                broken += 1;
-                json!({ "error": format!("this line of {source} is not valid JSON: {error}") })
-            });
+            let row = whole(line, &source).inspect_err(|_| broken += 1).unwrap_or_else(|stand_in| stand_in);
             rows[*place] = json!({ "position": position, "row": row });
         }
     }
@@ -135,10 +132,19 @@ pub fn page(run: &StoredRun, query: &Query) -> Result<Value> {
 
 /// Counted from 0.
 pub fn one(run: &StoredRun, position: usize) -> Result<Option<Value>> {
-    let page_of_one = Page { offset: position, limit: 1 };
-    let query =
-        Query { page: page_of_one, sort: None, is_descending: false, search: None, filters: Vec::new(), filled: None };
-    Ok(page(run, &query)?.pointer_mut("/rows/0/row").map(Value::take))
+    let Some((source, mut reader)) = run.table()? else { return Ok(None) };
+    for _ in 0..position {
+        if reader.next_line()?.is_none() {
+            return Ok(None);
+        }
+    }
+    Ok(reader.next_line()?.map(|line| whole(line, &source).unwrap_or_else(|stand_in| stand_in)))
+}
+
+/// A broken line gives a row that says so.
+fn whole(line: &[u8], source: &str) -> Result<Value, Value> {
+    serde_json::from_slice(line)
+        .map_err(|error| json!({ "error": format!("this line of {source} is not valid JSON: {error}") }))
 }
 
 pub fn series(run: &StoredRun, field: &str, weight: Option<&str>) -> Result<Series> {

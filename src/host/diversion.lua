@@ -18,11 +18,11 @@ end
 local WRITERS = {
   io = { output = 1 },
   os = { remove = 1 },
-  ["warrant.csv"] = { write = 1 },
   ["warrant.fs"] = { write = 1, append = 1, mkdir = 1, remove = 1 },
   ["warrant.http"] = { download = 2 },
   ["warrant.jsonl"] = { write = 1, append = 1 },
   ["warrant.llm"] = { transcript = 1 },
+  ["warrant.records"] = { write = 1 },
   ["warrant.sealed"] = { open = 1 },
 }
 for module, functions in pairs(WRITERS) do

@@ -15,12 +15,12 @@ use crate::api::metric::{Metric, OverOptions};
 use crate::bridge::from_json::{Builder, Marks};
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
 use crate::bridge::{from_json, options, to_json};
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Error, Result};
 use crate::store::records::writing;
 use crate::store::shard::Shard;
-use crate::store::{jsonl, runs};
+use crate::store::{self, jsonl, runs};
 use crate::terminal::{self, Progress};
-use crate::{digest, suggest, workspace};
+use crate::{digest, suggest};
 
 /// What the host adds to every experiment's flags.
 #[derive(Default)]
@@ -200,7 +200,7 @@ impl Experiment {
         }
         if plan.shard.is_some() {
             let mut recorder = host.context.recorder();
-            roster.update(digest::of_json(recorder.input_digests()));
+            roster.update(digest::of_json(recorder.inputs.digests()));
             recorder.invocation.items_sha256 = Some(hex::encode(roster.finalize()));
         }
         if let Some(id) = repeated {
@@ -310,14 +310,5 @@ fn read_rows(host: &Host, path: &Path, with_failed: bool, places: &mut Vec<Optio
 
 fn check_output(host: &Host, output: &Path) -> Result<()> {
     writing::check_name(output)?;
-    if host.context.recorder().has_read(output) {
-        return Err(Error::usage(format!("--output would overwrite {}, which this run reads", output.display())));
-    }
-    if output.is_dir() {
-        return Err(Error::usage(format!("--output needs a file, and {} is a folder", output.display())));
-    }
-    if !output.exists() {
-        tempfile::tempfile_in(workspace::create_parent(output)?).cannot("write", output)?;
-    }
-    Ok(())
+    store::output::check("--output", output, &host.context.recorder(), &[])
 }

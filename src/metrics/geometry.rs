@@ -5,7 +5,6 @@ use serde::Serialize;
 use super::distribution::entropy;
 use crate::error::{Error, Result};
 
-const SOFTMAX_TEMPERATURE: f64 = 0.1;
 const VARIANCE_FLOOR: f64 = 1e-6;
 
 pub fn same_length(a: &[f64], b: &[f64]) -> Result<()> {
@@ -73,7 +72,15 @@ pub struct Representation {
     contamination_penalty: Option<f64>,
 }
 
-pub fn representation(idea: &[f64], sources: &[impl AsRef<[f64]>], truth: Option<&[f64]>) -> Result<Representation> {
+pub fn representation(
+    idea: &[f64],
+    sources: &[impl AsRef<[f64]>],
+    truth: Option<&[f64]>,
+    temperature: f64,
+) -> Result<Representation> {
+    if temperature <= 0.0 {
+        return Err(Error::setup("the temperature must be above 0"));
+    }
     let similarities: Option<Vec<f64>> = sources.iter().map(|s| cosine(idea, s.as_ref())).collect::<Result<_>>()?;
     let Some(mut similarities) = similarities.filter(|all| all.len() >= 2) else {
         return Ok(Representation::default());
@@ -81,7 +88,7 @@ pub fn representation(idea: &[f64], sources: &[impl AsRef<[f64]>], truth: Option
     similarities.sort_by(|a, b| b.total_cmp(a));
     let count = similarities.len() as f64;
 
-    let weights: Vec<f64> = similarities.iter().map(|s| (s / SOFTMAX_TEMPERATURE).exp()).collect();
+    let weights: Vec<f64> = similarities.iter().map(|s| ((s - similarities[0]) / temperature).exp()).collect();
     let total: f64 = weights.iter().sum();
     let h = entropy(&weights.iter().map(|weight| weight / total).collect::<Vec<_>>()) / count.log2();
 

@@ -12,6 +12,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::redirect::Policy;
 use reqwest::{Response, StatusCode, Url};
 
+use crate::environment::variable;
 use crate::error::{Error, OnFile, Result};
 use crate::net::download::{DEFAULT_PATIENCE, Download};
 use crate::{net, terminal, workspace};
@@ -19,23 +20,19 @@ use crate::{net, terminal, workspace};
 /// Smaller downloads are over before a note about them could be read.
 const ANNOUNCED_BYTES: u64 = 20 << 20;
 
-fn setting(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 fn is_on(name: &str) -> bool {
-    setting(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+    variable(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
 }
 
 /// A leading `~` is the home folder, as it is for Python's client.
 fn path_setting(name: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(setting(name)?);
+    let path = PathBuf::from(variable(name)?);
     let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
     Some(in_home.unwrap_or(path))
 }
 
 fn patience(name: &str) -> Duration {
-    let seconds = setting(name).and_then(|seconds| seconds.parse::<u32>().ok()).filter(|seconds| *seconds > 0);
+    let seconds = variable(name).and_then(|seconds| seconds.parse::<u32>().ok()).filter(|seconds| *seconds > 0);
     seconds.map_or(DEFAULT_PATIENCE, |seconds| Duration::from_secs(seconds.into()))
 }
 
@@ -121,7 +118,7 @@ impl Repo {
     }
 
     fn url(&self, file: &str) -> Result<Url> {
-        let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let revision = self.commit().unwrap_or_else(|| "main".into());
         let invalid = || Error::item(format!("HF_ENDPOINT is not a URL: {endpoint}"));
         let mut url = Url::parse(&endpoint).map_err(|_| invalid())?;
@@ -180,7 +177,7 @@ fn trimmed(path: &Path) -> Option<String> {
 
 fn credentials() -> Result<HeaderMap> {
     let saved = || trimmed(&path_setting("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token")));
-    let token = setting("HF_TOKEN").or_else(|| setting("HUGGING_FACE_HUB_TOKEN")).or_else(saved);
+    let token = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN")).or_else(saved);
     let Some(token) = token.filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) else { return Ok(HeaderMap::new()) };
     let value =
         format!("Bearer {}", token.trim()).parse().map_err(|_| Error::item("the hub token is not plain text"))?;

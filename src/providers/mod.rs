@@ -5,10 +5,10 @@ mod price;
 mod provider;
 mod purchase;
 pub mod recording;
-mod remote;
+pub mod remote;
 mod replay;
 mod spec;
-mod tinker;
+pub mod tinker;
 mod trainer;
 
 use std::collections::BTreeMap;

@@ -97,7 +97,9 @@ impl Trainer {
     /// Gives what `load` takes.
     pub async fn save(&self, place: String, with_optimizer: bool) -> Result<String> {
         match &self.place {
-            Place::Local(local) => local.save(place.as_str().into(), with_optimizer).await.map(|()| place),
+            Place::Local(local) => {
+                local.save(crate::redirect::for_writing(place.as_ref()), with_optimizer).await.map(|()| place)
+            }
             Place::Tinker(tinker) => tinker.save(&place, with_optimizer).await.map_err(|error| self.blame(error)),
         }
     }

@@ -3,20 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::in_flight::Served;
+use super::inputs::Inputs;
 use super::jsonl::Appender;
 use super::runs::{self, CACHE_KEYS, FORMAT, LOCK, MANIFEST, ROOT, ROWS};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::json::items;
-use crate::workspace::{self, Origin, Source};
-use crate::{redirect, touched};
+use crate::workspace::{self, Source};
 
 /// How a command was started.
 #[derive(Default, Serialize)]
@@ -54,19 +54,6 @@ pub struct Calls {
     pub cut_off: usize,
 }
 
-#[derive(Serialize)]
-struct Input {
-    path: String,
-    origin: Origin,
-    /// Null for a pipe, and for a file that changed before the run could hash it.
-    sha256: Option<String>,
-    /// It is work that the command saves and takes up again.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    resumed: bool,
-    #[serde(skip)]
-    read_at: Option<(u64, SystemTime)>,
-}
-
 struct Folder {
     id: String,
     dir: PathBuf,
@@ -89,16 +76,15 @@ pub struct Recorder {
     /// Parts of the provenance that a merged run takes from its shards.
     pub inherited: Map<String, Value>,
     pub cache_keys: BTreeSet<Hash>,
+    pub inputs: Inputs,
     lua: BTreeMap<String, Source>,
-    inputs: BTreeMap<String, Input>,
-    /// The inputs that are shipped files.
-    samples: Vec<String>,
     started: (Timestamp, Instant),
     folder: Option<Folder>,
 }
 
 impl Recorder {
     pub fn new(invocation: Invocation) -> Self {
+        let started = (Timestamp::now(), Instant::now());
         Self {
             invocation,
             payload: Map::from_iter([("metrics".into(), json!({}))]),
@@ -109,10 +95,9 @@ impl Recorder {
             is_idle: false,
             inherited: Map::new(),
             lua: BTreeMap::new(),
-            inputs: BTreeMap::new(),
-            samples: Vec::new(),
+            inputs: Inputs::new(started.0),
             cache_keys: BTreeSet::new(),
-            started: (Timestamp::now(), Instant::now()),
+            started,
             folder: None,
         }
     }
@@ -130,56 +115,16 @@ impl Recorder {
         self.lua.values()
     }
 
-    /// Notes a file that is about to be read. Says whether that is news.
-    pub fn note_input(&mut self, path: &str, resumed: bool) -> bool {
-        touched::read(path);
-        let path = workspace::relative(path);
-        // Work that this run has itself saved is none of its inputs.
-        let is_own = resumed
-            && stamp(&path)
-                .is_some_and(|(_, modified)| Timestamp::try_from(modified).is_ok_and(|at| at >= self.started.0));
-        if is_own || self.inputs.contains_key(&path) {
-            return false;
-        }
-        let mut input = match workspace::stand_in(&path) {
-            Some(bytes) => {
-                Input { path, origin: Origin::Shipped, sha256: Some(digest::of_bytes(&bytes)), resumed, read_at: None }
-            }
-            None => Input { read_at: stamp(&path), path, origin: Origin::Workspace, sha256: None, resumed },
-        };
-        self.samples.extend((input.origin == Origin::Shipped).then(|| input.path.clone()));
-        // A script that leaves no run does not pay for hashing.
-        if self.folder.is_some() {
-            input.hash();
-        }
-        self.inputs.insert(input.path.clone(), input);
-        true
-    }
-
     /// A sample that stood in beside the user's files, which usually means a forgotten flag.
     pub fn sample_among_own_files(&self) -> Option<&str> {
-        self.samples.first().filter(|_| self.has_own_data).map(String::as_str)
+        self.inputs.first_sample.as_deref().filter(|_| self.has_own_data)
     }
 
-    pub fn has_read(&self, path: &Path) -> bool {
-        let Ok(real) = fs::canonicalize(path) else { return false };
+    /// Data and Lua, and what the shards of a merged run read.
+    pub fn paths_read(&self) -> impl Iterator<Item = &str> {
         let inherited =
             self.inherited.get("inputs").into_iter().flat_map(items).filter_map(|input| input["path"].as_str());
-        self.inputs
-            .keys()
-            .chain(self.lua.keys())
-            .map(String::as_str)
-            .chain(inherited)
-            .any(|read| fs::canonicalize(read).is_ok_and(|read| read == real))
-    }
-
-    /// The digest of each file read so far, but for saved work.
-    pub fn input_digests(&self) -> Value {
-        self.inputs
-            .values()
-            .filter(|input| !input.resumed)
-            .map(|input| (input.path.clone(), json!(input.sha256)))
-            .collect()
+        self.inputs.paths().chain(self.lua.keys()).map(String::as_str).chain(inherited)
     }
 
     pub fn note_call(&mut self, key: Hash, served: Served) {
@@ -203,7 +148,7 @@ impl Recorder {
         }
         if self.folder.is_none() {
             self.folder = Some(self.create_folder().map_err(fatal)?);
-            self.inputs.values_mut().for_each(Input::hash);
+            self.inputs.start_hashing();
             self.save_progress()?;
         }
         Ok(self.place().expect("the folder was just made"))
@@ -281,7 +226,7 @@ impl Recorder {
     fn manifest(&self, status: &str) -> Value {
         let mut provenance = self.makeup();
         provenance["seconds"] = (self.started.1.elapsed().as_millis() as f64 / 1000.0).into();
-        provenance["inputs"] = self.inputs.values().map(|input| json!(input)).collect();
+        provenance["inputs"] = self.inputs.listed();
         provenance["calls"] = json!(self.calls);
         provenance["usage"] = self.usage.clone();
         provenance["cache_keys"] = CACHE_KEYS.into();
@@ -296,20 +241,6 @@ impl Recorder {
             "provenance": provenance,
         })
     }
-}
-
-impl Input {
-    fn hash(&mut self) {
-        if self.read_at.is_some() && self.read_at == stamp(&self.path) {
-            self.sha256 = digest::of_file(&redirect::for_reading(&self.path)).ok();
-        }
-    }
-}
-
-/// Size and mtime of a regular file.
-fn stamp(path: &str) -> Option<(u64, SystemTime)> {
-    let metadata = fs::metadata(redirect::for_reading(path)).ok().filter(fs::Metadata::is_file)?;
-    Some((metadata.len(), metadata.modified().ok()?))
 }
 
 /// Where in the run's folder a Lua file is kept.

@@ -46,7 +46,7 @@ impl Replica {
         let folder = root.path().join("w/".repeat(levels + 1));
         std::fs::create_dir_all(&folder).cannot("create", &folder)?;
         let mut replica =
-            Self { redirection: Redirection { root: root.path().into(), copies: Vec::new() }, root, folder };
+            Self { redirection: Redirection { root: root.path().into(), copies: Default::default() }, root, folder };
 
         for source in run.lua_files()?.into_values() {
             if source.origin != workspace::Origin::Shipped
@@ -73,7 +73,7 @@ impl Replica {
 
     fn add(&mut self, path: &str) -> Result<PathBuf> {
         let place = self.place(Path::new(path))?;
-        self.redirection.copies.push((path.into(), place.clone()));
+        self.redirection.copies.insert(path.into(), place.clone());
         Ok(place)
     }
 

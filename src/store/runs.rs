@@ -170,7 +170,14 @@ pub fn latest(stage: Option<&str>) -> Option<StoredRun> {
 
 /// The run with this id, or the only one whose id starts or ends so.
 pub fn find(id: &str) -> Result<StoredRun> {
-    find_among(&list(None), id).cloned()
+    in_folder_named(id).map_or_else(|| find_among(&list(None), id).cloned(), Ok)
+}
+
+/// A run's folder mostly has its id as a name, and then no other manifest need be read.
+pub fn in_folder_named(id: &str) -> Option<StoredRun> {
+    let is_one_name = workspace::stays_inside(id) && !id.contains('/');
+    let stages = is_one_name.then(|| fs::read_dir(ROOT))?.ok()?.flatten();
+    stages.filter_map(|stage| StoredRun::open(&stage.path().join(id)).ok()).find(|run| run.id() == id)
 }
 
 pub fn find_among<'a>(runs: &'a [StoredRun], id: &str) -> Result<&'a StoredRun> {

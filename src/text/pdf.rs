@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use pdf_extract::{Document, PlainTextOutput};
+use pdf_extract::{Document, Object, ObjectId, PlainTextOutput};
 
 use crate::error::{Error, Result};
 
@@ -17,17 +17,20 @@ thread_local! {
 /// `None` for a page that cannot be read.
 pub fn pages(bytes: &[u8]) -> Result<Vec<Option<String>>> {
     let loaded = without_panic(|| Document::load_mem(bytes).ok()).flatten();
-    let document = loaded.ok_or_else(|| Error::item("it is damaged, or no PDF"))?;
+    let mut document = loaded.ok_or_else(|| Error::item("it is damaged, or no PDF"))?;
     if document.is_encrypted() {
         return Err(Error::item("it needs a password"));
     }
-    let page = |number| {
-        let mut text = String::new();
-        without_panic(|| pdf_extract::output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number))?
-            .ok()?;
-        Some(LIGATURES.iter().fold(text, |text, (joined, letters)| text.replace(*joined, letters)))
-    };
-    Ok(document.get_pages().into_keys().map(page).collect())
+    Ok(document.get_pages().into_values().map(|page| text_of(&mut document, page)).collect())
+}
+
+fn text_of(document: &mut Document, page: ObjectId) -> Option<String> {
+    // The library lists all pages to find one, so it is shown only this one. What a page inherits comes by its parent.
+    let root = document.catalog().ok()?.get(b"Pages").ok()?.as_reference().ok()?;
+    document.get_dictionary_mut(root).ok()?.set("Kids", vec![Object::Reference(page)]);
+    let mut text = String::new();
+    without_panic(|| pdf_extract::output_doc_page(document, &mut PlainTextOutput::new(&mut text), 1))?.ok()?;
+    Some(LIGATURES.iter().fold(text, |text, (joined, letters)| text.replace(*joined, letters)))
 }
 
 /// The library panics on fonts and operators that it does not know.

@@ -49,7 +49,7 @@ fn classic_rules_follow_their_table_on_thinkers_rows_and_null_never_fires() {
 
     let lenient = [&classic[..], &["--chirality-threshold", "0.7", "--entailment-threshold", "0.4"]].concat();
     assert_eq!(column(&workspace.rows(&workspace.json(&lenient)), "claim_id"), json!([2, 6]));
-    workspace.run(&[&classic[..], &["--output", "runs/dev.jsonl"]].concat()).fails_plainly(1, "would overwrite");
+    workspace.run(&[&classic[..], &["--output", "runs/dev.jsonl"]].concat()).fails_plainly(2, "would overwrite");
     workspace.replace("runs/dev.jsonl", "0.49", "\"low\"");
     workspace.run(&classic).fails_plainly(1, "runs/dev.jsonl:3: 'entailment_score' must be a JSON number");
     workspace.run(&["claims", "antagonist"]).fails_plainly(1, "there is no evaluation here");
@@ -100,7 +100,7 @@ fn what_rows_lack_is_counted_and_never_passes_for_clean() {
     with_rules("off_topic = '0.5'").fails_plainly(1, "must be a finite number");
     with_rules("off_topic =").fails_plainly(1, "t.lua is no file of thresholds");
     with_rules("").exits(0).says("the rule weak_entailment has no threshold");
-    attack(&["--thresholds", "t.lua", "--output", "t.lua"]).fails_plainly(1, "would overwrite t.lua");
+    attack(&["--thresholds", "t.lua", "--output", "t.lua"]).fails_plainly(2, "would overwrite t.lua");
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not
     }
     let chirality = summary["rules"].as_array().unwrap().iter().find(|rule| rule["rule"] == "high_chirality").unwrap();
     assert_eq!([&chirality["recall"], &chirality["sound_rate"]], [&Value::Null; 2]);
-    calibrate(&["--thresholds", "t.lua", "--write-thresholds", "t.lua"]).fails_plainly(1, "would overwrite t.lua");
+    calibrate(&["--thresholds", "t.lua", "--write-thresholds", "t.lua"]).fails_plainly(2, "would overwrite t.lua");
 }
 
 #[test]

@@ -144,7 +144,7 @@ fn validate_finds_each_planted_fault_on_its_line_and_keeps_the_rest() {
     validate(&[]).prints("mine/rows.jsonl:19: c2 is not in document 101").says("10 of 12 rows have problems");
     assert!(!validate(&["--validation-mode", "embedding"]).exits(1).stdout.contains("rows.jsonl:19:"));
     for input in ["mine/../mine/rows.jsonl", "mine/claims.jsonl", "mine/corpus.jsonl"] {
-        validate(&["--write-clean", input]).fails_plainly(1, "would overwrite");
+        validate(&["--write-clean", input]).fails_plainly(2, "would overwrite");
     }
     workspace.run(&["claims", "validate", "clean.jsonl"]).exits(0).says("no corpus was found");
     assert_eq!(Workspace::new().json(&["claims", "validate"])["metrics"]["rows"], 3);

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::llm::stand_in::{StandIn, say};
 use crate::server::RawServer;
-use crate::workspace::{Outcome, Workspace, column, rows};
+use crate::workspace::{Outcome, Workspace, column, in_checkout, rows};
 
 const EXPERIMENT: &str = "return {
     flags = { count = 3, letter = 'a' },
@@ -85,6 +85,9 @@ fn a_read_only_folder_is_named() {
     const NOBODY: u32 = 65534;
     let (workspace, tools) = (Workspace::with(&[("e.lua", EXPERIMENT)]), Workspace::new());
     let run = workspace.json(&["run", "e.lua"]);
+    workspace.write(CACHE, fs::read(in_checkout("tests/fixtures/formats/cache-3.sqlite")).unwrap());
+    let calls = workspace.json(&["info"])["cached_calls"].clone();
+    assert_ne!(calls, 0);
     // Root may write anywhere, so it runs a copy that others can reach, as someone else.
     let is_root = workspace.path("e.lua").metadata().unwrap().uid() == 0;
     let program = tools.path("warrant");
@@ -104,10 +107,13 @@ fn a_read_only_folder_is_named() {
     };
     set_modes(0o555);
     let [again, init, list] = [&["run", "e.lua"][..], &["init"], &["runs", "list"]].map(as_reader);
+    let [info, stats] = [&["info", "--json"][..], &["cache", "stats"]].map(as_reader);
     set_modes(0o755);
     again.fails_plainly(1, "cannot create artifacts/e/").says("Permission denied");
     init.fails_plainly(1, "cannot write warrant.lua: Permission denied");
     list.exits(0).prints(run["run_id"].as_str().unwrap());
+    assert_eq!(info.exits(0).json()["cached_calls"], calls);
+    stats.exits(0).prints("no stored run");
 }
 
 #[test]

@@ -152,6 +152,16 @@ fn the_config_gives_defaults_and_the_command_line_wins() {
 }
 
 #[test]
+fn a_script_refuses_a_command_line_without_a_traceback() {
+    let workspace = Workspace::with(&[("in.txt", "")]);
+    let run = |code: &str| workspace.run(&["run", "-e", &format!("require('warrant.run').{code}")]);
+    run("misuse('give --a or --b')").fails_plainly(2, "give --a or --b");
+    run("check_output('--to', './in.txt', { nil, 'in.txt' })").fails_plainly(2, "--to would overwrite in.txt");
+    run("check_output('--to', '.')").fails_plainly(2, "--to needs a file");
+    run("check_output('--to', 'in.txt/out')").exits(1).says("cannot create in.txt");
+}
+
+#[test]
 fn a_closed_pipe_ends_a_script_quietly() {
     let workspace = Workspace::new();
     let mut child = workspace.spawn(&["run", "-e", "while true do pcall(print, 'line') end"]);

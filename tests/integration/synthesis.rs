@@ -154,7 +154,7 @@ fn unusable_snos_are_left_out_and_bad_files_are_named() {
     let outcome = workspace.run(&command);
     outcome.exits(0).says("1 with no hypothesis, and 1 that fail the citation gate");
     assert_eq!(column(&workspace.rows(&outcome.json()), "id"), json!(["1|1#2"]));
-    workspace.run(&[&command[..], &["--output", "snos.jsonl"]].concat()).fails_plainly(1, "would overwrite");
+    workspace.run(&[&command[..], &["--output", "snos.jsonl"]].concat()).fails_plainly(2, "would overwrite");
 
     workspace.write("pairs.jsonl", r#"{"a": 1, "b": 2}"#);
     let synthesize = ["claims", "synthesize", "--provider", "openai:m@http://127.0.0.1:9", "--pairs", "pairs.jsonl"];

@@ -89,6 +89,8 @@ test.case("representation keeps its terms apart", function()
   test.near(far.excess_gt_similarity, -0.7)
   test.equal(far.contamination_penalty, 0)
   test.equal(metrics.representation({ 1, 0 }, { { 1, 0 } }), {})
+  test.near(metrics.representation({ 3, 4 }, { { 2, 0 }, { 0, 1 } }, nil, { temperature = 1e-4 }).h, 0)
+  test.raises("above 0", metrics.representation, { 1 }, { { 1 } }, nil, { temperature = 0 })
 end)
 
 test.case("a count that happens to be 0 or 1 is no share, and equal resamples give no interval", function()

@@ -60,23 +60,15 @@ local function document_of(path, id)
   return document
 end
 
----All but the hidden ones, and those behind a link that leads in a circle.
----@param folders string[] The last is listed. The others hold it.
----@param files string[]
----@return string[] files
-local function files_in(folders, files)
-  for _, path in ipairs(fs.list(folders[#folders])) do
-    local is_passed_over = path:find("/[.~][^/]*$") ~= nil
-    for _, folder in ipairs(fs.is_dir(path) and folders or {}) do
-      is_passed_over = is_passed_over or fs.is_same(path, folder)
-    end
+---All but the hidden ones, and those that editors keep beside an open file.
+---@param folder string
+---@return string[]
+local function files_in(folder)
+  local files = {}
+  for _, path in ipairs(fs.walk(folder, { skip_hidden = true })) do
     if not utf8.len(path) then
-      run.warn("left out: a file whose name is not UTF-8, in " .. folders[#folders])
-    elseif not is_passed_over and fs.is_dir(path) then
-      table.insert(folders, path)
-      files_in(folders, files)
-      table.remove(folders)
-    elseif not is_passed_over then
+      run.warn("left out: a file whose name is not UTF-8, in " .. folder)
+    elseif not path:find("/~[^/]*$") then
       table.insert(files, path)
     end
   end
@@ -89,7 +81,7 @@ end
 ---@return claims.Corpus
 function prose.corpus(path, checked)
   local corpus, left_out, others = { path = path, documents = {}, by_id = {} }, {}, {}
-  for _, file in ipairs(fs.is_dir(path) and files_in({ path }, {}) or { path }) do
+  for _, file in ipairs(fs.is_dir(path) and files_in(path) or { path }) do
     local id = file == path and assert(fs.name(file)) or (file:sub(#path + 1):gsub("^/+", ""))
     if checked and fs.is_same(file, checked) then
       run.log(file .. " is what is checked, so it is no document")

@@ -12,6 +12,9 @@ local representation = {}
 
 representation.terms = { "h", "mean_similarity", "b", "excess_gt_similarity", "contamination_penalty" }
 
+---Of the softmax behind `h`. The lower it is, the more the nearest source counts.
+representation.temperature = 0.1
+
 representation.flag = { help = "qwen3, hashing (no model, for dry runs), or an embedder's name" }
 
 local QWEN3 = "Qwen/Qwen3-Embedding-0.6B"
@@ -62,7 +65,8 @@ function representation.of(ideas, outlines, name)
     local sources, truth = task.map(texts, embed), human and embed(text_of(human))
     task.map(by_paper[id], function(authored)
       local own_truth = authored.source ~= annotations.human and truth or nil
-      terms[authored] = metrics.representation(embed(text_of(authored.idea)), sources, own_truth)
+      local options = { temperature = representation.temperature }
+      terms[authored] = metrics.representation(embed(text_of(authored.idea)), sources, own_truth, options)
     end)
   end, { concurrency = PAPERS_AT_ONCE })
   if unplaced > 0 then

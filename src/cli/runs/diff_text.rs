@@ -52,6 +52,13 @@ fn clipped(text: &str, most: usize) -> String {
     }
 }
 
+/// With as few decimals as tell them apart, and no fewer than three digits of each.
+fn rounded(a: f64, b: f64) -> Option<[f64; 2]> {
+    let to = |digits: usize| [a, b].map(|x| format!("{x:.digits$e}").parse().unwrap_or(x));
+    let whole_digits = a.abs().max(b.abs()).log10().max(0.0) as usize;
+    (whole_digits + 2..16).map(to).find(|[a, b]| a != b)
+}
+
 fn arrow(a: &Value, b: &Value, most: usize) -> String {
     // Two long texts are shown from near where they part.
     let shared =
@@ -138,11 +145,11 @@ fn row(flip: &Flip) -> String {
     let shown = flip.changes.iter().take_while(is_plain).count();
     let changes = flip.changes.iter().take(if shown > 0 { shown.min(CHANGES_OF_A_ROW) } else { CHANGES_OF_A_ROW });
     let changes = changes.map(|change| {
-        format!(
-            "\n      {}: {}",
-            clipped(&plain(&change["path"]), WIDTH),
-            arrow(&change["a"], &change["b"], LONGEST_VALUE)
-        )
+        let sides = [&change["a"], &change["b"]];
+        let decimals = sides[0].as_f64().zip(sides[1].as_f64()).filter(|_| sides.iter().all(|side| side.is_f64()));
+        let [a, b] =
+            decimals.and_then(|(a, b)| rounded(a, b)).map_or(sides.map(Value::clone), |both| both.map(Value::from));
+        format!("\n      {}: {}", clipped(&plain(&change["path"]), WIDTH), arrow(&a, &b, LONGEST_VALUE))
     });
     std::iter::once(title).chain(changes).collect()
 }

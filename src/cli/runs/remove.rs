@@ -1,6 +1,8 @@
 //! `warrant runs rm`
 
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
 use std::fs;
 
 use serde_json::json;
@@ -13,11 +15,12 @@ const SHORTEST_PART: usize = 4;
 
 /// Nothing is removed unless all can be.
 pub fn run(ids: &[String]) -> Result<Report> {
-    let (folders, readable) = (runs::folders(), runs::list(None));
+    let (folders, readable) = (runs::folders(), LazyCell::new(|| runs::list(None)));
+    let by_name: HashMap<_, _> = folders.iter().filter_map(|folder| Some((folder.file_name()?, folder))).collect();
     let folder_of = |id: &String| {
-        // One with a broken manifest goes by its folder's name.
-        let by_name = folders.iter().find(|folder| folder.file_name().is_some_and(|name| name == id.as_str()));
-        let folder = runs::find_among(&readable, id).map(|run| &run.dir).or_else(|error| by_name.ok_or(error))?;
+        // A folder's name needs no manifest, which may be broken.
+        let named = by_name.get(OsStr::new(id)).copied();
+        let folder = named.map_or_else(|| runs::find_among(&readable, id).map(|run| &run.dir), Ok)?;
         if id.len() < SHORTEST_PART && !folder.ends_with(id) {
             return Err(Error::usage(format!("'{id}' is too little of an id to remove a run by")));
         }

@@ -191,8 +191,10 @@ impl Events {
         call.say(delta["text"].as_str().unwrap_or_default());
         input.push_str(delta["partial_json"].as_str().unwrap_or_default());
         if let Some(citation) = delta.get("citation") {
-            let earlier = block["citations"].as_array().into_iter().flatten();
-            block["citations"] = earlier.chain([citation]).cloned().collect();
+            match &mut block["citations"] {
+                Value::Array(earlier) => earlier.push(citation.clone()),
+                none => *none = json!([citation]),
+            }
         }
     }
 }

@@ -1,21 +1,15 @@
 //! Where keys come from. They go into headers and nowhere else.
 
-use std::env;
-
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderValue};
 
 use super::profile::Profile;
 use super::setback::Setback;
+use crate::environment::variable;
 use crate::error::{Error, Result};
 use crate::providers::Vendor;
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
-
-/// An empty variable counts as unset.
-pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
 
 enum Source {
     Variable(String),

@@ -1,14 +1,14 @@
 //! Models behind HTTP: Anthropic's Messages API, and OpenAI's with the servers that speak it.
 
-mod anthropic;
+pub mod anthropic;
 mod credentials;
 mod embeddings;
 mod endpoint;
-mod openai;
+pub mod openai;
 mod pacing;
 mod profile;
 mod setback;
-mod stream;
+pub mod stream;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
@@ -16,7 +16,6 @@ use std::sync::{Arc, Once};
 use serde_json::Value;
 
 use self::credentials::Credentials;
-pub(super) use self::credentials::variable;
 use self::embeddings::Waiting;
 pub use self::endpoint::Endpoints;
 pub(super) use self::endpoint::{DEFAULT_CONCURRENCY, client, parse_base};

@@ -10,9 +10,9 @@ use reqwest::Url;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
-use super::credentials::variable;
 use super::setback::{Cause, Setback};
 use super::{endpoint, stream};
+use crate::environment::variable;
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::workspace;
 

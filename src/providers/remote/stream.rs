@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
+use prost::bytes::Buf;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
@@ -79,13 +80,34 @@ async fn read_events(
         let chunk = chunk.ok()?.ok()??;
         total.fetch_add(chunk.len(), Relaxed);
         since_event.fetch_add(chunk.len(), Relaxed);
-        excess().is_none().then_some((Ok::<_, Infallible>(chunk), response))
+        excess().is_none().then_some((chunk, response))
     });
-    let mut events = SseByteStream::new(bytes).boxed();
-    while let Some(Ok(event)) = events.next().await {
+    let note_event = || {
         if excess().is_none() {
             since_event.store(0, Relaxed);
         }
+    };
+    assemble(bytes, assembly.as_mut(), call, note_event).await?;
+    // A reply that was finished has been billed, whatever became of the connection afterwards.
+    assembly.finish().ok_or_else(|| match excess() {
+        Some((what, limit)) => {
+            Setback::lasting(Error::item(format!("{what} is larger than the limit of {} MiB", limit >> 20)))
+        }
+        None if was_silent.load(Relaxed) => Setback::silence(idle),
+        None => Setback::passing(Error::item("the stream stopped before the reply was complete")),
+    })
+}
+
+/// Adds events until the last one, or until the bytes end.
+pub async fn assemble(
+    bytes: impl Stream<Item = impl Buf + Send> + Send,
+    assembly: &mut dyn Assembly,
+    call: &Call,
+    note_event: impl Fn(),
+) -> Result<(), Setback> {
+    let mut events = SseByteStream::new(bytes.map(Ok::<_, Infallible>)).boxed();
+    while let Some(Ok(event)) = events.next().await {
+        note_event();
         let data = event.data.as_deref().unwrap_or_default().trim();
         if data == "[DONE]" {
             break;
@@ -98,12 +120,5 @@ async fn read_events(
             }
         }
     }
-    // A reply that was finished has been billed, whatever became of the connection afterwards.
-    assembly.finish().ok_or_else(|| match excess() {
-        Some((what, limit)) => {
-            Setback::lasting(Error::item(format!("{what} is larger than the limit of {} MiB", limit >> 20)))
-        }
-        None if was_silent.load(Relaxed) => Setback::silence(idle),
-        None => Setback::passing(Error::item("the stream stopped before the reply was complete")),
-    })
+    Ok(())
 }

@@ -7,8 +7,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::Value;
 use tokio::process::Command;
 
+use crate::environment::variable;
 use crate::error::{Error, OnFile, Result};
-use crate::providers::remote::variable;
 
 const COMMAND: &str = "TINKER_CREDENTIAL_CMD";
 /// Seconds before its end at which a token is renewed, unless half its life is less.

@@ -4,7 +4,7 @@ mod key;
 mod sampler;
 mod trainer;
 mod transport;
-mod wire;
+pub mod wire;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -18,7 +18,8 @@ use tokio::sync::OnceCell;
 pub use self::sampler::Sampler;
 pub use self::trainer::Trainer;
 use self::transport::{Answer, Body, Request, Transport, sdk_version};
-use super::remote::{parse_base, variable};
+use super::remote::parse_base;
+use crate::environment::variable;
 use crate::error::{Error, Result};
 use crate::models::generation::Vocabulary;
 use crate::{net, terminal};

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::key::Key;
+use crate::environment::variable;
 use crate::error::{Error, Kind, Result};
-use crate::providers::remote::{Setback, client, variable};
+use crate::providers::remote::{Setback, client};
 use crate::{net, terminal};
 
 pub const PROTOBUF: &str = "application/x-protobuf";

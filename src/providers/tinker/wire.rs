@@ -151,11 +151,12 @@ pub struct Sample {
 pub fn read_sample(bytes: &[u8]) -> Result<Sample> {
     let response = SampleResponse::decode(bytes).map_err(garbled)?;
     let sequence = response.sequences.first().ok_or_else(|| garbled("it has no sequence"))?;
-    Ok(Sample {
-        tokens: array(&sequence.tokens, u32::from_le_bytes)?,
-        logprobs: array(&sequence.logprobs, f32::from_le_bytes)?,
-        has_ended: sequence.stop_reason == 0,
-    })
+    let (tokens, logprobs) =
+        (array(&sequence.tokens, u32::from_le_bytes)?, array(&sequence.logprobs, f32::from_le_bytes)?);
+    if !logprobs.is_empty() && logprobs.len() != tokens.len() {
+        return Err(garbled("it does not have one log-probability for each token"));
+    }
+    Ok(Sample { tokens, logprobs, has_ended: sequence.stop_reason == 0 })
 }
 
 #[cfg(test)]

@@ -70,8 +70,10 @@ impl Layer {
                 Connection::open(path).and_then(|db| prepare(db, "NORMAL"))
             }
             Access::Exclusive => Connection::open(path).and_then(|db| prepare(db, "EXCLUSIVE")),
-            Access::ReadOnly => Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY),
-            Access::Glimpsed => {
+            Access::ReadOnly if !is_at_rest_in_read_only_folder(path) => {
+                Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+            }
+            Access::ReadOnly | Access::Glimpsed => {
                 let url = Url::from_file_path(std::path::absolute(path).cannot("read", path)?).expect("it is absolute");
                 let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
                 Connection::open_with_flags(format!("{url}?immutable=1"), flags)
@@ -93,6 +95,13 @@ impl Layer {
             outcome => outcome.map_err(|error| failure(&self.path, &error)),
         }
     }
+}
+
+/// Even to read it, SQLite would have to make a log beside it.
+fn is_at_rest_in_read_only_folder(path: &Path) -> bool {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    !workspace::is_writable(workspace::folder_of(path)) && !Path::new(&log).exists()
 }
 
 fn prepare(db: Connection, locking: &str) -> rusqlite::Result<Connection> {

@@ -52,6 +52,8 @@ pub struct Cache {
     paths: Vec<PathBuf>,
     /// It writes a file of its own, and only reads the workspace's.
     shard: Option<Shard>,
+    /// Even the first file is only read.
+    is_frozen: bool,
     /// Opened at first use, so that a script that calls no model leaves no file. The writable one is first.
     layers: Mutex<Vec<Layer>>,
     shards_lock: OnceLock<File>,
@@ -65,7 +67,14 @@ impl Cache {
     }
 
     pub fn off() -> Self {
-        Self { paths: Vec::new(), shard: None, layers: Mutex::default(), shards_lock: OnceLock::new(), claims: None }
+        Self {
+            paths: Vec::new(),
+            shard: None,
+            is_frozen: false,
+            layers: Mutex::default(),
+            shards_lock: OnceLock::new(),
+            claims: None,
+        }
     }
 
     pub fn for_shard(self, shard: Option<Shard>) -> Self {
@@ -76,13 +85,16 @@ impl Cache {
         Path::new(workspace::STATE_DIR).join("cache.sqlite")
     }
 
-    pub fn workspace_has_one() -> bool {
-        Self::workspace_path().exists() || !shards::files(&Self::workspace_path()).is_empty()
+    /// The workspace's, to look at or to tidy. It makes none where there is none, and opens in a read-only folder.
+    pub fn existing() -> Self {
+        let path = Self::workspace_path();
+        let cache = if path.exists() || !shards::files(&path).is_empty() { Self::new(path, &[]) } else { Self::off() };
+        Self { is_frozen: !workspace::is_writable(workspace::STATE_DIR), ..cache }
     }
 
     /// Brings its log and the calls of ended shards into the workspace's file.
     pub fn settle_workspace() -> Result<()> {
-        let cache = if Self::workspace_has_one() { Self::new(Self::workspace_path(), &[]) } else { Self::off() };
+        let cache = Self::existing();
         cache.layers().map(drop).map(|()| cache.settle())
     }
 
@@ -181,6 +193,9 @@ impl Cache {
 
     fn open(&self) -> Result<Vec<Layer>> {
         let Some((main, read_only)) = self.paths.split_first() else { return Ok(Vec::new()) };
+        if self.is_frozen {
+            return Layer::open(main, Access::ReadOnly).map(|layer| vec![layer]);
+        }
         let lower = read_only.iter().map(|path| Layer::open(path, Access::ReadOnly)).collect::<Result<Vec<_>>>()?;
         let Some(shard) = self.shard else {
             let mut shared = Layer::open(main, Access::Shared)?;

@@ -60,7 +60,10 @@ impl Reader {
         let source = if bytes.ends_with(b"{") || is_json && !bytes.ends_with(b"[") {
             Source::Stream(jsonl::Reader::new(Box::new(Cursor::new(bytes).chain(input)), path, false))
         } else {
-            input.take(MAX_BYTES).read_to_end(&mut bytes).cannot("read", path)?;
+            let bytes = workspace::read_within(Cursor::new(bytes).chain(input), path, MAX_BYTES)?.ok_or_else(|| {
+                let limit = MAX_BYTES >> 20;
+                Error::item(format!("{path} is larger than the limit of {limit} MiB; JSONL has no such limit"))
+            })?;
             Source::Whole(whole(as_text(&bytes, path)?, path, is_json, &fields)?.into_iter())
         };
         Ok(Self { path: path.into(), bare_field: fields.into_iter().next().unwrap_or(BARE_FIELD.into()), source })
@@ -117,10 +120,6 @@ fn line_counter(bytes: &[u8]) -> impl FnMut(usize) -> usize {
 }
 
 fn as_text<'a>(bytes: &'a [u8], path: &str) -> Result<&'a str> {
-    if bytes.len() as u64 > MAX_BYTES {
-        let limit = MAX_BYTES >> 20;
-        return Err(Error::item(format!("{path} is larger than the limit of {limit} MiB; JSONL has no such limit")));
-    }
     // UTF-16 with no byte-order mark is valid UTF-8 but for its zeros.
     let text = str::from_utf8(bytes)
         .map_err(|error| error.valid_up_to())

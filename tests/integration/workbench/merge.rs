@@ -154,6 +154,7 @@ fn submit_checks_the_command_and_shares_out_the_caps() {
     );
     submit(&["run", "study.lua", "--shfit", "1"]).fails_plainly(2, "--shift");
     submit(&["run", "study.lua", "--shard", "0/2"]).fails_plainly(2, "adds --shard itself");
+    submit(&["run", "study.lua", "--max-tokens-total", "3"]).fails_plainly(2, "would leave each no token");
     submit(&["claims", "train"]).fails_plainly(2, "only an experiment");
     let mut without_slurm = workspace.command(&["submit", "--shards", "2", "--", "run", "study.lua"]);
     Outcome::from(without_slurm.env("PATH", "").output().unwrap()).fails_plainly(1, "sbatch");

@@ -58,6 +58,7 @@ fn floats_may_differ_within_the_tolerance_and_volatile_fields_freely() {
     };
     replay("1e-7", &[]).exits(0);
     replay("1e-3", &[]).exits(1).prints("p: 0.5 → 0.501");
+    replay("0.000123456", &[]).exits(1).prints("p: 0.5 → 0.5001\n");
     replay("1e-3", &["--tolerance", "0.01"]).exits(0);
 }
 
@@ -162,15 +163,20 @@ fn a_replay_writes_to_no_absolute_path_and_compares_what_a_plain_script_recorded
     let workspace = Workspace::with(&[("out/keep", "")]);
     let script = format!(
         "local fs = require('warrant.fs') fs.write({path:?}, os.getenv('WORD') or 'one') assert(io.open('out/report', 'w'))
+        require('warrant.records').write({path:?} .. '.csv', {{ {{ word = os.getenv('WORD') or 'one' }} }})
+        require('warrant.search').bm25({{ os.getenv('WORD') or 'one' }}):save({path:?} .. '.index')
         require('warrant.run').record({{ word = fs.read({path:?}, {{ resume = true }}) }})",
         path = workspace.path("far.txt")
     );
     workspace.json(&["run", "-e", &script]);
+    let written =
+        || ["far.txt", "far.txt.csv", "far.txt.index"].map(|name| std::fs::read(workspace.path(name)).unwrap());
+    let by_the_run = written();
     workspace.run(&["runs", "replay"]).exits(0);
     Outcome::from(workspace.command(&["runs", "replay"]).env("WORD", "two").output().unwrap())
         .exits(1)
         .prints(r#""two""#);
-    assert_eq!(workspace.read("far.txt"), "one");
+    assert_eq!(written(), by_the_run);
 }
 
 #[test]

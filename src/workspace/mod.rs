@@ -1,15 +1,18 @@
 //! The current folder laid over the files that are compiled into the binary.
 
+mod writing;
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Component, Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+pub use self::writing::{copy_file, copy_folder, create_parent, folder_of, is_writable, scratch_folder, write_whole};
 use crate::error::{Error, OnFile, Result};
 use crate::{redirect, shipped, touched};
 
@@ -86,17 +89,21 @@ pub fn read_text(path: &str) -> Result<String> {
 
 /// All that `open_text` gives, which may yet be no valid UTF-8.
 pub fn read_whole(path: &str) -> Result<Vec<u8>> {
-    let mut text = open_text(path)?.take(MAX_WHOLE_FILE_BYTES + 1);
-    // A pipe tells no size, so the count decides too.
-    if !fs::metadata(redirect::for_reading(path)).is_ok_and(|file| file.len() > MAX_WHOLE_FILE_BYTES) {
-        let mut bytes = Vec::new();
-        text.read_to_end(&mut bytes).cannot("read", path)?;
-        if text.limit() > 0 {
-            return Ok(bytes);
-        }
+    read_within(open_text(path)?, path, MAX_WHOLE_FILE_BYTES)?.ok_or_else(|| {
+        let limit = MAX_WHOLE_FILE_BYTES >> 30;
+        Error::item(format!("{path} is larger than the limit of {limit} GiB for a file that is read whole"))
+    })
+}
+
+/// All of `input`, which comes from `path`. `None` if that is larger than `limit` bytes.
+pub fn read_within(input: impl Read, path: &str, limit: u64) -> Result<Option<Vec<u8>>> {
+    if fs::metadata(redirect::for_reading(path)).is_ok_and(|file| file.len() > limit) {
+        return Ok(None);
     }
-    let limit = MAX_WHOLE_FILE_BYTES >> 30;
-    Err(Error::item(format!("{path} is larger than the limit of {limit} GiB for a file that is read whole")))
+    // A pipe tells no size, so the count decides too.
+    let (mut input, mut bytes) = (input.take(limit + 1), Vec::new());
+    input.read_to_end(&mut bytes).cannot("read", path)?;
+    Ok((input.limit() > 0).then_some(bytes))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -148,70 +155,4 @@ pub fn relative(path: &str) -> String {
 /// True for a path that cannot lead out of the folder that it is joined to.
 pub fn stays_inside(path: impl AsRef<Path>) -> bool {
     path.as_ref().components().all(|part| matches!(part, Component::Normal(_)))
-}
-
-/// Makes the folder that holds `path`, which is about to be written, and returns it.
-pub fn create_parent(path: &Path) -> Result<&Path> {
-    touched::wrote(path);
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(parent).cannot("create", parent)?;
-    Ok(parent)
-}
-
-/// An empty folder that goes when this is dropped. Its path is absolute.
-pub fn scratch_folder() -> Result<tempfile::TempDir> {
-    let parent = Path::new(STATE_DIR).join("scratch");
-    fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent)).cannot("create", &parent)
-}
-
-/// Copies a folder's files into another.
-pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
-    for entry in WalkDir::new(from).follow_links(true) {
-        let entry = entry.map_err(io::Error::from).cannot("read", from)?;
-        if entry.file_type().is_file() {
-            copy_file(entry.path(), &to.join(entry.path().strip_prefix(from).expect("it lies in the folder")))?;
-        }
-    }
-    Ok(())
-}
-
-pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
-    create_parent(to)?;
-    fs::copy(from, to).map(drop).cannot("copy", from)
-}
-
-/// Where a link to a regular file leads. `/dev/stdout` and its like stand for open files, and are not followed.
-fn behind_links(path: &Path) -> PathBuf {
-    let mut path = path.to_owned();
-    while path.is_file()
-        && !["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|special| path.starts_with(special))
-        && let Ok(target) = fs::read_link(&path)
-    {
-        path.pop();
-        path.push(target);
-    }
-    path
-}
-
-/// Replaces a file in one step, so that a crash or a full disk leaves the old content or the new.
-pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
-    let path = &behind_links(path.as_ref());
-    // Renaming over a link, a device or a pipe would replace it rather than write to it.
-    if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
-        return File::create(path)
-            .and_then(|mut file| io::copy(&mut content, &mut file))
-            .map(drop)
-            .cannot("write", path);
-    }
-    let parent = create_parent(path)?;
-    let mut write = || {
-        let mut draft = tempfile::Builder::new().make_in(parent, |name| File::create_new(name))?;
-        if let Ok(old) = fs::metadata(path) {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        io::copy(&mut content, draft.as_file_mut())?;
-        draft.flush()?;
-        draft.persist(path).map(drop).map_err(|failed| failed.error)
-    };
-    write().cannot("write", path)
 }
