@@ -16,13 +16,21 @@ function intake.format(path)
   return FORMATS[(fs.name(path) or ""):lower():match("%.(%a+)$")]
 end
 
+---Whether it starts as a JSON array of objects does, whatever its name. A pipe is not looked into.
+---@param path string
+---@return boolean
+function intake.is_array(path)
+  local file <close> = fs.exists(path) and fs.size(path) > 0 and io.open(path, "rb") or nil
+  return file ~= nil and (file:read(1024) or ""):find("^[%s\239\187\191]*%[%s*{") ~= nil
+end
+
 ---For a command that reports each bad row: `for line, row, problem in intake.lines(path, fields) do … end`.
 ---Only JSONL can be read on past a broken line, and its rows come as they are written. Other formats raise at one.
 ---@param path string
 ---@param fields string[] As for `records.rows`.
 ---@return fun(): integer?, any, string?
 function intake.lines(path, fields)
-  if intake.format(path) == "jsonl" then
+  if intake.format(path) == "jsonl" and not intake.is_array(path) then
     return jsonl.lines(path)
   end
   local next_row = records.rows(path, { fields = fields })

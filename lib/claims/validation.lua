@@ -60,7 +60,7 @@ end
 ---`broken`, and hides no later one.
 ---@param path string
 ---@param limit? integer
----@return fun(): { line: integer, row: table, written: any, broken?: string }?
+---@return fun(): { position: integer, line: integer, row: table, written: any, broken?: string }?
 function validation.lines(path, limit)
   local next_line, count = intake.lines(path, FIELDS), 0
   return function()
@@ -69,7 +69,7 @@ function validation.lines(path, limit)
       return nil
     end
     local line, row, broken = next_line()
-    return line and { line = line, row = intake.fields(row), written = row, broken = broken }
+    return line and { position = count, line = line, row = intake.fields(row), written = row, broken = broken }
   end
 end
 
@@ -79,27 +79,29 @@ end
 ---@field kind string
 ---@field message string
 
+---`is_invalid` goes by position, since the rows of a JSON array may share a line.
 ---@param path string
 ---@param sources claims.Sources
 ---@param limit? integer
 ---@return { rows: integer, invalid: integer, is_invalid: table<integer, true>, problems: claims.Problem[] }
 function validation.of_file(path, sources, limit)
-  local rows, lines, by_line = 0, {}, {}
+  local rows, invalid = 0, {}
   task.map(validation.lines(path, limit), function(entry)
     local found = entry.broken and { { kind = "json", message = entry.broken } }
       or training.problems(entry.row, sources)
     rows = rows + 1
     if #found > 0 then
-      table.insert(lines, entry.line)
-      by_line[entry.line] = found
+      table.insert(invalid, { position = entry.position, line = entry.line, found = found })
     end
   end)
-  table.sort(lines)
-  local report = { rows = rows, invalid = #lines, is_invalid = {}, problems = {} }
-  for _, line in ipairs(lines) do
-    report.is_invalid[line] = true
-    for _, problem in ipairs(by_line[line]) do
-      table.insert(report.problems, { file = path, line = line, kind = problem.kind, message = problem.message })
+  table.sort(invalid, function(a, b)
+    return a.position < b.position
+  end)
+  local report = { rows = rows, invalid = #invalid, is_invalid = {}, problems = {} }
+  for _, row in ipairs(invalid) do
+    report.is_invalid[row.position] = true
+    for _, problem in ipairs(row.found) do
+      table.insert(report.problems, { file = path, line = row.line, kind = problem.kind, message = problem.message })
     end
   end
   return report

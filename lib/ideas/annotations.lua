@@ -87,13 +87,10 @@ end
 
 ---@param row any
 ---@param place string
----@param is_sheet boolean
 ---@return ideas.Annotated
-local function read_row(row, place, is_sheet)
+local function read_row(row, place)
   local fields = intake.fields(row)
-  if is_sheet then
-    fields.annotation, fields.idea = fields.annotation or from_columns(fields), fields.idea or substance.read(fields)
-  end
+  fields.annotation, fields.idea = fields.annotation or from_columns(fields), fields.idea or substance.read(fields)
   if not (records.id(fields.paper_id) and papers.text(fields.source)) then
     run.stop(place .. ": an annotation's row needs a paper_id and a source")
   end
@@ -124,9 +121,9 @@ end
 ---@param may_be_torn? boolean Passes over a last line that a kill left half-written.
 ---@return ideas.Annotated[]
 function annotations.read(path, may_be_torn)
-  local all, is_sheet = {}, intake.format(path) == "sheet"
+  local all = {}
   for row, line in ledger.rows(path, { "paper_id" }, may_be_torn) do
-    table.insert(all, read_row(row, path .. ":" .. line, is_sheet))
+    table.insert(all, read_row(row, path .. ":" .. line))
   end
   return ledger.without_filled(all)
 end

@@ -105,8 +105,8 @@ end
 ---@return ideas.Ledger
 function ledger.open(path, options)
   local read, digest, redo = options.read, options.digest, options.redo
-  if intake.format(path) == "sheet" then
-    run.misuse(("rows cannot be added to the sheet %s; name a .jsonl file"):format(path))
+  if intake.format(path) == "sheet" or intake.is_array(path) then
+    run.misuse(("rows cannot be added to %s, which is no JSONL; name a .jsonl file"):format(path))
   end
   local opened = setmetatable({
     path = path,

@@ -1,6 +1,5 @@
 ---The format of a paper: what may be wrong with one, and the form in which the pipeline uses it.
 
-local intake = require("intake")
 local json = require("warrant.json")
 local records = require("warrant.records")
 local substance = require("ideas.substance")
@@ -39,13 +38,6 @@ local function respell(record)
   for name, plain in pairs(respelt) do
     record[plain], record[name] = record[name], nil
   end
-end
-
----An object's fields in lower case, without its nulls. Any other value has none.
----@param value any
----@return table
-function papers.fields(value)
-  return intake.fields(value)
 end
 
 ---@param value any

@@ -11,7 +11,7 @@ local function write_clean(flags, is_invalid)
   local next_entry = validation.lines(flags.file, flags.limit)
   local count = records.write(flags.write_clean, function()
     for entry in next_entry do
-      if not is_invalid[entry.line] then
+      if not is_invalid[entry.position] then
         return entry.written
       end
     end

@@ -77,10 +77,12 @@ return {
     if #ideas == 0 and #saved.all == 0 then
       run.stop("there are no ideas yet; `warrant ideas extract` and `warrant ideas ideate` make them")
     end
+    local sheet = fs.join(flags.into, "ideas.csv")
+    run.check_output("--into", sheet, { path })
     local judged = judgements(ideas, annotated)
     fs.write(fs.join(flags.into, "ideas.md"), exports.markdown(ideas, outlines, judged))
     local columns, rows = exports.table(ideas, outlines, judged)
-    records.write(fs.join(flags.into, "ideas.csv"), rows, { columns = columns })
+    records.write(sheet, rows, { columns = columns })
 
     for _, episode in ipairs(saved.all) do
       local counts = episode == saved.by_key[annotations.key(episode)]

@@ -149,3 +149,14 @@ fn validate_finds_each_planted_fault_on_its_line_and_keeps_the_rest() {
     workspace.run(&["claims", "validate", "clean.jsonl"]).exits(0).says("no corpus was found");
     assert_eq!(Workspace::new().json(&["claims", "validate"])["metrics"]["rows"], 3);
 }
+
+#[test]
+fn validate_tells_apart_the_rows_of_an_array_on_one_line() {
+    let workspace = Workspace::new();
+    let mut all = rows(&workspace, in_checkout("data/claims/training.jsonl").to_str().unwrap());
+    (all[0]["completion"], all[2]["completion"]) = (json!("none"), json!("CLAIM[c1]:"));
+    workspace.write("rows.jsonl", json!(all).to_string());
+    let outcome = workspace.run(&["claims", "validate", "rows.jsonl", "--write-clean", "clean.jsonl"]);
+    outcome.exits(1).says("2 of 3 rows").prints("claim c1 has no text");
+    assert_eq!(rows(&workspace, "clean.jsonl"), [all[1].clone()]);
+}

@@ -75,3 +75,19 @@ fn a_checkpoint_takes_the_step_that_its_trainer_took_next() {
         print(('%.3f %.3f'):format(before, trainer:forward(data).loss))";
     with_fixtures().run(&["run", "-e", code]).exits(0).prints("1.694 1.735");
 }
+
+#[test]
+fn a_training_run_resumes_from_its_state_and_its_adapter_is_the_latest() {
+    let code = "for _, key in ipairs({ 'state-1', 'state-2' }) do
+            local checkpoints = require('claims.train.checkpoints').open({ 'none', key }, true)
+            print(checkpoints.newest.step, checkpoints.newest.path, checkpoints.rows[2].loss)
+        end
+        print(require('claims.adapters').require_latest().base_model)";
+    with_fixtures().run(&["run", "-e", code]).exits(0).prints("2\tadapter-1\t1.5\n2\tadapter-1\t1.5\nbase\n");
+}
+
+#[test]
+fn a_saved_index_is_searched() {
+    let code = "print(require('warrant.search').load('index-1.json'):search('singing wren')[1].index)";
+    assert_eq!(with_fixtures().run(&["run", "-e", code]).exits(0).stdout, "2\n");
+}
