@@ -1,5 +1,5 @@
-//! The Lua, the samples and the dashboard. A release holds them; any other build reads them from the checkout,
-//! so that an edit needs no build.
+//! The Lua, the samples and the dashboard. A release or a package holds them; any other build reads them from
+//! the checkout, so that an edit needs no build.
 
 use std::borrow::Cow;
 
