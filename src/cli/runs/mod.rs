@@ -74,7 +74,7 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
 /// Under `--watch`, a run that starts or ends sets the command off.
 fn watched(command: impl FnOnce() -> Result<Report>) -> Result<Report> {
     touched::read(ROOT);
-    for folder in runs::folders().iter().filter(|_| touched::is_on()) {
+    for folder in touched::is_on().then(runs::folders).unwrap_or_default() {
         folder.parent().into_iter().for_each(touched::read);
         touched::read(folder.join(MANIFEST));
     }
