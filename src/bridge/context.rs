@@ -44,7 +44,7 @@ impl Context {
             budget: providers.budget(tab),
             providers,
             seed: invocation.seed,
-            task: RefCell::new(Task::new(invocation.seed)),
+            task: RefCell::new(Task::new(invocation.seed, None)),
             last_words: LastWords::default(),
             stored_lua: RefCell::default(),
             recorder: Recorder::new(invocation).into(),

@@ -26,14 +26,16 @@ pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 /// Each task has its own random numbers, so that they do not depend on how tasks interleave.
 pub struct Task {
+    /// The index of the experiment's item that it works for.
+    pub item: Option<usize>,
     seed: Cell<u64>,
     rng: RefCell<Option<ChaCha8Rng>>,
     pools_started: Cell<u64>,
 }
 
 impl Task {
-    pub fn new(seed: u64) -> Rc<Self> {
-        Rc::new(Self { seed: seed.into(), rng: RefCell::default(), pools_started: Cell::default() })
+    pub fn new(seed: u64, item: Option<usize>) -> Rc<Self> {
+        Rc::new(Self { item, seed: seed.into(), rng: RefCell::default(), pools_started: Cell::default() })
     }
 
     pub fn rng(&self) -> RefMut<'_, ChaCha8Rng> {
@@ -59,6 +61,7 @@ type Ended = (usize, Result<Value>);
 pub struct Pool {
     context: Rc<Context>,
     seed: u64,
+    item: Option<usize>,
     concurrency: NonZeroUsize,
     running: FuturesUnordered<LocalBoxFuture<'static, Ended>>,
     ended: VecDeque<Ended>,
@@ -68,7 +71,7 @@ impl Pool {
     pub fn new(context: Rc<Context>, concurrency: NonZeroUsize) -> Self {
         let parent = context.task.borrow().clone();
         let seed = derive_seed(parent.seed.get(), parent.pools_started.replace(parent.pools_started.get() + 1));
-        Self { context, seed, concurrency, running: FuturesUnordered::new(), ended: VecDeque::new() }
+        Self { context, seed, item: parent.item, concurrency, running: FuturesUnordered::new(), ended: VecDeque::new() }
     }
 
     pub fn has_room(&self) -> bool {
@@ -76,11 +79,16 @@ impl Pool {
     }
 
     pub fn start(&mut self, index: usize, function: &Function, arguments: impl IntoLuaMulti) {
-        self.start_seeded(index, derive_seed(self.seed, index), function, arguments);
+        self.start_task(index, Task::new(derive_seed(self.seed, index), self.item), function, arguments);
     }
 
+    /// For an item of an experiment.
     pub fn start_seeded(&mut self, index: usize, seed: u64, function: &Function, arguments: impl IntoLuaMulti) {
-        let (context, task, call) = (self.context.clone(), Task::new(seed), function.call_async(arguments));
+        self.start_task(index, Task::new(seed, Some(index)), function, arguments);
+    }
+
+    fn start_task(&mut self, index: usize, task: Rc<Task>, function: &Function, arguments: impl IntoLuaMulti) {
+        let (context, call) = (self.context.clone(), function.call_async(arguments));
         let run = async move {
             let mut call = pin!(call);
             let as_this_task = poll_fn(|waker| {

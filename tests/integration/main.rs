@@ -6,6 +6,7 @@ mod backends;
 mod claims;
 mod commands;
 mod datasets;
+mod defaults;
 mod docs;
 mod evaluation;
 mod experiments;
