@@ -4,6 +4,7 @@ local fs = require("warrant.fs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local records = require("warrant.records")
+local run = require("warrant.run")
 
 local intake = {}
 
@@ -24,6 +25,15 @@ function intake.is_array(path)
   return file ~= nil and (file:read(1024) or ""):find("^[%s\239\187\191]*%[%s*{") ~= nil
 end
 
+---Streams rows as `records.rows` does, but a sheet's numbers and booleans stay text. A pipeline knows its fields' types,
+---so it reads those cells with `intake.number` and `intake.boolean`, and a claim that is only a number is still a claim.
+---@param path string
+---@param fields string[] As for `records.rows`.
+---@return fun(): table?, integer
+function intake.rows(path, fields)
+  return records.rows(path, { fields = fields })
+end
+
 ---For a command that reports each bad row: `for line, row, problem in intake.lines(path, fields) do … end`.
 ---Only JSONL can be read on past a broken line, and its rows come as they are written. Other formats raise at one.
 ---@param path string
@@ -33,7 +43,7 @@ function intake.lines(path, fields)
   if intake.format(path) == "jsonl" and not intake.is_array(path) then
     return jsonl.lines(path)
   end
-  local next_row = records.rows(path, { fields = fields })
+  local next_row = intake.rows(path, fields)
   return function()
     local row, line = next_row()
     return line, row
@@ -67,6 +77,43 @@ function intake.typed(cell)
     return BOOLEANS[cell:lower()]
   end
   return math.tointeger(tonumber(cell)) or tonumber(cell) or cell
+end
+
+---@param value any
+---@param place string
+---@param name string
+---@param wanted string
+local function refuse(value, place, name, wanted)
+  local shown = type(value) == "number" and tostring(value) or json.encode(value)
+  run.stop(("%s: '%s' must be %s, not %s"):format(place, name, wanted, shown))
+end
+
+---A field's number, however it was typed, or nil if it is absent. Anything else stops the run.
+---@param value any
+---@param place string The file and line.
+---@param name string Of the field.
+---@return number?
+function intake.number(value, place, name)
+  local typed = intake.typed(value)
+  if typed == nil or typed == json.null then
+    return nil
+  end
+  return type(typed) == "number" and typed or refuse(value, place, name, "a number")
+end
+
+---A field's `true` or `false`, which may be typed as `TRUE` or `1`, or nil if it is absent. Anything else stops the run.
+---@param value any
+---@param place string The file and line.
+---@param name string Of the field.
+---@return boolean?
+function intake.boolean(value, place, name)
+  local typed = intake.typed(value)
+  if typed == nil or typed == json.null then
+    return nil
+  elseif type(typed) ~= "boolean" and typed ~= 0 and typed ~= 1 then
+    refuse(value, place, name, "true or false")
+  end
+  return typed == true or typed == 1
 end
 
 return intake
