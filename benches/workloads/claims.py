@@ -80,7 +80,7 @@ def training(lab: Lab) -> None:
     lab.configure('["claims train"] = { samples = 1 }, ["claims eval"] = { max_tokens = 8 }')
     settings = "--data data/scifact/training_dev.jsonl --model ./decoder --epochs 1"
     lab.measure("claims train", f"{settings} --batch-size 1", note="a step for each row")
-    lab.measure("claims run", settings, job=SEARCH)
+    lab.measure("claims run", f"{settings} {DATA}", job=SEARCH)
 
 
 WORKLOADS = [scifact, fever, fusion, calibration, population, training]

@@ -104,9 +104,24 @@ function adapters.require_latest()
   return adapters.latest() or run.stop("no adapter has been trained in this folder; `warrant claims train` makes one")
 end
 
+---The newest run of `claims train` in this workspace that made an adapter.
+---@param adapter string A PEFT folder, or a path on Tinker.
+---@return warrant.StoredRun?
+function adapters.training_of(adapter)
+  for _, stored in ipairs(run.list("claims-train")) do
+    local made = stored.manifest.payload
+    if made.checkpoint == adapter or made.adapter_path == adapter then
+      return stored
+    elseif type(made.adapter_path) == "string" and fs.is_same(made.adapter_path, adapter) then
+      return stored
+    end
+  end
+end
+
 ---@class claims.Writer
 ---@field spec string
 ---@field adapter? string A PEFT folder or hub name.
+---@field trained? string The folder or `tinker://` path that training made.
 ---@field task? string The one that it was trained for, if that is known.
 
 ---The model that has an adapter.
@@ -123,19 +138,21 @@ function adapters.writer(adapter, provider)
     end
     run.log(("the newest adapter is %s, of %s"):format(adapter, note.timestamp))
   end
+  local stored = not note.task and adapters.training_of(adapter)
+  local task = stored and stored.manifest.payload.task or note.task
   if adapters.is_on_tinker(adapter) then
     if provider and not provider:lower():find("^tinker") then
       run.misuse(("%s is on Tinker, and cannot be used with %s"):format(adapter, provider))
     end
     local endpoint = adapters.endpoint_of(provider) or note.endpoint
-    return { spec = adapters.tinker_spec(adapter, endpoint), task = note.task }
+    return { spec = adapters.tinker_spec(adapter, endpoint), trained = adapter, task = task }
   end
   local config = fs.join(adapter, "adapter_config.json")
   if not provider and not fs.exists(config) then
     run.stop(("there is no %s; for an adapter on the hub, name its base with --provider"):format(config))
   end
   local spec = provider or ("local:" .. text_in(adapters.read_state(config), "base_model_name_or_path", config))
-  return { spec = spec, adapter = adapter, task = note.task }
+  return { spec = spec, adapter = adapter, trained = adapter, task = task }
 end
 
 return adapters

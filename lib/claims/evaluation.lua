@@ -5,6 +5,7 @@ local json = require("warrant.json")
 local quoting = require("claims.quoting")
 local run = require("warrant.run")
 local stages = require("claims.stages")
+local stance = require("claims.stance")
 local support = require("claims.support")
 local tasks = require("claims.tasks")
 local text = require("warrant.text")
@@ -14,7 +15,7 @@ local validate = require("warrant.validate")
 
 local evaluation = {}
 
----Every row has these, as null if their stage was skipped or dropped.
+---Every row has these, as null if they were not measured.
 local FIXED_FIELDS = {
   "citation_valid",
   "entailment_score",
@@ -22,6 +23,8 @@ local FIXED_FIELDS = {
   "semantic_similarity",
   "similarity_pass",
   "paraphrase_accepted",
+  "stance",
+  "stance_reversed",
 }
 
 ---Runs the stages in order, up to a gate that fails. One that another asks about runs early, and only once.
@@ -131,14 +134,18 @@ function evaluation.of_completion(completion, claim, tools, variance, nearest)
   end
   local validation, passed, was_stopped = run_stages(case)
   validation.schema_valid, validation.schema_errors = case.sno.valid, case.sno.errors
-  validation.strict_pass, validation.overall_pass = outcomes(passed)
+  local strict, overall = outcomes(passed)
+  validation.stance, validation.stance_reversed = stance.of(case)
+  validation.strict_pass = strict and not validation.stance_reversed
+  validation.overall_pass = overall and not validation.stance_reversed
   for _, stage in ipairs(stages) do
     validation[stage.pass] = passed[stage.name] == nil and json.null or passed[stage.name]
   end
   for _, field in ipairs(FIXED_FIELDS) do
     validation[field] = validation[field] == nil and json.null or validation[field]
   end
-  local grounding = not was_stopped and support.grounding(case)
+  -- Evidence that failed the gate stays in the mean, which would otherwise be of the sound evidence alone.
+  local grounding = (not was_stopped or validate.citations(case.sno, ids).valid) and support.grounding(case)
   local relations = not was_stopped and support.relations(case)
   local shape = topology.analyze({ nodes = case.sno.claims, edges = case.sno.relations })
   return {

@@ -1,8 +1,9 @@
 ---A population of SNOs: reading one, and finding its trusted hypothesis that is nearest to another.
 
+local gate = require("claims.gate")
 local inputs = require("claims.inputs")
+local intake = require("intake")
 local json = require("warrant.json")
-local records = require("warrant.records")
 local run = require("warrant.run")
 local search = require("warrant.search")
 local source = require("claims.antagonist.source")
@@ -19,6 +20,8 @@ local population = {}
 ---@field text string Its hypothesis.
 ---@field cited string[]
 
+---@alias claims.PopulationTools { corpus?: claims.Corpus, nli: warrant.Nli, embedder: warrant.Embedder }
+
 ---@class claims.Neighbour
 ---@field id string|integer
 ---@field text string
@@ -31,21 +34,35 @@ local function object_in(row, field)
   return json.type(row[field]) == "object" and row[field] or {}
 end
 
----A row that was never evaluated is put through the gate here, against its `doc_ids` or else the corpus.
----@param row table
----@param cited string[]
+---A row that was never evaluated has its ids checked here, against its `doc_ids` or else the corpus.
+---@param member claims.Member
 ---@param corpus? claims.Corpus
 ---@return boolean
-local function passes_the_gate(row, cited, corpus)
+local function cites_what_was_given(member, corpus)
+  local row = member.row
   local stored = object_in(row, "validation").citation_valid
   if type(stored) == "boolean" then
     return stored
   end
   local is_listed, given = json.type(row.doc_ids) == "array", {}
-  for _, id in ipairs(is_listed and row.doc_ids or cited) do
+  for _, id in ipairs(is_listed and row.doc_ids or member.cited) do
     given[#given + 1] = (is_listed or not corpus or corpus.by_id[id]) and tostring(id) or nil
   end
-  return validate.citations(cited, given).valid
+  return validate.citations(member.cited, given).valid
+end
+
+---Evidence that no evaluation has held against its documents is checked here, if they are at hand.
+---@param member claims.Member
+---@param tools claims.PopulationTools
+---@return boolean
+local function passes_the_gate(member, tools)
+  if not cites_what_was_given(member, tools.corpus) then
+    return false
+  end
+  local is_checked = object_in(member.row, "validation").unsupported_evidence ~= nil
+  local documents = not is_checked and population.documents_of(member, tools.corpus)
+  return not documents
+    or gate.check({ sno = member.sno, documents = documents, nli = tools.nli, embedder = tools.embedder }).valid
 end
 
 ---Each row gets an `id` of its own, which it keeps in a grown population. The second `7` is `7#2`.
@@ -53,7 +70,7 @@ end
 ---@return table[]
 local function rows_of(path)
   local rows, counts = {}, {}
-  for row, line in records.rows(path, { fields = { "completion" } }) do
+  for row, line in intake.rows(path, { "completion" }) do
     local place = path .. ":" .. line
     if row.completion == nil and not (row.validation or row.error) then
       run.stop(place .. ": the row has no SNO in 'completion'")
@@ -74,19 +91,23 @@ end
 
 ---An SNO that fails the citation gate is left out, since its evidence is unknown.
 ---@param path string Rows of an evaluation, or of `{id, completion}`.
----@param corpus? claims.Corpus
+---@param tools claims.PopulationTools|claims.Tools
 ---@return claims.Member[] members, table<string, integer> left_out By reason.
-function population.read(path, corpus)
+function population.read(path, tools)
   local members, left_out = {}, { no_hypothesis = 0, failed_citation_gate = 0 }
-  for _, row in ipairs(rows_of(path)) do
+  local all = task.map(rows_of(path), function(row)
     local sno = validate.sno(type(row.completion) == "string" and row.completion or "")
     local cited = validate.citations(sno, {}).cited_ids
+    local member = { id = row.id, row = row, sno = sno, text = sno.hypothesis, cited = cited }
     local why_not = not sno.hypothesis and "no_hypothesis"
-      or not passes_the_gate(row, cited, corpus) and "failed_citation_gate"
-    if why_not then
-      left_out[why_not] = left_out[why_not] + 1
+      or not passes_the_gate(member, tools) and "failed_citation_gate"
+    return { member = member, why_not = why_not }
+  end)
+  for _, entry in ipairs(all) do
+    if entry.why_not then
+      left_out[entry.why_not] = left_out[entry.why_not] + 1
     else
-      table.insert(members, { id = row.id, row = row, sno = sno, text = sno.hypothesis, cited = cited })
+      table.insert(members, entry.member)
     end
   end
   if left_out.no_hypothesis + left_out.failed_citation_gate > 0 then

@@ -1,5 +1,6 @@
 ---Finds out whether a text is quoted from a document. Case and spacing make no difference.
 
+local negation = require("claims.negation")
 local text = require("warrant.text")
 
 local quoting = {}
@@ -7,37 +8,84 @@ local quoting = {}
 ---In words. A shorter phrase may be in a document by chance.
 local SHORTEST_COPY = 4
 
----@type table<claims.Document, { body: string, sentences: string[] }>
+---Of a longer sentence, only so many bytes on either side of a quote are read.
+local CONTEXT = 600
+
+---@class claims.PlainForm
+---@field sentences string[]
+---@field body string The title and the sentences.
+---@field lines string The same bytes, with a line break around each of those.
+
+---@type table<claims.Document, claims.PlainForm>
 local plain_forms = setmetatable({}, { __mode = "k" })
 
 ---@param document claims.Document
----@return { body: string, sentences: string[] }
+---@return claims.PlainForm
 local function plain_form(document)
   if not plain_forms[document] then
     local sentences = {}
     for _, sentence in ipairs(document.sentences) do
       sentences[#sentences + 1] = sentence ~= "" and text.normalize(sentence) or nil
     end
-    local body = (" %s %s "):format(text.normalize(document.title), table.concat(sentences, " "))
-    plain_forms[document] = { body = body, sentences = sentences }
+    local lines = ("\n%s\n%s\n"):format(text.normalize(document.title), table.concat(sentences, "\n"))
+    plain_forms[document] = { body = lines:gsub("\n", " "), lines = lines, sentences = sentences }
   end
   return plain_forms[document]
 end
 
----Whether `part` is in `body` without splitting a word or a number, as "4 mg" would split "24 mg".
+---Whether these bytes of `body` split a word or a number, as "4 mg" would split "24 mg".
 ---@param body string
----@param part string
+---@param first integer
+---@param last integer
 ---@return boolean
-local function holds(body, part)
-  local first, last = body:find(part, 1, true)
-  while first and last do
-    local before, after = body:sub(math.max(first - 2, 1), first), body:sub(last, last + 2)
-    if not (before:find("%w%w$") or before:find("%d[.,]%d$") or after:find("^%w%w") or after:find("^%d[.,]%d")) then
-      return true
+local function splits_a_word(body, first, last)
+  local before, after = body:sub(math.max(first - 2, 1), first), body:sub(last, last + 2)
+  return (before:find("%w%w$") or before:find("%d[.,]%d$") or after:find("^%w%w") or after:find("^%d[.,]%d")) ~= nil
+end
+
+---The rest of the sentence that these bytes are in.
+---@param lines string
+---@param first integer
+---@param last integer
+---@return string before, string after
+local function around(lines, first, last)
+  local start = utf8.offset(lines, 0, math.max(first - CONTEXT, 1))
+  local finish = utf8.offset(lines, 0, math.min(last + CONTEXT, #lines))
+  return lines:sub(start, first - 1):gsub("^.*\n", ""), lines:sub(last + 1, finish - 1):match("^[^\n]*")
+end
+
+---@class claims.Piece
+---@field text string
+---@field is_quoted boolean The document has these words in this order.
+---@field whole? string The sentence that it is only a part of.
+---@field is_misleading? boolean The rest of that sentence denies or doubts it.
+
+---Of several places that have it, the fairest counts.
+---@param content string
+---@param form claims.PlainForm
+---@return claims.Piece
+local function looked_up(content, form)
+  local part, piece = content:gsub("%.$", ""), { text = content, is_quoted = false }
+  local first, last = form.body:find(part, 1, true)
+  while first and last and part ~= "" do
+    if not splits_a_word(form.body, first, last) then
+      local before, after = around(form.lines, first, last)
+      if before == "" and (after == "" or after == ".") then
+        return { text = content, is_quoted = true }
+      elseif not piece.is_quoted or piece.is_misleading then
+        piece.is_quoted, piece.whole = true, before .. part .. after
+        piece.is_misleading = negation.is_cut_off(before, after)
+      end
     end
-    first, last = body:find(part, first + 1, true)
+    first, last = form.body:find(part, first + 1, true)
   end
-  return false
+  return piece
+end
+
+---@param content string
+---@return string
+local function without_quotation_marks(content)
+  return content:match('^"([^"]+)"%.?$') or content:match("^\u{201C}(.+)\u{201D}%.?$") or content
 end
 
 ---The longest of `sentences` that `content` starts with.
@@ -58,8 +106,9 @@ end
 ---need not be neighbours, so the document's own are taken off first. The pieces are in normal form.
 ---@param content string
 ---@param document claims.Document
----@return { text: string, is_quoted: boolean }[]
+---@return claims.Piece[]
 function quoting.pieces(content, document)
+  content = without_quotation_marks(content)
   local form, pieces, starts = plain_form(document), {}, {}
   local rest = text.normalize(content)
   -- Sentences are found before the capitals go, and known afterwards by how much is left from each on.
@@ -73,7 +122,7 @@ function quoting.pieces(content, document)
       upcoming = upcoming + 1
     end
     local piece = leading(rest, form.sentences) or text.trim(rest:sub(1, #rest - (starts[upcoming] or 0)))
-    table.insert(pieces, { text = piece, is_quoted = holds(form.body, (piece:gsub("%.$", ""))) })
+    table.insert(pieces, looked_up(piece, form))
     rest = text.trim(rest:sub(#piece + 1))
   end
   return pieces

@@ -65,21 +65,68 @@ function scifact.tally(predictions, gold)
   return { abstract = abstract, sentence = sentence }
 end
 
----The scorer's twelve metrics, over rows that keep their tally in `gold`.
+---What a claim can add to the counts, for its row to keep even if it fails. Nil for one with no labels.
+---@param claim claims.Claim
+---@param documents integer How many it would be checked against.
+---@return { abstract: { gold: integer, most: integer }, sentence: { gold: integer, most: integer } }?
+function scifact.at_stake(claim, documents)
+  local tally = claim.gold and scifact.tally({}, claim.gold)
+  return tally
+    and {
+      abstract = { gold = tally.abstract.gold, most = documents },
+      sentence = { gold = tally.sentence.gold, most = documents * RATIONALE_LIMIT },
+    }
+end
+
+---Each measure's numerator and denominator.
+---@type table<string, fun(right: integer, predicted: integer, gold: integer): integer, integer>
+local MEASURES = {
+  precision = function(right, predicted)
+    return right, predicted
+  end,
+  recall = function(right, _, gold)
+    return right, gold
+  end,
+  f1 = function(right, predicted, gold)
+    return 2 * right, predicted + gold
+  end,
+}
+
+---A claim that failed has, at worst, a wrong prediction for each of its documents, and at best its gold labels.
+---@param level string
+---@param criterion string
+---@param measure fun(right: integer, predicted: integer, gold: integer): integer, integer
+---@return warrant.Metric
+local function micro_average(level, criterion, measure)
+  ---@param place 1|2
+  ---@return fun(row: table): integer?
+  local function part(place)
+    return function(row)
+      local counts = row.gold and row.gold[level]
+      return counts and (select(place, measure(counts[criterion], counts.predicted, counts.gold)))
+    end
+  end
+  return metrics.ratio(part(1), part(2), {
+    -- With `rawget`, a failed row that has no labels is known to be outside, and not taken for one that cannot tell.
+    where = function(row)
+      return rawget(row, "at_stake") ~= nil or rawget(row, "gold") ~= nil
+    end,
+    if_lost = function(row)
+      local stake = row.at_stake[level]
+      return { worst = { measure(0, stake.most, stake.gold) }, best = { measure(stake.gold, stake.gold, stake.gold) } }
+    end,
+  })
+end
+
+---The scorer's twelve metrics, over rows that keep their tally in `gold`, and `scifact.at_stake` in `at_stake`.
 ---@return table<string, warrant.Metric>
 function scifact.metrics()
   local all = {}
   for level, criteria in pairs({ abstract = { "label_only", "rationalized" }, sentence = { "selection", "label" } }) do
-    local path = "gold." .. level .. "."
     for _, criterion in ipairs(criteria) do
-      local name = level .. "_" .. criterion
-      all[name .. "_precision"] = metrics.ratio(path .. criterion, path .. "predicted")
-      all[name .. "_recall"] = metrics.ratio(path .. criterion, path .. "gold")
-      all[name .. "_f1"] = metrics.ratio(function(row)
-        return row.gold and 2 * row.gold[level][criterion]
-      end, function(row)
-        return row.gold and row.gold[level].predicted + row.gold[level].gold
-      end)
+      for name, measure in pairs(MEASURES) do
+        all[("%s_%s_%s"):format(level, criterion, name)] = micro_average(level, criterion, measure)
+      end
     end
   end
   return all

@@ -1,8 +1,8 @@
 ---The stages that `claims eval` puts each SNO through, in order. Reorder them, drop one or add your own.
 
+local gate = require("claims.gate")
 local metrics = require("warrant.metrics")
 local support = require("claims.support")
-local validate = require("warrant.validate")
 
 ---An SNO, with what it is judged against.
 ---@class claims.Case
@@ -34,16 +34,13 @@ local citation = {
   rate = "citation_accuracy_rate",
   means = { mean_citation_recall = "citation_recall" },
   run = function(case)
-    local given = {}
-    for position, document in ipairs(case.documents) do
-      given[position] = document.id
-    end
-    local found = validate.citations(case.sno, given)
+    local found = gate.check(case)
     return {
       citation_valid = found.valid,
       citation_recall = found.citation_recall,
       cited_ids = found.cited_ids,
       fabricated_ids = found.fabricated_ids,
+      unsupported_evidence = found.unsupported,
     }
   end,
 }

@@ -1,6 +1,6 @@
 ---What `claims eval` prints: a line for each sample, and the metrics.
 ---A rate is over all rows, so a failed generation or a skipped stage counts against it.
----A mean is over the rows that have it.
+---A mean is over those that have it.
 
 local figures = require("warrant.figures")
 local json = require("warrant.json")
@@ -28,13 +28,16 @@ local function pass_rate(field)
   end)
 end
 
----@param field string
----@param better "higher"|"lower"
----@return warrant.Metric
-local function share_with(field, better)
-  return metrics.mean(function(row)
-    return row[field] and row[field] ~= json.null or false
-  end, { better = better })
+---Whether a completion ran out of tokens is known only if a model wrote it here, or its file says so.
+---@param row table
+---@return boolean
+local function has_known_ending(row)
+  return row.truncated ~= json.null
+end
+
+---@return boolean
+local function never()
+  return false
 end
 
 ---@return table<string, warrant.Metric>
@@ -43,9 +46,12 @@ function summary.metrics()
     strict_pass_rate = pass_rate("strict_pass"),
     overall_pass_rate = pass_rate("overall_pass"),
     schema_compliance_rate = pass_rate("schema_valid"),
-    copy_rate = share_with("copied", "lower"),
-    truncated_rate = share_with("truncated", "lower"),
-    failure_rate = share_with("error", "lower"),
+    copy_rate = metrics.mean("copied", { better = "lower" }),
+    truncated_rate = metrics.mean("truncated", { better = "lower", where = has_known_ending }),
+    failure_rate = metrics.mean(function(row)
+      return row.error ~= nil
+    end, { better = "lower" }),
+    reversed_stance_rate = metrics.mean("validation.stance_reversed", { better = "lower", where = "is_labelled" }),
     mean_grounding = metrics.mean("grounding.score"),
     mean_relation_score = metrics.mean("relations.score"),
     mean_trust = metrics.mean("trust.score"),
@@ -55,14 +61,14 @@ function summary.metrics()
     mean_beta1 = metrics.mean("beta1", { better = "lower" }),
     mean_chirality_score = metrics.mean("chirality.score", { better = "lower" }),
     mean_fisher_rao_distance = metrics.mean("chirality.fisher_rao_distance", { better = "lower" }),
-    c1_exact_match_rate_LEGACY = share_with("c1_exact_match", "higher"),
-    evidence_exact_match_avg_LEGACY = metrics.mean("evidence_exact_match"),
+    c1_exact_match_rate_LEGACY = metrics.mean("c1_exact_match"),
+    evidence_exact_match_avg_LEGACY = metrics.mean("evidence_exact_match", { where = "is_labelled" }),
   }
   for _, name in ipairs(trust.critics) do
     all[("mean_%s_critic"):format(name)] = metrics.mean(("trust.critics.%s.score"):format(name))
   end
   for _, name in ipairs(FIXED_METRICS) do
-    all[name] = metrics.mean(function() end)
+    all[name] = metrics.mean(never, { where = never })
   end
   for _, stage in ipairs(stages) do
     all[stage.rate or (stage.name .. "_pass_rate")] = pass_rate(stage.pass)
@@ -81,7 +87,9 @@ function summary.line(row)
   for _, stage in ipairs(stages) do
     notes[#notes + 1] = validation[stage.pass] == false and not stage.excuses and stage.name or nil
   end
-  return ("%-7s [%s] trust %s, entailment %s, similarity %s, beta1 %s, chirality %s, distance %s%s%s%s"):format(
+  notes[#notes + 1] = validation.stance_reversed == true and "stance" or nil
+  local unsupported = (validation.unsupported_evidence or {})[1]
+  return ("%-7s [%s] trust %s, entailment %s, similarity %s, beta1 %s, chirality %s, distance %s%s%s%s%s"):format(
     validation.strict_pass and "PASS" or validation.overall_pass and "LENIENT" or "FAIL",
     row.id,
     number(type(row.trust) == "table" and row.trust.score),
@@ -92,7 +100,8 @@ function summary.line(row)
     number(row.chirality.fisher_rao_distance),
     #notes > 0 and "; fails " .. table.concat(notes, ", ") or "",
     row.copied and "; copied" or "",
-    row.truncated == true and "; cut off" or ""
+    row.truncated == true and "; cut off" or "",
+    unsupported and "\n        " .. unsupported.message or ""
   )
 end
 

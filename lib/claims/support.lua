@@ -1,5 +1,6 @@
 ---What an NLI model says of an SNO: of its hypothesis, its quotes and its relations.
 
+local distortion = require("claims.distortion")
 local evidence = require("claims.evidence")
 local quoting = require("claims.quoting")
 local task = require("warrant.task")
@@ -8,6 +9,9 @@ local support = {}
 
 ---A sentence that is no quote is held against so many of its document's sentences, the nearest.
 support.nearest_count = 3
+
+---From this P(entailment), nothing further is asked about a sentence.
+local SURE = 0.9
 
 local UNTITLED = { id = "", title = "", sentences = {} }
 
@@ -24,6 +28,15 @@ local function best_scores(claim, document, sentences, nli)
     best.contradiction = math.max(best.contradiction, window.scores.contradiction)
   end
   return best
+end
+
+---What some sentences say of a claim by themselves, with no title.
+---@param claim string
+---@param sentences claims.Sentence[]
+---@param nli warrant.Nli
+---@return { entailment: number, contradiction: number }
+function support.by_sentences(claim, sentences, nli)
+  return best_scores(claim, UNTITLED, sentences, nli)
 end
 
 ---@param texts string[]
@@ -47,6 +60,16 @@ function support.evidence(sno)
   return pieces
 end
 
+---@param sno warrant.Sno
+---@return string[]
+local function evidence_texts(sno)
+  local texts = {}
+  for position, piece in ipairs(support.evidence(sno)) do
+    texts[position] = piece.text
+  end
+  return texts
+end
+
 ---Whether the SNO relates something to c1, and only ever by refuting it.
 ---@param sno warrant.Sno
 ---@return boolean
@@ -65,10 +88,7 @@ end
 ---@param case claims.Case
 ---@return { entailment: number, contradiction: number }?
 function support.of_hypothesis(case)
-  local texts, own_document = {}, nil
-  for position, piece in ipairs(support.evidence(case.sno)) do
-    texts[position] = piece.text
-  end
+  local texts, own_document = evidence_texts(case.sno), nil
   for _, claim in ipairs(#texts == 0 and case.sno.claims or {}) do
     own_document = claim.id == "c1" and case.corpus.by_id[claim.document] or own_document
   end
@@ -79,11 +99,58 @@ function support.of_hypothesis(case)
   return best_scores(case.sno.hypothesis, own_document or UNTITLED, sentences, case.nli)
 end
 
+---P(the evidence claims that cite a document entail a text).
+---@param content string
+---@param sno warrant.Sno
+---@param nli warrant.Nli
+---@return number
+function support.by_evidence(content, sno, nli)
+  local sentences = as_sentences(evidence_texts(sno))
+  return #sentences > 0 and support.by_sentences(content, sentences, nli).entailment or 0
+end
+
+---P(a document's nearest sentences entail a text). The others may distract the model from the very nearest, so that
+---one is also asked about alone.
+---@param content string
+---@param document claims.Document
+---@param nearest claims.Sentence[]
+---@param nli warrant.Nli
+---@return number
+local function entailment_by(content, document, nearest, nli)
+  local together = best_scores(content, document, nearest, nli)
+  if together.entailment >= SURE then
+    return together.entailment
+  end
+  local alone = evidence.best(nearest, 1, function(sentence)
+    return sentence.similarity
+  end)
+  return math.max(together.entailment, support.by_sentences(content, alone, nli).entailment)
+end
+
+---@class claims.GroundedSentence
+---@field text string
+---@field score number A fair quote has 1, a distortion 0, and any other its P(entailment).
+---@field quoted boolean
+---@field distortion? string How it misstates the document.
+
+---@param part claims.Piece
+---@param document claims.Document
+---@param case { nli: warrant.Nli, embedder: warrant.Embedder }
+---@return claims.GroundedSentence? # Nil if the document is empty.
+local function grounded(part, document, case)
+  local nearest = part.is_quoted and {} or evidence.select(part.text, document, case.embedder, support.nearest_count)
+  local how = distortion.of(part, document, nearest, case.nli)
+  local score = how and 0
+    or part.is_quoted and 1
+    or #nearest > 0 and entailment_by(part.text, document, nearest, case.nli)
+  return score and { text = part.text, score = score, quoted = part.is_quoted and not how, distortion = how } or nil
+end
+
 ---@class claims.Grounding
 ---@field id string
 ---@field document string
 ---@field score? number The mean over its sentences. Nil if its document is unknown or empty.
----@field sentences { text: string, score: number, quoted: boolean }[] A quote has 1, any other its P(entailment).
+---@field sentences claims.GroundedSentence[]
 
 ---Each evidence claim, sentence by sentence, against the document that it cites.
 ---@param case { sno: warrant.Sno, corpus: { by_id: table }, nli: warrant.Nli, embedder: warrant.Embedder }
@@ -92,14 +159,8 @@ function support.grounding(case)
   return task.map(support.evidence(case.sno), function(piece)
     local document, sentences, sum = case.corpus.by_id[piece.document], {}, 0
     for _, part in ipairs(document and quoting.pieces(piece.text, document) or {}) do
-      local nearest = part.is_quoted and {}
-        or evidence.select(part.text, document, case.embedder, support.nearest_count)
-      local score = part.is_quoted and 1
-        or #nearest > 0 and best_scores(part.text, document, nearest, case.nli).entailment
-      if score then
-        table.insert(sentences, { text = part.text, score = score, quoted = part.is_quoted })
-        sum = sum + score
-      end
+      local sentence = grounded(part, document, case)
+      sentences[#sentences + 1], sum = sentence, sum + (sentence and sentence.score or 0)
     end
     return {
       id = piece.id,
@@ -127,7 +188,7 @@ function support.relations(case)
     texts[claim.id] = claim.text
   end
   return task.map(case.sno.relations, function(relation)
-    local scores = best_scores(texts[relation.to], UNTITLED, as_sentences({ texts[relation.from] }), case.nli)
+    local scores = support.by_sentences(texts[relation.to], as_sentences({ texts[relation.from] }), case.nli)
     return {
       from = relation.from,
       label = relation.label,

@@ -1,6 +1,7 @@
 ---The two tasks: which claims each uses, what the model is shown, and the answer that it should give.
 
 local run = require("warrant.run")
+local substitute = require("warrant.template").substitute
 
 local tasks = {}
 
@@ -85,13 +86,16 @@ function tasks.documents(claim, corpus)
   return found
 end
 
----Stops the run if a template would leave out the documents, or give away the answer.
+---Stops the run if a template has a mistyped placeholder, or would leave out the documents or give away the answer.
 ---@param template string
 ---@param name string Of the task.
 ---@param place string
 function tasks.check_template(template, name, place)
-  local has_claim = template:find("{claim}", 1, true) ~= nil
-  if not template:find("{documents}", 1, true) then
+  local is_filled, filled = pcall(substitute, template, { documents = "\1", claim = "\2" })
+  local has_claim = is_filled and filled:find("\2") ~= nil
+  if not is_filled then
+    run.stop(("%s: %s"):format(place, filled))
+  elseif not filled:find("\1") then
     run.stop(place .. ": a prompt needs {documents}")
   elseif has_claim ~= tasks.all[name].shows_claim then
     run.stop(("%s: a prompt for the task %s %s {claim}"):format(place, name, has_claim and "must not have" or "needs"))
@@ -108,7 +112,7 @@ function tasks.prompt(template, claim, documents)
     local body = one_line(table.concat(document.sentences, " ")):gsub("  +", " ")
     shown[position] = ("Document %s: "):format(document.id) .. one_line(document.title) .. "\n" .. body
   end
-  return (template:gsub("{(%a+)}", { documents = table.concat(shown, "\n\n"), claim = one_line(claim.text) }))
+  return substitute(template, { documents = table.concat(shown, "\n\n"), claim = one_line(claim.text) })
 end
 
 ---@class claims.Evidence

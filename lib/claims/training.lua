@@ -1,16 +1,21 @@
 ---Training rows: making them from labelled claims, and finding what is wrong with them.
 
+local distortion = require("claims.distortion")
 local evidence = require("claims.evidence")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local quoting = require("claims.quoting")
 local records = require("warrant.records")
 local run = require("warrant.run")
+local support = require("claims.support")
 local tasks = require("claims.tasks")
 local text = require("warrant.text")
 local validate = require("warrant.validate")
 
 local training = {}
+
+---A rewording says the reverse of its source if P(contradiction) reaches this, and is above P(entailment).
+local CONTRADICTED = 0.1
 
 ---@param claim claims.Claim
 ---@param corpus claims.Corpus
@@ -57,23 +62,43 @@ end
 ---@class claims.Sources
 ---@field claims? table<string, claims.Answer> By id.
 ---@field corpus? claims.Corpus
----@field embedder? warrant.Embedder With it, evidence need only be near a sentence of its document.
+---@field embedder? warrant.Embedder With it, evidence may reword a sentence of its document.
 ---@field threshold? number The least cosine for that.
+---@field nli? warrant.Nli Comes with the embedder, since a sentence and its reverse have nearly one embedding.
 
 ---@alias claims.Complain fun(kind: string, message: string)
+
+---@param part claims.Piece
+---@param document claims.Document
+---@param sources claims.Sources
+---@return string? fault Completes "the evidence ...".
+local function fault_of(part, document, sources)
+  local nearest = {}
+  if not part.is_quoted then
+    nearest = sources.embedder and evidence.select(part.text, document, sources.embedder, 1) or {}
+    if not (nearest[1] and nearest[1].similarity >= sources.threshold) then
+      local how_near = nearest[1] and (" (the nearest sentence has the cosine %.2f)"):format(nearest[1].similarity)
+      return ("is not in document %s%s"):format(document.id, how_near or "")
+    end
+  end
+  local how = distortion.of(part, document, nearest, sources.nli)
+  if not how and nearest[1] then
+    local scores = support.by_sentences(part.text, nearest, sources.nli)
+    local is_reversed = scores.contradiction >= CONTRADICTED and scores.contradiction > scores.entailment
+    how = is_reversed and ("contradicts it with probability %.2f"):format(scores.contradiction) or nil
+  end
+  return how and ("misstates document %s, as it %s"):format(document.id, how)
+end
 
 ---@param piece { id: string, text: string }
 ---@param document claims.Document
 ---@param sources claims.Sources
 ---@param complain claims.Complain
 local function check_quote(piece, document, sources, complain)
-  for _, sentence in ipairs(quoting.pieces(piece.text, document)) do
-    local nearest = not sentence.is_quoted
-      and sources.embedder
-      and evidence.select(sentence.text, document, sources.embedder, 1)[1]
-    if not sentence.is_quoted and not (nearest and nearest.similarity >= sources.threshold) then
-      local how_near = nearest and (" (the nearest sentence has the cosine %.2f)"):format(nearest.similarity) or ""
-      complain("evidence", ("%s is not in document %s%s: %s"):format(piece.id, document.id, how_near, sentence.text))
+  for _, part in ipairs(quoting.pieces(piece.text, document)) do
+    local fault = fault_of(part, document, sources)
+    if fault then
+      complain("evidence", ("%s %s: %s"):format(piece.id, fault, part.text))
     end
   end
 end

@@ -2,9 +2,9 @@
 
 local figures = require("warrant.figures")
 local fs = require("warrant.fs")
+local gate = require("claims.gate")
 local json = require("warrant.json")
 local run = require("warrant.run")
-local validate = require("warrant.validate")
 
 local trust = {}
 
@@ -131,14 +131,11 @@ end
 ---@param subject claims.Subject
 ---@return claims.Trust?
 function trust.of(subject)
-  local critiques, ids = {}, {}
+  local critiques = {}
   for _, name in ipairs(trust.critics) do
     critiques[name] = trust.critique(name, subject)
   end
-  for position, document in ipairs(subject.documents or {}) do
-    ids[position] = document.id
-  end
-  return trust.weigh(critiques, subject.documents and not validate.citations(subject.sno, ids).valid)
+  return trust.weigh(critiques, subject.documents and not gate.check(subject).valid)
 end
 
 return trust

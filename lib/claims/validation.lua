@@ -22,6 +22,10 @@ function validation.with_flags(flags)
     { default = "exact", choices = { "exact", "embedding" }, help = "how evidence must match its document" }
   flags.similarity_threshold = { default = 0.7, min = 0, max = 1, help = "least cosine in the embedding mode" }
   flags.embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "for the embedding mode" }
+  flags.nli = {
+    default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+    help = "in the embedding mode, finds evidence that says the reverse of its source",
+  }
   return flags
 end
 
@@ -52,8 +56,11 @@ end
 ---@return claims.Sources
 function validation.sources(claims_paths, corpus, flags)
   local claims = #claims_paths > 0 and training.answers(claims_paths) or nil
-  local embedder = flags.validation_mode == "embedding" and models.embedder(flags.embedder) or nil
-  return { claims = claims, corpus = corpus, embedder = embedder, threshold = flags.similarity_threshold }
+  local sources = { claims = claims, corpus = corpus, threshold = flags.similarity_threshold }
+  if flags.validation_mode == "embedding" then
+    sources.embedder, sources.nli = models.embedder(flags.embedder), models.nli(flags.nli)
+  end
+  return sources
 end
 
 ---Each row with its line, as it is `written` and with plain field names. A line of JSONL that is not JSON comes with

@@ -6,23 +6,26 @@ local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local records = require("warrant.records")
 local report = require("claims.antagonist.report")
+local results = require("claims.results")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 local source = require("claims.antagonist.source")
 local validate = require("warrant.validate")
 
----@type claims.Tools, claims.Thresholds, { name: string, check: claims.Rule }[], string, string, integer
-local tools, thresholds, rules, input, output, item_count
+---@type claims.Tools, claims.Thresholds, { name: string, check: claims.Rule }[], string, string, boolean
+local tools, thresholds, rules, input, output, is_calibrated
 
----Flagged or not, an unmeasured row is left out: to count only the flagged ones would inflate the rate.
+---A row with no completion is in no rate, flagged or not: to count only the flagged ones would inflate it. One whose
+---documents are missing cannot be cleared.
 ---@param holds fun(row: table): boolean
 ---@return warrant.Metric
 local function share(holds)
   return metrics.mean(function(row)
-    if row.is_measured then
-      return holds(row)
+    local is_flagged = holds(row)
+    if is_flagged or not row.lacks_documents then
+      return is_flagged
     end
-  end, { better = "lower" })
+  end, { better = "lower", where = "is_measured" })
 end
 
 local RATES = {
@@ -60,10 +63,19 @@ end
 ---@return string? path
 local function corpus_path(flags, evaluation)
   local path = flags.corpus or source.corpus_of(evaluation)
-  if not path and flags.rules == "calibrated" then
-    run.warn("the corpus of these rows is unknown or has changed, so no document is looked at; give --corpus")
+  if not path and is_calibrated and evaluation and evaluation.manifest.provenance then
+    run.stop(("the corpus of the evaluation %s has changed or is gone; give --corpus"):format(evaluation.id))
+  elseif not path and is_calibrated then
+    run.warn("the corpus of these rows is unknown, so no document is looked at; give --corpus")
   end
   return path
+end
+
+---@param count integer Of all the items.
+---@return boolean
+local function is_partial(count)
+  local scope = run.provenance()
+  return type(scope.shard) == "string" or math.type(scope.limit) ~= nil and scope.limit < count
 end
 
 ---@type warrant.Experiment
@@ -80,44 +92,48 @@ return {
 
   items = function(flags)
     local evaluation
+    is_calibrated = flags.rules == "calibrated"
     input, evaluation = source.locate(flags.input)
     local items, corpus = source.rows(input), corpus_path(flags, evaluation)
     output = flags.output or fs.join(fs.parent(input) or "", fs.stem(input) .. "_antagonist_flags.jsonl")
-    run.check_output("--output", output, { input, corpus, settings.thresholds_path(flags) })
+    -- A limit or a shard must not replace the flags of the whole input.
+    if not flags.output and is_partial(#items) then
+      output = fs.join(run.dir(), assert(fs.name(output)))
+    end
+    local read = { input, corpus, settings.thresholds_path(flags) }
+    run.check_output(flags.output and "--output" or "claims antagonist", output, read)
     thresholds, rules = settings.thresholds(flags), antagonist.rules(flags.rules)
     tools = settings.tools(flags, thresholds, corpus and inputs.corpus(corpus))
-    if flags.rules == "calibrated" then
+    if is_calibrated then
       settings.warn_of_classic_flags(flags)
       settings.warn_of_another_model(tools, thresholds)
     end
-    run.record({ missing = gaps.survey(items, tools.corpus, flags.rules == "calibrated") })
+    run.record({ missing = gaps.survey(items, tools.corpus, is_calibrated) })
     run.record({ input = input, corpus = corpus or json.null, evaluation = evaluation and evaluation.id or json.null })
-    item_count = #items
     return items
   end,
 
-  row = function(item, flags)
+  row = function(item)
     local issues = antagonist.issues(antagonist.findings(item.row, rules, tools), thresholds.rules)
     return {
       hypothesis = type(item.row.completion) == "string" and validate.sno(item.row.completion).hypothesis or nil,
       severity = issues[1] and issues[1].severity or json.null,
       issues = issues,
       metrics = metrics_of(item.row),
-      is_measured = flags.rules == "classic" or not gaps.lacks_completion(item.row),
-      generation_failed = item.row.error ~= nil and item.row.error ~= json.null,
+      lacks_documents = is_calibrated and tools.corpus and gaps.lacks_documents(item.row, tools.corpus) or nil,
+      generation_failed = source.has_failed(item.row),
     }
   end,
 
   identify = function(item)
-    return { claim_id = item.row.claim_id }
+    return { claim_id = item.row.claim_id, is_measured = not (is_calibrated and gaps.lacks_completion(item.row)) }
   end,
   group = "claim_id",
   show = report.flag,
 
-  finish = function(rows, flags)
-    local judged, flagged, issues, rates, now = {}, {}, {}, {}, os.date("!%Y-%m-%dT%H:%M:%SZ")
+  finish = function(rows)
+    local flagged, issues, rates, now = {}, {}, {}, os.date("!%Y-%m-%dT%H:%M:%SZ")
     for _, row in ipairs(rows) do
-      judged[#judged + 1] = not row.error and row or nil
       if not row.error and #row.issues > 0 then
         row.timestamp = now
         table.insert(flagged, row)
@@ -125,17 +141,17 @@ return {
       end
     end
     settings.warn_of_missing_thresholds(issues, thresholds.rules)
-    -- A limit or a shard must not replace the flags of the whole input.
-    if #rows < item_count and not flags.output then
-      output = fs.join(run.dir(), assert(fs.name(output)))
+    if not results.may_publish(rows, output) then
+      output = fs.join(run.dir(), "partial_flags.jsonl")
     end
     records.write(output, flagged)
-    local summary = report.summary(flagged, judged)
-    summary.input, summary.output = input, output
-    run.record({ output = output, summary = summary })
+    local summary = report.summary(flagged, rows)
     for position, name in ipairs(ORDER) do
-      rates[position] = { name = name, estimate = RATES[name]:over(judged, { group = "claim_id" }) }
+      rates[position] = { name = name, estimate = RATES[name]:over(rows, { group = "claim_id" }) }
     end
+    summary.input, summary.output = input, output
+    summary.flag_rate = RATES.flag_rate:over(rows).value or json.null
+    run.record({ output = output, summary = summary })
     return report.overview(summary, rates)
   end,
 

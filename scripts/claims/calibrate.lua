@@ -7,6 +7,7 @@ local inputs = require("claims.inputs")
 local metrics = require("warrant.metrics")
 local outcome = require("claims.calibration.outcome")
 local population = require("claims.population")
+local results = require("claims.results")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 local tables = require("claims.calibration.tables")
@@ -34,7 +35,7 @@ local function example_of(row, set)
   return { kind = row.kind, is_faulty = row.is_faulty, group = row.group, findings = row.findings[set] }
 end
 
----@type { name: string, prefix: string, judge: claims.Judge }[]
+---@type claims.Judge[]
 local JUDGES = {
   {
     name = "calibrated",
@@ -56,6 +57,9 @@ local JUDGES = {
     judge = function(row)
       return held_out and fit.is_flagged(example_of(row, "calibrated"), held_out(row.group))
     end,
+    is_ready = function()
+      return held_out ~= nil
+    end,
   },
 }
 
@@ -67,8 +71,8 @@ end
 
 ---Novelty is measured against the supported claims, and so knows a little of the labels.
 local TRUST = {
-  trust_auc = metrics.auc("trust", is_sound),
-  trust_auc_without_novelty = metrics.auc("trust_without_novelty", is_sound),
+  trust_auc = metrics.auc("trust", is_sound, { where = tables.has_twin }),
+  trust_auc_without_novelty = metrics.auc("trust_without_novelty", is_sound, { where = tables.has_twin }),
 }
 
 ---@param rows table[]
@@ -88,7 +92,7 @@ local function all_metrics()
   end
   for _, entry in ipairs(JUDGES) do
     for _, measure in ipairs(tables.measures) do
-      all[entry.prefix .. measure.name] = measure.of(entry.judge, kinds)
+      all[entry.prefix .. measure.name] = measure.of(entry, kinds)
     end
   end
   return all
@@ -117,7 +121,7 @@ end
 local function warn_of_idle_faults(all_rows)
   local idle, is_told = {}, {}
   for _, row in ipairs(all_rows) do
-    if not (row.error or kinds[row.kind] or is_told[row.kind]) then
+    if not (kinds[row.kind] or is_told[row.kind]) then
       idle[#idle + 1], is_told[row.kind] = row.kind, true
     end
   end
@@ -140,6 +144,7 @@ return {
   items = function(flags)
     local read = { flags.claims, flags.corpus, settings.thresholds_path(flags) }
     run.check_output("--write-thresholds", flags.write_thresholds, read)
+    run.check_output("--adopt", flags.adopt and settings.adopted or nil)
     claims, in_use = inputs.claims(flags.claims), settings.thresholds(flags)
     inputs.by_id(claims)
     tools = settings.tools(flags, in_use, inputs.corpus(flags.corpus))
@@ -184,24 +189,25 @@ return {
     local group = tasks.gold_ids(twin.claim)[1]
     return { claim_id = twin.claim.id, kind = twin.kind, is_faulty = twin.is_faulty, group = group }
   end,
+  pair_by = function(twin)
+    return { twin.claim.text, twin.kind }
+  end,
   group = "group",
 
   finish = function(all_rows, flags)
-    local rows, examples, findings, by_rule, failed = {}, {}, {}, {}, 0
+    local examples, findings, by_rule, failed = {}, {}, {}, results.failures(all_rows)
     for _, row in ipairs(all_rows) do
-      failed = failed + (row.error and 1 or 0)
+      kinds[row.kind] = tables.has_twin(row) or kinds[row.kind]
       if row.completion then
-        table.insert(rows, row)
         table.insert(examples, example_of(row, "calibrated"))
         table.move({ row.findings.calibrated, row.findings.classic }, 1, 2, #findings + 1, findings)
-        kinds[row.kind] = true
       end
     end
     warn_of_idle_faults(all_rows)
     settings.warn_of_missing_thresholds(findings, in_use.rules)
     for _, set in ipairs(SETS) do
       for _, rule in ipairs(rules[set]) do
-        table.insert(by_rule, tables.rule_figures(rows, set, rule.name, in_use.rules))
+        table.insert(by_rule, tables.rule_figures(all_rows, set, rule.name, in_use.rules))
       end
     end
     local digest = inputs.digest(claims)
@@ -215,9 +221,9 @@ return {
     return table.concat({
       "The share of SNOs on which each rule fires, at any severity:",
       tables.of_rules(by_rule),
-      tables.of_sets(rows, JUDGES, kinds),
+      tables.of_sets(all_rows, JUDGES, kinds),
       legend(is_in_sample),
-      trust_line(rows),
+      trust_line(all_rows),
       note,
     }, "\n")
   end,

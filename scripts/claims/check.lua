@@ -12,8 +12,8 @@ local verdict = require("claims.verdict")
 
 local SAMPLE = "data/claims/claims.jsonl"
 
----@type claims.Corpus, claims.Finder
-local corpus, find
+---@type claims.Corpus, claims.Finder, integer?
+local corpus, find, retrieved
 
 ---@type warrant.Experiment
 return {
@@ -67,6 +67,7 @@ return {
     -- Fetches the model now, so that a wrong name is reported before any other work.
     models.nli(flags.nli):max_tokens()
     find = retrieval.finder(corpus, flags.fuse and models.embedder(flags.embedder, { precision = "f32" }) or nil)
+    retrieved = flags.retrieve
     return claims
   end,
 
@@ -85,8 +86,9 @@ return {
   end,
 
   identify = function(claim)
-    return { claim = claim.text }
+    return { claim = claim.text, at_stake = scifact.at_stake(claim, documents.count(claim, retrieved)) }
   end,
+  pair_by = "text",
   show = report.verdict,
   columns = {
     "id",

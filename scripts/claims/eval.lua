@@ -9,6 +9,7 @@ local llm = require("warrant.llm")
 local models = require("warrant.models")
 local population = require("claims.population")
 local run = require("warrant.run")
+local selection = require("claims.selection")
 local summary = require("claims.summary")
 local tasks = require("claims.tasks")
 
@@ -37,37 +38,29 @@ local function item_of(claim, sample, given)
   }
 end
 
----@param by_id table<string, claims.Claim>
+---@param chosen claims.Selection
 ---@param flags table
 ---@return claims.Sample[]
-local function given_items(by_id, flags)
+local function given_items(chosen, flags)
   local items, counts = {}, {}
   for position, given in ipairs(inputs.completions(flags.completions)) do
-    if not by_id[given.claim_id] then
-      run.stop(("%s: claim %s is not in %s"):format(given.place, given.claim_id, flags.claims))
-    end
+    local claim = chosen.by_id[given.claim_id]
+      or run.stop(("%s: claim %s is not in %s"):format(given.place, given.claim_id, chosen.files.claims))
     counts[given.claim_id] = (counts[given.claim_id] or 0) + 1
-    items[position] = item_of(by_id[given.claim_id], counts[given.claim_id], given)
+    items[position] = item_of(claim, counts[given.claim_id], given)
   end
   return items
 end
 
----@param claims claims.Claim[]
+---@param chosen claims.Selection
 ---@param flags table
 ---@return claims.Sample[]
-local function task_items(claims, flags)
+local function task_items(chosen, flags)
   local items = {}
-  for _, claim in ipairs(claims) do
-    -- With no labels to choose by, a claim that cites documents is taken as it is.
-    local is_used = tasks.all[flags.task].uses(claim) or not claim.gold and #claim.cited > 0
-    for sample = 1, is_used and flags.samples or 0 do
+  for _, claim in ipairs(chosen.used) do
+    for sample = 1, flags.samples do
       table.insert(items, item_of(claim, sample))
     end
-  end
-  if #items == 0 then
-    run.stop(
-      ("%s has no claim with the evidence or cited documents that the task %s needs"):format(flags.claims, flags.task)
-    )
   end
   return items
 end
@@ -93,7 +86,7 @@ local function choose_writer(flags)
     run.stop("give one of --provider SPEC, --completions FILE and --baseline gold|copy, or run `warrant claims train`")
   end
   local chosen = adapters.writer(flags.adapter or "latest", flags.provider)
-  if chosen.task and chosen.task ~= flags.task then
+  if chosen.task and flags.task and chosen.task ~= flags.task then
     run.warn(("the adapter was trained for the task %s, and --task is %s"):format(chosen.task, flags.task))
   end
   return chosen
@@ -121,8 +114,9 @@ end
 return {
   about = "Have a model write SNOs, or take them from a file, and score them in four stages",
   flags = {
-    claims = { default = "data/claims/claims.jsonl", help = "rows of {id, claim, cited_doc_ids, evidence}" },
-    corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
+    claims = { help = ("rows of {id, claim, cited_doc_ids, evidence} [default: %s]"):format(selection.sample.claims) },
+    corpus = { help = ("rows of {doc_id, title, abstract} [default: %s]"):format(selection.sample.corpus) },
+    held_out = { default = false, help = "leave out claims that the adapter was trained on, even with --claims" },
     provider = { help = "the model that writes, such as local:HuggingFaceTB/SmolLM2-360M-Instruct" },
     adapter = { help = "its adapter: a PEFT folder, a tinker:// path or latest [default with no model: latest]" },
     completions = { help = "rows of {claim_id, completion} to score instead" },
@@ -131,7 +125,10 @@ return {
       help = "score the gold SNOs, those with all evidence as support, or a copied sentence",
     },
     population = { help = "evaluated SNOs to measure novelty against [default: the other supported claims]" },
-    task = { default = "extract", choices = { "extract", "ground" }, help = "in ground the model sees the claim" },
+    task = {
+      choices = { "extract", "ground" },
+      help = "in ground the model sees the claim [default: that of the adapter, else extract]",
+    },
     prompt = { help = "a file with a prompt that has {documents}, and for ground {claim}" },
     samples = { default = 1, type = "integer", min = 1, help = "SNOs for each claim" },
     temperature = { type = "number", min = 0, help = "[default: 0, and with several samples 0.7]" },
@@ -142,18 +139,21 @@ return {
 
   items = function(flags)
     writer = choose_writer(flags)
-    template = flags.prompt and fs.read(flags.prompt):gsub("\r\n", "\n") or tasks.all[flags.task].prompt
-    tasks.check_template(template, flags.task, flags.prompt or "claims.tasks")
-    local claims = inputs.claims(flags.claims)
-    local by_id = inputs.by_id(claims)
-    corpus = inputs.corpus(flags.corpus)
-    local items = flags.completions and given_items(by_id, flags) or task_items(claims, flags)
+    local task = flags.task or writer and tasks.all[writer.task] and writer.task or "extract"
+    template = flags.prompt and fs.read(flags.prompt):gsub("\r\n", "\n") or tasks.all[task].prompt
+    tasks.check_template(template, task, flags.prompt or "claims.tasks")
+    local chosen = flags.completions and selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
+      or selection.for_writing(flags, task, writer and writer.trained)
+    corpus = inputs.corpus(chosen.files.corpus)
+    local items = flags.completions and given_items(chosen, flags) or task_items(chosen, flags)
+    run.record({ claims = chosen.files.claims, corpus = chosen.files.corpus, task = task })
+    local nli, embedder = models.nli(flags.nli), models.embedder(flags.embedder, { precision = "f32" })
     -- Fetches the model now, so that a wrong name is reported before any generation is paid for.
-    models.nli(flags.nli):max_tokens()
-    local embedder = models.embedder(flags.embedder, { precision = "f32" })
-    local trusted = flags.population and population.trusted((population.read(flags.population, corpus)))
-      or population.supported(claims)
-    variance, nearest = chirality.variance(claims, embedder), population.nearest_among(trusted, embedder)
+    nli:max_tokens()
+    local members = flags.population
+      and population.read(flags.population, { corpus = corpus, nli = nli, embedder = embedder })
+    local trusted = members and population.trusted(members) or population.supported(chosen.all)
+    variance, nearest = chirality.variance(chosen.all, embedder), population.nearest_among(trusted, embedder)
     return items
   end,
 
@@ -175,9 +175,11 @@ return {
   end,
 
   identify = function(item)
-    return { claim_id = item.claim.id, sample = item.sample }
+    return { claim_id = item.claim.id, sample = item.sample, is_labelled = next(item.claim.gold or {}) ~= nil }
   end,
-  count_failed = true,
+  pair_by = function(item)
+    return { item.claim.text, item.sample }
+  end,
   group = "claim_id",
   lead = { "strict_pass_rate", "copy_rate" },
   show = summary.line,

@@ -8,6 +8,7 @@ local opposition = require("claims.pairs.opposition")
 local population = require("claims.population")
 local records = require("warrant.records")
 local report = require("claims.pairs.report")
+local results = require("claims.results")
 local run = require("warrant.run")
 local source = require("claims.antagonist.source")
 local task = require("warrant.task")
@@ -85,13 +86,13 @@ return {
     local corpus_path = flags.corpus or source.corpus_of(evaluation or population.grown_by(input))
     run.check_output("--output", flags.output, { input, corpus_path, flags.labels })
     local corpus = corpus_path and inputs.corpus(corpus_path)
-    local usable, left_out = population.read(input, corpus)
+    local nli, embedder = models.nli(flags.nli), models.embedder(flags.embedder, { precision = "f32" })
+    local usable, left_out = population.read(input, { corpus = corpus, nli = nli, embedder = embedder })
     members = usable
     if #members < 2 then
       run.stop(("%s has %d usable SNOs, and a pair takes two"):format(input, #members))
     end
     labelled = flags.labels and inputs.by_id(inputs.claims(flags.labels))
-    local nli, embedder = models.nli(flags.nli), models.embedder(flags.embedder, { precision = "f32" })
     nli:max_tokens()
     vectors = task.map(members, function(member)
       return embedder:embed(member.text)
@@ -118,7 +119,7 @@ return {
     local cosine, trust_a, trust_b =
       vectors[pair.a]:cosine(vectors[pair.b]) or 0, trusts[pair.a].score, trusts[pair.b].score
     local split = shared[1] and opposition.split(backings[pair.a], backings[pair.b])
-    local row = {
+    return {
       score = opposition.score(opposed, split, cosine, entanglement),
       split = split or json.null,
       opposition = opposed,
@@ -132,16 +133,18 @@ return {
       trust_a = trust_a,
       trust_b = trust_b,
       truncated = ways[1].truncated or ways[2].truncated,
-      group = shared[1] and "document " .. shared[1].doc_id or ("SNO %s"):format(a.id),
     }
-    if labelled then
-      row.opposed_by_people = is_opposed_by_people(a, b, shared)
-    end
-    return row
   end,
 
   identify = function(pair)
-    return { a = members[pair.a].id, b = members[pair.b].id }
+    local a, b = members[pair.a], members[pair.b]
+    local shared = opposition.shared_evidence(a, b)
+    local opposed = labelled and is_opposed_by_people(a, b, shared)
+    local group = shared[1] and "document " .. shared[1].doc_id or ("SNO %s"):format(a.id)
+    return { a = a.id, b = b.id, group = group, is_labelled = opposed ~= nil, opposed_by_people = opposed }
+  end,
+  pair_by = function(pair)
+    return { members[pair.a].text, members[pair.b].text }
   end,
   group = "group",
 
@@ -153,7 +156,7 @@ return {
     table.sort(ranked, function(a, b)
       return a.score > b.score or a.score == b.score and places[a] < places[b]
     end)
-    local output = flags.output or fs.join(run.dir(), "pairs.jsonl")
+    local output = results.may_publish(rows, flags.output) and flags.output or fs.join(run.dir(), "pairs.jsonl")
     records.write(output, ranked)
     run.record({ output = output })
     for rank = 1, math.min(flags.top, #ranked) do
@@ -168,9 +171,9 @@ return {
 
   lead = { "auc", "cscore_auc", "opposed_rate" },
   metrics = {
-    auc = metrics.auc("score", "opposed_by_people"),
-    opposition_auc = metrics.auc("opposition", "opposed_by_people"),
-    cscore_auc = metrics.auc("cscore", "opposed_by_people"),
+    auc = metrics.auc("score", "opposed_by_people", { where = "is_labelled" }),
+    opposition_auc = metrics.auc("opposition", "opposed_by_people", { where = "is_labelled" }),
+    cscore_auc = metrics.auc("cscore", "opposed_by_people", { where = "is_labelled" }),
     opposed_rate = metrics.mean(function(row)
       return row.opposition >= 0.5 and #row.shared_evidence > 0
     end, { better = "neither" }),

@@ -71,8 +71,15 @@ return {
       ids[rank] = document.id
     end
     local ndcg, recall = quality(ids, claim.cited)
-    return { claim = claim.text, doc_ids = ids, ndcg = ndcg, recall = recall }
+    return { doc_ids = ids, ndcg = ndcg, recall = recall }
   end,
 
-  metrics = { ndcg_at_10 = metrics.mean("ndcg"), recall_at_3 = metrics.mean("recall") },
+  identify = function(claim)
+    return { claim = claim.text, is_scored = #claim.cited > 0 }
+  end,
+  pair_by = "text",
+  metrics = {
+    ndcg_at_10 = metrics.mean("ndcg", { where = "is_scored" }),
+    recall_at_3 = metrics.mean("recall", { where = "is_scored" }),
+  },
 }

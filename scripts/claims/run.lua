@@ -39,7 +39,7 @@ end
 ---The dev split that `claims setup` leaves beside the training rows, unless flags name other claims.
 ---@param flags table
 ---@return string? claims, string? corpus
-local function held_out(flags)
+local function dev_split(flags)
   ---@param name string
   ---@return string?
   local function beside(name)
@@ -54,11 +54,12 @@ end
 ---@param trained table The summary of `claims train`.
 ---@return string[]
 local function eval_command(flags, trained)
-  local claims, corpus = held_out(flags)
+  local claims, corpus = dev_split(flags)
   local values = { adapter = trained.adapter_path, claims = claims, corpus = corpus }
   values.provider = trained.endpoint and adapters.tinker_spec(trained.base_model, trained.endpoint)
   values.task = tasks.all[trained.task] and trained.task
   local words = with({ "claims", "eval" }, values, { "adapter", "provider", "task", "claims", "corpus" })
+  words[#words + 1] = not flags.claims and "--held-out" or nil
   return with(words, flags, { "limit", "nli" })
 end
 
@@ -82,7 +83,7 @@ return {
   about = "Run the workspace's tests, then validate, train, eval and antagonist. Each stage reads the config too",
   flags = {
     data = { help = "training rows [default: the sample]" },
-    claims = { help = "claims to evaluate on [default: claims_dev.jsonl beside the data, else eval's own]" },
+    claims = { help = "claims to evaluate on [default: claims_dev.jsonl beside the data, else a sample]" },
     corpus = { help = "their documents" },
     backend = { choices = { "local", "tinker" } },
     model = { help = "the base model" },
@@ -90,7 +91,7 @@ return {
     batch_size = { type = "integer", min = 1 },
     limit = { type = "integer", min = 1, help = "only the first training rows, and the first claims" },
     output = { help = "the adapter's folder" },
-    nli = { help = "for eval and antagonist" },
+    nli = { help = "for every stage that asks an NLI model" },
     tests = { default = true, help = "first run the specs in tests/" },
   },
 
@@ -115,9 +116,9 @@ return {
     end
 
     local is_tested = not (flags.tests and has_specs()) or stage("tests", { "test" })
-    local validate = with({ "claims", "validate" }, flags, { "limit" })
+    local validate = with({ "claims", "validate" }, flags, { "limit", "nli" })
     table.move({ "--", flags.data }, 1, flags.data and 2 or 0, #validate + 1, validate)
-    local training = { "data", "backend", "model", "epochs", "batch_size", "limit", "output" }
+    local training = { "data", "backend", "model", "epochs", "batch_size", "limit", "output", "nli" }
     local trained = is_tested
       and stage("validate", validate)
       and stage("train", with({ "claims", "train" }, flags, training))

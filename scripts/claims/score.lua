@@ -1,3 +1,4 @@
+local documents = require("claims.documents")
 local inputs = require("claims.inputs")
 local run = require("warrant.run")
 local scifact = require("claims.scifact")
@@ -33,5 +34,9 @@ return {
     return { gold = item.claim.gold and scifact.tally(item.predictions, item.claim.gold) }
   end,
 
+  identify = function(item)
+    return { claim = item.claim.text, at_stake = scifact.at_stake(item.claim, documents.count(item.claim)) }
+  end,
+  pair_by = "claim.text",
   metrics = scifact.metrics(),
 }

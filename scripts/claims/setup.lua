@@ -3,6 +3,7 @@ local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
+local outputs = require("claims.datasets.outputs")
 local run = require("warrant.run")
 local tasks = require("claims.tasks")
 local training = require("claims.training")
@@ -52,23 +53,29 @@ return {
     local folder = flags.into or fs.join("data", dataset.name)
     local from = flags.from or fs.join(folder, "downloads")
     if not flags.from then
+      outputs.check(dataset, folder)
       datasets.download(dataset, from, { mirror = flags.mirror, checksums = flags.checksums })
     end
-    local splits = dataset.convert(datasets.files(from), folder)
-    local corpus = inputs.corpus(fs.join(folder, "corpus.jsonl"))
+    local files, staged = datasets.files(from), fs.join(run.dir(), "staged")
+    local names = outputs.check(dataset, folder, files)
+    local splits = dataset.convert(files, staged)
+    local corpus = inputs.corpus(fs.join(staged, "corpus.jsonl"))
     local metrics, problems, invalid, output = { documents = #corpus.documents }, {}, 0, nil
     for _, split in ipairs(splits) do
-      local claims_path = fs.join(folder, ("claims_%s.jsonl"):format(split))
-      local path = fs.join(folder, ("training_%s.jsonl"):format(split))
-      local claims, count = write_training(claims_path, corpus, path, flags.task, dataset)
+      local claims_path, name = fs.join(staged, ("claims_%s.jsonl"):format(split)), ("training_%s.jsonl"):format(split)
+      local claims, count = write_training(claims_path, corpus, fs.join(staged, name), flags.task, dataset)
       metrics[split .. "_claims"], metrics[split .. "_training_rows"] = claims, count
-      output = output or count > 0 and path or nil
+      output = output or count > 0 and fs.join(folder, name) or nil
       if count > 0 and not flags.skip_validation then
-        local report = validation.of_file(path, validation.sources({ claims_path }, corpus, flags))
-        table.move(report.problems, 1, #report.problems, #problems + 1, problems)
+        local report = validation.of_file(fs.join(staged, name), validation.sources({ claims_path }, corpus, flags))
+        for _, problem in ipairs(report.problems) do
+          problem.file, problems[#problems + 1] = fs.join(folder, name), problem
+        end
         invalid = invalid + report.invalid
       end
     end
+    outputs.publish(names, staged, folder)
+    fs.remove(staged, { recursive = true })
     metrics.invalid_rows = flags.skip_validation and json.null or invalid
     run.record({ metrics = metrics, output = output, folder = folder, license = dataset.license })
     run.log(("%s is in %s (%s)"):format(dataset.name, folder, dataset.license))

@@ -9,6 +9,7 @@ local metrics = require("warrant.metrics")
 local population = require("claims.population")
 local prompt = require("claims.synthesis.prompt")
 local report = require("claims.synthesis.report")
+local results = require("claims.results")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 local text = require("warrant.text")
@@ -87,7 +88,7 @@ return {
     run.check_output("--population", flags.population, files)
     local corpus, thresholds = inputs.corpus(files.corpus), settings.thresholds(flags)
     local tools = settings.tools(flags, thresholds, corpus)
-    members, model = population.read(files.input, corpus), llm.open(flags.provider)
+    members, model = population.read(files.input, tools), llm.open(flags.provider)
     local chosen = work.chosen(files.pairs, members, corpus, flags)
     if #chosen == 0 then
       run.stop(
@@ -125,12 +126,11 @@ return {
       table.insert(rounds, judge.attempt(reply.text, reply.cut_off == true, task, bench))
     until #rounds[#rounds].findings == 0 or #rounds > flags.refinements
 
-    local row = { rounds = rounds, round_count = #rounds, doc_ids = task.ids, written_by = flags.provider }
+    local row = { rounds = rounds, round_count = #rounds, doc_ids = task.ids, written_by = model.spec }
     for key, value in pairs(best_of(rounds)) do
       row[key] = value
     end
-    row.accepted, row.shared_evidence, row.pair_score =
-      #row.findings == 0, json.array(task.shared), tonumber(task.pair.score)
+    row.accepted, row.shared_evidence, row.pair_score = #row.findings == 0, json.array(task.shared), task.pair.score
     row.lineage, row.generation = work.lineage(task, trust_of_parent)
     return row
   end,
@@ -150,23 +150,17 @@ return {
     jsonl.write(files.population, grown)
     jsonl.write(files.archive, archived)
     fs.write(files.report, report.whole(rows))
-    if flags.population then
-      jsonl.write(flags.population, grown)
+    local copy = results.may_publish(rows, flags.population) and flags.population
+    if copy then
+      jsonl.write(copy, grown)
     end
     files.joined = #grown - #members
     run.record(files)
-    run.log(
-      ("%d of %d joined the population, which is in %s"):format(
-        files.joined,
-        #rows,
-        flags.population or files.population
-      )
-    )
+    run.log(("%d of %d joined the population, which is in %s"):format(files.joined, #rows, copy or files.population))
     run.log("the report is " .. files.report)
     return nil
   end,
 
-  count_failed = true,
   lead = { "acceptance_rate" },
   metrics = {
     acceptance_rate = metrics.mean(function(row)

@@ -1,9 +1,11 @@
 local Checkpoints = require("claims.train.checkpoints")
 local adapters = require("claims.adapters")
 local fs = require("warrant.fs")
+local held_out = require("claims.held_out")
 local json = require("warrant.json")
 local loop = require("claims.train.loop")
 local lora = require("claims.train.lora")
+local output = require("claims.train.output")
 local rows = require("claims.train.rows")
 local run = require("warrant.run")
 local schedule = require("claims.train.schedule")
@@ -11,7 +13,6 @@ local train = require("warrant.train")
 local validation = require("claims.validation")
 
 local LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-local WEIGHTS = "adapter_model.safetensors"
 
 ---`--model` may be a whole spec, as other commands take.
 ---@param flags table
@@ -24,23 +25,6 @@ local function spec_of(flags)
     run.misuse("--backend tinker needs --model, which is one of: " .. table.concat(train.tinker_models(), ", "))
   end
   return backend and flags.model or (flags.backend or "local") .. ":" .. (flags.model or LOCAL_MODEL)
-end
-
----Found out now, and not after hours of training.
----@param folder string
-local function check_output(folder)
-  if folder == "" then
-    run.misuse("--output is empty")
-  elseif fs.exists(fs.join(folder, "config.json")) then
-    run.stop(("--output %s holds a whole model; name a folder for the adapter alone"):format(folder))
-  elseif fs.exists(folder) and not fs.is_dir(folder) then
-    run.stop(("--output needs a folder, and %s is a file"):format(folder))
-  elseif fs.exists(fs.join(folder, WEIGHTS)) then
-    run.warn(("the adapter in %s will be replaced when training ends"):format(folder))
-  end
-  local trial = fs.join(folder, ".writable")
-  fs.write(trial, "")
-  fs.remove(trial)
 end
 
 ---@param steps table[]
@@ -112,11 +96,11 @@ return {
     })
     local is_local = trainer.provider == "local"
     if flags.output and is_local then
-      check_output(flags.output)
+      output.check("--output", flags.output)
     end
-    if flags.adapter then
-      local newest = flags.adapter == "latest" and adapters.require_latest()
-      local start = newest and (newest.checkpoint or newest.adapter_path) or flags.adapter
+    local newest = flags.adapter == "latest" and adapters.require_latest()
+    local start = newest and (newest.checkpoint or newest.adapter_path) or flags.adapter
+    if start then
       lora.check_against(flags, start)
       trainer:load(start)
     end
@@ -125,16 +109,25 @@ return {
     local key = keys[#keys]
     local _ <close> = run.lock("train " .. key, { wait = false })
       or run.stop("another process is at this same training")
-    local steps = #training.plan == 1 and "1 step" or #training.plan .. " steps"
-    run.log(("training %s on %d rows, in %s"):format(trainer.name, #all, steps))
     local checkpoints = Checkpoints.open(keys, flags.resume)
-    loop.run(training, checkpoints, tokens, fs.join(run.dir(), "steps.jsonl"))
-
     local name = fs.name(flags.output or "") or ("%s-%s"):format(fs.name(trainer.name) or "adapter", key)
     local place = is_local and (flags.output or fs.join("adapters", name)) or name:gsub("[^%w_.-]", "-")
+    local is_default_folder = is_local and not flags.output
+    local is_saved = is_default_folder and #checkpoints.rows == #training.plan and output.is_intact(place)
+    if is_default_folder and not is_saved then
+      output.check("claims train", place)
+    end
+    held_out.record(all, start)
+    local steps = #training.plan == 1 and "1 step" or #training.plan .. " steps"
+    run.log(("training %s on %d rows, in %s"):format(trainer.name, #all, steps))
+    loop.run(training, checkpoints, tokens, fs.join(run.dir(), "steps.jsonl"))
+
+    if is_local and not is_saved then
+      output.save(trainer, place)
+    end
     local note = {
       adapter_name = name,
-      adapter_path = trainer:save(place),
+      adapter_path = is_local and place or trainer:save(place),
       base_model = trainer.name,
       timestamp = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]],
       task = all[1].task,
@@ -146,10 +139,11 @@ return {
     run.record({
       adapter_name = name,
       adapter_path = note.adapter_path,
-      adapter_sha256 = is_local and fs.digest(fs.join(place, WEIGHTS)) or nil,
+      adapter_sha256 = is_local and output.digest(place) or nil,
       base_model = trainer.name,
       backend = trainer.provider,
       endpoint = note.endpoint,
+      checkpoint = note.checkpoint,
       task = note.task,
       training_rows = #all,
       metrics = metrics_of(checkpoints.rows),

@@ -48,7 +48,7 @@ return {
       checked = { hypothesis = #claims > 0, evidence = corpus ~= nil },
       metrics = { rows = report.rows, invalid_rows = report.invalid, valid_rate = valid_rate },
     })
-    if flags.write_clean then
+    if flags.write_clean and report.rows > 0 then
       write_clean(flags, report.is_invalid)
     end
     if report.rows == 0 then

@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use serde_json::json;
 
 use crate::server::{Server, header, reply};
-use crate::workspace::{Workspace, column, in_checkout, lines, rows};
+use crate::workspace::{NLI, Workspace, column, in_checkout, lines, rows};
 
 fn sample(name: &str) -> String {
     std::fs::read_to_string(in_checkout("data/claims").join(name)).unwrap()
@@ -142,7 +142,9 @@ fn validate_finds_each_planted_fault_on_its_line_and_keeps_the_rest() {
     }
     assert_eq!(rows(&workspace, "clean.jsonl").len(), 2);
     validate(&[]).prints("mine/rows.jsonl:19: c2 is not in document 101").says("10 of 12 rows have problems");
-    assert!(!validate(&["--validation-mode", "embedding"]).exits(1).stdout.contains("rows.jsonl:19:"));
+    validate(&["--validation-mode", "embedding", "--nli", NLI])
+        .exits(1)
+        .prints("rows.jsonl:19: c2 misstates document 101, as it changes a number");
     for input in ["mine/../mine/rows.jsonl", "mine/claims.jsonl", "mine/corpus.jsonl"] {
         validate(&["--write-clean", input]).fails_plainly(2, "would overwrite");
     }

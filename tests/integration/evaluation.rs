@@ -48,13 +48,13 @@ fn the_sample_has_a_pass_a_refutation_an_invented_document_and_a_copy() {
     printed
         .prints("FAIL    [3] trust 0.00, entailment -, similarity -, beta1 0")
         .prints("LENIENT [4]")
-        .prints("n\nstrict_pass_rate");
+        .prints("lost rows\nstrict_pass_rate");
 }
 
 #[test]
 fn an_omitted_document_passes_the_gate_and_chirality_follows_its_formula() {
     let claim = |n: usize| json!({ "id": n, "claim": format!("Trial {n} found {} effects.", ["no", "large", "mild"][n % 3]), "cited_doc_ids": [101, 103] });
-    let completion = "CLAIM[c1]: Light helps.\nCLAIM[c2] (Document 101): Bright light made nurses grow taller.\nCLAIM[c3]: It is so.\n\
+    let completion = "CLAIM[c1]: Light helps.\nCLAIM[c2] (Document 101): Four participants reported mild headaches.\nCLAIM[c3]: Some participants had headaches.\n\
         RELATION: c2 supports c1\nRELATION: c1 supports c3\nRELATION: c3 supports c2\nRELATION: c3 refutes c1";
     let workspace = Workspace::new();
     workspace.write("claims.jsonl", (1..=20).map(|n| format!("{}\n", claim(n))).collect::<String>());
@@ -70,9 +70,7 @@ fn an_omitted_document_passes_the_gate_and_chirality_follows_its_formula() {
     );
     let [distance, score] = ["fisher_rao_distance", "score"].map(|name| row["chirality"][name].as_f64().unwrap());
     assert!(distance > 1.0 && (score - (0.6 * distance / (distance + 1.0) + 0.2 * 0.5 + 0.25)).abs() < 1e-12);
-    assert!(
-        row["grounding"]["score"].as_f64().unwrap() < 0.5 && row["relations"]["each"].as_array().unwrap().len() == 4
-    );
+    assert!(row["grounding"]["score"] == 1.0 && row["relations"]["each"].as_array().unwrap().len() == 4);
 }
 
 #[test]
@@ -86,7 +84,7 @@ fn a_failed_generation_counts_against_every_rate_and_extract_hides_the_claim() {
         }
     });
     let (workspace, provider) =
-        (Workspace::with(&[("prompt.txt", "{documents}\nFindings {please}?")]), server.openai());
+        (Workspace::with(&[("prompt.txt", "{documents}\nFindings {{please}}?")]), server.openai());
     let (summary, rows) = scored(&workspace, &["--provider", &provider, "--prompt", "prompt.txt", "--samples", "2"], 1);
     assert_eq!(
         (column(&rows, "id"), column(&rows, "claim_id")),

@@ -63,7 +63,7 @@ fn trust_is_the_weighted_mean_of_the_critics_and_logic_vetoes() {
     assert_eq!([score(2, "logic"), score(3, "logic")], [0.25, 0.4]);
     assert_near(&trusts[4]["critics"]["logic"]["score"], 2.0 / 3.0);
     assert_eq!(column(&trusts, "passes"), json!([true, false, false, false, true, false, null]));
-    assert_eq!(column(&trusts, "vetoes"), json!([[], [], ["logic"], ["logic"], [], ["citation"], null]));
+    assert_eq!(column(&trusts, "vetoes"), json!([[], ["citation"], ["logic"], ["logic"], [], ["citation"], null]));
     assert_eq!((&trusts[2]["score"], &trusts[2]["critics"]["logic"]["cycles"]), (&json!(0), &json!([["c1", "c2"]])));
     assert_near(&summary["metrics"]["trust_pass_rate"], 2.0 / 7.0);
 }

@@ -22,6 +22,18 @@ test.case("a wrong label keeps only the selection, and a wrong document nothing"
   test.equal(tally("SUPPORT", { 7 }, "b"), { 0, 0, 0, 0 })
 end)
 
+test.case("a claim that failed has missed its gold, and is wrong on each of its documents", function()
+  local rows = {
+    { gold = scifact.tally({ a = { label = "SUPPORT", sentences = { 7 } } }, gold) },
+    { error = "timed out", at_stake = scifact.at_stake({ text = "", cited = {}, place = "", gold = gold }, 2) },
+    { error = "timed out" },
+  }
+  local all = scifact.metrics()
+  test.near(all.abstract_label_only_precision:over(rows).value, 1 / 3)
+  test.near(all.abstract_label_only_recall:over(rows).value, 1 / 2)
+  test.near(all.sentence_label_f1:over(rows).value, 2 / (1 + 3 + 6 + 3))
+end)
+
 test.case("metrics are micro-averages", function()
   local rows = {
     { gold = scifact.tally({ a = { label = "SUPPORT", sentences = { 7, 2 } } }, gold) },

@@ -2,6 +2,7 @@
 
 local json = require("warrant.json")
 local run = require("warrant.run")
+local source = require("claims.antagonist.source")
 local validate = require("warrant.validate")
 
 local gaps = {}
@@ -10,7 +11,7 @@ local gaps = {}
 ---@param row table
 ---@return boolean
 function gaps.lacks_completion(row)
-  return type(row.completion) ~= "string" and (row.error == nil or row.error == json.null)
+  return type(row.completion) ~= "string" and not source.has_failed(row)
 end
 
 ---Thinker's rows do not name them. What such a row cites stands in, unless that may be invented.
@@ -23,6 +24,19 @@ local function given_ids(row)
   local is_refused = type(row.validation) == "table" and row.validation.citation_valid == false
   local has_citations = type(row.completion) == "string" and not is_refused
   return has_citations and validate.citations(validate.sno(row.completion), {}).cited_ids or {}
+end
+
+---Whether the corpus lacks a document that a row was given.
+---@param row table
+---@param corpus claims.Corpus
+---@return boolean
+function gaps.lacks_documents(row, corpus)
+  for _, id in ipairs(given_ids(row)) do
+    if not corpus.by_id[tostring(id)] then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param items { row: table }[]
@@ -45,7 +59,7 @@ local function missing_documents(items, corpus)
   if rows > 0 and not has_found then
     run.stop(("%s has none of these rows' documents, such as %s; give their --corpus"):format(corpus.path, missing[1]))
   elseif rows > 0 then
-    local form = "%s lacks %d of the documents, such as %s, so %d of %d rows are not checked against all of theirs"
+    local form = "%s lacks %d of the documents, such as %s, so %d of %d rows cannot be cleared"
     run.warn(form:format(corpus.path, #missing, missing[1], rows, #items))
   end
   return #missing, rows

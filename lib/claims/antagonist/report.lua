@@ -36,15 +36,13 @@ end
 
 ---Thinker's summary. A row counts once for each type of issue that it has.
 ---@param flags table[]
----@param judged { is_measured: boolean, issues: claims.Issue[] }[] All rows, flagged or not.
+---@param rows { is_measured: boolean, error?: string }[] All rows, flagged or not.
 ---@return table
-function report.summary(flags, judged)
+function report.summary(flags, rows)
   local severities, types = { HIGH = 0, MEDIUM = 0, LOW = 0 }, json.object()
-  local telemetry, measured, flagged = {}, 0, 0
-  for _, row in ipairs(judged) do
-    if row.is_measured then
-      measured, flagged = measured + 1, flagged + (#row.issues > 0 and 1 or 0)
-    end
+  local telemetry, unmeasured, failed = {}, 0, 0
+  for _, row in ipairs(rows) do
+    unmeasured, failed = unmeasured + (row.is_measured and 0 or 1), failed + (row.error and 1 or 0)
   end
   for position, flag in ipairs(flags) do
     local seen, issues = {}, {}
@@ -63,10 +61,10 @@ function report.summary(flags, judged)
     }
   end
   return {
-    total_records = #judged,
-    unmeasured_records = #judged - measured,
+    total_records = #rows,
+    unmeasured_records = unmeasured,
+    failed_records = failed,
     flagged_records = #flags,
-    flag_rate = measured > 0 and flagged / measured or json.null,
     severity_breakdown = severities,
     issue_breakdown = types,
     flag_telemetry = telemetry,
@@ -88,12 +86,15 @@ function report.overview(summary, rates)
     shares[position] = { rate.name, figures.estimate(rate.estimate) }
   end
   local unmeasured = summary.unmeasured_records
-  return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n%s\n%s%s"):format(
+  return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n%s%s\n%s%s"):format(
     summary.flagged_records,
     summary.total_records,
     severities.HIGH,
     severities.MEDIUM,
     severities.LOW,
+    summary.failed_records > 0
+        and ("%d could not be judged, and count as flagged in the rates\n"):format(summary.failed_records)
+      or "",
     unmeasured > 0 and ("%d have no completion, and are in no flag rate\n"):format(unmeasured) or "",
     #types > 0 and text.columns({ { "issue", "rows" }, table.unpack(types) }) .. "\n" or "",
     text.columns({ { "metric", "value (95% interval)" }, table.unpack(shares) })

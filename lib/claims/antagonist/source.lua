@@ -4,7 +4,6 @@ local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
 local intake = require("intake")
 local json = require("warrant.json")
-local records = require("warrant.records")
 local run = require("warrant.run")
 
 local source = {}
@@ -80,21 +79,20 @@ local TYPES = {
   { "validation", "object" },
   { "validation", "boolean", "citation_valid" },
   { "validation", "number", "entailment_score" },
+  { "validation", "array", "unsupported_evidence" },
   { "chirality", "object" },
   { "chirality", "number", "score" },
   { "chirality", "number", "evidence_overlap" },
   { "chirality", "boolean", "polarity_conflict" },
 }
 
----The fields that are read as numbers or booleans, which a sheet holds as text.
-local SCALARS = { "beta1", "generation", "truncated" }
-
 ---Stops the run at a field of the wrong type, and gives a sheet's cells their types.
 ---@param row table
 ---@param place string
 function source.check_fields(row, place)
-  for _, name in ipairs(SCALARS) do
-    row[name] = intake.typed(row[name])
+  for name, read in pairs({ beta1 = intake.number, generation = intake.number, truncated = intake.boolean }) do
+    local value = read(row[name], place, name)
+    row[name] = value == nil and row[name] and json.null or value
   end
   for _, rule in ipairs(TYPES) do
     local outer, wanted, inner = table.unpack(rule)
@@ -108,12 +106,19 @@ function source.check_fields(row, place)
   end
 end
 
+---A column named `error` may hold anything. It tells of a failed generation only in a row that has no SNO.
+---@param row table
+---@return boolean
+function source.has_failed(row)
+  return type(row.completion) ~= "string" and row.error ~= nil and row.error ~= json.null and row.error ~= false
+end
+
 ---Rows of ours or of the Python tool Thinker. The second row of a claim has the id `CLAIM#2`, as in `claims eval`.
 ---@param path string
 ---@return { id: string|integer, row: table }[]
 function source.rows(path)
   local items, counts = {}, {}
-  for row, line in records.rows(path, { fields = { "completion", "claim_id" } }) do
+  for row, line in intake.rows(path, { "completion", "claim_id" }) do
     local place = path .. ":" .. line
     if not (row.validation or row.chirality or row.error) then
       run.stop(place .. ": this is no row of an evaluation; `claims eval --completions FILE` makes those")

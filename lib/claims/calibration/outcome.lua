@@ -66,14 +66,16 @@ function outcome.save(calibration, flags)
   local content, has_fitted = fitted_file(calibration, flags.false_alarms)
   local path = fs.join(run.dir(), "thresholds.lua")
   fs.write(path, content)
-  if flags.write_thresholds then
+  if flags.write_thresholds and calibration.failed > 0 then
+    run.warn(("%s is not written, since %d of the items failed"):format(flags.write_thresholds, calibration.failed))
+  elseif flags.write_thresholds then
     path = flags.write_thresholds
     fs.write(path, content)
   end
   run.record({ thresholds_file = path })
   local obstacle = calibration.failed > 0 and ("%d of the items failed"):format(calibration.failed)
     or not has_fitted and "no threshold was fitted"
-  local advice = ("To adopt them, run again with --adopt, or copy that file to %s."):format(settings.adopted)
+  local advice = ("To adopt them, run again with --adopt, which writes %s."):format(settings.adopted)
   if obstacle and flags.adopt then
     run.stop("nothing is adopted, since " .. obstacle)
   elseif obstacle then

@@ -9,21 +9,29 @@ local twins = require("claims.calibration.twins")
 
 local tables = {}
 
----Whether a row has a flag of MEDIUM or above. Nil if that is not measured.
----@alias claims.Judge fun(row: table): boolean?
+---@class claims.Judge
+---@field name string
+---@field prefix string Of its metrics' names.
+---@field judge fun(row: table): boolean? Whether a row has a flag of MEDIUM or above.
+---@field is_ready? fun(): boolean Whether it can judge this run at all.
 
 ---@class claims.Measure
 ---@field name string
 ---@field of fun(judge: claims.Judge, kinds: table<string, true>): warrant.Metric `kinds` has those that the rows have.
 
+---A fault that does not apply to a claim leaves a row with no SNO. An item that failed may have had one.
+---@param row table
+---@return boolean
+function tables.has_twin(row)
+  return row.error ~= nil or row.completion ~= nil
+end
+
 ---@param judge claims.Judge
----@param is_counted fun(row: table): boolean
----@return fun(row: table): boolean?
+---@param is_counted fun(row: table): boolean?
+---@return fun(row: table): boolean
 local function among(judge, is_counted)
   return function(row)
-    if row.completion and is_counted(row) then
-      return judge(row)
-    end
+    return (not judge.is_ready or judge.is_ready()) and is_counted(row) and tables.has_twin(row) or false
   end
 end
 
@@ -40,7 +48,7 @@ local function flag_rate(name, kind, better)
   return {
     name = name,
     of = function(judge)
-      return metrics.mean(among(judge, is_counted), { better = better })
+      return metrics.mean(judge.judge, { better = better, where = among(judge, is_counted) })
     end,
   }
 end
@@ -58,7 +66,7 @@ local function precision(fault)
       local function is_counted(row)
         return kinds[fault] and kinds[twins.sound.SUPPORT] and (row.kind == fault or row.kind == twins.sound.SUPPORT)
       end
-      return metrics.precision(among(judge, is_counted), "is_faulty")
+      return metrics.precision(judge.judge, "is_faulty", { where = among(judge, is_counted) })
     end,
   }
 end
@@ -76,7 +84,7 @@ end
 
 ---Each measure under each judge.
 ---@param rows table[]
----@param judges { name: string, judge: claims.Judge }[]
+---@param judges claims.Judge[]
 ---@param kinds table<string, true> Those that the rows have.
 ---@return string
 function tables.of_sets(rows, judges, kinds)
@@ -87,7 +95,7 @@ function tables.of_sets(rows, judges, kinds)
   for _, measure in ipairs(tables.measures) do
     local line = { measure.name }
     for position, entry in ipairs(judges) do
-      local estimate = measure.of(entry.judge, kinds):over(rows, { group = "group" })
+      local estimate = measure.of(entry, kinds):over(rows, { group = "group" })
       line[2], line[position + 2] = line[2] or estimate.n, figures.estimate(estimate)
     end
     table.insert(lines, line)
@@ -103,7 +111,8 @@ end
 ---@field sound_rate number|lightuserdata
 ---@field recall_by_fault table<string, number|lightuserdata>
 
----How often one rule fires, at any severity, among the SNOs for which its input was measured.
+---How often one rule fires, at any severity, among the SNOs for which its input was measured. On an item
+---that failed it counts as wrong.
 ---@param rows table[]
 ---@param set string
 ---@param rule string
@@ -112,11 +121,12 @@ end
 function tables.rule_figures(rows, set, rule, thresholds)
   local all, fired = {}, {}
   for _, row in ipairs(rows) do
-    local fires = 0
-    for _, finding in ipairs(row.findings[set]) do
+    local fires = row.error and not row.is_faulty and 1 or 0
+    for _, finding in ipairs(row.findings and row.findings[set] or {}) do
       fires = finding.rule == rule and antagonist.counts(finding, thresholds) and 1 or fires
     end
-    for _, key in ipairs(row.unmeasured[set][rule] and {} or { row.kind, row.is_faulty }) do
+    local is_counted = row.error or row.completion and not row.unmeasured[set][rule]
+    for _, key in ipairs(is_counted and { row.kind, row.is_faulty } or {}) do
       all[key], fired[key] = (all[key] or 0) + 1, (fired[key] or 0) + fires
     end
   end

@@ -7,14 +7,13 @@ local jsonl = require("warrant.jsonl")
 local run = require("warrant.run")
 local text = require("warrant.text")
 
----Each file's name and split.
 local SPLITS = {
-  { "train.jsonl", "train" },
-  { "shared_task_dev.jsonl", "dev" },
-  { "shared_task_test.jsonl", "test" },
-  { "paper_dev.jsonl", "paper_dev" },
-  { "paper_test.jsonl", "paper_test" },
-  { "claims.jsonl", "all" },
+  { name = "train", file = "train.jsonl" },
+  { name = "dev", file = "shared_task_dev.jsonl" },
+  { name = "test", file = "shared_task_test.jsonl" },
+  { name = "paper_dev", file = "paper_dev.jsonl" },
+  { name = "paper_test", file = "paper_test.jsonl" },
+  { name = "all", file = "claims.jsonl" },
 }
 local LABELS = { SUPPORTS = "SUPPORT", REFUTES = "CONTRADICT", ["NOT ENOUGH INFO"] = false }
 local ESCAPES = { LRB = "(", RRB = ")", LSB = "[", RSB = "]", LCB = "{", RCB = "}", COLON = ":" }
@@ -155,12 +154,13 @@ return {
     { name = "shared_task_dev.jsonl", sha256 = "e89865bfe1b4dd054e03dd57d7241a6fde24862905f31117cf0cd719f7c78df7" },
     { name = "wiki-pages.zip", sha256 = "4b06d95da6adf7fe02d2796176c670dacccb21348da89cba4c50676ab99665f2" },
   },
+  splits = SPLITS,
 
   convert = function(files, folder)
     local splits, found, wanted = {}, {}, {}
-    for _, names in ipairs(SPLITS) do
-      local file = datasets.find(files, names[1])
-      splits[#splits + 1], found[names[2]] = file and names[2], file
+    for _, split in ipairs(SPLITS) do
+      local file = datasets.find(files, split.file)
+      splits[#splits + 1], found[split.name] = file and split.name, file
     end
     if #splits == 0 then
       run.stop("FEVER's claims, such as train.jsonl, were not found; put them in a folder with the pages")

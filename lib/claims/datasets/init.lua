@@ -13,6 +13,8 @@ local datasets = {}
 ---@field license string
 ---@field base_url string
 ---@field downloads { name: string, sha256: string }[]
+---@field splits { name: string, file: string }[] Each with the file that it is made of.
+---@field corpus_file? string That which the corpus is a copy of.
 ---@field convert fun(files: claims.File[], folder: string): string[]
 
 ---@class claims.File
@@ -74,6 +76,9 @@ function datasets.download(dataset, folder, options)
   for _, download in ipairs(dataset.downloads) do
     local path, sha256 = fs.join(folder, download.name), options.checksums and download.sha256 or nil
     if not fs.exists(path) or sha256 and fs.digest(path) ~= sha256 then
+      if fs.exists(path) and not run.may_overwrite() then
+        run.misuse(path .. " is not the known file; --overwrite downloads that, and --no-checksums uses this one")
+      end
       local url = (options.mirror or dataset.base_url):gsub("/*$", "/", 1) .. download.name
       run.log("downloading " .. download.name)
       local ok, problem = pcall(http.download, url, path, { sha256 = sha256 })

@@ -5,19 +5,27 @@ local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
 local run = require("warrant.run")
 
+local SPLITS = {
+  { name = "train", file = "claims_train.jsonl" },
+  { name = "dev", file = "claims_dev.jsonl" },
+  { name = "test", file = "claims_test.jsonl" },
+}
+
 ---@type claims.Dataset
 return {
   name = "scifact",
   license = "claims CC BY 4.0, abstracts ODC-By 1.0",
   base_url = "https://scifact.s3-us-west-2.amazonaws.com/release/latest/",
   downloads = { { name = "data.tar.gz", sha256 = "11c621288d41ac144d29b13b0f8503b3820b7d6e8b1f6ff24dff335c196d76be" } },
+  splits = SPLITS,
+  corpus_file = "corpus.jsonl",
 
   convert = function(files, folder)
     local corpus, found = datasets.find(files, "corpus.jsonl"), {}
     local splits = {}
-    for _, split in ipairs({ "train", "dev", "test" }) do
-      found[split] = datasets.find(files, ("claims_%s.jsonl"):format(split))
-      splits[#splits + 1] = found[split] and split
+    for _, split in ipairs(SPLITS) do
+      found[split.name] = datasets.find(files, split.file)
+      splits[#splits + 1] = found[split.name] and split.name
     end
     if not corpus or #splits == 0 then
       run.stop("SciFact has corpus.jsonl, and claims_train.jsonl or claims_dev.jsonl; they were not found")

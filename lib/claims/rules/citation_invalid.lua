@@ -15,7 +15,11 @@ return function(row, sno)
     cites = cites or claim.document ~= nil
     quotes[#quotes + 1] = invented[claim.document] and reading.quote(claim) or nil
   end
-  local message = #quotes > 0 and "it cites a document that it was not given"
+  local reasons, claims = { quotes[1] and "it cites a document that it was not given" }, reading.by_id(sno.claims)
+  for _, piece in ipairs(row.validation.unsupported_evidence or {}) do
+    reasons[#reasons + 1], quotes[#quotes + 1] = piece.message, claims[piece.id] and reading.quote(claims[piece.id])
+  end
+  local message = #reasons > 0 and table.concat(reasons, "; ")
     or (cites or not row.completion) and "its evaluation refused its citations"
     or "it cites nothing"
   local details = { message = message, fabricated_ids = row.validation.fabricated_ids, quotes = quotes }

@@ -3,7 +3,6 @@
 local quoting = require("claims.quoting")
 local support = require("claims.support")
 local text = require("warrant.text")
-local validate = require("warrant.validate")
 
 ---The least grounding of a claim that stands for shared evidence, and the least P(it entails a shared passage).
 local KEPT = 0.5
@@ -27,6 +26,7 @@ local FILLER = " according both claim claims clearly data does document evidence
 ---@field completion string
 ---@field sno warrant.Sno
 ---@field hypothesis string
+---@field citations claims.Gate
 ---@field task claims.Reconciliation
 ---@field tools claims.Tools
 
@@ -55,12 +55,19 @@ end
 ---@param draft claims.Draft
 ---@return string?
 local function citation(draft)
-  local found, given = validate.citations(draft.sno, draft.task.ids), table.concat(draft.task.ids, ", ")
+  local found, given = draft.citations, table.concat(draft.task.ids, ", ")
   local unknown = found.fabricated_ids[1] and found.fabricated_ids or unknown_in_passing(draft)
   if unknown[1] then
     return ("document %s was not given; cite only %s"):format(table.concat(unknown, ", "), given)
   end
-  return not found.valid and ("no CLAIM cites a document, as in (Document %s)"):format(draft.task.ids[1]) or nil
+  return not found.cited_ids[1] and ("no CLAIM cites a document, as in (Document %s)"):format(draft.task.ids[1]) or nil
+end
+
+---@param draft claims.Draft
+---@return string?
+local function unsupported_evidence(draft)
+  local first = draft.citations.unsupported[1]
+  return first and first.message .. "; quote whole sentences word for word, each with its document"
 end
 
 ---The claims that cite this document, say what it says, and lead to c1. They are checked here, so that the gate
@@ -200,6 +207,7 @@ end
 return {
   { name = "citation", check = citation },
   { name = "shared_evidence", check = shared_evidence },
+  { name = "evidence", check = unsupported_evidence },
   { name = "repeats_parent", check = repeats_a_parent },
   { name = "changes_subject", check = changes_the_subject },
   { name = "copies_evidence", check = copies_evidence },

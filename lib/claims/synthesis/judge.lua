@@ -1,6 +1,7 @@
 ---Judges one attempt at a synthesis by the gates, the critics and the antagonist. It is accepted if none objects.
 
 local antagonist = require("claims.antagonist")
+local citation_gate = require("claims.gate")
 local gates = require("claims.synthesis.gates")
 local json = require("warrant.json")
 local text = require("warrant.text")
@@ -60,7 +61,14 @@ end
 ---@return claims.Attempt
 function judge.attempt(completion, is_cut_off, task, bench)
   local sno, tools = validate.sno(completion), bench.tools
-  local cited = validate.citations(sno, task.ids)
+  local subject = {
+    sno = sno,
+    documents = task.documents,
+    nli = tools.nli,
+    embedder = tools.embedder,
+    nearest_trusted = bench.nearest,
+  }
+  local cited = citation_gate.check(subject)
   local attempt = {
     completion = completion,
     hypothesis = sno.hypothesis,
@@ -71,6 +79,7 @@ function judge.attempt(completion, is_cut_off, task, bench)
       citation_valid = cited.valid,
       cited_ids = cited.cited_ids,
       fabricated_ids = cited.fabricated_ids,
+      unsupported_evidence = cited.unsupported,
     },
     issues = json.array({}),
     findings = json.array({}),
@@ -91,17 +100,11 @@ function judge.attempt(completion, is_cut_off, task, bench)
     return attempt
   end
 
-  local subject = {
-    sno = sno,
-    documents = task.documents,
-    nli = tools.nli,
-    embedder = tools.embedder,
-    nearest_trusted = bench.nearest,
-  }
   attempt.trust = assert(trust.of(subject), "no critic has a weight")
+  local draft =
+    { completion = completion, sno = sno, hypothesis = sno.hypothesis, citations = cited, task = task, tools = tools }
   for _, gate in ipairs(gates) do
-    local objection =
-      gate.check({ completion = completion, sno = sno, hypothesis = sno.hypothesis, task = task, tools = tools })
+    local objection = gate.check(draft)
     if objection then
       object(gate.name, objection)
     end

@@ -2,12 +2,12 @@
 
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
+local intake = require("intake")
 local json = require("warrant.json")
 local opposition = require("claims.pairs.opposition")
 local population = require("claims.population")
 local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
-local records = require("warrant.records")
 local run = require("warrant.run")
 local source = require("claims.antagonist.source")
 
@@ -119,11 +119,12 @@ function work.chosen(path, members, corpus, flags)
       settle(member.id, parents[2])
     end
   end
-  for pair, line in records.rows(path, { fields = { "a" } }) do
+  for pair, line in intake.rows(path, { "a" }) do
     local place, parents = path .. ":" .. line, {}
-    local score = tonumber(pair.score or 1)
-    if pair.a == nil or pair.b == nil or not score then
-      run.stop(place .. ": a pair has the ids 'a' and 'b', and any 'score' is a number")
+    pair.score = intake.number(pair.score, place, "score")
+    local score = pair.score or 1
+    if pair.a == nil or pair.b == nil then
+      run.stop(place .. ": a pair has the ids 'a' and 'b'")
     end
     for position, id in ipairs({ pair.a, pair.b }) do
       parents[position] = by_id[inputs.key(id, place)]

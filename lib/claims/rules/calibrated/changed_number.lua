@@ -6,43 +6,6 @@ local reading = require("claims.antagonist.reading")
 local retrieval = require("claims.retrieval")
 local support = require("claims.support")
 
----Evidence rewords a sentence if that has this share of its words.
-local LEAST_SHARED = 0.5
-
----@param content string
----@param known { value: number }[]
----@return claims.Number?
-local function missing_number(content, known)
-  for _, number in ipairs(numbers.find(content)) do
-    if not numbers.is_among(number, known) then
-      return number
-    end
-  end
-end
-
----A quote must have its own sentence's numbers. A rewording may draw on the whole document.
----@param content string One sentence of evidence, which is no quote.
----@param document claims.Document
----@return claims.Number? number, string? original
-local function changed_in_evidence(content, document)
-  local masked, changed, original = numbers.masked(content), nil, nil
-  for _, sentence in ipairs(document.sentences) do
-    if numbers.masked(sentence):find(masked, 1, true) then
-      -- The words are the same, so one of them cannot stand for a figure.
-      changed = missing_number(content, numbers.find(sentence)) or numbers.out_of_place(content, sentence)
-      original = sentence
-      if not changed then
-        return nil
-      end
-    end
-  end
-  if changed then
-    return changed, original
-  end
-  local nearest, share = numbers.nearest_sentence(content, document.sentences)
-  return share >= LEAST_SHARED and missing_number(content, numbers.stated(retrieval.text_of(document))) or nil, nearest
-end
-
 ---c1 may add a year or a figure from elsewhere, so only a number that is in none of the documents counts, and only if
 ---the evidence has another of the same unit.
 ---@param sno warrant.Sno
@@ -76,7 +39,7 @@ return function(_, sno, documents)
     for _, part in ipairs(document and piece.text:find("%d") and quoting.pieces(piece.text, document) or {}) do
       local number, original
       if not part.is_quoted then
-        number, original = changed_in_evidence(part.text, document)
+        number, original = numbers.changed(part.text, document)
       end
       if number then
         local message = ("%s has %s where document %s does not"):format(piece.id, number.written, document.id)

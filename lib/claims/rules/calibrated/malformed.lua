@@ -4,7 +4,7 @@ local support = require("claims.support")
 
 ---@type claims.Rule
 return function(row, sno)
-  if row.error or not row.completion then
+  if not row.completion then
     return nil
   end
   local fault, lines = sno.errors[1], {}

@@ -9,11 +9,11 @@ local ABSENT = 0.1
 ---@type claims.Rule
 return function(_, sno, documents, tools)
   local case = { sno = sno, corpus = { by_id = reading.by_id(documents) }, nli = tools.nli, embedder = tools.embedder }
-  local weakest, least = nil, math.huge
+  local weakest, least, how = nil, math.huge, nil
   for _, piece in ipairs(support.grounding(case)) do
     for _, sentence in ipairs(piece.sentences) do
       if not sentence.quoted and sentence.score < least then
-        weakest, least = piece, sentence.score
+        weakest, least, how = piece, sentence.score, sentence.distortion
       end
     end
   end
@@ -23,7 +23,10 @@ return function(_, sno, documents, tools)
       severity = least < ABSENT and "HIGH" or "MEDIUM",
       score = 1 - least,
       details = {
-        message = ("document %s does not say this (entailment %.2f)"):format(weakest.document, least),
+        message = ("document %s does not say this (%s)"):format(
+          weakest.document,
+          how and "it " .. how or ("entailment %.2f"):format(least)
+        ),
         quotes = { reading.quote(reading.by_id(sno.claims)[weakest.id]) },
       },
     }

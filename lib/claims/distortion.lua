@@ -1,0 +1,39 @@
+---Finds how a sentence of evidence misstates its document: by what it leaves out, a negation, a number, or by NLI.
+
+local negation = require("claims.negation")
+local numbers = require("claims.numbers")
+
+local distortion = {}
+
+---A part of a sentence is no fair quote if the whole contradicts it with this probability.
+local CONTRADICTED = 0.75
+
+---What can be seen with no model.
+---@param part claims.Piece
+---@param document claims.Document
+---@param nearest claims.Sentence[] The document's sentences that it may reword.
+---@return string? how Completes "the evidence ...".
+local function in_wording(part, document, nearest)
+  if part.is_quoted then
+    return part.is_misleading and "leaves out words that deny or doubt it" or nil
+  elseif numbers.changed(part.text, document) or numbers.has_changed_word(part.text, document) then
+    return "changes a number"
+  end
+  return negation.is_changed(part.text, nearest) and "drops or adds a negation" or nil
+end
+
+---That, or a quoted part of a sentence that the whole contradicts.
+---@param part claims.Piece
+---@param document claims.Document
+---@param nearest claims.Sentence[]
+---@param nli? warrant.Nli
+---@return string? how
+function distortion.of(part, document, nearest, nli)
+  local how = in_wording(part, document, nearest)
+  if not how and nli and part.whole and nli:score(part.whole, part.text).contradiction >= CONTRADICTED then
+    return "is contradicted by the sentence that it is cut from"
+  end
+  return how
+end
+
+return distortion

@@ -1,0 +1,79 @@
+---The citation gate: something is cited, only documents that were given, and each evidence claim is a quote of its
+---document or borne out by it.
+
+local json = require("warrant.json")
+local support = require("claims.support")
+local validate = require("warrant.validate")
+
+local gate = {}
+
+---The least P(entailment) of evidence that is no quote.
+gate.threshold = 0.75
+
+---@class claims.Unsupported
+---@field id string The evidence claim.
+---@field document? string
+---@field message string
+
+---@class claims.Gate: warrant.Citations
+---@field unsupported claims.Unsupported[]
+
+---@param piece claims.Grounding
+---@return string? message
+local function objection_to(piece)
+  for _, sentence in ipairs(piece.sentences) do
+    if sentence.distortion then
+      return ("%s misstates document %s: it %s"):format(piece.id, piece.document, sentence.distortion)
+    elseif sentence.score < gate.threshold then
+      local form = "%s is no quote of document %s, which does not bear it out (entailment %.2f)"
+      return form:format(piece.id, piece.document, sentence.score)
+    end
+  end
+  return not piece.score and ("%s has nothing of document %s"):format(piece.id, piece.document) or nil
+end
+
+---A claim that cites nothing may be a conclusion that the SNO draws. If it is used as evidence in turn, it must follow
+---from the cited evidence.
+---@param sno warrant.Sno
+---@param nli warrant.Nli
+---@return claims.Unsupported[]
+local function uncited(sno, nli)
+  local is_concluded, is_used, found = {}, {}, {}
+  for _, relation in ipairs(sno.relations) do
+    is_concluded[relation.to] = true
+    is_used[relation.from] = is_used[relation.from] or relation.label ~= "contrasts"
+  end
+  for _, claim in ipairs(sno.claims) do
+    if claim.id ~= "c1" and not claim.document then
+      if not is_concluded[claim.id] then
+        table.insert(found, { id = claim.id, message = claim.id .. " cites no document" })
+      elseif is_used[claim.id] and support.by_evidence(claim.text, sno, nli) < gate.threshold then
+        local message = claim.id .. " cites no document, and does not follow from the evidence that does"
+        table.insert(found, { id = claim.id, message = message })
+      end
+    end
+  end
+  return found
+end
+
+---@param subject claims.Subject|claims.Case With the documents that it was given.
+---@return claims.Gate
+function gate.check(subject)
+  local ids, by_id = {}, {}
+  for position, document in ipairs(subject.documents) do
+    ids[position], by_id[document.id] = document.id, document
+  end
+  local found = validate.citations(subject.sno, ids) --[[@as claims.Gate]]
+  found.unsupported = json.array(found.cited_ids[1] and uncited(subject.sno, subject.nli) or {})
+  local case = { sno = subject.sno, corpus = { by_id = by_id }, nli = subject.nli, embedder = subject.embedder }
+  for _, piece in ipairs(support.grounding(case)) do
+    local message = by_id[piece.document] and objection_to(piece)
+    if message then
+      table.insert(found.unsupported, { id = piece.id, document = piece.document, message = message })
+    end
+  end
+  found.valid = found.valid and #found.unsupported == 0
+  return found
+end
+
+return gate

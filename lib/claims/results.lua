@@ -1,0 +1,32 @@
+---Where a command's results go if it did not make all of them.
+
+local fs = require("warrant.fs")
+local run = require("warrant.run")
+
+local results = {}
+
+---@param rows table[]
+---@return integer
+function results.failures(rows)
+  local count = 0
+  for _, row in ipairs(rows) do
+    count = count + (row.error and 1 or 0)
+  end
+  return count
+end
+
+---Whether a file that is made of these rows may be written. What failed items would have added is missing from it,
+---with nothing to show that, so it stays in the run's folder.
+---@param rows table[]
+---@param path? string
+---@return boolean
+function results.may_publish(rows, path)
+  local failed = path and results.failures(rows) or 0
+  if failed > 0 then
+    local outcome = fs.exists(path --[[@as string]]) and "is left as it was" or "is not written"
+    run.warn(("%s %s, since %d of %d items failed"):format(path, outcome, failed, #rows))
+  end
+  return path ~= nil and failed == 0
+end
+
+return results

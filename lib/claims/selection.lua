@@ -1,0 +1,63 @@
+---Chooses the claims that `claims eval` has a model write about.
+
+local fs = require("warrant.fs")
+local held_out = require("claims.held_out")
+local inputs = require("claims.inputs")
+local run = require("warrant.run")
+local tasks = require("claims.tasks")
+
+local selection = {}
+
+selection.sample = { claims = "data/claims/claims.jsonl", corpus = "data/claims/corpus.jsonl" }
+
+---No shipped training rows are made of these.
+local HELD_OUT_SAMPLE = { claims = "data/claims/micro/claims_dev.jsonl", corpus = "data/claims/micro/corpus.jsonl" }
+
+---@class claims.Selection
+---@field files { claims: string, corpus: string }
+---@field all claims.Claim[] Those of the file.
+---@field by_id table<string, claims.Claim>
+---@field used claims.Claim[] Those that suit the task.
+
+---@param files { claims?: string, corpus?: string } By default the sample.
+---@param task string
+---@return claims.Selection
+function selection.read(files, task)
+  local path = files.claims or selection.sample.claims
+  local all, used = inputs.claims(path), {}
+  for _, claim in ipairs(all) do
+    -- With no labels to choose by, a claim that cites documents is taken as it is.
+    used[#used + 1] = (tasks.all[task].uses(claim) or not claim.gold and #claim.cited > 0) and claim or nil
+  end
+  local corpus = files.corpus or selection.sample.corpus
+  return { files = { claims = path, corpus = corpus }, all = all, by_id = inputs.by_id(all), used = used }
+end
+
+---An adapter is scored on a claim that it was trained on only if the user named the claims.
+---@param flags table
+---@param task string
+---@param adapter? string
+---@return claims.Selection
+function selection.for_writing(flags, task, adapter)
+  local chosen = selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
+  local path, others = chosen.files.claims, held_out.among(chosen.used, adapter)
+  local trained = #chosen.used - #others
+  if #chosen.used == 0 then
+    run.stop(("%s has no claim with the evidence or cited documents that the task %s needs"):format(path, task))
+  elseif trained > 0 and flags.claims and not flags.held_out then
+    run.warn(("the adapter was trained on %d of these claims; --held-out leaves them out"):format(trained))
+    run.record({ trained_claims = trained })
+  elseif trained > 0 and #others > 0 then
+    run.log(("claims that are left out, since the adapter was trained on them: %d"):format(trained))
+    chosen.used = others
+  elseif trained > 0 and (flags.claims or flags.corpus or fs.exists(path)) then
+    run.stop(("the adapter was trained on every claim of %s; name others with --claims"):format(path))
+  elseif trained > 0 then
+    run.log("the adapter was trained on the usual sample, so it is scored on another")
+    local other = { claims = HELD_OUT_SAMPLE.claims, corpus = HELD_OUT_SAMPLE.corpus, held_out = true }
+    return selection.for_writing(other, task, adapter)
+  end
+  return chosen
+end
+
+return selection

@@ -1,0 +1,91 @@
+---Whether an SNO affirms or denies its gold claim, and whether that is the reverse of the gold label.
+
+local negation = require("claims.negation")
+local tasks = require("claims.tasks")
+local text = require("warrant.text")
+local validate = require("warrant.validate")
+
+local stance = {}
+
+---NLI often calls claims on different subjects contradictory, so below this cosine c1 takes no side.
+local SAME_SUBJECT = 0.5
+---From this cosine, c1 may be the gold claim in weaker words, or its plain negation.
+local SAME_CLAIM = 0.7
+---From this one it is taken for one of the two, even if NLI sees no relation.
+local SAME_WORDING = 0.95
+local LIKELY = 0.5
+
+---@param hypothesis string
+---@param gold string
+---@param case claims.Case
+---@return "same"|"negation"|"contrary"|nil # Of a claim and its contrary, both may be false.
+local function relation_to_gold(hypothesis, gold, case)
+  if text.normalize(hypothesis):gsub("%.$", "") == text.normalize(gold):gsub("%.$", "") then
+    return "same"
+  end
+  local cosine = case.embedder:embed(hypothesis):cosine(case.embedder:embed(gold)) or 0
+  if cosine < SAME_SUBJECT then
+    return nil
+  end
+  local forward, backward = case.nli:score(hypothesis, gold), case.nli:score(gold, hypothesis)
+  local is_negated = (negation.count(hypothesis) + negation.count(gold)) % 2 == 1
+  local entailment, contradiction = forward.entailment, math.min(forward.contradiction, backward.contradiction)
+  if cosine >= SAME_CLAIM then
+    entailment = math.max(entailment, backward.entailment)
+    -- From the gold claim to c1, NLI finds a contradiction too readily to count as much.
+    contradiction = (2 * forward.contradiction + backward.contradiction) / 3
+  end
+  if contradiction >= LIKELY and contradiction > entailment then
+    return is_negated and "negation" or "contrary"
+  elseif entailment >= LIKELY then
+    return "same"
+  end
+  return cosine >= SAME_WORDING and (is_negated and "negation" or "same") or nil
+end
+
+---By the relation of c1 to the gold claim: the stance of an SNO that asserts c1, and of one that refutes it.
+local STANCES = {
+  same = { asserts = "affirms", refutes = "denies" },
+  negation = { asserts = "denies", refutes = "affirms" },
+  contrary = { asserts = "denies" },
+}
+
+---`contrasts` takes no side.
+---@param sno warrant.Sno
+---@return "asserts"|"refutes"
+local function side_of(sno)
+  local labels = {}
+  for _, relation in ipairs(sno.relations) do
+    labels[relation.label] = labels[relation.label] or relation.to == "c1"
+  end
+  return labels.refutes and not labels.supports and "refutes" or "asserts"
+end
+
+---Where a claim's documents have both labels, those that the SNO cites decide.
+---@param case claims.Case
+---@return table<string, true>
+local function gold_labels(case)
+  local labels, of_cited = tasks.labels(case.claim), {}
+  for _, id in ipairs(validate.citations(case.sno, {}).cited_ids) do
+    local gold = (case.claim.gold or {})[id]
+    if gold then
+      of_cited[gold.label] = true
+    end
+  end
+  return next(of_cited) and of_cited or labels
+end
+
+---@param case claims.Case
+---@return "affirms"|"denies"|nil stance Nil if c1 is about something else.
+---@return boolean? is_reversed Nil if the claim has no label.
+function stance.of(case)
+  local relation = case.sno.hypothesis and relation_to_gold(case.sno.hypothesis, case.claim.text, case)
+  local taken = relation and STANCES[relation][side_of(case.sno)] or nil
+  local labels = gold_labels(case)
+  if not next(labels) then
+    return taken, nil
+  end
+  return taken, taken == "affirms" and not labels.SUPPORT or taken == "denies" and not labels.CONTRADICT
+end
+
+return stance
