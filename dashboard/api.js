@@ -11,6 +11,8 @@ import { queryString } from "./router.js";
  * @property {boolean} is_thinker
  * @property {Record<string, number | null>} metrics
  * @property {Record<string, [number, number]>} intervals
+ * @property {Record<string, number>} lost
+ * @property {string | null} data A digest of the files that it read.
  * @property {number | null} rows
  * @property {number | null} failed
  * @property {number | null} limit

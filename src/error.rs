@@ -3,9 +3,11 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Kind {
     /// Fails the item at hand; the others go on.
     Item,
@@ -20,7 +22,7 @@ pub enum Kind {
     Exit(u8),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Error {
     pub kind: Kind,
     pub message: String,

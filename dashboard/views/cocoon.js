@@ -44,8 +44,7 @@ export async function cocoon({ listing, query, refresh }) {
       muted(time(fields.timestamp)),
     ),
     problems.filter(({ path }) => path === name).map(({ message }) => notice("bad", code(name), " ", text(message))),
-    list(fields.failures).length > 0 &&
-      notice("warn", h("strong", {}, "Parts of this turn failed."), tree(fields.failures)),
+    list(fields.failures).length > 0 && notice("warn", h("strong", {}, "Parts of this turn failed."), failures(fields)),
     tiles([
       ["Integrity", measured(fields.cocoon_integrity_score), text(fields.cocoon_integrity)],
       ["Ethics (eta)", measured(fields.eta_score)],
@@ -56,6 +55,30 @@ export async function cocoon({ listing, query, refresh }) {
     h("div.columns.uneven", {}, h("div.stack", {}, exchange(fields)), h("div.stack", {}, checks(fields))),
     card("Record", null, h("div.padded", {}, rawJson(stored))),
   );
+}
+
+/**
+ * As with `audit inspect`, an answer that the guardian did not pass is shown only to one who asks, and so is all that may quote it.
+ * @type {(fields: Fields) => boolean}
+ */
+function isWithheld(fields) {
+  const status = text(fields.guardian_safety_status);
+  const [answer, shown] = [record(fields.answer).text, fields.user_response_text ?? fields.response];
+  if (status === "block" || (answer != null && answer !== shown)) return true;
+  return !["pass", "flag"].includes(status) && fields.format != null && answer !== shown;
+}
+
+/** @type {(fields: Fields) => unknown} */
+const failures = (fields) =>
+  isWithheld(fields) ? disclosure("Show the errors", () => tree(fields.failures)) : tree(fields.failures);
+
+/** @type {(fields: Fields) => unknown} */
+function guardian(fields) {
+  const notes = () => list(fields.safety_notes).map((each) => h("div.muted", {}, text(each)));
+  return [
+    fields.guardian_safety_status == null ? badge("unchecked", "bad") : badge(fields.guardian_safety_status),
+    isWithheld(fields) && notes().length > 0 ? disclosure("Show its notes", notes) : notes(),
+  ];
 }
 
 /** @type {(fields: Fields) => unknown} */
@@ -89,9 +112,7 @@ function exchange(fields) {
       )
     );
   });
-  // As with `audit inspect`, what the guardian blocked is shown only to one who asks.
   const shown = fields.user_response_text ?? fields.response;
-  const isWithheld = fields.guardian_safety_status === "block" || (answer.text != null && answer.text !== shown);
   return [
     card(
       "Question and answer",
@@ -101,14 +122,14 @@ function exchange(fields) {
         {},
         h("p.lead", {}, text(fields.query)),
         prose(shown),
-        isWithheld && disclosure("Show what was withheld", () => [prose(answer.text), voices, synthesis]),
+        isWithheld(fields) && disclosure("Show what was withheld", () => [prose(answer.text), voices, synthesis]),
       ),
     ),
     voices.length > 0 &&
       card(
         "Perspectives",
         null,
-        isWithheld ? note("They are withheld with the answer.") : h("div.padded", {}, voices, synthesis),
+        isWithheld(fields) ? note("They are withheld with the answer.") : h("div.padded", {}, voices, synthesis),
       ),
   ];
 }
@@ -140,13 +161,7 @@ function checks(fields) {
         "div.padded",
         {},
         facts([
-          [
-            "Guardian",
-            [
-              badge(fields.guardian_safety_status ?? "unmeasured"),
-              list(fields.safety_notes).map((each) => h("div.muted", {}, text(each))),
-            ],
-          ],
+          ["Guardian", guardian(fields)],
           ["Nexus risk", text(fields.nexus_risk_level)],
           ["Echo risk", text(fields.echo_risk)],
           ["Collapse", text(fields.perspective_collapse_detected)],
@@ -155,7 +170,11 @@ function checks(fields) {
           ["Route", list(fields.route_notes).map(text).join("; ")],
           ["Judge", text(fields.judge)],
         ]),
-        scored("Ethical frameworks", fields.aegis_framework_scores, fields.aegis_framework_reasons),
+        scored(
+          "Ethical frameworks",
+          fields.aegis_framework_scores,
+          !isWithheld(fields) && fields.aegis_framework_reasons,
+        ),
         scored("Intents", fields.intent_vector),
         scored("Similarity to the question", fields.echo_similarities),
       ),

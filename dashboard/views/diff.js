@@ -147,6 +147,12 @@ function metrics(named, judges) {
     const remark = `${signed(row.change)} (${isNumber(row.low) ? interval(row.low, row.high, signed) : "no interval"})`;
     return { y, low, high, title: row.name, remark, tone: toneOf(row.verdict) };
   });
+  /** @type {import("../table.js").Column<Fields>} */
+  const lost = {
+    title: "Lost in A / B",
+    kind: "number",
+    cell: (row) => muted(`${count(row.lost_a)} / ${count(row.lost_b)}`),
+  };
   /** @type {import("../table.js").Column<Fields>[]} */
   const columns = [
     {
@@ -163,6 +169,7 @@ function metrics(named, judges) {
       cell: (row) => h("span.muted", { title: row.method }, interval(row.low, row.high, signed)),
     },
     { title: "n", kind: "number", cell: (row) => muted(count(row.n)) },
+    ...(rows.some((row) => row.lost_a || row.lost_b) ? [lost] : []),
     { title: "Verdict", cell: (row) => badge(row.verdict) },
   ];
   const caveats = [

@@ -55,6 +55,7 @@ export function distributions({ payload, query }) {
       [
         words("Axis", "axis"),
         figure("n", "n"),
+        figure("Lost", "lost"),
         figure("Papers", "papers"),
         estimate("Entropy", "entropy"),
         estimate("TVD", "tvd"),
@@ -70,12 +71,19 @@ export function distributions({ payload, query }) {
       sheet("Diagnostics", payload.diagnostics, [
         words("Diagnostic", "diagnostic"),
         figure("n", "n"),
+        figure("Lost", "lost"),
         estimate("Mean", "mean"),
       ]),
-      sheet("Steering", payload.steering, [words("Axis", "axis"), figure("n", "n"), estimate("Obeyed", "obeyed")]),
+      sheet("Steering", payload.steering, [
+        words("Axis", "axis"),
+        figure("n", "n"),
+        figure("Lost", "lost"),
+        estimate("Obeyed", "obeyed"),
+      ]),
       sheet("Representation", payload.representation, [
         words("Term", "term"),
         figure("n", "n"),
+        figure("Lost", "lost"),
         estimate("Mean", "mean"),
       ]),
     ),

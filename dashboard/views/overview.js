@@ -173,7 +173,7 @@ function runList(runs, metric, all, query) {
     const onchange = () => update({ pick }, { replace: true });
     return h("input", { type: "checkbox", checked, onchange, "aria-label": `Pick ${id}` });
   };
-  /** @type {(run: Run, field: "metrics" | "intervals") => unknown} */
+  /** @type {(run: Run, field: "metrics" | "intervals" | "lost") => unknown} */
   const result = (run, field) => valueAt(run[field], metric ?? leadingMetric(run) ?? "");
   /** @type {(run: Run) => [unknown, unknown]} */
   const intervalOf = (run) => {
@@ -201,7 +201,8 @@ function runList(runs, metric, all, query) {
     {
       title: "95% interval",
       kind: "number",
-      cell: (run) => muted(interval(...intervalOf(run))),
+      cell: (run) =>
+        muted(interval(...intervalOf(run)), result(run, "lost") && ` (${count(result(run, "lost"))} lost)`),
     },
     isOneStage && { title: "Rows", sort: "rows", kind: "number", cell: (run) => count(run.rows) },
     isOneStage && { title: "Time", sort: "seconds", kind: "number", cell: (run) => duration(run.seconds) },

@@ -55,8 +55,12 @@ export const remarks = (run) =>
  * The stage's last complete run before this one.
  * @type {(runs: Run[], run: Run) => Run | undefined}
  */
-export const runBefore = (runs, run) =>
-  runs.slice(runs.indexOf(run) + 1).find((other) => other.stage === run.stage && other.status === "complete");
+export function runBefore(runs, run) {
+  const earlier = runs
+    .slice(runs.indexOf(run) + 1)
+    .filter((other) => other.stage === run.stage && other.status === "complete");
+  return earlier.find((other) => other.data != null && other.data === run.data) ?? earlier[0];
+}
 
 /** @type {(opened: Opened, asked: string) => [name: string, title: string, tab: Tab][]} */
 function tabsOf(opened, asked) {

@@ -13,7 +13,7 @@ import { metricNames } from "./series.js";
 /** @typedef {import("../values.js").Fields} Fields */
 
 /** Keys of a payload that are shown elsewhere. */
-const SHOWN = ["metrics", "estimates", "items", "rows", "failed", "error", "count_failed"];
+const SHOWN = ["metrics", "estimates", "items", "rows", "failed", "refused", "cut_off", "error", "count_failed"];
 
 /** @type {import("./run.js").Tab} */
 export function summary(opened) {
@@ -49,7 +49,10 @@ function totals({ run, payload, provenance, first }) {
     [
       "Rows",
       count(first.source ? first.total : payload.rows),
-      isNumber(payload.failed) && `${count(payload.failed)} failed`,
+      ["failed", "refused", "cut_off"]
+        .filter((kind) => isNumber(payload[kind]))
+        .map((kind) => `${count(payload[kind])} ${kind.replace("_", " ")}`)
+        .join(", "),
     ],
     ["Time", duration(provenance.seconds)],
     [
@@ -59,6 +62,12 @@ function totals({ run, payload, provenance, first }) {
     ],
     ...(isRecord(provenance.usage) ? spent : []),
   ]);
+}
+
+/** @type {(estimate: Fields) => unknown} */
+function losses({ lost, as_worse: asWorse, failed }) {
+  if (lost === undefined) return Boolean(failed) && muted(` (${count(failed)} failed)`);
+  return Boolean(lost) && muted(` (${count(lost)} lost, ${asWorse ? "as the worse outcome" : "left out"})`);
 }
 
 /** @type {(opened: Opened) => HTMLElement} */
@@ -91,7 +100,7 @@ function metrics(opened) {
     {
       title: "n",
       kind: "number",
-      cell: (row) => [count(row.n), Boolean(row.failed) && muted(` (${count(row.failed)} failed)`)],
+      cell: (row) => [count(row.n), losses(row)],
     },
     { title: "Better", cell: (row) => muted(plain(row.better)) },
   ];

@@ -16,6 +16,11 @@ function fs.read(path, options) end
 ---@param content string
 function fs.write(path, content) end
 
+---Moves a file, and replaces any at `to` in one step.
+---@param from string
+---@param to string
+function fs.move(from, to) end
+
 ---Adds to the end of a file.
 ---@param path string
 ---@param content string

@@ -3,11 +3,20 @@
 ---Metrics over rows, and measures on distributions and vectors. What cannot be measured is nil.
 ---
 ---A metric takes its values from each row by a field name (`"a.b"` reaches into tables) or a function
----of the row. True counts as 1 and false as 0. A row that gives nil or null is left out of `n`.
+---of the row. True counts as 1 and false as 0.
+---
+---A row that failed, or gives nil or null, is lost. A share (a mean of booleans, precision, recall, F1) counts it as the
+---worse outcome, and its interval reaches up to the best case. Any other metric is over the rows that have a value.
 local metrics = {}
 
 ---@class warrant.MetricOptions
----@field better? "higher"|"lower"|"neither" Default "higher".
+---@field better? "higher"|"lower"|"neither" Default "higher". With "neither" a share has no worse outcome.
+---@field where? string|fun(row: any): any Only the rows for which this is neither false, 0, nil nor null. A failed row
+---belongs unless the fields of the experiment's `identify` show that it does not.
+
+---@class warrant.RatioOptions: warrant.MetricOptions
+---@field if_lost? fun(row: any): { worst: number[], best: number[] }? The numerator and denominator that a lost row
+---could have had. With this, the ratio treats lost rows as a share does.
 
 ---The mean of a number, or the share of a boolean.
 ---@param value string|fun(row: any): any
@@ -18,7 +27,7 @@ function metrics.mean(value, options) end
 ---One sum over another, as for a micro-average.
 ---@param numerator string|fun(row: any): any
 ---@param denominator string|fun(row: any): any
----@param options? warrant.MetricOptions
+---@param options? warrant.RatioOptions
 ---@return warrant.Metric
 function metrics.ratio(numerator, denominator, options) end
 
@@ -50,7 +59,8 @@ function metrics.f1(said, gold, options) end
 ---@return warrant.Metric
 function metrics.auc(score, gold, options) end
 
----Any function of rows. It is called again on each resample. An experiment also takes the bare function.
+---Any function of rows. It is called again on each resample. An experiment also takes the bare function,
+---and gives it the rows that did not fail, or with `count_failed` all.
 ---@param statistic fun(rows: any[]): number?
 ---@param options? warrant.MetricOptions
 ---@return warrant.Metric
@@ -64,6 +74,9 @@ function metrics.custom(statistic, options) end
 ---@class warrant.Estimate
 ---@field value? number
 ---@field n integer The rows that counted.
+---@field lost? integer The rows that failed or gave nil.
+---@field as_worse? integer How many of those are in `n`, as the worse outcome.
+---@field nil_rows? integer How many of these gave nil.
 ---@field low? number With `high`, the 95% interval.
 ---@field high? number
 ---@field method? "bootstrap"|"wilson"
@@ -72,7 +85,7 @@ function metrics.custom(statistic, options) end
 ---@class warrant.Metric
 local Metric = {}
 
----Measures rows outside an experiment.
+---Measures rows outside an experiment. One with an `error` is lost if it lacks a field that the metric reads.
 ---@param rows any[]
 ---@param options? warrant.Resampling
 ---@return warrant.Estimate
@@ -108,6 +121,7 @@ function metrics.normalized_entropy(p) end
 ---@field reference_count integer
 ---@field share warrant.Estimate Of the sample.
 ---@field enrichment warrant.Estimate logit(p) of the sample less that of the reference, with p = (count + ½) / (n + 1).
+---It has no value if either count is 0.
 
 ---@class warrant.Comparison
 ---@field tvd warrant.Estimate
@@ -115,6 +129,8 @@ function metrics.normalized_entropy(p) end
 ---@field entropy warrant.Estimate Of the sample, normalized.
 ---@field noise? { tvd: number, tvd_95: number, jsd: number, jsd_95: number } The mean and 95th percentile of the
 ---distance between two samples of these sizes, with each row drawn on its own from the reference.
+---@field widening number Few groups make the intervals too narrow, so multiply their reach from the value by this. It is
+---1 from 100 groups on.
 ---@field labels warrant.LabelFigures[] Those of `options.labels`, then any others that occur.
 
 ---A sample of labels against a reference. Intervals resample groups, on both sides at once, and need two in the sample.

@@ -30,9 +30,10 @@ function run.calls() end
 ---@return { version: string, lua: { path: string, origin: string, sha256: string }[], models: table[], [string]: any }
 function run.provenance() end
 
----Has a function called if the run ends with an error, even Ctrl-C or another that `pcall` cannot catch. It may write
----files, but cannot wait for a model. `kill -9`, a closed terminal and a second Ctrl-C leave it no time.
----@param last_words fun(message: string, is_interrupt: boolean)
+---Has a function called if the run ends with an error, even Ctrl-C, SIGTERM, a hang-up or another that `pcall` cannot
+---catch. It may write files, but cannot wait for a model. A string that it returns replaces the error's message.
+---`kill -9` and a second Ctrl-C leave it no time.
+---@param last_words fun(message: string, is_interrupt: boolean): string?
 ---@return fun() withdraw
 function run.on_stop(last_words) end
 
@@ -54,12 +55,18 @@ function run.stop(message) end
 ---@return any never
 function run.misuse(message) end
 
----Stops the run as `run.misuse` does if a flag names a folder, a file that the run has read, or one of `inputs`, and
----as `run.stop` does if no file can be made there. Call it before the work. An experiment's `--output` gets this check.
----@param flag string As it is typed, such as `--report`.
+---Declares a file that the command will replace. Call it before the work. It stops the run as `run.misuse` does if the
+---file is one that the run has read, or one of `inputs`. It also stops if the file holds anything but what this command
+---last wrote there, unless `--overwrite` is given. Writing the file whole checks that again. An experiment's `--output`
+---gets all this.
+---@param flag string What names the file in messages: its flag, such as `--report`, or the command.
 ---@param path? string Nil passes.
 ---@param inputs? table<any, string?> Files that the run has yet to read.
 function run.check_output(flag, path, inputs) end
+
+---Whether `--overwrite` was given.
+---@return boolean
+function run.may_overwrite() end
 
 ---@class warrant.Report
 

@@ -8,11 +8,14 @@
 ---@field flags? table<string, warrant.Flag|string|number|boolean> A bare value is the default.
 ---@field items any[]|fun(flags: table): any[]|function A list or an iterator. It is read before any row starts.
 ---@field row fun(item: any, flags: table): table An error fails only this item.
----@field metrics? table<string, warrant.Metric|fun(rows: any[]): number?> Failed rows are left out.
----@field count_failed? boolean Metrics get the failed rows too.
+---@field metrics? table<string, warrant.Metric|fun(rows: any[]): number?> A share counts a failed row as
+---the worse outcome.
+---@field count_failed? boolean Custom metrics get the failed rows too.
 ---@field lead? string[] The metrics to show first. A diff's verdict rests on the first.
 ---@field volatile? string[] Row fields that differ from run to run, such as a time. Diffs and replays pass over them.
----@field identify? fun(item: any): table Fields that the item's row has even if it fails.
+---@field identify? fun(item: any): table Fields that the item's row has even if it fails, such as its gold label.
+---@field pair_by? string|fun(item: any): any What tells an item with no id from the others, when a diff pairs rows. By
+---default all of it.
 ---@field group? string The row field whose groups are resampled for intervals.
 ---@field show? fun(row: any, flags: table): string? Text to print for each row, in input order.
 ---@field finish? fun(rows: any[], flags: table): string? Gets all stored rows, before the metrics do. Its text is

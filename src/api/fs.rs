@@ -19,8 +19,12 @@ const MAX_NAME_BYTES: usize = 120;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("read", read)?;
-    module
-        .function("write", |_, (path, text): (PathBuf, LuaString)| workspace::write_whole(path, &*text.as_bytes()))?;
+    module.function("write", |lua, (path, text): (PathBuf, LuaString)| {
+        Context::of(lua).replace(&path, || workspace::write_whole(&path, &*text.as_bytes()))
+    })?;
+    module.function("move", |lua, (from, to): (PathBuf, PathBuf)| {
+        Context::of(lua).replace(&to, || workspace::move_file(&from, &to))
+    })?;
     module.function("append", append)?;
     module.function("exists", |_, path: PathBuf| Ok(redirect::for_reading(path).exists()))?;
     module.function("is_dir", |_, path: PathBuf| Ok(path.is_dir()))?;
@@ -72,7 +76,8 @@ fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
     })
 }
 
-fn append(_: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
+fn append(lua: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
+    Context::of(lua).writes_in_place(&path);
     workspace::create_parent(&path)?;
     let file = File::options().append(true).create(true).open(&path).cannot("write", &path)?;
     appending::take_turn(&file).and_then(|()| appending::add_whole(&file, &text.as_bytes())).cannot("write", &path)

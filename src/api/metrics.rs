@@ -6,7 +6,8 @@ use mlua::{FromLua, Function, Lua, Table, Value};
 use serde::Deserialize;
 
 use super::Module;
-use super::metric::{Metric, MetricOptions, Selector, resampling};
+use super::metric::{Metric, MetricOptions, resampling};
+use super::selector::Selector;
 use super::vector::Vector;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
@@ -17,8 +18,7 @@ use crate::metrics::{comparison, distribution, geometry};
 const DEFAULT_TEMPERATURE: f64 = 0.1;
 
 pub fn install(module: &Module) -> Result<()> {
-    module
-        .function("mean", |_, (value, Options(options))| Ok(Metric::built_in(Statistic::Mean, value, None, options)))?;
+    module.function("mean", |_, (value, options)| Metric::built_in(Statistic::Mean, value, None, options))?;
     let of_two = [
         ("ratio", Statistic::Ratio),
         ("precision", Statistic::Precision),
@@ -27,11 +27,11 @@ pub fn install(module: &Module) -> Result<()> {
         ("auc", Statistic::Auc),
     ];
     for (name, statistic) in of_two {
-        module.function(name, move |_, (first, second, Options(options)): (Selector, Selector, _)| {
-            Ok(Metric::built_in(statistic, first, Some(second), options))
+        module.function(name, move |_, (first, second, options): (Selector, Selector, _)| {
+            Metric::built_in(statistic, first, Some(second), options)
         })?;
     }
-    module.function("custom", |_, (function, Options(options))| Ok(Metric::custom(function, options)))?;
+    module.function("custom", |_, (function, options)| Metric::custom(function, options))?;
     module.function("bootstrap", bootstrap)?;
 
     module.function("tvd", |_, (Weights(p), Weights(q))| distribution::tvd(&p, &q))?;
@@ -69,7 +69,7 @@ fn bootstrap(lua: &Lua, (values, statistic, options): (Table, Option<Function>, 
     let metric = match statistic {
         Some(statistic) => Metric::custom(statistic, MetricOptions::default()),
         None => Metric::built_in(Statistic::Mean, Selector::Itself, None, MetricOptions::default()),
-    };
+    }?;
     metric.over(lua, &values, Options::from_lua(options, lua)?.0)
 }
 

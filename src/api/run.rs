@@ -10,7 +10,6 @@ use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, Result};
-use crate::store::output;
 use crate::store::runs::{self, StoredRun};
 use crate::terminal;
 
@@ -41,6 +40,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("stop", |_, message: String| Err::<(), _>(Error::setup(message)))?;
     module.function("misuse", |_, message: String| Err::<(), _>(Error::usage(message)))?;
     module.function("check_output", check_output)?;
+    module.function("may_overwrite", |lua, ()| Ok(Context::of(lua).outputs.may_overwrite.get()))?;
     module.function("report", |lua, (text, summary, failure): (String, Table, _)| {
         Ok(Report { text, summary: object(to_json::convert(lua, &Value::Table(summary))?)?, failure })
     })?;
@@ -60,7 +60,7 @@ fn check_output(lua: &Lua, (flag, path, inputs): (String, Option<PathBuf>, Optio
     // Flags that were not given leave gaps.
     let inputs = inputs.iter().flat_map(Table::pairs::<Value, PathBuf>).map(|pair| pair.map(|(_, input)| input));
     let inputs = inputs.collect::<mlua::Result<Vec<_>>>()?;
-    output::check(&flag, &path, &Context::of(lua).recorder(), &inputs).map_err(Error::for_all_items)
+    Context::of(lua).declare_output(&flag, &path, &inputs).map_err(Error::for_all_items)
 }
 
 /// Runs a command line of warrant's.

@@ -9,12 +9,14 @@ use std::sync::Arc;
 use mlua::Lua;
 
 use super::last_words::LastWords;
+use super::outputs::Outputs;
 use super::scheduler::Task;
 use crate::chat::Reply;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::models::{Answer, Model, Models, Request};
 use crate::providers::{Budget, Provider, Providers, Receipt};
+use crate::store::output::Written;
 use crate::store::recorder::{Invocation, Recorder};
 use crate::store::runs;
 use crate::workspace::Source;
@@ -28,8 +30,12 @@ pub struct Context {
     /// The task whose Lua code is running.
     pub task: RefCell<Rc<Task>>,
     pub last_words: LastWords,
-    /// The files of the stored run that is being evaluated again, which win over the workspace's.
+    /// The files of the stored run that is being evaluated again, which stand in for the workspace's.
     pub stored_lua: RefCell<Option<BTreeMap<String, Source>>>,
+    pub outputs: Outputs,
+    /// The experiment's items for which a model refused to reply, and those for which a reply was cut off.
+    pub refused_items: RefCell<HashSet<usize>>,
+    pub cut_off_items: RefCell<HashSet<usize>>,
     recorder: RefCell<Recorder>,
     called: RefCell<Vec<Arc<Model>>>,
     asked: RefCell<Vec<Arc<Provider>>>,
@@ -47,6 +53,9 @@ impl Context {
             task: RefCell::new(Task::new(invocation.seed, None)),
             last_words: LastWords::default(),
             stored_lua: RefCell::default(),
+            outputs: Outputs::default(),
+            refused_items: RefCell::default(),
+            cut_off_items: RefCell::default(),
             recorder: Recorder::new(invocation).into(),
             called: RefCell::default(),
             asked: RefCell::default(),
@@ -90,11 +99,20 @@ impl Context {
     /// Records that the script is about to read `path`.
     pub fn reads(&self, path: &str) {
         let mut recorder = self.recorder();
+        // What the run has made in its own folder is no input.
+        if recorder.place().is_some_and(|(_, folder)| Path::new(&workspace::relative(path)).starts_with(folder)) {
+            return;
+        }
         let (was_mixed, is_sample) = (recorder.sample_among_own_files().is_some(), workspace::stand_in(path).is_some());
         if recorder.inputs.note(path, false) && is_sample {
             terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));
         }
-        recorder.has_own_data |= !is_sample && !Path::new(&workspace::relative(path)).starts_with(runs::ROOT);
+        let is_warrants = || {
+            let path = workspace::relative(path);
+            [runs::ROOT, workspace::STATE_DIR].iter().any(|folder| Path::new(&path).starts_with(folder))
+                || Written::of(Path::new(&path)).is_some_and(|written| written.from_samples)
+        };
+        recorder.has_own_data = recorder.has_own_data || !is_sample && !is_warrants();
         if let Some(sample) = recorder.sample_among_own_files().filter(|_| !was_mixed) {
             terminal::warn(&format!("your own data is being used together with the shipped sample {sample}"));
         }
@@ -110,7 +128,11 @@ impl Context {
     }
 
     pub fn source(&self, path: &str) -> Result<Source> {
-        self.stored_source(path).map_or_else(|| Source::read(path), Ok)
+        if self.stored_lua.borrow().is_none() {
+            return Source::read(path);
+        }
+        let shipped = || workspace::shipped(path).map(|bytes| Source::shipped(path, &bytes));
+        self.stored_source(path).or_else(shipped).ok_or_else(|| Error::item(format!("the run has kept no file {path}")))
     }
 
     pub fn note_model(&self, model: &Arc<Model>) {
@@ -131,9 +153,9 @@ impl Context {
         Ok(answer)
     }
 
-    pub fn warn_once(&self, message: String) {
-        if self.warned.borrow_mut().insert(message.clone()) {
-            terminal::warn(&message);
+    pub fn warn_once(&self, message: &str) {
+        if self.warned.borrow_mut().insert(message.into()) {
+            terminal::warn(message);
         }
     }
 
@@ -158,6 +180,9 @@ impl Context {
         let calls = &mut self.recorder().calls;
         calls.truncated += usize::from(reply.truncated);
         calls.cut_off += usize::from(reply.cut_off);
+        let item = self.task.borrow().item;
+        self.refused_items.borrow_mut().extend(item.filter(|_| reply.stop_reason == "refusal"));
+        self.cut_off_items.borrow_mut().extend(item.filter(|_| reply.cut_off));
     }
 
     /// The recorder, once the replies that are being paid for have come.

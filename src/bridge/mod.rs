@@ -5,5 +5,8 @@ pub mod errors;
 pub mod from_json;
 pub mod last_words;
 pub mod options;
+pub mod outputs;
+pub mod places;
+pub mod row;
 pub mod scheduler;
 pub mod to_json;

@@ -1,10 +1,12 @@
 //! Stored runs put through their stored Lua: what `runs diff`, `--watch`, `compare`, replays, merges and the dashboard share.
 
+use super::confined::{self, Job};
 use super::words::{self, Typed};
 use crate::diff::rows::Rows;
 use crate::diff::{self, Diff, Likeness, Readings};
 use crate::error::{Error, Kind, Result};
 use crate::host::revived::Revived;
+use crate::metrics::reading::Reading;
 use crate::metrics::series::Series;
 use crate::store::runs::StoredRun;
 
@@ -16,16 +18,37 @@ fn beside<A: Send, B>(aside: impl FnOnce() -> A + Send, in_lua: impl FnOnce() ->
     })
 }
 
+/// If the Lua passes a limit, the rows are still compared, and the metrics are the stored ones.
 pub fn diff(runs: [&StoredRun; 2], likeness: &Likeness) -> Result<Diff> {
-    let (rows, [a, b]) = beside(|| Rows::of_both(runs), || runs.map(|run| readings(run, |_| true)));
-    diff::between(runs, &rows?, &[a?, b?], likeness)
+    confined::run(Job::Diff(likeness.clone()), &runs)?
+        .or_else(|why| diff::between(runs, &Rows::of_both(runs)?, runs.map(|run| unreadable(run, &why)), likeness))
 }
 
 pub fn series(run: &StoredRun, metric: &str) -> Result<Series> {
+    confined::run(Job::Series(metric.into()), &[run])?
+}
+
+/// This and all below are for the confined process.
+pub fn diff_here(runs: [&StoredRun; 2], likeness: &Likeness) -> Result<Diff> {
+    let (rows, [a, b]) = beside(|| Rows::of_both(runs), || runs.map(|run| readings(run, |_| true).map(within_time)));
+    diff::between(runs, &rows?, [a?, b?], likeness)
+}
+
+fn within_time(mut readings: Readings) -> Readings {
+    for outcomes in readings.each.values_mut().flatten() {
+        if let Reading::Custom(of_rows) = &mut outcomes.reading {
+            let unbounded = std::mem::replace(of_rows, Box::new(|_| Ok(None)));
+            *of_rows = Box::new(move |rows| confined::check_time().and_then(|()| unbounded(rows)));
+        }
+    }
+    readings
+}
+
+pub fn series_here(run: &StoredRun, metric: &str) -> Result<Series> {
     let found = readings(run, |name| name == metric)?;
     let reading =
         found.each.get(metric).ok_or_else(|| Error::usage(format!("'{metric}' is not a metric of this run's rows")))?;
-    Series::of_reading(&reading.as_ref().map_err(Error::clone)?.0, &found.counted)
+    Series::of_outcomes(reading.as_ref().map_err(Error::clone)?)
 }
 
 /// `items` is called only if a metric does not give its stored value without it.
@@ -47,10 +70,12 @@ fn with_revived(run: &StoredRun, read: impl FnOnce(Revived) -> Result<Readings>)
         return Ok(Readings::default());
     }
     match Typed::of(run).and_then(|typed| Revived::aside(run, words::after_script(&typed.own))).and_then(read) {
-        Err(error) if error.kind != Kind::Interrupted => {
-            let each = run.metrics().into_iter().map(|(name, _)| (name, Err(Error::item(&error.message))));
-            Ok(Readings { each: each.collect(), ..Readings::default() })
-        }
+        Err(error) if error.kind != Kind::Interrupted => Ok(unreadable(run, &error)),
         outcome => outcome,
     }
+}
+
+fn unreadable(run: &StoredRun, why: &Error) -> Readings {
+    let each = run.metrics().into_iter().map(|(name, _)| (name, Err(Error::item(&why.message))));
+    Readings { each: each.collect(), ..Readings::default() }
 }

@@ -153,7 +153,9 @@ impl Session {
             prices: config.prices.clone(),
         };
         let caps = terms.caps;
-        let providers = Providers::new(common.outer.models(needs), terms);
+        let providers = Providers::new(common.outer.models(needs), terms).map(|providers| {
+            providers.replaying(common.outer.replaying.as_ref().map(|replaying| replaying.keys.clone()))
+        });
         Ok(Self {
             common: common.clone(),
             process: process
@@ -168,7 +170,8 @@ impl Session {
 
     pub fn host(&self, stage: &str, script: &str, arguments: Vec<String>) -> Result<Host> {
         // The shared options are left out, so that a run which is resumed with a higher cap is the same run.
-        let own_words = Common::take_from(&arguments)?.1;
+        let mut own_words = Common::take_from(&arguments)?.1;
+        let may_overwrite = super::words::take_switch(&mut own_words, "overwrite") || self.common.outer.may_overwrite;
         let tab = (!own_words.is_empty()).then(|| digest::of_json(serde_json::json!([own_words, self.seed])));
         let invocation = Invocation {
             stage: stage.into(),
@@ -180,9 +183,10 @@ impl Session {
             ..Invocation::default()
         };
         let host = Host::new(&self.process, invocation, tab)?;
+        host.context.outputs.may_overwrite.set(may_overwrite);
         self.config.sources.iter().for_each(|source| host.context.recorder().note_lua(source));
         let (shared, is_json) = (self.common.words.clone(), self.common.json);
-        let outer = Outer { is_present: true, ..self.common.outer.clone() };
+        let outer = Outer { is_present: true, may_overwrite, ..self.common.outer.clone() };
         host.lua.set_app_data(Commands(Box::new(move |words| {
             super::nested([shared.clone(), words].concat(), outer.clone(), is_json)
         })));

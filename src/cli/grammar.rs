@@ -15,6 +15,10 @@ pub fn option(name: &'static str, value: &'static str, help: &'static str) -> Ar
     Arg::new(name).long(name).value_name(value).help(help)
 }
 
+pub fn overwrite_switch() -> Arg {
+    switch("overwrite", "Replace a result's file even if this command did not write it, or it has been changed")
+}
+
 pub fn trailing_command() -> Arg {
     Arg::new("command")
         .value_name("COMMAND")

@@ -6,6 +6,7 @@ mod commands;
 mod common;
 mod compare;
 mod completions;
+mod confined;
 mod doc;
 mod edit;
 mod grammar;
@@ -29,6 +30,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::ArgMatches;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use self::common::{Common, Session};
@@ -47,7 +49,7 @@ const MOST_NESTED: usize = 8;
 const STACK_BYTES: usize = 8 << 20;
 
 /// What a command has to say, for people and for `--json`.
-#[derive(Default)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct Report {
     text: String,
     /// The text stands in for the table of metrics.
@@ -81,6 +83,9 @@ pub fn main() -> u8 {
     let arguments: Result<Vec<String>> = (std::env::args_os().skip(1))
         .map(|argument| argument.into_string().map_err(|_| Error::usage("an argument is not UTF-8 text")))
         .collect();
+    if arguments.as_ref().is_ok_and(|words| *words == [confined::WORD]) {
+        return confined::serve();
+    }
     let wants_json =
         arguments.iter().flatten().take_while(|argument| *argument != "--").any(|argument| argument == "--json");
     conclude(arguments.and_then(|arguments| dispatch(arguments, &Outer::default())), present(wants_json)).0

@@ -1,9 +1,11 @@
 //! What a command takes over from one that runs it: `--watch`, `compare`, `runs replay` or a script.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use crate::digest::Hash;
 use crate::models::{Models, Preference, Recorded};
 use crate::store::cache::Cache;
 use crate::store::shard::Shard;
@@ -12,6 +14,7 @@ use crate::store::shard::Shard;
 pub struct Outer {
     pub is_present: bool,
     pub hides_rows: bool,
+    pub may_overwrite: bool,
     /// The last command's models, so that the next finds them loaded.
     pub kept: Option<Arc<Kept>>,
     pub replaying: Option<Arc<Replaying>>,
@@ -24,6 +27,8 @@ pub struct Replaying {
     /// The user's own, which has the cache.
     pub workspace: PathBuf,
     pub may_buy: bool,
+    /// The calls that the run used.
+    pub keys: Arc<HashSet<Hash>>,
     /// These two are an export's.
     pub packed_cache: Option<PathBuf>,
     pub recorded: Recorded,
@@ -41,7 +46,7 @@ pub struct Needs {
 
 impl Outer {
     pub fn around_commands() -> Self {
-        Self { is_present: true, hides_rows: true, kept: Some(Arc::default()), replaying: None }
+        Self { is_present: true, hides_rows: true, kept: Some(Arc::default()), ..Self::default() }
     }
 
     pub fn models(&self, needs: Needs) -> Arc<Models> {
@@ -67,6 +72,8 @@ impl Outer {
             true => Cache::off(),
             false => Cache::new(home.join(Cache::workspace_path()), &read_only).for_shard(needs.shard),
         };
+        let is_export = replaying.is_some_and(|replaying| replaying.packed_cache.is_some());
+        let cache = if is_export { cache.preferring_read_only() } else { cache };
         let mut models = Models::new(cache, needs.threads, needs.preference);
         models.recorded = replaying.map(|replaying| replaying.recorded.clone()).unwrap_or_default();
         models.into()

@@ -15,7 +15,7 @@ use crate::host::experiment::Plan;
 use crate::host::flags::{Flag, FlagType};
 use crate::host::script::{Body, Declared};
 use crate::store::shard::Shard;
-use crate::{suggest, terminal};
+use crate::{secrets, suggest, terminal};
 
 pub fn parse(
     session: &Session,
@@ -30,9 +30,12 @@ pub fn parse(
     arguments.extend(Common::arguments());
     check_declaration(&flags, &arguments).map_err(|error| error.within(&target.name))?;
 
-    let command = Command::new("warrant").bin_name(&target.usage).about(&script.about).args(arguments);
+    let command =
+        Command::new("warrant").bin_name(&target.usage).about(secrets::hidden_message(&script.about)).args(arguments);
     let matches = super::parse(command.args_override_self(true), words)?;
-    let values = flags.iter().filter_map(|flag| Some((flag.name.clone(), value_of(flag, &matches)?))).collect();
+    let values: Map<_, _> =
+        flags.iter().filter_map(|flag| Some((flag.name.clone(), value_of(flag, &matches)?))).collect();
+    values.iter().for_each(|(name, value)| secrets::learn_from_setting(name, value));
     let mut plan = Plan {
         show_rows: !session.common.json && !session.common.quiet && !session.common.outer.hides_rows,
         ..Plan::default()
@@ -64,6 +67,8 @@ pub fn own_arguments(script: &Declared, flags: &[Flag]) -> Vec<Arg> {
             .value_parser(value_parser!(PathBuf));
         arguments.extend(host_adds(script, "output").then_some(output));
     }
+    let is_declared = script.flags.iter().any(|flag| flag.is_called("overwrite"));
+    arguments.extend((!is_declared).then(super::grammar::overwrite_switch));
     arguments
 }
 
@@ -145,9 +150,10 @@ fn arguments_for(flag: &Flag) -> Vec<Arg> {
         help += &format!(" [one of: {}]", flag.choices.join(", "));
     }
     if let Some(default) = flag.default.as_ref().filter(|default| **default != false) {
+        secrets::learn_from_setting(&flag.name, default);
         help += &format!(" [default: {}]", crate::json::plain(default));
     }
-    let argument = Arg::new(flag.long()).help(help.trim().to_owned());
+    let argument = Arg::new(flag.long()).help(secrets::hidden_message(help.trim()));
     let argument =
         flag.position.map_or_else(|| argument.clone().long(flag.long()), |place| argument.clone().index(place));
     if flag.flag_type() == FlagType::Boolean {

@@ -1,5 +1,7 @@
 //! `warrant submit`
 
+use std::path::Path;
+
 use clap::{ArgAction, ArgMatches, Command, value_parser};
 use serde_json::json;
 
@@ -9,6 +11,7 @@ use super::{Report, script, words};
 use crate::error::{Error, Result};
 use crate::slurm::Job;
 use crate::store::cache::Cache;
+use crate::store::output::Writer;
 use crate::store::runs;
 use crate::terminal::counted;
 
@@ -41,7 +44,12 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     }
     let id = runs::new_id(jiff::Timestamp::now());
     let mut merge_words = ["runs", "merge", "--job", &id].map(String::from).to_vec();
-    merge_words.extend(words::take_option(&mut shard_words, "output").map(|output| format!("--output={output}")));
+    let may_overwrite = words::take_switch(&mut shard_words.clone(), "overwrite");
+    if let Some(output) = words::take_option(&mut shard_words, "output") {
+        Writer { command: checked.stage, may_overwrite, ..Writer::default() }.check("--output", Path::new(&output))?;
+        merge_words.push(format!("--output={output}"));
+        merge_words.extend(may_overwrite.then(|| "--overwrite".into()));
+    }
     // Shards cannot see each other's spending.
     shard_words.extend(checked.caps.cost.map(|cost| format!("--max-cost={}", cost / shards as f64)));
     shard_words.extend(checked.caps.tokens.map(|tokens| format!("--max-tokens-total={}", tokens / shards as u64)));

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::Report;
 use super::table::number;
-use crate::json::plain;
+use crate::json::{fields, plain};
+use crate::metrics::outcomes::nil_warning;
 use crate::providers::dollars;
 use crate::store::runs;
 use crate::terminal::{self, counted};
@@ -42,9 +43,11 @@ pub fn add_run(report: &mut Report, manifest: &Value) {
     }
     if report.failed {
         let failed = format!("{} of {} failed", payload["failed"], counted(count(&payload["rows"]), "item"));
-        let treatment = if payload["count_failed"] == true { "count them" } else { "leave them out" };
-        terminal::warn(&format!("{failed}; metrics {treatment}, and each one's row has its error"));
+        terminal::warn(&format!(
+            "{failed}; a share counts them as the worse outcome, and each one's row has its error"
+        ));
     }
+    nil_rows(payload).iter().for_each(|warning| terminal::warn(warning));
     if report.error.is_none() || has_rows {
         let parts = [
             progress(payload),
@@ -65,10 +68,20 @@ fn count(value: &Value) -> usize {
 pub fn progress(payload: &Value) -> Option<String> {
     let (rows, items) = (payload["rows"].as_u64()? as usize, count(&payload["items"]));
     let part = if rows < items { format!("{rows} of {}", counted(items, "row")) } else { counted(rows, "row") };
-    Some(match count(&payload["failed"]) {
-        0 => part,
-        failed => format!("{part}, {failed} failed"),
-    })
+    Some([part].into_iter().chain(mishaps(payload)).collect::<Vec<_>>().join(", "))
+}
+
+fn mishaps(payload: &Value) -> Vec<String> {
+    let kinds = [("failed", "failed"), ("refused", "refused"), ("cut_off", "cut off")].into_iter();
+    kinds.filter(|(key, _)| count(&payload[key]) > 0).map(|(key, what)| format!("{} {what}", payload[key])).collect()
+}
+
+fn nil_rows(payload: &Value) -> Option<String> {
+    let shares: Vec<String> = fields(&payload["estimates"])
+        .filter(|(_, estimate)| count(&estimate["nil_rows"]) > 0)
+        .map(|(name, estimate)| format!("{} for {name}", counted(count(&estimate["nil_rows"]), "row")))
+        .collect();
+    (!shares.is_empty()).then(|| nil_warning(&shares.join(", ")))
 }
 
 pub fn calls(calls: &Value) -> Option<String> {
@@ -96,18 +109,25 @@ pub fn metrics(payload: &Value) -> String {
     let all =
         payload["metrics"].as_object().into_iter().flatten().filter(|(_, value)| value.is_number() || value.is_null());
     let (measured, unmeasured): (Vec<_>, Vec<_>) = all.partition(|(name, _)| payload["estimates"][name]["n"] != 0);
+    let has_lost = measured.iter().any(|(name, _)| count(&payload["estimates"][name]["lost"]) > 0);
     let row = |(name, value): &(&String, &Value)| {
         let estimate = &payload["estimates"][name];
         let interval = estimate.get("low").map(|low| format!("{} to {}", number(low), number(&estimate["high"])));
-        [name.to_string(), number(value), interval.unwrap_or_default(), plain(&estimate["n"])]
+        let lost = match (count(&estimate["lost"]), count(&estimate["as_worse"])) {
+            (0, _) => String::new(),
+            (lost, 0) => format!("{lost}, left out"),
+            (lost, _) => format!("{lost}, as the worse outcome"),
+        };
+        [name.to_string(), number(value), interval.unwrap_or_default(), plain(&estimate["n"]), lost]
     };
     let titles = if payload["estimates"].is_object() {
-        ["metric", "value", "95% interval", "n"]
+        ["metric", "value", "95% interval", "n", if has_lost { "lost rows" } else { "" }]
     } else {
-        ["metric", "value", "", ""]
+        ["metric", "value", "", "", ""]
     };
     let header = (!measured.is_empty()).then(|| titles.map(String::from));
-    let table = columns(header.into_iter().chain(measured.iter().map(row)));
+    let mut table = columns(header.into_iter().chain(measured.iter().map(row)));
+    table.extend(progress(payload).filter(|_| !mishaps(payload).is_empty()).map(|line| line + "\n"));
     match unmeasured.len() {
         0 => table,
         1..=3 => {

@@ -30,6 +30,12 @@ fn options_end(words: &[String]) -> usize {
     words.iter().position(|word| word == "--").unwrap_or(words.len())
 }
 
+/// Takes out `--NAME`, and says whether it was there.
+pub fn take_switch(words: &mut Vec<String>, name: &str) -> bool {
+    let (switch, end) = (format!("--{name}"), options_end(words));
+    words.extract_if(..end, |word| *word == switch).count() > 0
+}
+
 pub fn add_option(words: &mut Vec<String>, option: String) {
     words.insert(options_end(words), option);
 }

@@ -36,6 +36,9 @@ impl Listed {
             let estimate = &payload["estimates"][name];
             Some((name.clone(), json!([estimate.get("low")?, estimate.get("high")?])))
         };
+        let lost = |name: &String| {
+            Some((name.clone(), payload["estimates"][name].get("lost").filter(|lost| **lost != 0)?.clone()))
+        };
         let mut json = json!({
             "run_id": run.id(),
             "stage": run.field("stage"),
@@ -43,6 +46,8 @@ impl Listed {
             "status": run.field("status"),
             "is_thinker": run.manifest["format"].is_null(),
             "intervals": metrics.keys().filter_map(interval).collect::<Map<_, _>>(),
+            "lost": metrics.keys().filter_map(lost).collect::<Map<_, _>>(),
+            "data": run.data_digests().map(|digests| crate::digest::of_bytes(json!(digests).to_string().as_bytes())[..12].to_owned()),
             "metrics": metrics,
             "cost": provenance["usage"]["cost"],
         });

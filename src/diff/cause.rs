@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
@@ -12,8 +12,10 @@ use crate::json::{fields, items, plain};
 use crate::store::runs::StoredRun;
 
 const CONTEXT_LINES: usize = 2;
+/// The model that a server's replies named. A run that got no such reply does not know it.
+const REPLIED_AS: &str = "replied_as";
 
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Cause {
     pub lua: Vec<LuaChange>,
     pub arguments: Vec<Changed>,
@@ -21,23 +23,23 @@ pub struct Cause {
     pub models: Vec<ModelChange>,
 }
 
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct LuaChange {
     pub path: String,
-    pub status: &'static str,
+    pub status: String,
     /// Unified, with no header.
     pub diff: String,
 }
 
 /// A side that lacks it is null.
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Changed {
     pub name: String,
     pub a: Value,
     pub b: Value,
 }
 
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct InputChange {
     pub path: String,
     /// Digests.
@@ -47,7 +49,7 @@ pub struct InputChange {
     pub resumed: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct ModelChange {
     #[serde(flatten)]
     pub identities: Changed,
@@ -88,7 +90,7 @@ impl Cause {
             lua: lua_changes(runs, digests("lua")),
             arguments: changes(runs.map(arguments)).collect(),
             inputs: changes(digests("inputs")).map(input).collect(),
-            models: changes(runs.map(identities)).map(model_change).collect(),
+            models: changes(runs.map(identities)).filter_map(model_change).collect(),
         }
     }
 
@@ -119,7 +121,7 @@ fn lua_changes(runs: [&StoredRun; 2], mut digests: [Named; 2]) -> Vec<LuaChange>
             }
             _ => String::new(),
         };
-        LuaChange { path, status, diff }
+        LuaChange { path, status: status.into(), diff }
     };
     changes(digests).map(change).collect()
 }
@@ -141,12 +143,17 @@ fn identities(run: &StoredRun) -> Named {
     for model in items(&run.provenance()["models"]) {
         let name = plain(&model["name"]);
         let count = *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-        all.insert(if count == 1 { name } else { format!("{name} ({count})") }, model["identity"].clone());
+        let mut identity = model["identity"].clone();
+        identity
+            .as_object_mut()
+            .into_iter()
+            .for_each(|own| own.extend(model.get(REPLIED_AS).map(|name| (REPLIED_AS.into(), name.clone()))));
+        all.insert(if count == 1 { name } else { format!("{name} ({count})") }, identity);
     }
     all
 }
 
-fn model_change(identities: Changed) -> ModelChange {
+fn model_change(identities: Changed) -> Option<ModelChange> {
     let short = |value: &Value| match value {
         Value::Null => json!("none"),
         Value::String(digest) if digest.len() == 64 => json!(digest.chars().take(12).collect::<String>()),
@@ -157,7 +164,11 @@ fn model_change(identities: Changed) -> ModelChange {
         let [a, b] = place.sides.map(|side| plain(&short(side)));
         format!("{}: {a} → {b}", place.path.trim_start_matches('.'))
     };
-    let places = difference::between(&identities.a, &identities.b);
+    let mut places = difference::between(&identities.a, &identities.b);
+    places.retain(|place| !place.path.ends_with(REPLIED_AS) || place.sides.iter().all(|side| !side.is_null()));
+    if places.is_empty() {
+        return None;
+    }
     let differences = places.iter().filter(|_| identities.is_on_both_sides()).map(describe).collect();
-    ModelChange { identities, differences }
+    Some(ModelChange { identities, differences })
 }

@@ -1,9 +1,10 @@
 //! The rows that differ between two runs. One has flipped if more than its decimals and its prose changed.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::rows::{Pairing, Rows};
+use super::pairing::Pairing;
+use super::rows::Rows;
 use super::{Counts, Verdict};
 use crate::difference::{self, Place};
 use crate::json::{at, fields, items, plain};
@@ -15,7 +16,7 @@ const MOST_CHANGES: usize = 12;
 const MOST_CHANGED_ROWS: usize = 20;
 
 /// What counts as the same.
-#[derive(Clone)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Likeness {
     /// Of a decimal's size, or of 0.1 if it is smaller.
     pub tolerance: f64,
@@ -58,7 +59,7 @@ fn is_flip(Place { path, sides }: &Place) -> bool {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Flip {
     pub id: Value,
     /// The first prose that both rows share, such as a claim.
@@ -104,8 +105,14 @@ pub fn find(
         let [a, b] = pair.map(|row| serde_json::from_str::<Value>(&row.text).unwrap_or_default());
         let mut places = difference::between(&a, &b);
         let is_one_failure = pair[0].has_failed != pair[1].has_failed;
+        // A failed row need not have all that says what its item is.
+        let is_only_unsaid = |place: &Place| pair[0].has_failed && place.sides.iter().any(|side| side.is_null());
         places.retain(|place| {
-            if is_one_failure { place.path == ".error" } else { place.path != ".id" && likeness.sees(place) }
+            if is_one_failure {
+                place.path == ".error"
+            } else {
+                place.path != ".id" && !is_only_unsaid(place) && likeness.sees(place)
+            }
         });
         places.sort_by_cached_key(|place| (!is_flip(place), place.path.matches(['.', '[']).count()));
         let Some(first) = places.first() else { continue };

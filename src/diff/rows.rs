@@ -1,23 +1,22 @@
-//! Two runs' rows, paired by id. They are kept as text, and built only where they differ.
+//! Two runs' rows. They are kept as text, and built only where they differ.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::error::Result;
 use crate::json::{at, plain};
-use crate::metrics::paired::Pair;
+use crate::store::fingerprints::Fingerprint;
 use crate::store::runs::StoredRun;
 
 pub struct Row {
     pub id: Value,
     pub text: String,
     pub has_failed: bool,
-    /// Its position among the rows that metrics are computed from.
-    pub counted: Option<usize>,
-    group: Option<String>,
+    pub item: Option<Fingerprint>,
+    pub group: Option<String>,
 }
 
 #[derive(Default)]
@@ -34,9 +33,9 @@ impl Rows {
     }
 
     fn of(run: &StoredRun, group: Option<&str>) -> Result<Self> {
-        let (mut rows, mut counted) = (Self::default(), 0..);
+        let (mut rows, mut items) = (Self::default(), run.fingerprints()?.into_iter());
         let Some((_, mut reader)) = run.table()? else { return Ok(rows) };
-        let (counts_failed, own_folder) = (run.payload()["count_failed"] == true, format!("/{}/", run.id()));
+        let own_folder = format!("/{}/", run.id());
         while let Some(line) = reader.next_line()? {
             // A path into the run's own folder is no difference.
             let text = String::from_utf8_lossy(line).trim_end().replace(&own_folder, "/RUN/");
@@ -55,7 +54,7 @@ impl Rows {
             rows.all.push(Row {
                 id: built("id").unwrap_or_else(|| (rows.all.len() + 1).into()),
                 group: group.and_then(|path| built(path).as_ref().map(plain).or_else(|| nested(path))),
-                counted: if has_failed && !counts_failed { None } else { counted.next() },
+                item: items.next(),
                 has_failed,
                 text,
             });
@@ -63,13 +62,10 @@ impl Rows {
         Ok(rows)
     }
 
-    pub fn counted(&self, position: usize) -> Option<usize> {
-        self.all[position].counted
-    }
-
-    /// Their ids are 1, 2, 3 and so on, as those of items that have none.
+    /// Their ids are 1, 2, 3 and so on, as those of items that have none, or the same from 0.
     pub fn are_numbered(&self) -> bool {
-        !self.all.is_empty() && self.all.iter().zip(1..).all(|(row, position): (_, u64)| row.id == position)
+        let count_from = |first: usize| self.all.iter().zip(first..).all(|(row, n)| plain(&row.id) == n.to_string());
+        !self.all.is_empty() && (count_from(1) || count_from(0))
     }
 
     pub fn failed(&self) -> usize {
@@ -81,47 +77,5 @@ impl Rows {
         let sound = self.all.len() - self.failed();
         let is_own = |(name, count): &(&String, &usize)| **count == sound && !other.fields.contains_key(*name);
         self.fields.iter().filter(is_own).filter(|_| !other.fields.is_empty()).map(|(name, _)| name.clone()).collect()
-    }
-}
-
-pub struct Pairing {
-    /// Positions in the two runs, in the order of the second.
-    pub pairs: Vec<[usize; 2]>,
-    /// How many paired rows have the id of an earlier one.
-    pub repeated: usize,
-}
-
-impl Pairing {
-    /// The id 7 and the id "7" are one.
-    pub fn of([first, second]: &[Rows; 2]) -> Self {
-        let mut unpaired = HashMap::<String, (VecDeque<usize>, bool)>::new();
-        for (position, row) in first.all.iter().enumerate() {
-            unpaired.entry(plain(&row.id)).or_default().0.push_back(position);
-        }
-        let mut pairing = Self { pairs: Vec::new(), repeated: 0 };
-        for (position, row) in second.all.iter().enumerate() {
-            if let Some((positions, was_paired)) = unpaired.get_mut(&plain(&row.id))
-                && let Some(partner) = positions.pop_front()
-            {
-                pairing.repeated += usize::from(std::mem::replace(was_paired, true));
-                pairing.pairs.push([partner, position]);
-            }
-        }
-        pairing
-    }
-
-    /// The pairs whose rows both count in metrics.
-    pub fn measured(&self, rows: &[Rows; 2]) -> Vec<Pair> {
-        let (mut groups, mut units) = (HashMap::new(), 0..);
-        let measured = |[a, b]: &[usize; 2]| {
-            let (a, b) = (&rows[0].all[*a], &rows[1].all[*b]);
-            let positions = [a.counted?, b.counted?];
-            let unit = match b.group.as_ref().or(a.group.as_ref()) {
-                Some(group) => *groups.entry(group).or_insert_with(|| units.next()),
-                None => units.next(),
-            };
-            Some(Pair { rows: positions, unit: unit? })
-        };
-        self.pairs.iter().filter_map(measured).collect()
     }
 }

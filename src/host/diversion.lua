@@ -32,6 +32,8 @@ for module, functions in pairs(WRITERS) do
 end
 redirect(os, "rename", 1)
 redirect(os, "rename", 2)
+redirect(package.loaded["warrant.fs"], "move", 1)
+redirect(package.loaded["warrant.fs"], "move", 2)
 
 local open = io.open
 

@@ -1,4 +1,4 @@
-//! Keeps a script that is replayed, or only read for its flags and metrics, from changing the user's files.
+//! Keeps a script that is replayed, or only read for its flags, from changing the user's files.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};

@@ -8,17 +8,19 @@ use mlua::{FromLua, Function, MultiValue, Table, Value};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::Host;
 use super::rows::{Item, Rows, has_failed};
 use super::script::field;
-use crate::api::metric::{Metric, OverOptions};
+use super::{Host, fingerprint, output};
+use crate::api::metric::{Metric, OverOptions, RowSource};
+use crate::api::selector::Selector;
 use crate::bridge::from_json::{Builder, Marks};
+use crate::bridge::places::Names;
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, Result};
-use crate::store::records::writing;
+use crate::store::fingerprints::Fingerprint;
 use crate::store::shard::Shard;
-use crate::store::{self, jsonl, runs};
+use crate::store::{jsonl, runs};
 use crate::terminal::{self, Progress};
 use crate::{digest, suggest};
 
@@ -40,6 +42,7 @@ pub struct Experiment {
     concurrency: Value,
     show: Option<Function>,
     identify: Option<Function>,
+    pair_by: Option<Selector>,
     finish: Option<Function>,
     count_failed: bool,
     pub lead: Vec<String>,
@@ -71,6 +74,7 @@ impl Experiment {
             concurrency: table.get("concurrency")?,
             show: field(table, "show")?,
             identify: field(table, "identify")?,
+            pair_by: field(table, "pair_by")?,
             finish: field(table, "finish")?,
             count_failed: field(table, "count_failed")?.unwrap_or(false),
             lead,
@@ -83,9 +87,7 @@ impl Experiment {
     pub fn run(&self, host: &Host, flags: &Table, plan: &Plan) -> Result<Option<String>> {
         let rows_path = self.open_run(host)?;
         let items = host.block_on(self.gather(host, flags, plan))?;
-        if let Some(output) = &plan.output {
-            check_output(host, output)?;
-        }
+        plan.output.iter().try_for_each(|path| output::declare(host, path, &self.columns))?;
         host.context.recorder().payload.insert("items".into(), items.len().into());
         host.context.recorder().save_progress()?;
 
@@ -93,29 +95,37 @@ impl Experiment {
         let outcome = host.block_on(self.work(host, items, flags, plan, &mut rows));
         let failed = rows.close()?;
         outcome?;
-        self.conclude(host, flags, plan, &rows_path, failed)
+        plan.output.iter().try_for_each(|path| output::write(host, &rows_path, path, &self.columns))?;
+        let report = self.finish(host, flags, &rows_path)?;
+        self.measure(host, &rows_path, failed).map(|()| report)
     }
 
-    /// The same with rows that shards have made. `items` is called only if it is said to be needed.
+    /// The same with rows that shards have made. `items` is called only for `finish`, or if the metrics need it.
     pub fn adopt(
         &self,
         host: &Host,
         flags: &Table,
         plan: &Plan,
         needs_items: bool,
-        made: impl Iterator<Item = Result<Json>>,
+        made: impl Iterator<Item = Result<(Json, Option<Fingerprint>)>>,
     ) -> Result<Option<String>> {
         let rows_path = self.open_run(host)?;
+        plan.output.iter().try_for_each(|path| output::declare(host, path, &self.columns))?;
+        let set_up = if needs_items || self.has_finish() { self.call_items(host, flags, plan.limit) } else { Ok(()) };
         if needs_items {
-            self.call_items(host, flags, plan.limit)?;
+            set_up.clone()?;
         }
-        plan.output.iter().try_for_each(|output| check_output(host, output))?;
         let mut rows = Rows::new(host);
         for row in made {
-            rows.write(&row?)?;
+            let (row, item) = row?;
+            rows.write(&row, item.as_ref())?;
         }
         let failed = rows.close()?;
-        self.conclude(host, flags, plan, &rows_path, failed)
+        plan.output.iter().try_for_each(|path| output::write(host, &rows_path, path, &self.columns))?;
+        let sandbox = host.sandbox().unwrap_or_default();
+        let report = sandbox.if_allowed(set_up.and_then(|()| self.finish(host, flags, &rows_path)))?;
+        sandbox.follow_output(&mut host.context.recorder().payload);
+        self.measure(host, &rows_path, failed).map(|()| report)
     }
 
     /// For what it sets up on the way.
@@ -131,24 +141,8 @@ impl Experiment {
         self.finish.is_some()
     }
 
-    fn conclude(
-        &self,
-        host: &Host,
-        flags: &Table,
-        plan: &Plan,
-        rows_path: &Path,
-        failed: usize,
-    ) -> Result<Option<String>> {
-        // Only now, so that a part of the rows never passes for the whole.
-        if let Some(output) = &plan.output {
-            writing::copy(rows_path, output, &self.columns)?;
-            host.context.recorder().payload.insert("output".into(), json!(output));
-        }
-        let report = match &self.finish {
-            Some(finish) => host.call(finish, (read_rows(host, rows_path, true, &mut Vec::new())?, flags))?,
-            None => None,
-        };
-        host.block_on(async { self.measure(host, rows_path, failed) }).map(|()| report)
+    fn finish(&self, host: &Host, flags: &Table, rows_path: &Path) -> Result<Option<String>> {
+        self.finish.as_ref().map_or(Ok(None), |finish| host.call(finish, (read_rows(host, rows_path)?, flags)))
     }
 
     fn open_run(&self, host: &Host) -> Result<PathBuf> {
@@ -172,7 +166,7 @@ impl Experiment {
         };
         let mut source = source.map_err(|error| error.within("items"))?;
         let (mut items, mut ids, mut repeated) = (Vec::new(), HashSet::new(), None);
-        let mut roster = Sha256::new();
+        let (mut roster, mut names) = (Sha256::new(), Names::default());
         for position in 1..=plan.limit.unwrap_or(usize::MAX) {
             let Some(value) = source.next().await? else { break };
             let own_id = match value.as_table().map(|item| item.get("id")).transpose()? {
@@ -186,16 +180,15 @@ impl Experiment {
                 repeated.get_or_insert_with(|| id.clone());
             }
             if plan.shard.is_some() {
-                roster.update(digest::of_json(if has_own_id { id.clone() } else { outline(host, &value) }));
+                roster.update(digest::of_json(if has_own_id {
+                    id.clone()
+                } else {
+                    fingerprint::of(&value).item.into()
+                }));
             }
+            let name = names.next(&value);
             if plan.shard.is_none_or(|shard| (position - 1) % shard.count == shard.index) {
-                let fields = match &self.identify {
-                    Some(identify) => {
-                        options::parse(&host.lua, &identify.call(&value)?).map_err(|error| error.within("identify"))?
-                    }
-                    None => serde_json::Map::new(),
-                };
-                items.push(Item { id, has_own_id, fields, value });
+                items.push(self.item(host, value, name, id, has_own_id)?);
             }
         }
         if plan.shard.is_some() {
@@ -210,6 +203,33 @@ impl Experiment {
             terminal::warn("there are no items");
         }
         Ok(items)
+    }
+
+    fn item(&self, host: &Host, value: Value, name: String, id: Json, has_own_id: bool) -> Result<Item> {
+        let fields = match &self.identify {
+            Some(identify) => {
+                options::parse(&host.lua, &identify.call(&value)?).map_err(|error| error.within("identify"))?
+            }
+            None => serde_json::Map::new(),
+        };
+        let stated = self.pair_by.as_ref().map(|pair_by| pair_by.select(&value)).transpose();
+        let fingerprint = match stated.map_err(|error| error.within("pair_by"))?.flatten() {
+            Some(stated) => Fingerprint { is_stated: true, ..fingerprint::of(&stated) },
+            None => fingerprint::of(&value),
+        };
+        let own = |name: &str| to_json::convert(&host.lua, &value.as_table()?.get(name).ok()?).ok();
+        let group = self.group.as_ref().and_then(|name| Some((name.clone(), own(name)?)));
+        let group = group.filter(|(_, group)| group.is_string() || group.is_number());
+        Ok(Item {
+            name,
+            id,
+            has_own_id,
+            fields,
+            group,
+            own_error: own("error").unwrap_or_default(),
+            fingerprint,
+            value,
+        })
     }
 
     fn concurrency(&self, host: &Host, flags: &Table) -> Result<NonZeroUsize> {
@@ -232,7 +252,8 @@ impl Experiment {
                 && let Some((index, item)) = unstarted.next()
             {
                 // Seeded by id, so that limits, shards and reordering leave an item's random numbers alone.
-                pool.start_seeded(index, derive_seed(context.seed, item.id.clone()), &self.row, (&item.value, flags));
+                let seed = derive_seed(context.seed, item.id.clone());
+                pool.start_item(index, seed, &item.name, &self.row, (&item.value, flags));
             }
             let Some((index, outcome)) = pool.next().await? else { return Ok(()) };
             rows.add(index, &items[index], outcome)?;
@@ -251,8 +272,8 @@ impl Experiment {
     fn measure(&self, host: &Host, rows_path: &Path, failed: usize) -> Result<()> {
         let measure = |name: &str, metric: &Metric, rows: &Table| {
             let options = OverOptions { group: self.group.clone(), ..OverOptions::default() };
-            let measured =
-                metric.measure(&host.lua, rows, options).map_err(|error| error.within(format!("metric {name}")))?;
+            let measured = metric.measure(&host.lua, rows, self.row_source(), options);
+            let measured = measured.map_err(|error| error.within(format!("metric {name}")))?;
             let mut estimate = json!(measured);
             estimate["failed"] = failed.into();
             let payload = &mut host.context.recorder().payload;
@@ -260,55 +281,37 @@ impl Experiment {
             payload.entry("estimates").or_insert(Json::Null)[name] = estimate;
             Ok(())
         };
-        self.each_metric(host, rows_path, |_| true, measure).map(drop)
+        host.block_on(async { self.each_metric(host, rows_path, |_| true, measure) })
     }
 
-    /// Gives `act` each metric that `is_wanted`, with the rows that count. Returns each row's place among those.
+    pub fn row_source(&self) -> RowSource {
+        RowSource::Run { count_failed: self.count_failed }
+    }
+
+    /// Gives `act` each metric that `is_wanted`, with all the rows.
     pub fn each_metric(
         &self,
         host: &Host,
         rows_path: &Path,
         is_wanted: impl Fn(&str) -> bool,
         mut act: impl FnMut(&str, &Metric, &Table) -> Result<()>,
-    ) -> Result<Vec<Option<usize>>> {
-        let (mut untouched, mut counted) = (None, Vec::new());
+    ) -> Result<()> {
+        let mut untouched = None;
         for (name, metric) in self.metrics.iter().filter(|(name, _)| is_wanted(name)) {
-            let rows = match untouched.take() {
-                Some(rows) => rows,
-                None => read_rows(host, rows_path, self.count_failed, &mut counted)?,
-            };
+            let rows = untouched.take().map_or_else(|| read_rows(host, rows_path), Ok)?;
             // A custom metric is handed the rows themselves, and may change them.
             untouched = Some(rows.clone()).filter(|_| !metric.is_custom());
             act(name, metric, &rows)?;
         }
-        Ok(counted)
+        Ok(())
     }
 }
 
-/// What tells an item with no id from others: itself, or its plain fields. It may hold much more, and things that are not data.
-fn outline(host: &Host, item: &Value) -> Json {
-    let plain = |value: &Value| {
-        to_json::convert(&host.lua, if value.is_table() { &Value::Nil } else { value }).unwrap_or_default()
-    };
-    let Some(table) = item.as_table() else { return plain(item) };
-    table.pairs::<Value, Value>().flatten().map(|(key, value)| (plain(&key).to_string(), plain(&value))).collect()
-}
-
-fn read_rows(host: &Host, path: &Path, with_failed: bool, places: &mut Vec<Option<usize>>) -> Result<Table> {
-    places.clear();
+fn read_rows(host: &Host, path: &Path) -> Result<Table> {
     let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
     let mut reader = jsonl::Reader::open(&path.to_string_lossy(), true)?;
     while let Some(Value::Table(row)) = reader.next(Builder::exact(&host.lua, &marks))? {
-        let counts = with_failed || !row.contains_key("error")?;
-        places.push(counts.then(|| rows.raw_len()));
-        if counts {
-            rows.raw_push(row)?;
-        }
+        rows.raw_push(row)?;
     }
     Ok(rows)
-}
-
-fn check_output(host: &Host, output: &Path) -> Result<()> {
-    writing::check_name(output)?;
-    store::output::check("--output", output, &host.context.recorder(), &[])
 }

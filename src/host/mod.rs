@@ -3,10 +3,13 @@
 pub mod config;
 mod diversion;
 pub mod experiment;
+mod fingerprint;
 pub mod flags;
 pub mod loader;
+mod output;
 pub mod revived;
 mod rows;
+mod sandbox;
 pub mod script;
 mod standard_library;
 
@@ -15,13 +18,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use mlua::{FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, Table, VmState};
+use serde_json::Value as Json;
 use tokio::runtime::{Builder, Runtime};
 
+use self::sandbox::Sandbox;
 use crate::bridge::context::Context;
 use crate::bridge::from_json::Marks;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
-use crate::models::{Models, Preference};
+use crate::models::{Models, Preference, Recorded};
 use crate::providers::{Providers, Terms};
 use crate::store::cache::Cache;
 use crate::store::recorder::Invocation;
@@ -93,7 +98,7 @@ impl Host {
         Ok(Self { lua, context, runtime: process.runtime.clone() })
     }
 
-    /// For a script that is only read for its flags and metrics. It leaves no run, changes no file and buys nothing.
+    /// For the user's own script, when it is only read for its flags. It leaves no run, changes no file and buys nothing.
     pub fn idle(seed: u64) -> Result<Self> {
         let host = Self::new(
             &Process::bare(true)?.with_terms(Terms { is_offline: true, ..Terms::default() })?,
@@ -102,6 +107,19 @@ impl Host {
         )?;
         host.context.recorder().is_idle = true;
         diversion::for_reading_only(&host.lua).map(|()| host)
+    }
+
+    /// For the Lua of stored runs, with their `provenance.inputs` and `provenance.models`. Encoders give only what is cached.
+    fn sandboxed(invocation: Invocation, inputs: Vec<Json>, recorded: Recorded) -> Result<Self> {
+        let mut models = Models::new(Cache::existing(), NonZeroUsize::MIN, Preference::default());
+        (models.recorded, models.has_only_recorded) = (recorded, true);
+        let providers = Providers::new(models.into(), Terms { is_offline: true, ..Terms::default() })?;
+        let host = Self::new(&Process::bare(true)?.with_providers(providers), invocation, None)?;
+        Sandbox::install(&host.lua, inputs).map(|()| host)
+    }
+
+    fn sandbox(&self) -> Option<Rc<Sandbox>> {
+        self.lua.app_data_ref::<Rc<Sandbox>>().map(|sandbox| sandbox.clone())
     }
 
     /// Drives `work` until it ends or Ctrl-C drops it. A stop that the script swallowed still counts.
@@ -115,7 +133,7 @@ impl Host {
         });
         outcome
             .and_then(|value| self.context.go_on().map(|()| value))
-            .inspect_err(|stop| self.context.last_words.speak(stop))
+            .map_err(|stop| self.context.last_words.speak(stop))
     }
 
     pub fn call<R: FromLuaMulti>(&self, function: &Function, arguments: impl IntoLuaMulti) -> Result<R> {

@@ -1,6 +1,7 @@
-//! A stored run's experiment, evaluated again from the Lua files that the run kept.
+//! A stored run's experiment, evaluated again in the sandbox from the Lua files that the run kept.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use mlua::Table;
 use serde_json::{Map, Value as Json};
@@ -12,7 +13,10 @@ use super::{Host, flags};
 use crate::diff::Readings;
 use crate::error::{Error, Result};
 use crate::json::{fields, items, plain};
-use crate::metrics::reading::{Better, Reading};
+use crate::metrics::outcomes::Outcomes;
+use crate::models::Recorded;
+use crate::store::merge::Shards;
+use crate::store::recorder::Invocation;
 use crate::store::runs::StoredRun;
 use crate::workspace::Source;
 
@@ -28,13 +32,30 @@ pub struct Revived {
 }
 
 impl Revived {
+    /// To be read, and to leave no run. `words` are those that followed the script's name.
     pub fn aside(run: &StoredRun, words: &[String]) -> Result<Self> {
-        let host = Host::idle(run.provenance()["seed"].as_u64().unwrap_or(0))?;
+        let invocation = Invocation { seed: run.provenance()["seed"].as_u64().unwrap_or(0), ..Invocation::default() };
+        let host = sandboxed(invocation, run.provenance())?;
+        host.context.recorder().is_idle = true;
         Self::within(host, run, run.lua_files()?, words)
     }
 
-    /// `words` are those that followed the script's name.
-    pub fn within(host: Host, run: &StoredRun, sources: BTreeMap<String, Source>, words: &[String]) -> Result<Self> {
+    /// To make one run of them.
+    pub fn of_shards(shards: &Shards, invocation: Invocation, words: &[String]) -> Result<Self> {
+        let (inherited, sources) = (shards.provenance(), shards.lua_files()?);
+        let host = sandboxed(invocation, &inherited.clone().into())?;
+        host.context.recorder().inherited = inherited;
+        host.context.recorder().set_lua(sources.clone());
+        Self::within(host, &shards.0[0], sources, words)
+    }
+
+    /// Lets a script that handles `--output` itself write that file.
+    pub fn allow_output(&self, path: &Path) -> Result<()> {
+        self.host.sandbox().iter().for_each(|sandbox| drop(sandbox.output.replace(Some(path.into()))));
+        self.host.context.declare_output("--output", path, &[])
+    }
+
+    fn within(host: Host, run: &StoredRun, sources: BTreeMap<String, Source>, words: &[String]) -> Result<Self> {
         let script = run.lua_file(&plain(&run.provenance()["script"]))?;
         host.context.stored_lua.replace(Some(sources));
         let no_experiment = || Error::item(format!("{} is not a run of an experiment", run.id()));
@@ -67,16 +88,15 @@ impl Revived {
     pub fn readings(&self, run: &StoredRun, is_wanted: impl Fn(&str) -> bool) -> Result<Readings> {
         let path = run.rows_path().ok_or_else(|| Error::item(format!("{} has lost its rows", run.id())))?;
         let mut each = BTreeMap::new();
-        let counted = self.experiment.each_metric(&self.host, &path, is_wanted, |name, metric, rows| {
+        self.experiment.each_metric(&self.host, &path, is_wanted, |name, metric, rows| {
             let read = || {
-                let reading = metric.read(&self.host.lua, rows)?;
-                check(run, name, &reading, rows.raw_len())?;
-                Ok::<(Reading, Better), Error>((reading, metric.better))
+                let outcomes = metric.read(&self.host.lua, rows, self.experiment.row_source())?;
+                check(run, name, &outcomes).map(|()| outcomes)
             };
             each.insert(name.to_owned(), read());
             self.host.context.go_on()
         })?;
-        Ok(Readings { each, counted, lead: self.experiment.lead.clone(), needs_items: false })
+        Ok(Readings { each, lead: self.experiment.lead.clone(), needs_items: false })
     }
 
     /// For metrics that lean on something that `items` sets up. It reads the inputs again.
@@ -92,9 +112,20 @@ impl Revived {
     }
 }
 
-fn check(run: &StoredRun, name: &str, reading: &Reading, rows: usize) -> Result<()> {
+fn sandboxed(invocation: Invocation, provenance: &Json) -> Result<Host> {
+    let [inputs, models] = ["inputs", "models"].map(|key| items(&provenance[key]).cloned().collect());
+    Host::sandboxed(invocation, inputs, Recorded(models))
+}
+
+fn check(run: &StoredRun, name: &str, outcomes: &Outcomes) -> Result<()> {
     let Some(estimate) = run.payload()["estimates"].get(name) else { return Ok(()) };
-    match (estimate["value"].as_f64(), reading.value(0..rows)?) {
+    let now = match run.has_left_out_lost_rows(name) {
+        false => outcomes.value()?,
+        // Its functions were given the failed rows too, so nothing here would give its value.
+        true if run.payload()["count_failed"] == true && outcomes.has_lost_rows() => return Ok(()),
+        true => outcomes.value_of_measured()?,
+    };
+    match (estimate["value"].as_f64(), now) {
         (None, None) => Ok(()),
         (Some(stored), Some(now)) if (stored - now).abs() <= ROUNDING * stored.abs() => Ok(()),
         _ => Err(Error::item(format!("the rows of {} alone do not give its stored value", run.id()))),

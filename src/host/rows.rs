@@ -3,22 +3,33 @@
 use std::collections::{BTreeMap, HashSet};
 
 use mlua::Value;
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
 use super::Host;
 use crate::bridge::{errors, to_json};
 use crate::error::{Error, Kind, Result};
+use crate::store::fingerprints::{self, Fingerprint};
+use crate::store::jsonl::Appender;
 use crate::terminal;
 
 /// Further failures are only counted; each is in its row.
 const SHOWN_FAILURES: usize = 10;
+/// Where a row keeps its item's own `error`, since that name marks a failure.
+const DATA_ERROR: &str = "data_error";
 
 pub struct Item {
+    /// Its draws follow from this.
+    pub name: String,
     pub id: Json,
     /// Otherwise its id is its position.
     pub has_own_id: bool,
     /// Its row has these even if it fails.
     pub fields: Map<String, Json>,
+    /// Its own field of the name of the experiment's `group`, for a row that fails.
+    pub group: Option<(String, Json)>,
+    /// Its own field `error`, before `row` could change it.
+    pub own_error: Json,
+    pub fingerprint: Fingerprint,
     pub value: Value,
 }
 
@@ -29,7 +40,8 @@ pub fn has_failed(row: &Json) -> bool {
 /// Rows end in any order and are written in input order.
 pub struct Rows<'a> {
     host: &'a Host,
-    waiting: BTreeMap<usize, Json>,
+    waiting: BTreeMap<usize, (Json, Fingerprint)>,
+    fingerprints: Option<Appender>,
     next: usize,
     written: usize,
     failed: usize,
@@ -38,19 +50,29 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(host: &'a Host) -> Self {
-        Self { host, waiting: BTreeMap::new(), next: 0, written: 0, failed: 0, shown: HashSet::new() }
+        Self {
+            host,
+            waiting: BTreeMap::new(),
+            fingerprints: None,
+            next: 0,
+            written: 0,
+            failed: 0,
+            shown: HashSet::new(),
+        }
     }
 
     pub fn add(&mut self, index: usize, item: &Item, outcome: Result<Value>) -> Result<()> {
         let id = &item.id;
         let mut row = Map::from_iter([("id".into(), id.clone())]);
-        row.extend(item.fields.clone());
+        row.extend(self.with_data_error_apart(item.fields.clone(), item));
+        let mut fingerprint = Fingerprint { has_id: item.has_own_id, ..item.fingerprint.clone() };
         match outcome.and_then(|returned| self.fields_of(&returned)) {
             Ok(mut fields) => {
                 if item.has_own_id && fields.shift_remove("id").is_some_and(|other| other != *id) {
-                    self.warn_once("a row keeps its item's id, not the one that it returns");
+                    self.host.context.warn_once("a row keeps its item's id, not the one that it returns");
                 }
-                row.extend(fields);
+                fingerprint.has_id |= fields.contains_key("id");
+                row.extend(self.with_data_error_apart(fields, item));
             }
             Err(error) if error.kind != Kind::Item => return Err(error),
             Err(error) => {
@@ -58,23 +80,31 @@ impl<'a> Rows<'a> {
                 self.report(id, error);
             }
         }
-        self.waiting.insert(index, row.into());
+        row.retain(|name, value| name != "error" || !matches!(value, Json::Null | Json::Bool(false)));
+        if let Some((name, group)) = item.group.clone().filter(|_| row.contains_key("error")) {
+            row.entry(name).or_insert(group);
+        }
+        self.waiting.insert(index, (row.into(), fingerprint));
         Ok(())
     }
 
-    fn fields_of(&self, returned: &Value) -> Result<Map<String, Json>> {
-        let mut fields = match to_json::convert(&self.host.lua, returned).map_err(|error| error.within("its row"))? {
-            Json::Object(fields) => fields,
-            Json::Array(items) if items.is_empty() => Map::new(),
-            _ => return Err(errors::expected("row to return a table with named fields", returned)),
-        };
-        fields.retain(|name, value| name != "error" || !matches!(value, Json::Null | Json::Bool(false)));
-        Ok(fields)
+    /// An `error` that is only carried over from the item is a column of the data, and no failure.
+    fn with_data_error_apart(&self, mut fields: Map<String, Json>, item: &Item) -> Map<String, Json> {
+        if !item.own_error.is_null() && fields.get("error") == Some(&item.own_error) {
+            fields.shift_remove("error");
+            fields.insert(DATA_ERROR.into(), item.own_error.clone());
+            self.host
+                .context
+                .warn_once(&format!("rows have their item's `error` as `{DATA_ERROR}`, since `error` marks a failure"));
+        }
+        fields
     }
 
-    fn warn_once(&mut self, message: &str) {
-        if self.shown.insert(message.into()) {
-            terminal::warn(message);
+    fn fields_of(&self, returned: &Value) -> Result<Map<String, Json>> {
+        match to_json::convert(&self.host.lua, returned).map_err(|error| error.within("its row"))? {
+            Json::Object(fields) => Ok(fields),
+            Json::Array(items) if items.is_empty() => Ok(Map::new()),
+            _ => Err(errors::expected("row to return a table with named fields", returned)),
         }
     }
 
@@ -88,13 +118,21 @@ impl<'a> Rows<'a> {
     }
 
     pub fn write_next(&mut self) -> Result<Option<Json>> {
-        let Some(row) = self.waiting.remove(&self.next) else { return Ok(None) };
+        let Some((row, item)) = self.waiting.remove(&self.next) else { return Ok(None) };
         self.next += 1;
-        self.write(&row).map(|()| Some(row))
+        self.write(&row, Some(&item)).map(|()| Some(row))
     }
 
-    pub fn write(&mut self, row: &Json) -> Result<()> {
-        self.host.context.recorder().rows()?.append(row)?;
+    pub fn write(&mut self, row: &Json, item: Option<&Fingerprint>) -> Result<()> {
+        let mut recorder = self.host.context.recorder();
+        recorder.rows()?.append(row)?;
+        if let Some(item) = item {
+            let file = match &mut self.fingerprints {
+                Some(file) => file,
+                none => none.insert(Appender::open(&recorder.open()?.1.join(fingerprints::FILE))?),
+            };
+            file.append(&json!(item))?;
+        }
         self.written += 1;
         self.failed += usize::from(has_failed(row));
         Ok(())
@@ -103,12 +141,13 @@ impl<'a> Rows<'a> {
     /// After a stop, finished rows may still be waiting behind one that never will finish.
     /// Gives the number of failed rows.
     pub fn close(mut self) -> Result<usize> {
-        std::mem::take(&mut self.waiting).values().try_for_each(|row| self.write(row))?;
-        self.host
-            .context
-            .recorder()
-            .payload
-            .extend([("rows".into(), self.written.into()), ("failed".into(), self.failed.into())]);
+        std::mem::take(&mut self.waiting).values().try_for_each(|(row, item)| self.write(row, Some(item)))?;
+        let context = &self.host.context;
+        let payload = &mut context.recorder().payload;
+        payload.extend([("rows".into(), self.written.into()), ("failed".into(), self.failed.into())]);
+        // A merge has summed these from its shards.
+        payload.entry("refused").or_insert(context.refused_items.borrow().len().into());
+        payload.entry("cut_off").or_insert(context.cut_off_items.borrow().len().into());
         Ok(self.failed)
     }
 }

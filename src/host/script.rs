@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::workspace::{self, Source};
 
 const COMMAND_KEYS: [&str; 4] = ["about", "flags", "stage", "main"];
-const EXPERIMENT_KEYS: [&str; 15] = [
+const EXPERIMENT_KEYS: [&str; 16] = [
     "about",
     "flags",
     "stage",
@@ -21,6 +21,7 @@ const EXPERIMENT_KEYS: [&str; 15] = [
     "concurrency",
     "show",
     "identify",
+    "pair_by",
     "count_failed",
     "lead",
     "finish",
@@ -81,18 +82,20 @@ impl Declared {
             Body::Experiment(Experiment::parse(table)?.into())
         };
         let stage: Option<String> = field(table, "stage")?;
-        if stage
-            .as_ref()
-            .is_some_and(|stage| stage.is_empty() || stage.contains('/') || !workspace::stays_inside(stage))
-        {
-            return Err(Error::item("stage must be the name of one folder"));
-        }
+        stage.as_deref().map_or(Ok(()), check_stage)?;
         Ok(Self {
             about: field(table, "about")?.unwrap_or_default(),
             flags: field(table, "flags")?.map_or(Ok(Vec::new()), |flags| Flag::declared(lua, &flags))?,
             stage,
             body,
         })
+    }
+}
+
+pub fn check_stage(stage: &str) -> Result<()> {
+    match stage.is_empty() || stage.contains('/') || !workspace::stays_inside(stage) {
+        true => Err(Error::item("stage must be the name of one folder")),
+        false => Ok(()),
     }
 }
 

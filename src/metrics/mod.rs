@@ -4,6 +4,7 @@ pub mod comparison;
 pub mod distribution;
 pub mod geometry;
 pub mod interval;
+pub mod outcomes;
 pub mod paired;
 pub mod reading;
 pub mod series;

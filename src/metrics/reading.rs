@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::statistic::{Observation, Statistic};
 use crate::error::Result;
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Better {
     #[default]
@@ -44,16 +44,5 @@ impl Reading {
         let observe =
             |(row, unit): (usize, usize)| numbers[row].map(|(first, second)| Observation { first, second, unit });
         rows.filter_map(observe).collect()
-    }
-
-    /// What a row adds to the numerator and the denominator, for a metric that has those.
-    pub fn terms(&self, row: usize) -> Option<(f64, f64)> {
-        match self {
-            Self::BuiltIn(Statistic::Auc, _) | Self::Custom(_) => None,
-            Self::BuiltIn(statistic, numbers) => Some(
-                numbers[row]
-                    .map_or((0.0, 0.0), |(first, second)| statistic.terms(&Observation { first, second, unit: 0 })),
-            ),
-        }
     }
 }

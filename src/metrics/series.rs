@@ -1,15 +1,15 @@
 //! A metric along a run's rows, in few enough points to draw.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::reading::Reading;
+use super::outcomes::Outcomes;
 use crate::error::Result;
 
 const MOST_POINTS: usize = 1000;
 /// For a metric that must be computed anew at each point.
 const MOST_COSTLY_POINTS: usize = 50;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct Series {
     rows: usize,
     /// Rows for each point.
@@ -48,14 +48,15 @@ impl Series {
         series
     }
 
-    /// `counted` has each row's position in the reading, unless it was left out.
-    pub fn of_reading(reading: &Reading, counted: &[Option<usize>]) -> Result<Self> {
-        let terms = counted.iter().map(|row| row.map_or(Some((0.0, 0.0)), |row| reading.terms(row)));
-        if let Some(terms) = terms.collect::<Option<Vec<_>>>() {
-            return Ok(Self::of_terms(&terms));
+    pub fn of_outcomes(outcomes: &Outcomes) -> Result<Self> {
+        let rows = outcomes.rows.len();
+        if outcomes.counted().all(|row| outcomes.terms(row).is_some()) {
+            return Ok(Self::of_terms(
+                &(0..rows).map(|row| outcomes.terms(row).unwrap_or_default()).collect::<Vec<_>>(),
+            ));
         }
-        let series = Self::with_points(counted.len(), MOST_COSTLY_POINTS);
-        let up_to = |end: &usize| reading.value(counted[..*end].iter().flatten().copied());
+        let series = Self::with_points(rows, MOST_COSTLY_POINTS);
+        let up_to = |end: &usize| outcomes.reading.value(outcomes.counted().take_while(|row| row < end));
         let cumulative = series.x.iter().map(up_to).collect::<Result<_>>()?;
         Ok(Self { value: vec![None; series.x.len()], cumulative, ..series })
     }

@@ -78,7 +78,7 @@ impl Statistic {
     fn ratio_estimate(self, observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
         let sums = self.sums(observations, units);
         let Some(value) = ratio(sums.iter().copied()) else { return (None, None) };
-        let trials = sums.iter().filter(|(_, denominator)| *denominator != 0.0).count();
+        let trials = sums.iter().filter(|(_, denominator)| *denominator != 0.0).count() as f64;
         let all_terms =
             |holds: fn(f64, f64) -> bool| observations.iter().map(|o| self.terms(o)).all(|(n, d)| holds(n, d));
         let is_all_or_nothing = self != Self::Mean && all_terms(|n, d| n == 0.0 || n == d);
@@ -95,10 +95,19 @@ impl Statistic {
         {
             Some(interval::wilson(value, trials))
         } else {
-            bootstrap(units, resampling, |drawn| ratio(drawn.map(|unit| sums[unit])))
+            let resampled = bootstrap(value, units, resampling, |drawn| ratio(drawn.map(|unit| sums[unit])));
+            resampled
+                .map(|own| if is_all_or_nothing && self != Self::Ratio { with_wilsons_skew(own, value) } else { own })
         };
         (Some(value), interval)
     }
+}
+
+/// Near 0 or 1 a share is less sure on the side of the middle than resamples show. So this adds Wilson's interval for as
+/// many independent rows as would give the same width.
+fn with_wilsons_skew(resampled: Interval, share: f64) -> Interval {
+    let error = (resampled.high - resampled.low) / (2.0 * interval::Z_95);
+    resampled.joined(interval::wilson(share, share * (1.0 - share) / (error * error)))
 }
 
 type Outcome = (Option<f64>, Option<Interval>);
@@ -123,6 +132,7 @@ fn ratio(terms: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
 }
 
 fn bootstrap(
+    value: f64,
     units: usize,
     resampling: Resampling,
     statistic: impl Fn(&mut dyn Iterator<Item = usize>) -> Option<f64> + Sync,
@@ -131,7 +141,8 @@ fn bootstrap(
         return None;
     }
     let resamples = (0..resampling.resamples).into_par_iter();
-    interval::percentile(resamples.filter_map(|resample| statistic(&mut resampling.draw(resample, units))).collect())
+    let resampled = resamples.filter_map(|resample| statistic(&mut resampling.draw(resample, units)));
+    interval::of_resamples(value, resampled.collect(), units)
 }
 
 fn auc_estimate(observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
@@ -143,9 +154,9 @@ fn auc_estimate(observations: &[Observation], units: usize, resampling: Resampli
             let members = sorted.iter().filter(|seen| seen.second == gold);
             members.map(|seen| seen.unit).collect::<std::collections::HashSet<_>>().len()
         };
-        return (Some(value), Some(interval::wilson(value, class_size(0.0).min(class_size(1.0)))));
+        return (Some(value), Some(interval::wilson(value, class_size(0.0).min(class_size(1.0)) as f64)));
     }
-    let interval = bootstrap(units, resampling, |drawn| {
+    let interval = bootstrap(value, units, resampling, |drawn| {
         let mut weights = vec![0.0; units];
         drawn.for_each(|unit| weights[unit] += 1.0);
         auc(&sorted, &weights)

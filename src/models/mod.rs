@@ -67,6 +67,8 @@ pub struct Models {
     pub preference: Preference,
     pub cache: Arc<Cache>,
     pub recorded: Recorded,
+    /// An encoder that is not among the recorded ones is not fetched either.
+    pub has_only_recorded: bool,
     threads: Arc<Threads>,
     open: Mutex<HashMap<Spec, Arc<Model>>>,
     generators: Mutex<HashMap<Spec, Arc<Generator>>>,
@@ -78,6 +80,7 @@ impl Models {
             preference,
             cache: cache.into(),
             recorded: Recorded::default(),
+            has_only_recorded: false,
             threads: Threads::new(threads).into(),
             open: Mutex::default(),
             generators: Mutex::default(),
@@ -92,7 +95,7 @@ impl Models {
                 spec.clone(),
                 self.cache.clone(),
                 self.threads.clone(),
-                self.recorded.local(spec, None),
+                self.recorded.local(spec, None).or_else(|| self.has_only_recorded.then(Provenance::default)),
             ))
         };
         open.entry(spec.clone()).or_insert_with(create).clone()

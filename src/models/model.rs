@@ -90,10 +90,9 @@ impl Model {
     }
 
     pub async fn max_tokens(&self) -> Result<usize> {
-        match self.recorded.as_ref().and_then(|(_, entry)| entry["max_tokens"].as_u64()) {
-            Some(recorded) => Ok(recorded as usize),
-            None => Ok(self.description().await?.max_tokens),
-        }
+        let Some((_, entry)) = &self.recorded else { return Ok(self.description().await?.max_tokens) };
+        let unknown = || Error::item(format!("the stored run has not used {}", self.spec.name));
+        entry["max_tokens"].as_u64().map(|recorded| recorded as usize).ok_or_else(unknown)
     }
 
     pub async fn call(&self, request: Request) -> Result<Answer> {
@@ -114,7 +113,7 @@ impl Model {
         let key = cache::key(digest, &json!(request));
         let miss = || {
             Error::fatal(format!(
-                "the export lacks a call to {}; with --no-cache the model itself is used",
+                "the stored run lacks a call to {}; a replay with --no-cache uses the model itself",
                 self.spec.name
             ))
         };

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use serde_json::{Map, Value, json};
 
+use super::fingerprints::Fingerprint;
 use super::jsonl::Reader;
 use super::runs::{ROWS, StoredRun};
 use super::shard::Shard;
@@ -131,13 +132,15 @@ impl Shards {
     }
 
     /// In the order of the whole run.
-    pub fn interleaved(&self) -> Result<impl Iterator<Item = Result<Value>>> {
+    pub fn interleaved(&self) -> Result<impl Iterator<Item = Result<(Value, Option<Fingerprint>)>>> {
+        let items = self.0.iter().map(|run| Ok(run.fingerprints()?.into_iter()));
+        let mut items = items.collect::<Result<Vec<_>>>()?;
         let mut readers = self.0.iter().map(open_rows).collect::<Result<Vec<_>>>()?;
         Ok((0..self.rows()).map(move |position| {
             let reader = &mut readers[position % self.0.len()];
-            reader
-                .next(PhantomData)?
-                .ok_or_else(|| reader.fault("the file ends before the rows that its manifest counts"))
+            let row = reader.next(PhantomData)?;
+            let row = row.ok_or_else(|| reader.fault("the file ends before the rows that its manifest counts"))?;
+            Ok((row, items[position % self.0.len()].next()))
         }))
     }
 
@@ -146,12 +149,14 @@ impl Shards {
         Ok(each.into_iter().flatten().collect())
     }
 
-    /// What scripts recorded alike in every shard.
+    /// What scripts recorded alike in every shard, and the counts of rows that only the shards know.
     pub fn common_payload(&self) -> Map<String, Value> {
         let is_common = |(name, value): &(&String, &Value)| {
             !OWN_PAYLOAD.contains(&name.as_str()) && self.0.iter().all(|run| run.payload()[*name] == **value)
         };
-        fields(self.0[0].payload()).filter(is_common).map(|(name, value)| (name.clone(), value.clone())).collect()
+        let total = |name: &str| (name.into(), sum(self.0.iter().map(|run| &run.payload()[name]).collect()));
+        let common = fields(self.0[0].payload()).filter(is_common).map(|(name, value)| (name.clone(), value.clone()));
+        common.chain(["refused", "cut_off"].map(total)).collect()
     }
 
     pub fn provenance(&self) -> Map<String, Value> {
@@ -179,6 +184,9 @@ fn size(run: &StoredRun) -> usize {
 fn union<'a>(runs: impl IntoIterator<Item = &'a StoredRun>, key: &str) -> Value {
     let name = |entry: &Value| entry.get("path").map_or_else(|| crate::models::digest_of(entry), plain);
     let entries = runs.into_iter().flat_map(|run| items(&run.provenance()[key]));
+    // Of two entries for a model, the one that knows what its replies named comes last, and so wins.
+    let (named, others): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.get("replied_as").is_some());
+    let entries = others.into_iter().chain(named);
     entries.map(|entry| (name(entry), entry.clone())).collect::<BTreeMap<_, _>>().into_values().collect()
 }
 

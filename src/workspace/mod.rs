@@ -12,7 +12,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-pub use self::writing::{copy_file, copy_folder, create_parent, folder_of, is_writable, scratch_folder, write_whole};
+pub use self::writing::{
+    copy_file, copy_folder, create_parent, folder_of, is_replaced, is_writable, move_file, scratch_folder, write_whole,
+};
 use crate::error::{Error, OnFile, Result};
 use crate::{redirect, shipped, touched};
 

@@ -62,11 +62,27 @@ fn behind_links(path: &Path) -> PathBuf {
     path
 }
 
+/// Whether writing it whole replaces it. A device or a pipe is written to.
+pub fn is_replaced(path: &Path) -> bool {
+    !fs::symlink_metadata(behind_links(path)).is_ok_and(|found| !found.is_file())
+}
+
+/// In one step, also to another file system.
+pub fn move_file(from: &Path, to: &Path) -> Result<()> {
+    touched::wrote(from);
+    create_parent(to)?;
+    if is_replaced(to) && from.is_file() && fs::rename(from, behind_links(to)).is_ok() {
+        return Ok(());
+    }
+    write_whole(to, File::open(from).cannot("read", from)?)?;
+    fs::remove_file(from).cannot("remove", from)
+}
+
 /// Replaces a file in one step, so that a crash or a full disk leaves the old content or the new.
 pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
     let path = &behind_links(path.as_ref());
     // Renaming over a link, a device or a pipe would replace it rather than write to it.
-    if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+    if !is_replaced(path) {
         return File::create(path)
             .and_then(|mut file| io::copy(&mut content, &mut file))
             .map(drop)

@@ -61,7 +61,11 @@ fn limit_comes_before_shards_and_neither_changes_a_row() {
 fn the_declared_group_is_what_is_resampled() {
     let workspace = Workspace::with(&[("squares.lua", &SQUARES.replace("flags = {", "group = 'odd', flags = {"))]);
     let mean = &workspace.json(&["run", "squares.lua"])["estimates"]["mean"];
-    assert_eq!((mean["low"].as_f64(), mean["high"].as_f64()), (Some(10.0), Some(35.0 / 3.0)));
+    // The two groups have the means 10 and 35 / 3. For so few, Student's t is 12.706.
+    let widened = [10.0, 35.0 / 3.0].map(|end: f64| 11.0 + (end - 11.0) * 12.706_205 / 1.959_964 * 2.0_f64.sqrt());
+    for (end, expected) in ["low", "high"].into_iter().zip(widened) {
+        assert!((mean[end].as_f64().unwrap() - expected).abs() < 1e-4, "{mean}");
+    }
 }
 
 #[test]

@@ -36,6 +36,8 @@ const outcome = (passed, ...remark) => [
 function schemaAndCitations(checks) {
   const errors = list(checks.schema_errors).map((error) => text(record(error).message ?? error));
   const invented = list(checks.fabricated_ids);
+  /** @type {[string, unknown]} */
+  const stance = ["Stance", outcome(false, `it ${text(checks.stance)} the gold claim, against the gold label`)];
   return [
     ["Schema", outcome(checks.schema_valid, errors.join("; "))],
     [
@@ -44,8 +46,10 @@ function schemaAndCitations(checks) {
         checks.citation_valid,
         `cites ${plain(list(checks.cited_ids))}`,
         invented.length > 0 && `; invented ${plain(invented)}`,
+        records(checks.unsupported_evidence).map(({ message }) => `; ${text(message)}`),
       ),
     ],
+    ...(checks.stance_reversed === true ? [stance] : []),
   ];
 }
 

@@ -107,7 +107,11 @@ impl Repl<'_> {
 
     fn remember(&mut self, entry: &str) {
         if let Some(path) = self.history.clone().filter(|_| !entry.trim().is_empty()) {
-            let saved = self.editor.add_history_entry(entry).and_then(|_| self.editor.append_history(&path));
+            crate::secrets::learn_from_text(entry);
+            let saved = self
+                .editor
+                .add_history_entry(crate::secrets::hidden(entry))
+                .and_then(|_| self.editor.append_history(&path));
             if let Err(error) = saved {
                 terminal::warn(&format!("cannot save history to {}: {error}", path.display()));
                 self.history = None;

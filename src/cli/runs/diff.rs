@@ -67,13 +67,24 @@ fn choose(a: Option<&str>, b: Option<&str>, stage: Option<&str>) -> Result<[Stor
         ))
     };
     let (later, others) = results.split_first().ok_or_else(none)?;
-    // A quick run with a limit, between two whole ones, is not what the last is to be held against.
-    let of_stage = others.iter().filter(|run| run.field("stage") == later.field("stage"));
-    let earlier =
-        given.as_ref().or(of_stage.min_by_key(|run| run.provenance()["limit"] != later.provenance()["limit"]));
+    if let Some(given) = given {
+        let other = most_alike(&given, results.iter()).unwrap_or(later).clone();
+        return Ok([given, other]);
+    }
+    let earlier = most_alike(later, others.iter().filter(|run| run.field("stage") == later.field("stage")));
     let only_one =
         || Error::item(format!("{} has only one complete run; --stage names another stage", later.field("stage")));
     Ok([earlier.ok_or_else(only_one)?.clone(), later.clone()])
+}
+
+/// A run on other data, or a quick one with a limit, is not what a run is to be held against. The first of equals wins.
+fn most_alike<'a>(run: &StoredRun, others: impl Iterator<Item = &'a StoredRun>) -> Option<&'a StoredRun> {
+    let paths = |run: &StoredRun| run.data().map(|input| input["path"].clone()).collect::<Vec<_>>();
+    others.min_by_key(|other| {
+        let has_same_data = other.has_same_data_as(run);
+        let has_other_files = !has_same_data && paths(other) != paths(run);
+        (!has_same_data, has_other_files, other.provenance()["limit"] != run.provenance()["limit"])
+    })
 }
 
 pub fn check_gates(names: &[String], known: &[String]) -> Result<()> {
@@ -90,6 +101,9 @@ pub fn gate(diff: &Diff, names: &[String]) -> Result<()> {
         }
         if moved.verdict == Verdict::Worse {
             return Err(Error::item(format!("{name} is worse")));
+        }
+        if moved.may_be_worse {
+            return Err(Error::item(format!("{name} is worse on the rows that both runs measured")));
         }
         let unmeasured = moved.note.as_ref().filter(|_| moved.n.is_none() || moved.change.is_none());
         if let Some(why) = unmeasured.or(moved.lost.as_ref()) {

@@ -173,6 +173,13 @@ fn interval(moved: &Moved) -> Option<String> {
     Some(format!("{} to {}", signed(moved.low?), signed(moved.high?)))
 }
 
+fn add_under<'a, K: PartialEq>(lists: &mut Vec<(K, Vec<&'a str>)>, key: K, name: &'a str) {
+    match lists.iter_mut().find(|(known, _)| *known == key) {
+        Some((_, names)) => names.push(name),
+        None => lists.push((key, vec![name])),
+    }
+}
+
 fn metrics(diff: &Diff, only_moved: bool) -> String {
     let is_shown =
         |(_, moved): &&(String, Moved)| if only_moved { moved.a != moved.b } else { moved.a.or(moved.b).is_some() };
@@ -208,17 +215,22 @@ fn metrics(diff: &Diff, only_moved: bool) -> String {
     let mut text = columns(header.into_iter().chain(shown.iter().map(line)));
     let mut reasons = Vec::<(&str, Vec<&str>)>::new();
     for (name, moved) in shown.iter().filter(|(_, moved)| moved.change != Some(0.0) || moved.n.is_none()) {
-        let Some(note) = moved.note.as_deref() else { continue };
-        match reasons.iter_mut().find(|(reason, _)| *reason == note) {
-            Some((_, names)) => names.push(name),
-            None => reasons.push((note, vec![name])),
-        }
+        moved.note.iter().for_each(|note| add_under(&mut reasons, note, name));
     }
     text.extend(
         reasons
             .iter()
             .map(|(reason, names)| format!("no interval for {}: {reason}\n", clipped(&names.join(", "), WIDTH / 2))),
     );
+    let mut losses = Vec::<([usize; 2], Vec<&str>)>::new();
+    for (name, moved) in
+        diff.metrics.iter().filter(|(_, moved)| moved.lost_a + moved.lost_b > 0 && moved.change.is_some())
+    {
+        add_under(&mut losses, [moved.lost_a, moved.lost_b], name);
+    }
+    text.extend(losses.iter().map(|([a, b], names)| {
+        format!("rows lost to {}: {a} in A, {b} in B\n", clipped(&names.join(", "), WIDTH / 2))
+    }));
     let why_hidden = if only_moved { "did not move" } else { "had no value" };
     text.extend((!hidden.is_empty()).then(|| format!("{} {why_hidden}\n", counted(hidden.len(), "metric"))));
     text
@@ -239,6 +251,9 @@ fn verdict(diff: &Diff) -> String {
             let subject = if diff.judged_by.len() > 2 { "each metric".into() } else { diff.judged_by.join(" and ") };
             match judges().all(|(_, moved)| moved.change == Some(0.0)) {
                 true => format!("there is no change in {subject}").replace("in each", "in any"),
+                false if judges().any(|(_, moved)| moved.lost_a + moved.lost_b > 0) => {
+                    format!("the change in {subject} could be noise, or come from the rows that were lost")
+                }
                 false => format!("the change in {subject} could be noise"),
             }
         }

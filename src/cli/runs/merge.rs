@@ -4,21 +4,31 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cli::common::{Common, Session};
+use crate::cli::common::Common;
+use crate::cli::confined::{self, Job};
 use crate::cli::grammar::{text, texts};
 use crate::cli::words::{self, Typed};
 use crate::cli::{Report, analysis, script, summary};
 use crate::error::{Error, Result};
 use crate::host::experiment::Plan;
 use crate::host::revived::Revived;
+use crate::host::script::check_stage;
 use crate::json::{items, plain};
 use crate::store::bundle::is_as_it_was;
 use crate::store::cache::Cache;
 use crate::store::merge::{Shards, shard_of};
+use crate::store::recorder::Invocation;
 use crate::store::runs::{self, StoredRun};
 use crate::{interrupt, terminal};
+
+#[derive(Deserialize, Serialize)]
+pub struct Options {
+    output: Option<PathBuf>,
+    may_overwrite: bool,
+}
 
 pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
@@ -39,14 +49,9 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     }
     Cache::settle_workspace()?;
 
-    let Typed { shared, mut own } = Typed::of(&shards.0[0])?;
-    ["shard", "output"].iter().for_each(|name| drop(words::take_option(&mut own, name)));
-    let output = matches.get_one::<PathBuf>("output");
-    output.iter().for_each(|output| words::add_option(&mut own, format!("--output={}", output.display())));
-    let seed = format!("--seed={}", shards.0[0].provenance()["seed"]);
-    let (mut inner, _) = Common::take_from(&[shared.clone(), common.words.clone(), vec![seed]].concat())?;
-    inner.outer = common.outer.clone();
-    Session::start(&inner)?.serve(|session| join(session, &shards, Typed { shared, own }, output.map(PathBuf::as_path)))
+    let may_overwrite = matches.get_flag("overwrite") || common.outer.may_overwrite;
+    let options = Options { output: matches.get_one("output").cloned(), may_overwrite };
+    confined::run(Job::Merge(options), &shards.0.iter().collect::<Vec<_>>())?.map_err(|why| why.within("cannot merge"))
 }
 
 /// Each shard's newest complete run, else its newest.
@@ -60,34 +65,40 @@ fn of_job(all: &[StoredRun], job: &str) -> Result<Vec<StoredRun>> {
     Ok(best.into_values().collect())
 }
 
-fn join(session: &Session, shards: &Shards, typed: Typed, output: Option<&Path>) -> Result<Report> {
+/// For the confined process. Nothing of the shards' command line is acted on, not even its `--config`.
+pub fn join(runs: Vec<StoredRun>, options: &Options) -> Result<Report> {
+    let (shards, output) = (&Shards(runs), options.output.as_deref());
     let first = &shards.0[0];
-    let host = session.host(
-        first.field("stage"),
-        &plain(&first.provenance()["script"]),
-        [typed.own.clone(), typed.shared].concat(),
-    )?;
-    let sources = shards.lua_files()?;
-    host.context.recorder().set_lua(sources.clone());
-    let mut revived = Revived::within(host, first, sources, words::after_script(&typed.own))?;
+    let Typed { shared, mut own } = Typed::of(first)?;
+    words::take_option(&mut own, "shard");
+    let had_output = words::take_option(&mut own, "output").is_some();
+    output.iter().for_each(|output| words::add_option(&mut own, format!("--output={}", output.display())));
+    let invocation = Invocation {
+        stage: check_stage(first.field("stage")).map(|()| first.field("stage").into())?,
+        script: plain(&first.provenance()["script"]),
+        arguments: [own.clone(), shared].concat(),
+        seed: first.provenance()["seed"].as_u64().unwrap_or(0),
+        ..Invocation::default()
+    };
+    let mut revived = Revived::of_shards(shards, invocation, words::after_script(&own))?;
+    revived.host.context.outputs.may_overwrite.set(options.may_overwrite);
     let limit = first.provenance()["limit"].as_u64().map(|limit| limit as usize);
     let mut plan = Plan { limit: limit.filter(|_| !revived.declares("limit")), ..Plan::default() };
     if !revived.declares("output") {
         plan.output = output.map(Path::to_owned);
-    } else if output.is_some() || words::take_option(&mut Typed::of(first)?.own, "output").is_some() {
+    } else if output.is_some() || had_output {
+        output.iter().try_for_each(|path| revived.allow_output(path))?;
         revived.set_flag("output", output.map(|output| json!(output)))?;
     }
 
-    let needs_items = revived.experiment.has_finish() || metrics_need_items(shards)?;
-    let inherited = shards.provenance();
-    if needs_items {
-        check_inputs(&inherited["inputs"])?;
+    let needs_items = metrics_need_items(shards)?;
+    if needs_items || revived.experiment.has_finish() {
+        check_inputs(&revived.host.context.recorder().inherited["inputs"])?;
     }
     let Revived { host, experiment, flags, values, .. } = &revived;
     {
         let mut recorder = host.context.recorder();
         (recorder.invocation.flags, recorder.invocation.limit) = (values.clone(), limit);
-        recorder.inherited = inherited;
         recorder.cache_keys.extend(shards.0.iter().flat_map(StoredRun::cache_keys));
         recorder.payload.extend(shards.common_payload());
         recorder.payload.insert("items".into(), shards.rows().into());

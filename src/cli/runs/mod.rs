@@ -3,7 +3,7 @@
 pub mod diff;
 pub mod diff_text;
 mod export;
-mod merge;
+pub mod merge;
 mod remove;
 mod replay;
 mod show;
@@ -14,7 +14,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::Report;
 use super::common::Common;
-use super::grammar::{option, switch, text, texts};
+use super::grammar::{option, overwrite_switch, switch, text, texts};
 use crate::error::{Error, Result};
 use crate::store::runs::{self, MANIFEST, ROOT, StoredRun};
 use crate::touched;
@@ -45,12 +45,14 @@ pub fn command() -> Command {
             id(),
             stage(),
             output("[default: ID.zip]"),
+            overwrite_switch(),
             switch("no-inputs", "Leave out the files that it read; whoever replays it needs their own"),
         ]),
         Command::new("merge").about("Join shards into one whole run").args([
             ids("Each shard's run").required_unless_present("job"),
             option("job", "JOB", "Take the shards of this job of `warrant submit`").conflicts_with("ids"),
             output("Also write the rows to this file"),
+            overwrite_switch(),
         ]),
         Command::new("rm")
             .about("Remove runs; their calls stay in the cache")

@@ -22,7 +22,7 @@ use crate::store::bundle::Bundle;
 use crate::store::replica::Replica;
 use crate::store::runs::StoredRun;
 use crate::terminal::counted;
-use crate::{difference, interrupt, redirect, workspace};
+use crate::{difference, interrupt, redirect, secrets, workspace};
 
 pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
@@ -40,13 +40,16 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     let likeness = diff::likeness(matches).with_volatile_of([&original, &again]);
     let diff = analysis::diff([&original, &again], &likeness)?;
     let records = if diff.rows.paired == 0 { other_records([&original, &again], &likeness) } else { String::new() };
-    let is_same =
-        records.is_empty() && has_same_rows(&diff, &likeness) && has_same_metrics([&original, &again], &likeness);
+    let is_same = records.is_empty()
+        && has_same_rows(&diff, &likeness)
+        && has_same_metrics([&original, &again], &diff, &likeness);
+    let restated = diff.metrics.iter().filter(|(_, moved)| moved.is_restated).count();
     let text = match is_same {
         true => format!(
-            "the same: {} and {} of {}",
+            "{}the same: {} and {} of {}",
+            diff.notes.iter().filter(|_| restated > 0).map(|note| format!("note: {note}\n")).collect::<String>(),
             counted(diff.rows.paired, "row"),
-            counted(diff.metrics.len(), "metric"),
+            counted(diff.metrics.len() - restated, "metric"),
             original.id()
         ),
         false => format!("{}not the same as {}{records}", diff_text::of(&diff, diff::detail(matches)), original.id()),
@@ -68,7 +71,8 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
 fn other_records(runs: [&StoredRun; 2], likeness: &Likeness) -> String {
     let [recorded, now] = runs.map(|run| {
         let own = fields(run.payload()).filter(|(name, _)| {
-            !["metrics", "estimates", "output"].contains(&name.as_str()) && !likeness.ignored.contains(name)
+            !["metrics", "estimates", "output", "refused", "cut_off"].contains(&name.as_str())
+                && !likeness.ignored.contains(name)
         });
         let text = json!(own.collect::<BTreeMap<_, _>>()).to_string().replace(run.id(), "RUN");
         serde_json::from_str(&text).unwrap_or_default()
@@ -76,10 +80,13 @@ fn other_records(runs: [&StoredRun; 2], likeness: &Likeness) -> String {
     difference::describe(&recorded, &now)
 }
 
-fn has_same_metrics([original, again]: [&StoredRun; 2], likeness: &Likeness) -> bool {
+/// A share that was stored without its lost rows is held to what the stored rows give with them.
+fn has_same_metrics([original, again]: [&StoredRun; 2], diff: &Diff, likeness: &Likeness) -> bool {
     original.metrics().iter().filter(|(name, _)| !likeness.ignored.contains(name)).all(|(name, stored)| {
-        let now = again.payload()["metrics"][name].as_f64();
-        stored.as_f64().zip(now).map_or(stored.as_f64() == now, |(a, b)| likeness.are_close(a, b))
+        let restated = diff.metrics.iter().find(|(own, moved)| own == name && moved.is_restated);
+        let (then, now) =
+            (restated.map_or(stored.as_f64(), |(_, moved)| moved.a), again.payload()["metrics"][name].as_f64());
+        then.zip(now).map_or(then == now, |(a, b)| likeness.are_close(a, b))
     })
 }
 
@@ -99,6 +106,7 @@ fn rerun(common: &Common, original: &StoredRun, bundle: Option<&Bundle>) -> Resu
         of: original.id().into(),
         workspace: std::env::current_dir().cannot("read", ".")?,
         may_buy: common.no_cache,
+        keys: Arc::new(original.cache_keys().into_iter().collect()),
         packed_cache: None,
         recorded: Recorded::default(),
     };
@@ -113,7 +121,8 @@ fn rerun(common: &Common, original: &StoredRun, bundle: Option<&Bundle>) -> Resu
 
     std::env::set_current_dir(&replica.folder).cannot("enter", &replica.folder)?;
     redirect::set(Some(replica.redirection.clone()));
-    let outcome = cli::dispatch([shared, common.words.clone(), own].concat(), &outer);
+    let words = [shared, common.words.clone(), own].concat();
+    let outcome = cli::dispatch(words.iter().map(|word| secrets::restored(word).into()).collect(), &outer);
     redirect::set(None);
     std::env::set_current_dir(&home).cannot("enter", &home)?;
 

@@ -1,8 +1,8 @@
 //! How far a metric has moved between two runs of the same items, with a 95% interval.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+pub mod lost;
 
-use super::interval::{self, Interval, Method, Resampling, Z_95};
+use super::interval::{self, Interval, Method, Resampling, Z_95, t_95};
 use super::reading::Reading;
 use super::statistic::{Observation, Statistic};
 use crate::error::Result;
@@ -47,12 +47,9 @@ pub fn compare(readings: [&Reading; 2], pairs: &[Pair], resampling: Resampling) 
                 } else {
                     1.0
                 };
-            let possible = |interval: Interval| Interval {
-                low: interval.low.max(-most),
-                high: interval.high.min(most),
-                ..interval
-            };
-            of_shares(sides, units).or_else(|| jackknife(sides, units, after - before)).map(possible)
+            of_shares(sides, units)
+                .or_else(|| jackknife(sides, units, after - before))
+                .map(|own| own.within(-most, most))
         }
         _ => bootstrap(readings, pairs, units, after - before, resampling)?,
     };
@@ -130,11 +127,6 @@ fn unanimous(change: f64, size: f64, units: usize, method: Method) -> Option<Int
     })
 }
 
-fn t_95(freedom: f64) -> Option<f64> {
-    // Past this, the quantile's third decimal stays.
-    Some(StudentsT::new(0.0, 1.0, freedom.min(1e4)).ok()?.inverse_cdf(0.975))
-}
-
 fn bootstrap(
     readings: [&Reading; 2],
     pairs: &[Pair],
@@ -142,7 +134,9 @@ fn bootstrap(
     change: f64,
     resampling: Resampling,
 ) -> Result<Option<Interval>> {
-    let Some(t) = t_95(units as f64 - 1.0) else { return Ok(None) };
+    if units < 2 {
+        return Ok(None);
+    }
     let mut members = vec![Vec::new(); units];
     pairs.iter().for_each(|pair| members[pair.unit].push(pair.rows));
     let mut changes = Vec::new();
@@ -161,9 +155,7 @@ fn bootstrap(
             method: Method::Bootstrap,
         }));
     }
-    // Percentiles alone are too narrow for few units, by the factor that sets t apart from z.
-    let widen = |end: f64| change + (end - change) * t / Z_95 * (units as f64 / (units as f64 - 1.0)).sqrt();
-    let widened = |plain: Interval| Interval { low: widen(plain.low), high: widen(plain.high), ..plain };
+    let widened = |plain: Interval| plain.widened(change, units);
     Ok(interval::percentile(changes).map(widened).or_else(|| unanimous(change, 1.0, units, Method::Bootstrap)))
 }
 

@@ -105,7 +105,7 @@ fn the_paired_interval_holds_the_true_change_in_93_to_97_of_100_studies() {
 
 #[test]
 fn with_no_flip_tangos_interval_is_wilsons_for_no_success() {
-    let wilson = interval::wilson(0.0, 40).high;
+    let wilson = interval::wilson(0.0, 40.0).high;
     assert!((tango_bound(0.0, 0.0, 40.0) - wilson).abs() < 1e-9);
     assert!((tango_bound(40.0, 0.0, 40.0) - 1.0).abs() < 1e-9);
 }

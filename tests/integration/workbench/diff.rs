@@ -77,7 +77,7 @@ fn a_few_flips_are_undecided_and_pass_the_gate() {
 }
 
 #[test]
-fn rows_pair_by_id_and_the_unpaired_and_failed_are_counted_and_left_out() {
+fn rows_pair_by_id_and_the_unpaired_are_left_out_and_the_failed_count_as_wrong() {
     let workspace = study();
     run_study(&workspace, &["--limit", "90"]);
     workspace.write("items.jsonl", items((4..=100).rev()));
@@ -88,7 +88,7 @@ fn rows_pair_by_id_and_the_unpaired_and_failed_are_counted_and_left_out() {
     assert_eq!(counts, [87, 3, 10, 0, 2, 2, 85]);
     assert_eq!(
         (&found["metrics"]["accuracy"]["n"], &found["metrics"]["accuracy"]["change"]),
-        (&json!(85), &json!(0.0))
+        (&json!(87), &json!(67.0 / 87.0 - 69.0 / 87.0))
     );
     assert_eq!(found["metrics"]["mean_p"]["verdict"], "higher");
     assert_eq!(

@@ -136,12 +136,13 @@ fn rows_series_and_diffs_are_served_and_nothing_is_written() {
     assert_eq!(ids("filter=right:false&filter=gold:true&search=NUMBER+6&limit=1"), (json!(10), json!(["i60"])));
     assert_eq!(ids("only=failed"), (json!(2), json!(["i1", "i2"])));
 
-    for metric in ["accuracy", "auc", "error_rate"] {
+    // The first row failed.
+    for (metric, first) in [("accuracy", json!(0.0)), ("auc", Value::Null), ("error_rate", Value::Null)] {
         let series = dashboard.json(&format!("/api/series?run_id={before}&metric={metric}"));
         let stored = dashboard.json(&format!("/manifest?run_id={before}"))["payload"]["metrics"][metric].take();
         assert_eq!(
             (series["cumulative"].as_array().unwrap().last().unwrap(), &series["cumulative"][0]),
-            (&stored, &Value::Null)
+            (&stored, &first)
         );
     }
     let diff = dashboard.json(&format!("/api/diff?a={before}&b={after}&limit=3"));

@@ -1,0 +1,170 @@
+//! Which rows of two runs are of the same item. An id tells, unless it only counts the rows. Then the content does.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
+
+use serde_json::{Map, Value};
+
+use super::cause::Cause;
+use super::rows::{Row, Rows};
+use crate::json::plain;
+use crate::metrics::paired::Pair;
+use crate::store::fingerprints::Fingerprint;
+use crate::store::runs::StoredRun;
+
+pub struct Pairing {
+    /// Positions in the two runs, in the order of the second.
+    pub pairs: Vec<[usize; 2]>,
+    /// What a reader should know of how they were found.
+    pub notes: Vec<String>,
+}
+
+/// The pairs so far.
+struct Matcher<'a> {
+    rows: &'a [Rows; 2],
+    /// For each row of the second run.
+    partners: Vec<Option<usize>>,
+    is_taken: Vec<bool>,
+}
+
+impl<'a> Matcher<'a> {
+    /// Pairs rows that are still single and have the same key, in order, if they `fit`.
+    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Row) -> Option<K>, fit: impl Fn([&Row; 2]) -> bool) {
+        let [first, second] = self.rows;
+        let mut waiting = HashMap::<K, VecDeque<usize>>::new();
+        for (position, row) in first.all.iter().enumerate().filter(|(position, _)| !self.is_taken[*position]) {
+            key(row).into_iter().for_each(|key| waiting.entry(key).or_default().push_back(position));
+        }
+        for (partner, row) in self.partners.iter_mut().zip(&second.all).filter(|(partner, _)| partner.is_none()) {
+            *partner =
+                key(row).and_then(|key| waiting.get_mut(&key)?.pop_front()).filter(|own| fit([&first.all[*own], row]));
+            partner.iter().for_each(|position| self.is_taken[*position] = true);
+        }
+    }
+
+    fn pair_all_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Row) -> Option<K>) {
+        self.pair_by(key, |_| true);
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.partners.iter().enumerate().filter_map(|(position, partner)| Some([(*partner)?, position]))
+    }
+
+    fn has_moved_rows(&self) -> bool {
+        self.pairs().any(|[a, b]| id(&self.rows[0].all[a]) != id(&self.rows[1].all[b]))
+    }
+
+    /// From the strictest likeness to the loosest.
+    fn pair_by_content(&mut self, has_same_source: bool) {
+        self.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
+        self.pair_all_by(|row| Some(&row.item.as_ref()?.item));
+        let of_whole_item = |row: &'a Row| row.item.as_ref().filter(|item| !item.is_stated);
+        // A corrected label, or a line number, makes no other item.
+        self.pair_all_by(|row| Some(&of_whole_item(row)?.texts).filter(|texts| !texts.is_empty()));
+        if self.has_moved_rows() {
+            return;
+        }
+        // Nor does a prompt that `items` words in another way.
+        let common = self.rows.each_ref().map(repeated_texts);
+        let fit = |rows: [&Row; 2]| {
+            let [Some(a), Some(b)] = rows.map(|row| row.item.as_ref()) else { return false };
+            let is_telling = |text: &String| common.iter().all(|common| !common.contains(text));
+            let share_text = a.texts.iter().any(|text| b.texts.contains(text) && is_telling(text));
+            match a.has_id && b.has_id {
+                true => has_same_source || share_text || a.texts.is_empty() || b.texts.is_empty(),
+                false => has_same_source && share_text,
+            }
+        };
+        self.pair_by(|row| of_whole_item(row).map(|_| id(row)), fit);
+    }
+}
+
+/// The id 7 and the id "7" are one.
+fn id(row: &Row) -> Option<String> {
+    Some(plain(&row.id))
+}
+
+fn repeated_texts(rows: &Rows) -> HashSet<&String> {
+    let (mut seen, texts) = (HashSet::new(), rows.all.iter().flat_map(|row| &row.item).flat_map(|item| &item.texts));
+    texts.filter(|text| !seen.insert(*text)).collect()
+}
+
+/// For runs that kept no fingerprints: the field of prose in which most of their rows agree.
+fn telling_field(rows: &[Rows; 2]) -> Option<String> {
+    let [first, second] = rows.each_ref().map(|rows| {
+        let mut texts = HashMap::<String, HashSet<String>>::new();
+        for (name, text) in rows.all.iter().flat_map(prose_fields) {
+            texts.entry(name).or_default().insert(plain(&text));
+        }
+        texts
+    });
+    let shared = |(name, texts): (String, HashSet<String>)| {
+        let lengths: Vec<usize> = texts.intersection(second.get(&name)?).map(String::len).collect();
+        Some((lengths.len(), lengths.iter().sum::<usize>(), name))
+    };
+    first.into_iter().filter_map(shared).max().map(|(.., name)| name)
+}
+
+fn prose_fields(row: &Row) -> Map<String, Value> {
+    let mut fields: Map<String, Value> = serde_json::from_str(&row.text).unwrap_or_default();
+    fields.retain(|name, value| name != "error" && value.as_str().is_some_and(|text| text.trim().contains(' ')));
+    fields
+}
+
+impl Pairing {
+    pub fn of(runs: [&StoredRun; 2], rows: &[Rows; 2], cause: &Cause) -> Self {
+        let has_same_data = runs[0].has_same_data_as(runs[1]);
+        let mut matcher =
+            Matcher { rows, partners: vec![None; rows[1].all.len()], is_taken: vec![false; rows[0].all.len()] };
+        let [a, b] = rows.each_ref().map(|rows| rows.all.first().and_then(|row| row.item.as_ref()));
+        let has_any =
+            |rows: &Rows, holds: fn(&Fingerprint) -> bool| rows.all.iter().flat_map(|row| &row.item).any(holds);
+        let have_positions = rows.iter().all(Rows::are_numbered)
+            || a.zip(b).is_some() && !rows.iter().all(|rows| has_any(rows, |item| item.has_id));
+        let mut notes = Vec::new();
+        match a.zip(b).filter(|(a, b)| a.is_stated == b.is_stated) {
+            Some(_) if have_positions => {
+                // A script that reads no file has its items in its Lua.
+                matcher.pair_by_content(has_same_data && (runs[0].data().next().is_some() || cause.lua.is_empty()));
+                if matcher.pairs().next().is_none() {
+                    notes.push("the runs have no item in common; if they should, give the items ids, or the experiment `pair_by`".into());
+                }
+            }
+            None if have_positions && !has_same_data => match telling_field(rows) {
+                Some(name) => {
+                    matcher.pair_all_by(|row| prose_fields(row).get(&name).map(plain));
+                    notes.push(format!(
+                        "the ids only count the rows and the inputs differ, so rows are paired by '{name}'"
+                    ));
+                }
+                None => notes.push("the ids only count the rows and the inputs differ, so no row can be paired".into()),
+            },
+            _ => {
+                // Of items that share an id, the unchanged ones find each other first.
+                matcher.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
+                matcher.pair_all_by(id);
+                let mut ids = HashSet::new();
+                let repeated = matcher.pairs().filter(|[_, b]| !ids.insert(id(&rows[1].all[*b]))).count();
+                let repeated = (repeated > 0).then(|| crate::terminal::counted(repeated, "row"));
+                notes.extend(
+                    repeated
+                        .map(|rows| format!("an earlier row's id comes again in {rows}; those are paired in order")),
+                );
+            }
+        }
+        Self { pairs: matcher.pairs().collect(), notes }
+    }
+
+    /// Each pair with what it is resampled in: itself, or its group.
+    pub fn with_units(&self, rows: &[Rows; 2]) -> Vec<Pair> {
+        let (mut groups, mut units) = (HashMap::new(), 0..);
+        let with_unit = |pair: &[usize; 2]| {
+            let unit = match rows[1].all[pair[1]].group.as_ref().or(rows[0].all[pair[0]].group.as_ref()) {
+                Some(group) => *groups.entry(group).or_insert_with(|| units.next()),
+                None => units.next(),
+            };
+            Some(Pair { rows: *pair, unit: unit? })
+        };
+        self.pairs.iter().filter_map(with_unit).collect()
+    }
+}

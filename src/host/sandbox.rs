@@ -1,0 +1,111 @@
+//! Where the Lua of a stored run is evaluated, which a stranger may have sent. `sandbox.lua` lists what it may
+//! call, and this says which files those calls reach.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+
+use mlua::Lua;
+use serde_json::{Map, Value as Json, json};
+
+use crate::api::Module;
+use crate::bridge::context::Context;
+use crate::bridge::errors::HOST_MARK;
+use crate::error::{Error, Result};
+use crate::json::plain;
+use crate::store::bundle::is_as_it_was;
+use crate::{secrets, terminal, workspace};
+
+/// The folder in a merged run for what its script writes to other places.
+const WRITTEN: &str = "written";
+
+#[derive(Default)]
+pub struct Sandbox {
+    /// Entries of the run's `provenance.inputs`.
+    inputs: Vec<Json>,
+    /// The one file outside a merged run's folder that its script may write, since the user named it.
+    pub output: RefCell<Option<PathBuf>>,
+    /// Each path that the script wrote, and the file in the run's folder that stands for it.
+    diverted: RefCell<HashMap<PathBuf, PathBuf>>,
+    has_refused: Cell<bool>,
+}
+
+impl Sandbox {
+    pub fn install(lua: &Lua, inputs: Vec<Json>) -> Result<()> {
+        let sandbox = Rc::new(Self { inputs, ..Self::default() });
+        let (native, [refuser, reader, writer]) = (Module::new(lua, "sandbox")?, [(); 3].map(|()| sandbox.clone()));
+        native.function("refuse", move |_, name: String| Err::<(), _>(refuser.refusal(&format!("call {name}"))))?;
+        native.function("readable", move |_, path: PathBuf| reader.readable(path))?;
+        native.function("writable", move |lua, path: PathBuf| writer.writable(&Context::of(lua), path))?;
+        lua.load(include_str!("sandbox.lua")).set_name(format!("={HOST_MARK}")).call::<()>(native.table)?;
+        lua.set_app_data(sandbox);
+        Ok(())
+    }
+
+    /// A merge goes on without a `finish` that needs what is not allowed, unless that is to write the output.
+    pub fn if_allowed(&self, report: Result<Option<String>>) -> Result<Option<String>> {
+        match report {
+            Err(error) if self.has_refused.get() && !error.is_fatal() && self.output.borrow().is_none() => {
+                let remedy = "the same command with no --shard takes the calls from the cache, and makes it";
+                terminal::warn(&format!("the script's own summary is left out: {error}; {remedy}"));
+                Ok(None)
+            }
+            report => report,
+        }
+    }
+
+    /// A run names the file that has its output, not the one that was meant to.
+    pub fn follow_output(&self, payload: &mut Map<String, Json>) {
+        if let Some(place) = self.diverted.borrow().get(Path::new(&plain(&payload["output"]))) {
+            payload["output"] = json!(place);
+        }
+    }
+
+    fn refusal(&self, act: &str) -> Error {
+        self.has_refused.set(true);
+        Error::item(format!("the Lua of a stored run may not {act}"))
+    }
+
+    /// The workspace's files that are not hidden, and any that the run read and that is still as it was.
+    fn readable(&self, path: PathBuf) -> Result<PathBuf> {
+        if let Some(place) = self.diverted.borrow().get(&path) {
+            return Ok(place.clone());
+        }
+        let Ok(real) = path.canonicalize() else { return Ok(path) };
+        let is_open = |part: Component| {
+            let name = part.as_os_str().to_string_lossy();
+            matches!(part, Component::Normal(_)) && (!name.starts_with('.') || name == workspace::STATE_DIR)
+        };
+        let inside = workspace::relative(&real.to_string_lossy());
+        let is_workspaces = Path::new(&inside).components().all(is_open) && !secrets::is_key_file(&real);
+        // Nobody knows the digest of a file that they have not seen.
+        let vouches = |input: &Json| {
+            let own = PathBuf::from(plain(&input["path"]));
+            own.canonicalize().is_ok_and(|own| own.starts_with(&real)) && is_as_it_was(input, &own)
+        };
+        match (real.is_file() || real.is_dir()) && (is_workspaces || self.inputs.iter().any(vouches)) {
+            true => Ok(path),
+            false => Err(self.refusal(&format!("read {}", path.display()))),
+        }
+    }
+
+    /// `None` if the write is thrown away, as all are until there is a run for them.
+    fn writable(&self, context: &Context, path: PathBuf) -> Result<Option<PathBuf>> {
+        let Some(folder) = context.recorder().place().map(|(_, folder)| folder.to_owned()) else { return Ok(None) };
+        if self.output.borrow().as_ref() == Some(&path) || path.strip_prefix(&folder).is_ok_and(workspace::stays_inside)
+        {
+            return Ok(Some(path));
+        }
+        let mut diverted = self.diverted.borrow_mut();
+        let number = diverted.len() + 1;
+        let place = diverted.entry(path).or_insert_with_key(|path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let place = folder.join(WRITTEN).join(format!("{number}-{name}"));
+            terminal::warn(&format!("what the script writes to {} is in {}", path.display(), place.display()));
+            place
+        });
+        workspace::create_parent(place)?;
+        Ok(Some(place.clone()))
+    }
+}
