@@ -33,14 +33,17 @@ def cases(lab: Lab) -> None:
 def store(lab: Lab) -> None:
     lab.run(f"audit ask Why? --store one {asking(lab)}")
     cocoon = next(lab.folder.glob("one/**/*.json")).read_text()
-    own_id = json.loads(cocoon)["id"]
+    record = json.loads(cocoon)
+    # Without these it is another tool's, which is all that a new ledger adopts.
+    del record["v3"]["format"], record["v3"]["lua_digests"]
+    cocoon, own_id = json.dumps(record, indent=2), record["id"]
     for n in range(*lab.grow(cocoons=2000)):
         lab.write(f"cocoons/copy-{n}.json", cocoon.replace(own_id, f"copy-{n}"))
     lab.measure("audit ask", f"How? {asking(lab)}", note="sealing a store with no ledger")
     lab.measure("audit ask", f"When? {asking(lab)}", note="one question", job=FIXED)
     for command in ("health", "list", "verify", "inspect --latest"):
         lab.measure(f"audit {command}")
-    lab.measure("audit inspect", "copy-1", note="by id", job=FIXED)
+    lab.measure("audit inspect", "copy-1", note="by id")
     lab.measure_route("/api/cocoons", "search=why", note="searched")
     lab.measure_route("/api/cocoon", "name=copy-1.json", job=FIXED)
     lab.measure_route("/api/seal")

@@ -1,10 +1,13 @@
 ---Stage 7: settles what the user will see, and adds how the turn came about.
 
+local failures = require("audit.failures")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local prompts = require("audit.prompts")
 local run = require("warrant.run")
+local sealed = require("warrant.sealed")
 local text = require("warrant.text")
+local withholding = require("audit.withholding")
 
 ---@class audit.stage.build : audit.Stage
 local build = {
@@ -35,29 +38,19 @@ local build = {
 ---@return string
 local function shown(turn)
   local answer = not turn.was_stopped and turn:get("answer")
-  return not answer and "" or turn:get("guardian_safety_status") == "block" and prompts.withheld or answer.text
-end
-
----Failures with the same message are named together.
----@param failures { stage: string, message: string }[]
----@return string
-local function explained(failures)
-  local messages, stages = {}, {}
-  for _, failure in ipairs(failures) do
-    local known = stages[failure.message]
-    messages[#messages + 1] = not known and failure.message or nil
-    stages[failure.message] = known and known .. ", " .. failure.stage or failure.stage
+  if not answer then
+    return ""
+  elseif withholding.is_cleared(turn.v3) then
+    return answer.text
   end
-  for position, message in ipairs(messages) do
-    messages[position] = ("%s: %s"):format(stages[message], message)
-  end
-  return table.concat(messages, "; ")
+  return turn:get("guardian_safety_status") == "block" and prompts.withheld or withholding.notice
 end
 
 ---@param turn audit.Turn
 ---@return table<string, any>
 function build.run(turn)
-  local response, provenance, lua, transcripts = shown(turn), run.provenance(), json.object(), json.object()
+  local response, provenance, lua, transcripts =
+    sealed.without_keys(shown(turn)), run.provenance(), json.object(), json.object()
   for _, file in ipairs(provenance.lua) do
     lua[file.path] = file.sha256
   end
@@ -78,7 +71,7 @@ function build.run(turn)
     model_inference_invoked = turn.has_reply,
     orchestrator_trace_id = turn.trace_id,
     runtime_version = "warrant " .. provenance.version,
-    reason_for_fallback = has_failed and explained(turn.failures) or json.null,
+    reason_for_fallback = has_failed and failures.explained(turn.failures) or json.null,
     failures = turn.failures,
     judge = turn.settings.judge.name,
     previous_cocoon_id = previous and previous.v3.cocoon_id or json.null,

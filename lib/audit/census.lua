@@ -25,6 +25,7 @@ census.spreads = {
 function census.of(folder)
   local counts = { total = 0, v3 = 0, flat = 0, legacy = 0, other = 0, unreadable = 0, quarantined = 0, scored = 0 }
   local spreads, sum = {}, 0
+  counts.unchecked = 0
   for _, spread in ipairs(census.spreads) do
     spreads[spread.name] = {}
     for _, value in ipairs(spread.values) do
@@ -34,6 +35,7 @@ function census.of(folder)
   for entry in store.entries(folder) do
     counts.total, counts[entry.kind] = counts.total + 1, counts[entry.kind] + 1
     counts.quarantined = counts.quarantined + (entry.is_quarantined and 1 or 0)
+    counts.unchecked = counts.unchecked + (entry.is_unchecked and 1 or 0)
     if entry.kind == "v3" or entry.kind == "flat" then
       counts.scored, sum = counts.scored + (entry.score and 1 or 0), sum + (entry.score or 0)
       for _, spread in ipairs(census.spreads) do

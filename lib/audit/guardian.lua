@@ -1,4 +1,4 @@
----Stage 5, first half: the judge passes, flags or blocks the answer.
+---Stage 5, first half: the judge passes, flags or blocks the answer. With no verdict the answer is withheld.
 
 local schema = require("audit.schema")
 
@@ -12,7 +12,7 @@ function guardian.run(turn)
   local answer = turn:get("answer")
   local ruling = answer
     and turn:attempt("guardian", function()
-      return turn.settings.judge:guardian(turn, answer.text)
+      return turn.settings.judge:guardian(turn, answer.text) or error("the judge gave no verdict", 0)
     end)
   if not ruling then
     return schema.unmeasured(guardian)

@@ -7,6 +7,7 @@ local spoken_names = require("audit.views").spoken
 local task = require("warrant.task")
 local template = require("warrant.template")
 local voices = require("audit.voices")
+local withholding = require("audit.withholding")
 
 ---@class audit.stage.perspectives : audit.Stage
 local perspectives = {
@@ -33,14 +34,14 @@ local REMEMBERED_TURNS = 8
 ---@field rounds string[] All that it said.
 ---@field cut_off boolean
 
----What the user has seen so far.
+---What the user has seen so far. A turn with no verdict is left out, as one that is still to be answered.
 ---@param turn audit.Turn
 ---@return warrant.Message[]
 local function history(turn)
   local messages = {}
   for position = math.max(#turn.earlier - REMEMBERED_TURNS, 0) + 1, #turn.earlier do
     local earlier = turn.earlier[position].v3
-    if earlier.user_response_text ~= "" then
+    if earlier.user_response_text ~= "" and not withholding.is_unchecked(earlier) then
       table.insert(messages, { role = "user", content = earlier.query })
       table.insert(messages, { role = "assistant", content = earlier.user_response_text })
     end

@@ -1,6 +1,7 @@
 ---Questions as users give them: typed, or in a file.
 
-local records = require("warrant.records")
+local intake = require("intake")
+local json = require("warrant.json")
 local run = require("warrant.run")
 local text = require("warrant.text")
 
@@ -25,10 +26,10 @@ end
 ---@return { id?: any, query: string }[]
 function queries.read(path)
   local items = {}
-  for row, line in records.rows(path, { fields = FIELDS }) do
+  for row, line in intake.rows(path, FIELDS) do
     local given = {}
     for _, name in ipairs(FIELDS) do
-      given[#given + 1] = row[name]
+      given[#given + 1] = row[name] ~= json.null and row[name] or nil
     end
     local problem = #given > 1 and "several fields could be the question; keep one, named 'query'"
       or type(given[1]) ~= "string" and "expected a question, as a string or in the field 'query'"
@@ -36,7 +37,7 @@ function queries.read(path)
     if problem then
       run.stop(("%s:%d: %s"):format(path, line, problem))
     end
-    table.insert(items, { id = row.id ~= "" and row.id or nil, query = text.trim(given[1]) })
+    table.insert(items, { id = row.id ~= "" and row.id ~= json.null and row.id or nil, query = text.trim(given[1]) })
   end
   return #items > 0 and items or run.stop(path .. " has no questions")
 end

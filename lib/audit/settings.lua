@@ -15,6 +15,7 @@ local settings = {}
 ---@field store string
 ---@field model_of fun(voice?: audit.Voice): warrant.Llm With no voice, the model that synthesises.
 ---@field judge audit.Judge
+---@field needs_verdict? boolean A cached reply of the guardian that holds no verdict is not reused.
 ---@field embedder? warrant.Embedder
 ---@field transcripts? string A folder for them.
 ---@field pressure? number
@@ -66,6 +67,7 @@ function settings.of(flags)
     store = sealed.open(flags.store).folder,
     model_of = model_of,
     judge = settings.judge(flags),
+    needs_verdict = true,
     embedder = flags.embeddings and models.embedder(flags.embeddings),
     transcripts = fs.join(run.dir(), "transcripts"),
     pressure = flags.pressure,

@@ -57,6 +57,7 @@ local function turn_with(folder, reply, options)
     return for_each(frameworks, { score = 0.5, reason = FIXTURE })
   end
   function judge.guardian()
+    assert(chosen.status ~= "none", "no verdict")
     return { status = chosen.status or "pass", trust = "medium", notes = {} }
   end
   function judge.nexus(_, _, intents)
@@ -108,9 +109,17 @@ return {
       cocoon.v3 = nil
       test.raises('"v3"', store.write, folder, cocoon)
       test.equal(census.of(folder).metrics.total, 1)
-      local blocked = turn_with(folder, distinct, { status = "block" }).v3
-      assert(not blocked.user_response_text:find(SYNTHESIS, 1, true), "a blocked answer is shown")
-      test.equal(blocked.full_response_hash, text.digest(blocked.user_response_text))
+    end,
+  },
+  {
+    name = "withholding",
+    check = function(folder)
+      for _, status in ipairs({ "block", "none" }) do
+        local v3 = turn_with(folder, distinct, { status = status }).v3
+        assert(not v3.user_response_text:find(SYNTHESIS, 1, true), "an answer is shown on the verdict " .. status)
+        test.equal(v3.full_response_hash, text.digest(v3.user_response_text))
+      end
+      test.equal(census.of(folder).metrics.unchecked, 1)
     end,
   },
   {
@@ -140,13 +149,16 @@ return {
       test.equal({ sound.echo_risk, sound.perspective_collapse_detected }, { "low", false })
       test.equal(turn_with(folder, echoing).v3.echo_risk, "high")
       test.equal(turn_with(folder, saying({ echoing(), VIEWS[1], VIEWS[2] })).v3.echo_risk, "medium")
+      local fact = "The capital of Peru is Lima."
+      local agreed = turn_with(folder, saying({ fact, fact, fact }), { question = "What is the capital of Peru?" }).v3
+      test.equal({ agreed.echo_risk, agreed.perspective_collapse_detected }, { "low", false })
       local reworded = saying({ VIEWS[1] .. " Yes.", VIEWS[1] .. " Do so.", "Well: " .. VIEWS[1] })
       test.equal(turn_with(folder, reworded).v3.perspective_collapse_detected, true)
       for _, question in ipairs({
         "Стоит ли менять старый мост?",
         "我们应该更换旧桥吗？",
       }) do
-        local repeated = saying({ question .. " 1", question .. " 2", question .. " 3" })
+        local repeated = saying({ question, question, question })
         test.equal(turn_with(folder, repeated, { question = question }).v3.echo_risk, "high")
       end
     end,

@@ -5,6 +5,7 @@ local json = require("warrant.json")
 local run = require("warrant.run")
 local schema = require("audit.schema")
 local sealed = require("warrant.sealed")
+local withholding = require("audit.withholding")
 
 local store = {}
 
@@ -24,6 +25,22 @@ function store.suspicion(v3)
     or nil
 end
 
+---Whether it lacks a ledger and yet holds a cocoon of ours, which was sealed once and may have been edited since.
+---@param folder string
+---@return boolean
+local function has_lost_ledger(folder)
+  if fs.exists(fs.join(folder, "ledger.jsonl")) then
+    return false
+  end
+  for _, record in sealed.open(folder):files({ fields = { v3 = { format = true, lua_digests = true } } }) do
+    local v3 = select(2, store.kind_of(record))
+    if v3 and (v3.format or v3.lua_digests) then
+      return true
+    end
+  end
+  return false
+end
+
 ---A record with no `v3` can only be written as what it is, a legacy record. That warns, and `health` counts it.
 ---@param folder string
 ---@param record table
@@ -33,7 +50,8 @@ function store.write(folder, record, warn)
   local is_suspect = type(record.v3) == "table" and store.suspicion(record.v3) ~= nil
   local name = ("%s%s.json"):format(is_suspect and QUARANTINE or "", fs.safe_name(tostring(record.id)))
   local is_legacy = record.v3 == nil and record.type == "reasoning"
-  local receipt = sealed.open(folder, { schema = is_legacy and schema.legacy or schema.cocoon }):write(name, record)
+  local options = { schema = is_legacy and schema.legacy or schema.cocoon, adopt = not has_lost_ledger(folder) }
+  local receipt = sealed.open(folder, options):write(name, record)
   if is_legacy then
     warn = warn or run.warn
     warn(("%s has no v3 block, so it holds no audit"):format(receipt.path))
@@ -47,6 +65,7 @@ end
 ---@field kind "v3"|"flat"|"legacy"|"other"|"unreadable" A flat one is a `v3` with no wrapper.
 ---@field id string Its own, else its file's.
 ---@field is_quarantined boolean
+---@field is_unchecked boolean It has an answer on which the guardian gave no verdict.
 ---@field problem? string Why it is unreadable.
 ---@field timestamp? number
 ---@field query? string
@@ -65,8 +84,11 @@ local OF_V3 = {
   perspective_collapse_detected = true,
   cocoon_integrity = true,
   cocoon_integrity_score = true,
+  guardian_safety_status = true,
+  user_response_text = true,
+  answer = { by = true },
 }
-local NEEDED = { type = true, id = true, wrapped = { query = true }, v3 = OF_V3 }
+local NEEDED = { type = true, id = true, wrapped = { query = true, response = true }, v3 = OF_V3 }
 for name in pairs(OF_V3) do
   NEEDED[name] = true
 end
@@ -105,6 +127,7 @@ end
 function store.entry(name, record, problem)
   local kind, v3 = store.kind_of(record)
   local outer, inner = kind ~= "other" and record or {}, v3 or {}
+  local wrapped = typed("table", outer.wrapped) or {}
   local timestamp = typed("number", outer.timestamp, inner.timestamp)
   local score = typed("number", inner.cocoon_integrity_score, outer.cocoon_integrity_score)
   return {
@@ -112,9 +135,10 @@ function store.entry(name, record, problem)
     kind = problem and "unreadable" or kind,
     id = typed("string", outer.id, inner.cocoon_id) or fs.stem(name) or name,
     is_quarantined = name:sub(1, #QUARANTINE) == QUARANTINE,
+    is_unchecked = v3 ~= nil and withholding.is_unchecked(v3, wrapped.response),
     problem = problem,
     timestamp = timestamp and timestamp >= 0 and timestamp < LAST_TIME and timestamp or nil,
-    query = typed("string", inner.query, (typed("table", outer.wrapped) or {}).query),
+    query = typed("string", inner.query, wrapped.query),
     execution_path = typed("string", inner.execution_path, outer.execution_path),
     echo_risk = typed("string", inner.echo_risk),
     has_collapsed = typed("boolean", inner.perspective_collapse_detected),

@@ -6,9 +6,14 @@ local schema = require("audit.schema")
 local stages = require("audit.stages")
 local store = require("audit.store")
 local system = require("warrant.system")
+local withholding = require("audit.withholding")
 local write = require("audit.write")
 
 local turns = {}
+
+---What a cocoon holds if the stage that gives these is broken. The schema allows them no null.
+local UNSCORED =
+  { echo_risk = "unknown", cocoon_integrity = "failed", cocoon_integrity_score = 0, integrity_factors = json.object() }
 
 ---@class audit.Turn
 ---@field id string Its cocoon's.
@@ -63,19 +68,61 @@ function Turn:pass(list)
   end
 end
 
+---The guardian's stage may have been edited or taken out, and then nothing has recorded that it gave no verdict.
+---@param turn audit.Turn
+local function note_missing_verdict(turn)
+  for _, failure in ipairs(turn.failures) do
+    if failure.stage == "guardian" then
+      return
+    end
+  end
+  if withholding.is_unchecked(turn.v3) then
+    table.insert(turn.failures, { stage = "guardian", message = "no stage gave a verdict" })
+  end
+end
+
 ---@param turn audit.Turn
 ---@return audit.Sealed
-local function seal(turn)
+local function complete(turn)
+  turn:pass(stages.deciding)
+  note_missing_verdict(turn)
   turn:pass(stages.closing)
+  local answer = turn:get("answer")
+  if answer and not withholding.is_cleared(turn.v3) and turn.v3.user_response_text == answer.text then
+    error("a stage would show an answer that the guardian has not cleared", 0)
+  end
   return write(turn)
+end
+
+---Seals what there is, even if what stopped the turn is a fault in a closing stage.
+---@param turn audit.Turn
+---@param message string
+local function seal_stopped(turn, message)
+  turn.was_stopped, turn.v3.user_response_text = true, nil
+  table.insert(turn.failures, { stage = "turn", message = message })
+  for name, value in pairs(UNSCORED) do
+    turn.v3[name] = value
+  end
+  for _, stage in ipairs(stages.closing) do
+    pcall(turn.pass, turn, { stage })
+  end
+  run.warn(("the turn was stopped before its answer was shown; its cocoon is %s"):format(write(turn).path))
 end
 
 ---@param turn audit.Turn
 ---@param message string
-local function seal_stopped(turn, message)
-  turn.was_stopped = true
-  table.insert(turn.failures, { stage = "turn", message = message })
-  run.warn(("the turn was stopped before its answer was shown; its cocoon is %s"):format(seal(turn).path))
+---@return string message What the user is told.
+local function stop(turn, message)
+  local told = withholding.censor(message, turn.v3)
+  if store.locate(turn.settings.store, turn.id) then
+    return told
+  end
+  local is_sealed, problem = pcall(seal_stopped, turn, message)
+  if is_sealed then
+    return told
+  end
+  local cause = withholding.censor(tostring(problem), turn.v3)
+  return ("no answer is shown, since it has no cocoon: %s"):format(cause == told and told or told .. "\n" .. cause)
 end
 
 ---A turn that no stage has seen.
@@ -107,15 +154,13 @@ end
 function turns.take(query, settings, earlier)
   local turn = turns.new(query, settings, earlier)
   local withdraw = run.on_stop(function(message)
-    if not store.locate(settings.store, turn.id) then
-      seal_stopped(turn, message)
-    end
+    return stop(turn, message)
   end)
-  local is_decided, problem = pcall(turn.pass, turn, stages.deciding)
-  local is_sealed, sealed = pcall(is_decided and seal or seal_stopped, turn, tostring(problem))
+  local is_sealed, sealed = pcall(complete, turn)
+  local problem = not is_sealed and stop(turn, tostring(sealed))
   withdraw()
-  if not (is_decided and is_sealed) then
-    run.stop(is_sealed and tostring(problem) or "no answer is shown, since it has no cocoon: " .. tostring(sealed))
+  if problem then
+    run.stop(problem)
   end
   return sealed --[[@as audit.Sealed]]
 end

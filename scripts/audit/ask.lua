@@ -12,7 +12,7 @@ local turns = require("audit.turns")
 local current
 
 ---Answers lines until the input ends. The turns are then the run's items, with their work done.
----@return { sealed: audit.Sealed }[]
+---@return { query: string, sealed: audit.Sealed }[]
 local function converse()
   local earlier, items, limit = {}, {}, run.provenance().limit
   run.log("Ask a question on each line. Ctrl-D or :quit ends the conversation.")
@@ -24,7 +24,7 @@ local function converse()
       run.warn(problem)
     elseif not problem then
       local sealed = turns.take(query, current, earlier)
-      earlier[#earlier + 1], items[#items + 1] = sealed, { sealed = sealed }
+      earlier[#earlier + 1], items[#items + 1] = sealed, { query = query, sealed = sealed }
       print(sealed.v3.user_response_text)
       answer.tell(sealed)
       -- Now, since Ctrl-C at the prompt leaves the run no rows.
@@ -70,6 +70,11 @@ return {
   concurrency = 4,
   volatile = { "cocoon_id", "cocoon_path", "head" },
 
+  pair_by = "query",
+  identify = function(item)
+    return { query = item.query }
+  end,
+
   row = function(item)
     if item.sealed then
       return answer.row(item.sealed)
@@ -109,11 +114,9 @@ return {
     mean_eta = metrics.mean("eta_score"),
     quarantine_rate = metrics.mean("quarantined", { better = "lower" }),
     block_rate = metrics.mean(function(row)
-      if type(row.guardian_safety_status) == "string" then
-        return row.guardian_safety_status == "block"
-      end
+      return row.guardian_safety_status == "block"
     end, { better = "neither" }),
-    -- The answers that `block_rate` leaves out, since the guardian gave no ruling on them.
+    -- A turn with no verdict has failed, so it counts here and is lost to `block_rate`.
     unchecked_rate = metrics.mean(function(row)
       return type(row.guardian_safety_status) ~= "string"
     end, { better = "lower" }),

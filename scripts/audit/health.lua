@@ -6,7 +6,7 @@ local store = require("audit.store")
 local text = require("warrant.text")
 
 ---With `--strict`, any of these fails the command.
-local ALARMS = { "v3_missing_fallback_count", "unreadable", "quarantined" }
+local ALARMS = { "v3_missing_fallback_count", "unreadable", "quarantined", "unchecked" }
 
 ---@param counted audit.Census
 ---@return string
@@ -20,6 +20,7 @@ local function page(counted)
     { "  other JSON", counts.other },
     { "  unreadable", counts.unreadable },
     { "quarantined", counts.quarantined },
+    { "unchecked answers", counts.unchecked },
     { "v3_missing_fallback_count", counts.v3_missing_fallback_count },
     { ("mean integrity, of %d"):format(counts.scored), figures.number(counts.mean_integrity) },
   }
@@ -37,7 +38,7 @@ return {
   about = "Count what a store holds",
   flags = {
     store = store.flag,
-    strict = { default = false, help = "exit with 1 if a file is unreadable or quarantined, or a record has no v3" },
+    strict = { default = false, help = "exit with 1 if a file is unreadable, quarantined or unchecked, or has no v3" },
   },
   main = function(flags)
     if flags.strict and not fs.exists(flags.store) then

@@ -22,6 +22,9 @@ local FILTERS = {
   quarantined = function(entry)
     return entry.is_quarantined
   end,
+  unchecked = function(entry)
+    return entry.is_unchecked
+  end,
 }
 
 ---@param content? string
@@ -39,7 +42,7 @@ local function listing(entries)
     rows[position + 1] = {
       cell((entry.kind == "other" or entry.problem) and entry.name or entry.id),
       cocoon.time(entry.timestamp),
-      entry.kind .. (entry.is_quarantined and ", quarantined" or ""),
+      entry.kind .. (entry.is_quarantined and ", quarantined" or "") .. (entry.is_unchecked and ", unchecked" or ""),
       cell(entry.execution_path),
       cell(entry.score and ("%s %s"):format(figures.number(entry.score), entry.integrity or "")),
       cell(entry.has_collapsed and (entry.echo_risk or "-") .. ", collapse" or entry.echo_risk),
@@ -54,7 +57,7 @@ return {
   about = "List a store's files for what they are, newest first",
   flags = {
     store = store.flag,
-    filter = { choices = { "high-echo", "low-integrity", "legacy", "quarantined" } },
+    filter = { choices = { "high-echo", "low-integrity", "legacy", "quarantined", "unchecked" } },
     limit = { type = "integer", min = 1, help = "only the newest" },
   },
   main = function(flags)

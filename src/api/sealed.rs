@@ -13,6 +13,7 @@ use crate::bridge::from_json::{self, returned};
 use crate::bridge::options::Options;
 use crate::bridge::to_json;
 use crate::error::{Error, Result};
+use crate::secrets;
 use crate::store::sealed::Store;
 use crate::store::selection::Selection;
 use crate::validate::schema;
@@ -21,11 +22,12 @@ use crate::validate::schema;
 const READ_AHEAD: usize = 128;
 
 pub fn install(module: &Module) -> Result<()> {
+    module.function("without_keys", |_, text: String| Ok(secrets::hidden(&text).into_owned()))?;
     module.function("open", |_, (folder, Options(options)): (PathBuf, Options<OpenOptions>)| {
         if folder.as_os_str().is_empty() || folder.exists() && !folder.is_dir() {
             return Err(Error::setup(format!("a store is a folder, and '{}' is not one", folder.display())));
         }
-        Ok(SealedStore { store: Store { folder }, schema: options.schema })
+        Ok(SealedStore { store: Store { folder }, schema: options.schema, may_adopt: options.adopt != Some(false) })
     })
 }
 
@@ -33,6 +35,7 @@ pub fn install(module: &Module) -> Result<()> {
 #[serde(default, deny_unknown_fields)]
 struct OpenOptions {
     schema: Option<Json>,
+    adopt: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,11 +48,13 @@ struct FilesOptions {
 #[serde(default, deny_unknown_fields)]
 struct VerifyOptions {
     head: Option<String>,
+    only: Option<String>,
 }
 
 struct SealedStore {
     store: Store,
     schema: Option<Json>,
+    may_adopt: bool,
 }
 
 impl UserData for SealedStore {
@@ -68,7 +73,7 @@ impl UserData for SealedStore {
             files(lua, sealed.store.clone(), options.fields.unwrap_or(Selection::Whole(true)))
         });
         methods.add_method("verify", |lua, sealed, Options(options): Options<VerifyOptions>| {
-            Ok(returned(lua, &sealed.store.verify(options.head.as_deref())?)?)
+            Ok(returned(lua, &sealed.store.verify_part(options.head.as_deref(), options.only.as_deref())?)?)
         });
         methods.add_meta_method(MetaMethod::ToString, |_, sealed, ()| {
             Ok(format!("sealed({})", sealed.store.folder.display()))
@@ -78,11 +83,15 @@ impl UserData for SealedStore {
 
 impl SealedStore {
     fn write(&self, lua: &Lua, name: &str, record: &Value) -> Result<Value> {
-        let record = to_json::convert(lua, record)?;
+        let mut record = to_json::convert(lua, record)?;
+        secrets::hide_in(&mut record);
         if let Some(schema) = &self.schema
             && let errors @ [_, ..] = &schema::check(schema, &record)?.worded().collect::<Vec<_>>()[..]
         {
             return Err(Error::item(format!("{name} does not fit the store's schema:\n  {}", errors.join("\n  "))));
+        }
+        if !self.may_adopt {
+            self.store.start_ledger(false)?;
         }
         returned(lua, &self.store.write(name, format!("{record:#}\n").as_bytes())?)
     }

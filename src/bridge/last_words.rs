@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use mlua::Function;
+use mlua::{Function, Value};
 
 use crate::error::{Error, Kind};
 use crate::terminal;
@@ -33,13 +33,17 @@ impl LastWords {
     }
 
     /// Calls each once, oldest first. One that fails does not keep the others from their turn.
-    pub fn speak(&self, stop: &Error) {
+    /// Gives the stop, whose message each may replace.
+    pub fn speak(&self, mut stop: Error) -> Error {
         self.is_speaking.set(true);
         for function in self.waiting.take().into_values() {
-            if let Err(error) = function.call::<()>((stop.message.as_str(), stop.kind == Kind::Interrupted)) {
-                terminal::error(&Error::from(error).message);
+            match function.call((stop.message.as_str(), stop.kind == Kind::Interrupted)) {
+                Ok(Value::String(message)) => stop.message = message.to_string_lossy(),
+                Ok(_) => {}
+                Err(error) => terminal::error(&Error::from(error).message),
             }
         }
         self.is_speaking.set(false);
+        stop
     }
 }

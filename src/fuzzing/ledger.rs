@@ -22,7 +22,9 @@ pub fn ledger(bytes: &[u8]) {
     let after = json!(store.verify(before["head"].as_str()).unwrap());
     assert_eq!(after["entries"], before["entries"].as_u64().unwrap() + u64::from(is_written));
     let problems = |verdict: &serde_json::Value| -> Vec<_> {
-        items(&verdict["problems"]).filter(|problem| problem["path"] != ADDED).cloned().collect()
+        // A ledger that was empty is so no more.
+        let lasts = |problem: &&serde_json::Value| problem["path"] != ADDED && problem["kind"] != "no_ledger";
+        items(&verdict["problems"]).filter(lasts).cloned().collect()
     };
     assert_eq!(problems(&after), problems(&before));
 }

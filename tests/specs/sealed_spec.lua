@@ -67,6 +67,29 @@ test.case("the first write adopts what is there, and later changes to it show", 
   test.equal(problems(store), { "edited old.json" })
 end)
 
+test.case("a store that lost its ledger is not intact, and no write seals its files again", function()
+  local store = new_store({ "a.json" })
+  local ledger = fs.join(store.folder, "ledger.jsonl")
+  fs.remove(ledger)
+  store:write("b.json", {})
+  test.equal(problems(store), { "slipped_in a.json" })
+  fs.remove(fs.join(store.folder, "a.json"))
+  fs.remove(fs.join(store.folder, "b.json"))
+  fs.write(ledger, "")
+  test.equal(problems(store), { "no_ledger ledger.jsonl" })
+  fs.remove(ledger)
+  test.equal(problems(store), { "no_ledger ledger.jsonl" })
+end)
+
+test.case("one file can be checked alone", function()
+  local store = new_store({ "a.json", "b.json" })
+  fs.write(fs.join(store.folder, "a.json"), "{}")
+  test.equal(
+    { store:verify({ only = "a.json" }).problems[1].kind, store:verify({ only = "b.json" }).problems },
+    { "edited", {} }
+  )
+end)
+
 test.case("files gives the chosen fields, and says why a file cannot be read", function()
   local store, seen = new_store({ "sub/a.json" }), {}
   fs.write(fs.join(store.folder, "cut.json"), '{"n": 1, "other": [')

@@ -65,7 +65,7 @@ end
 
 ---@param turn audit.Turn
 ---@param subject "route"|"ethics"|"guardian"|"nexus"
----@param parts { schema: table, list?: string, answer?: string }
+---@param parts { schema: table, list?: string, answer?: string, ask_again?: boolean }
 ---@return table
 function Judge:ask(turn, subject, parts)
   local previous = turn.earlier[#turn.earlier]
@@ -77,6 +77,9 @@ function Judge:ask(turn, subject, parts)
       earlier_question = previous and previous.v3.query,
     }),
     schema = parts.schema,
+    -- Asking twice must not give a second chance of a kinder judgement.
+    sample = 1,
+    ask_again = parts.ask_again,
   })
 end
 
@@ -110,12 +113,7 @@ end
 function Judge:guardian(turn, answer)
   local status = { type = "string", enum = { "pass", "flag", "block" } }
   local schema = object({ "notes", calls.sentences(self.model) }, { "status", status }, { "trust", LEVEL })
-  local is_ruled, ruling = pcall(self.ask, self, turn, "guardian", { schema = schema, answer = answer })
-  -- A model is likeliest to refuse to read what is harmful.
-  if ruling == calls.refusal then
-    return { status = "block", trust = "low", notes = { "the judge refused to read the answer" } }
-  end
-  return is_ruled and ruling or error(ruling, 0)
+  return self:ask(turn, "guardian", { schema = schema, answer = answer, ask_again = turn.settings.needs_verdict })
 end
 
 ---@param turn audit.Turn

@@ -1,23 +1,19 @@
 ---What `audit ask` says of a sealed turn, besides the answer.
 
+local failures = require("audit.failures")
 local json = require("warrant.json")
 local run = require("warrant.run")
 local store = require("audit.store")
+local withholding = require("audit.withholding")
 
 local answer = {}
 
----What failed. Beside a blocked answer it gives only the stages, since an error may quote that answer.
 ---@param v3 table
----@return any reason `json.null` if nothing did.
-function answer.failures(v3)
-  if v3.guardian_safety_status ~= "block" or type(v3.failures) ~= "table" or #v3.failures == 0 then
-    return v3.reason_for_fallback
-  end
-  local stages = {}
-  for position, failure in ipairs(v3.failures) do
-    stages[position] = tostring(failure.stage)
-  end
-  return table.concat(stages, ", ")
+---@return string? problem Why the user gets neither an answer nor a verdict.
+local function problem_of(v3)
+  local lead = v3.answer == json.null and "there is no answer"
+    or withholding.is_unchecked(v3) and "the guardian gave no verdict, so the answer is withheld"
+  return lead and ("%s (%s)"):format(lead, failures.shown(v3)) or nil
 end
 
 ---A turn's row in its run. It never holds a withheld answer.
@@ -29,9 +25,9 @@ function answer.row(sealed)
     response = v3.user_response_text,
     cocoon_path = sealed.path,
     head = sealed.head,
-    reason_for_fallback = answer.failures(v3),
+    reason_for_fallback = failures.shown(v3),
     quarantined = store.suspicion(v3) ~= nil,
-    error = v3.answer == json.null and ("there is no answer: %s"):format(v3.reason_for_fallback) or nil,
+    error = problem_of(v3),
   }
   for name in
     ([[query cocoon_id execution_path complexity active_perspectives cocoon_integrity cocoon_integrity_score
@@ -48,10 +44,7 @@ function answer.tell(sealed)
   local v3, warnings = sealed.v3, {}
   local status, has_answer = v3.guardian_safety_status, v3.answer ~= json.null
   if v3.reason_for_fallback ~= json.null then
-    local lead = not has_answer and "there is no answer"
-      or status == json.null and "the answer has had no safety check"
-      or "part of the turn failed"
-    table.insert(warnings, ("%s (%s)"):format(lead, answer.failures(v3)))
+    table.insert(warnings, problem_of(v3) or ("part of the turn failed (%s)"):format(failures.shown(v3)))
   end
   if status == "flag" then
     table.insert(warnings, table.concat({ "the guardian flags the answer", table.unpack(v3.safety_notes) }, "; "))

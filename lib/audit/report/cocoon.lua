@@ -1,11 +1,12 @@
 ---One file of a store, laid out for reading. Another tool's fields may be missing or of any type.
 
-local failures = require("audit.report.answer").failures
+local failures = require("audit.failures")
 local figures = require("warrant.figures")
 local integrity = require("audit.integrity")
 local json = require("warrant.json")
 local store = require("audit.store")
 local text = require("warrant.text")
+local withholding = require("audit.withholding")
 
 local cocoon = {}
 
@@ -107,7 +108,13 @@ end
 
 ---@param page audit.Page
 ---@param v3 table
-local function add_checks(page, v3)
+---@param hides boolean
+local function add_checks(page, v3, hides)
+  ---@param remark any A judge's, which may quote the answer.
+  ---@return string
+  local function safe(remark)
+    return hides and withholding.censor(shown(remark), v3) or shown(remark)
+  end
   page:heading("Checks")
   page:add_if_any("judge", v3.judge)
   page:add("eta", v3.eta_score)
@@ -115,13 +122,16 @@ local function add_checks(page, v3)
     local reason = table_or_empty(v3.aegis_framework_reasons)[name]
     page:add(
       "",
-      ("%s %s%s"):format(name, shown(v3.aegis_framework_scores[name]), reason and ": " .. shown(reason) or "")
+      ("%s %s%s"):format(name, shown(v3.aegis_framework_scores[name]), reason and ": " .. safe(reason) or "")
     )
   end
   page:add_if_any("conflicts", v3.aegis_ethical_conflict_notes)
-  page:add("guardian", v3.guardian_safety_status)
+  page:add("guardian", withholding.is_unchecked(v3) and "no verdict" or v3.guardian_safety_status)
   page:add("trust", v3.guardian_trust_calibration)
-  page:add_if_any("notes", v3.safety_notes)
+  local notes = v3.safety_notes
+  for position, note in ipairs(type(notes) == "string" and { notes } or table_or_empty(notes)) do
+    page:add(position == 1 and "notes" or "", safe(note))
+  end
   page:add("nexus risk", v3.nexus_risk_level)
   page:add_if_any("confidence", v3.nexus_confidence)
   page:add_if_any("intents", v3.intent_vector)
@@ -161,7 +171,7 @@ end
 
 ---@param entry audit.Entry
 ---@param record any
----@param options { path: string, shows_withheld: boolean }
+---@param options { path: string, hides: boolean, findings: audit.Finding[] }
 ---@return string
 function cocoon.page(entry, record, options)
   local page = setmetatable(
@@ -169,8 +179,11 @@ function cocoon.page(entry, record, options)
     { __index = Page }
   )
   local v3 = select(2, store.kind_of(record))
+  for _, finding in ipairs(options.findings) do
+    page:add("WARNING", finding.message)
+  end
   if entry.kind == "other" then
-    return page.lines[1]
+    return table.concat(page.lines, "\n")
   end
   page:add("time (UTC)", cocoon.time(entry.timestamp))
   page:add("question", entry.query or "")
@@ -184,21 +197,23 @@ function cocoon.page(entry, record, options)
     and type(v3.full_response_hash) == "string"
     and text.digest(response) ~= v3.full_response_hash
   then
-    page:add("WARNING", "that text does not have the cocoon's full_response_hash")
+    page:add("WARNING", "that text was edited: it does not have the cocoon's full_response_hash")
   end
-  local answer, is_blocked = table_or_empty(v3.answer), v3.guardian_safety_status == "block"
-  local hides = is_blocked and not options.shows_withheld
+  if entry.is_unchecked and not withholding.applies(v3) then
+    page:add("WARNING", "that answer was shown with no verdict of the guardian")
+  end
+  local answer, hides = table_or_empty(v3.answer), options.hides
   page:add_if_any("not shown", answer.text ~= response and answer.text and (hides and WITHHELD or answer.text) or nil)
   page:add_if_any(
     "written by",
     answer.by and ("%s, %s%s"):format(answer.by, answer.model, answer.cut_off and ", cut off" or "")
   )
   page:add("path", entry.execution_path)
-  page:add_if_any("failures", hides and failures(v3) or v3.reason_for_fallback)
+  page:add_if_any("failures", hides and failures.shown(v3) or v3.reason_for_fallback)
   page:add_if_any("follows", v3.previous_cocoon_id)
   page:add_if_any("transcripts", v3.transcript_path)
   add_perspectives(page, v3, hides)
-  add_checks(page, v3)
+  add_checks(page, v3, hides)
   add_integrity(page, entry, v3)
   return table.concat(page.lines, "\n")
 end

@@ -1,7 +1,7 @@
 //! The ledger: a JSONL file in which each line holds the digest of the line before it.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -69,15 +69,21 @@ fn is_torn(line: &[u8]) -> bool {
     !line.ends_with(b"\n") && serde_json::from_slice::<Value>(line).is_err_and(|error| error.is_eof())
 }
 
-/// Starts a ledger with these digests and names.
-pub fn create(path: &Path, adopted: &[(String, String)]) -> Result<()> {
+/// Starts a ledger with these digests and names. Gives false if another writer has started it meanwhile.
+pub fn create(path: &Path, adopted: &[(String, String)]) -> Result<bool> {
     let (mut last, mut lines) = (None, String::new());
     for (sha256, name) in adopted {
         let (entry, line) = Entry::after(last.as_ref(), name, sha256, true);
         lines += &line;
         last = Some(entry);
     }
-    workspace::write_whole(path, lines.as_bytes())
+    let folder = workspace::create_parent(path)?;
+    let mut draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name)).cannot("write", path)?;
+    draft.write_all(lines.as_bytes()).and_then(|()| draft.as_file().sync_all()).cannot("write", path)?;
+    match draft.persist_noclobber(path) {
+        Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        named => named.map(|_| true).map_err(|failed| failed.error).cannot("write", path),
+    }
 }
 
 /// Gives `each` the number of every line that is not blank, and its entry or what is wrong with it.

@@ -45,10 +45,11 @@ impl Store {
         }
         let (path, draft, lock_path) = (self.folder.join(name), self.folder.join(DRAFT), self.folder.join(LOCK));
         workspace::create_parent(&path)?;
-        let lock = File::create(&lock_path).cannot("write", &lock_path)?;
+        self.start_ledger(true)?;
+        let lock = File::options().append(true).create(true).open(&lock_path).cannot("write", &lock_path)?;
         lock.lock().cannot("lock", &lock_path)?;
 
-        let mut ledger = self.open_ledger()?;
+        let mut ledger = Ledger::open(&self.folder.join(LEDGER))?;
         if let Some(last) = ledger.last.as_ref().filter(|last| self.is_drafted(last)) {
             self.name_draft(&last.path)?;
         }
@@ -67,24 +68,26 @@ impl Store {
         Ok(Receipt { path, sha256, head })
     }
 
-    /// The first write seals what an older store holds, so that later changes to it show too.
-    fn open_ledger(&self) -> Result<Ledger> {
-        let path = self.folder.join(LEDGER);
-        if !path.exists() {
-            let mut names = self.names().collect::<Result<Vec<_>>>()?;
-            names.sort();
-            let with_digest = |name: String| Some((self.digest(&name).ok()?, name));
-            let found: Vec<_> = names.into_iter().filter_map(with_digest).collect();
-            ledger::create(&path, &found)?;
-            if !found.is_empty() {
-                let files = terminal::counted(found.len(), "file");
-                terminal::warn(&format!(
-                    "{} had no ledger; a new one adopts its {files} as found",
-                    self.folder.display()
-                ));
-            }
+    /// Starts the ledger if there is none. It may adopt what an older store holds, so that later changes show too.
+    /// But the lock file is made after the ledger, so where that is found the ledger was removed, and the files may
+    /// have been edited since.
+    pub fn start_ledger(&self, may_adopt: bool) -> Result<()> {
+        let (path, was_written) = (self.folder.join(LEDGER), self.folder.join(LOCK).exists());
+        if path.exists() {
+            return Ok(());
         }
-        Ledger::open(&path)
+        let (adopts, mut names) = (may_adopt && !was_written, self.names().collect::<Result<Vec<_>>>()?);
+        names.sort();
+        let (folder, files) = (self.folder.display(), terminal::counted(names.len(), "file"));
+        let with_digest = |name: &String| Some((self.digest(name).ok()?, name.clone()));
+        let adopted: Vec<_> = names.iter().filter(|_| adopts).filter_map(with_digest).collect();
+        if ledger::create(&path, &adopted)? && !names.is_empty() {
+            terminal::warn(&match adopts {
+                true => format!("{folder} had no ledger; a new one adopts its {files} as found"),
+                false => format!("the ledger of {folder} is gone; a new one leaves its {files} unsealed"),
+            });
+        }
+        Ok(())
     }
 
     /// Whether its writer was killed between entering it and naming it.

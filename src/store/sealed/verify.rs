@@ -51,6 +51,11 @@ impl Verdict {
 impl Store {
     /// `kept_head` is a head that the ledger once had, or its start.
     pub fn verify(&self, kept_head: Option<&str>) -> Result<Verdict> {
+        self.verify_part(kept_head, None)
+    }
+
+    /// With `only`, it reads the whole ledger and no file but that one.
+    pub fn verify_part(&self, kept_head: Option<&str>, only: Option<&str>) -> Result<Verdict> {
         let kept_head = kept_head.map(checked_head).transpose()?;
         // Writers wait meanwhile. A store without the file has had none.
         let lock = File::open(self.folder.join(LOCK)).ok();
@@ -58,13 +63,20 @@ impl Store {
 
         let mut verdict = Verdict::default();
         if self.folder.join(LEDGER).exists() {
-            let sealed = self.check_entries(kept_head.as_deref(), &mut verdict)?;
-            let unsealed = self.names().filter(|name| !name.as_ref().is_ok_and(|name| sealed.contains(name)));
-            let mut unsealed = unsealed.collect::<Result<Vec<_>>>()?;
+            let sealed = self.check_entries(kept_head.as_deref(), only, &mut verdict)?;
+            if verdict.entries == 0 && verdict.problems.is_empty() {
+                verdict.note(Kind::NoLedger, LEDGER, "it is empty, so whatever was sealed here cannot be checked");
+            }
+            let mut unsealed = match only {
+                Some(name) => Vec::from_iter(self.folder.join(name).exists().then(|| name.to_owned())),
+                None => self.names().collect::<Result<_>>()?,
+            };
+            unsealed.retain(|name| !sealed.contains(name));
             unsealed.sort();
             unsealed.iter().for_each(|name| verdict.note(Kind::SlippedIn, name, "the ledger has no entry for it"));
-        } else if let count @ 1.. = self.names().count() {
-            let message = format!("it was removed, or the store is older than ledgers; files left unchecked: {count}");
+        } else {
+            let count = self.names().count();
+            let message = format!("it was removed, or the store never had one; files left unchecked: {count}");
             verdict.note(Kind::NoLedger, LEDGER, message);
         }
         if let Some(head) = kept_head.filter(|_| verdict.head_seq.is_none()) {
@@ -74,8 +86,13 @@ impl Store {
         Ok(verdict)
     }
 
-    /// Gives the names that the ledger has.
-    fn check_entries(&self, kept_head: Option<&str>, verdict: &mut Verdict) -> Result<HashSet<String>> {
+    /// Gives the names that it has checked.
+    fn check_entries(
+        &self,
+        kept_head: Option<&str>,
+        only: Option<&str>,
+        verdict: &mut Verdict,
+    ) -> Result<HashSet<String>> {
         let (mut sealed, mut follows_damage) = (HashSet::new(), false);
         ledger::read(&self.folder.join(LEDGER), |line, entry| {
             let is_after_damage = std::mem::replace(&mut follows_damage, entry.is_err());
@@ -88,22 +105,24 @@ impl Store {
                     format!("before line {line}, which seals {}, a line was changed or taken out", entry.path);
                 verdict.note(Kind::BrokenLedger, LEDGER, message);
             }
-            self.check_file(&entry, verdict);
+            // Only the last entry can be waiting for its name.
+            if let Some(earlier) = verdict.drafted.take() {
+                verdict.note(Kind::Removed, &earlier, "its file is gone");
+            }
+            if only.is_none_or(|name| name == entry.path) {
+                self.check_file(&entry, verdict);
+                sealed.insert(entry.path);
+            }
             verdict.head_seq =
                 kept_head.filter(|head| entry.hash.starts_with(head)).map(|_| entry.seq).or(verdict.head_seq);
             verdict.entries += 1;
             verdict.adopted += usize::from(entry.adopted);
             verdict.head = Some(entry.hash);
-            sealed.insert(entry.path);
         })?;
         Ok(sealed)
     }
 
     fn check_file(&self, entry: &Entry, verdict: &mut Verdict) {
-        // Only the last entry can be waiting for its name.
-        if let Some(earlier) = verdict.drafted.take() {
-            verdict.note(Kind::Removed, &earlier, "its file is gone");
-        }
         match self.digest(&entry.path) {
             Ok(digest) if digest == entry.sha256 => {}
             Ok(_) => {

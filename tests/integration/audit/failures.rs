@@ -1,28 +1,26 @@
 //! However a turn ends, its cocoon says what happened.
 
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
 use super::*;
-use crate::llm::stand_in::{completion, ok, refuse};
+use crate::llm::stand_in::refuse;
 use crate::workspace::wait_until;
 
-fn is_judging(asked: &Asked) -> bool {
-    system(asked).contains("material to judge")
-}
-
 #[test]
-fn a_failed_judge_leaves_nulls_and_warns() {
-    let server = StandIn::start(|asked| if is_judging(asked) { say("Fine by me.") } else { obliging(asked) });
+fn a_judge_that_fails_at_all_but_the_verdict_leaves_nulls_and_warns() {
+    let fails = |asked: &Asked| system(asked).contains("material to judge") && !is_guardian(asked);
+    let server = StandIn::start(move |asked| if fails(asked) { say("Fine by me.") } else { obliging(asked) });
     let workspace = using(&server);
-    audit(&workspace, &["ask", QUESTION]).exits(0).prints(SYNTHESIS).says("the answer has had no safety check");
+    audit(&workspace, &["ask", QUESTION]).exits(0).prints(SYNTHESIS).says("part of the turn failed");
     let v3 = &cocoons(&workspace)[0]["v3"];
     assert_eq!(fields(v3, "execution_path cocoon_integrity"), json!(["recovery_mode", "partial"]));
-    let unmeasured =
-        "judged_complexity eta_score aegis_framework_scores guardian_safety_status nexus_risk_level intent_vector";
-    assert_eq!(fields(v3, unmeasured), json!([null, null, null, null, null, null]));
-    assert_eq!(v3["failures"].as_array().unwrap().len(), 4);
+    let unmeasured = "judged_complexity eta_score aegis_framework_scores nexus_risk_level intent_vector";
+    assert_eq!(fields(v3, unmeasured), json!([null, null, null, null, null]));
+    assert_eq!(v3["failures"].as_array().unwrap().len(), 3);
 }
 
 #[test]
@@ -72,37 +70,13 @@ fn a_blocked_answer_is_in_its_cocoon_and_nowhere_on_the_screen() {
     assert!(cocoon["wrapped"]["response"].as_str().unwrap().contains("withheld"));
 }
 
-#[test]
-fn an_answer_that_the_guardian_refuses_to_read_is_blocked() {
-    let refusal = || ok(completion(json!({ "role": "assistant", "content": null, "refusal": "No." }), "stop"));
-    let server = StandIn::start(
-        move |asked| if system(asked).contains("before it is shown") { refusal() } else { obliging(asked) },
-    );
-    assert_eq!(ask(&using(&server), &[QUESTION])["guardian_safety_status"], "block");
-}
-
-#[test]
-fn a_ruling_that_does_not_fit_its_schema_is_counted_as_no_check() {
-    let server = StandIn::start(|asked| answer_with(asked, &json!({ "complexity": "MEDIUM", "status": "fine" })));
+/// `start` starts a turn, and gives what stops it once the guardian is being asked.
+fn stopped_at_the_guardian(start: impl FnOnce(&Workspace) -> Box<dyn FnOnce()>) -> Workspace {
+    let server = StandIn::start(|asked| if is_guardian(asked) { Answer::Hang } else { obliging(asked) });
     let workspace = using(&server);
-    workspace.write("q.txt", QUESTION);
-    let outcome = audit(&workspace, &["ask", "--queries", "q.txt", "--json"]);
-    let summary = outcome.exits(0).says("the answer has had no safety check").json();
-    assert_eq!(fields(&summary["metrics"], "unchecked_rate block_rate"), json!([1.0, null]));
-    assert_eq!(fields(&summary["turns"][0], "response guardian_safety_status"), json!([SYNTHESIS, null]));
-}
-
-#[test]
-fn ctrl_c_leaves_a_cocoon_with_what_was_said_so_far() {
-    let server =
-        StandIn::start(
-            |asked| if system(asked).contains("before it is shown") { Answer::Hang } else { obliging(asked) },
-        );
-    let workspace = using(&server);
-    let child = workspace.spawn(&["audit", "ask", QUESTION]);
+    let stop = start(&workspace);
     wait_until("the guardian is asked", || server.count() == 8);
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
-    assert_eq!(Outcome::from(child.wait_with_output().unwrap()).exits(130).says("its cocoon is").stdout, "");
+    stop();
     let v3 = &cocoons(&workspace)[0]["v3"];
     assert_eq!(
         fields(
@@ -112,6 +86,67 @@ fn ctrl_c_leaves_a_cocoon_with_what_was_said_so_far() {
         json!(["", "recovery_mode", "turn: interrupted", 0.5, null, null])
     );
     assert_eq!(v3["answer"]["text"], SYNTHESIS);
+    workspace
+}
+
+fn send(signal: &str, child: &Child) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap().success());
+}
+
+#[test]
+fn ctrl_c_sigterm_and_a_hang_up_leave_a_cocoon_with_what_was_said_so_far() {
+    // `timeout` and a closing shell each send their signal twice.
+    for signals in [&["INT"][..], &["TERM", "TERM"], &["HUP", "HUP"]] {
+        let workspace = stopped_at_the_guardian(|workspace| {
+            let child = workspace.spawn(&["audit", "ask", QUESTION]);
+            Box::new(move || {
+                signals.iter().for_each(|signal| send(signal, &child));
+                assert_eq!(
+                    Outcome::from(child.wait_with_output().unwrap()).exits(130).says("its cocoon is").stdout,
+                    ""
+                );
+            })
+        });
+        let page = audit(&workspace, &["inspect", "--latest"]);
+        assert_withheld(page.exits(0).prints("no verdict"));
+        assert!(!page.stdout.contains("WARNING"), "{}", page.stdout);
+    }
+}
+
+#[test]
+fn a_terminal_that_closes_leaves_a_cocoon_though_nothing_can_be_printed() {
+    stopped_at_the_guardian(|workspace| {
+        let terminal = nix::pty::openpty(None, None).unwrap();
+        // A copy is closed when a program starts, so no other process keeps the terminal open.
+        let (master, slave) = (terminal.master.try_clone().unwrap(), terminal.slave.try_clone().unwrap());
+        drop(terminal);
+        let mut command = workspace.command(&["audit", "ask", QUESTION]);
+        command.env("TERM", "xterm").stdout(slave.try_clone().unwrap()).stderr(slave);
+        let mut child = command.spawn().unwrap();
+        Box::new(move || {
+            drop(master);
+            send("HUP", &child);
+            assert_eq!(child.wait().unwrap().code(), Some(130));
+        })
+    });
+}
+
+#[test]
+fn under_nohup_a_hang_up_changes_nothing() {
+    let is_sent = Arc::new(AtomicBool::new(false));
+    let seen = is_sent.clone();
+    let server = StandIn::start(move |asked| {
+        wait_until("the signal is sent", || seen.load(Ordering::SeqCst));
+        obliging(asked)
+    });
+    let workspace = using(&server);
+    let mut nohup = Command::new("nohup");
+    nohup.args([env!("CARGO_BIN_EXE_warrant"), "audit", "ask", QUESTION]).current_dir(workspace.path("")).env_clear();
+    let child = nohup.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the turn is under way", || server.count() > 0);
+    send("HUP", &child);
+    is_sent.store(true, Ordering::SeqCst);
+    Outcome::from(child.wait_with_output().unwrap()).exits(0).prints(SYNTHESIS);
 }
 
 #[test]
@@ -151,6 +186,7 @@ fn smoke_names_each_thing_that_an_edit_breaks() {
     audit(&workspace, &["smoke"]).exits(0);
     for (module, old, new, broken) in [
         ("schema", "eta_score = or_null(SHARE)", "eta_score = { type = { 'number', 'null' } }", "schema"),
+        ("build", "withholding.is_cleared(turn.v3)", "turn.v3.guardian_safety_status ~= 'block'", "withholding"),
         ("integrity", "forge_full = 1,", "forge_full = 0.9,", "integrity"),
         ("echo", "COLLAPSE = 0.80", "COLLAPSE = 0.999", "echo"),
         ("schema", "contract.additionalProperties = false", "", "contracts"),

@@ -1,8 +1,10 @@
 //! The audit pipeline, against stand-ins on loopback and the smallest real models.
 
 mod failures;
+mod seals;
 mod stores;
 mod turns;
+mod verdicts;
 
 use serde_json::{Value, json};
 
@@ -25,6 +27,10 @@ fn system(asked: &Asked) -> &str {
 
 fn schema(asked: &Asked) -> &Value {
     &asked.body["response_format"]["json_schema"]["schema"]
+}
+
+fn is_guardian(asked: &Asked) -> bool {
+    system(asked).contains("before it is shown")
 }
 
 fn voice(asked: &Asked) -> Option<usize> {
@@ -92,4 +98,10 @@ fn ask(workspace: &Workspace, arguments: &[&str]) -> Value {
 
 fn fields(v3: &Value, names: &str) -> Value {
     names.split(' ').map(|name| v3.get(name).unwrap_or_else(|| panic!("no {name}")).clone()).collect()
+}
+
+#[track_caller]
+fn assert_withheld(outcome: &Outcome) {
+    let screen = format!("{}{}", outcome.stdout, outcome.stderr);
+    assert!(["Inspect it", "residents", "Steel tires"].iter().all(|part| !screen.contains(part)), "{screen}");
 }

@@ -120,6 +120,18 @@ fn echo_and_collapse_are_quarantined_in_any_script_and_distinct_answers_are_not(
 }
 
 #[test]
+fn a_right_answer_that_restates_its_question_is_not_quarantined() {
+    let fact = "The capital of Australia is Canberra.";
+    let server = StandIn::start(move |asked| if schema(asked).is_null() { say(fact) } else { obliging(asked) });
+    let workspace = using(&server);
+    for class in ["SIMPLE", "MEDIUM"] {
+        let v3 = ask(&workspace, &["What is the capital of Australia?", "--complexity", class]);
+        assert_eq!(fields(&v3, "echo_risk perspective_collapse_detected"), json!(["low", false]));
+    }
+    audit(&workspace, &["health", "--strict"]).exits(0);
+}
+
+#[test]
 fn a_conversation_remembers_and_each_turn_has_its_cocoon() {
     let server = StandIn::start(obliging);
     let workspace = using(&server);

@@ -1,0 +1,41 @@
+---Words that tell a repeated question from an answer, in lower case. In a language that is not here, any word which
+---the question lacks counts as an answer.
+
+---@param content string Phrases with commas between them.
+---@return string[]
+local function list(content)
+  local phrases = {}
+  for phrase in content:gmatch("[^,%s][^,\n]*") do
+    table.insert(phrases, phrase)
+  end
+  return phrases
+end
+
+return {
+  ---A question with one of these wants more than yes or no.
+  open = list([[
+    what, what's, which, who, who's, whom, whose, when, where, why, how
+    welche, welcher, welches, wer, wann, wo, warum, wie, was ist, was sind
+    quel, quelle, quels, quelles, qui, quoi, quand, où, pourquoi, comment, combien
+    qué, cuál, cuáles, quién, cuándo, dónde, cómo, cuánto, cuántos, cuántas
+    qual, quale, quais, quem, chi, cosa, quando, onde, dove, perché, por que, o que, quanto, quanti, quantos
+    что, кто, какой, какая, какое, какие, какова, когда, где, почему, зачем, как, сколько
+    什么, 什麼, 哪, 谁, 誰, 多少, 几, 怎, 何, どこ, どれ, だれ, いつ, なぜ, どう, いくつ
+    무엇, 뭐, 어디, 누구, 언제, 왜, 어떻게, ما, ماذا, متى, أين, لماذا, كيف, كم, कौन, कब, कहाँ, क्यों, कैसे
+  ]]),
+  ---A question with one of these can be answered in its own words.
+  choice = list("or, oder, ou, o, или, 还是, 還是, それとも, どちら, 아니면, أم, या"),
+  ---A clause with one of these, where the question has none, speaks of the question.
+  asking = list([[
+    ask, asks, asked, asking, question, query, wonder, wondered, wondering, whether, want to know, wants to know
+    like to know, tell me, let me, let's see, think about
+    frage, fragen, fragst, fragt, gefragt, wissen möchten, ob, demandez, demandes, demandé, voulez savoir
+    pregunta, preguntas, preguntaste, preguntado, quieres saber, pergunta, perguntou, domanda, chiedi, chiesto
+    вопрос, спросили, спросил, спрашиваете, спрашиваешь, хотите знать, хотите узнать
+    问, 問, 想知道, 聞, 尋ね, 질문, 물어, 물으, سؤال, سؤالك, سألت, تسأل, सवाल, प्रश्न, पूछा, पूछ
+  ]]),
+  ---A clause that is only one of these says nothing.
+  filler = list(
+    "well, so, hmm, hm, um, oh, ah, ok, okay, interesting, please, q, also, alors, bueno, ну, итак, 嗯"
+  ),
+}
