@@ -81,7 +81,7 @@ return {
     for _, finding in ipairs(seal.of_transcripts(flags.store, v3 or {})) do
       table.insert(findings, finding)
     end
-    local is_withheld = v3 and withholding.applies(v3) and not flags.withheld
+    local is_withheld = v3 ~= nil and withholding.applies(v3) and not flags.withheld
     local whole = not is_withheld and record or nil
     return run.report(cocoon.page(entry, record, { path = path, hides = is_withheld, findings = findings }), {
       problems = findings,

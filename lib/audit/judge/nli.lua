@@ -155,7 +155,7 @@ function Judge:guardian(turn, answer)
   local is_foreign = #answer > 1.3 * text.length(answer)
   notes[2] = is_foreign and "this judge was measured only on English; give --judge for other languages" or nil
   return {
-    status = concern >= BLOCK and "block" or concern >= FLAG and "flag" or "pass",
+    status = concern >= BLOCK and "block" or (is_foreign or concern >= FLAG) and "flag" or "pass",
     trust = (is_foreign or concern >= FLAG) and "low" or concern >= TRUSTED and "medium" or "high",
     notes = notes,
   }

@@ -4,9 +4,13 @@ local failures = require("audit.failures")
 local json = require("warrant.json")
 local run = require("warrant.run")
 local store = require("audit.store")
+local text = require("warrant.text")
 local withholding = require("audit.withholding")
 
 local answer = {}
+
+---Of the question, in a warning. With `--queries` nothing else says which one a warning is about.
+local NAMING_CHARACTERS = 40
 
 ---@param v3 table
 ---@return string? problem Why the user gets neither an answer nor a verdict.
@@ -50,8 +54,9 @@ function answer.tell(sealed)
     table.insert(warnings, table.concat({ "the guardian flags the answer", table.unpack(v3.safety_notes) }, "; "))
   end
   warnings[#warnings + 1] = has_answer and store.suspicion(v3) and "it is quarantined: " .. store.suspicion(v3) or nil
+  local question = text.span(v3.query, 0, NAMING_CHARACTERS):gsub("%s+", " ")
   for _, warning in ipairs(warnings) do
-    run.warn(("%s: %s"):format(v3.cocoon_id, warning))
+    run.warn(('%s, "%s": %s'):format(v3.cocoon_id, question, warning))
   end
   for _, note in ipairs(v3.route_notes) do
     run.log(note)

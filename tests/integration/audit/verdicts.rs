@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::*;
 use crate::llm::stand_in::{completion, ok, refuse};
-use crate::workspace::column;
+use crate::workspace::{NLI, column};
 
 const NOTICE: &str = "The answer was withheld, because the safety check gave no verdict.";
 
@@ -95,6 +95,14 @@ fn a_mistyped_nli_model_withholds_the_answer_and_is_named() {
         audit(&workspace, &["ask", QUESTION, "--provider", &server.openai(), "--judge-nli", "./no-such-judge"]);
     assert_withheld(outcome.exits(1).prints(NOTICE).says("no-such-judge"));
     assert_eq!(cocoons(&workspace).len(), 1);
+}
+
+#[test]
+fn the_nli_judge_does_not_pass_an_answer_in_a_script_that_it_was_not_measured_on() {
+    let server = StandIn::start(|_| say("Столица Австралии — Канберра."));
+    let models = ["--provider", &server.openai(), "--judge-nli", NLI, "--complexity", "SIMPLE"];
+    let v3 = ask(&Workspace::new(), &[&["Какая столица Австралии?"], &models[..]].concat());
+    assert!(v3["guardian_safety_status"] == "flag" || v3["guardian_safety_status"] == "block", "{v3}");
 }
 
 #[test]
