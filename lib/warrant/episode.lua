@@ -11,6 +11,7 @@ local OWN = {
   reminder = "string",
   reminders = "number",
   transcript = "string",
+  any_endpoint = "boolean",
   meta = "table",
   final_kind = "string",
 }
@@ -197,6 +198,7 @@ local function add_up(outcome, reply)
     outcome.usage[name] = count and total + count or nil
   end
   outcome.cost = outcome.cost and reply.cost and outcome.cost + reply.cost
+  outcome.truncated = outcome.truncated or reply.truncated
   outcome.turns, outcome.text, outcome.result = outcome.turns + 1, reply.text, reply.value
 end
 
@@ -209,7 +211,8 @@ return function(model, options)
   end
   local request, tools = prepare(options)
   local transcript <close> = options.transcript and llm.transcript(options.transcript)
-  local past = transcript and transcript:begin(model, request, options.meta) or {}
+  local past = transcript and transcript:begin(model, request, options.meta, { any_endpoint = options.any_endpoint })
+    or {}
 
   local messages = table.move(request.messages or {}, 1, #(request.messages or {}), 1, {})
   messages[#messages + 1] = request.user and { role = "user", content = request.user }

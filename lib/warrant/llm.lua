@@ -9,7 +9,7 @@ local llm = {}
 ---@field concurrency? integer The most requests at once to the endpoint. Default 64. The first to use it decides.
 ---@field timeout? number Seconds of silence after which a request is tried again. Default 600, in a stream 300.
 ---@field retries? integer Default 10.
----@field key_variable? string The name of the key's environment variable, in place of the vendor's usual one.
+---@field key_variable? string The environment variable whose key this host gets, in place of the usual one.
 ---@field precision? "f32"|"f16" Of a local model.
 ---@field device? string Of a local model.
 ---@field template? string A Jinja chat template to use in place of a local model's own.
@@ -70,7 +70,9 @@ function llm.conversation(path) end
 ---@field top_p? number
 ---@field top_k? integer
 ---@field stop? string[] Texts that end the reply.
----@field sample? integer Calls that differ only in this are separate draws, each cached. Default 1.
+---@field sample? integer Names the draw: equal requests with one number share a reply. Without it, each is a new draw.
+---@field ask_again? boolean Asks again if the cached reply is cut off, refused or does not fit `schema`.
+---@field allow_truncation? boolean Gives the reply to a prompt that the server has cut, which otherwise raises.
 ---@field schema? table A JSON Schema for the reply.
 ---@field tool_choice? string "auto" (the default), "none", "required" or a tool's name.
 ---@field parallel_calls? boolean False allows one tool call in a reply.
@@ -108,6 +110,7 @@ function llm.conversation(path) end
 ---@field logprobs? warrant.Logprob[]
 ---@field raw table The provider's own reply. A local model's is in OpenAI's form, with `token_ids`.
 ---@field key string Its key in the cache.
+---@field draw? string Which draw it is, such as `item "q7" #2`. Nil with a `sample`, or at temperature 0.
 ---@field message warrant.Message Append it to `messages` to go on.
 
 ---@class warrant.Llm
@@ -127,6 +130,7 @@ function Llm:chat(request) end
 ---@field reminder? string Sent when the model stops without a tool having ended the episode.
 ---@field reminders? integer How often. Default 2.
 ---@field transcript? string A JSONL file that gets each step. If it exists, the episode goes on from it.
+---@field any_endpoint? boolean Goes on from a transcript that was made at another base URL.
 ---@field meta? table Further fields of its `run_meta` row.
 ---@field final_kind? string The `kind` of its last row when a tool ends it. It starts with "final", the default.
 
@@ -139,6 +143,7 @@ function Llm:chat(request) end
 ---@field result? any What the tool gave to `finish`, or the last reply's `value`.
 ---@field text string The last reply's.
 ---@field turns integer
+---@field truncated? boolean Some reply was.
 ---@field usage warrant.Usage Of all turns.
 ---@field cost? number
 ---@field messages warrant.Message[]
@@ -174,20 +179,23 @@ function Llm:score(conversation) end
 ---@class warrant.Transcript
 local Transcript = {}
 
----Writes the `run_meta` row, or raises if the one that is there has another model, prompt, tools or settings.
----Gives the recorded turns, and counts their usage against the run's budget.
+---Writes the `run_meta` row, or raises if the one that is there has another model, base URL, prompt, tools or settings.
+---Gives the recorded turns, and counts their usage against the run's budget. If the tools may have changed, a turn
+---has only its reply, and the list gets the next one once the same results have been appended.
 ---@param model warrant.Llm
 ---@param request warrant.Chat
 ---@param meta? table
+---@param options? { any_endpoint?: boolean }
 ---@return { reply: warrant.Reply, results: warrant.Message[], reminder?: string, final?: table }[]
-function Transcript:begin(model, request, meta) end
+function Transcript:begin(model, request, meta, options) end
 
 ---Appends the `assistant_message` and `usage` rows of a turn.
 ---@param turn integer
 ---@param reply warrant.Reply
 function Transcript:append_reply(turn, reply) end
 
----Appends rows in one write.
+---Appends rows in one write. Those that the file has are passed over. If it has others in their place, a copy of it
+---is kept, and it is cut there.
 ---@param rows { kind: string, payload: table }[]
 function Transcript:append(rows) end
 

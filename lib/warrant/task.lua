@@ -2,6 +2,7 @@
 
 ---Runs a function on many items at once. While one call waits for a model or HTTP the others go on,
 ---and the host batches what they ask. Maps nest, and each call has its own `math.random` stream.
+---A call's sampled replies follow from its item's `id`, or else from the item's texts, integers and booleans.
 local task = {}
 
 ---@class warrant.MapOptions

@@ -5,22 +5,26 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 
-use mlua::{AnyUserData, Function, Lua, MetaMethod, Table, UserData, UserDataFields, UserDataMethods, Value};
+use mlua::{
+    AnyUserData, AppDataRef, Function, Lua, MetaMethod, Table, UserData, UserDataFields, UserDataMethods, Value,
+};
 use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::vector::Vector;
-use super::{Module, transcript};
+use super::{Module, made_by, transcript};
 use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::bridge::{errors, from_json, to_json};
 use crate::chat::{Piece, Reply, Request};
 use crate::error::{Error, Kind, Result};
 use crate::models::generation::Export;
-use crate::providers::{self, Order, Price, Provider, Spec, Vendor};
+use crate::providers::{self, Draws, Order, Price, Provider, Series, Spec, Vendor};
 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
+    module.lua.set_app_data(Draws::default());
+    module.lua.set_app_data(made_by::Known::default());
     module.function("open", |lua, (spec, Options(options)): (String, _)| open(lua, spec.parse()?, options))?;
     module.function("conversation", transcript::conversation)?;
     module.waiting_function("transcript", transcript::open)
@@ -54,10 +58,15 @@ pub fn price_of(lua: &Lua, provider: &Provider) -> Result<Option<Price>> {
     }
 }
 
+pub fn draws(lua: &Lua) -> AppDataRef<'_, Draws> {
+    lua.app_data_ref().expect("the module was installed")
+}
+
 fn require(lua: &Lua, module: &str) -> mlua::Result<Value> {
     lua.globals().get::<Function>("require")?.call(module)
 }
 
+#[derive(Clone)]
 pub struct Llm {
     pub provider: Arc<Provider>,
     pub price: Option<Price>,
@@ -100,7 +109,11 @@ impl Llm {
         let (context, request) =
             (Context::of(lua), Arc::new(parse_request(lua, self.provider.spec.vendor, &table, &["on_text"])?));
         let (listener, mut pieces) = mpsc::unbounded_channel();
-        let mut call = pin!(self.provider.chat(&request, self.order(&context)?, on_text.as_ref().map(|_| listener)));
+        let task = context.task.borrow().clone();
+        let series = Series::of(&task.place.name, &self.provider, &request, &request.messages);
+        let draw = series.map(|series| draws(lua).next(&task.place.name, series));
+        let mut call =
+            pin!(self.provider.chat(&request, draw, self.order(&context)?, on_text.as_ref().map(|_| listener)));
         let mut has_shown = false;
         let mut show = async |Piece { text, is_first }| {
             has_shown = true;
@@ -113,6 +126,7 @@ impl Llm {
                 outcome = &mut call => break outcome?,
             }
         };
+        series.into_iter().for_each(|series| draws(lua).count(series));
         context.note_receipt(&receipt);
         context.note_reply(&reply);
         // A reply that did not come as a stream, such as a cached one, is a single piece.

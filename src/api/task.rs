@@ -60,18 +60,21 @@ async fn run_all(
     mut on_failure: impl FnMut(usize, Error) -> Result<Value>,
 ) -> Result<Table> {
     let mut pool = Pool::new(Context::of(lua), options.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
+    let task = Context::of(lua).task.borrow().clone();
+    let mut map = task.place.open_map(&function);
     let (results, mut started, mut exhausted) = (lua.create_table()?, 0, false);
     loop {
         while !exhausted && pool.has_room() {
-            match pool.during(items.next()).await? {
+            match pool.during(items.next()).await.inspect_err(|_| map.note_failure())? {
                 Some(item) => {
                     started += 1;
-                    pool.start(started, &function, (item, started));
+                    pool.start(started, map.place_of(&item), &function, (item, started));
                 }
                 None => exhausted = true,
             }
         }
         let Some((index, outcome)) = pool.next().await? else { return Ok(results) };
-        results.raw_set(index, outcome.or_else(|error| on_failure(index, error))?)?;
+        let result = outcome.or_else(|error| on_failure(index, error));
+        results.raw_set(index, result.inspect_err(|_| map.note_failure())?)?;
     }
 }

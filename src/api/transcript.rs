@@ -6,18 +6,23 @@ use mlua::{Lua, MetaMethod, Table, UserData, UserDataMethods, UserDataRef, Value
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::llm::{Llm, parse_request, reply_table};
+use super::llm::{Llm, draws, parse_request};
+use super::made_by::{self, MadeBy};
+use super::recorded_turns::{RecordedTurns, Verdict};
 use crate::bridge::context::Context;
-use crate::bridge::{from_json, options, to_json};
-use crate::chat::Message;
-use crate::difference;
+use crate::bridge::options::{self, Options};
+use crate::bridge::{from_json, to_json};
+use crate::chat::{Message, Request};
 use crate::error::{Error, Result};
-use crate::providers::recording::{Opening, Recording, Turn};
-use crate::store::in_flight::Served;
+use crate::providers::Series;
+use crate::providers::recording::{Opening, Recording};
 use crate::store::transcript;
+use crate::{difference, terminal, workspace};
 
-pub async fn open(_: Lua, path: String) -> Result<Transcript> {
-    Ok(Transcript(Some(transcript::Transcript::open(path).await?)))
+pub async fn open(lua: Lua, path: String) -> Result<Transcript> {
+    let earlier_uses = made_by::earlier_uses(&lua, &path);
+    let file = Some(transcript::Transcript::open(path).await?);
+    Ok(Transcript { file, earlier_uses, recorded: None, made_by: None, owes_made_by: false })
 }
 
 pub fn conversation(lua: &Lua, path: String) -> Result<Value> {
@@ -26,7 +31,16 @@ pub fn conversation(lua: &Lua, path: String) -> Result<Value> {
     from_json::data(lua, &recording.conversation())
 }
 
-pub struct Transcript(Option<transcript::Transcript>);
+pub struct Transcript {
+    file: Option<transcript::Transcript>,
+    /// By this run.
+    earlier_uses: usize,
+    recorded: Option<RecordedTurns>,
+    /// `None` for an episode without tools, whose steps cost nothing to make again.
+    made_by: Option<MadeBy>,
+    /// The file does not hold it yet.
+    owes_made_by: bool,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,21 +49,32 @@ struct Row {
     payload: Json,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct BeginOptions {
+    any_endpoint: bool,
+}
+
+struct HasWarnedOfCut;
+
+type BeginArguments = (UserDataRef<Llm>, Table, Value, Options<BeginOptions>);
+
 impl UserData for Transcript {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
-        methods.add_method_mut("begin", |lua, this, (model, request, meta): (UserDataRef<Llm>, Table, Value)| {
-            Ok(this.begin(lua, &model, &request, &meta)?)
+        methods.add_async_method_mut("begin", async |lua, mut this, arguments: BeginArguments| {
+            Ok(this.begin(&lua, arguments).await?)
         });
         methods.add_method_mut("append_reply", |lua, this, (turn, reply): (u64, Table)| {
-            Ok(this.append_reply(lua, turn, &reply)?)
+            Ok(this.append(lua, reply_rows(lua, turn, &reply)?)?)
         });
         methods.add_method_mut("append", |lua, this, options::List(rows): options::List<Value>| {
             let rows =
                 rows.iter().map(|row| options::from_json(to_json::convert(lua, row)?)).collect::<Result<Vec<Row>>>()?;
-            Ok(this.file()?.append(rows.into_iter().map(|row| (row.kind, row.payload)))?)
+            Ok(this.append(lua, rows.into_iter().map(|row| (row.kind, row.payload)).collect())?)
         });
-        methods.add_meta_method_mut(MetaMethod::Close, |_, this, _: Value| {
-            this.0 = None;
+        methods.add_meta_method_mut(MetaMethod::Close, |lua, this, _: Value| {
+            this.recorded = None;
+            this.file.take().inspect(|file| made_by::note_use(lua, &file.path));
             Ok(())
         });
     }
@@ -57,60 +82,139 @@ impl UserData for Transcript {
 
 impl Transcript {
     fn file(&mut self) -> Result<&mut transcript::Transcript> {
-        self.0.as_mut().ok_or_else(|| Error::item("the transcript has been closed"))
+        self.file.as_mut().ok_or_else(|| Error::item("the transcript has been closed"))
     }
 
-    fn begin(&mut self, lua: &Lua, model: &Llm, request: &Table, meta: &Value) -> Result<Vec<Table>> {
-        let (file, request) = (self.file()?, parse_request(lua, model.provider.spec.vendor, request, &["on_text"])?);
+    async fn begin(&mut self, lua: &Lua, (model, request, meta, Options(options)): BeginArguments) -> Result<Table> {
+        let (model, path) = (model.clone(), self.file()?.path.clone());
+        let request = parse_request(lua, model.provider.spec.vendor, &request, &["on_text"])?;
+        let opening = Opening::of(&model.provider, &request, model.provider.weights().await);
+        let now = MadeBy::now(lua, self.earlier_uses);
+        self.made_by = (!request.tools.is_empty()).then(|| now.clone());
         // One with no turn holds nothing that was paid for, such as after a mistyped model.
-        let Some(recording) = Recording::read(&file.path)?.filter(|recording| !recording.turns.is_empty()) else {
-            file.clear()?;
-            let mut payload =
-                json!({ "run_id": Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy() });
-            let meta: serde_json::Map<_, _> = options::parse(lua, meta).map_err(|error| error.within("meta"))?;
-            let opening = json!(Opening::of(&model.provider, &request));
-            for (name, value) in meta.iter().chain(opening.as_object().into_iter().flatten()) {
-                payload[name] = value.clone();
-            }
-            return file.append([("run_meta".into(), payload)]).map(|()| Vec::new());
+        let Some(mut recording) = Recording::read(&path)?.filter(|recording| !recording.turns.is_empty()) else {
+            self.start(lua, &opening, &meta)?;
+            return Ok(lua.create_table()?);
         };
-        let [recorded, asked] = recording.beside(0, &model.provider, &request);
-        if recorded != asked {
-            let places = difference::describe(&recorded, &asked);
-            return Err(Error::item(format!(
-                "{} holds another episode; delete it or name another file. It differs in{places}",
-                file.path
-            )));
-        }
-        let (context, address) = (Context::of(lua), model.provider.address());
-        if let Some(other) = recording.opening.endpoint.filter(|recorded| *recorded != address) {
-            context.warn_once(format!("transcripts made with {other} are taken up with {address}"));
-        }
-        let recorded_turn = |mut turn: Turn| {
-            let key = model.provider.count_recorded(&mut turn.reply, &request, &model.order(&context)?);
-            context.recorder().note_call(key, Served::Cached);
-            context.note_reply(&turn.reply);
-            turn.reply.check(&request)?;
-            let Value::Table(table) = from_json::data(lua, &json!(turn))? else {
-                unreachable!("a struct becomes a table")
-            };
-            table.set("reply", reply_table(lua, &turn.reply)?)?;
-            Ok(table)
-        };
-        recording.turns.into_iter().map(recorded_turn).collect()
+        refuse_another_episode(&recording, &opening, &model, &request, &options).map_err(|how| {
+            Error::item(format!("{path} holds another episode; delete it or name another file. It differs in{how}"))
+        })?;
+        self.drop_unusable_replies(lua, &mut recording, &model, &request)?;
+        let recorded = MadeBy::deserialize(&recording.made_by).ok().filter(|own| own.still_holds(lua, &now, &path));
+        let is_trusted = recorded.is_some();
+        self.owes_made_by = !is_trusted;
+        self.made_by = recorded.or(self.made_by.take());
+        let turns = RecordedTurns::new(lua, recording, path, model, request, is_trusted)?;
+        Ok(self.recorded.insert(turns).given.clone())
     }
 
-    fn append_reply(&mut self, lua: &Lua, turn: u64, reply: &Table) -> Result<()> {
-        let field = |name: &str| to_json::convert(lua, &reply.get(name)?);
-        let mut message: Message = options::from_json(field("message")?)?;
-        message.settle()?;
-        let raw = message.raw.map_or_else(|| field("raw"), Ok)?;
-        self.file()?.append([
-            (
-                "assistant_message".into(),
-                json!({ "turn": turn, "stop_reason": field("stop_reason")?, "raw": raw, "key": field("key")? }),
-            ),
-            ("usage".into(), json!({ "turn": turn, "usage": field("usage")? })),
-        ])
+    fn start(&mut self, lua: &Lua, opening: &Opening, meta: &Value) -> Result<()> {
+        let made_by = self.made_by.as_ref().map(|made_by| json!(made_by));
+        let file = self.file()?;
+        file.clear()?;
+        let mut payload = json!({ "run_id": Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy() });
+        let meta: serde_json::Map<_, _> = options::parse(lua, meta).map_err(|error| error.within("meta"))?;
+        for (name, value) in meta.iter().chain(json!(opening).as_object().into_iter().flatten()) {
+            payload[name] = value.clone();
+        }
+        made_by.into_iter().for_each(|made_by| payload["made_by"] = made_by);
+        file.append([("run_meta".into(), payload)])
     }
+
+    /// From the first that the cache would not give either.
+    fn drop_unusable_replies(
+        &mut self,
+        lua: &Lua,
+        recording: &mut Recording,
+        model: &Llm,
+        request: &Request,
+    ) -> Result<()> {
+        let (task, path) = (Context::of(lua).task.borrow().clone(), workspace::relative(&self.file()?.path));
+        let series = Series::of(&task.place.name, &model.provider, request, &request.messages);
+        let mut first_draw = series.map(|series| draws(lua).next(&task.place.name, series));
+        let mut asked = request.clone();
+        for (index, turn) in recording.turns.iter().enumerate() {
+            asked.messages = recording.messages_after(index);
+            let why = if model.provider.is_retired(&turn.reply.raw)? {
+                "holds replies of a retired model"
+            } else if model.provider.refuses_as_truncated(&asked, &turn.reply.usage) {
+                "holds a reply to a prompt that the server had cut"
+            } else if let Some(draw) = first_draw.take()
+                && !model.provider.keeps_older_reply(&turn.reply, &path, &draw)?
+            {
+                "holds the same draw as another episode"
+            } else {
+                continue;
+            };
+            self.cut_after(lua, turn.lines_before, why)?;
+            // What the rest was made by may have been in the part that is gone.
+            (recording.made_by, recording.last_error) = Default::default();
+            recording.turns.truncate(index);
+            break;
+        }
+        Ok(())
+    }
+
+    fn cut_after(&mut self, lua: &Lua, lines: usize, why: &str) -> Result<()> {
+        let file = self.file()?;
+        let copy = file.cut_after(lines)?;
+        if lua.set_app_data(HasWarnedOfCut).is_none() {
+            terminal::warn(&format!(
+                "{} {why}, so its episode goes on anew from there, as any others like it do; {copy} keeps the old one",
+                file.path
+            ));
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, lua: &Lua, mut rows: Vec<(String, Json)>) -> Result<()> {
+        match self.recorded.as_mut().map_or(Ok(Verdict::AtEnd), |recorded| recorded.compare(lua, &mut rows))? {
+            Verdict::MoreToCome => return Ok(()),
+            Verdict::Differs { lines_before } => {
+                self.cut_after(lua, lines_before, "has a step that the script no longer gives")?;
+            }
+            Verdict::AtEnd => {}
+        }
+        if let Some(made_by) = &mut self.made_by
+            && made_by.add_loaded(lua) | std::mem::take(&mut self.owes_made_by)
+        {
+            rows.insert(0, ("made_by".into(), json!(made_by)));
+        }
+        if rows.is_empty() { Ok(()) } else { self.file()?.append(rows) }
+    }
+}
+
+/// Fails with the places that differ.
+fn refuse_another_episode(
+    recording: &Recording,
+    now: &Opening,
+    model: &Llm,
+    request: &Request,
+    options: &BeginOptions,
+) -> Result<(), String> {
+    let [mut recorded, mut asked] = recording.beside(0, &model.provider, request);
+    let own = &recording.opening;
+    let endpoints = own.endpoint.as_ref().zip(now.endpoint.as_ref()).filter(|_| !options.any_endpoint);
+    for (name, both) in [("endpoint", endpoints), ("weights", own.weights.as_ref().zip(now.weights.as_ref()))] {
+        if let Some((old, new)) = both {
+            (recorded[name], asked[name]) = (json!(old), json!(new));
+        }
+    }
+    if recorded == asked {
+        return Ok(());
+    }
+    let has_only_moved = difference::count(&recorded, &asked) == 1 && endpoints.is_some_and(|(old, new)| old != new);
+    let hint =
+        if has_only_moved { "\nIf the same server has only moved, give the episode any_endpoint = true" } else { "" };
+    Err(difference::describe(&recorded, &asked) + hint)
+}
+
+fn reply_rows(lua: &Lua, turn: u64, reply: &Table) -> Result<Vec<(String, Json)>> {
+    let field = |name: &str| to_json::convert(lua, &reply.get(name)?);
+    let mut message: Message = options::from_json(field("message")?)?;
+    message.settle()?;
+    let raw = message.raw.map_or_else(|| field("raw"), Ok)?;
+    let mut said = json!({ "turn": turn, "stop_reason": field("stop_reason")?, "raw": raw, "key": field("key")? });
+    reply.get::<Option<String>>("draw")?.into_iter().for_each(|draw| said["draw"] = draw.into());
+    Ok(vec![("assistant_message".into(), said), ("usage".into(), json!({ "turn": turn, "usage": field("usage")? }))])
 }

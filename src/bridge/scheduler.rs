@@ -18,6 +18,7 @@ use serde_json::json;
 use super::context::Context;
 use super::errors;
 use super::from_json::Marks;
+use super::places::Place;
 use super::to_json::is_object;
 use crate::digest;
 use crate::error::{Error, Result};
@@ -28,14 +29,20 @@ pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 pub struct Task {
     /// The index of the experiment's item that it works for.
     pub item: Option<usize>,
+    pub place: Place,
     seed: Cell<u64>,
     rng: RefCell<Option<ChaCha8Rng>>,
     pools_started: Cell<u64>,
 }
 
 impl Task {
+    /// The script's own.
     pub fn new(seed: u64, item: Option<usize>) -> Rc<Self> {
-        Rc::new(Self { item, seed: seed.into(), rng: RefCell::default(), pools_started: Cell::default() })
+        Self::at(Place::of_script(), seed, item)
+    }
+
+    fn at(place: Place, seed: u64, item: Option<usize>) -> Rc<Self> {
+        Rc::new(Self { item, place, seed: seed.into(), rng: RefCell::default(), pools_started: Cell::default() })
     }
 
     pub fn rng(&self) -> RefMut<'_, ChaCha8Rng> {
@@ -78,13 +85,20 @@ impl Pool {
         self.running.len() + self.ended.len() < self.concurrency.get()
     }
 
-    pub fn start(&mut self, index: usize, function: &Function, arguments: impl IntoLuaMulti) {
-        self.start_task(index, Task::new(derive_seed(self.seed, index), self.item), function, arguments);
+    pub fn start(&mut self, index: usize, place: Place, function: &Function, arguments: impl IntoLuaMulti) {
+        self.start_task(index, Task::at(place, derive_seed(self.seed, index), self.item), function, arguments);
     }
 
-    /// For an item of an experiment.
-    pub fn start_seeded(&mut self, index: usize, seed: u64, function: &Function, arguments: impl IntoLuaMulti) {
-        self.start_task(index, Task::new(seed, Some(index)), function, arguments);
+    /// For an item of an experiment, with the name that `places::Names` gave it.
+    pub fn start_item(
+        &mut self,
+        index: usize,
+        seed: u64,
+        name: &str,
+        function: &Function,
+        arguments: impl IntoLuaMulti,
+    ) {
+        self.start_task(index, Task::at(Place::new(format!("item {name}")), seed, Some(index)), function, arguments);
     }
 
     fn start_task(&mut self, index: usize, task: Rc<Task>, function: &Function, arguments: impl IntoLuaMulti) {

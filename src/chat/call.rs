@@ -14,6 +14,7 @@ pub struct Piece {
 
 pub struct Call {
     give_up_if_unwanted: Box<dyn Fn() -> bool + Send + Sync>,
+    count_broken_attempt: Box<dyn Fn() -> Result<()> + Send + Sync>,
     was_given_up: AtomicBool,
     listener: Option<UnboundedSender<Piece>>,
     has_spoken: AtomicBool,
@@ -31,12 +32,23 @@ impl Call {
         let [was_given_up, has_spoken, is_sent] = Default::default();
         Self {
             give_up_if_unwanted: Box::new(give_up_if_unwanted),
+            count_broken_attempt: Box::new(|| Ok(())),
             was_given_up,
             listener,
             has_spoken,
             is_sent,
             all_sent,
         }
+    }
+
+    pub fn on_broken_attempt(mut self, count: impl Fn() -> Result<()> + Send + Sync + 'static) -> Self {
+        self.count_broken_attempt = Box::new(count);
+        self
+    }
+
+    /// For an attempt that gave no reply, and may be billed all the same. Fails if no other can be afforded.
+    pub fn note_broken_attempt(&self) -> Result<()> {
+        (self.count_broken_attempt)()
     }
 
     /// Fails once nobody waits any more.

@@ -100,15 +100,20 @@ impl Message {
 
     /// All of it that a model reads.
     pub fn summary(&self) -> Value {
+        let mut summary = self.summary_without_raw();
+        if let Some(original) = self.original() {
+            summary["raw"] = json!(original);
+        }
+        summary
+    }
+
+    pub fn summary_without_raw(&self) -> Value {
         let mut summary = json!({ "role": self.role, "content": self.text() });
         if !self.tool_calls.is_empty() {
             summary["tool_calls"] = self.tool_calls.iter().map(ToolCall::summary).collect();
         }
         if let Some(id) = &self.tool_call_id {
             (summary["tool_call_id"], summary["is_error"]) = (id.as_str().into(), self.is_error.into());
-        }
-        if let Some(original) = self.original() {
-            summary["raw"] = json!(original);
         }
         summary
     }

@@ -47,6 +47,13 @@ pub struct Request {
     pub cache_prompt: bool,
     #[serde(skip_serializing)]
     pub stream: Option<bool>,
+    #[serde(skip_serializing)]
+    pub ask_again: bool,
+    #[serde(skip_serializing)]
+    pub allow_truncation: bool,
+    /// It is sampled and names no `sample`, so each time that it is asked is another draw.
+    #[serde(skip)]
+    pub is_new_draw: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,8 +116,9 @@ impl Request {
         self.tool_choice.take_if(|choice| choice == "auto");
         self.parallel_calls.take_if(|are_allowed| *are_allowed || self.tools.is_empty());
         self.max_tokens = NonZeroU64::new(self.max_tokens());
-        self.sample = self.sample.or(Some(NonZeroU64::MIN));
         self.seed = (!can_be_greedy || self.temperature != Some(0.0)).then_some(seed);
+        self.is_new_draw = self.sample.is_none() && self.is_sampled();
+        self.sample = self.sample.or(Some(NonZeroU64::MIN));
         self.check().map(|()| self)
     }
 
@@ -155,6 +163,12 @@ impl Request {
                 "extra: it cannot set model, messages or n; `sample` gives further replies",
             ),
         ])
+    }
+
+    /// Unless a local model's own files say that it is greedy.
+    pub fn is_sampled(&self) -> bool {
+        let overriding = self.extra.as_ref().and_then(|extra| extra.get("temperature"));
+        overriding.map_or(self.seed.is_some(), |temperature| temperature.as_f64() != Some(0.0))
     }
 
     pub fn max_tokens(&self) -> u64 {

@@ -1,19 +1,21 @@
-//! `warrant cache stats` and `warrant cache prune`.
+//! `warrant cache stats`, `prune` and `retire`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::num::NonZeroUsize;
 
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 use indicatif::HumanBytes;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use super::Report;
-use super::grammar::{option, switch};
+use super::grammar::{option, switch, text};
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::json::{items, plain};
-use crate::models;
+use crate::models::{self, Models, Preference};
+use crate::providers::{Options, Provider, Providers, Terms};
 use crate::store::cache::{Cache, Stored};
 use crate::store::runs::{self, StoredRun};
 use crate::terminal::counted;
@@ -30,6 +32,14 @@ pub fn command() -> Command {
             option("older-than", "DAYS", "Only calls older than this").value_parser(parse_days),
             switch("dry-run", "Only say what would go"),
         ]),
+        Command::new("retire").about("Keep, but stop using, the replies that a server gave as one model").args([
+            Arg::new("spec")
+                .value_name("SPEC")
+                .required(true)
+                .help("With its base URL, such as openai:m@http://localhost:8080/v1"),
+            Arg::new("name").value_name("NAME").required(true).help("The model that the replies name"),
+            switch("undo", "Use them again"),
+        ]),
     ])
 }
 
@@ -37,10 +47,27 @@ pub fn run(matches: &ArgMatches) -> Result<Report> {
     let (cache, runs) = (Cache::existing(), runs::list(None));
     let report = match matches.subcommand() {
         Some(("prune", matches)) => prune(&cache, &runs, matches),
+        Some(("retire", matches)) => return retire(matches),
         _ => stats(&cache, &runs),
     };
     cache.settle();
     report
+}
+
+fn retire(matches: &ArgMatches) -> Result<Report> {
+    let [spec, name] = ["spec", "name"].map(|argument| text(matches, argument).unwrap_or_default());
+    let (cache, is_retired) = (Cache::new(Cache::workspace_path(), &[]), !matches.get_flag("undo"));
+    let providers =
+        Providers::new(Models::new(Cache::off(), NonZeroUsize::MIN, Preference::default()).into(), Terms::default())?;
+    let address = Provider::open(providers.into(), spec.parse()?, Options::default())?.address();
+    if !cache.set_retired(&address, name, is_retired)? && !is_retired {
+        return Err(Error::item(format!("{name} is not retired at {address}")));
+    }
+    let count = cache.count_replies_of(&address, name)?;
+    cache.settle();
+    let outcome = if is_retired { "is retired, and its replies are kept" } else { "is in use again" };
+    let text = format!("{name} at {address} {outcome}: {} in the cache", counted(count as usize, "call"));
+    Ok(Report::new(text, json!({ "spec": address, "name": name, "retired": is_retired, "calls": count })))
 }
 
 /// What stored runs have used, or may have.

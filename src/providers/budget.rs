@@ -167,6 +167,22 @@ impl Budget {
         }
     }
 
+    /// The vendor may bill it, and tells no count. Fails if there is no room for another attempt.
+    pub fn count_broken_attempt(&self, estimate: Estimate) -> Result<()> {
+        let (mut ledger, most, key) = (self.ledger(), estimate.most(), rand::random());
+        ledger.counted.insert(key);
+        ledger.spent = ledger.spent.plus(most);
+        if let Some(tab) = self.tab {
+            self.cache.put_charge(&Charge {
+                tab,
+                key,
+                tokens: most.tokens,
+                cost: estimate.price.map(|_| most.cost),
+            })?;
+        }
+        self.refusal(ledger.spent, most).map_or(Ok(()), Err)
+    }
+
     /// Waits while calls in flight may yet leave room, and fails if there is none without them.
     pub async fn reserve(self: &Arc<Self>, model: &str, estimate: Estimate, call: &Call) -> Result<Reservation> {
         let _turn = self.queue.lock().await;

@@ -1,27 +1,32 @@
 //! Language models, hosted or local, behind one cache and one budget.
 
 mod budget;
+mod draws;
+mod lookup;
 mod price;
 mod provider;
 mod purchase;
 pub mod recording;
 pub mod remote;
 mod replay;
+mod repliers;
 mod spec;
 pub mod tinker;
 mod trainer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 pub use self::budget::{Budget, Caps};
+pub use self::draws::{Draw, Draws, SCRIPT_PLACE, Series};
 pub use self::price::{Price, dollars};
 pub use self::provider::{Order, Provider, Receipt};
 use self::remote::Endpoints;
 use self::replay::Replay;
+use self::repliers::Repliers;
 pub use self::spec::{Defaults, Options, Spec, Vendor};
 pub use self::trainer::Trainer;
 use crate::digest::Hash;
@@ -50,6 +55,9 @@ pub struct Providers {
     pub terms: Terms,
     pub models: Arc<Models>,
     replay: Replay,
+    /// The cache keys of the stored run that is being replayed.
+    replayed_keys: Option<Arc<HashSet<Hash>>>,
+    repliers: Repliers,
     endpoints: Endpoints,
     tinker: tinker::Services,
     in_flight: InFlight,
@@ -63,11 +71,17 @@ impl Providers {
             terms,
             models,
             replay,
+            replayed_keys: None,
+            repliers: Repliers::default(),
             endpoints: Endpoints::default(),
             tinker: tinker::Services::default(),
             in_flight: InFlight::default(),
             sent: Arc::default(),
         })
+    }
+
+    pub fn replaying(self, replayed_keys: Option<Arc<HashSet<Hash>>>) -> Self {
+        Self { replayed_keys, ..self }
     }
 
     pub fn budget(&self, tab: Option<Hash>) -> Arc<Budget> {

@@ -9,7 +9,7 @@ use super::budget::Estimate;
 use super::purchase::{Purchase, Question};
 use super::remote::Remote;
 use super::tinker::Sampler;
-use super::{Budget, Options, Price, Providers, Spec, Vendor};
+use super::{Budget, Draw, Options, Price, Providers, Spec, Vendor};
 use crate::chat::{Call, Piece, Reply, Request, Usage};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
@@ -17,10 +17,12 @@ use crate::models::generation::{self, Export, Generator};
 use crate::models::{Models, Preference, Provenance};
 use crate::store::cache;
 use crate::store::in_flight::Served;
-use crate::{difference, terminal};
+use crate::{difference, secrets, terminal};
 
 /// In a shorter prompt, a low count of tokens shows nothing.
 const LONG_PROMPT_TOKENS: u64 = 200;
+/// Servers cut prompts to their context, and none has a smaller one. A lower count may only be a wrong count.
+const SMALLEST_CONTEXT_TOKENS: u64 = 1024;
 
 pub(super) enum Backend {
     Remote(Arc<Remote>),
@@ -32,7 +34,9 @@ pub struct Provider {
     pub spec: Spec,
     pub(super) backend: Backend,
     pub(super) shared: Arc<Providers>,
-    warn_of_truncation: Once,
+    /// Tells apart the states of an adapter in training, which have one name.
+    pub(super) trained_weights: Option<String>,
+    pub(super) warn_of_truncation: Once,
 }
 
 /// Who pays for a call, and at what price.
@@ -58,8 +62,8 @@ impl Provider {
         } else if options.quantize {
             Err(Error::setup("only a local model can be quantized"))
         } else if spec.vendor == Vendor::Tinker {
+            let service = shared.tinker.open_with_key(spec.base_url.as_deref(), options.key_variable.clone());
             let concurrency = options.or(shared.terms.defaults).concurrency.map(usize::from);
-            let service = shared.tinker.open(spec.base_url.as_deref());
             service.map(|service| Backend::Tinker(Sampler::new(service, spec.model.clone(), concurrency)))
         } else {
             Remote::open(&spec, options.or(shared.terms.defaults), &shared.endpoints)
@@ -70,7 +74,7 @@ impl Provider {
     }
 
     pub(super) fn new(shared: Arc<Providers>, spec: Spec, backend: Backend) -> Self {
-        Self { spec, backend, shared, warn_of_truncation: Once::new() }
+        Self { spec, backend, shared, trained_weights: None, warn_of_truncation: Once::new() }
     }
 
     fn base_url(&self) -> Option<String> {
@@ -111,66 +115,95 @@ impl Provider {
             Backend::Local(_) => json!({ "provider": "local", "model": self.spec.model }),
             _ => json!({ "provider": self.spec.vendor.name(), "endpoint": self.base_url(), "model": self.spec.model }),
         };
-        (hex::encode(digest::of_json(identity.clone())), json!({ "name": self.spec.to_string(), "identity": identity }))
+        let mut entry = json!({ "name": self.spec.to_string(), "identity": identity });
+        self.replied_as().into_iter().for_each(|name| entry["replied_as"] = name.into());
+        (hex::encode(digest::of_json(identity)), entry)
+    }
+
+    /// A digest of a local model's files and adapter, whatever they run on. Replays need no files, and have none.
+    pub async fn weights(&self) -> Option<String> {
+        let Backend::Local(generator) = &self.backend else { return None };
+        if self.recorded().is_some() || !self.shared.terms.transcripts.is_empty() {
+            return None;
+        }
+        // The first call tells what is wrong.
+        generator.describe().await.ok()?;
+        let identity = &generator.provenance()?.1["identity"];
+        let parts = ["files", "template", "quantized", "adapter"].map(|part| &identity[part]);
+        Some(hex::encode(&digest::of_json(json!(parts))[..8]))
     }
 
     /// The reply is not yet checked against the request, so that one which fails still has its receipt.
     pub async fn chat(
         self: &Arc<Self>,
         request: &Arc<Request>,
+        draw: Option<Draw>,
         order: Order<'_>,
         listener: Option<UnboundedSender<Piece>>,
     ) -> Result<(Reply, Receipt)> {
-        let (mut reply, receipt) = match self.shared.replay.reply(self, request)? {
+        let (mut reply, receipt) = match self.shared.replay.reply(self, request, draw.as_ref())? {
             Some((mut reply, path)) => {
-                let key = self.count_recorded(&mut reply, request, &order);
+                let key = self.count_recorded(&mut reply, path, request, &order)?;
                 (reply, Receipt { key, served: Served::Cached, transcript: Some(path.into()) })
             }
             None => {
-                let (raw, receipt) = self.obtain(Question::Chat(request.clone()), &order, listener).await?;
+                let (raw, receipt) =
+                    self.obtain(Question::Chat(request.clone()), draw.as_ref(), &order, listener).await?;
                 (Reply::read(raw)?, receipt)
             }
         };
         reply.key = Some(hex::encode(receipt.key));
+        reply.draw = draw.map(|draw| draw.name);
         reply.cost = order.price.and_then(|price| price.of(&reply.usage));
         reply.truncated = self.shows_truncation(request, &reply.usage);
+        if reply.truncated && !request.allow_truncation {
+            self.warn_of_truncation.call_once(|| terminal::warn(&self.truncation(request, &reply.usage)));
+        }
         Ok((reply, receipt))
     }
 
     /// Puts a reply from a transcript on the budget, and gives its key.
-    pub fn count_recorded(&self, reply: &mut Reply, request: &Request, order: &Order) -> Hash {
+    pub fn count_recorded(&self, reply: &mut Reply, path: &str, request: &Request, order: &Order) -> Result<Hash> {
+        self.note_replier(&reply.raw, Some(path))?;
         let own_key = reply.key.as_ref().and_then(|key| hex::FromHex::from_hex(key).ok());
         let key = own_key.unwrap_or_else(|| digest::of_json(reply.raw.clone()));
         let estimate = Estimate::of_chat(request, order.price);
         order.budget.count(key, &reply.usage, estimate);
         reply.cost = estimate.cost(&reply.usage);
-        key
+        reply.truncated = self.shows_truncation(request, &reply.usage);
+        Ok(key)
     }
 
-    fn shows_truncation(&self, request: &Request, usage: &Usage) -> bool {
+    pub(super) fn shows_truncation(&self, request: &Request, usage: &Usage) -> bool {
         let (Backend::Remote(_), Some(counted @ 1..)) = (&self.backend, usage.input_tokens) else { return false };
-        let least = request.least_input_tokens();
-        let is_truncated = least >= LONG_PROMPT_TOKENS && counted < least;
-        if is_truncated {
-            self.warn_of_truncation.call_once(|| {
-                terminal::warn(&format!(
-                    "{} counted {counted} tokens in a prompt of at least {least}, so the server has dropped part of it; \
-                     raise its context length (Ollama's is OLLAMA_CONTEXT_LENGTH)",
-                    self.spec
-                ));
-            });
-        }
-        is_truncated
+        request.least_input_tokens() >= LONG_PROMPT_TOKENS.max(counted + 1)
+    }
+
+    /// The reply is to a part of the prompt, and so no answer to it.
+    pub fn refuses_as_truncated(&self, request: &Request, usage: &Usage) -> bool {
+        !request.allow_truncation
+            && usage.input_tokens >= Some(SMALLEST_CONTEXT_TOKENS)
+            && self.shows_truncation(request, usage)
+    }
+
+    fn truncation(&self, request: &Request, usage: &Usage) -> String {
+        format!(
+            "{} counted {} tokens in a prompt of at least {}, so the server has dropped part of it; \
+             raise its context length (Ollama's is OLLAMA_CONTEXT_LENGTH)",
+            self.spec,
+            usage.input_tokens.unwrap_or(0),
+            request.least_input_tokens()
+        )
     }
 
     pub async fn embed(self: &Arc<Self>, text: String, order: Order<'_>) -> Result<(Vec<f64>, Receipt)> {
-        let (mut raw, receipt) = self.obtain(Question::Embed(text), &order, None).await?;
+        let (mut raw, receipt) = self.obtain(Question::Embed(text), None, &order, None).await?;
         let values = serde_json::from_value(raw["embedding"].take());
         Ok((values.map_err(|_| Error::fatal("the cache holds a damaged reply"))?, receipt))
     }
 
     pub async fn score(self: &Arc<Self>, request: Request, order: Order<'_>) -> Result<(Value, Receipt)> {
-        self.obtain(Question::Score(request.into()), &order, None).await
+        self.obtain(Question::Score(request.into()), None, &order, None).await
     }
 
     /// Like `score`, and writes hidden states. They are too large to cache.
@@ -185,38 +218,75 @@ impl Provider {
     async fn obtain(
         self: &Arc<Self>,
         question: Question,
+        mut draw: Option<&Draw>,
         order: &Order<'_>,
         listener: Option<UnboundedSender<Piece>>,
     ) -> Result<(Value, Receipt)> {
         question.check_fits(self.spec.vendor).map_err(|error| error.within(&self.spec))?;
         if let (Backend::Local(generator), None) = (&self.backend, self.recorded()) {
             generator.describe().await?;
+            if let Question::Chat(request) = &question
+                && generator.is_greedy(request).await?
+            {
+                draw = None;
+            }
         }
         let (model, mut summary) = (self.provenance().0, question.summary());
-        let (key, estimate) = (cache::key(&model, &summary), question.estimate(order.price));
+        let (plain, estimate) = (self.plain_key(&model, &question, &mut summary), question.estimate(order.price));
+        let key = self.key_of(plain, &question, draw)?;
         summary["to"] = self.address().into();
         let (cache, budget) = (&self.shared.models.cache, order.budget.clone());
         let outcome = if self.shared.terms.is_offline {
-            cache
-                .get(&key)?
-                .map_or_else(|| Err(self.miss(&key, &question, &summary)?), |reply| Ok((reply, Served::Cached)))
+            let miss = || Err(self.miss(&key, &question, &summary, draw)?);
+            cache.get(&key)?.map_or_else(miss, |reply| Ok((reply, Served::Cached)))
         } else {
-            Purchase { provider: self.clone(), budget, key, model, question, summary, estimate }.reply(listener).await
+            let (provider, question, is_plain) = (self.clone(), question.clone(), key == plain);
+            let draw = draw.map(|draw| draw.name.clone());
+            Purchase { provider, budget, key, is_plain, draw, model, question, summary, estimate }.reply(listener).await
         };
         let (reply, served) = outcome.inspect_err(|error| order.budget.note_failure(&key, error))?;
         let raw: Value = serde_json::from_slice(&reply).map_err(|_| Error::fatal("the cache holds a damaged reply"))?;
         order.budget.count(key, &Usage::of(&raw), estimate);
+        self.refuse_retired(&raw)?;
+        self.note_replier(&raw, None)?;
+        self.refuse_truncated(&key, &question, &Usage::of(&raw))
+            .inspect_err(|error| order.budget.note_failure(&key, error))?;
         Ok((raw, Receipt { key, served, transcript: None }))
     }
 
+    /// Scores have been computed in two ways, and only a replay takes those of the first.
+    fn plain_key(&self, model: &str, question: &Question, summary: &mut Value) -> Hash {
+        let key = cache::key(model, summary);
+        if !matches!(question, Question::Score(_)) || self.is_replayed(&key) {
+            return key;
+        }
+        summary["spans"] = 2.into();
+        cache::key(model, summary)
+    }
+
+    fn is_replayed(&self, key: &Hash) -> bool {
+        self.shared.replayed_keys.as_ref().is_some_and(|keys| keys.contains(key))
+    }
+
+    fn refuse_truncated(&self, key: &Hash, question: &Question, usage: &Usage) -> Result<()> {
+        match question {
+            Question::Chat(request) if self.refuses_as_truncated(request, usage) && !self.is_replayed(key) => {
+                let message = self.truncation(request, usage);
+                self.shared.models.cache.put_failure(key, &message).and(Err(Error::item(message)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// A call that failed its item does so again. Any other miss ends the run.
-    fn miss(&self, key: &Hash, question: &Question, summary: &Value) -> Result<Error> {
+    fn miss(&self, key: &Hash, question: &Question, summary: &Value, draw: Option<&Draw>) -> Result<Error> {
         if let Some(failure) = self.shared.models.cache.failure(key)? {
             return Ok(failure);
         }
+        let summary = &*secrets::hidden_json(summary);
         let in_cache = self.shared.models.cache.nearest_conversation(summary)?.map(|nearest| {
             let how = match difference::describe(&nearest, summary) {
-                none if none.is_empty() => "it was cached for other model files, precision or device".into(),
+                none if none.is_empty() => self.why_equal_request_misses(draw),
                 places => format!("it differs from the nearest cached request in{places}"),
             };
             (difference::distance(&nearest, summary), how)
@@ -228,6 +298,15 @@ impl Provider {
         let nearest = in_transcripts.into_iter().chain(in_cache).min_by(|a, b| a.0.total_cmp(&b.0));
         let how = nearest.map_or("nothing like it has been recorded".into(), |(_, how)| how);
         Ok(Error::fatal(format!("--offline has no reply to a request to {}: {how}", self.spec)))
+    }
+
+    fn why_equal_request_misses(&self, draw: Option<&Draw>) -> String {
+        let other = match self.backend {
+            Backend::Local(_) => "other model files, precision or device",
+            _ => "a model that has been retired",
+        };
+        let other_draw = draw.map(|draw| format!("as another draw than {}, or ", draw.name));
+        format!("it was cached {}for {other}", other_draw.unwrap_or_default())
     }
 }
 

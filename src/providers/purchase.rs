@@ -12,15 +12,16 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::budget::Estimate;
 use super::provider::Backend;
-use super::{Budget, Price, Provider, Vendor};
+use super::{Budget, Draw, Price, Provider, Vendor};
 use crate::chat::{Call, Piece, Request, Usage};
-use crate::digest::Hash;
+use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
 use crate::store::cache::Entry;
 use crate::store::in_flight::Served;
 
 const CLAIM_INTERVAL: Duration = Duration::from_millis(40);
 
+#[derive(Clone)]
 pub enum Question {
     Chat(Arc<Request>),
     Score(Arc<Request>),
@@ -67,6 +68,9 @@ pub struct Purchase {
     pub provider: Arc<Provider>,
     pub budget: Arc<Budget>,
     pub key: Hash,
+    /// The key is the request's own, and not that of a draw or of a further try.
+    pub is_plain: bool,
+    pub draw: Option<String>,
     /// The digest of its identity.
     pub model: String,
     pub question: Question,
@@ -86,8 +90,9 @@ impl Purchase {
     async fn run(self, listener: Option<UnboundedSender<Piece>>, was_bought: Arc<AtomicBool>) {
         let (shared, key) = (&self.provider.shared, self.key);
         let watched = shared.clone();
-        let call =
-            Arc::new(Call::new(move || watched.in_flight.drop_if_abandoned(&key), listener, shared.sent.clone()));
+        let call = Call::new(move || watched.in_flight.drop_if_abandoned(&key), listener, shared.sent.clone());
+        let (budget, estimate) = (self.budget.clone(), self.estimate);
+        let call = Arc::new(call.on_broken_attempt(move || budget.count_broken_attempt(estimate)));
         // A panic must not leave callers waiting forever.
         let outcome = AssertUnwindSafe(self.find_or_buy(&call, &was_bought)).catch_unwind().await;
         let outcome = outcome.unwrap_or_else(|_| Err(Error::item("warrant crashed on this call")));
@@ -136,8 +141,25 @@ impl Purchase {
         was_bought.store(true, Ordering::Relaxed);
         let (charge, reply) = (reservation.settle(self.key, &Usage::of(&raw)), raw.to_string().into_bytes());
         let entry = Entry { key: self.key, model: &self.model, request: &self.summary, reply: &reply };
-        cache.put_conversation(&entry, self.provider.spec.vendor != Vendor::Local, charge)?;
+        cache.put_conversation(&entry, self.provider.spec.vendor != Vendor::Local, charge, self.owner().as_deref())?;
         Ok(reply)
+    }
+
+    /// Keeps any other place from taking a new reply under a plain key as its first draw.
+    fn owner(&self) -> Option<String> {
+        let may_be_drawn = matches!(&self.question, Question::Chat(request) if request.is_sampled());
+        (self.is_plain && may_be_drawn).then(|| self.draw.clone().unwrap_or(Draw::first_of_script().name))
+    }
+
+    /// With a seed for each key, for the backends that sample by one.
+    fn seeded(&self, request: &Arc<Request>) -> Arc<Request> {
+        let mut request = request.clone();
+        if let Some(seed) = request.seed.filter(|_| !self.is_plain) {
+            // Not by the key itself, which also depends on the device and the engine's version.
+            let hash = digest::of_json(json!([seed, self.draw, request.ask_again.then(|| hex::encode(self.key))]));
+            Arc::make_mut(&mut request).seed = hash.first_chunk().copied().map(u64::from_le_bytes);
+        }
+        request
     }
 
     async fn ask(&self, call: &Arc<Call>) -> Result<Value> {
@@ -145,8 +167,12 @@ impl Purchase {
         match (&self.provider.backend, &self.question) {
             (Backend::Remote(remote), Question::Chat(request)) => remote.chat(request, call).await.map_err(named),
             (Backend::Remote(remote), Question::Embed(text)) => remote.embed(text, call).await.map_err(named),
-            (Backend::Tinker(sampler), Question::Chat(request)) => sampler.chat(request, call).await.map_err(named),
-            (Backend::Local(generator), Question::Chat(request)) => generator.chat(request.clone(), call.clone()).await,
+            (Backend::Tinker(sampler), Question::Chat(request)) => {
+                sampler.chat(&self.seeded(request), call).await.map_err(named)
+            }
+            (Backend::Local(generator), Question::Chat(request)) => {
+                generator.chat(self.seeded(request), call.clone()).await
+            }
             (Backend::Local(generator), Question::Score(request)) => {
                 generator.score(request.clone(), None, call.clone()).await
             }

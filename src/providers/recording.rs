@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::Provider;
 use crate::chat::{Message, Reply, Request, Role, Tool};
 use crate::error::{Error, Result};
+use crate::secrets;
 use crate::store::transcript::{self, Row};
 
 const FORMAT: u64 = 1;
@@ -19,6 +20,9 @@ pub struct Opening {
     model: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     adapter: Option<String>,
+    /// A digest of a local model's files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights: Option<String>,
     /// The spec, with its base URL.
     pub endpoint: Option<String>,
     system: Option<String>,
@@ -32,7 +36,7 @@ pub struct Opening {
 }
 
 impl Opening {
-    pub fn of(provider: &Provider, request: &Request) -> Self {
+    pub fn of(provider: &Provider, request: &Request, weights: Option<String>) -> Self {
         let spec = &provider.spec;
         let mut messages = request.messages.clone();
         Self {
@@ -40,6 +44,7 @@ impl Opening {
             provider: Some(spec.vendor.name().into()),
             model: spec.model.clone(),
             adapter: provider.adapter().map(String::from),
+            weights,
             endpoint: Some(provider.address()),
             system: request.system.clone(),
             user: messages.pop_if(|last| last.role == Role::User).and_then(|last| last.content),
@@ -75,6 +80,34 @@ pub struct Turn {
     /// What a tool ended the episode with.
     #[serde(rename = "final", skip_serializing_if = "Option::is_none")]
     ending: Option<Value>,
+    /// The rows of those three.
+    #[serde(skip)]
+    pub steps: Vec<Step>,
+    /// How many lines of the file come before it.
+    #[serde(skip)]
+    pub lines_before: usize,
+}
+
+impl Turn {
+    /// Leaves the reply alone in it.
+    pub fn take_steps(&mut self) -> Vec<Step> {
+        (self.results, self.reminder, self.ending) = Default::default();
+        std::mem::take(&mut self.steps)
+    }
+}
+
+/// A row that the script has decided: a tool's result, a reminder, or the end that a tool gave.
+pub struct Step {
+    pub kind: String,
+    pub payload: Value,
+    /// How many lines of the file come before it, and before the row of its tool's call.
+    pub lines_before: usize,
+}
+
+impl Step {
+    fn is_kind(kind: &str) -> bool {
+        kind == "tool_result" || kind == "user_message" || kind.starts_with("final")
+    }
 }
 
 pub struct Recording {
@@ -82,6 +115,12 @@ pub struct Recording {
     pub turns: Vec<Turn>,
     /// Why the call after the last turn failed its item.
     pub failure: Option<String>,
+    /// The last word on what its steps were made by.
+    pub made_by: Value,
+    /// Its last row, if that is an `error`.
+    pub last_error: Option<Value>,
+    /// Those up to the last reply or step.
+    lines: usize,
 }
 
 impl Recording {
@@ -102,17 +141,29 @@ impl Recording {
 
     fn start(row: &Row) -> Result<Self> {
         let opening = Opening::read(row)?.ok_or_else(|| Error::item("a transcript starts with a run_meta row"))?;
-        Ok(Self { opening, turns: Vec::new(), failure: None })
+        let made_by = row.payload["made_by"].clone();
+        Ok(Self { opening, turns: Vec::new(), failure: None, made_by, last_error: None, lines: row.line })
     }
 
-    fn add(&mut self, Row { kind, mut payload, .. }: Row) -> Result<()> {
+    fn add(&mut self, Row { kind, mut payload, line }: Row) -> Result<()> {
+        let lines_before = self.lines;
+        if let Some(turn) = self.turns.last_mut().filter(|_| Step::is_kind(&kind)) {
+            turn.steps.push(Step { kind: kind.clone(), payload: payload.clone(), lines_before });
+        }
+        if !["tool_call", "error", "made_by"].contains(&kind.as_str()) {
+            (self.lines, self.last_error) = (line, None);
+        } else if kind == "error" {
+            self.last_error = Some(payload.clone());
+        }
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         match (kind.as_str(), self.turns.last_mut()) {
             ("assistant_message", _) => {
                 let mut reply = Reply::read(payload.get_mut("raw").map(Value::take).unwrap_or_default())?;
                 reply.key = payload["key"].as_str().map(String::from);
+                reply.draw = payload["draw"].as_str().map(String::from);
                 self.failure = None;
-                self.turns.push(Turn { reply, results: Vec::new(), reminder: None, ending: None });
+                let (results, reminder, ending, steps) = Default::default();
+                self.turns.push(Turn { reply, results, reminder, ending, steps, lines_before });
             }
             ("tool_result", Some(turn)) => turn.results.push(Message {
                 tool_call_id: Some(text(&payload["id"])),
@@ -122,13 +173,14 @@ impl Recording {
             ("user_message", Some(turn)) => turn.reminder = Some(text(&payload["content"])),
             (kind, Some(turn)) if kind.starts_with("final") => turn.ending = Some(payload),
             ("error", _) if payload["failed"] == true => self.failure = Some(text(&payload["message"])),
+            ("made_by", _) => self.made_by = payload,
             ("run_meta", _) => return Err(Error::item("a transcript holds one episode, and this starts another")),
             _ => {}
         }
         Ok(())
     }
 
-    fn messages_after(&self, turns: usize) -> Vec<Message> {
+    pub fn messages_after(&self, turns: usize) -> Vec<Message> {
         let mut messages = self.opening.messages();
         for turn in &self.turns[..turns] {
             messages.push(turn.reply.message());
@@ -179,10 +231,10 @@ fn comparable(
     messages: &[Message],
     settings: Option<Map<String, Value>>,
 ) -> Value {
-    let without_raw = |message: &Message| Message { raw: None, ..message.clone() }.summary();
     let mut all = Value::from(settings.unwrap_or_default());
     (all["model"], all["system"], all["tools"]) = (model.into(), system.into(), json!(tools));
     adapter.into_iter().for_each(|adapter| all["adapter"] = adapter.into());
-    all["messages"] = messages.iter().map(without_raw).collect();
+    all["messages"] = messages.iter().map(Message::summary_without_raw).collect();
+    secrets::hide_in(&mut all);
     all
 }

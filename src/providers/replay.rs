@@ -3,29 +3,33 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
-use super::Provider;
 use super::recording::{Opening, Recording};
+use super::{Draw, Provider};
 use crate::chat::{Reply, Request};
-use crate::difference;
 use crate::digest::{self, Hash};
 use crate::error::{Error, OnFile, Result};
 use crate::store::jsonl;
 use crate::store::transcript::Row;
+use crate::{difference, secrets};
 
 /// Only openings are indexed. A transcript is read when a request starts as it does.
 #[derive(Default)]
 pub struct Replay {
     by_opening: HashMap<Hash, Vec<String>>,
     paths: Vec<String>,
+    /// Which draw a reply is, by its transcript and the count of messages before it. One that names none is the
+    /// first that takes it.
+    draws: Mutex<HashMap<(String, usize), String>>,
 }
 
 fn opening_digest(system: Option<&str>, first_message: &str, settings: Option<Map<String, Value>>) -> Hash {
-    digest::of_json(json!([system, first_message, settings]))
+    digest::of_json(secrets::hidden_json(&json!([system, first_message, settings])).into_owned())
 }
 
 impl Replay {
@@ -66,25 +70,42 @@ impl Replay {
     }
 
     /// With its transcript's path. A call that failed its item there does so again.
-    pub fn reply(&self, provider: &Provider, request: &Request) -> Result<Option<(Reply, &str)>> {
+    pub fn reply(&self, provider: &Provider, request: &Request, draw: Option<&Draw>) -> Result<Option<(Reply, &str)>> {
+        if self.paths.is_empty() {
+            return Ok(None);
+        }
         let alike = |settings| {
             self.by_opening.get(&opening_digest(request.system.as_deref(), request.messages[0].text(), settings))
         };
-        let mut failure = None;
-        for path in
-            [Some(request.settings()), None].into_iter().filter(|_| !self.paths.is_empty()).filter_map(alike).flatten()
-        {
+        let mut draws = self.draws.lock().expect("no holder of the draws panics");
+        let (mut failure, mut spare) = (None, None);
+        for path in [Some(request.settings()), None].into_iter().filter_map(alike).flatten() {
+            let place = (path.clone(), request.messages.len());
+            if draw.zip(draws.get(&place)).is_some_and(|(wanted, own)| wanted.name != *own) {
+                continue;
+            }
             let Some(mut recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request);
-            if turns <= recording.turns.len()
-                && let [recorded, asked] = recording.beside(turns, provider, request)
-                && recorded == asked
-            {
-                if turns < recording.turns.len() {
-                    return Ok(Some((recording.turns.swap_remove(turns).reply, path)));
-                }
-                failure = failure.or(recording.failure);
+            let own_draw = recording.turns.get(turns).and_then(|turn| turn.reply.draw.clone());
+            draws.extend(own_draw.map(|own| (place.clone(), own)));
+            if turns > recording.turns.len() || matches!(recording.beside(turns, provider, request), [a, b] if a != b) {
+                continue;
             }
+            if turns == recording.turns.len() {
+                failure = failure.or(recording.failure);
+                continue;
+            }
+            let found = (recording.turns.swap_remove(turns).reply, path.as_str());
+            match (draw, draws.get(&place)) {
+                (Some(wanted), Some(own)) if wanted.name != *own => {}
+                // A stored run may have used one reply for several draws.
+                (Some(_), None) if provider.shared.replayed_keys.is_none() => spare = spare.or(Some((found, place))),
+                _ => return Ok(Some(found)),
+            }
+        }
+        if let Some(((found, place), draw)) = spare.zip(draw) {
+            draws.insert(place, draw.name.clone());
+            return Ok(Some(found));
         }
         failure.map_or(Ok(None), |message| Err(Error::item(message)))
     }
@@ -99,6 +120,9 @@ impl Replay {
             let distance = difference::distance(&recorded, &asked);
             if nearest.as_ref().is_none_or(|(least, _)| distance < *least) {
                 let how = match difference::describe(&recorded, &asked) {
+                    none if none.is_empty() && turns < recording.turns.len() => {
+                        format!("{path} holds another draw of it")
+                    }
                     none if none.is_empty() => format!("{path} ends before turn {}", turns + 1),
                     places => format!("it differs from turn {} of {path} in{places}", turns + 1),
                 };

@@ -121,7 +121,11 @@ impl Trainer {
         }
         let (shared, spec) = (self.base.shared.clone(), self.base.spec.clone());
         let provider = match &self.place {
-            Place::Local(local) => Provider::new(shared, spec, Backend::Local(local.snapshot().await?.into())),
+            Place::Local(local) => {
+                let snapshot = local.snapshot().await?;
+                let trained_weights = snapshot.provenance().map(|(digest, _)| digest);
+                Provider { trained_weights, ..Provider::new(shared, spec, Backend::Local(snapshot.into())) }
+            }
             Place::Tinker(tinker) => {
                 let model = tinker.snapshot().await.map_err(|error| self.blame(error))?;
                 Provider::open(shared, Spec { model, ..spec }, Options::default())?

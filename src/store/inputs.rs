@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::workspace::{self, Origin};
-use crate::{digest, redirect, touched};
+use crate::{digest, redirect, secrets, touched};
 
 #[derive(Serialize)]
 struct Input {
@@ -37,13 +38,15 @@ pub struct Inputs {
     run_started: Timestamp,
     /// A script that leaves no run does not pay for hashing.
     hashes: bool,
+    /// The latest time at which one was changed or moved, but for saved work.
+    last_change: Option<(i64, i64)>,
     /// The first that is a shipped file.
     pub first_sample: Option<String>,
 }
 
 impl Inputs {
     pub fn new(run_started: Timestamp) -> Self {
-        Self { by_path: BTreeMap::new(), run_started, hashes: false, first_sample: None }
+        Self { by_path: BTreeMap::new(), run_started, hashes: false, last_change: None, first_sample: None }
     }
 
     /// Notes a file that is about to be read. Says whether that is news.
@@ -57,6 +60,9 @@ impl Inputs {
         if is_own || self.by_path.contains_key(&path) {
             return false;
         }
+        secrets::learn_from_file(&redirect::for_reading(&path));
+        let change = fs::metadata(redirect::for_reading(&path)).ok().filter(|_| !resumed);
+        self.last_change = self.last_change.max(change.map(|file| (file.ctime(), file.ctime_nsec())));
         let mut input = match workspace::stand_in(&path) {
             Some(bytes) => {
                 self.first_sample.get_or_insert_with(|| path.clone());
@@ -75,6 +81,11 @@ impl Inputs {
     pub fn start_hashing(&mut self) {
         self.hashes = true;
         self.by_path.values_mut().for_each(Input::hash);
+    }
+
+    /// Whether none of them has changed since this file was last written.
+    pub fn are_older_than(&self, path: &str) -> bool {
+        fs::metadata(path).is_ok_and(|file| self.last_change <= Some((file.mtime(), file.mtime_nsec())))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &String> {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::jsonl::{Appender, Reader};
 use crate::error::{Error, Kind, OnFile, Result};
-use crate::workspace;
+use crate::{secrets, workspace};
 
 #[derive(Deserialize)]
 pub struct Row {
@@ -66,12 +66,25 @@ impl Transcript {
         self.locked.set_len(0).cannot("write", &self.path)
     }
 
+    /// Keeps the first lines, once a copy of the whole is safe. Gives the copy's path, which is no transcript's.
+    pub fn cut_after(&mut self, lines: usize) -> Result<String> {
+        let content = std::fs::read(&self.path).cannot("read", &self.path)?;
+        let mut copies = (1..).map(|number| format!("{}.{number}.old", self.path));
+        let copy = copies.find(|copy| !Path::new(copy).exists()).expect("some number is free");
+        workspace::write_whole(&copy, &content[..])?;
+        let kept: usize = content.split_inclusive(|byte| *byte == b'\n').take(lines).map(<[u8]>::len).sum();
+        self.locked.set_len(kept as u64).cannot("write", &self.path)?;
+        self.next_seq = rows(&self.path)?.count();
+        Ok(copy)
+    }
+
     /// In one write, so that a kill leaves all of them or none. An episode must not go on unrecorded.
     pub fn append(&mut self, rows: impl IntoIterator<Item = (String, Value)>) -> Result<()> {
         let timestamp = format!("{:.6}", Timestamp::now());
         let row =
             |((kind, payload), seq)| json!({ "seq": seq, "kind": kind, "payload": payload, "timestamp": timestamp });
-        let rows: Vec<Value> = rows.into_iter().zip(self.next_seq..).map(row).collect();
+        let mut rows: Vec<Value> = rows.into_iter().zip(self.next_seq..).map(row).collect();
+        rows.iter_mut().for_each(secrets::hide_in);
         self.next_seq += rows.len();
         let appender = match &mut self.appender {
             Some(appender) => Ok(appender),

@@ -3,11 +3,11 @@
 
 use serde_json::json;
 
-use crate::workspace::{Workspace, in_checkout};
+use crate::workspace::{Workspace, column, in_checkout};
 
 const RUN: &str = "20261227-053102-90388b";
 
-fn with_fixtures() -> Workspace {
+pub fn with_fixtures() -> Workspace {
     let (workspace, folder) = (Workspace::new(), in_checkout("tests/fixtures/formats"));
     for file in walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
         let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
@@ -40,6 +40,35 @@ fn a_cache_answers_read_only_and_its_calls_are_exported() {
     let run = workspace.json(&["run", "ask.lua", "--offline"]);
     assert_eq!(run["metrics"], json!({ "yes": 0.5 }));
     assert_eq!(workspace.json(&["runs", "export", run["run_id"].as_str().unwrap()])["calls"], 2);
+}
+
+#[test]
+fn a_run_that_got_one_draw_for_four_requests_replays_from_its_export_and_its_cache() {
+    let workspace = with_fixtures();
+    let from_export = workspace.json(&["runs", "replay", "repeats-export-1.zip"]);
+    workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path("repeats-cache-3.sqlite")).unwrap());
+    let from_cache = workspace.json(&["runs", "replay", from_export["replay_of"].as_str().unwrap()]);
+    for replayed in [from_export, from_cache] {
+        assert_eq!((&replayed["same"], &replayed["calls"]["cached"]), (&json!(true), &json!(4)));
+    }
+    workspace.run(&["run", "repeats.lua", "--offline"]).exits(1).says("another draw");
+}
+
+#[test]
+fn a_cache_gives_each_draw_and_knows_who_took_an_older_reply_and_what_is_retired() {
+    let workspace = with_fixtures();
+    workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path("repeats-cache-4.sqlite")).unwrap());
+    let rows = workspace.rows(&workspace.json(&["run", "repeats.lua", "--offline"]));
+    assert_eq!(column(&rows, "first"), json!(["bird 3", "bird 1"]));
+    assert_eq!(column(&rows, "second"), json!(["bird 4", "bird 2"]));
+    workspace.json(&["cache", "retire", "--undo", "openai:m@http://127.0.0.1:33814/v1", "m-0"]);
+}
+
+#[test]
+fn a_transcript_that_does_not_say_what_made_its_results_follows_an_edited_tool() {
+    let workspace = with_fixtures();
+    workspace.replace("episode.lua", "episode.finish(args)", "episode.finish({ sum = args.sum * 2 })");
+    workspace.run(&["run", "episode.lua", "transcript-1.jsonl", "--offline"]).exits(0).prints("finished\t10");
 }
 
 #[test]

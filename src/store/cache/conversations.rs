@@ -5,10 +5,10 @@ use rusqlite::{Connection, TransactionBehavior, params};
 use serde_json::{Value, json};
 
 use super::tabs::Charge;
-use super::{Cache, Entry};
+use super::{Cache, Entry, owners};
 use crate::digest::Hash;
 use crate::error::{Error, Result};
-use crate::{difference, digest};
+use crate::{difference, digest, secrets};
 
 const LONGEST_INLINE_BYTES: usize = 256;
 /// Of the requests that differ in equally few parts, so many are read whole.
@@ -56,9 +56,15 @@ pub fn failure_key(key: &Hash) -> Hash {
 }
 
 impl Cache {
-    /// Stores a reply and its charge in one step.
-    pub fn put_conversation(&self, entry: &Entry, is_billed: bool, charge: Option<Charge>) -> Result<()> {
-        let (request, parts) = pack(entry.request);
+    /// Stores a reply, its charge and the draw that owns it in one step.
+    pub fn put_conversation(
+        &self,
+        entry: &Entry,
+        is_billed: bool,
+        charge: Option<Charge>,
+        owner: Option<&str>,
+    ) -> Result<()> {
+        let (request, parts) = pack(&secrets::hidden_json(entry.request));
         self.on_writable(|db| {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for part in parts {
@@ -70,6 +76,7 @@ impl Cache {
                 )?
                 .execute(params![entry.key, entry.model, request.to_string(), entry.reply, is_billed, entry.checksum()])?;
             charge.iter().try_for_each(|charge| charge.insert(&transaction))?;
+            owner.iter().try_for_each(|draw| owners::insert(&transaction, &entry.key, draw))?;
             transaction.commit()
         })
     }
@@ -79,7 +86,7 @@ impl Cache {
         self.on_writable(|db| {
             db.execute(
                 "REPLACE INTO calls (key, model, request, reply) VALUES (?, '', '{}', ?)",
-                (failure_key(key), message.as_bytes()),
+                (failure_key(key), secrets::hidden_message(message).as_bytes()),
             )
             .map(drop)
         })

@@ -11,9 +11,10 @@ use crate::error::{Error, OnFile, Result};
 use crate::workspace;
 
 const FORMAT: i64 = MIGRATIONS.len() as i64;
+pub const FORMAT_WITH_OWNERS: i64 = 4;
 
 /// What makes each format from the one before. They only add, so a read-only file of an older format can be read.
-pub const MIGRATIONS: [&str; 3] = [
+pub const MIGRATIONS: [&str; 4] = [
     "
     CREATE TABLE calls (
         key BLOB PRIMARY KEY,
@@ -39,6 +40,9 @@ pub const MIGRATIONS: [&str; 3] = [
         PRIMARY KEY (tab, key)
     ) WITHOUT ROWID;",
     "ALTER TABLE calls ADD COLUMN checksum TEXT;",
+    "
+    CREATE TABLE owners (key BLOB PRIMARY KEY, draw TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE retired (address TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (address, name)) WITHOUT ROWID;",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +60,7 @@ pub struct Layer {
     pub db: Connection,
     pub path: PathBuf,
     pub access: Access,
+    pub format: i64,
 }
 
 impl Layer {
@@ -81,7 +86,7 @@ impl Layer {
         };
         let db = opened.map_err(|error| failure(path, &error))?;
         match format_of(&db).map_err(|error| failure(path, &error))? {
-            1..=FORMAT => Ok(Self { db, path: path.into(), access }),
+            format @ 1..=FORMAT => Ok(Self { db, path: path.into(), access, format }),
             other => Err(Error::fatal(format!(
                 "the cache {} has format {other}, and this version of warrant reads formats 1 to {FORMAT}",
                 path.display()

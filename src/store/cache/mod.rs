@@ -2,6 +2,8 @@
 
 mod conversations;
 mod layer;
+mod owners;
+mod retired;
 mod shards;
 mod tabs;
 mod upkeep;
@@ -16,13 +18,14 @@ use serde_json::{Value, json};
 
 pub use self::conversations::failure_key;
 use self::layer::{Access, Layer};
+use self::owners::Agreement;
 pub use self::tabs::Charge;
 pub use self::upkeep::Stored;
 use super::claims::Claims;
 use super::shard::Shard;
 use crate::digest::{self, Hash};
 use crate::error::{Kind, OnFile, Result};
-use crate::{terminal, workspace};
+use crate::{secrets, terminal, workspace};
 
 /// The key of `request` put to the model whose identity has the digest `model`.
 pub fn key(model: &str, request: &Value) -> Hash {
@@ -54,9 +57,12 @@ pub struct Cache {
     shard: Option<Shard>,
     /// Even the first file is only read.
     is_frozen: bool,
+    /// The read-only files are asked before the writable one.
+    prefers_read_only: bool,
     /// Opened at first use, so that a script that calls no model leaves no file. The writable one is first.
     layers: Mutex<Vec<Layer>>,
     shards_lock: OnceLock<File>,
+    agreement: Mutex<Agreement>,
     pub claims: Option<Claims>,
 }
 
@@ -71,14 +77,21 @@ impl Cache {
             paths: Vec::new(),
             shard: None,
             is_frozen: false,
+            prefers_read_only: false,
             layers: Mutex::default(),
             shards_lock: OnceLock::new(),
+            agreement: Mutex::default(),
             claims: None,
         }
     }
 
     pub fn for_shard(self, shard: Option<Shard>) -> Self {
         Self { shard, claims: self.claims.filter(|_| shard.is_none()), ..self }
+    }
+
+    /// For an export, whose replies the workspace's own draws of the same requests must not replace.
+    pub fn preferring_read_only(self) -> Self {
+        Self { prefers_read_only: true, ..self }
     }
 
     pub fn workspace_path() -> PathBuf {
@@ -118,11 +131,26 @@ impl Cache {
         })
     }
 
-    fn first_found<T>(
+    pub fn has(&self, key: &Hash) -> Result<bool> {
+        let find = |db: &mut Connection| db.prepare_cached("SELECT 1 FROM calls WHERE key = ?")?.exists([key]);
+        Ok(self.first_found(|db| Ok(find(db)?.then_some(())))?.is_some())
+    }
+
+    fn first_found<T>(&self, find: impl FnMut(&mut Connection) -> rusqlite::Result<Option<T>>) -> Result<Option<T>> {
+        self.first_found_since(1, find)
+    }
+
+    /// In the files of this format or a later one.
+    fn first_found_since<T>(
         &self,
+        format: i64,
         mut find: impl FnMut(&mut Connection) -> rusqlite::Result<Option<T>>,
     ) -> Result<Option<T>> {
-        self.layers()?.iter_mut().find_map(|layer| layer.act(&mut find).transpose()).transpose()
+        let mut layers = self.layers()?;
+        let deferred = layers.len().min(self.prefers_read_only.into());
+        let (last, first) = layers.split_at_mut(deferred);
+        let mut layers = first.iter_mut().chain(last).filter(|layer| layer.format >= format);
+        layers.find_map(|layer| layer.act(&mut find).transpose()).transpose()
     }
 
     pub fn put<'a>(&self, entries: impl IntoIterator<Item = Entry<'a>>) -> Result<()> {
@@ -136,7 +164,7 @@ impl Cache {
                     .execute(params![
                         entry.key,
                         entry.model,
-                        entry.request.to_string(),
+                        secrets::hidden_json(entry.request).to_string(),
                         entry.reply,
                         entry.checksum()
                     ])?;

@@ -71,7 +71,9 @@ fn absorb_one(main: &mut Layer, path: &Path) -> Result<()> {
     main.act(|db| {
         db.execute("ATTACH ? AS shard", [path.to_string_lossy()])?;
         let copied = db.execute_batch(
-            "INSERT OR IGNORE INTO parts SELECT * FROM shard.parts; INSERT OR IGNORE INTO calls SELECT * FROM shard.calls;",
+            "INSERT OR IGNORE INTO parts SELECT * FROM shard.parts;
+            INSERT OR IGNORE INTO owners SELECT * FROM shard.owners;
+            INSERT OR IGNORE INTO calls SELECT * FROM shard.calls;",
         );
         db.execute_batch("DETACH shard; PRAGMA wal_checkpoint(TRUNCATE);").and(copied)
     })?;

@@ -31,6 +31,10 @@ impl Cache {
         })
     }
 
+    pub fn put_charge(&self, charge: &Charge) -> Result<()> {
+        self.on_writable(|db| charge.insert(db))
+    }
+
     pub fn close_tab(&self, tab: Hash) -> Result<()> {
         self.on_writable(|db| db.execute("DELETE FROM tabs WHERE tab = ?", [tab]).map(drop))
     }

@@ -6,8 +6,8 @@ use std::path::Path;
 use rusqlite::types::Value as Cell;
 use rusqlite::{OptionalExtension, TransactionBehavior, params_from_iter};
 
-use super::Cache;
 use super::layer::{Access, Layer};
+use super::{Cache, owners};
 use crate::digest::Hash;
 use crate::error::Result;
 
@@ -47,6 +47,7 @@ impl Cache {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for key in keys {
                 transaction.prepare_cached("DELETE FROM calls WHERE key = ?")?.execute([key])?;
+                transaction.prepare_cached("DELETE FROM owners WHERE key = ?")?.execute([key])?;
             }
             transaction.execute_batch(&format!(
                 "DELETE FROM parts WHERE name NOT IN ({PARTS_IN_USE}); DELETE FROM tabs WHERE key NOT IN (SELECT key FROM calls);"
@@ -64,6 +65,9 @@ impl Cache {
         for key in keys.iter().collect::<HashSet<_>>() {
             let call = self.first_row("SELECT * FROM calls WHERE key = ?", &Cell::Blob(key.to_vec()))?;
             found += insert(&mut copy, "calls", call)?;
+            if let Some(draw) = self.owner(key)? {
+                copy.act(|db| owners::insert(db, key, &draw))?;
+            }
         }
         let parts: HashSet<String> =
             copy.act(|db| db.prepare(PARTS_IN_USE)?.query_map([], |row| row.get(0))?.collect())?;

@@ -89,8 +89,11 @@ fn a_reply_that_is_on_its_way_when_the_script_fails_is_still_cached() {
     end)";
     run(&workspace, &server.openai(), code, &[]).exits(1).says("a slip");
     assert_eq!(
-        (result(&workspace, &server.openai(), "return model:chat('a').text"), server.count()),
-        (json!("re: a"), 1)
+        (
+            result(&workspace, &server.openai(), "return task.map({ 1 }, function() return model:chat('a').text end)"),
+            server.count()
+        ),
+        (json!(["re: a"]), 1)
     );
 }
 

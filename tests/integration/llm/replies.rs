@@ -96,8 +96,10 @@ fn a_refusal_has_no_text_and_is_cached() {
     let server = StandIn::start(|_| {
         ok(json!({ "content": [{ "type": "text", "text": "Step one" }], "stop_reason": "refusal" }))
     });
-    let code = "model:chat('a') local r = model:chat('a') return { r.text, r.stop_reason }";
-    assert_eq!(result(&Workspace::new(), &server.anthropic(), code), json!(["", "refusal"]));
+    let (workspace, code) = (Workspace::new(), "local r = model:chat('a') return { r.text, r.stop_reason }");
+    for _ in 0..2 {
+        assert_eq!(result(&workspace, &server.anthropic(), code), json!(["", "refusal"]));
+    }
     assert_eq!(server.count(), 1);
 }
 
@@ -130,16 +132,21 @@ fn a_stream_with_null_ids_and_a_bare_usage_chunk_is_put_together() {
 }
 
 #[test]
-fn a_token_count_that_shows_a_dropped_prompt_gets_a_warning() {
+fn a_token_count_that_shows_a_dropped_prompt_marks_a_reply_that_is_allowed() {
     let server = StandIn::start(|asked| {
         let mut reply = completion(json!({ "content": "ok" }), "stop");
         reply["usage"]["prompt_tokens"] = asked.last_text().split(' ').count().min(4096).into();
         ok(reply)
     });
     let ask = |words| {
-        run(&Workspace::new(), &server.openai(), &format!("return model:chat(('word '):rep({words})).truncated"), &[])
+        run(
+            &Workspace::new(),
+            &server.openai(),
+            &format!("return model:chat({{ user = ('word '):rep({words}), allow_truncation = true }}).truncated"),
+            &[],
+        )
     };
-    assert_eq!(ask(6000).says("counted 4096 tokens in a prompt of at least 5400").json()["result"], true);
+    assert_eq!(ask(6000).says("cut to the model's length").json()["result"], true);
     assert!(!ask(4000).exits(0).stderr.contains("warning"));
 }
 

@@ -1,0 +1,106 @@
+//! What a transcript's tool results were made by, and whether any of it has changed since.
+//!
+//! A tool may use any function or value of the run, so this covers all that the run was given.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use mlua::{AppDataRefMut, Lua};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::bridge::context::Context;
+use crate::workspace::{self, Source};
+use crate::{digest, environment};
+
+/// They choose the items and where the rows go, so a run that differs only in them has the same tools.
+const HOST_OPTIONS: [&str; 3] = ["limit", "shard", "output"];
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct MadeBy {
+    /// By path, a digest of each Lua file together with the environment variables that it names.
+    lua: BTreeMap<String, String>,
+    /// A digest of the flags, the arguments and the seed.
+    settings: String,
+}
+
+#[derive(Default)]
+pub struct Known {
+    /// `None` for a file that is gone.
+    digests: HashMap<String, Option<String>>,
+    /// How often this run has had each transcript open.
+    uses: HashMap<String, usize>,
+}
+
+fn known(lua: &Lua) -> AppDataRefMut<'_, Known> {
+    lua.app_data_mut().expect("the module was installed")
+}
+
+pub fn earlier_uses(lua: &Lua, transcript: &str) -> usize {
+    known(lua).uses.get(&workspace::relative(transcript)).copied().unwrap_or(0)
+}
+
+pub fn note_use(lua: &Lua, transcript: &str) {
+    *known(lua).uses.entry(workspace::relative(transcript)).or_default() += 1;
+}
+
+fn digest_of(source: &Source) -> String {
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"getenv\W+(\w+)").expect("a valid pattern"));
+    let values: Vec<_> = VARIABLE.captures_iter(&source.text).map(|found| environment::variable(&found[1])).collect();
+    hex::encode(&digest::of_json(json!([source.text, values]))[..8])
+}
+
+/// The script's own words.
+fn arguments(lua: &Lua) -> Vec<String> {
+    let mut words = lua.globals().get::<Vec<String>>("arg").unwrap_or_default().into_iter();
+    let mut own = Vec::new();
+    while let Some(word) = words.next() {
+        match word.strip_prefix("--").and_then(|option| option.split('=').next()) {
+            Some(name) if HOST_OPTIONS.contains(&name) => drop((!word.contains('=')).then(|| words.next())),
+            _ => own.push(word),
+        }
+    }
+    own
+}
+
+impl MadeBy {
+    /// A script that uses one transcript several times may give its tools other values each time.
+    pub fn now(lua: &Lua, earlier_uses: usize) -> Self {
+        let (context, arguments) = (Context::of(lua), arguments(lua));
+        let mut flags = context.recorder().invocation.flags.clone();
+        flags.retain(|name, _| !HOST_OPTIONS.contains(&name.as_str()));
+        let settings = hex::encode(&digest::of_json(json!([flags, arguments, context.seed, earlier_uses]))[..8]);
+        let mut made_by = Self { lua: BTreeMap::new(), settings };
+        made_by.add_loaded(lua);
+        made_by
+    }
+
+    /// A tool may load a module as it runs. Says whether there was a new one.
+    pub fn add_loaded(&mut self, lua: &Lua) -> bool {
+        let (context, before) = (Context::of(lua), self.lua.len());
+        for source in context.recorder().lua_sources() {
+            if !self.lua.contains_key(&source.path) {
+                let digest =
+                    known(lua).digests.entry(source.path.clone()).or_insert_with(|| Some(digest_of(source))).clone();
+                self.lua.insert(source.path.clone(), digest.unwrap_or_default());
+            }
+        }
+        self.lua.len() > before
+    }
+
+    /// Whether the results in `transcript`, which `self` made, are those of the tools of `now`.
+    pub fn still_holds(&self, lua: &Lua, now: &Self, transcript: &str) -> bool {
+        let context = Context::of(lua);
+        let is_unchanged = |(path, recorded): (&String, &String)| {
+            let read = || context.source(path).ok().as_ref().map(digest_of);
+            known(lua).digests.entry(path.clone()).or_insert_with(read).as_ref() == Some(recorded)
+        };
+        // The REPL has no such file, and what is typed into it is in none.
+        let is_same_script = self.lua.contains_key(&context.recorder().invocation.script);
+        is_same_script
+            && self.settings == now.settings
+            && self.lua.iter().all(is_unchanged)
+            && context.recorder().inputs.are_older_than(transcript)
+    }
+}

@@ -1,0 +1,84 @@
+//! The model that a server's replies name, which may not be the one that was asked for, and may change.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard};
+
+use serde_json::Value;
+
+use super::Provider;
+use crate::error::{Error, Result};
+
+#[derive(Clone)]
+struct Replier {
+    name: String,
+    /// The transcript that the reply came from.
+    transcript: Option<String>,
+}
+
+/// The first that each address has named in this run.
+#[derive(Default)]
+pub struct Repliers(Mutex<HashMap<String, Replier>>);
+
+impl Repliers {
+    fn all(&self) -> MutexGuard<'_, HashMap<String, Replier>> {
+        self.0.lock().expect("no holder of the names panics")
+    }
+}
+
+fn name_in(raw: &Value) -> Option<&str> {
+    raw["model"].as_str().filter(|name| !name.is_empty())
+}
+
+/// As one word of a shell.
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+impl Provider {
+    pub(super) fn replied_as(&self) -> Option<String> {
+        self.shared.repliers.all().get(&self.address()).map(|replier| replier.name.clone())
+    }
+
+    /// Whether `cache retire` has set the model of this reply aside. A replay takes what its run took.
+    pub fn is_retired(&self, raw: &Value) -> Result<bool> {
+        let name = name_in(raw).filter(|_| self.shared.replayed_keys.is_none());
+        name.map_or(Ok(false), |name| self.shared.models.cache.is_retired(&self.address(), name))
+    }
+
+    pub(super) fn refuse_retired(&self, raw: &Value) -> Result<()> {
+        let Some(name) = name_in(raw).filter(|_| self.is_retired(raw).unwrap_or(false)) else { return Ok(()) };
+        Err(Error::fatal(format!(
+            "{} replies as {name}, which has been retired; `warrant cache retire --undo {} {}` takes that back",
+            self.spec,
+            quoted(&self.address()),
+            quoted(name)
+        )))
+    }
+
+    /// Ends the run if an earlier reply named another model.
+    pub(super) fn note_replier(&self, raw: &Value, transcript: Option<&str>) -> Result<()> {
+        let Some(name) = name_in(raw) else { return Ok(()) };
+        let now = Replier { name: name.into(), transcript: transcript.map(String::from) };
+        let first = self.shared.repliers.all().entry(self.address()).or_insert_with(|| now.clone()).clone();
+        // A stored run that mixed two is still to be replayed as it was.
+        if first.name == name || self.shared.terms.buys_nothing {
+            return Ok(());
+        }
+        let told = |Replier { name, transcript }: &Replier| {
+            transcript.as_ref().map_or_else(|| name.clone(), |path| format!("{name} (in {path})"))
+        };
+        let choices: String = [[&first, &now], [&now, &first]]
+            .map(|[old, kept]| {
+                let command = format!("warrant cache retire {} {}", quoted(&self.address()), quoted(&old.name));
+                format!("\n  to go on with {}: {command}", kept.name)
+            })
+            .concat();
+        Err(Error::fatal(format!(
+            "{} has replied as {} and as {}, and a run cannot mix two models. Retire one, and run again: its replies \
+             are kept, and what it answered is asked again{choices}",
+            self.spec,
+            told(&first),
+            told(&now)
+        )))
+    }
+}
