@@ -25,13 +25,14 @@ function intake.is_array(path)
   return file ~= nil and (file:read(1024) or ""):find("^[%s\239\187\191]*%[%s*{") ~= nil
 end
 
----Streams rows as `records.rows` does, but a sheet's numbers and booleans stay text. A pipeline knows its fields' types,
----so it reads those cells with `intake.number` and `intake.boolean`, and a claim that is only a number is still a claim.
+---Streams rows as `records.rows` does, but a sheet's numbers and booleans stay text. A pipeline knows its fields'
+---types, so it reads those cells with `intake.number` and `intake.boolean`, and a claim that is only a number is still
+---a claim.
 ---@param path string
 ---@param fields string[] As for `records.rows`.
 ---@return fun(): table?, integer
 function intake.rows(path, fields)
-  return records.rows(path, { fields = fields })
+  return records.rows(path, { fields = fields, infer = false })
 end
 
 ---For a command that reports each bad row: `for line, row, problem in intake.lines(path, fields) do … end`.
@@ -65,18 +66,15 @@ function intake.fields(value)
   return fields
 end
 
-local BOOLEANS = { ["true"] = true, ["false"] = false }
-
----The number or boolean that a sheet's cell spells, such as `3` or `TRUE`. Any other value stays as it is.
+---The number or boolean that a sheet's cell spells, as `records.scalar` reads it. Any other value stays as it is.
 ---@param cell any
 ---@return any
 function intake.typed(cell)
   if type(cell) ~= "string" then
     return cell
-  elseif BOOLEANS[cell:lower()] ~= nil then
-    return BOOLEANS[cell:lower()]
   end
-  return math.tointeger(tonumber(cell)) or tonumber(cell) or cell
+  local typed = records.scalar(cell)
+  return type(typed) == "number" and math.tointeger(typed) or typed
 end
 
 ---@param value any
@@ -101,7 +99,8 @@ function intake.number(value, place, name)
   return type(typed) == "number" and typed or refuse(value, place, name, "a number")
 end
 
----A field's `true` or `false`, which may be typed as `TRUE` or `1`, or nil if it is absent. Anything else stops the run.
+---A field's `true` or `false`, which may be typed as `TRUE` or `1`, or nil if it is absent. Anything else stops the
+---run.
 ---@param value any
 ---@param place string The file and line.
 ---@param name string Of the field.

@@ -2,13 +2,18 @@
 
 /// `; did you mean 'x'?` when a known name is close to `typed`.
 pub fn near_miss<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
+    nearest(typed, known).map(|name| format!("; did you mean '{}'?", name.as_ref()))
+}
+
+/// The known name that is closest to `typed`, if one is close.
+pub fn nearest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
     let typed = typed.to_lowercase();
     known
         .into_iter()
         .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.as_ref().to_lowercase()), name))
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| format!("; did you mean '{}'?", name.as_ref()))
+        .map(|(_, name)| name)
 }
 
 /// Says that `typed` is no known `what`, with the near miss or else the choices.

@@ -16,7 +16,7 @@ json.null = ...
 ---@return string
 function json.encode(value, options) end
 
----Decodes one JSON value.
+---Decodes one JSON value. Python's `NaN` is read as `json.null`, and its `Infinity` as `math.huge`.
 ---@param text string
 ---@return any
 function json.decode(text) end

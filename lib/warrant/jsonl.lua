@@ -1,7 +1,8 @@
 ---@meta warrant.jsonl
 
 ---Files with one JSON value on each line. Blank lines, CRLF, and a byte-order mark of UTF-8 or
----UTF-16 make no difference. A broken line raises an error with its file and line.
+---UTF-16 make no difference. A broken line raises an error with its file and line. Python's `NaN` is read as
+---`json.null`, and its `Infinity` as `math.huge`.
 local jsonl = {}
 
 ---@class warrant.JsonlOptions

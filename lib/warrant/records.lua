@@ -3,13 +3,19 @@
 ---Data files as people save them: JSONL, a JSON array, CSV or TSV from a spreadsheet, or text with a row on each line.
 local records = {}
 
----Streams the rows, each with the line that it starts on. Their field names are as `records.field_name` gives them.
----A cell is text unless it holds a JSON list or object, and an empty one is absent. A broken row raises.
+---@class warrant.RecordsOptions
+---@field fields? string[] A sheet's header has one of these. A bare line goes into the first, by default `text`.
+---@field text? string[] Columns whose cells stay text, whatever they spell.
+---@field infer? boolean If false, each cell is text unless it holds a JSON list or object.
+---@field quoted? boolean Whether a sheet's quotation marks enclose cells. By default a TSV's own cells show it.
+
+---Streams the rows, each with the line that it starts on. A broken row raises. A field is found by its file's spelling
+---and by the name that `records.field_name` gives it, which is the one that `pairs` and JSON show.
 ---
----The header of a sheet is the row that has one of `fields`, and a bare line or string goes into the first of them.
----With none, the header is the first row with several names, and a bare line goes into `text`.
+---A sheet's column of numbers or booleans gives those, ids stay text, and an empty cell is absent. A cell that does not
+---fit its column raises, with its line, when it or its whole row is used. `docs/files.md` has the rules.
 ---@param path string
----@param options? { fields?: string[] }
+---@param options? warrant.RecordsOptions
 ---@return fun(): table?, integer
 function records.rows(path, options) end
 
@@ -25,6 +31,12 @@ function records.write(path, rows, options) end
 ---@param written string
 ---@return string
 function records.field_name(written) end
+
+---The number or boolean that a cell spells, such as `0,75` or `TRUE`. It is nil for a mark of a missing value, such as
+---`NaN`. Any other text comes back as it is, and so does `1,234`, which could be two numbers.
+---@param cell string
+---@return number|boolean|string|nil
+function records.scalar(cell) end
 
 ---An id as text, so that 7, 7.0 and "7" are the same. Nil unless it is a whole number or a string that is not blank.
 ---@param value any

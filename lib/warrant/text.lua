@@ -90,6 +90,12 @@ function text.compose(content) end
 ---@return string
 function text.printable(content) end
 
+---The one of `names` that was probably meant, if one is close to what was typed.
+---@param typed string
+---@param names string[]
+---@return string?
+function text.near_miss(typed, names) end
+
 ---The SHA-256 of a string, in hexadecimal.
 ---@param content string
 ---@return string

@@ -15,7 +15,11 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("encode", encode)?;
     module.function("decode", decode)?;
     module.function("array", |lua, table| marked(lua, table, Marks::of(lua).array))?;
-    module.function("object", |lua, table| marked(lua, table, Marks::of(lua).object))?;
+    module.function("object", |lua, table: Option<Table>| match table {
+        // A file's row keeps its own mark, by which its fields are found.
+        Some(table) if table.metatable().is_some_and(|mark| Marks::of(lua).is_object(&mark)) => Ok(table),
+        other => marked(lua, other, Marks::of(lua).object),
+    })?;
     module.function("type", type_of)
 }
 

@@ -23,6 +23,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.waiting_function("write", write)?;
     module.function("append", |lua, (path, row): (PathBuf, Value)| {
         let row = to_json::convert(lua, &row)?;
+        Context::of(lua).writes_in_place(&path);
         Appender::open_shared(&path)?.append(&row)
     })
 }
@@ -86,6 +87,6 @@ pub async fn write(lua: Lua, (path, mut rows): (PathBuf, Items)) -> Result<usize
         draft.write_all(line_of(&row).as_bytes()).cannot("write", &path)?;
     }
     draft.rewind().cannot("write", &path)?;
-    workspace::write_whole(&path, draft.get_ref())?;
+    Context::of(&lua).replace(&path, || workspace::write_whole(&path, draft.get_ref()))?;
     Ok(count)
 }

@@ -9,29 +9,29 @@ use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::from_json;
 use crate::bridge::options::Options;
+use crate::bridge::row::Rows;
 use crate::bridge::scheduler::Items;
 use crate::error::Result;
-use crate::store::records::{Reader, field_name, writing};
+use crate::store::records::{self, Reader, Scalar, field_name, writing};
 use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("rows", rows)?;
     module.waiting_function("write", write)?;
     module.function("field_name", |_, written: BorrowedStr| Ok(field_name(&written)))?;
+    module.function("scalar", scalar)?;
     module.function("id", |_, value: Value| Ok(id(&value)))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct ReadOptions {
-    fields: Vec<String>,
-}
-
-fn rows(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<Function> {
-    let mut reader = Some(Reader::open(&path, &options.fields)?);
+fn rows(lua: &Lua, (path, Options(options)): (String, Options<records::Options>)) -> Result<Function> {
+    let reader = Reader::open(&path, options)?;
+    let (rows, mut reader) = (Rows::new(lua, &path, reader.keys.clone())?, Some(reader));
     Context::of(lua).reads(&path);
     Ok(lua.create_function_mut(move |lua, ()| match reader.as_mut().map(Reader::next).transpose()?.flatten() {
-        Some((row, line)) => Ok((from_json::data(lua, &row.into())?, Some(line))),
+        Some(record) => {
+            let line = record.line;
+            Ok((Value::Table(rows.table(lua, record)?), Some(line)))
+        }
         None => {
             // Closes the file now, not when Lua collects the iterator.
             reader = None;
@@ -53,8 +53,15 @@ async fn write(lua: Lua, (path, rows, Options(options)): (PathBuf, Items, Option
     }
     let folder = workspace::scratch_folder()?;
     let draft = folder.path().join("rows.jsonl");
-    let count = super::jsonl::write(lua, (draft.clone(), rows)).await?;
-    writing::copy(&draft, &path, &options.columns).map(|()| count)
+    let count = super::jsonl::write(lua.clone(), (draft.clone(), rows)).await?;
+    Context::of(&lua).replace(&path, || writing::copy(&draft, &path, &options.columns)).map(|()| count)
+}
+
+fn scalar(lua: &Lua, cell: BorrowedStr) -> Result<Value> {
+    match Scalar::of(cell.trim()).alone() {
+        Some(serde_json::Value::Null) => Ok(Value::Nil),
+        value => from_json::data(lua, &value.unwrap_or_else(|| (*cell).into())),
+    }
 }
 
 fn id(value: &Value) -> Option<String> {

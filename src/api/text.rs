@@ -7,6 +7,7 @@ use super::Module;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::Result;
+use crate::suggest;
 use crate::text::{self, Span};
 
 pub fn install(module: &Module) -> Result<()> {
@@ -37,6 +38,7 @@ pub fn install(module: &Module) -> Result<()> {
         let [texts, others] = [&texts, &others].map(|all| all.iter().map(|text| &**text).collect::<Vec<_>>());
         returned(lua, &text::overlaps(&texts, &others))
     })?;
+    module.function("near_miss", |_, (typed, List(names)): (Str, List<String>)| Ok(suggest::nearest(&typed, names)))?;
     module.function("printable", |_, text: Str| Ok(crate::terminal::printable(&text).into_owned()))?;
     module.function("compose", |_, text: Str| Ok(text::compose(&text)))?;
     module.function("digest", |_, text: LuaString| Ok(crate::digest::of_bytes(&text.as_bytes())))?;

@@ -7,7 +7,9 @@ use mlua::{IntoLua, Lua, Table, Value};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
+use super::row;
 use crate::error::{Error, Result};
+use crate::store::non_finite;
 
 /// The metatables that say whether a table is an object or an array where its keys cannot.
 #[derive(Clone)]
@@ -24,6 +26,10 @@ impl Marks {
 
     pub fn of(lua: &Lua) -> Self {
         lua.app_data_ref::<Self>().expect("every Lua state has the marks").clone()
+    }
+
+    pub fn is_object(&self, metatable: &Table) -> bool {
+        *metatable == self.object || row::is_metatable(metatable)
     }
 }
 
@@ -151,7 +157,10 @@ impl<'de, P: Place> Visitor<'de> for Building<'_, P> {
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<P::Left, E> {
-        self.put(value)
+        match non_finite::stood_for(value) {
+            Some(infinity) => self.put(infinity),
+            None => self.put(value),
+        }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<P::Left, A::Error> {

@@ -6,6 +6,7 @@ use mlua::{Function, Lua, Table, Value};
 use serde_json::{Number, Value as Json};
 
 use super::from_json::Marks;
+use super::row;
 use crate::error::{Error, Result};
 
 /// The most that the parser reads back.
@@ -22,7 +23,7 @@ pub fn convert(lua: &Lua, value: &Value) -> Result<Json> {
 /// Whether a table counts as an object: by its mark, else by having a string key.
 pub fn is_object(marks: &Marks, table: &Table) -> Result<bool> {
     match table.metatable() {
-        Some(mark) if mark == marks.object => Ok(true),
+        Some(mark) if marks.is_object(&mark) => Ok(true),
         Some(mark) if mark == marks.array => Ok(false),
         _ => Ok(table.pairs::<Value, Value>().next().transpose()?.is_some_and(|(key, _)| key.is_string())),
     }
@@ -69,7 +70,11 @@ impl Converter {
     }
 
     fn object(&mut self, table: &Table) -> Result<Json> {
-        let is_marked = table.metatable().is_some_and(|mark| mark == self.marks.object);
+        let mark = table.metatable();
+        if mark.as_ref().is_some_and(|mark| *mark != self.marks.object) {
+            row::fault(table).map_or(Ok(()), Err)?;
+        }
+        let is_marked = mark.is_some_and(|mark| self.marks.is_object(&mark));
         let mut fields = BTreeMap::new();
         for pair in table.pairs::<Value, Value>() {
             let (key, value) = pair?;

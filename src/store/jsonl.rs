@@ -1,5 +1,6 @@
 //! JSONL, one line at a time.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeSeed;
 use serde_json::Value;
 
-use super::appending;
+use super::{appending, non_finite};
 use crate::error::{Error, OnFile, Result};
 use crate::{redirect, workspace};
 
@@ -42,15 +43,20 @@ impl Reader {
         self.line
     }
 
+    /// The row that was read last, unparsed.
+    pub fn text(&self) -> &[u8] {
+        &self.buffer
+    }
+
     /// The next row, built by `seed`. Blank lines are passed over.
-    pub fn next<T>(&mut self, seed: impl for<'de> DeserializeSeed<'de, Value = T>) -> Result<Option<T>> {
+    pub fn next<T>(&mut self, seed: impl for<'de> DeserializeSeed<'de, Value = T> + Copy) -> Result<Option<T>> {
         self.next_or_broken(seed)?.transpose().map_err(|why| self.fault(why))
     }
 
     /// The same, but a line that is not JSON gives the reason, and reading can go on.
     pub fn next_or_broken<T>(
         &mut self,
-        seed: impl for<'de> DeserializeSeed<'de, Value = T>,
+        seed: impl for<'de> DeserializeSeed<'de, Value = T> + Copy,
     ) -> Result<Option<Result<T, String>>> {
         let Some(line) = self.next_line()? else { return Ok(None) };
         Ok(Some(parse(line, seed).map_err(|error| self.explain(&error))))
@@ -99,8 +105,16 @@ impl Reader {
     }
 }
 
-/// Parses exactly one JSON value.
-pub fn parse<'de, S: DeserializeSeed<'de>>(bytes: &'de [u8], seed: S) -> serde_json::Result<S::Value> {
+/// Parses exactly one JSON value, which may hold Python's `NaN` and `Infinity`.
+pub fn parse<T>(bytes: &[u8], seed: impl for<'de> DeserializeSeed<'de, Value = T> + Copy) -> serde_json::Result<T> {
+    parse_strictly(bytes, seed).or_else(|error| match non_finite::as_json(bytes) {
+        Cow::Borrowed(_) => Err(error),
+        Cow::Owned(json) => parse_strictly(&json, seed)
+            .map_err(|error| parse_strictly(&non_finite::blanked(bytes), seed).err().unwrap_or(error)),
+    })
+}
+
+fn parse_strictly<'de, S: DeserializeSeed<'de>>(bytes: &'de [u8], seed: S) -> serde_json::Result<S::Value> {
     let mut parser = serde_json::Deserializer::from_slice(bytes);
     let value = seed.deserialize(&mut parser)?;
     parser.end()?;
@@ -162,7 +176,7 @@ pub fn mend_last_line(file: &mut File) -> io::Result<()> {
     if tail.is_empty() {
         return Ok(());
     }
-    match serde_json::from_slice::<Value>(&tail) {
+    match parse(&tail, PhantomData::<Value>) {
         Err(error) if error.is_eof() => file.set_len(length - tail.len() as u64),
         // Any other ending is not ours to delete.
         _ => file.write_all(b"\n"),

@@ -58,7 +58,7 @@ fn a_broken_row_is_named_by_its_file_and_line() {
         ("e.csv", b"id,sentence\n1,It is.\n", "e.csv: no column has the header 'claim'"),
         ("f.csv", b"Title\nclaim,Claim\na,b\n", "f.csv:2: two columns have the header 'claim'"),
         ("g.csv", b"id,claim\n1,\"Tea\n2,Zinc\n3,\"Iron\n", "g.csv:2: a quote is opened and not closed"),
-        ("h.csv", b"id, claim, note\n1, \"Tea, when hot\"\n", "h.csv:2: a quoted cell has a space before it"),
+        ("h.csv", b"id,claim,note\n1,\"Tea,\" he said\n", "h.csv:2: a quote is opened and not closed"),
         ("a.json", b"[\n\"It is.\",\n{\"claim\" 1}\n]", "a.json:3: not valid JSON"),
         ("b.json", b"[\n\"It is.\",\n7\n]", "b.json:3: a row must be a JSON object or a string"),
         ("a.xlsx", b"PK", "save them as CSV"),
@@ -79,7 +79,7 @@ fn a_script_reads_any_sheet_and_its_rows_become_one_with_no_formula() {
     let expected = "\u{FEFF}id,list,said,score\n007,\"[1,2]\",'=1+1,-1.5\n8,\"[1,2]\",\"'@a, b\",-1.5\n";
     assert_eq!(workspace.read("out.csv"), expected);
     let back = workspace.json(&["run", "-e", "return (require('warrant.records').rows('out.csv')())"]);
-    assert_eq!(back, json!({ "id": "007", "list": [1, 2], "said": "=1+1", "score": "-1.5" }));
+    assert_eq!(back, json!({ "id": "007", "list": [1, 2], "said": "=1+1", "score": -1.5 }));
 }
 
 #[test]
@@ -92,6 +92,13 @@ fn a_claim_is_never_taken_for_the_header() {
             json!(["Models read images, text, and audio.", "Tea is hot, wet, and brown."]),
         ),
         ("a.csv", "id,claim\n2,\"Phone; text; email\"\n", json!(["Phone; text; email"])),
+        ("c.csv", "id, claim, note\n1, \"Tea, when hot\"\n", json!(["Tea, when hot"])),
+        (
+            "b.txt",
+            "Models read images, text, and audio\nTea is hot",
+            json!(["Models read images, text, and audio", "Tea is hot"]),
+        ),
+        ("d.csv", "id,claims\n1,42\n2,1984\n", json!(["42", "1984"])),
         ("b.csv", "Claims\nid;claim\n1;A 5\" disk is small.\n", json!(["A 5\" disk is small."])),
     ] {
         assert_eq!(Workspace::with(&[(name, content)]).json(&["run", "-e", read, name])["result"], expected);

@@ -1,9 +1,9 @@
 ---Reads a corpus, for `inputs.corpus`.
 
 local fs = require("warrant.fs")
+local intake = require("intake")
 local json = require("warrant.json")
 local prose = require("claims.prose")
-local records = require("warrant.records")
 local shape = require("claims.inputs.shape")
 local text = require("warrant.text")
 
@@ -31,7 +31,7 @@ return function(path, checked)
     return prose.corpus(path, checked)
   end
   local corpus, lines = { path = path, documents = {}, by_id = {} }, {}
-  for row, line in records.rows(path, { fields = FIELDS }) do
+  for row, line in intake.rows(path, FIELDS) do
     local place = path .. ":" .. line
     local fields = shape.without_nulls(row)
     if prose.kind(path) and #corpus.documents == 0 and not (fields.doc_id or fields.id) then

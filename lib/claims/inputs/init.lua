@@ -6,7 +6,6 @@ local json = require("warrant.json")
 local labels = require("claims.inputs.labels")
 local prose = require("claims.prose")
 local read_corpus = require("claims.inputs.corpus")
-local records = require("warrant.records")
 local run = require("warrant.run")
 local shape = require("claims.inputs.shape")
 local text = require("warrant.text")
@@ -95,7 +94,7 @@ end
 ---@param path string
 ---@return fun(): claims.Claim?, integer
 function inputs.each_claim(path)
-  local next_row, count = records.rows(path, { fields = CLAIM_FIELDS }), 0
+  local next_row, count = intake.rows(path, CLAIM_FIELDS), 0
   local may_be_text = not intake.format(path)
   return function()
     local row, line = next_row()
@@ -156,12 +155,12 @@ end
 ---@field truncated? boolean
 ---@field place string
 
----Reads `{claim_id, completion}`. A row with a null completion or an `error` is a failed generation.
+---Reads `{claim_id, completion}`. A null completion, or an `error` in place of one, is a failed generation.
 ---@param path string
 ---@return claims.Completion[]
 function inputs.completions(path)
   local completions = {}
-  for row, line in records.rows(path, { fields = { "completion" } }) do
+  for row, line in intake.rows(path, { "completion" }) do
     local place = path .. ":" .. line
     local is_null = row.completion == json.null
     local fields = shape.without_nulls(row)
@@ -172,7 +171,7 @@ function inputs.completions(path)
       claim_id = inputs.key(fields.claim_id, place),
       completion = fields.completion,
       prompt = fields.prompt,
-      truncated = intake.typed(fields.truncated),
+      truncated = intake.boolean(fields.truncated, place, "truncated"),
       place = place,
     })
   end
@@ -189,17 +188,17 @@ function inputs.corpus(path, checked)
   return read_corpus(path, checked)
 end
 
----Reads verdicts in SciFact's prediction format. Rows that failed are left out.
+---Reads verdicts in SciFact's prediction format. Rows that have an `error` in place of their evidence are left out.
 ---@param path string
 ---@return table<string, table<string, claims.Prediction>> verdicts By claim id, then by document id.
 function inputs.verdicts(path)
   local verdicts = {}
-  for row, line in records.rows(path, { fields = { "evidence" } }) do
+  for row, line in intake.rows(path, { "evidence" }) do
     local place = path .. ":" .. line
     local fields = shape.without_nulls(row)
     local id = inputs.key(fields.id, place)
     expect(not verdicts[id], place, ("claim %s has a verdict already"):format(id))
-    if not fields.error then
+    if fields.evidence ~= nil or not fields.error then
       verdicts[id] = labels.predicted(fields.evidence, place)
     end
   end

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use candle_core::{DType, Device, Tensor};
 use serde_json::{Value, json};
 
-use super::sampling;
 use super::vocabulary::Vocabulary;
+use super::{sampling, turns};
 use crate::chat::{Request, Role};
 use crate::error::{Error, Result};
 use crate::workspace;
@@ -38,19 +38,10 @@ impl Forcing {
         layers: usize,
         vocabulary: &Vocabulary,
     ) -> Result<(Self, Vec<u32>)> {
-        let encode = |count: usize, asks_reply| {
-            vocabulary.encode(&vocabulary.render(request, &request.messages[..count], asks_reply)?, 0)
-        };
         if request.messages[0].role == Role::Assistant {
             return Err(Error::item("a conversation to score starts with a user message"));
         }
-        let (ids, mut turns) = (encode(request.messages.len(), false)?, Vec::<Range<usize>>::new());
-        for (index, _) in request.messages.iter().enumerate().filter(|(_, message)| message.role == Role::Assistant) {
-            let start = turn_start(&ids, &encode(index, true)?, turns.last().map_or(1, |last| last.end));
-            let length =
-                ids[start..].iter().position(|id| vocabulary.is_end(*id)).map_or(ids.len() - start, |last| last + 1);
-            turns.push(start..start + length);
-        }
+        let (ids, turns) = turns::locate(request, vocabulary)?;
         let place = |layer: &i64| {
             let place = usize::try_from(if *layer < 0 { layers as i64 + 1 + layer } else { *layer })
                 .ok()
@@ -95,16 +86,4 @@ impl Forcing {
         }
         Ok(safetensors::serialize(tensors, Some(HashMap::from([("format".into(), "pt".into())])))?)
     }
-}
-
-/// Where the reply to `prompt` starts in the whole conversation. Templates may write earlier turns
-/// otherwise once there are later ones, so the end of the prompt is looked for, from `earliest` on.
-fn turn_start(whole: &[u32], prompt: &[u32], earliest: usize) -> usize {
-    let shared = whole.iter().zip(prompt).take_while(|(a, b)| a == b).count();
-    if shared >= earliest {
-        return shared;
-    }
-    let shared_end =
-        |end: &usize| whole[..*end].iter().rev().zip(prompt.iter().rev()).take_while(|(a, b)| a == b).count();
-    (earliest..=whole.len()).rev().max_by_key(shared_end).unwrap_or(whole.len())
 }

@@ -10,6 +10,7 @@ mod output;
 pub(super) mod peft;
 mod sampling;
 mod template;
+mod turns;
 mod vocabulary;
 mod wording;
 mod worker;
@@ -112,10 +113,13 @@ impl Generator {
         Some((hex::encode(digest::of_json(entry["identity"].clone())), entry))
     }
 
+    pub async fn is_greedy(&self, request: &Request) -> Result<bool> {
+        Ok(self.description().await?.wording.sampling.for_request(request).is_greedy())
+    }
+
     /// A reply in the form of OpenAI's.
     pub async fn chat(&self, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
-        let is_greedy = self.description().await?.wording.sampling.for_request(&request).is_greedy();
-        if is_greedy && request.sample.is_some_and(|sample| sample.get() > 1) {
+        if self.is_greedy(&request).await? && request.sample.is_some_and(|sample| sample.get() > 1) {
             let warning =
                 format!("{} decodes greedily, so all samples are the same; set a temperature", self.spec.name);
             self.warn_of_equal_samples.call_once(|| terminal::warn(&warning));

@@ -1,5 +1,6 @@
 //! A language model's tokens: conversations to ids, and ids to bytes.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -15,7 +16,7 @@ use crate::chat::{Message, Request};
 use crate::error::{Error, OnFile, Result};
 
 /// No text uses this noncharacter. A prompt is tokenized in pieces, which it parts.
-const SEAM: char = '\u{FDD0}';
+pub(super) const SEAM: char = '\u{FDD0}';
 /// Longer text cannot fit, whatever it holds, and is refused before it is tokenized.
 const MOST_BYTES_PER_TOKEN: usize = 128;
 
@@ -23,6 +24,12 @@ pub struct Prompt {
     pub ids: Vec<u32>,
     /// Of its reply.
     pub(super) format: Format,
+}
+
+pub struct Token {
+    pub id: u32,
+    /// Of the text that it came from.
+    pub bytes: Range<usize>,
 }
 
 /// A prompt, and perhaps a reply to learn, as tokens.
@@ -149,6 +156,28 @@ impl Vocabulary {
             None if ids.len() + room > self.context => Err(self.too_long(&format!("{} tokens", ids.len()))),
             None => Ok(ids),
         }
+    }
+
+    /// As `encode` gives them, each with its place in the text.
+    pub fn tokens(&self, text: &str) -> Result<Vec<Token>> {
+        let (mut tokens, mut start) = (Vec::with_capacity(self.encode(text, 0)?.len()), 0);
+        for piece in text.split(SEAM) {
+            let encoding = self.tokenizer.encode(piece, false).map_err(Error::item)?;
+            let length = |id: &u32| self.words[*id as usize].len() - usize::from(self.is_control(*id));
+            // A tokenizer's offsets may leave out spaces, so they serve only if it has changed the text.
+            let (is_exact, mut end) = (encoding.get_ids().iter().map(length).sum::<usize>() == piece.len(), 0);
+            for (id, (from, to)) in encoding.get_ids().iter().zip(encoding.get_offsets()) {
+                let (from, to) = if is_exact { (end, end + length(id)) } else { (*from, *to) };
+                end = to;
+                tokens.push(Token { id: *id, bytes: start + from..start + to });
+            }
+            start += piece.len() + SEAM.len_utf8();
+        }
+        Ok(tokens)
+    }
+
+    pub fn is_control(&self, id: u32) -> bool {
+        self.words.get(id as usize).is_some_and(|word| is_control(word))
     }
 
     pub fn is_end(&self, id: u32) -> bool {

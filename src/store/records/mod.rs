@@ -1,16 +1,31 @@
 //! Rows of a data file as people save it: JSONL, a JSON array, a spreadsheet's CSV or TSV, or a line each.
 
+mod column;
+mod header;
+mod keys;
+mod names;
+mod quoting;
+mod scalar;
+mod scan;
 mod sheet;
 pub mod writing;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::{BufRead, Cursor, Read};
 use std::marker::PhantomData;
 use std::path::Path;
+use std::rc::Rc;
 
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::jsonl;
+pub use self::keys::Keys;
+pub use self::names::field_name;
+pub use self::scalar::Scalar;
+use self::sheet::Sheet;
+use super::{jsonl, non_finite};
 use crate::error::{Error, OnFile, Result};
 use crate::workspace;
 
@@ -19,31 +34,59 @@ const MAX_BYTES: u64 = 256 << 20;
 const FOREIGN: [&str; 9] = ["xlsx", "xls", "ods", "numbers", "docx", "pdf", "parquet", "zip", "gz"];
 const BARE_FIELD: &str = "text";
 
-pub type Record = Map<String, Value>;
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// A header has one of these, and a bare line or string goes into the first.
+    pub fields: Vec<String>,
+    /// Columns whose cells stay as they are written.
+    pub text: Vec<String>,
+    /// Whether the other columns may be of numbers or booleans.
+    pub infer: bool,
+    /// Whether a sheet's quotation marks enclose cells. By default a TSV's own cells decide.
+    pub quoted: Option<bool>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { fields: Vec::new(), text: Vec::new(), infer: true, quoted: None }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Record {
+    pub fields: Map<String, Value>,
+    /// The one that it starts on, from 1.
+    pub line: usize,
+    /// For each cell that is not of its column's type, its key and a message. Only a use of that cell fails.
+    pub faults: Vec<(String, String)>,
+}
 
 /// Values with the lines that they start on.
 type Placed = Vec<(Value, usize)>;
 
 pub struct Reader {
     path: String,
-    bare_field: String,
+    fields: Vec<String>,
     source: Source,
+    pub keys: Rc<RefCell<Keys>>,
 }
 
 enum Source {
     Stream(jsonl::Reader),
     Whole(std::vec::IntoIter<(Value, usize)>),
+    Sheet(Sheet, String),
 }
 
 impl Reader {
-    /// A header has one of `fields`, and a bare line or string goes into the first.
-    pub fn open(path: &str, fields: &[String]) -> Result<Self> {
-        Self::new(workspace::open_text(path)?, path, fields)
+    pub fn open(path: &str, options: Options) -> Result<Self> {
+        Self::new(workspace::open_text(path)?, path, options)
     }
 
     /// Reads on from the first character, and never twice, since the file may be a pipe.
-    pub fn new(mut input: Box<dyn BufRead>, path: &str, fields: &[String]) -> Result<Self> {
-        let (fields, extension) = (fields.iter().map(|name| field_name(name)).collect::<Vec<_>>(), extension(path));
+    pub fn new(mut input: Box<dyn BufRead>, path: &str, mut options: Options) -> Result<Self> {
+        options.fields.iter_mut().for_each(|name| *name = field_name(name));
+        let (extension, mut keys) = (extension(path), Keys::default());
         if FOREIGN.contains(&extension.as_str()) {
             return Err(Error::item(format!(
                 "{path}: rows cannot be read from .{extension}; save them as CSV or JSONL"
@@ -64,41 +107,63 @@ impl Reader {
                 let limit = MAX_BYTES >> 20;
                 Error::item(format!("{path} is larger than the limit of {limit} MiB; JSONL has no such limit"))
             })?;
-            Source::Whole(whole(as_text(&bytes, path)?, path, is_json, &fields)?.into_iter())
+            whole(as_text(bytes, path)?, path, is_json, &options, &mut keys)?
         };
-        Ok(Self { path: path.into(), bare_field: fields.into_iter().next().unwrap_or(BARE_FIELD.into()), source })
+        Ok(Self { path: path.into(), fields: options.fields, source, keys: Rc::new(keys.into()) })
     }
 
-    /// With its line, from 1.
-    pub fn next(&mut self) -> Result<Option<(Record, usize)>> {
+    pub fn next(&mut self) -> Result<Option<Record>> {
         let next = match &mut self.source {
-            Source::Stream(reader) => reader.next(PhantomData::<Value>)?.map(|value| (value, reader.line())),
+            Source::Stream(reader) => {
+                reader.next(PhantomData)?.map(|value| (with_whole_ids(value, reader.text()), reader.line()))
+            }
             Source::Whole(values) => values.next(),
+            Source::Sheet(sheet, text) => return Ok(sheet.next(text, &self.path)),
         };
         let Some((value, line)) = next else { return Ok(None) };
-        let mut record = Record::new();
-        match value {
-            Value::String(_) => drop(record.insert(self.bare_field.clone(), value)),
-            Value::Object(fields) => {
-                for (name, value) in fields {
-                    let place = record.entry(field_name(&name)).or_insert(Value::Null);
-                    if place.is_null() {
-                        *place = value;
-                    } else if !value.is_null() {
-                        let why = format!("the field '{}' is there in two spellings", field_name(&name));
-                        return Err(fault(&self.path, line, why));
-                    }
-                }
+        let fields = match value {
+            Value::String(_) => {
+                Map::from_iter([(self.fields.first().map_or(BARE_FIELD, String::as_str).into(), value)])
             }
+            Value::Object(fields) => self
+                .keyed(fields)
+                .map_err(|name| fault(&self.path, line, format!("the field '{name}' is there in two spellings")))?,
             _ => return Err(fault(&self.path, line, "a row must be a JSON object or a string")),
+        };
+        Ok(Some(Record { fields, line, faults: Vec::new() }))
+    }
+
+    fn keyed(&self, fields: Map<String, Value>) -> Result<Map<String, Value>, String> {
+        // pandas fills one spelling with nulls when it joins files that differ in it.
+        let filled = fields.iter().filter(|(_, value)| !value.is_null());
+        let (mut keys, mut keyed) = (self.keys.borrow_mut(), Map::new());
+        keys.note(filled.map(|(name, _)| name.as_str()), &self.fields)?;
+        for (name, value) in fields {
+            let place = keyed.entry(keys.of(&name)).or_insert(Value::Null);
+            if place.is_null() {
+                *place = value;
+            }
         }
-        Ok(Some((record, line)))
+        Ok(keyed)
     }
 }
 
-/// " Doc ID" is `doc_id`.
-pub fn field_name(written: &str) -> String {
-    written.to_lowercase().replace('-', " ").split_whitespace().collect::<Vec<_>>().join("_")
+/// An id with too many digits for an integer becomes text, since as a float it would be another's.
+fn with_whole_ids(mut row: Value, text: &[u8]) -> Value {
+    let is_rounded = |value: &Value| !value.is_i64() && value.as_f64().is_some_and(|id| id.abs() >= i64::MAX as f64);
+    for (name, id) in
+        row.as_object_mut().into_iter().flatten().filter(|(name, id)| is_rounded(id) && names::is_id(name))
+    {
+        let written = serde_json::from_slice::<HashMap<String, Box<RawValue>>>(&non_finite::as_json(text));
+        if let Some(digits) = written.ok().and_then(|mut fields| fields.remove(name)) {
+            *id = digits.get().into();
+        }
+    }
+    row
+}
+
+fn parse(text: &str) -> serde_json::Result<Value> {
+    jsonl::parse(text.as_bytes(), PhantomData)
 }
 
 fn extension(path: impl AsRef<Path>) -> String {
@@ -109,45 +174,67 @@ fn fault(path: &str, line: usize, why: impl std::fmt::Display) -> Error {
     Error::item(format!("{path}:{line}: {why}"))
 }
 
-/// Gives the line of each offset, which must not fall.
-fn line_counter(bytes: &[u8]) -> impl FnMut(usize) -> usize {
-    let (mut line, mut counted) = (1, 0);
-    move |offset| {
+/// Counts the lines of one text.
+#[derive(Default)]
+struct Lines {
+    ends: usize,
+    counted: usize,
+}
+
+impl Lines {
+    /// The line of an offset, which must not fall.
+    fn at(&mut self, bytes: &[u8], offset: usize) -> usize {
         let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
-        (line, counted) = (line + (counted..offset).filter(ends_line).count(), offset);
-        line
+        self.ends += (std::mem::replace(&mut self.counted, offset)..offset).filter(ends_line).count();
+        self.ends + 1
     }
 }
 
-fn as_text<'a>(bytes: &'a [u8], path: &str) -> Result<&'a str> {
+fn as_text(bytes: Vec<u8>, path: &str) -> Result<String> {
+    let not_text = |bytes: &[u8], at| {
+        fault(path, Lines::default().at(bytes, at), "the line is not UTF-8 text; save the file as UTF-8")
+    };
+    let text =
+        String::from_utf8(bytes).map_err(|error| not_text(error.as_bytes(), error.utf8_error().valid_up_to()))?;
     // UTF-16 with no byte-order mark is valid UTF-8 but for its zeros.
-    let text = str::from_utf8(bytes)
-        .map_err(|error| error.valid_up_to())
-        .and_then(|text| text.find('\0').map_or(Ok(text), Err));
-    text.map_err(|at| fault(path, line_counter(bytes)(at), "the line is not UTF-8 text; save the file as UTF-8"))
+    match text.find('\0') {
+        Some(at) => Err(not_text(text.as_bytes(), at)),
+        None => Ok(text),
+    }
 }
 
-fn whole(text: &str, path: &str, is_json: bool, fields: &[String]) -> Result<Placed> {
-    let extension = extension(path);
-    let is_sheet = extension == "csv" || extension == "tsv";
+fn whole(text: String, path: &str, is_json: bool, options: &Options, keys: &mut Keys) -> Result<Source> {
+    let (is_sheet, fields) = (writing::separator_of(Path::new(path)).is_some(), &options.fields);
+    let text = if is_sheet { without_fence(text) } else { text };
     if text.trim_start().starts_with('[') {
         // A line of text may start with a bracket too.
-        match array(text, path) {
+        match array(&text, path) {
             Err(_) if !is_json && !text.trim_start()[1..].trim_start().starts_with(['{', '"']) => {}
-            outcome => return outcome,
+            outcome => return Ok(Source::Whole(outcome?.into_iter())),
         }
     }
-    match sheet::Layout::of(text, fields, is_sheet).filter(|_| is_sheet || !fields.is_empty()) {
-        Some(layout) => layout.rows(text, path),
+    match (is_sheet || !fields.is_empty()).then(|| header::find(&text, fields, is_sheet)).flatten() {
+        Some(header) => {
+            let sheet = Sheet::open(&text, &header, path, options, keys)?;
+            Ok(Source::Sheet(sheet, text))
+        }
         None if is_sheet && !text.trim().is_empty() => {
             Err(Error::item(format!("{path}: no column has the header '{}'", fields.join("' or '"))))
         }
         None => {
-            let mut line_of = line_counter(text.as_bytes());
-            let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-            Ok(lines.map(|line| (line.into(), line_of(offset_in(text, line)))).collect())
+            let mut lines = Lines::default();
+            let texts = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+            let placed: Placed =
+                texts.map(|line| (line.into(), lines.at(text.as_bytes(), offset_in(&text, line)))).collect();
+            Ok(Source::Whole(placed.into_iter()))
         }
     }
+}
+
+/// A sheet that was copied from a chat has a code fence around it. The lines keep their numbers.
+fn without_fence(text: String) -> String {
+    let inside = text.trim_end().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    inside.and_then(|inside| Some(inside[inside.find(['\r', '\n'])?..].to_owned())).unwrap_or(text)
 }
 
 fn offset_in(text: &str, part: &str) -> usize {
@@ -160,51 +247,16 @@ fn array(text: &str, path: &str) -> Result<Placed> {
         let cause = message.split(" at line ").next().unwrap_or_default();
         fault(path, first_line + error.line().max(1) - 1, format!("not valid JSON: {cause}"))
     };
-    let mut line_of = line_counter(text.as_bytes());
-    let elements: Vec<&RawValue> = serde_json::from_str(text).map_err(|error| invalid(1, error))?;
+    let (text, mut lines) = (non_finite::as_json(text.as_bytes()), Lines::default());
+    let text = String::from_utf8_lossy(&text);
+    let elements: Vec<&RawValue> = serde_json::from_str(&text).map_err(|error| invalid(1, error))?;
     let placed = |element: &RawValue| {
-        let line = line_of(offset_in(text, element.get()));
-        Ok((serde_json::from_str(element.get()).map_err(|error| invalid(line, error))?, line))
+        let line = lines.at(text.as_bytes(), offset_in(&text, element.get()));
+        let row = parse(element.get()).map_err(|error| invalid(line, error))?;
+        Ok((with_whole_ids(row, element.get().as_bytes()), line))
     };
     elements.into_iter().map(placed).collect()
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use serde_json::json;
-
-    use super::*;
-
-    fn read(bytes: Vec<u8>, path: &str) -> Result<Vec<(Record, usize)>> {
-        let mut reader = Reader::new(Box::new(Cursor::new(bytes)), path, &["claim".into()])?;
-        std::iter::from_fn(|| reader.next().transpose()).collect()
-    }
-
-    proptest! {
-        #![proptest_config(crate::property::seeded())]
-
-        #[test]
-        fn any_text_gives_rows_on_its_lines_or_an_error_that_names_the_file(
-            text in r#"(claim|id|é|[\[\]{}",;\t\r\n: 1']){0,30}"#,
-            path in "f\\.(csv|json|txt)",
-        ) {
-            match read(text.clone().into_bytes(), &path) {
-                Ok(rows) => prop_assert!(rows.is_sorted_by_key(|(_, line)| *line) && rows.len() <= text.len()),
-                Err(error) => prop_assert!(error.message.starts_with(&path)),
-            }
-        }
-
-        #[test]
-        fn a_sheet_that_was_written_reads_back(
-            texts in prop::collection::vec(r#"[a=+@-][a-z",;\t\n é]{0,12}z"#, 1..6),
-            separator in prop::sample::select(b",;\t".to_vec()),
-        ) {
-            let rows: Vec<Value> = texts.iter().map(|text| json!({ "id": "7", "claim": text })).collect();
-            let mut bytes = Vec::new();
-            writing::sheet(&mut bytes, separator, &["id".into(), "claim".into()], rows.iter().cloned().map(Ok)).unwrap();
-            let found = read(bytes, "f.csv").unwrap().into_iter().map(|(row, _)| Value::Object(row));
-            prop_assert_eq!(found.collect::<Vec<_>>(), rows);
-        }
-    }
-}
+mod tests;

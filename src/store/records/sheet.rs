@@ -1,150 +1,145 @@
-//! CSV and TSV as spreadsheets save them: any separator, a title above the header, empty rows.
+//! CSV and TSV. A first pass checks the rows and finds each column's type, and then they are built one at a time.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use csv::StringRecord;
-use regex::Regex;
-use serde_json::Value;
-
-use super::writing::is_formula;
-use super::{Placed, Record, fault, field_name, line_counter};
+use super::column::{Tally, Type};
+use super::header::Header;
+use super::names::field_name;
+use super::scalar::Scalar;
+use super::scan::{Cell, Dialect, Form, NO_SEPARATOR, Row};
+use super::{Keys, Lines, Options, Record, extension, fault, quoting};
 use crate::error::Result;
 
-const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
-/// No text has it, so a sheet of one column keeps its commas and semicolons.
-const NO_SEPARATOR: u8 = 0;
-/// Rows that are not empty, among which the header is sought.
-const HEADER_DEPTH: usize = 20;
-/// In words.
-const LONGEST_NAME: usize = 3;
+const TOTALS: [&str; 4] = ["total", "totals", "sum", "grand_total"];
 
-pub struct Layout {
-    separator: u8,
-    header: Row,
+struct Column {
+    /// As the header has it. An index column, as pandas writes it, has none.
+    name: String,
+    key: String,
+    kind: Type,
 }
 
-#[derive(Clone)]
-struct Row {
-    cells: StringRecord,
-    span: std::ops::Range<usize>,
+/// How to read a sheet's text, and how far it has been read.
+pub struct Sheet {
+    dialect: Dialect,
+    columns: Vec<Column>,
+    /// Files that were joined repeat the header. In one column, a word that is the header may be data.
+    skips_header: bool,
+    at: usize,
+    lines: Lines,
 }
 
-impl Row {
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    /// As against a sentence with commas in it.
-    fn has_only_names(&self) -> bool {
-        self.cells
-            .iter()
-            .all(|cell| cell.split_whitespace().count() <= LONGEST_NAME && !cell.ends_with(['.', '!', '?', '"']))
-    }
-}
-
-/// Those that are not empty.
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let mut layout = csv::ReaderBuilder::new();
-    layout.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator);
-    let mut reader = layout.from_reader(text.as_bytes());
-    let next = move || {
-        let (mut cells, from) = (StringRecord::new(), reader.position().byte() as usize);
-        reader.read_record(&mut cells).expect("text in memory with rows of any length is readable").then(|| {
-            let start = text.len() - text[from..].trim_start_matches(['\r', '\n']).len();
-            Row { cells, span: start..reader.position().byte() as usize }
-        })
-    };
-    std::iter::from_fn(next).filter(|row| row.filled() > 0)
-}
-
-impl Layout {
-    /// The header is the first row that names one of `fields`, or with none that has several cells and is as long as
-    /// the next. Unless the file `is_sheet` by its name, all its cells must look like names.
-    pub fn of(text: &str, fields: &[String], is_sheet: bool) -> Option<Self> {
-        let mut layouts = Vec::new();
-        for separator in SEPARATORS {
-            let top: Vec<Row> = rows(text, separator).take(HEADER_DEPTH).collect();
-            for (place, row) in top.iter().enumerate() {
-                let fits_next = top.get(place + 1).is_none_or(|next| next.cells.len() == row.cells.len());
-                let is_header = match fields {
-                    [] => row.filled() > 1 && fits_next,
-                    _ => {
-                        row.cells.iter().any(|cell| fields.contains(&field_name(cell)))
-                            && (is_sheet || row.has_only_names())
-                    }
-                };
-                let is_plain = row.filled() > 1 && fits_next && row.has_only_names();
-                layouts.extend(is_header.then(|| (Self { separator, header: row.clone() }, is_plain)));
-            }
+impl Sheet {
+    pub fn open(text: &str, header: &Header, path: &str, options: &Options, keys: &mut Keys) -> Result<Self> {
+        let fault_at = |offset, why: &str| fault(path, Lines::default().at(text.as_bytes(), offset), why);
+        let names: Vec<String> = header.row.cells[..header.row.width()].iter().map(|cell| cell.text().into()).collect();
+        let (named, mut seen) = (names.iter().filter(|name| !name.is_empty()), HashSet::new());
+        let repeated = named.clone().find(|name| !seen.insert(*name)).cloned();
+        if let Some(name) = repeated.or(keys.note(named.map(String::as_str), &options.fields).err()) {
+            return Err(fault_at(header.row.span.start, &format!("two columns have the header '{name}'")));
         }
-        layouts.sort_by_key(|(Self { header, .. }, _)| {
-            (header.span.start, Reverse((header.filled(), header.cells.len())))
-        });
-        // A lone "Claims" is a title if a whole header follows.
-        let is_lone = layouts.first().is_some_and(|(first, _)| first.header.filled() == 1);
-        let place = layouts.iter().position(|(_, is_plain)| is_lone && *is_plain).unwrap_or(0);
-        let one_column = |header| Self { separator: NO_SEPARATOR, header };
-        match layouts.into_iter().nth(place) {
-            Some((layout, _)) if layout.header.cells.len() == 1 => Some(one_column(layout.header)),
-            Some((layout, _)) => Some(layout),
-            None => rows(text, NO_SEPARATOR).next().filter(|_| fields.is_empty()).map(one_column),
-        }
-    }
-
-    pub fn rows(&self, text: &str, path: &str) -> Result<Placed> {
-        let mut line_of = line_counter(text.as_bytes());
-        let names: Vec<String> = self.header.cells.iter().map(field_name).collect();
-        let (header_line, mut seen) = (line_of(self.header.span.start), HashSet::new());
-        if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-            return Err(fault(path, header_line, format!("two columns have the header '{name}'")));
-        }
-        let below = rows(text, self.separator).filter(|row| row.span.start > self.header.span.start);
-        let well_quoted = self.well_quoted();
-        let record = |row: Row| {
-            let line = line_of(row.span.start);
-            if let Some(why) =
-                self.fault_in_quotes(text[row.span.clone()].trim_end_matches(['\r', '\n']), &row, &well_quoted)
-            {
-                return Err(fault(path, line, why));
+        let is_named_tsv = extension(path) == "tsv";
+        let is_quoted = match options.quoted {
+            Some(is_quoted) => is_quoted,
+            None if header.separator == '\t' || header.separator == NO_SEPARATOR && is_named_tsv => {
+                let why = "the row's quotation marks may be part of its text, or may enclose a cell; \
+                    save the file as CSV or JSONL, or give records.rows the option `quoted`";
+                quoting::is_quoted(text, &header.row, is_named_tsv).map_err(|offset| fault_at(offset, why))?
             }
-            // An index column, as pandas writes it, comes first and has no name.
-            let last_named = names.iter().rposition(|name| !name.is_empty()).unwrap_or_default();
-            if row.cells.iter().skip(last_named + 1).any(|cell| !cell.is_empty()) {
-                let why = format!(
-                    "the row has more cells than the header; put a text that has '{}' in quotes",
-                    self.separator as char
-                );
-                return Err(fault(path, line, why));
-            }
-            let named = names.iter().zip(&row.cells).filter(|(name, cell)| !name.is_empty() && !cell.is_empty());
-            Ok((Value::Object(named.map(|(name, cell)| (name.clone(), value_of(cell))).collect::<Record>()), line))
+            None => true,
         };
-        // Files that were joined repeat the header.
-        below.filter(|row| row.cells != self.header.cells).map(record).collect()
-    }
-
-    /// A row whose quotes all close at the ends of cells.
-    fn well_quoted(&self) -> Regex {
-        let separator = format!(r"\x{:02x}", self.separator);
-        let cell = format!(r#"(?:"(?:[^"]|"")*" *|[^"\r\n{separator}][^\r\n{separator}]*)?"#);
-        Regex::new(&format!("^{cell}(?:{separator}{cell})*$")).expect("a valid pattern")
-    }
-
-    /// What the parser would read wrongly, and in silence.
-    fn fault_in_quotes(&self, raw: &str, row: &Row, well_quoted: &Regex) -> Option<&'static str> {
-        let is_odd = |text: &str| text.matches('"').count() % 2 == 1;
-        if (raw.contains(['\r', '\n']) || is_odd(raw)) && !well_quoted.is_match(raw) {
-            return Some("a quote is opened and not closed; write a quote in a quoted cell as \"\"");
+        let mut sheet = Self {
+            dialect: Dialect { separator: header.separator, is_quoted },
+            skips_header: names.len() > 1 || options.fields.contains(&field_name(&names[0])),
+            columns: names.into_iter().map(|name| Column { key: keys.of(&name), name, kind: Type::Text }).collect(),
+            at: header.row.span.end,
+            lines: Lines::default(),
+        };
+        let tallies = sheet.survey(text).map_err(|(offset, why)| fault_at(offset, &why))?;
+        let has_decimal_comma = tallies.iter().any(Tally::has_decimal_comma);
+        for (column, tally) in sheet.columns.iter_mut().zip(tallies) {
+            if options.text.iter().any(|name| keys.of(name) == column.key) {
+                column.kind = Type::Verbatim;
+            } else if options.infer {
+                column.kind = tally.kind(&column.name, has_decimal_comma);
+            }
         }
-        let has_space_before = raw.contains(&format!("{} \"", self.separator as char)) && !raw.contains("\"\"");
-        let is_cut = row.cells.iter().any(|cell| cell.starts_with('"') && is_odd(cell));
-        (has_space_before && is_cut).then_some("a quoted cell has a space before it; remove that")
+        Ok(sheet)
+    }
+
+    fn rows<'a>(&self, text: &'a str) -> impl Iterator<Item = Row<'a>> {
+        let is_header = |row: &Row| {
+            let names = self.columns.iter().map(|column| column.name.as_str());
+            self.skips_header && row.cells[..row.width()].iter().map(Cell::text).eq(names)
+        };
+        self.dialect.rows(text, self.at).filter(move |row| !is_header(row))
+    }
+
+    /// The error has the offset of its row.
+    fn survey(&self, text: &str) -> Result<Vec<Tally>, (usize, String)> {
+        let mut tallies: Vec<Tally> = self.columns.iter().map(|_| Tally::default()).collect();
+        let (mut count, mut last) = (0, None);
+        for row in self.rows(text) {
+            if let Some(why) = self.fault_in(&row) {
+                return Err((row.span.start, why));
+            }
+            for (tally, cell) in tallies.iter_mut().zip(&row.cells).filter(|(_, cell)| !cell.is_empty()) {
+                tally.add(&cell.text());
+            }
+            (count, last) = (count + 1, Some(row));
+        }
+        match last.filter(|row| count > 2 && is_total(row, &tallies)) {
+            Some(row) => Err((row.span.start, "the row is a total of those above it; remove it".into())),
+            None => Ok(tallies),
+        }
+    }
+
+    fn fault_in(&self, row: &Row) -> Option<String> {
+        let separator = self.dialect.separator;
+        // `"No" is the answer` can only be text. `"a "b" c"` may be a quoted cell whose quotes were not doubled.
+        let is_text = |cell: &Cell| {
+            cell.raw.matches('"').count().is_multiple_of(2) && (separator == NO_SEPARATOR || !cell.raw.ends_with('"'))
+        };
+        if row.cells.iter().any(|cell| cell.form == Form::Stray && !is_text(cell)) {
+            return Some("a quote is opened and not closed; write a quote in a quoted cell as \"\"".into());
+        }
+        let advice = match separator {
+            '\t' => "take the tabs out of its texts".into(),
+            _ => format!("put a text that has '{separator}' in quotes"),
+        };
+        (row.width() > self.columns.len()).then(|| format!("the row has more cells than the header; {advice}"))
+    }
+
+    pub fn next(&mut self, text: &str, path: &str) -> Option<Record> {
+        let row = self.rows(text).next()?;
+        self.at = row.span.end;
+        let mut record = Record { line: self.lines.at(text.as_bytes(), row.span.start), ..Record::default() };
+        let cells = self.columns.iter().zip(&row.cells);
+        for (Column { name, key, kind }, cell) in
+            cells.filter(|(column, cell)| !column.name.is_empty() && !cell.is_empty())
+        {
+            let cell = cell.text();
+            match kind.value(&cell) {
+                Ok(value) if value.is_null() => {}
+                Ok(value) => drop(record.fields.insert(key.clone(), value)),
+                Err(why) => {
+                    let advice = format!("correct it, or give records.rows the option `text = {{ \"{name}\" }}`");
+                    let why = format!("the cell '{cell}' in the column '{name}' {why}; {advice}");
+                    record.faults.push((key.clone(), fault(path, record.line, why).message));
+                }
+            }
+        }
+        Some(record)
     }
 }
 
-/// Text, unless it is a JSON list or object. The apostrophe that keeps a cell from being a formula is no part of it.
-fn value_of(cell: &str) -> Value {
-    let nested = cell.starts_with(['[', '{']).then(|| serde_json::from_str(cell).ok()).flatten();
-    nested.unwrap_or_else(|| cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell).into())
+/// Such as `Total,,12.5`, where each number is the sum of those above it. The tallies include the row.
+fn is_total(row: &Row, tallies: &[Tally]) -> bool {
+    let mut cells = row.cells.iter().zip(tallies).filter(|(cell, _)| !cell.is_empty());
+    let is_sum = |(cell, tally): (&Cell, &Tally)| {
+        let number = Scalar::of(&cell.text()).alone().and_then(|value| value.as_f64());
+        number.is_some_and(|number| (2.0 * number - tally.sum).abs() <= 1e-6 * tally.sum.abs())
+    };
+    let is_named = cells.next().is_some_and(|(cell, _)| TOTALS.contains(&field_name(cell.raw).trim_end_matches(':')));
+    is_named && row.filled().count() > 1 && cells.all(is_sum)
 }

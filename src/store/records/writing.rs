@@ -5,6 +5,7 @@ use std::io::{BufWriter, Seek, Write};
 use std::marker::PhantomData;
 use std::path::Path;
 
+use csv::QuoteStyle;
 use serde_json::Value;
 
 use crate::error::{Error, OnFile, Result};
@@ -31,8 +32,9 @@ pub fn check_name(path: &Path) -> Result<()> {
     if super::FOREIGN.contains(&extension.as_str()) { Err(refusal()) } else { Ok(()) }
 }
 
+/// Also after apostrophes, so that a text's own are not taken for the one that is added.
 pub fn is_formula(text: &str) -> bool {
-    text.trim_start().starts_with(['=', '+', '-', '@'])
+    text.trim_start_matches('\'').trim_start().starts_with(['=', '+', '-', '@'])
 }
 
 fn cell(value: &Value) -> String {
@@ -44,18 +46,23 @@ fn cell(value: &Value) -> String {
     }
 }
 
-/// A column is a field or a path such as `passage.page`.
-pub fn sheet(
+/// A column is a field, in any spelling, or a path such as `passage.page`.
+fn cells<'a>(row: &'a Value, columns: &'a [String]) -> impl Iterator<Item = String> {
+    columns.iter().map(move |name| match at(row, name) {
+        Value::Null if row.get(name).is_none() => cell(&row[super::field_name(name)]),
+        value => cell(value),
+    })
+}
+
+fn write_rows<Cells: Iterator<Item = String>>(
     output: impl Write,
     separator: u8,
-    columns: &[String],
-    rows: impl Iterator<Item = Result<Value>>,
+    quoting: QuoteStyle,
+    rows: impl IntoIterator<Item = Result<Cells>>,
 ) -> Result<()> {
-    let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(output);
-    writer.write_record(columns.iter().map(|name| cell(&name.as_str().into()))).map_err(Error::item)?;
+    let mut writer = csv::WriterBuilder::new().delimiter(separator).quote_style(quoting).from_writer(output);
     for row in rows {
-        let row = row?;
-        writer.write_record(columns.iter().map(|name| cell(at(&row, name)))).map_err(Error::item)?;
+        writer.write_record(row?).map_err(Error::item)?;
     }
     writer.flush().map_err(Error::item)
 }
@@ -78,7 +85,13 @@ pub fn copy(from: &Path, to: &Path, columns: &[String]) -> Result<()> {
     }
     let mut draft = BufWriter::new(tempfile::tempfile_in(workspace::create_parent(to)?).cannot("write", to)?);
     draft.write_all(BYTE_ORDER_MARK.as_bytes()).cannot("write", to)?;
-    sheet(&mut draft, separator, &columns, rows()?).map_err(|error| error.within(to.display()))?;
+    let rows = || Ok::<_, Error>(rows()?.map(|row| Ok(cells(&row?, &columns).collect::<Vec<_>>().into_iter())));
+    // A quoted header tells a reader of TSV that a cell over several lines is no row for each.
+    let has_lines = separator == b'\t' && rows()?.flatten().flatten().any(|cell| cell.contains(['\t', '\r', '\n']));
+    let header = Ok(columns.iter().map(|name| cell(&name.as_str().into())));
+    write_rows(&mut draft, separator, if has_lines { QuoteStyle::Always } else { QuoteStyle::Necessary }, [header])
+        .and_then(|()| write_rows(&mut draft, separator, QuoteStyle::Necessary, rows()?))
+        .map_err(|error| error.within(to.display()))?;
     draft.rewind().cannot("write", to)?;
     workspace::write_whole(to, draft.get_ref())
 }

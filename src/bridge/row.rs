@@ -1,0 +1,80 @@
+//! A record as a Lua table. It holds each field once, and its metatable finds a field by any spelling of its name.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use mlua::{Function, Lua, Table, Value};
+
+use super::from_json;
+use crate::error::{Error, Result};
+use crate::store::records::{Keys, Record};
+
+/// In a row's metatable: for each cell that could not be read, its key and why.
+const FAULTS: &str = "__faults";
+
+/// Builds the rows of one file.
+pub struct Rows {
+    /// Of the rows that have no fault, which share it.
+    metatable: Table,
+    pairs: Function,
+}
+
+impl Rows {
+    pub fn new(lua: &Lua, path: &str, keys: Rc<RefCell<Keys>>) -> Result<Self> {
+        let (path, read_keys) = (path.to_owned(), keys.clone());
+        let index = lua.create_function(move |_, (row, name): (Table, Value)| {
+            let Some(name) = name.as_string().map(|name| name.to_string_lossy()) else { return Ok(Value::Nil) };
+            let keys = read_keys.borrow();
+            let key = keys.of(&name);
+            let fault =
+                faults(&row).map(|faults| faults.raw_get::<Option<String>>(key.as_str())).transpose()?.flatten();
+            match fault.or_else(|| keys.doubt(&name).map(|why| format!("{path}: {why}"))) {
+                Some(why) => Err(Error::item(why).into()),
+                None => row.raw_get(key),
+            }
+        })?;
+        let assign = lua.create_function(move |_, (row, name, value): (Table, Value, Value)| {
+            let key = name.as_string().map(|name| keys.borrow().of(&name.to_string_lossy()));
+            let (key, faults) = (key.as_deref(), faults(&row));
+            let mended = faults.filter(|faults| faults.contains_key(key).unwrap_or_default());
+            mended.iter().try_for_each(|faults| faults.raw_remove(key))?;
+            if mended.is_some() || !row.raw_get::<Value>(key)?.is_nil() {
+                row.raw_set(key, value)
+            } else {
+                row.raw_set(name, value)
+            }
+        })?;
+        let pairs = lua.create_function(|lua, row: Table| {
+            fault(&row).map_or(Ok(()), Err)?;
+            Ok((lua.globals().get::<Value>("next")?, row))
+        })?;
+        let metatable = lua.create_table_from([("__index", index), ("__newindex", assign)])?;
+        metatable.raw_set(FAULTS, false)?;
+        Ok(Self { metatable, pairs })
+    }
+
+    pub fn table(&self, lua: &Lua, record: Record) -> Result<Table> {
+        let Value::Table(row) = from_json::data(lua, &record.fields.into())? else { unreachable!("a map is a table") };
+        let mut metatable = self.metatable.clone();
+        if !record.faults.is_empty() {
+            metatable = lua.create_table_from(metatable.pairs::<Value, Value>().flatten())?;
+            metatable.raw_set(FAULTS, lua.create_table_from(record.faults)?)?;
+            metatable.raw_set("__pairs", &self.pairs)?;
+        }
+        row.set_metatable(Some(metatable))?;
+        Ok(row)
+    }
+}
+
+pub fn is_metatable(metatable: &Table) -> bool {
+    metatable.raw_get::<Value>(FAULTS).is_ok_and(|faults| !faults.is_nil())
+}
+
+fn faults(row: &Table) -> Option<Table> {
+    row.metatable()?.raw_get::<Value>(FAULTS).ok()?.as_table().cloned()
+}
+
+/// Why a row cannot be used whole, if one of its cells could not be read.
+pub fn fault(row: &Table) -> Option<Error> {
+    faults(row)?.pairs::<String, String>().flatten().min().map(|(_, why)| Error::item(why))
+}

@@ -1,0 +1,59 @@
+//! What the name of a field or column says.
+
+/// As a name's last word. What they hold is looked up, not computed with.
+const ID_WORDS: [&str; 19] = [
+    "id", "ids", "key", "zip", "zipcode", "postcode", "phone", "isbn", "issn", "doi", "sku", "digest", "hash",
+    "version", "uid", "uuid", "guid", "pmid", "pmcid",
+];
+/// Before "id" in one word, as in `docid`. Any word would let in `valid` and `paid`.
+const ID_PREFIXES: [&str; 14] =
+    ["q", "p", "doc", "user", "item", "pair", "prompt", "paper", "claim", "question", "query", "task", "row", "sample"];
+/// As a name's first word, as in `num_ids`.
+const COUNT_WORDS: [&str; 5] = ["n", "num", "count", "has", "is"];
+const PROSE: [&str; 13] = [
+    "text",
+    "claim",
+    "statement",
+    "sentence",
+    "premise",
+    "hypothesis",
+    "question",
+    "query",
+    "prompt",
+    "completion",
+    "title",
+    "abstract",
+    "name",
+];
+
+/// " Doc ID" is `doc_id`.
+pub fn field_name(written: &str) -> String {
+    if written.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
+        return written.into();
+    }
+    written.to_lowercase().replace('-', " ").split_whitespace().collect::<Vec<_>>().join("_")
+}
+
+/// In lower case and without digits: `docID2` is "doc" and "id".
+fn words(written: &str) -> Vec<String> {
+    let (mut spaced, mut last) = (String::new(), ' ');
+    for c in written.chars() {
+        spaced.extend((last.is_lowercase() && c.is_uppercase()).then_some(' '));
+        spaced.push(if c.is_alphabetic() { c } else { ' ' });
+        last = c;
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+pub fn is_id(written: &str) -> bool {
+    let words = words(written);
+    let (Some(first), Some(last)) = (words.first(), words.last()) else { return false };
+    let is_code = last == "code" && words.iter().any(|word| ["zip", "postal", "post"].contains(&word.as_str()));
+    let has_prefix = last.strip_suffix("id").is_some_and(|prefix| ID_PREFIXES.contains(&prefix));
+    let is_count = words.len() > 1 && COUNT_WORDS.contains(&first.as_str());
+    !is_count && (ID_WORDS.contains(&last.as_str()) || is_code || has_prefix || first == "id" && last.len() == 1)
+}
+
+pub fn is_prose(written: &str) -> bool {
+    PROSE.contains(&field_name(written).trim_end_matches(|c: char| c.is_ascii_digit()))
+}
