@@ -32,6 +32,7 @@ mod interrupt;
 mod json;
 mod load;
 mod redirect;
+mod secrets;
 mod shipped;
 mod suggest;
 mod terminal;
@@ -49,5 +50,6 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 #[cfg(not(fuzzing))]
 pub fn main() -> u8 {
     interrupt::outlive_file_size_cap();
+    secrets::learn_from_process();
     terminal::exit_code(cli::main())
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::error::{Error, OnFile, Result};
-use crate::workspace;
+use crate::{secrets, workspace};
 
 /// Tells a shard which job it is part of.
 pub const JOB_VARIABLE: &str = "WARRANT_JOB";
@@ -49,6 +49,20 @@ impl Job {
         Ok([&ours, &self.options[..], own, &[format!("{folder}/{name}.sh")]].concat())
     }
 
+    /// The shard's words that hold a key, each with the variable that carries it. So no script holds one.
+    fn private_words(&self) -> impl Iterator<Item = (String, &String)> {
+        let private = self.shard_words.iter().filter(|word| secrets::is_in(word.as_bytes()));
+        private.zip(1..).map(|(word, number)| (format!("WARRANT_ARGUMENT_{number}"), word))
+    }
+
+    fn shard_command(&self) -> Result<String> {
+        let spelt = |word: &String| match self.private_words().find(|(_, private)| *private == word) {
+            Some((name, _)) => Ok(format!(r#""${{{name}:?holds a key, and must be exported to the job}}""#)),
+            None => quoted([word.as_str()]),
+        };
+        Ok(self.shard_words.iter().map(spelt).collect::<Result<Vec<_>>>()?.join(" "))
+    }
+
     /// The scripts of a shard and of the merge.
     pub fn scripts(&self) -> Result<[String; 2]> {
         let (program, here) = (text_of(std::env::current_exe())?, text_of(std::env::current_dir())?);
@@ -56,7 +70,7 @@ impl Job {
         let (start, warrant) =
             (format!("#!/bin/sh\ncd {} || exit 1", quoted([here.as_str()])?), quoted([program.as_str()])?);
         let (Self { id, shards, .. }, folder) = (self, self.folder().display().to_string());
-        let (shard_words, merge_again) = (words(&self.shard_words)?, words(&self.sbatch("merge", "merge", &[])?)?);
+        let (shard_words, merge_again) = (self.shard_command()?, words(&self.sbatch("merge", "merge", &[])?)?);
         let shard = format!(
             r#"{start}
 export {JOB_VARIABLE}={id}
@@ -80,22 +94,31 @@ exit "$code"
         for (name, script) in ["shard.sh", "merge.sh"].into_iter().zip(self.scripts()?) {
             workspace::write_whole(self.folder().join(name), script.as_bytes())?;
         }
-        let array =
-            send(&self.sbatch("shard", "shard-%a", &[format!("--array=0-{}", self.shards - 1), "--requeue".into()])?);
+        let array = self.send(&self.sbatch(
+            "shard",
+            "shard-%a",
+            &[format!("--array=0-{}", self.shards - 1), "--requeue".into()],
+        )?);
         let array = array.inspect_err(|_| drop(std::fs::remove_dir_all(self.folder())))?;
         // Not afterok: a shard with a failed item exits with 1, and a merge that refuses says why.
-        let merge = send(&self.sbatch("merge", "merge", &[format!("--dependency=afterany:{array}")])?);
+        let merge = self.send(&self.sbatch("merge", "merge", &[format!("--dependency=afterany:{array}")])?);
         let sent = format!("the shards were sent as job {array}, but not `warrant runs merge --job {}`", self.id);
         Ok([array, merge.map_err(|error| error.within(sent))?])
     }
-}
 
-fn send(words: &[String]) -> Result<String> {
-    let output =
-        Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).output().cannot("run", "Slurm's sbatch")?;
-    let [said, complaint] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    // A cluster's name may follow the id.
-    let id = said.lines().last().and_then(|line| line.trim().split(';').next()).filter(|id| id.parse::<u64>().is_ok());
-    let refusal = || Error::item(format!("sbatch took no job: {}", complaint.trim()));
-    id.filter(|_| output.status.success()).map(String::from).ok_or_else(refusal)
+    fn send(&self, words: &[String]) -> Result<String> {
+        let mut sbatch = Command::new(&words[0]);
+        let output = sbatch
+            .args(&words[1..])
+            .envs(self.private_words())
+            .stdin(Stdio::null())
+            .output()
+            .cannot("run", "Slurm's sbatch")?;
+        let [said, complaint] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        // A cluster's name may follow the id.
+        let id =
+            said.lines().last().and_then(|line| line.trim().split(';').next()).filter(|id| id.parse::<u64>().is_ok());
+        let refusal = || Error::item(format!("sbatch took no job: {}", complaint.trim()));
+        id.filter(|_| output.status.success()).map(String::from).ok_or_else(refusal)
+    }
 }

@@ -1,4 +1,4 @@
-//! Results go to standard output; notes, warnings and progress to standard error.
+//! Results go to standard output; notes, warnings and progress to standard error. Neither gets a key.
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use console::style;
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::secrets;
 
 static QUIET: AtomicBool = AtomicBool::new(false);
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -26,8 +28,14 @@ pub fn is_quiet() -> bool {
     QUIET.load(Ordering::Relaxed)
 }
 
+/// indicatif panics if it cannot draw, as on a terminal that has hung up, which is no terminal any more.
+fn past_bars<T>(write: impl FnOnce() -> T) -> T {
+    if io::stderr().is_terminal() { BARS.suspend(write) } else { write() }
+}
+
 pub fn write_stdout(bytes: &[u8]) -> io::Result<()> {
-    BARS.suspend(|| io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())).inspect_err(note_stdout_fault)
+    let bytes = secrets::hidden_bytes(bytes);
+    past_bars(|| io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())).inspect_err(note_stdout_fault)
 }
 
 pub fn note_stdout_fault(fault: &io::Error) {
@@ -50,7 +58,8 @@ pub fn exit_code(commands_own: u8) -> u8 {
 }
 
 pub fn write_stderr(bytes: &[u8]) -> io::Result<()> {
-    BARS.suspend(|| io::stderr().write_all(bytes))
+    let bytes = secrets::hidden_bytes(bytes);
+    past_bars(|| io::stderr().write_all(&bytes))
 }
 
 /// A line of results. If it cannot be written the work goes on, and `exit_code` tells.
@@ -73,7 +82,7 @@ pub fn error(message: &str) {
 }
 
 fn aside(label: impl std::fmt::Display, message: &str) {
-    let _ = write_stderr(format!("{label}{}\n", printable(message)).as_bytes());
+    let _ = write_stderr(format!("{label}{}\n", printable(&secrets::hidden_message(message))).as_bytes());
 }
 
 /// Replaces the control characters with which data could steer a terminal.
@@ -108,7 +117,7 @@ impl Progress {
         let template = format!("{{prefix}} {{wide_bar}} {amount}, {{elapsed}}, {{eta}} left");
         let mut bar = ProgressBar::hidden()
             .with_style(ProgressStyle::with_template(&template).expect("a valid template"))
-            .with_prefix(printable(label).into_owned());
+            .with_prefix(printable(&secrets::hidden(label)).into_owned());
         bar.update(|state| total.into_iter().for_each(|total| state.set_len(total)));
         let on_terminal = io::stderr().is_terminal();
         if on_terminal && !is_quiet() {

@@ -12,8 +12,8 @@ use serde_json::{Map, Value as Json};
 use super::Module;
 use crate::bridge::options::{Options, map_or_empty};
 use crate::error::{Error, Result};
-use crate::net;
 use crate::net::download::{DEFAULT_PATIENCE, Download};
+use crate::{net, secrets};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
 
@@ -42,6 +42,7 @@ async fn request(lua: Lua, method: String, url: String, Options(options): Option
     let timeout = Duration::try_from_secs_f64(options.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS))
         .map_err(|_| Error::setup("timeout must be a number of seconds"))?;
     let query: Vec<_> = options.query.iter().map(|(name, value)| (name, plain(value))).collect();
+    query.iter().for_each(|(name, value)| secrets::learn_from_request(name, value));
     let request = net::client()?.request(method, parse_url(&url)?).query(&query).timeout(timeout);
     let request = match (options.body, options.json) {
         (Some(_), Some(_)) => return Err(Error::setup("give body or json, not both")),
@@ -49,7 +50,7 @@ async fn request(lua: Lua, method: String, url: String, Options(options): Option
         (None, Some(json)) => request.header(CONTENT_TYPE, "application/json").body(json.to_string()),
         (None, None) => request,
     };
-    let response = request.headers(header_map(&options.headers)?).send().await.map_err(net::failure)?;
+    let response = net::follow(request.headers(header_map(&options.headers)?), net::Redirects::Anywhere).await?;
     let status = response.status();
     if !status.is_success() && options.check.unwrap_or(true) {
         return Err(net::refusal(&response));
@@ -86,12 +87,16 @@ async fn download(_: Lua, (url, path, Options(options)): (String, PathBuf, Optio
 
 fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Error::item("expected a URL that starts with http:// or https://"))
+    let url = url.ok_or_else(|| Error::item("expected a URL that starts with http:// or https://"))?;
+    url.query_pairs().for_each(|(name, value)| secrets::learn_from_request(&name, &value));
+    url.password().into_iter().for_each(|password| secrets::learn_from_request("password", password));
+    Ok(url)
 }
 
 /// Errors leave the value out, since it may be a key.
 fn header_map(headers: &Map<String, Json>) -> Result<HeaderMap> {
     let header = |(name, value): (&String, &Json)| {
+        secrets::learn_from_request(name, &plain(value));
         let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(plain(value)).ok());
         pair.ok_or_else(|| Error::item(format!("the header {name:?} has a character that headers cannot hold")))
     };

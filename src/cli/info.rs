@@ -1,5 +1,7 @@
 //! `warrant info`
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::Report;
@@ -9,6 +11,7 @@ use crate::error::{OnFile, Result};
 use crate::json::plain;
 use crate::models::hub;
 use crate::models::kernels::{self, Kernels};
+use crate::secrets::HOST_VARIABLE_START;
 use crate::store::cache::Cache;
 use crate::text::columns;
 use crate::workspace::{self, Origin, Source};
@@ -19,6 +22,8 @@ pub fn run(session: &Session) -> Result<Report> {
     let is_edited = |path: &String| Source::read(path).is_ok_and(|source| source.origin == Origin::Edited);
     let is_set = |name: &&str| variable(name).is_some();
     let backend = session.preference.settle()?;
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let of_hosts: BTreeSet<String> = names.filter(|name| name.starts_with(HOST_VARIABLE_START)).collect();
     let info = json!({
         "version": crate::VERSION,
         "lua": "5.4",
@@ -34,7 +39,7 @@ pub fn run(session: &Session) -> Result<Report> {
         "cached_calls": Cache::existing().count()?,
         "model_folder": hub::cache_dir().to_string_lossy(),
         "models": hub::downloaded(),
-        "keys_set": KEYS.into_iter().filter(is_set).collect::<Vec<_>>(),
+        "keys_set": KEYS.into_iter().chain(of_hosts.iter().map(String::as_str)).filter(is_set).collect::<Vec<_>>(),
         "keys_not_set": KEYS.into_iter().filter(|name| !is_set(name)).collect::<Vec<_>>(),
     });
     let mut rows = Vec::new();

@@ -14,11 +14,11 @@ use serde_json::{Value, json};
 use super::rows::Page;
 use super::{Dashboard, cocoons, rows, snos, transcripts};
 use crate::diff::{Diff, Likeness};
-use crate::digest;
 use crate::error::{Error, Kind};
 use crate::store::runs::{MANIFEST, ROWS, StoredRun};
 use crate::store::sealed::Store;
 use crate::touched::Stamp;
+use crate::{digest, secrets};
 
 const USUAL_PAGE: usize = 50;
 const LONGEST_PAGE: usize = 500;
@@ -47,7 +47,8 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.0, [(CONTENT_TYPE, JSON)], json!({ "error": self.1 }).to_string()).into_response()
+        (self.0, [(CONTENT_TYPE, JSON)], json!({ "error": secrets::hidden_message(&self.1) }).to_string())
+            .into_response()
     }
 }
 
@@ -93,7 +94,10 @@ fn data(answer: fn(&Asked) -> Answer) -> MethodRouter<Arc<Dashboard>> {
         move |State(dashboard): State<Arc<Dashboard>>,
               Query(parameters): Query<Vec<(String, String)>>,
               headers: HeaderMap| async move {
-            let work = move || Ok(revalidated(answer(&Asked { dashboard, parameters })?.into_bytes(), JSON, &headers));
+            let work = move || {
+                let body = secrets::hidden_message(&answer(&Asked { dashboard, parameters })?);
+                Ok(revalidated(body.into_bytes(), JSON, &headers))
+            };
             tokio::task::spawn_blocking(work)
                 .await
                 .unwrap_or_else(|crash| Err::<Response, Refusal>(Error::fatal(crash).into()))
@@ -140,7 +144,8 @@ impl Asked {
         if id.contains(['/', '\\', '\0']) || matches!(id, "." | "..") {
             return Err(Refusal::bad(format!("{name} must be a run's id, not a path")));
         }
-        Ok(StoredRun::open(&self.dashboard.index.folder_of(id).ok_or_else(|| Refusal::unknown("run"))?)?)
+        let folder = self.dashboard.index.folder_of(id).ok_or_else(|| Refusal::unknown("run"))?;
+        Ok(StoredRun::open(&folder).inspect(StoredRun::learn_keys)?)
     }
 
     fn store(&self) -> Answer<Store> {

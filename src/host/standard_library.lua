@@ -1,5 +1,5 @@
 -- Replaces the parts of Lua's library that could swallow a stop, catch the host's yield, write into
--- the JSON summary, or read a file unrecorded.
+-- the JSON summary, show a key, or read a file unrecorded.
 local native = ...
 
 local lua_pcall, lua_xpcall = pcall, xpcall
@@ -94,7 +94,7 @@ if native.reserve_stdout then
   io.output(io.stderr)
 end
 
-local stdout, file_methods = io.stdout, getmetatable(io.stdout).__index
+local stdout, stderr, file_methods = io.stdout, io.stderr, getmetatable(io.stdout).__index
 local write = file_methods.write
 
 ---Standard output goes the way of print: in order with it, and stopped by a closed pipe or a full disk.
@@ -112,6 +112,8 @@ function file_methods.write(file, ...)
   end
   if io.type(file) ~= "file" then
     error(io.type(file) and "attempt to use a closed file" or "write is a method: call it with a colon", 2)
+  elseif file == stderr and file ~= stdout then
+    return write(file, native.hidden(table.concat(parts)))
   elseif file ~= stdout then
     return write(file, ...)
   end

@@ -10,7 +10,7 @@ use crate::api::Module;
 use crate::bridge::context::Context;
 use crate::bridge::errors::{self, HOST_MARK};
 use crate::error::{Error, Kind, Result};
-use crate::{redirect, terminal, touched};
+use crate::{redirect, secrets, terminal, touched};
 
 pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     let native = Module::new(lua, "host")?;
@@ -26,7 +26,8 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
         touched::read(&path);
         Ok(redirect::for_reading(path))
     })?;
-    native.function("writes", |_, path: PathBuf| {
+    native.function("writes", |lua, path: PathBuf| {
+        Context::of(lua).writes_in_place(&path);
         touched::wrote(&path);
         Ok(())
     })?;
@@ -36,6 +37,8 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     })?;
     native.function("exit", |_, code: u8| Err::<(), _>(Error::new(Kind::Exit(code), format!("os.exit({code})"))))?;
     native.function("interrupt", |_, ()| Err::<(), _>(Error::interrupted()))?;
+    native
+        .function("hidden", |lua, text: LuaString| Ok(lua.create_string(secrets::hidden_bytes(&text.as_bytes()))?))?;
     native.function("print", move |_, line: LuaString| {
         let write = if reserve_stdout { terminal::write_stderr } else { terminal::write_stdout };
         write(&line.as_bytes()).map_err(|error| match error.kind() {

@@ -9,13 +9,12 @@ use std::{env, fs};
 
 use indicatif::HumanBytes;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
-use reqwest::redirect::Policy;
 use reqwest::{Response, StatusCode, Url};
 
 use crate::environment::variable;
 use crate::error::{Error, OnFile, Result};
 use crate::net::download::{DEFAULT_PATIENCE, Download};
-use crate::{net, terminal, workspace};
+use crate::{net, secrets, terminal, workspace};
 
 /// Smaller downloads are over before a note about them could be read.
 const ANNOUNCED_BYTES: u64 = 20 << 20;
@@ -162,12 +161,8 @@ impl Repo {
 
 /// Stops at the redirect to a storage host, since only the hub's own reply names the commit.
 async fn head(url: &Url) -> Result<Response> {
-    let within_hub = Policy::custom(|attempt| match attempt.previous() {
-        [first, rest @ ..] if rest.len() < 10 && first.origin() == attempt.url().origin() => attempt.follow(),
-        _ => attempt.stop(),
-    });
-    let request = net::build_client(within_hub)?.head(url.clone()).headers(credentials()?);
-    request.timeout(patience("HF_HUB_ETAG_TIMEOUT")).send().await.map_err(net::failure)
+    let request = net::client()?.head(url.clone()).headers(credentials()?);
+    net::follow(request.timeout(patience("HF_HUB_ETAG_TIMEOUT")), net::Redirects::WithinOrigin).await
 }
 
 /// `None` for a file that is missing or empty.
@@ -179,6 +174,7 @@ fn credentials() -> Result<HeaderMap> {
     let saved = || trimmed(&path_setting("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token")));
     let token = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN")).or_else(saved);
     let Some(token) = token.filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) else { return Ok(HeaderMap::new()) };
+    secrets::learn_credential(&token);
     let value =
         format!("Bearer {}", token.trim()).parse().map_err(|_| Error::item("the hub token is not plain text"))?;
     Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))

@@ -13,7 +13,9 @@ pub struct Recorded(pub Vec<Value>);
 pub type Provenance = (String, Value);
 
 pub fn digest_of(entry: &Value) -> String {
-    hex::encode(digest::of_json(entry["identity"].clone()))
+    // It is stated where a key was taken out of the identity.
+    let of_identity = || hex::encode(digest::of_json(entry["identity"].clone()));
+    entry["identity_sha256"].as_str().map_or_else(of_identity, String::from)
 }
 
 impl Recorded {

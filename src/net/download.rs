@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use reqwest::header::{HeaderMap, RANGE};
 use reqwest::{StatusCode, Url};
 
-use super::{Setback, client, failure, public, refusal};
+use super::{Redirects, Setback, client, failure, follow, public, refusal};
 use crate::error::{Error, OnFile, Result};
 use crate::terminal::Progress;
 use crate::{digest, workspace};
@@ -77,7 +78,7 @@ impl Download<'_> {
         if have > 0 {
             request = request.header(RANGE, format!("bytes={have}-"));
         }
-        let mut response = self.patiently(request.send()).await?;
+        let mut response = self.patiently(follow(request, Redirects::Anywhere)).await?;
         match response.status() {
             StatusCode::PARTIAL_CONTENT => {}
             StatusCode::RANGE_NOT_SATISFIABLE if have > 0 => return Ok(()),
@@ -92,7 +93,8 @@ impl Download<'_> {
         self.check_limit(announced.unwrap_or(have))?;
         let mut progress = Progress::bytes(self.label, announced);
         progress.advance(have);
-        while let Some(chunk) = self.patiently(response.chunk()).await? {
+        let broken = |error: reqwest::Error| failure(error.with_url(self.url.clone()));
+        while let Some(chunk) = self.patiently(response.chunk().map_err(broken)).await? {
             have += chunk.len() as u64;
             self.check_limit(have)?;
             on_disk(part.write_all(&chunk))?;
@@ -115,9 +117,9 @@ impl Download<'_> {
         Err(Setback::Lasting(Error::item(format!("{url} is larger than the limit of {limit} GiB for a download"))))
     }
 
-    async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Setback> {
+    async fn patiently<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T, Setback> {
         match tokio::time::timeout(self.patience, step).await {
-            Ok(result) => result.map_err(|error| Setback::Passing(failure(error.with_url(self.url.clone())))),
+            Ok(result) => result.map_err(Setback::Passing),
             Err(_) => Err(Setback::Passing(Error::item(format!("{} stopped sending", public(&self.url))))),
         }
     }

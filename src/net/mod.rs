@@ -1,13 +1,11 @@
 //! HTTP for scripts and for the model hub.
 
 pub mod download;
+mod sending;
 
-use std::sync::LazyLock;
-use std::time::Duration;
+use reqwest::{Response, Url};
 
-use reqwest::redirect::Policy;
-use reqwest::{Client, Response, Url};
-
+pub use self::sending::{Redirects, client, follow, is_loopback, send, send_with_key};
 use crate::error::{Error, Result};
 
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -23,20 +21,6 @@ impl From<Setback> for Error {
         let (Setback::Passing(error) | Setback::Lasting(error)) = setback;
         error
     }
-}
-
-pub fn client() -> Result<&'static Client> {
-    static CLIENT: LazyLock<Result<Client>> = LazyLock::new(|| build_client(Policy::default()));
-    CLIENT.as_ref().map_err(Error::clone)
-}
-
-pub fn build_client(redirects: Policy) -> Result<Client> {
-    Client::builder()
-        .user_agent(format!("warrant/{}", crate::VERSION))
-        .connect_timeout(Duration::from_secs(30))
-        .redirect(redirects)
-        .build()
-        .map_err(failure)
 }
 
 /// A URL without the parts that may hold a key, for messages.

@@ -1,5 +1,6 @@
 //! Gathers what a command read and called, and writes its run folder once it has one.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -16,7 +17,8 @@ use super::runs::{self, CACHE_KEYS, FORMAT, LOCK, MANIFEST, ROOT, ROWS};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::json::items;
-use crate::workspace::{self, Source};
+use crate::workspace::{self, Origin, Source};
+use crate::{secrets, terminal};
 
 /// How a command was started.
 #[derive(Default, Serialize)]
@@ -54,10 +56,33 @@ pub struct Calls {
     pub cut_off: usize,
 }
 
+/// The run's rows file, which takes no key.
+pub struct Rows {
+    file: Appender,
+    has_warned: bool,
+}
+
+impl Rows {
+    pub fn append(&mut self, row: &Value) -> Result<()> {
+        let mut row = secrets::hidden_json(row);
+        if let Some(message) = row["error"].as_str().map(secrets::hidden_message) {
+            if row["error"] != message {
+                row.to_mut()["error"] = message.into();
+            }
+        } else if matches!(row, Cow::Owned(_)) && !std::mem::replace(&mut self.has_warned, true) {
+            terminal::warn(&format!(
+                "the row {} holds a key, so it is stored and measured with [key] there",
+                row["id"]
+            ));
+        }
+        self.file.append(&row)
+    }
+}
+
 struct Folder {
     id: String,
     dir: PathBuf,
-    rows: Option<Appender>,
+    rows: Option<Rows>,
     _lock: File,
 }
 
@@ -84,6 +109,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(invocation: Invocation) -> Self {
+        secrets::learn_from_words(&invocation.arguments);
         let started = (Timestamp::now(), Instant::now());
         Self {
             invocation,
@@ -103,6 +129,7 @@ impl Recorder {
     }
 
     pub fn note_lua(&mut self, source: &Source) {
+        secrets::learn_from_lua(source);
         self.lua.insert(source.path.clone(), source.clone());
     }
 
@@ -165,12 +192,15 @@ impl Recorder {
     }
 
     /// The run's rows file, made at first use.
-    pub fn rows(&mut self) -> Result<&mut Appender> {
+    pub fn rows(&mut self) -> Result<&mut Rows> {
         self.open()?;
         let folder = self.folder.as_mut().expect("the folder is open");
         match &mut folder.rows {
             Some(rows) => Ok(rows),
-            none => Ok(none.insert(Appender::open(&folder.dir.join(ROWS)).map_err(fatal)?)),
+            none => {
+                let file = Appender::open(&folder.dir.join(ROWS)).map_err(fatal)?;
+                Ok(none.insert(Rows { file, has_warned: false }))
+            }
         }
     }
 
@@ -191,7 +221,7 @@ impl Recorder {
             Some(Kind::Interrupted) => "interrupted",
             Some(_) => "failed",
         };
-        self.payload.extend(error.map(|error| ("error".into(), error.message.as_str().into())));
+        self.payload.extend(error.map(|error| ("error".into(), secrets::hidden_message(&error.message).into())));
         let keys: String = self.cache_keys.iter().map(|key| hex::encode(key) + "\n").collect();
         workspace::write_whole(keys_path, keys.as_bytes())?;
         self.save(status)?;
@@ -202,9 +232,11 @@ impl Recorder {
     fn save(&self, status: &str) -> Result<()> {
         let Some((_, dir)) = self.place() else { return Ok(()) };
         for source in self.lua.values() {
-            let copy = dir.join(copy_path(source));
-            if !copy.exists() {
-                workspace::write_whole(copy, source.text.as_bytes())?;
+            let (copy, text) = (dir.join(copy_path(source)), stored_text(source));
+            // A key in it may have become known since it was first stored.
+            if !copy.exists() || matches!(text, Cow::Owned(_)) && fs::read_to_string(&copy).is_ok_and(|old| old != text)
+            {
+                workspace::write_whole(copy, text.as_bytes())?;
             }
         }
         workspace::write_whole(dir.join(MANIFEST), format!("{:#}\n", self.manifest(status)).as_bytes())
@@ -213,13 +245,14 @@ impl Recorder {
     /// The part of the provenance that says how the run was started and what decides in it.
     pub fn makeup(&self) -> Value {
         let lua = self.lua.values().map(|source| {
-            let sha256 = digest::of_bytes(source.text.as_bytes());
+            let sha256 = digest::of_bytes(stored_text(source).as_bytes());
             json!({ "path": source.path, "origin": source.origin, "sha256": sha256, "copy": copy_path(source) })
         });
         let mut makeup = json!(self.invocation);
         makeup["version"] = crate::VERSION.into();
         makeup["lua"] = lua.collect();
         makeup["models"] = self.models.values().cloned().collect();
+        runs::hide_keys_in_provenance(&mut makeup);
         makeup
     }
 
@@ -231,7 +264,7 @@ impl Recorder {
         provenance["usage"] = self.usage.clone();
         provenance["cache_keys"] = CACHE_KEYS.into();
         self.inherited.iter().for_each(|(key, value)| provenance[key] = value.clone());
-        json!({
+        let mut manifest = json!({
             "format": FORMAT,
             "stage": self.invocation.stage,
             "run_id": self.place().map(|(id, _)| id),
@@ -239,7 +272,17 @@ impl Recorder {
             "status": status,
             "payload": self.payload,
             "provenance": provenance,
-        })
+        });
+        runs::hide_keys(&mut manifest);
+        manifest
+    }
+}
+
+/// Shipped files are public.
+pub fn stored_text(source: &Source) -> Cow<'_, str> {
+    match source.origin {
+        Origin::Shipped | Origin::Copied => source.text.as_str().into(),
+        _ => secrets::hidden_lua(&source.text),
     }
 }
 

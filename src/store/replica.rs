@@ -1,16 +1,19 @@
 //! A workspace that holds what one run read, and nothing else. A replay works there, so it
 //! overwrites nothing and finds nothing newer.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 
 use super::bundle::{Bundle, is_as_it_was};
+use super::recorder::stored_text;
 use super::runs::StoredRun;
 use crate::error::{Error, OnFile, Result};
 use crate::json::{fields, items, plain};
 use crate::redirect::{self, Redirection};
-use crate::{digest, terminal, workspace};
+use crate::workspace::Source;
+use crate::{digest, secrets, terminal, workspace};
 
 /// How far above the workspace a path may start.
 const MOST_LEVELS: usize = 64;
@@ -35,6 +38,15 @@ fn climb(path: &Path) -> (usize, PathBuf) {
     (levels, rest)
 }
 
+/// A stored Lua file lacks its keys. The workspace's file has them if it is otherwise the same, and else variables may.
+fn with_keys(stored: Source) -> Source {
+    let present =
+        (stored.text.contains("[key") && Path::new(&stored.path).is_file()).then(|| Source::read(&stored.path));
+    let present = present.and_then(Result::ok).inspect(secrets::learn_from_lua);
+    let present = present.filter(|present| stored_text(present) == stored.text);
+    Source { text: present.map_or_else(|| secrets::restored(&stored.text), |present| present.text), ..stored }
+}
+
 impl Replica {
     pub fn of(run: &StoredRun, bundle: Option<&Bundle>) -> Result<Self> {
         let provenance = run.provenance();
@@ -48,7 +60,13 @@ impl Replica {
         let mut replica =
             Self { redirection: Redirection { root: root.path().into(), copies: Default::default() }, root, folder };
 
-        for source in run.lua_files()?.into_values() {
+        let sources: Vec<Source> = run.lua_files()?.into_values().map(with_keys).collect();
+        let arguments = secrets::restored(&provenance["arguments"].to_string());
+        let texts = sources.iter().map(|source| &source.text).chain([&arguments]);
+        for name in texts.flat_map(|text| secrets::variables_in(text)).collect::<BTreeSet<_>>() {
+            terminal::note(&format!("the run had a key from {name}, which is not set here; cached calls need none"));
+        }
+        for source in sources {
             if source.origin != workspace::Origin::Shipped
                 || workspace::shipped(&source.path).is_none_or(|now| *now != *source.text.as_bytes())
             {
@@ -56,7 +74,12 @@ impl Replica {
             }
         }
         for (position, input) in items(&provenance["inputs"]).enumerate() {
-            replica.add_input(input, bundle.and_then(|bundle| bundle.input(position)))?;
+            match input["left_out"] == true {
+                true => {
+                    replica.add_left_out(&plain(&input["path"]), bundle.and_then(|bundle| bundle.outline(position)))
+                }
+                false => replica.add_input(input, bundle.and_then(|bundle| bundle.input(position))),
+            }?;
         }
         items(&provenance["models"]).try_for_each(|model| replica.add_model(model))?;
         Ok(replica)
@@ -91,6 +114,18 @@ impl Replica {
             terminal::warn(&format!("{path} is no longer as the run read it"));
         }
         if file.is_file() { workspace::copy_file(&file, &self.add(&path)?) } else { Ok(()) }
+    }
+
+    /// An input that an export did not take, because of its keys.
+    fn add_left_out(&mut self, path: &str, outline: Option<PathBuf>) -> Result<()> {
+        let left_out = format!("the export left out {path}, which holds keys");
+        let (file, sequel) = match outline {
+            _ if Path::new(path).is_file() => (path.into(), "yours is used"),
+            Some(outline) => (outline, "the replay reads [key] for each value, unless you put your own file there"),
+            None => return Err(Error::item(format!("{left_out}; put your own copy there"))),
+        };
+        terminal::note(&format!("{left_out}; {sequel}"));
+        workspace::copy_file(&file, &self.add(path)?)
     }
 
     /// Weights are linked for their size. An adapter is copied, since a command may write to it.

@@ -1,5 +1,6 @@
 //! Finding and reading the runs under `artifacts/`. The folders are the only record.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::digest::{self, Hash};
 use crate::error::{Error, OnFile, Result};
 use crate::json::{fields, items, plain};
 use crate::workspace::{self, Origin, Source};
-use crate::{suggest, terminal};
+use crate::{models, secrets, suggest, terminal};
 
 pub const FORMAT: u64 = 1;
 pub const ROOT: &str = "artifacts";
@@ -35,10 +36,8 @@ impl StoredRun {
     pub fn open(dir: &Path) -> Result<Self> {
         // Asked first, or a run that ended just after its manifest was read would seem killed.
         let is_live = is_being_written(dir);
-        let path = dir.join(MANIFEST);
-        let unusable = |why: String| Error::item(why).within(path.display());
-        let mut manifest: Value = serde_json::from_slice(&fs::read(&path).cannot("read", &path)?)
-            .map_err(|error| unusable(format!("not valid JSON: {error}")))?;
+        let unusable = |why: String| Error::item(why).within(dir.join(MANIFEST).display());
+        let mut manifest = read_manifest(dir)?;
         if !manifest["run_id"].is_string() || !manifest["stage"].is_string() {
             return Err(unusable("a manifest needs a run_id and a stage".into()));
         }
@@ -51,7 +50,19 @@ impl StoredRun {
         } else if manifest["status"] == "running" && !is_live {
             manifest["status"] = "killed".into();
         }
+        // Earlier versions stored keys. The arguments keep theirs for a replay, and lose them when they are shown.
+        learn_keys_of(&manifest);
+        let arguments = manifest.pointer("/provenance/arguments").cloned();
+        hide_keys(&mut manifest);
+        arguments.into_iter().for_each(|arguments| manifest["provenance"]["arguments"] = arguments);
         Ok(Self { dir: dir.into(), manifest })
+    }
+
+    /// Those in its Lua and in the files of keys that it read, which its rows may hold if an earlier version wrote them.
+    pub fn learn_keys(&self) {
+        let own = |key: &str| items(&self.provenance()[key]).filter(|file| file["origin"] != "shipped");
+        own("inputs").for_each(|input| secrets::learn_from_file(Path::new(&plain(&input["path"]))));
+        own("lua").for_each(|file| drop(self.lua_file(&plain(&file["path"]))));
     }
 
     pub fn field(&self, name: &str) -> &str {
@@ -87,7 +98,10 @@ impl StoredRun {
         if entry["sha256"] != digest::of_bytes(text.as_bytes()) {
             return Err(Error::item(format!("{} has changed since the run stored it", copy.display())));
         }
-        Ok(Source { path: path.into(), text, origin: Origin::deserialize(&entry["origin"]).map_err(Error::item)? })
+        let origin = Origin::deserialize(&entry["origin"]).map_err(Error::item)?;
+        let source = Source { path: path.into(), text, origin };
+        secrets::learn_from_lua(&source);
+        Ok(source)
     }
 
     pub fn lua_files(&self) -> Result<BTreeMap<String, Source>> {
@@ -125,6 +139,38 @@ impl StoredRun {
     fn is_whole(&self) -> bool {
         self.is_result() && self.provenance()["limit"].is_null()
     }
+}
+
+/// As it is stored.
+pub fn read_manifest(dir: &Path) -> Result<Value> {
+    let path = dir.join(MANIFEST);
+    serde_json::from_slice(&fs::read(&path).cannot("read", &path)?)
+        .map_err(|error| Error::item(format!("not valid JSON: {error}")).within(path.display()))
+}
+
+fn learn_keys_of(manifest: &Value) {
+    let provenance = &manifest["provenance"];
+    fields(&provenance["flags"]).for_each(|(name, value)| secrets::learn_from_setting(name, value));
+    secrets::learn_from_words(&items(&provenance["arguments"]).map(plain).collect::<Vec<_>>());
+    secrets::learn_from_urls(&plain(&manifest["payload"]["error"]));
+}
+
+pub fn hide_keys(manifest: &mut Value) {
+    manifest.get_mut("provenance").into_iter().for_each(hide_keys_in_provenance);
+    secrets::hide_in(manifest);
+}
+
+/// A model whose address holds a key keeps the digest of its identity, by which its calls are found.
+pub fn hide_keys_in_provenance(provenance: &mut Value) {
+    for model in provenance.get_mut("models").and_then(Value::as_array_mut).into_iter().flatten() {
+        if matches!(secrets::hidden_json(&model["identity"]), Cow::Owned(_)) {
+            model["identity_sha256"] = models::digest_of(model).into();
+        }
+    }
+    for (name, value) in provenance.get_mut("flags").and_then(Value::as_object_mut).into_iter().flatten() {
+        secrets::hide_in_setting(name, value);
+    }
+    secrets::hide_in(provenance);
 }
 
 pub fn new_id(started: Timestamp) -> String {

@@ -11,7 +11,9 @@ use crate::cli::common::{Common, Session};
 use crate::error::{Error, OnFile, Result};
 use crate::store::bundle;
 use crate::store::cache::Cache;
+use crate::store::output::Writer;
 use crate::terminal::{self, counted};
+use crate::workspace;
 
 pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     let run = super::chosen(matches)?;
@@ -20,11 +22,22 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     }
     let usual = || PathBuf::from(format!("{}.zip", run.dir.file_name().unwrap_or_default().to_string_lossy()));
     let output = matches.get_one::<PathBuf>("output").cloned().unwrap_or_else(usual);
-    if output.is_file() && !bundle::is_export(&output) {
-        return Err(Error::usage(format!("--output would overwrite {}, which is no export", output.display())));
-    }
+    let may_overwrite = matches.get_flag("overwrite") || common.outer.may_overwrite;
+    let writer = Writer { command: "runs export".into(), may_overwrite, ..Writer::default() };
+    writer.check("--output", &output)?;
     let cache = Cache::new(Cache::workspace_path(), &Session::start(common)?.config.read_caches);
-    let packed = bundle::pack(&run, &cache, !matches.get_flag("no-inputs"), &output)?;
+    let (zip, packed) = bundle::pack(&run, &cache, !matches.get_flag("no-inputs"), &output)?;
+    writer.replace("--output", &output, || workspace::write_whole(&output, zip))?;
+    for path in &packed.left_out {
+        let sequel = match packed.needed.contains(path) {
+            true => "whoever replays the run needs a copy of their own at that path",
+            false => "a replay takes the file at that path, or else one with [key] for each value",
+        };
+        terminal::warn(&format!("{path} is left out, since it holds keys; {sequel}"));
+    }
+    if !packed.keys_hidden_in.is_empty() {
+        terminal::warn(&format!("keys are replaced by [key] in the export's {}", packed.keys_hidden_in.join(", ")));
+    }
     if packed.missing_calls > 0 {
         let calls = counted(packed.missing_calls, "call");
         terminal::warn(&format!(

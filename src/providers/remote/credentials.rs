@@ -3,17 +3,25 @@
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderValue};
 
+use super::endpoint::parse_base;
 use super::profile::Profile;
+use super::recipients::{Recipients, host_variable, lies_under};
 use super::setback::Setback;
 use crate::environment::variable;
 use crate::error::{Error, Result};
-use crate::providers::Vendor;
+use crate::providers::{Spec, Vendor};
+use crate::secrets;
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
+const ANTHROPIC: Recipients =
+    Recipients { usual_base: "https://api.anthropic.com", base_variable: "ANTHROPIC_BASE_URL" };
+const OPENAI: Recipients = Recipients { usual_base: "https://api.openai.com/v1", base_variable: "OPENAI_BASE_URL" };
 
 enum Source {
     Variable(String),
     Profile(Profile),
+    /// The host may not have the vendor's key, and has none of its own. This says how to give it one.
+    Withheld(String),
 }
 
 pub struct Credentials {
@@ -33,7 +41,7 @@ impl Key {
         self.secret
             .iter()
             .filter(|secret| secret.len() >= 8)
-            .fold(text.into(), |text, secret| text.replace(secret, "[key]"))
+            .fold(text.into(), |text, secret| text.replace(secret, secrets::MARK))
     }
 
     pub fn hide_in(&self, mut setback: Setback) -> Setback {
@@ -42,26 +50,46 @@ impl Key {
     }
 }
 
+/// The slip of giving the key itself must not put it into a message.
+pub fn check_key_variable(name: &str) -> Result<()> {
+    if name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_')) {
+        return Ok(());
+    }
+    secrets::learn_credential(name);
+    Err(Error::setup("key_variable is the name of an environment variable, in capitals, and not the key"))
+}
+
 impl Credentials {
-    /// With the base URL to use if the spec names none. A missing key is no fault until a request needs it.
-    pub fn find(vendor: Vendor, key_variable: Option<&str>) -> Result<(Self, String)> {
-        let (usual, base_variable, base) = match vendor {
-            Vendor::Anthropic => {
-                (&["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"][..], "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
-            }
-            _ => (&["OPENAI_API_KEY"][..], "OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    /// With the base URL that is in force. A missing key is no fault until a request needs it.
+    pub fn find(spec: &Spec, key_variable: Option<&str>) -> Result<(Self, Url)> {
+        let (vendor, is_anthropic) = (spec.vendor, spec.vendor == Vendor::Anthropic);
+        let (usual, recipients) = match is_anthropic {
+            true => (&["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"][..], ANTHROPIC),
+            false => (&["OPENAI_API_KEY"][..], OPENAI),
         };
-        // The slip of giving the key itself must not put it into a message.
-        if key_variable.is_some_and(|name| !name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))) {
-            return Err(Error::setup(
-                "key_variable is the name of an environment variable, in capitals, and not the key",
-            ));
-        }
+        key_variable.map(check_key_variable).transpose()?;
         let name = key_variable.or(usual.iter().copied().find(|name| variable(name).is_some()));
-        let profile = if name.is_none() && vendor == Vendor::Anthropic { Profile::find()? } else { None };
-        let base = variable(base_variable).or(profile.as_ref().and_then(Profile::base_url)).unwrap_or(base.into());
-        let source = profile.map_or_else(|| Source::Variable(name.unwrap_or(usual[0]).into()), Source::Profile);
+        let profile = if name.is_none() && is_anthropic { Profile::find()? } else { None };
+        let profiles_base = profile.as_ref().and_then(Profile::base_url);
+        let base = (spec.base_url.clone().or(variable(recipients.base_variable)).or(profiles_base.clone()))
+            .unwrap_or(recipients.usual_base.into());
+        let base = base.trim_end_matches('/');
+        // Anthropic's routes hold the version, which people add to the base as they do for OpenAI.
+        let base = parse_base(base.strip_suffix("/v1").filter(|_| is_anthropic).unwrap_or(base))?;
+
+        let hosts_own = Some(host_variable(&base)).filter(|name| variable(name).is_some());
+        let source = match key_variable.map(String::from).or(hosts_own) {
+            Some(name) => Source::Variable(name),
+            None if recipients.include(&base) || profiles_base.is_some_and(|named| lies_under(&base, &named)) => {
+                profile.map_or_else(|| Source::Variable(name.unwrap_or(usual[0]).into()), Source::Profile)
+            }
+            None => Source::Withheld(recipients.advice(&base)),
+        };
         Ok((Self { vendor, source, was_named: key_variable.is_some() }, base))
+    }
+
+    pub fn is_withheld(&self) -> bool {
+        matches!(self.source, Source::Withheld(_))
     }
 
     pub fn can_renew(&self) -> bool {
@@ -75,6 +103,7 @@ impl Credentials {
                 format!("set {name}, or run `ant auth login`")
             }
             Source::Variable(name) => format!("set {name}"),
+            Source::Withheld(advice) => advice.clone(),
             Source::Profile(profile) => {
                 format!("it came from the profile '{}'; run `ant auth login` again", profile.name)
             }
@@ -85,6 +114,7 @@ impl Credentials {
     pub async fn key(&self, base: &Url, is_needed: bool, refused: Option<&Key>) -> Result<Key, Setback> {
         let (secret, mut fields) = match &self.source {
             Source::Variable(name) => (variable(name), Vec::new()),
+            Source::Withheld(_) => (None, Vec::new()),
             Source::Profile(profile) => {
                 (Some(profile.token(base, refused.and_then(|key| key.secret.as_deref())).await?), profile.headers())
             }
@@ -93,6 +123,7 @@ impl Credentials {
         if secret.is_none() && (is_needed || self.was_named) {
             return Err(unusable("there is no key"));
         }
+        secret.iter().for_each(|secret| secrets::learn_credential(secret));
         fields.extend(secret.as_ref().map(|secret| ("authorization", format!("Bearer {secret}"))));
         fields.extend((self.vendor == Vendor::Anthropic).then(|| ("anthropic-version", ANTHROPIC_VERSION.into())));
         let mut headers = HeaderMap::new();

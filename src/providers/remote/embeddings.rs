@@ -87,7 +87,8 @@ async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Result<Value>>> 
         let before = bytes;
         bytes += text.len() as u64;
         let share = tokens.map(|tokens| tokens * bytes / all_bytes - tokens * before / all_bytes);
-        Ok(json!({ "embedding": embedding, "usage": { "prompt_tokens": share, "completion_tokens": 0 } }))
+        let usage = json!({ "prompt_tokens": share, "completion_tokens": 0 });
+        Ok(json!({ "embedding": embedding, "model": reply["model"], "usage": usage }))
     };
     Ok(texts.iter().enumerate().map(own_reply).collect())
 }

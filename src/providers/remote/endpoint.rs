@@ -1,12 +1,11 @@
 //! Sending a request until it succeeds, or cannot.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use reqwest::Url;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::redirect::Policy;
-use reqwest::{Client, Url};
 use serde_json::Value;
 
 use super::credentials::{Credentials, Key};
@@ -16,7 +15,7 @@ use super::stream::{self, Assembly};
 use crate::chat::Call;
 use crate::error::{Error, Kind, Result};
 use crate::providers::Options;
-use crate::{digest, net, terminal};
+use crate::{net, secrets, terminal};
 
 pub const DEFAULT_CONCURRENCY: usize = 64;
 const DEFAULT_RETRIES: usize = 10;
@@ -30,19 +29,12 @@ const DEFAULT_IDLE: [Duration; 2] = [Duration::from_secs(600), Duration::from_se
 const REFUSALS_PER_RETRY: usize = 4;
 const NOTE_INTERVAL: Duration = Duration::from_secs(30);
 
-/// A redirect would take the key and the prompt to an address that the user did not name.
-pub fn client() -> Result<&'static Client> {
-    static CLIENT: LazyLock<Result<Client>> = LazyLock::new(|| net::build_client(Policy::none()));
-    CLIENT.as_ref().map_err(Error::clone)
-}
-
 /// Models at one address share its pace.
 #[derive(Default)]
 pub struct Endpoints(Mutex<HashMap<Url, Arc<Pacing>>>);
 
 impl Endpoints {
-    pub fn open(&self, base: &str, credentials: Credentials, options: &Options) -> Result<Endpoint> {
-        let base = parse_base(base)?;
+    pub fn open(&self, base: Url, credentials: Credentials, options: &Options) -> Result<Endpoint> {
         let idle =
             options.timeout.map(|seconds| Duration::try_from_secs_f64(seconds).ok().filter(|idle| !idle.is_zero()));
         let idle =
@@ -56,6 +48,7 @@ impl Endpoints {
 
 /// Errors leave the text out, since it may hold a key.
 pub fn parse_base(text: &str) -> Result<Url> {
+    secrets::learn_from_urls(&format!("@{text}"));
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| Error::setup("its base URL must start with http:// or https://"))?;
     if !url.username().is_empty() || url.password().is_some() {
@@ -86,7 +79,7 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn public_base(&self) -> String {
         // A query may choose the deployment, and may hold a key.
-        let query = self.base.query().map(|query| format!("?{}", &digest::of_bytes(query.as_bytes())[..8]));
+        let query = self.base.query().map(|query| format!("?{}", secrets::query_digest(query)));
         format!("{}{}", net::public(&self.base).trim_end_matches('/'), query.unwrap_or_default())
     }
 
@@ -99,9 +92,12 @@ impl Endpoint {
         for attempt in 1.. {
             let _slot = self.pacing.slot().await?;
             call.go_on()?;
-            let replies = self.pacing.replies();
+            let (replies, mut may_be_billed) = (self.pacing.replies(), false);
             let outcome = match self.credentials.key(&self.base, self.is_vendors_own(), refused_key.as_ref()).await {
-                Ok(key) => self.attempt(post, &key, call).await.map_err(|setback| (key.hide_in(setback), Some(key))),
+                Ok(key) => self
+                    .attempt(post, &key, call, &mut may_be_billed)
+                    .await
+                    .map_err(|setback| (key.hide_in(setback), Some(key))),
                 Err(setback) => Err((setback, None)),
             };
             let (setback, key) = match outcome {
@@ -112,6 +108,9 @@ impl Endpoint {
                 Err(failure) => failure,
             };
             call.mark_unsent();
+            if may_be_billed {
+                call.note_broken_attempt()?;
+            }
             if setback.cause == Cause::Unauthorized && self.credentials.can_renew() && refused_key.is_none() {
                 refused_key = key;
                 continue;
@@ -136,22 +135,32 @@ impl Endpoint {
         unreachable!("attempts are not counted to an end")
     }
 
-    async fn attempt(&self, post: &Post, key: &Key, call: &Call) -> Result<Value, Setback> {
+    async fn attempt(&self, post: &Post, key: &Key, call: &Call, may_be_billed: &mut bool) -> Result<Value, Setback> {
         let idle = self.idle.unwrap_or(DEFAULT_IDLE[usize::from(post.body["stream"] == true)]);
         let mut url = self.base.clone();
         url.set_path(&format!("{}{}", self.base.path(), post.path));
-        let request = client().map_err(Setback::lasting)?.post(url).headers(key.headers.clone());
+        let request = net::client().map_err(Setback::lasting)?.post(url).headers(key.headers.clone());
         let request = request.header(CONTENT_TYPE, "application/json").body(post.body.to_string());
         call.mark_sent();
-        let response = tokio::time::timeout(idle, request.send()).await.map_err(|_| Setback::silence(idle))?;
-        let response = response.map_err(Setback::of_transport)?;
+        // A redirect would take the prompt to an address that the user did not name.
+        let response = tokio::time::timeout(idle, net::send(request)).await;
+        *may_be_billed =
+            response.as_ref().map_or(true, |sent| sent.as_ref().is_ok_and(|reply| reply.status().is_success()));
+        let response = response.map_err(|_| Setback::silence(idle))?.map_err(Setback::of_transport)?;
         if !response.status().is_success() {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             let body = stream::read_body(response, idle).await.unwrap_or_default();
-            return Err(Setback::of_status(status, &headers, &key.hidden(&String::from_utf8_lossy(&body))));
+            // Before the message is cut to length, which could leave half a key.
+            let body = secrets::hidden(&key.hidden(&String::from_utf8_lossy(&body))).into_owned();
+            let mut setback = Setback::of_status(status, &headers, &body);
+            if status == 403 && setback.error.is_fatal() && self.credentials.is_withheld() {
+                setback.cause = Cause::Unauthorized;
+            }
+            return Err(setback);
         }
         self.pacing.note_answer();
-        let reply = stream::read(response, (post.assembly)(), idle, call).await?;
+        let mut reply = stream::read(response, (post.assembly)(), idle, call).await?;
+        secrets::hide_credentials_in(&mut reply);
         (post.check)(&reply).map(|()| reply)
     }
 
@@ -182,7 +191,7 @@ impl Endpoint {
             terminal::note(&format!(
                 "{}: {}; trying again in {} s",
                 self.public_base(),
-                setback.error,
+                setback.gist(),
                 pause.as_secs()
             ));
         }

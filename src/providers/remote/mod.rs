@@ -7,6 +7,7 @@ mod endpoint;
 pub mod openai;
 mod pacing;
 mod profile;
+mod recipients;
 mod setback;
 pub mod stream;
 
@@ -16,10 +17,12 @@ use std::sync::{Arc, Once};
 use serde_json::Value;
 
 use self::credentials::Credentials;
+pub(super) use self::credentials::check_key_variable;
 use self::embeddings::Waiting;
 pub use self::endpoint::Endpoints;
-pub(super) use self::endpoint::{DEFAULT_CONCURRENCY, client, parse_base};
+pub(super) use self::endpoint::{DEFAULT_CONCURRENCY, parse_base};
 use self::endpoint::{Endpoint, Post};
+pub(super) use self::recipients::{Recipients, host_variable};
 pub(super) use self::setback::Setback;
 use super::{Options, Spec, Vendor};
 use crate::chat::{Call, Reply, Request};
@@ -40,10 +43,7 @@ pub struct Remote {
 
 impl Remote {
     pub fn open(spec: &Spec, options: Options, endpoints: &Endpoints) -> Result<Self> {
-        let (credentials, usual_base) = Credentials::find(spec.vendor, options.key_variable.as_deref())?;
-        let base = spec.base_url.as_deref().unwrap_or(&usual_base).trim_end_matches('/');
-        // Anthropic's routes hold the version, which people add to the base as they do for OpenAI.
-        let base = base.strip_suffix("/v1").filter(|_| spec.vendor == Vendor::Anthropic).unwrap_or(base);
+        let (credentials, base) = Credentials::find(spec, options.key_variable.as_deref())?;
         let endpoint = endpoints.open(base, credentials, &options)?;
         let is_openai_itself = endpoint.is_vendors_own().into();
         Ok(Self {

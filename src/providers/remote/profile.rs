@@ -1,7 +1,6 @@
 //! The profiles that Anthropic's `ant auth login` leaves, and the renewal of their tokens.
 
 use std::fs::{self, File};
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,10 +10,10 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
 use super::setback::{Cause, Setback};
-use super::{endpoint, stream};
+use super::stream;
 use crate::environment::variable;
 use crate::error::{Error, Kind, OnFile, Result};
-use crate::workspace;
+use crate::{net, secrets, workspace};
 
 const OAUTH_BETA: &str = "oauth-2025-04-20";
 const RENEW_EARLY_SECONDS: i64 = 120;
@@ -94,8 +93,7 @@ impl Profile {
     }
 
     fn check(&self, base: &Url) -> Result<()> {
-        let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if base.scheme() != "https" && host != "localhost" && !host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        if base.scheme() != "https" && !net::is_loopback(base) {
             return Err(Error::item("its token is sent only over https"));
         }
         if self.config["authentication"]["type"] != "user_oauth" {
@@ -106,6 +104,7 @@ impl Profile {
 
     fn renewal_request(&self, tokens: &Value) -> Option<Value> {
         let (token, client) = (tokens["refresh_token"].as_str()?, self.config["authentication"]["client_id"].as_str()?);
+        secrets::learn_credential(token);
         Some(json!({ "grant_type": "refresh_token", "refresh_token": token, "client_id": client }))
     }
 
@@ -113,9 +112,9 @@ impl Profile {
         let expired = |why: &str| self.unusable(Error::item(format!("{why}; run `ant auth login` again")));
         let body = self.renewal_request(&tokens).ok_or_else(|| expired("its token is no longer valid"))?;
         let url = base.join("v1/oauth/token").expect("a valid path");
-        let request = endpoint::client().map_err(Setback::lasting)?.post(url).header("anthropic-beta", OAUTH_BETA);
+        let request = net::client().map_err(Setback::lasting)?.post(url).header("anthropic-beta", OAUTH_BETA);
         let request = request.header(CONTENT_TYPE, "application/json").body(body.to_string()).timeout(RENEWAL_TIMEOUT);
-        let response = request.send().await.map_err(Setback::of_transport)?;
+        let response = net::send_with_key(request).await.map_err(Setback::of_transport)?;
         if !response.status().is_success() {
             let setback = Setback::of_status(response.status().as_u16(), response.headers(), "no new token");
             let may_pass = matches!(setback.cause, Cause::Load | Cause::Passing);

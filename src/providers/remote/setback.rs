@@ -70,6 +70,15 @@ impl Setback {
         Self { error: net::failure(error), cause, wait: None }
     }
 
+    /// Without the server's own words, which may quote the request.
+    pub fn gist(&self) -> &str {
+        let message = &self.error.message;
+        message
+            .split_once(": ")
+            .filter(|(start, _)| start.starts_with("the server answered"))
+            .map_or(message, |parts| parts.0)
+    }
+
     /// An error that came with the status 200.
     pub fn within_success(body: &Value) -> Option<Self> {
         let error = body.get("error").filter(|error| !error.is_null())?;

@@ -4,27 +4,42 @@ use std::process::Stdio;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use reqwest::Url;
 use serde_json::Value;
 use tokio::process::Command;
 
 use crate::environment::variable;
 use crate::error::{Error, OnFile, Result};
+use crate::providers::remote::{Recipients, host_variable};
+use crate::secrets;
 
+pub const RECIPIENTS: Recipients = Recipients {
+    usual_base: "https://tinker.thinkingmachines.dev/services/tinker-prod",
+    base_variable: "TINKER_BASE_URL",
+};
 const COMMAND: &str = "TINKER_CREDENTIAL_CMD";
 /// Seconds before its end at which a token is renewed, unless half its life is less.
 const RENEWAL_MARGIN: f64 = 300.0;
 
 #[derive(Clone)]
 pub struct Key {
+    /// Empty for a host that gets none.
     pub secret: String,
     /// For a message about its refusal.
     pub origin: String,
 }
 
 impl Key {
-    /// From the environment, else a command, else the file that Tinker's own tools write.
-    pub async fn find() -> Result<Self> {
-        let (secret, origin) = if let Some(secret) = variable("TINKER_API_KEY") {
+    /// The host's own. Else Tinker's: from the environment, else a command, else the file that Tinker's tools write.
+    pub async fn find(base: &Url, key_variable: Option<&str>) -> Result<Self> {
+        let hosts_own = key_variable.map_or_else(|| host_variable(base), String::from);
+        let (secret, origin) = if let Some(secret) = variable(&hosts_own) {
+            (secret, hosts_own)
+        } else if key_variable.is_some() {
+            return Err(Error::fatal(format!("there is no key; set {hosts_own}")));
+        } else if !RECIPIENTS.include(base) {
+            return Ok(Self { secret: String::new(), origin: RECIPIENTS.advice(base) });
+        } else if let Some(secret) = variable("TINKER_API_KEY") {
             (secret, "TINKER_API_KEY".into())
         } else if let Some(command) = variable(COMMAND) {
             (output_of(&command).await?, COMMAND.into())
@@ -36,7 +51,8 @@ impl Key {
                 "the key from {origin} is empty, or holds a space or a control character"
             )));
         }
-        Ok(Self { secret, origin })
+        secrets::learn_credential(&secret);
+        Ok(Self { secret, origin: format!("it came from {origin}") })
     }
 
     /// Whether it is a token that is about to end.

@@ -18,13 +18,12 @@ use tokio::sync::OnceCell;
 pub use self::sampler::Sampler;
 pub use self::trainer::Trainer;
 use self::transport::{Answer, Body, Request, Transport, sdk_version};
-use super::remote::parse_base;
+use super::remote::{check_key_variable, parse_base};
 use crate::environment::variable;
 use crate::error::{Error, Result};
 use crate::models::generation::Vocabulary;
 use crate::{net, terminal};
 
-const DEFAULT_BASE: &str = "https://tinker.thinkingmachines.dev/services/tinker-prod";
 pub const PATH_START: &str = "tinker://";
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// For a server that answers a poll at once.
@@ -33,18 +32,29 @@ const MOST_REFUSED_POLLS: usize = 3;
 const MOST_EXPIRIES: usize = 3;
 
 #[derive(Default)]
-pub struct Services(Mutex<HashMap<Url, Arc<Service>>>);
+pub struct Services(Mutex<HashMap<(Url, Option<String>), Arc<Service>>>);
 
 impl Services {
     /// Needs no key and no network.
     pub fn open(&self, base: Option<&str>) -> Result<Arc<Service>> {
-        let base = parse_base(&base.map(String::from).or(variable("TINKER_BASE_URL")).unwrap_or(DEFAULT_BASE.into()))?;
+        self.open_with_key(base, None)
+    }
+
+    pub fn open_with_key(&self, base: Option<&str>, key_variable: Option<String>) -> Result<Arc<Service>> {
+        key_variable.as_deref().map(check_key_variable).transpose()?;
+        let base = parse_base(&base.map_or_else(|| key::RECIPIENTS.default_base(), String::from))?;
         let start = || {
             let (session, next_ids, vocabularies) = Default::default();
-            let transport = Transport::new(base.clone());
+            let transport = Transport::new(base.clone(), key_variable.clone());
             Service { transport, session, next_ids, vocabularies, tell_of_pause: Once::new() }.into()
         };
-        Ok(self.0.lock().expect("no holder panics").entry(base.clone()).or_insert_with(start).clone())
+        Ok(self
+            .0
+            .lock()
+            .expect("no holder panics")
+            .entry((base.clone(), key_variable.clone()))
+            .or_insert_with(start)
+            .clone())
     }
 
     /// `reason` is `success`, `errored` or `interrupted`. A session that is not told ends when its heartbeats do.

@@ -9,11 +9,12 @@ use reqwest::{Method, Url};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::key::Key;
+use super::key::{Key, RECIPIENTS};
 use crate::environment::variable;
 use crate::error::{Error, Kind, Result};
-use crate::providers::remote::{Setback, client};
-use crate::{net, terminal};
+use crate::net::{self, client};
+use crate::providers::remote::Setback;
+use crate::{secrets, terminal};
 
 pub const PROTOBUF: &str = "application/x-protobuf";
 /// That of the SDK whose protocol this is. The service refuses versions that it has retired.
@@ -79,6 +80,7 @@ impl Answer {
 
 pub struct Transport {
     pub base: Url,
+    key_variable: Option<String>,
     /// What the service says of how it is to be used.
     flags: OnceCell<Value>,
     /// What goes into the header: the key, or the token that it was traded for.
@@ -88,14 +90,18 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(base: Url) -> Self {
+    pub fn new(base: Url, key_variable: Option<String>) -> Self {
         let (flags, pass, has_answered) = Default::default();
-        Self { base, flags, pass, has_answered, tell_of_deprecation: Once::new() }
+        Self { base, key_variable, flags, pass, has_answered, tell_of_deprecation: Once::new() }
+    }
+
+    async fn key(&self) -> Result<Key> {
+        Key::find(&self.base, self.key_variable.as_deref()).await
     }
 
     pub async fn flags(&self) -> Result<&Value> {
         let ask = async || {
-            let (body, key) = (Body::Json(json!({ "sdk_version": sdk_version() })), Key::find().await?);
+            let (body, key) = (Body::Json(json!({ "sdk_version": sdk_version() })), self.key().await?);
             let flags = self.send_with_key(&Request::new("client/config", &body), &key).await?.json();
             *self.pass.lock().await = (flags["pjwt_auth_enabled"] != true).then_some(key);
             Ok(flags)
@@ -111,10 +117,11 @@ impl Transport {
         if let Some(own) = pass.as_ref().filter(is_good) {
             return Ok(own.clone());
         }
-        let mut key = Key::find().await?;
+        let mut key = self.key().await?;
         if wants_token {
             key.secret =
                 self.send_with_key(&Request::new("auth/token", &Body::Json(json!({}))), &key).await?.text("jwt")?;
+            secrets::learn_credential(&key.secret);
         }
         Ok(pass.insert(key).clone())
     }
@@ -154,8 +161,8 @@ impl Transport {
                 }
                 Ok(answer) if answer.status == 402 => (answer.setback().error, BILLING[0], BILLING[1]),
                 Ok(answer) => match answer.setback() {
-                    Setback { error, .. } if answer.status == 401 => {
-                        return Err(Error::fatal(format!("{error}; it came from {}", key.origin)));
+                    Setback { error, .. } if answer.status == 401 || answer.status == 403 && key.secret.is_empty() => {
+                        return Err(Error::fatal(format!("{error}; {}", key.origin)));
                     }
                     Setback { error, wait, cause } if cause.may_pass() => {
                         (error, wait.filter(|wait| *wait <= LONGEST_ASKED_PAUSE).unwrap_or(backoff), PATIENCE)
@@ -190,16 +197,18 @@ impl Transport {
             Body::Json(value) => with_body("application/json", value.to_string().into())?,
             Body::Protobuf(bytes) => with_body(PROTOBUF, bytes.clone())?,
         };
+        let for_tinker = |name| variable(name).filter(|_| RECIPIENTS.include(&self.base));
         let optional = [
+            ("x-api-key", Some(key.secret.clone()).filter(|secret| !secret.is_empty())),
             ("x-sdk-version", Some(sdk_version())),
-            ("cf-access-client-id", variable("CLOUDFLARE_ACCESS_CLIENT_ID")),
-            ("cf-access-client-secret", variable("CLOUDFLARE_ACCESS_CLIENT_SECRET")),
+            ("cf-access-client-id", for_tinker("CLOUDFLARE_ACCESS_CLIENT_ID")),
+            ("cf-access-client-secret", for_tinker("CLOUDFLARE_ACCESS_CLIENT_SECRET")),
             ("x-tinker-sampling-backpressure", (request.route == "asample").then(|| "1".into())),
         ];
         for (name, value) in optional.into_iter().filter_map(|(name, value)| Some((name, value?))) {
             builder = builder.header(name, value);
         }
-        let sending = builder.header("x-api-key", &key.secret).header(ACCEPT, request.accept).timeout(SILENCE).send();
+        let sending = net::send(builder.header(ACCEPT, request.accept).timeout(SILENCE));
         let answer = async {
             let response = sending.await.map_err(net::failure).map_err(net::Setback::Passing)?;
             self.has_answered.store(true, Ordering::Relaxed);
@@ -209,8 +218,9 @@ impl Transport {
             }
             let mut answer = Answer { status, headers, bytes: net::read_body(response).await? };
             // Servers quote a key that they refuse, and errors are stored.
-            if status >= 300 || !answer.is_protobuf() && !answer.json()["error"].is_null() {
-                answer.bytes = String::from_utf8_lossy(&answer.bytes).replace(&key.secret, "[key]").into();
+            let is_error = status >= 300 || !answer.is_protobuf() && !answer.json()["error"].is_null();
+            if is_error && !key.secret.is_empty() {
+                answer.bytes = String::from_utf8_lossy(&answer.bytes).replace(&key.secret, secrets::MARK).into();
             }
             Ok::<_, net::Setback>(answer)
         };
