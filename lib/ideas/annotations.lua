@@ -1,5 +1,6 @@
 ---Reads a file of labelled ideas. A row of the wrong shape stops the run with its file and line.
 
+local asking = require("ideas.asking")
 local axes = require("ideas.axes")
 local intake = require("intake")
 local json = require("warrant.json")
@@ -47,7 +48,13 @@ end
 ---@return boolean
 function annotations.is_of(annotated, idea)
   local judged = annotated.idea or idea
-  return judged.motivation == idea.motivation and judged.method == idea.method
+  for _, field in ipairs(substance.fields) do
+    -- A spreadsheet may have changed the line breaks.
+    if judged[field] ~= idea[field] and text.normalize(judged[field]) ~= text.normalize(idea[field]) then
+      return false
+    end
+  end
+  return true
 end
 
 ---@param annotation table
@@ -69,6 +76,13 @@ local function read_judgement(annotation, place)
     diagnostics[diagnostic.key] = rating
   end
   return labels, diagnostics
+end
+
+---Of the labels and ratings, by which a row tells that the user has changed them.
+---@param annotation table
+---@return string
+function annotations.label_digest(annotation)
+  return asking.fingerprint({ read_judgement(annotation, "the judge's reply") })
 end
 
 ---A sheet may have a column for each label and rating, as `ideas.csv` has, in place of one `annotation`.
@@ -96,16 +110,18 @@ local function read_row(row, place)
   end
   local source = annotations.source(fields.source)
   local condition = type(fields.condition) == "table" and intake.fields(fields.condition) or fields.condition
+  local idea = intake.fields(fields.idea)
   ---@type ideas.Annotated
   local annotated = {
     paper_id = assert(records.id(fields.paper_id)),
     source = source,
     condition = source ~= annotations.human and (steering.read(condition) or {}) or nil,
-    idea = substance.read(intake.fields(fields.idea)),
+    idea = substance.read(idea),
+    is_placeholder = (idea.motivation or idea.method) and substance.complaint(idea, source == annotations.human) ~= nil,
     diagnostics = {},
     judge = papers.text(fields.judge),
     digest = papers.text(fields.digest),
-    is_imported = intake.typed(fields.imported) == true or not papers.text(fields.digest),
+    is_imported = intake.boolean(fields.imported, place, "imported") or not papers.text(fields.digest),
     is_pending = not fields.annotation,
     key = "",
     row = row,
@@ -113,19 +129,22 @@ local function read_row(row, place)
   annotated.key = annotations.key(annotated)
   if fields.annotation then
     annotated.labels, annotated.diagnostics = read_judgement(intake.fields(fields.annotation), place)
+    annotated.is_edited = fields.label_digest ~= nil
+      and fields.label_digest ~= annotations.label_digest(intake.fields(fields.annotation))
   end
   return annotated
 end
 
 ---@param path string
 ---@param may_be_torn? boolean Passes over a last line that a kill left half-written.
----@return ideas.Annotated[]
+---@return ideas.Annotated[] all, table<ideas.Annotated, integer> lines
 function annotations.read(path, may_be_torn)
-  local all = {}
+  local all, lines = {}, {}
   for row, line in ledger.rows(path, { "paper_id" }, may_be_torn) do
     table.insert(all, read_row(row, path .. ":" .. line))
+    lines[all[#all]] = line
   end
-  return ledger.without_filled(all)
+  return all, lines
 end
 
 ---A row for an idea, as yet without its labels.

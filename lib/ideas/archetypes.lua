@@ -1,5 +1,6 @@
 ---Reads a file of archetypes. A row of the wrong shape stops the run with its file and line.
 
+local annotations = require("ideas.annotations")
 local asking = require("ideas.asking")
 local intake = require("intake")
 local ledger = require("ideas.ledger")
@@ -19,21 +20,23 @@ function archetypes.read(path, may_be_torn)
     -- An empty cell is absent.
     fields.archetype = fields.archetype or intake.format(path) == "sheet" and "" or nil
     local key = text.trim(papers.text(fields.key) or "")
-    local paper_id, digest = key:match("^(.+)|[^|]+|[^|]*$"), papers.text(fields.digest)
+    local digest, paper_id, source = papers.text(fields.digest), key:match("^(.+)|([^|]+)|[^|]*$")
     if not (paper_id and type(fields.archetype) == "string") then
       run.stop(('%s:%d: a row needs an archetype, and a key such as "PAPER|SOURCE|CONDITION"'):format(path, line))
     end
     table.insert(all, {
       key = key,
       paper_id = paper_id,
+      source = annotations.source(source),
       digest = digest,
-      is_imported = intake.typed(fields.imported) == true or not digest,
+      is_imported = intake.boolean(fields.imported, path .. ":" .. line, "imported") or not digest,
       is_pending = text.fold(fields.archetype) == "",
+      is_edited = fields.archetype_digest ~= nil and fields.archetype_digest ~= asking.fingerprint(fields.archetype),
       row = row,
       fields = fields,
     })
   end
-  return ledger.without_filled(all)
+  return all
 end
 
 ---Whether a row was made for the idea as it is now. One that does not say is taken to be.

@@ -5,7 +5,6 @@ local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
 local holdings = require("ideas.holdings")
 local run = require("warrant.run")
-local substance = require("ideas.substance")
 
 local collection = {}
 
@@ -36,23 +35,19 @@ end
 
 ---@param held ideas.Holdings
 ---@param annotated ideas.Annotated[]
----@return table<string, ideas.Collected> by_key
+---@return table<string, ideas.Collected> by_key, integer stale
 local function only_annotated(held, annotated)
-  local by_key, placeholders = {}, 0
+  local by_key, stale = {}, 0
   for _, row in ipairs(annotated) do
-    if row.idea and not held.by_key[row.key] then
-      if row.condition and substance.complaint(row.idea) then
-        placeholders = placeholders + 1
-      else
-        by_key[row.key] = collect(row)
-        by_key[row.key].is_only_annotated, by_key[row.key].is_imported = true, row.is_imported
-      end
+    local is_real = not holdings.is_placeholder(held, row, annotations.is_of)
+    if is_real and holdings.is_stale(held, row, annotations.is_of) then
+      stale = stale + 1
+    elseif is_real and row.idea and not held.by_key[row.key] then
+      by_key[row.key] = collect(row)
+      by_key[row.key].is_only_annotated, by_key[row.key].is_imported = true, row.is_imported
     end
   end
-  if placeholders > 0 then
-    run.warn(("annotated ideas that are placeholders, and count as none: %d"):format(placeholders))
-  end
-  return by_key
+  return by_key, stale
 end
 
 ---The shipped papers' ideas are invented, so they must not join real ones.
@@ -70,13 +65,12 @@ local function has_other_papers(held, annotated)
   return false
 end
 
----By paper, with its own idea first.
+---By paper, with its own idea first. A placeholder is no idea.
 ---@param held ideas.Holdings
 ---@param annotated ideas.Annotated[] They hold their ideas, which count where no paper or transcript has them.
 ---@return ideas.Collected[]
 function collection.ideas(held, annotated)
-  local standing, stale = holdings.sift(held, annotated, annotations.is_of)
-  local by_key, ideas = only_annotated(held, standing), {}
+  local ideas, by_key, stale = {}, only_annotated(held, annotated)
   local skips_sample = not held.has_corpus and has_other_papers(held, annotated)
   for key, live in pairs(held.by_key) do
     if live.idea and not (skips_sample and live.source == annotations.human) then
@@ -84,8 +78,8 @@ function collection.ideas(held, annotated)
       by_key[key].episode = held.episodes.by_key[key]
     end
   end
-  if #stale > 0 then
-    run.warn(("stale annotations left out, of ideas that the papers and transcripts no longer have: %d"):format(#stale))
+  if stale > 0 then
+    run.warn(("stale annotations left out, of ideas that the papers and transcripts no longer have: %d"):format(stale))
   end
   episodes.warn_of_flaws(held.episodes)
   for _, collected in pairs(by_key) do

@@ -86,6 +86,13 @@ function corpus.write(path, record)
   fs.write(path, json.encode(record, { pretty = true }) .. "\n")
 end
 
+---Copies a paper's file to where replaced work is kept.
+---@param path string
+function corpus.archive(path)
+  local name = ("%s.%s.json"):format(fs.stem(path), fs.digest(path):sub(1, 8))
+  fs.write(fs.join(places.superseded, "papers", name), fs.read(path))
+end
+
 ---A paper whose sources have been cleared of it, whoever made the corpus.
 ---@param entry ideas.Entry
 ---@return ideas.Paper? paper, string[] errors

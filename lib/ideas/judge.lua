@@ -58,16 +58,17 @@ end
 ---@param collected ideas.Collected
 ---@param outline? ideas.Outline
 ---@param max_tokens integer
----@return table annotation
+---@return table annotation, string? served_model
 function judge.annotate(model, collected, outline, max_tokens)
   ---@type table<string, string>
   local values = blinding.of(collected, outline)
   values.sources = outline and "- " .. table.concat(outline.source_titles, "\n- ") or "(not given)"
   local user = template.fill(prompts.annotate.user, values)
-  local annotation = asking.for_value(model, { system = SYSTEM, user = user, schema = SCHEMA, max_tokens = max_tokens })
+  local annotation, _, served =
+    asking.for_value(model, { system = SYSTEM, user = user, schema = SCHEMA, max_tokens = max_tokens })
   local stitching = annotation.diagnostics.surface_stitching_score
   annotation.diagnostics.surface_stitching = stitching and stitching >= STITCHED
-  return annotation
+  return annotation, served
 end
 
 return judge

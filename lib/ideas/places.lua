@@ -17,7 +17,7 @@ places.sample_annotations = "data/ideas/annotations.jsonl"
 ---What `--redo` and a new attempt replace is moved here.
 places.superseded = "data/superseded"
 
----In the folder of transcripts. An episode that replaces another is kept here until it has ended.
+---A folder beside saved work. What replaces that work is kept here until it is whole.
 places.replacements = ".redo"
 
 ---@type table<string, warrant.Flag>
@@ -47,12 +47,27 @@ function places.must_exist(flags, ...)
   end
 end
 
----The annotations to read. The sample's stand in only where there is no study yet.
+---Whether there are no papers, transcripts or annotations yet, so that the sample's results may stand in.
+---@param flags table
+---@return boolean
+function places.is_empty(flags)
+  local is_unset = flags.annotations == places.flags.annotations.default and not fs.exists(flags.annotations)
+  return is_unset and places.is_sample(flags.papers_dir) and not fs.exists(flags.runs_dir)
+end
+
+---Whether a flag names another file than its default, however the path is spelt.
+---@param path string
+---@param default string
+---@return boolean
+function places.is_named(path, default)
+  return path ~= default and not fs.is_same(path, default)
+end
+
+---The annotations to read.
 ---@param flags table
 ---@return string
 function places.annotations(flags)
-  local is_unset = flags.annotations == places.flags.annotations.default and not fs.exists(flags.annotations)
-  return is_unset and places.is_sample(flags.papers_dir) and places.sample_annotations or flags.annotations
+  return places.is_empty(flags) and places.sample_annotations or flags.annotations
 end
 
 return places

@@ -9,6 +9,8 @@ substance.fields = { "motivation", "method" }
 substance.fewest_characters = 150
 
 local FEWEST_DISTINCT_WORDS = 12
+---The same for an idea that may be short.
+local FEWEST_IN_A_SENTENCE = 4
 ---Of its runs of three words. Padding repeats itself.
 local LEAST_DISTINCT_SHARE = 0.5
 
@@ -37,13 +39,14 @@ for _, pattern in ipairs({
 end
 
 ---@param content any
+---@param may_be_short? boolean
 ---@return string? fault
-local function fault_of(content)
+local function fault_of(content, may_be_short)
   if type(content) ~= "string" then
     return "is missing"
   end
   local length = text.length(text.normalize(content))
-  if length < substance.fewest_characters then
+  if length < substance.fewest_characters and not may_be_short then
     return ("has %d characters, and needs %d"):format(length, substance.fewest_characters)
   end
   local folded = text.fold(content) .. " "
@@ -53,7 +56,8 @@ local function fault_of(content)
     distinct_words, distinct_runs = distinct_words + (seen[word] and 0 or 1), distinct_runs + (seen[three] and 0 or 1)
     seen[word], seen[three] = true, true
   end
-  if distinct_words < FEWEST_DISTINCT_WORDS or distinct_runs < LEAST_DISTINCT_SHARE * #words then
+  local fewest_words = may_be_short and FEWEST_IN_A_SENTENCE or FEWEST_DISTINCT_WORDS
+  if distinct_words < fewest_words or distinct_runs < LEAST_DISTINCT_SHARE * #words then
     return "repeats itself or has too few words"
   end
   for _, pattern in ipairs(STAND_INS) do
@@ -69,11 +73,12 @@ end
 
 ---Why an idea is not accepted, with what it holds, or nil.
 ---@param idea table
+---@param may_be_short? boolean For a paper's own idea, which a person may have put in a line.
 ---@return string?
-function substance.complaint(idea)
+function substance.complaint(idea, may_be_short)
   local faults = {}
   for _, field in ipairs(substance.fields) do
-    local fault, content = fault_of(idea[field]), idea[field]
+    local fault, content = fault_of(idea[field], may_be_short), idea[field]
     local shown = type(content) == "string" and (': "%s"'):format(text.span(content, 0, 200)) or ""
     faults[#faults + 1] = fault and ("the %s %s%s"):format(field, fault, shown)
   end

@@ -5,50 +5,71 @@ local collection = require("ideas.collection")
 local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
 local holdings = require("ideas.holdings")
+local intake = require("intake")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local places = require("ideas.places")
 local representation = require("ideas.analysis.representation")
 local run = require("warrant.run")
+local selection = require("ideas.analysis.selection")
 local sheet = require("ideas.analysis.sheet")
-local substance = require("ideas.substance")
 local tables = require("ideas.analysis.tables")
 
----Below this, resampling papers gives intervals that are too narrow.
-local FEW_PAPERS = 30
+---A person typed a sheet's labels, so there one that the taxonomy lacks is a mistake.
+---@param rows ideas.Annotated[]
+---@param path string
+---@param lines table<ideas.Annotated, integer>
+local function check_spelling(rows, path, lines)
+  for _, row in ipairs(intake.format(path) == "sheet" and rows or {}) do
+    for _, axis in ipairs(axes) do
+      if not axis.definitions[row.labels[axis.name]] then
+        local form = "%s:%d: %s must be one of %s, not %s"
+        run.stop(form:format(path, lines[row], axis.name, table.concat(axis.keys, ", "), row.labels[axis.name]))
+      end
+    end
+  end
+end
 
----The labelled rows. What a reader should know of the others, and of these, is said.
+---@param rows ideas.Annotated[]
+---@param path string
+local function check_judges(rows, path)
+  local seen, ways, digest = {}, 0, nil
+  for _, row in ipairs(rows) do
+    if not row.is_edited then
+      if digest and row.digest and row.digest ~= digest then
+        run.stop(path .. " has labels of several judges or prompts; `ideas annotate --redo` has one label them all")
+      end
+      local way = ("%s %s"):format(row.judge, row.digest)
+      ways, digest = ways + (seen[way] and 0 or 1), digest or row.digest
+      seen[way] = true
+    end
+  end
+  if ways > 1 then
+    run.warn(("the rows come from %d judges or prompts; `ideas annotate --redo` mends that"):format(ways))
+  end
+end
+
 ---@param flags table
----@return ideas.Annotated[]
-local function labelled_rows(flags)
-  local path, is_named = places.annotations(flags), flags.annotations ~= places.flags.annotations.default
+---@return ideas.Annotated[] labelled, ideas.Authored[] lost, table<string, integer> left_out
+local function read_rows(flags)
+  local path, is_named = places.annotations(flags), places.is_named(flags.annotations, places.flags.annotations.default)
   if path ~= places.sample_annotations and not fs.exists(path) then
     run.stop(path .. " does not exist; `warrant ideas annotate` makes it")
   end
-  local all = holdings.to_analyse(flags, annotations.read(path), annotations.is_of, is_named)
-  local rows, seen, ways, counts = {}, {}, {}, { ways = 0, repeated = 0, thin = 0 }
-  for _, row in ipairs(all) do
-    if row.labels then
-      local way = ("%s %s"):format(row.judge, row.digest)
-      counts.ways, counts.repeated = counts.ways + (ways[way] and 0 or 1), counts.repeated + (seen[row.key] and 1 or 0)
-      counts.thin = counts.thin + (row.idea and substance.complaint(row.idea) and 1 or 0)
-      rows[#rows + 1], seen[row.key], ways[way] = row, true, true
-    end
+  local all, lines = annotations.read(path)
+  local chosen = selection.of(holdings.load(flags, "analysed"), all, annotations.is_of, is_named)
+  local rows, lost =
+    chosen.rows, --[[@as ideas.Annotated[] ]]
+    chosen.pending
+  if #lost > 0 then
+    run.warn(("ideas with no annotation, which count as lost: %d"):format(#lost))
   end
-  for _, caveat in ipairs({
-    { #all - #rows, "rows with no annotation, which are left out: %d" },
-    { counts.repeated, "rows that repeat a paper, source and condition, which all count: %d" },
-    { counts.thin, "ideas that are short or placeholders, which all count: %d" },
-    {
-      counts.ways > 1 and counts.ways or 0,
-      "the rows come from %d judges or prompts; `ideas annotate --redo` mends that",
-    },
-  }) do
-    if caveat[1] > 0 then
-      run.warn(caveat[2]:format(caveat[1]))
-    end
+  if #rows == 0 then
+    run.stop(path .. " has no labelled idea")
   end
-  return #rows > 0 and rows or run.stop(path .. " has no labelled idea")
+  check_spelling(rows, path, lines)
+  check_judges(rows, path)
+  return rows, table.move(chosen.failed, 1, #chosen.failed, #lost + 1, lost), chosen.left_out
 end
 
 ---@param rows ideas.Annotated[]
@@ -74,18 +95,35 @@ local function labels_of(rows)
   return labels, strays
 end
 
----@param all ideas.GroupFigures[]
----@param labels table<string, string[]>
+---@class ideas.ChartFile
+---@field path string
+---@field draw fun(series: ideas.GroupFigures[], labels: table<string, string[]>): string
+---@field series integer[] Its groups' places among all.
+
+---Two for each model's group, beside people's, or for people's if no other has rows.
+---@param all ideas.Group[]
 ---@param folder string
-local function write_charts(all, labels, folder)
-  local people = all[1].group.source == annotations.human and all[1]
-  for _, figures in ipairs(all) do
-    if figures ~= people or #all == 1 then
-      local series = people and figures ~= people and { people, figures } or { figures }
-      local name = fs.safe_name((figures.group.name:gsub(" ", "--")))
-      fs.write(fs.join(folder, name .. ".labels.svg"), charts.distributions(series, labels))
-      fs.write(fs.join(folder, name .. ".grid.svg"), charts.grids(series, labels))
-    end
+---@return ideas.ChartFile[]
+local function chart_files(all, folder)
+  local has_people, drawn, files = all[1].source == annotations.human and #all[1].rows > 0, {}, {}
+  for position, group in ipairs(all) do
+    drawn[#drawn + 1] = #group.rows > 0 and group.source ~= annotations.human and position or nil
+  end
+  for _, position in ipairs(drawn[1] and drawn or { 1 }) do
+    local stem = fs.join(folder, fs.safe_name((all[position].name:gsub(" ", "--"))))
+    local series = has_people and position > 1 and { 1, position } or { position }
+    table.insert(files, { path = stem .. ".labels.svg", draw = charts.distributions, series = series })
+    table.insert(files, { path = stem .. ".grid.svg", draw = charts.grids, series = series })
+  end
+  return files
+end
+
+---@param files ideas.ChartFile[]
+---@param measured ideas.GroupFigures[]
+---@param labels table<string, string[]>
+local function write_charts(files, measured, labels)
+  for _, file in ipairs(files) do
+    fs.write(file.path, file.draw({ measured[file.series[1]], measured[file.series[2]] }, labels))
   end
 end
 
@@ -103,17 +141,21 @@ return {
 
   main = function(flags)
     places.must_exist(flags, "papers_dir", "runs_dir")
-    local rows = labelled_rows(flags)
+    local rows, lost, left_out = read_rows(flags)
     local labels, strays = labels_of(rows)
-    local all, measured, fewest = groups.of(rows, flags.split_conditions), {}, math.huge
+    local all, measured, folder = groups.of(rows, flags.split_conditions, lost), {}, flags.into or run.dir()
+    local files = chart_files(all, folder)
+    for _, name in ipairs(flags.into and tables.names(flags.embeddings ~= nil) or {}) do
+      run.check_output("--into", sheet.path(folder, name))
+    end
+    for _, file in ipairs(flags.into and files or {}) do
+      run.check_output("--into", file.path)
+    end
     for position, group in ipairs(all) do
-      measured[position], fewest = groups.figures(group, all, labels), math.min(fewest, group.papers)
+      measured[position] = groups.figures(group, all, labels)
     end
-    if all[1].source ~= annotations.human then
+    if all[1].source ~= annotations.human or #all[1].rows == 0 then
       run.warn("there are no human rows, so no distance is measured; `ideas extract` and `ideas annotate` make them")
-    end
-    if fewest < FEW_PAPERS then
-      run.warn(("a group has only %d papers; below about %d, intervals are too narrow"):format(fewest, FEW_PAPERS))
     end
     local sheets = {
       tables.distances(measured),
@@ -132,10 +174,10 @@ return {
       local means, each = tables.representation(measured, terms)
       fields.representation, sheets[#sheets + 1], sheets[#sheets + 2] = sheet.flat(means), means, each
     end
-    fields.folder, fields.output = flags.into or run.dir(), fs.join(run.dir(), "groups.jsonl")
+    fields.folder, fields.left_out, fields.output = folder, left_out, fs.join(run.dir(), "groups.jsonl")
     fields.labels_not_in_taxonomy, fields.metrics = json.array(strays), { ideas = #rows }
     jsonl.write(fields.output, fields.groups)
-    write_charts(measured, labels, fields.folder)
+    write_charts(files, measured, labels)
     print(sheet.publish(sheets, fields.folder))
     run.record(fields)
     run.log("the CSV files and charts are in " .. fields.folder)

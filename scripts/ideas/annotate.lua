@@ -9,8 +9,8 @@ local metrics = require("warrant.metrics")
 local places = require("ideas.places")
 local run = require("warrant.run")
 
----@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>
-local model, digest, saved, outlines
+---@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>, ideas.Collected[]
+local model, digest, saved, outlines, ideas
 
 ---@type warrant.Experiment
 return {
@@ -42,38 +42,34 @@ return {
       end,
     })
     outlines = held.outlines
-    local ideas = collection.ideas(held, saved.all --[[@as ideas.Annotated[] ]])
+    ideas = collection.ideas(held, saved.all --[[@as ideas.Annotated[] ]])
+    run.record({ left_out = { placeholders = holdings.report_placeholders(held, saved.all, annotations.is_of) } })
     if #ideas == 0 then
       run.stop("there are no ideas yet; `warrant ideas extract` and `warrant ideas ideate` make them")
-    end
-    for _, collected in ipairs(ideas) do
-      saved.stand_ins[collected.id] = collected.is_only_annotated and annotations.row(collected, digest) or nil
-      local known = saved.current[collected.id] --[[@as ideas.Annotated?]]
-      if known and not annotations.is_of(known, collected.idea) then
-        saved:retire(collected.id)
-      end
     end
     return ideas
   end,
 
   row = function(collected, flags)
-    local known = saved.current[collected.id]
-    if known then
+    local known = saved.current[collected.id] --[[@as ideas.Annotated?]]
+    if known and annotations.is_of(known, collected.idea) then
       return { annotation = known.row.annotation, is_new = false }
     end
-    local annotation = judge.annotate(model, collected, outlines[collected.paper_id], flags.max_tokens)
+    local annotation, served = judge.annotate(model, collected, outlines[collected.paper_id], flags.max_tokens)
     local row = annotations.row(collected, digest)
-    row.annotation, row.judge = annotation, model.name
+    row.annotation, row.judge, row.label_digest = annotation, model.name, annotations.label_digest(annotation)
+    row.served_model = served
     saved:add(collected.id, row)
     return { annotation = annotation, is_new = true }
   end,
 
   finish = function(rows, flags)
-    saved:tidy()
+    saved:close(ideas, function(collected)
+      return annotations.row(collected, digest)
+    end)
     run.record({ output = flags.annotations })
     return ledger.progress(rows, "ideas are labelled")
   end,
-  count_failed = true,
   volatile = { "is_new" },
   metrics = { labelled_rate = metrics.mean(ledger.is_done) },
 }

@@ -15,6 +15,7 @@ local operations = require("ideas.analysis.operations")
 local places = require("ideas.places")
 local prompts = require("ideas.prompts")
 local run = require("warrant.run")
+local selection = require("ideas.analysis.selection")
 local sheet = require("ideas.analysis.sheet")
 local template = require("warrant.template")
 local text = require("warrant.text")
@@ -29,8 +30,25 @@ local LOCAL_SCHEMA = {
 }
 local FEWEST_WORDS = 4
 
----@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>
-local model, digest, saved, outlines
+---@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>, ideas.Collected[]
+local model, digest, saved, outlines, ideas
+
+---The episodes and papers that have no idea.
+---@type ideas.Authored[]
+local failed = {}
+
+---@param flags table
+---@return ideas.Annotated[]
+local function annotated_ideas(flags)
+  local may_be_torn = intake.format(flags.annotations) == "jsonl" and not intake.is_array(flags.annotations)
+  return fs.exists(flags.annotations) and annotations.read(flags.annotations, may_be_torn) or {}
+end
+
+---@param known ideas.Saved
+---@return table
+local function saved_item(known)
+  return { id = known.key, paper_id = known.paper_id, source = known.source, known = known }
+end
 
 ---The study's ideas, and then the saved rows of any that came from elsewhere.
 ---@param flags table
@@ -38,7 +56,9 @@ local model, digest, saved, outlines
 local function items_to_write(flags)
   model = llm.open(flags.provider)
   digest = asking.digest(model, { prompts.archetype, SCHEMA, blinding.rules })
-  local lock, held = ledger.lock(flags.archetypes), holdings.load(flags, "shown")
+  local lock, held, annotated = ledger.lock(flags.archetypes), holdings.load(flags, "shown"), annotated_ideas(flags)
+  outlines, ideas = held.outlines, collection.ideas(held, annotated)
+  holdings.add_annotated(held, annotated)
   saved = ledger.open(flags.archetypes, {
     lock = lock,
     digest = digest,
@@ -50,39 +70,56 @@ local function items_to_write(flags)
       return holdings.is_stale(held, row, archetypes.is_of)
     end,
   })
-  outlines = held.outlines
-  local may_be_torn = intake.format(flags.annotations) == "jsonl"
-  local annotated = fs.exists(flags.annotations) and annotations.read(flags.annotations, may_be_torn) or {}
-  local items, has_idea = collection.ideas(held, annotated), {}
-  for _, collected in ipairs(items) do
-    local known = saved.current[collected.id]
-    if known and not archetypes.is_of(known, collected.idea) then
-      saved:retire(collected.id)
-    end
-    has_idea[collected.id] = true
+  local items, is_listed = {}, {}
+  for position, collected in ipairs(ideas) do
+    items[position], is_listed[collected.id] = collected, true
   end
   for _, known in ipairs(saved.all) do
-    items[#items + 1] = not has_idea[known.key] and saved.current[known.key] == known and { id = known.key } or nil
+    local counts = saved.current[known.key] == known and not holdings.is_placeholder(held, known, archetypes.is_of)
+    if counts and not is_listed[known.key] then
+      items[#items + 1], is_listed[known.key] = saved_item(known), true
+    end
   end
+  for _, authored in ipairs(selection.failed(held)) do
+    failed[#failed + 1] = not is_listed[annotations.key(authored)] and authored or nil
+  end
+  local placeholders = holdings.report_placeholders(held, saved.all, archetypes.is_of)
+  run.record({ left_out = { placeholders = placeholders, no_idea = #failed } })
+  return items
+end
+
+---The saved rows, and then the ideas that have none.
+---@param flags table
+---@return table[]
+local function saved_items(flags)
+  local is_missing, is_named = not fs.exists(flags.archetypes), places.is_named(flags.archetypes, DEFAULT_FILE)
+  if is_missing and (is_named or not places.is_empty(flags)) then
+    run.stop(flags.archetypes .. " does not exist; give --provider to have a model write it")
+  end
+  local held, items = holdings.load(flags, "analysed"), {}
+  holdings.add_annotated(held, annotated_ideas(flags))
+  local all = archetypes.read(is_missing and SAMPLE or flags.archetypes)
+  local chosen = selection.of(held, all, archetypes.is_of, is_named)
+  for position, known in ipairs(chosen.rows) do
+    items[position] = saved_item(known)
+  end
+  for _, authored in ipairs(chosen.pending) do
+    local key = authored.key or annotations.key(authored)
+    table.insert(items, { id = key, paper_id = authored.paper_id, source = authored.source })
+  end
+  if #chosen.pending > 0 then
+    run.warn(("ideas with no archetype, which count as lost: %d"):format(#chosen.pending))
+  end
+  failed = chosen.failed
+  run.record({ left_out = chosen.left_out })
   return items
 end
 
 ---@param flags table
----@return table[]
-local function saved_items(flags)
-  local is_missing, is_named, items = not fs.exists(flags.archetypes), flags.archetypes ~= DEFAULT_FILE, {}
-  if is_missing and (is_named or not places.is_sample(flags.papers_dir)) then
-    run.stop(flags.archetypes .. " does not exist; give --provider to have a model write it")
+local function check_sheets(flags)
+  for _, name in ipairs(flags.into and operations.sheet_names or {}) do
+    run.check_output("--into", sheet.path(flags.into, name), { flags.archetypes, flags.annotations })
   end
-  local all = archetypes.read(is_missing and SAMPLE or flags.archetypes)
-  all = holdings.to_analyse(flags, all, archetypes.is_of, is_named)
-  for _, known in ipairs(all) do
-    items[#items + 1] = not known.is_pending and { id = known.key, known = known } or nil
-  end
-  if #items < #all then
-    run.warn(("rows with an empty archetype, which are left out: %d"):format(#all - #items))
-  end
-  return items
 end
 
 ---@param collected ideas.Collected
@@ -92,14 +129,17 @@ local function write(collected, flags)
   local user = template.fill(prompts.archetype.user, blinding.of(collected, outlines[collected.paper_id]))
   local schema = model.provider == "local" and LOCAL_SCHEMA or SCHEMA
   local request = { system = prompts.archetype.system, user = user, schema = schema, max_tokens = flags.max_tokens }
-  local archetype = text.trim(asking.for_value(model, request, function(value)
-    return #text.words(value.archetype) < FEWEST_WORDS and ("the archetype is no sentence: %q"):format(value.archetype)
+  local value, _, served = asking.for_value(model, request, function(given)
+    return #text.words(given.archetype) < FEWEST_WORDS and ("the archetype is no sentence: %q"):format(given.archetype)
       or nil
-  end).archetype)
+  end)
+  local archetype = text.trim(value.archetype)
   saved:add(collected.id, {
     key = collected.id,
     archetype = archetype,
+    archetype_digest = asking.fingerprint(archetype),
     model = model.name,
+    served_model = served,
     digest = digest,
     imported = collected.is_imported or nil,
     idea_digest = asking.fingerprint(collected.idea),
@@ -124,38 +164,43 @@ return {
 
   items = function(flags)
     places.must_exist(flags, "papers_dir", "runs_dir", "annotations")
+    check_sheets(flags)
     return flags.provider and items_to_write(flags) or saved_items(flags)
   end,
 
   row = function(item, flags)
-    local known = item.known or saved.current[item.id]
-    local archetype = known and known.fields.archetype or write(item, flags)
-    local paper_id, source = item.id:match("^(.+)|([^|]+)|[^|]*$")
+    local known = item.known or flags.provider and saved.current[item.id]
+    local archetype = known and known.fields.archetype or flags.provider and write(item, flags)
+    if not archetype then
+      return {}
+    end
     local family, verb = families.of(archetype)
-    return {
-      key = item.id,
-      paper_id = paper_id,
-      source = annotations.source(source),
-      archetype = archetype,
-      family = family,
-      verb = verb,
-    }
+    return { archetype = archetype, family = family, verb = verb }
+  end,
+
+  identify = function(item)
+    return { key = item.id, paper_id = item.paper_id, source = item.source }
   end,
   group = "paper_id",
 
   finish = function(rows, flags)
     if saved then
-      saved:tidy()
+      saved:close(ideas)
     end
-    local done = {}
+    local done, lost, is_whole = {}, table.move(failed, 1, #failed, 1, {}), true
     for _, row in ipairs(rows) do
-      done[#done + 1] = ledger.is_done(row) and row or nil
+      table.insert(row.family and done or lost, row)
+      is_whole = is_whole and ledger.is_done(row)
     end
     if #done == 0 then
       run.stop("there is no archetype to analyse")
     end
     local folder = flags.into or run.dir()
-    local sheets = { operations.enrichment(groups.of(done, false)), operations.clusters(done, flags.clusters) }
+    if not (is_whole or run.may_overwrite()) and fs.exists(sheet.path(folder, operations.sheet_names[1])) then
+      run.warn(("some ideas failed, so the files in %s stay as they were"):format(folder))
+      folder = run.dir()
+    end
+    local sheets = { operations.enrichment(groups.of(done, false, lost)), operations.clusters(done, flags.clusters) }
     run.record({ enrichment = sheet.flat(sheets[1]), clusters = sheet.flat(sheets[2]), folder = folder })
     local shown = sheet.publish(sheets, folder)
     run.log("the CSV files are in " .. folder)
@@ -163,8 +208,9 @@ return {
   end,
 
   metrics = {
+    -- Over every idea: one with no archetype is lost.
     placed_rate = metrics.mean(function(row)
-      return row.family ~= families.other
-    end),
+      return row.family and row.family ~= families.other
+    end, { where = "key" }),
   },
 }

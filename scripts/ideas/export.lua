@@ -10,29 +10,64 @@ local representation = require("ideas.analysis.representation")
 local run = require("warrant.run")
 local task = require("warrant.task")
 
----The annotations that are of the ideas as they are now.
+local FILES = { "ideas.md", "ideas.csv", "trajectories.jsonl", "rewards.jsonl" }
+
+---The last labels of each idea as it is now.
+---@param held ideas.Holdings
 ---@param ideas ideas.Collected[]
 ---@param annotated ideas.Annotated[]
 ---@return table<string, ideas.Annotated>
-local function judgements(ideas, annotated)
-  local latest, judged = {}, {}
-  for _, row in ipairs(annotated) do
-    latest[row.key] = row
-  end
+local function judgements(held, ideas, annotated)
+  local by_key, judged = {}, {}
   for _, collected in ipairs(ideas) do
-    local row = latest[collected.id]
-    judged[collected.id] = row and annotations.is_of(row, collected.idea) and row or nil
+    by_key[collected.id] = collected.idea
+  end
+  for _, row in ipairs(annotated) do
+    local is_of_idea = by_key[row.key] and annotations.is_of(row, by_key[row.key])
+    if row.labels and is_of_idea and not holdings.is_placeholder(held, row, annotations.is_of) then
+      judged[row.key] = row
+    end
   end
   return judged
 end
 
+---Stops before an export that lacks something takes the place of an earlier one.
+---@param folder string
+---@param is_whole boolean
+local function keep_earlier_export(folder, is_whole)
+  for _, name in ipairs(not is_whole and not run.may_overwrite() and FILES or {}) do
+    if fs.exists(fs.join(folder, name)) then
+      local form = "some files could not be read, so the export in %s stays as it was; --overwrite exports without them"
+      run.stop(form:format(folder))
+    end
+  end
+end
+
+---@param saved ideas.Episodes
+---@param with_failed boolean
+---@return ideas.Episode[] chosen, integer no_idea Those that are left out, placeholders aside.
+local function episodes_to_export(saved, with_failed)
+  local chosen, no_idea = {}, 0
+  for _, episode in ipairs(saved.all) do
+    if episode == saved.by_key[annotations.key(episode)] then
+      local is_chosen = episode.idea or with_failed and episode.ending
+      chosen[#chosen + 1] = is_chosen and episode or nil
+      no_idea = no_idea + ((is_chosen or episode.placeholder) and 0 or 1)
+    end
+  end
+  if no_idea > 0 then
+    run.warn(("episodes with no idea, which are left out: %d"):format(no_idea))
+  end
+  return chosen, no_idea
+end
+
 ---Streams the transcripts, one at a time.
 ---@param chosen ideas.Episode[]
----@param path string
+---@param folder string
 ---@return ideas.Episode[] written, integer unreadable
-local function write_trajectories(chosen, path)
+local function write_trajectories(chosen, folder)
   local written, position, incomplete, unreadable = {}, 0, 0, 0
-  jsonl.write(path, function()
+  jsonl.write(fs.join(folder, "trajectories.jsonl"), function()
     while position < #chosen do
       position = position + 1
       local problem, trajectory = task.attempt(function()
@@ -46,6 +81,7 @@ local function write_trajectories(chosen, path)
       end
       incomplete, unreadable = incomplete + (problem and 0 or 1), unreadable + (problem and 1 or 0)
     end
+    keep_earlier_export(folder, unreadable == 0)
   end)
   if incomplete > 0 then
     run.warn(
@@ -69,36 +105,41 @@ return {
 
   main = function(flags)
     places.must_exist(flags, "papers_dir", "runs_dir", "annotations")
-    local path, held, chosen = places.annotations(flags), holdings.load(flags), {}
-    local saved, outlines = held.episodes, held.outlines
-    local has_file = fs.exists(path) or path == places.sample_annotations and #saved.all == 0
-    local annotated = has_file and annotations.read(path) or {}
-    local ideas = collection.ideas(held, annotated)
-    if #ideas == 0 and #saved.all == 0 then
+    local path = places.annotations(flags)
+    for _, name in ipairs(FILES) do
+      run.check_output("--into", fs.join(flags.into, name), { path })
+    end
+    local held = holdings.load(flags)
+    local annotated = (fs.exists(path) or path == places.sample_annotations) and annotations.read(path) or {}
+    local ideas, outlines = collection.ideas(held, annotated), held.outlines
+    local left_out = { placeholders = holdings.report_placeholders(held, annotated, annotations.is_of) }
+    if #ideas == 0 and #held.episodes.all == 0 then
       run.stop("there are no ideas yet; `warrant ideas extract` and `warrant ideas ideate` make them")
     end
-    local sheet = fs.join(flags.into, "ideas.csv")
-    run.check_output("--into", sheet, { path })
-    local judged = judgements(ideas, annotated)
-    fs.write(fs.join(flags.into, "ideas.md"), exports.markdown(ideas, outlines, judged))
-    local columns, rows = exports.table(ideas, outlines, judged)
-    records.write(sheet, rows, { columns = columns })
-
-    for _, episode in ipairs(saved.all) do
-      local counts = episode == saved.by_key[annotations.key(episode)]
-      chosen[#chosen + 1] = counts and (episode.idea or flags.with_failed and episode.ending) and episode or nil
-    end
-    local output, rewards, with_idea = fs.join(flags.into, "trajectories.jsonl"), {}, {}
-    local written, unreadable = write_trajectories(chosen, output)
-    for _, episode in ipairs(written) do
+    keep_earlier_export(flags.into, next(held.unreadable) == nil)
+    local judged, with_idea, rewards = judgements(held, ideas, annotated), {}, {}
+    local chosen, no_idea = episodes_to_export(held.episodes, flags.with_failed)
+    for _, episode in ipairs(chosen) do
       with_idea[#with_idea + 1] = episode.idea and episode
     end
     local terms = flags.embeddings and representation.of(with_idea, outlines, flags.embeddings) or {}
+    local markdown, columns, rows = exports.markdown(ideas, outlines, judged), exports.table(ideas, outlines, judged)
+
+    -- First, as the last step that may fail on the study's files.
+    local written, unreadable = write_trajectories(chosen, flags.into)
     for position, episode in ipairs(written) do
       rewards[position] = exports.rewards(episode, episode.idea and judged[annotations.key(episode)], terms[episode])
     end
     jsonl.write(fs.join(flags.into, "rewards.jsonl"), rewards)
-    run.record({ output = output, folder = flags.into, metrics = { ideas = #ideas, trajectories = #written } })
+    fs.write(fs.join(flags.into, "ideas.md"), markdown)
+    records.write(fs.join(flags.into, "ideas.csv"), rows, { columns = columns })
+    left_out.no_idea, left_out.trajectories = no_idea, #chosen - #written
+    run.record({
+      output = fs.join(flags.into, "trajectories.jsonl"),
+      folder = flags.into,
+      left_out = left_out,
+      metrics = { ideas = #ideas, trajectories = #written },
+    })
     run.log("ideas.md, ideas.csv, trajectories.jsonl and rewards.jsonl are in " .. flags.into)
     if unreadable > 0 then
       run.stop(("transcripts that could not be read: %d"):format(unreadable))

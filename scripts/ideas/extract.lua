@@ -24,6 +24,14 @@ local function read(entry)
   return paper or error(("%s: %s"):format(entry.path, errors[1]), 0), assert(record)
 end
 
+---An idea that the user has changed is theirs, whichever model first wrote it.
+---@param paper ideas.Paper
+---@param origin table
+---@return boolean
+local function is_edited(paper, origin)
+  return origin.idea_digest ~= nil and origin.idea_digest ~= asking.fingerprint(paper.idea)
+end
+
 ---Returns before the model is asked, so that the papers under way are not all in memory.
 ---@param entry ideas.Entry
 ---@return string
@@ -44,7 +52,7 @@ return {
     max_tokens = asking.flags.max_tokens,
     papers_dir = places.flags.papers_dir,
     force = { default = false, help = "replace the ideas that papers have" },
-    redo = { default = false, help = "replace only those extracted with another prompt or model" },
+    redo = { default = false, help = "replace only placeholders, and those extracted with another prompt or model" },
   },
 
   items = function(flags)
@@ -54,12 +62,19 @@ return {
     for position, entry in ipairs(corpus.entries(flags.papers_dir)) do
       local paper, _, record = corpus.read(entry)
       local origin = paper and paper.idea and assert(record).idea_origin
-      local is_outdated = type(origin) == "table" and origin.digest ~= state.digest
-      local is_done = paper and paper.idea and not flags.force and not is_outdated
+      local is_outdated = type(origin) == "table"
+        and origin.digest ~= state.digest
+        and not is_edited(assert(paper), origin)
+      local complaint = paper and paper.idea and substance.complaint(paper.idea, true)
+      local is_done = paper and paper.idea and not (flags.force or is_outdated or complaint and flags.redo)
+      asking.note_model(
+        is_done and type(origin) == "table" and origin.digest == state.digest and origin.served_model or nil
+      )
       items[position] = {
         id = paper and paper.paper_id or entry.path,
         entry = entry,
         idea = is_done and assert(paper).idea,
+        complaint = is_done and complaint,
         -- The cache would give the same idea back.
         sample = type(origin) == "table" and not is_outdated and (math.tointeger(origin.sample) or 1) + 1 or 1,
       }
@@ -79,7 +94,9 @@ return {
   end,
 
   row = function(item, flags)
-    if item.idea then
+    if item.complaint then
+      error(("%s: its idea is a placeholder, which --redo replaces: %s"):format(item.entry.path, item.complaint), 0)
+    elseif item.idea then
       return { idea = item.idea, is_new = false }
     end
     local request = {
@@ -89,7 +106,7 @@ return {
       max_tokens = flags.max_tokens,
       sample = item.sample,
     }
-    local value, sample = asking.for_value(state.model, request, substance.complaint)
+    local value, sample, served = asking.for_value(state.model, request, substance.complaint)
     local idea = substance.read(value)
     local _, record = read(item.entry)
     if type(record.idea) == "table" and json.encode(record.idea) ~= json.encode(idea) then
@@ -98,7 +115,14 @@ return {
         { paper_id = item.id, idea = record.idea, idea_origin = record.idea_origin }
       )
     end
-    record.idea, record.idea_origin = idea, { model = state.model.name, digest = state.digest, sample = sample }
+    record.idea = idea
+    record.idea_origin = {
+      model = state.model.name,
+      served_model = served,
+      digest = state.digest,
+      sample = sample,
+      idea_digest = asking.fingerprint(idea),
+    }
     corpus.write(item.entry.path, record)
     return { idea = idea, is_new = true }
   end,
@@ -110,6 +134,5 @@ return {
   finish = function(rows)
     return ledger.progress(rows, "papers have an idea")
   end,
-  count_failed = true,
   metrics = { idea_rate = metrics.mean(ledger.is_done) },
 }

@@ -19,6 +19,15 @@ local current, saved
 ---@type table<string, ideas.Job>
 local jobs = {}
 
+---@type true?
+local is_dry_run
+
+---@param row table
+---@return boolean
+local function was_run(row)
+  return not row.dry_run
+end
+
 ---@param rows table[]
 ---@return string
 local function dry_run(rows)
@@ -55,6 +64,7 @@ return {
     if not (flags.provider or flags.dry_run) then
       run.misuse("give --provider, " .. asking.flags.provider.help)
     end
+    is_dry_run = flags.dry_run or nil
     local conditions = flags.conditions and steering.named(flags.conditions) or steering.fanout(flags.pairs)
     local entries = corpus.entries(flags.papers_dir)
     entries = corpus.first(flags.papers and corpus.select(entries, flags.papers) or entries, flags.limit)
@@ -100,14 +110,18 @@ return {
   end,
 
   identify = function(job)
-    return { paper_id = job.paper_id, source = job.source, condition = steering.name(job.condition) }
+    return {
+      paper_id = job.paper_id,
+      source = job.source,
+      condition = steering.name(job.condition),
+      dry_run = is_dry_run,
+    }
   end,
   -- A local model has room for few conversations, and would read the others anew at each turn.
   concurrency = function(flags)
     return flags.concurrency or current.model.provider == "local" and 1 or nil
   end,
   group = "paper_id",
-  count_failed = true,
   volatile = { "is_new" },
 
   show = function(row)
@@ -126,12 +140,8 @@ return {
   end,
 
   metrics = {
-    idea_rate = metrics.mean(function(row)
-      if row.to_do == nil then
-        return ledger.is_done(row)
-      end
-    end),
-    mean_turns = metrics.mean("turns", { better = "neither" }),
-    mean_attempts = metrics.mean("attempt", { better = "lower" }),
+    idea_rate = metrics.mean(ledger.is_done, { where = was_run }),
+    mean_turns = metrics.mean("turns", { better = "neither", where = was_run }),
+    mean_attempts = metrics.mean("attempt", { better = "lower", where = was_run }),
   },
 }

@@ -48,13 +48,35 @@ local function wanted_dois(flags)
   return dois
 end
 
----`extract` in an empty folder writes the sample there, where it would count among real papers.
+---Stops before any work if a row's own id is another paper's. A pipe can be read once, so there the row fails.
+---@param flags table
+local function check_ids(flags)
+  local is_file = flags.from and fs.exists(flags.from) and fs.size(flags.from) > 0
+  if is_file and fs.is_dir(flags.papers_dir) and not run.may_overwrite() then
+    for candidate in candidates(flags) do
+      local clash = ingest.clash(candidate, flags.papers_dir)
+      if clash then
+        run.misuse(("%s: %s"):format(candidate.place, clash))
+      end
+    end
+  end
+end
+
+---`ingest` and `extract` in an empty folder write the invented sample there, where it would count among real papers.
 ---@param papers_dir string
-local function warn_of_samples(papers_dir)
+---@param ingested table<string, any> By id.
+local function remove_sample(papers_dir, ingested)
+  for _, paper_id in ipairs(places.sample_ids) do
+    if ingested[paper_id] then
+      return
+    end
+  end
   for _, paper_id in ipairs(places.sample_ids) do
     local path = corpus.path(papers_dir, paper_id)
     if fs.exists(path) then
-      run.warn(path .. " is an invented paper of the sample, and counts as a real one until it is removed")
+      corpus.archive(path)
+      fs.remove(path)
+      run.warn(("%s is an invented paper of the sample, and is moved to %s"):format(path, places.superseded))
     end
   end
 end
@@ -80,6 +102,7 @@ return {
       run.misuse("give --source-repo DIR or --from FILE; the sample goes only into a workspace with no corpus")
     end
     local _ <close> = ledger.lock(flags.papers_dir)
+    check_ids(flags)
     local state = { flags = flags, abstracts = openalex.cached(flags.cache_dir), works = {}, tally = {} }
     local tally, rows, options = state.tally, {}, { url = flags.openalex_url, cache_dir = flags.cache_dir }
     for _, name in ipairs(COUNTS) do
@@ -105,8 +128,8 @@ return {
     jsonl.write(output, rows)
     run.record({ metrics = tally, output = output, papers_dir = flags.papers_dir })
     run.log(("%d papers are written to %s"):format(tally.papers_written, flags.papers_dir))
-    if (flags.source_repo or flags.from or places.sample_papers) ~= places.sample_papers then
-      warn_of_samples(flags.papers_dir)
+    if tally.papers_written > 0 then
+      remove_sample(flags.papers_dir, state.works)
     end
     if tally.papers_skipped > 0 then
       run.log(

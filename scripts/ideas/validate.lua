@@ -21,8 +21,8 @@ local function warnings_of(paper)
       or "%ssource %s is the paper itself, and is hidden from models"
     table.insert(warnings, form:format(leak.field or "", paper.sources[leak.source].source_id))
   end
-  local complaint = paper.idea and substance.complaint(paper.idea)
-  warnings[#warnings + 1] = complaint and "its idea is thin: " .. complaint
+  local complaint = paper.idea and substance.complaint(paper.idea, true)
+  warnings[#warnings + 1] = complaint and "its idea is a placeholder, and counts as none: " .. complaint
   for _, source in ipairs(paper.sources) do
     warnings[#warnings + 1] = not papers.has_text(source) and ("source %s has only a title"):format(source.source_id)
       or nil
@@ -62,7 +62,8 @@ return {
       if paper then
         note(entry.path, "error", { paths[paper.paper_id] and paths[paper.paper_id] .. " has the same paper_id" })
         note(entry.path, "warning", warnings_of(paper))
-        paths[paper.paper_id], tally.papers_with_idea = entry.path, tally.papers_with_idea + (paper.idea and 1 or 0)
+        local has_idea = paper.idea and not substance.complaint(paper.idea, true)
+        paths[paper.paper_id], tally.papers_with_idea = entry.path, tally.papers_with_idea + (has_idea and 1 or 0)
         papers.count_sources(paper, tally)
       end
     end

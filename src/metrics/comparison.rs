@@ -25,6 +25,8 @@ pub struct Comparison {
     /// What two samples of these sizes would give if both came from the reference.
     noise: Option<Noise>,
     labels: Vec<OfLabel>,
+    /// By which the intervals must be stretched around their values for so few groups.
+    widening: f64,
 }
 
 #[derive(Serialize)]
@@ -75,7 +77,7 @@ impl Counts {
         self.both_shares().map(|[p, q]| of_shares(&p, &q))
     }
 
-    /// The difference of the log-odds, with half a count added so that a zero has one.
+    /// The difference of the log-odds, with half a count added so that a resample with a zero has one.
     fn enrichment(&self, label: usize) -> Option<f64> {
         let logit = |side: usize| {
             let (count, size) = (self.0[side][label] as f64, self.size(side) as f64);
@@ -93,6 +95,7 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
         }
     }
     let whole = groups.values().fold(Counts::zero(labels.len()), Counts::add);
+    let widening = interval::widening(groups.values().filter(|group| group.size(0) > 0).count());
     let resamples = resample(groups.into_values().collect(), labels.len(), resampling);
     let estimate = |statistic: &dyn Fn(&Counts) -> Option<f64>, is_biased: bool| {
         let (value, mut values) = (statistic(&whole), resamples.iter().filter_map(statistic).collect::<Vec<_>>());
@@ -115,12 +118,17 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
         }
         estimate
     };
-    let of_label = |(index, label): (usize, &String)| OfLabel {
-        label: label.clone(),
-        count: whole.0[0][index],
-        reference_count: whole.0[1][index],
-        share: estimate(&|counts| Some(counts.shares(0)?[index]), false),
-        enrichment: estimate(&|counts| counts.enrichment(index), false),
+    let of_label = |(index, label): (usize, &String)| {
+        let (count, reference_count) = (whole.0[0][index], whole.0[1][index]);
+        // With a count of 0 the number would come from the half that is added, and from the two sizes.
+        let is_seen = count > 0 && reference_count > 0;
+        OfLabel {
+            label: label.clone(),
+            count,
+            reference_count,
+            share: estimate(&|counts| Some(counts.shares(0)?[index]), false),
+            enrichment: estimate(&|counts| counts.enrichment(index).filter(|_| is_seen), false),
+        }
     };
     Comparison {
         tvd: distance(tvd_of_shares),
@@ -128,6 +136,7 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
         entropy: estimate(&|counts| entropy_of_shares(&counts.shares(0)?), true),
         noise: noise(&whole, resampling),
         labels: labels.iter().enumerate().map(of_label).collect(),
+        widening,
     }
 }
 
@@ -183,15 +192,24 @@ fn mean(values: &[f64]) -> f64 {
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_label_that_either_side_lacks_has_no_enrichment() {
+        let rows = |labels: [usize; 4]| (0..40).map(|row| (labels[row % 4], row.to_string())).collect::<Vec<_>>();
+        let names = ["both", "sample", "reference", "neither"].map(String::from);
+        let compared = compare(&rows([0, 0, 0, 1]), &rows([0, 2, 2, 2]), &names, Resampling { resamples: 50, seed: 0 });
+        let (seen, unseen) = (compared.labels[0].enrichment, &compared.labels[1..]);
+        assert!((seen.value.unwrap() - 2.0 * (30.5f64 / 10.5).ln()).abs() < 1e-12 && seen.interval.is_some());
+        assert!(unseen.iter().all(|label| label.enrichment.value.is_none() && label.enrichment.interval.is_none()));
+    }
+
     /// `--nocapture` shows the shares that docs/ideas.md gives.
     #[test]
     fn the_intervals_of_distances_hold_the_truth_even_when_it_is_zero() {
         const STUDIES: usize = 200;
         let people = [0.25, 0.2, 0.17, 0.14, 0.1, 0.08, 0.06];
         let labels = people.map(|share| share.to_string());
-        for (papers, ideas, tvd) in
-            [(335, 1, 0.0), (335, 1, 0.1), (335, 1, 0.3), (30, 15, 0.0), (30, 15, 0.1), (30, 15, 0.3)]
-        {
+        let designs = [(335, 1), (30, 15), (10, 15), (5, 64), (3, 15)];
+        for ((papers, ideas), tvd) in designs.into_iter().flat_map(|design| [0.0, 0.1, 0.3].map(|tvd| (design, tvd))) {
             let shift = [0.6, -0.4, 0.4, -0.3, -0.1, -0.1, -0.1];
             let model: Vec<f64> = people.iter().zip(shift).map(|(share, shift)| share + tvd * shift).collect();
             let mut held = [0; 2];
@@ -210,12 +228,12 @@ mod tests {
                 let compared = compare(&draw(&model, papers, ideas), &draw(&people, 335, 1), &labels, resampling);
                 let truths = [(compared.tvd, tvd), (compared.jsd, jsd_of_shares(&model, &people))];
                 for (count, (estimate, truth)) in held.iter_mut().zip(truths) {
-                    *count +=
-                        usize::from(estimate.interval.is_some_and(|range| (range.low..=range.high).contains(&truth)));
+                    let widened = estimate.interval.map(|range| range.widened(estimate.value.unwrap(), papers));
+                    *count += usize::from(widened.is_some_and(|range| (range.low..=range.high).contains(&truth)));
                 }
             }
             println!("{papers} papers of {ideas} ideas, TVD {tvd}: TVD and JSD held in {held:?} of {STUDIES}");
-            assert!(held.iter().all(|count| *count >= STUDIES * 9 / 10), "{held:?}");
+            assert!(held.iter().all(|count| *count >= STUDIES * 94 / 100), "{held:?}");
         }
     }
 }

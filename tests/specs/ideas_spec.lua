@@ -62,6 +62,20 @@ test.case("a DOI has one spelling", function()
   test.equal(openalex.doi("n/a"), nil)
 end)
 
+test.case("OpenAlex's key goes only to it and to loopback", function()
+  for url, may in pairs({
+    ["https://api.openalex.org/works"] = true,
+    ["http://127.0.0.1:8080/works"] = true,
+    ["http://localhost/works"] = true,
+    ["http://api.openalex.org/works"] = false,
+    ["https://mirror.example/works"] = false,
+    ["https://api.openalex.org.example/works"] = false,
+    ["http://127.0.0.1:1@mirror.example/works"] = false,
+  }) do
+    test.equal({ url, openalex.may_get_key(url) }, { url, may })
+  end
+end)
+
 test.case("the paper, its text and its name are taken out of its sources", function()
   local paper = {
     paper_id = "hidden-id-2020",

@@ -13,23 +13,34 @@ local groups = {}
 ---@field source string
 ---@field condition? string
 ---@field rows table[]
+---@field lost ideas.Authored[] The ideas with no result, and the episodes and papers with no idea.
 ---@field papers integer
 
 ---People first, then by name.
 ---@param rows { source: string, paper_id: string, condition?: ideas.Condition }[]
 ---@param split_conditions boolean
+---@param lost ideas.Authored[]
 ---@return ideas.Group[]
-function groups.of(rows, split_conditions)
+function groups.of(rows, split_conditions, lost)
   local by_name, list, seen = {}, {}, {}
-  for _, row in ipairs(rows) do
+  ---@param row ideas.Authored
+  ---@return ideas.Group
+  local function group_of(row)
     local condition = split_conditions and row.condition and steering.name(row.condition) or nil
     local name = condition and ("%s %s"):format(row.source, condition) or row.source
     if not by_name[name] then
-      by_name[name], seen[name] = { name = name, source = row.source, condition = condition, rows = {}, papers = 0 }, {}
-      table.insert(list, by_name[name])
+      by_name[name] = { name = name, source = row.source, condition = condition, rows = {}, lost = {}, papers = 0 }
+      list[#list + 1], seen[name] = by_name[name], {}
     end
-    table.insert(by_name[name].rows, row)
-    by_name[name].papers, seen[name][row.paper_id] = by_name[name].papers + (seen[name][row.paper_id] and 0 or 1), true
+    return by_name[name]
+  end
+  for _, row in ipairs(rows) do
+    local group = group_of(row)
+    table.insert(group.rows, row)
+    group.papers, seen[group.name][row.paper_id] = group.papers + (seen[group.name][row.paper_id] and 0 or 1), true
+  end
+  for _, row in ipairs(lost) do
+    table.insert(group_of(row).lost, row)
   end
   table.sort(list, function(a, b)
     if (a.source == annotations.human) ~= (b.source == annotations.human) then
@@ -38,6 +49,17 @@ function groups.of(rows, split_conditions)
     return a.name < b.name
   end)
   return list
+end
+
+---@param estimate warrant.Estimate
+---@param factor number
+---@param least number
+---@param most number
+local function widen(estimate, factor, least, most)
+  if estimate.low then
+    estimate.low = math.max(least, estimate.value + factor * (estimate.low - estimate.value))
+    estimate.high = math.min(most, estimate.value + factor * (estimate.high - estimate.value))
+  end
 end
 
 ---@param group ideas.Group
@@ -53,7 +75,15 @@ function groups.against_people(group, all, label_of, labels)
       sides[side][position] = { label = label_of(row), group = row.paper_id }
     end
   end
-  return metrics.compare(sides[1], sides[2], { labels = labels })
+  local compared = metrics.compare(sides[1], sides[2], { labels = labels })
+  for _, estimate in ipairs({ compared.tvd, compared.jsd, compared.entropy }) do
+    widen(estimate, compared.widening, 0.0, 1.0)
+  end
+  for _, entry in ipairs(compared.labels) do
+    widen(entry.share, compared.widening, 0.0, 1.0)
+    widen(entry.enrichment, compared.widening, -math.huge, math.huge)
+  end
+  return compared
 end
 
 ---An axis's labels: the taxonomy's, then any others that rows have.
@@ -73,16 +103,58 @@ function groups.labels(rows, axis)
 end
 
 ---@param rows table[]
----@param value string|fun(row: table): any
+---@param value string|fun(row: table): number?
 ---@return warrant.Estimate
 function groups.mean(rows, value)
-  return metrics.mean(value):over(rows, { group = "paper_id" })
+  return metrics.mean(value, { better = "neither" }):over(rows, { group = "paper_id" })
+end
+
+---@class ideas.Obedience
+---@field steered integer
+---@field lost integer Those with no label, which count as not obeyed.
+---@field share warrant.Estimate
+
+---@param group ideas.Group
+---@param axis ideas.Axis
+---@return ideas.Obedience
+local function obedience(group, axis)
+  local steered, lost = {}, 0
+  for _, rows in ipairs({ group.rows, group.lost }) do
+    for _, row in ipairs(rows) do
+      local asked = row.condition and row.condition[axis.steered_by]
+      if asked and rows == group.lost then
+        steered[#steered + 1], lost = { paper_id = row.paper_id, error = "it has no label" }, lost + 1
+      elseif asked then
+        steered[#steered + 1] = { paper_id = row.paper_id, obeyed = asked == row.labels[axis.name] }
+      end
+    end
+  end
+  return { steered = #steered, lost = lost, share = metrics.mean("obeyed"):over(steered, { group = "paper_id" }) }
+end
+
+---@param group ideas.Group
+---@param all ideas.Group[]
+---@param axis ideas.Axis
+---@param labels string[]
+---@return warrant.Comparison
+local function comparison(group, all, axis, labels)
+  ---@param row ideas.Annotated
+  ---@return string
+  local function label_of(row)
+    return row.labels[axis.name]
+  end
+  local compared, own = groups.against_people(group, all, label_of, labels), groups.labels(group.rows, axis)
+  -- Another group's stray label must not raise the maximum that this one's entropy is over.
+  if #own < #labels then
+    compared.entropy = groups.against_people(group, { group }, label_of, own).entropy
+  end
+  return compared
 end
 
 ---@class ideas.GroupFigures
 ---@field group ideas.Group
 ---@field axes table<string, warrant.Comparison>
----@field obeyed table<string, warrant.Estimate> By axis: of the ideas steered on it, those that got that label.
+---@field obeyed table<string, ideas.Obedience> By axis: of the episodes steered on it, those whose idea got that label.
 ---@field diagnostics table<string, warrant.Estimate>
 ---@field grid table<string, table<string, integer>> By pattern, then by paradigm.
 
@@ -93,13 +165,8 @@ end
 function groups.figures(group, all, labels)
   local figures = { group = group, axes = {}, obeyed = {}, diagnostics = {}, grid = {} }
   for _, axis in ipairs(axes) do
-    figures.axes[axis.name] = groups.against_people(group, all, function(row)
-      return row.labels[axis.name]
-    end, labels[axis.name])
-    figures.obeyed[axis.name] = groups.mean(group.rows, function(row)
-      local asked = row.condition and row.condition[axis.steered_by]
-      return asked and asked == row.labels[axis.name]
-    end)
+    figures.axes[axis.name] = comparison(group, all, axis, labels[axis.name])
+    figures.obeyed[axis.name] = obedience(group, axis)
   end
   for _, diagnostic in ipairs(prompts.diagnostics) do
     figures.diagnostics[diagnostic.key] = groups.mean(group.rows, "diagnostics." .. diagnostic.key)

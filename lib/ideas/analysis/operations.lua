@@ -14,6 +14,8 @@ that which whose while when where so such it its their them they this these thos
 ]])
 local TERMS_SHOWN = 5
 
+operations.sheet_names = { "enrichment", "clusters", "archetypes" }
+
 ---@class ideas.Archetype
 ---@field paper_id string
 ---@field source string
@@ -34,15 +36,16 @@ function operations.enrichment(all)
       return row.family
     end, names)
     for _, entry in ipairs(compared.labels) do
-      local row = { source = group.source, n = #group.rows, family = entry.label, count = entry.count }
+      local row =
+        { source = group.source, n = #group.rows, lost = #group.lost, family = entry.label, count = entry.count }
       row.share, row.enrichment = entry.share, entry.enrichment
       table.insert(rows, row)
     end
   end
   return {
     name = "enrichment",
-    title = "Operations by source, with 95% intervals. Enrichment is the log-odds less those of the human ideas.",
-    columns = { "source", "n", "family", "count", "share", "enrichment" },
+    title = "Operations by source, with 95% intervals. Enrichment is the log-odds less people's, if both have some.",
+    columns = { "source", "n", "lost", "family", "count", "share", "enrichment" },
     rows = rows,
   }
 end

@@ -62,6 +62,13 @@ local function printed(of)
   return of.title .. "\n" .. text.columns(lines)
 end
 
+---@param folder string
+---@param name string
+---@return string
+function sheet.path(folder, name)
+  return fs.join(folder, name .. ".csv")
+end
+
 ---Writes the sheets, and gives the text of those with a title.
 ---@param sheets ideas.Sheet[]
 ---@param folder string
@@ -70,7 +77,7 @@ function sheet.publish(sheets, folder)
   local texts = {}
   for _, each in ipairs(sheets) do
     local rows, columns = sheet.flat(each)
-    records.write(fs.join(folder, each.name .. ".csv"), rows, { columns = columns })
+    records.write(sheet.path(folder, each.name), rows, { columns = columns })
     texts[#texts + 1] = each.title and #each.rows > 0 and printed(each) or nil
   end
   return table.concat(texts, "\n")

@@ -1,5 +1,6 @@
 ---The tables of `ideas analyze`.
 
+local annotations = require("ideas.annotations")
 local axes = require("ideas.axes")
 local groups = require("ideas.analysis.groups")
 local prompts = require("ideas.prompts")
@@ -7,6 +8,22 @@ local representation = require("ideas.analysis.representation")
 local steering = require("ideas.steering")
 
 local tables = {}
+
+local AGAINST_THE_HUMAN_IDEA = { excess_gt_similarity = true, contamination_penalty = true }
+
+---The names of the sheets, so that their files can be checked before any work.
+---@param with_representation boolean
+---@return string[]
+function tables.names(with_representation)
+  local names = { "groups", "steering", "diagnostics", "distributions", "grid" }
+  return table.move(
+    { "representation", "representation_by_idea" },
+    1,
+    with_representation and 2 or 0,
+    #names + 1,
+    names
+  )
+end
 
 ---@param name string
 ---@param title? string
@@ -21,13 +38,20 @@ local function by_group(name, title, columns)
     end
 end
 
+---@param group ideas.Group
+---@param mean warrant.Estimate
+---@return integer
+local function lost_from(group, mean)
+  return #group.rows + #group.lost - mean.n
+end
+
 ---@param all ideas.GroupFigures[]
 ---@return ideas.Sheet
 function tables.distances(all)
   local sheet, add = by_group(
     "groups",
     "Primary labels against the human ones, with 95% intervals. Sampling alone would give the noise.",
-    { "axis", "n", "papers", "entropy", "tvd", "tvd_noise", "tvd_noise_95", "jsd", "jsd_noise", "jsd_noise_95" }
+    { "axis", "n", "lost", "papers", "entropy", "tvd", "tvd_noise", "tvd_noise_95", "jsd", "jsd_noise", "jsd_noise_95" }
   )
   for _, axis in ipairs(axes) do
     for _, figures in ipairs(all) do
@@ -36,6 +60,7 @@ function tables.distances(all)
       add(figures.group, {
         axis = axis.name,
         n = #figures.group.rows,
+        lost = #figures.group.lost,
         papers = figures.group.papers,
         entropy = compared.entropy,
         tvd = compared.tvd,
@@ -53,13 +78,13 @@ end
 ---@param all ideas.GroupFigures[]
 ---@return ideas.Sheet
 function tables.obedience(all)
-  local title = "How often an idea got the label that it was steered to."
-  local sheet, add = by_group("steering", title, { "axis", "n", "obeyed" })
+  local title = "How often an idea got the label that it was steered to. A lost episode counts as a miss."
+  local sheet, add = by_group("steering", title, { "axis", "n", "lost", "obeyed" })
   for _, figures in ipairs(all) do
     for _, axis in ipairs(axes) do
       local obeyed = figures.obeyed[axis.name]
-      if obeyed.n > 0 then
-        add(figures.group, { axis = axis.name, n = obeyed.n, obeyed = obeyed })
+      if obeyed.steered > 0 then
+        add(figures.group, { axis = axis.name, n = obeyed.steered, lost = obeyed.lost, obeyed = obeyed.share })
       end
     end
   end
@@ -69,11 +94,15 @@ end
 ---@param all ideas.GroupFigures[]
 ---@return ideas.Sheet
 function tables.diagnostics(all)
-  local sheet, add = by_group("diagnostics", "The judge's mean ratings, from 0 to 3.", { "diagnostic", "n", "mean" })
+  local sheet, add =
+    by_group("diagnostics", "The judge's mean ratings, from 0 to 3.", { "diagnostic", "n", "lost", "mean" })
   for _, diagnostic in ipairs(prompts.diagnostics) do
     for _, figures in ipairs(all) do
       local mean = figures.diagnostics[diagnostic.key]
-      add(figures.group, { diagnostic = diagnostic.key, n = mean.n, mean = mean })
+      add(
+        figures.group,
+        { diagnostic = diagnostic.key, n = mean.n, lost = lost_from(figures.group, mean), mean = mean }
+      )
     end
   end
   return sheet
@@ -106,7 +135,7 @@ end
 ---@return ideas.Sheet means, ideas.Sheet each_idea
 function tables.representation(all, terms)
   local title = "How ideas stand to their sources and to the human idea."
-  local means, add = by_group("representation", title, { "term", "n", "mean" })
+  local means, add = by_group("representation", title, { "term", "n", "lost", "mean" })
   local each = { name = "representation_by_idea", rows = {} }
   each.columns = { "paper_id", "source", "condition", table.unpack(representation.terms) }
   for _, term in ipairs(representation.terms) do
@@ -114,7 +143,11 @@ function tables.representation(all, terms)
       local mean = groups.mean(figures.group.rows, function(row)
         return terms[row] and terms[row][term]
       end)
-      add(figures.group, { term = term, n = mean.n, mean = mean })
+      local applies = not (figures.group.source == annotations.human and AGAINST_THE_HUMAN_IDEA[term])
+      add(
+        figures.group,
+        { term = term, n = mean.n, lost = applies and lost_from(figures.group, mean) or 0, mean = mean }
+      )
     end
   end
   for _, figures in ipairs(all) do

@@ -1,6 +1,7 @@
 ---The episodes on disk: what each transcript came to. Those of the Python tool althist are read too.
 
 local annotations = require("ideas.annotations")
+local asking = require("ideas.asking")
 local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
 local papers = require("ideas.papers")
@@ -17,13 +18,14 @@ local episodes = {}
 ---@field path string
 ---@field digest? string Of the prompts, tools, settings and model. althist records none.
 ---@field sources_digest? string
+---@field served_model? string As its replies name it.
 ---@field attempt integer
 ---@field turns integer
 ---@field input_tokens integer
 ---@field output_tokens integer
 ---@field ending? string Why it ended with no idea. Nil if it has one, or can go on.
 ---@field ended? string The same, as `warrant.Outcome` names it.
----@field is_placeholder? boolean It ended with an idea that would not be accepted now.
+---@field placeholder? ideas.Idea What it ended with, if that would not be accepted now.
 
 ---@class ideas.Episodes
 ---@field by_key table<string, ideas.Episode>
@@ -36,6 +38,7 @@ local episodes = {}
 local function add_row(episode, kind, payload)
   if kind == "assistant_message" then
     episode.turns, episode.ending, episode.ended = episode.turns + 1, nil, nil
+    episode.served_model = asking.named_in(payload.raw)
   elseif kind == "usage" and type(payload.usage) == "table" then
     episode.input_tokens = episode.input_tokens + (math.tointeger(payload.usage.input_tokens) or 0)
     episode.output_tokens = episode.output_tokens + (math.tointeger(payload.usage.output_tokens) or 0)
@@ -46,7 +49,8 @@ local function add_row(episode, kind, payload)
   elseif kind == "final_idea" then
     local complaint = substance.complaint(payload)
     episode.idea = not complaint and substance.read(payload) or nil
-    episode.ending, episode.is_placeholder = complaint, complaint ~= nil
+    episode.placeholder = complaint and (substance.read(payload) or { motivation = "", method = "" })
+    episode.ending = complaint
   end
 end
 
@@ -131,7 +135,7 @@ end
 ---Says what a reader of these episodes' ideas should know.
 ---@param saved ideas.Episodes
 function episodes.warn_of_flaws(saved)
-  local digests, mixed, placeholders, repeated = {}, nil, 0, 0
+  local digests, mixed, repeated = {}, nil, 0
   for _, episode in ipairs(saved.all) do
     local arm, digest = episode.source .. " in " .. steering.name(episode.condition), episode.digest or ""
     if episode == saved.by_key[annotations.key(episode)] and episode.idea then
@@ -139,13 +143,9 @@ function episodes.warn_of_flaws(saved)
     else
       repeated = repeated + (episode.idea and 1 or 0)
     end
-    placeholders = placeholders + (episode.is_placeholder and 1 or 0)
   end
   if mixed then
     run.warn(("the episodes of %s were not all made the same way; `ideas ideate --redo` mends that"):format(mixed))
-  end
-  if placeholders > 0 then
-    run.warn(("transcripts that end in a placeholder, and count as having no idea: %d"):format(placeholders))
   end
   if repeated > 0 then
     run.warn(("ideas left out, since a later transcript has the same paper, model and condition: %d"):format(repeated))

@@ -1,6 +1,7 @@
 ---Decides which episodes a run of `ideas ideate` reuses, takes up, or starts anew.
 
 local annotations = require("ideas.annotations")
+local asking = require("ideas.asking")
 local axes = require("ideas.axes")
 local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
@@ -128,6 +129,22 @@ local function draw_again(jobs, wanted, redo)
   end
 end
 
+---@param own ideas.Episode[]
+---@param jobs ideas.Job[]
+---@param changes table<ideas.Episode, string>
+local function note_served_model(own, jobs, changes)
+  local is_replaced = {}
+  for _, job in ipairs(jobs) do
+    for _, episode in ipairs(job.replaces) do
+      is_replaced[episode] = true
+    end
+  end
+  for _, episode in ipairs(own) do
+    local stays = episode.idea and episode.digest and not (is_replaced[episode] or changes[episode])
+    asking.note_model(stays and episode.served_model or nil)
+  end
+end
+
 ---@param of ideas.Study
 ---@param entries ideas.Entry[]
 ---@param conditions ideas.Condition[]
@@ -175,6 +192,7 @@ function plan.jobs(of, entries, conditions, saved, redo, redraws)
     end
   end
   draw_again(jobs, redraws, redo)
+  note_served_model(own, jobs, changes)
   if changed > 0 then
     run.warn(("%d episodes that are out of date are not among those selected, and stay as they are"):format(changed))
   end

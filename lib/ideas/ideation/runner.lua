@@ -1,5 +1,6 @@
 ---Runs one episode to its end, or finds that another process has.
 
+local asking = require("ideas.asking")
 local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
 local fs = require("warrant.fs")
@@ -54,6 +55,7 @@ local function converse(of, job, path, attempt)
     reminder = prompts.ideate.reminder,
     final_kind = "final_idea",
     transcript = path,
+    any_endpoint = true,
     meta = {
       paper_id = job.paper_id,
       condition = steering.stored(job.condition),
@@ -103,7 +105,14 @@ local function bring_to_end(of, job, path, is_replacement)
     return found, is_replacement
   end
   converse(of, job, path, found and found.attempt or job.attempt)
-  return assert(episodes.read(path)), true
+  local episode = assert(episodes.read(path))
+  local change = asking.note_model(episode.served_model)
+  if change then
+    episodes.archive(episode)
+    fs.remove(path)
+    run.stop(change)
+  end
+  return episode, true
 end
 
 ---What a job replaces stays in the study until the new episode has ended, so a failed call or a kill takes nothing.

@@ -61,6 +61,21 @@ local function abstract_of(work)
   return #words > 0 and table.concat(words, " ")
 end
 
+---Whether the key may go there: to OpenAlex, to the base URL that its own variable names, or to loopback.
+---@param url string
+---@return boolean
+function openalex.may_get_key(url)
+  ---@param address string
+  ---@return string
+  local function origin_of(address)
+    return address:lower():match("^%a+://[^/?#]*") or ""
+  end
+  local origin, named = origin_of(url), origin_of(os.getenv("OPENALEX_BASE_URL") or "")
+  local host = origin:gsub(":%d+$", ""):match("://(.*)") or ""
+  local is_loopback = host == "localhost" or host == "[::1]" or host:find("^127%.%d+%.%d+%.%d+$") ~= nil
+  return is_loopback or origin == "https://api.openalex.org" or origin ~= "" and origin == named
+end
+
 ---Raises where asking on would be of no use.
 ---@param url string
 ---@param query table
@@ -68,12 +83,14 @@ end
 ---@return table? body
 local function get(url, query)
   local key, problem = os.getenv("OPENALEX_API_KEY"), nil
-  local headers = key and key ~= "" and { authorization = "Bearer " .. key } or nil
+  local headers = key and key ~= "" and openalex.may_get_key(url) and { authorization = "Bearer " .. key } or nil
   for attempt = 0, RETRIES do
     local is_answered, reply = pcall(http.get, url, { query = query, headers = headers, check = false })
     local status, is_json, body = is_answered and reply.status, pcall(json.decode, is_answered and reply.body or "")
     if status == 400 or status == 404 or status == 200 and is_json and json.type(body) == "object" then
       return status, body
+    elseif status == 401 and not openalex.may_get_key(url) then
+      error("the server wants a key, and gets OPENALEX_API_KEY only if OPENALEX_BASE_URL names it", 0)
     elseif status == 401 then
       error("OpenAlex refused the key in OPENALEX_API_KEY, or wants one", 0)
     elseif status == 429 and tonumber(reply.headers["x-ratelimit-remaining"] or "") == 0 then

@@ -58,7 +58,7 @@ end
 ---@param cache_dir string
 ---@return fun(): ideas.Candidate?
 return function(folder, cache_dir)
-  local path, keys, shelves, taken = fs.join(folder, "paper_sources.json"), {}, {}, {}
+  local path, keys, shelves = fs.join(folder, "paper_sources.json"), {}, {}
   local content = fs.read(path)
   local is_json, index = pcall(json.decode, content)
   if not is_json or json.type(index) ~= "object" then
@@ -84,10 +84,7 @@ return function(folder, cache_dir)
     elseif not papers.text(entry.true_title) then
       return { place = place, skipped = "it has no true_title" }
     end
-    local id = titles.slug(entry.true_title, entry.year)
-    id, taken[id] = taken[id] and ("%s-%s"):format(id, key:sub(1, 6)) or id, true
     local record = {
-      paper_id = id,
       title = entry.true_title,
       authors = present(entry.true_authors),
       year = present(entry.year),
@@ -100,6 +97,6 @@ return function(folder, cache_dir)
       shelf = shelf or pdfs.shelf(shelves)
       attach_pdfs(record, shelf, cache_dir, tally)
     end
-    return { place = place, record = record, add_texts = add_texts }
+    return { place = place, record = record, suffix = key:sub(1, 6), add_texts = add_texts }
   end
 end

@@ -249,7 +249,7 @@ fn althists_transcripts_count_unless_they_end_in_a_placeholder() {
         (&format!("data/runs/{RIVERS}/a.jsonl"), &transcript(Value::Null, MOTIVATION)),
         (&format!("data/runs/{RIVERS}/b.jsonl"), &transcript(json!("robustification"), "Test motivation.")),
     ]);
-    ideas(&workspace, &["export", "--json"]).says("end in a placeholder");
+    ideas(&workspace, &["export", "--json"]).says("placeholders, which are left out: 1");
     assert_eq!(
         rows(&workspace, "data/export/trajectories.jsonl")[0]["tools"][0]["function"]["parameters"],
         json!({ "type": "object" })

@@ -10,31 +10,31 @@ use serde_json::{Value, json};
 use crate::llm::stand_in::{Answer, Asked, call, say};
 use crate::workspace::{Outcome, Workspace, rows};
 
-const RIVERS: &str = "adaptive-sampling-for-river-sensors-2021";
-const MOTIVATION: &str = "Gauges on small streams are read too seldom to show how fast a flood builds, so warnings rest on \
+pub const RIVERS: &str = "adaptive-sampling-for-river-sensors-2021";
+pub const MOTIVATION: &str = "Gauges on small streams are read too seldom to show how fast a flood builds, so warnings rest on \
     curves that were drawn for large rivers and that nobody has checked uphill.";
-const METHOD: &str = "Mount cheap cameras beside forty existing gauges, read the level from each frame, and fit new rise \
+pub const METHOD: &str = "Mount cheap cameras beside forty existing gauges, read the level from each frame, and fit new rise \
     curves by slope and soil, testing them on storms held back from the fit.";
 
-fn ideas(workspace: &Workspace, arguments: &[&str]) -> Outcome {
+pub fn ideas(workspace: &Workspace, arguments: &[&str]) -> Outcome {
     workspace.run(&[&["ideas"], arguments].concat())
 }
 
 #[track_caller]
-fn summary(workspace: &Workspace, arguments: &[&str]) -> Value {
+pub fn summary(workspace: &Workspace, arguments: &[&str]) -> Value {
     workspace.json(&[&["ideas"], arguments].concat())
 }
 
-fn paper(workspace: &Workspace, id: &str) -> Value {
+pub fn paper(workspace: &Workspace, id: &str) -> Value {
     serde_json::from_str(&workspace.read(&format!("data/papers/{id}.json"))).unwrap()
 }
 
-fn transcripts(workspace: &Workspace, folder: &str) -> Vec<Vec<Value>> {
+pub fn transcripts(workspace: &Workspace, folder: &str) -> Vec<Vec<Value>> {
     let files = walkdir::WalkDir::new(workspace.path(folder)).sort_by_file_name().into_iter().flatten();
     files.filter(|file| file.file_type().is_file()).map(|file| rows(workspace, file.path().to_str().unwrap())).collect()
 }
 
-fn submit(turn: usize, motivation: &str) -> Answer {
+pub fn submit(turn: usize, motivation: &str) -> Answer {
     call(turn, &[("submit_idea", json!({ "motivation": motivation, "method": METHOD }))])
 }
 

@@ -90,7 +90,10 @@ fn replaced_episodes_leave_no_idea_label_or_archetype_behind() {
     ideas(&workspace, &redo).exits(1).prints("1 of 2 episodes");
 
     assert_eq!(ideas(&workspace, &["analyze", "--json"]).says("are left out: 2").json()["metrics"]["ideas"], 3);
-    assert_eq!(ideas(&workspace, &["archetypes", "--json"]).says("are left out: 2").json()["rows"], 3);
+    assert_eq!(
+        ideas(&workspace, &["archetypes", "--json"]).says("are left out: 2").json()["metrics"]["placed_rate"],
+        0.75
+    );
     assert_eq!(ideas(&workspace, &["export", "--json"]).says("stale").json()["metrics"]["ideas"], 4);
     ideas(&workspace, &["annotate", "--provider", &provider]).says("2 stale rows").prints("4 of 4 ideas");
     assert_eq!(summary(&workspace, &["archetypes", "--provider", &provider])["rows"], 4);
@@ -127,7 +130,9 @@ fn ideas_that_only_the_annotations_hold_outlast_a_partial_redo_unless_they_are_p
     ingest_a_real_paper(&workspace);
     let annotate = ["annotate", "--provider", &provider, "--redo", "--limit", "1"];
     summary(&workspace, &annotate);
-    ideas(&workspace, &["analyze"]).exits(0).says("no annotation, which are left out: 2");
+    assert_eq!(rows(&workspace, ANNOTATIONS), saved);
+    summary(&workspace, &[&annotate[..], &["--overwrite"]].concat());
+    ideas(&workspace, &["analyze"]).exits(0).says("no annotation, which count as lost: 2");
     assert_eq!(summary(&workspace, &annotate[..3])["new"], 2);
     assert_eq!(summary(&workspace, &annotate[..4])["new"], 0);
     assert_eq!(column(&rows(&workspace, ANNOTATIONS), "judge"), json!(["m", "m", "m"]));
@@ -151,6 +156,7 @@ fn an_empty_archetype_is_in_no_family() {
     let saved =
         [json!({ "key": "p|human|", "archetype": "Unify them." }), json!({ "key": "q|human|", "archetype": " " })];
     let workspace = Workspace::with(&[("data/analysis/archetypes.jsonl", &lines(&saved))]);
-    let analysis = ideas(&workspace, &["archetypes", "--json"]).says("empty archetype").json();
-    assert_eq!((&analysis["rows"], &analysis["metrics"]["placed_rate"]), (&json!(1), &json!(1.0)));
+    let analysis = ideas(&workspace, &["archetypes", "--json"]).says("no archetype, which count as lost: 1").json();
+    assert_eq!((&analysis["rows"], &analysis["metrics"]["placed_rate"]), (&json!(2), &json!(0.5)));
+    assert!(analysis["enrichment"].as_array().unwrap().iter().all(|row| row["n"] == 1 && row["lost"] == 1));
 }
