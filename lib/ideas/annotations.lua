@@ -21,10 +21,12 @@ annotations.human = "human"
 ---@class ideas.Authored
 ---@field paper_id string
 ---@field source string "human", or the model.
+---@field key? string Of one that was read from a row.
 ---@field condition? ideas.Condition
 ---@field idea? ideas.Idea
 
 ---@class ideas.Annotated : ideas.Authored, ideas.Saved
+---@field key string
 ---@field labels? table<string, string> The primary label, by axis. Nil for an idea that has not been labelled.
 ---@field diagnostics table<string, integer>
 ---@field judge? string

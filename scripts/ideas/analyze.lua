@@ -52,7 +52,8 @@ end
 ---@param flags table
 ---@return ideas.Annotated[] labelled, ideas.Authored[] lost, table<string, integer> left_out
 local function read_rows(flags)
-  local path, is_named = places.annotations(flags), places.is_named(flags.annotations, places.flags.annotations.default)
+  local path = places.annotations(flags)
+  local is_named = places.is_named(flags.annotations, places.flags.annotations.default --[[@as string]])
   if path ~= places.sample_annotations and not fs.exists(path) then
     run.stop(path .. " does not exist; `warrant ideas annotate` makes it")
   end

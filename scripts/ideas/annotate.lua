@@ -35,7 +35,7 @@ return {
       digest = digest,
       redo = flags.redo,
       read = function(path)
-        return annotations.read(path, true)
+        return (annotations.read(path, true))
       end,
       is_stale = function(row)
         return holdings.is_stale(held, row, annotations.is_of)

@@ -94,8 +94,11 @@ end
 ---@return string? clash If its own id is that of another paper of the corpus.
 function ingest.clash(candidate, papers_dir)
   local id = candidate.record and records.id(candidate.record.paper_id)
-  local path = id and corpus.path(papers_dir, id)
-  local other = id and fs.exists(path) and other_paper(path, id, assert(identity.of(candidate.record)))
+  if not id then
+    return nil
+  end
+  local path = corpus.path(papers_dir, id)
+  local other = fs.exists(path) and other_paper(path, id, assert(identity.of(candidate.record)))
   local form = "%s holds another paper, %s; give this one another paper_id, or --overwrite replaces that one"
   return other and form:format(path, json.encode(other.title)) or nil
 end
