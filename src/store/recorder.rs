@@ -71,7 +71,7 @@ impl Rows {
             }
         } else if matches!(row, Cow::Owned(_)) && !std::mem::replace(&mut self.has_warned, true) {
             terminal::warn(&format!(
-                "the row {} holds a key, so it is stored and measured with [key] there",
+                "row {} holds a key; rows are stored and measured with [key] in its place",
                 row["id"]
             ));
         }

@@ -61,15 +61,17 @@ fn an_input_that_holds_a_key_is_left_out_and_the_replay_asks_for_it() {
 
 /// With the key in its arguments, flags, Lua, rows and cached calls, as version 0.1.0 stored them. Gives its id.
 fn stored_with_key(workspace: &Workspace, server: &StandIn) -> String {
-    let code = r#"local api_key = "STAND-IN"
+    let code = r#"local api_key, settings = "STAND-IN", require("warrant.fs").read(".env")
         return {
           flags = { provider = {}, search_key = {} },
           items = { 1 },
           row = function(_, flags) return { text = require("warrant.llm").open(flags.provider):chat("a").text } end,
         }"#;
     workspace.write("study.lua", code);
+    workspace.write(".env", "PIN=tulip\n");
     let summary = workspace.json(&["run", "study.lua", "--provider", &server.openai(), "--search-key", "STAND-IN"]);
     let folder = summary["manifest"].as_str().unwrap().trim_end_matches("manifest.json").to_owned();
+    std::fs::remove_file(workspace.path(&format!("{folder}items.jsonl"))).unwrap();
     let digests = [code.to_owned(), code.replace("STAND-IN", KEY)].map(|text| hex::encode(Sha256::digest(text)));
     workspace.replace(&format!("{folder}manifest.json"), &digests[0], &digests[1]);
     for file in ["manifest.json", "lua/study.lua", "rows.jsonl"] {
@@ -89,6 +91,7 @@ fn a_run_that_was_stored_with_a_key_is_shown_served_and_exported_without_it() {
     assert_eq!(export(&workspace).exits(0).json()["keys_hidden_in"].as_array().unwrap().len(), 4);
     assert!(!holders(&workspace, KEY).contains(&"run.zip".into()));
     replay(&workspace, &[]).exits(0).prints("the same: 1 row");
+    run_discreetly(&workspace, &[], &["runs", "replay", &id]).exits(0).prints("the same: 1 row");
 
     let other = workspace.json(&["run", "study.lua", "--provider", &StandIn::start(echo).openai()]);
     let other = other["run_id"].as_str().unwrap();
