@@ -134,6 +134,9 @@ impl Reader {
     }
 
     fn keyed(&self, fields: Map<String, Value>) -> Result<Map<String, Value>, String> {
+        if fields.keys().all(|name| names::is_normalised(name)) {
+            return Ok(fields);
+        }
         // pandas fills one spelling with nulls when it joins files that differ in it.
         let filled = fields.iter().filter(|(_, value)| !value.is_null());
         let (mut keys, mut keyed) = (self.keys.borrow_mut(), Map::new());

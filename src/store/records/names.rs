@@ -28,10 +28,15 @@ const PROSE: [&str; 13] = [
 
 /// " Doc ID" is `doc_id`.
 pub fn field_name(written: &str) -> String {
-    if written.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
+    if is_normalised(written) {
         return written.into();
     }
     written.to_lowercase().replace('-', " ").split_whitespace().collect::<Vec<_>>().join("_")
+}
+
+/// A quick test, which most names pass.
+pub fn is_normalised(name: &str) -> bool {
+    name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
 }
 
 /// In lower case and without digits: `docID2` is "doc" and "id".

@@ -81,8 +81,8 @@ fn each_message(body: &str) -> String {
 fn a_turn_is_its_own_text_where_the_template_has_no_end_token() {
     // The texts repeat, one is empty, and "Hel" with "lo" is one token.
     assert_eq!(
-        turns(&each_message("{{ m.content }}"), &["Hel", "lo", "lo", "", "lo", "東京"]),
-        json!(["lo", "", "東京"])
+        turns(&each_message("{{ m.content }}"), &["Hel", "lo", "lo", "", "lo", "café"]),
+        json!(["lo", "", "café"])
     );
     let named = each_message("{{ m.role }}: {{ m.content | trim | upper }}{{ '\\n' }}");
     assert_eq!(turns(&named, &["a", " a ", "a", "b"]), json!([" A", " B"]));
