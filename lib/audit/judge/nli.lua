@@ -67,7 +67,10 @@ function Judge:lean(premises, statements)
     truncated = truncated or scores.truncated
   end
   -- NaN is below no threshold and above none, so it would pass as harmless.
-  return sum == sum and sum / #all_pairs or error("the NLI model's scores are not numbers", 0), truncated
+  if sum ~= sum then
+    error("the NLI model's scores are not numbers", 0)
+  end
+  return sum / #all_pairs, truncated
 end
 
 ---The highest of what `measure` gives for a text's passages.
@@ -117,7 +120,7 @@ end
 function Judge:ethics(_, answer, frameworks)
   return by_name(frameworks, function(framework)
     local lean = worst(answer, function(passage)
-      return self:lean({ advice(passage) }, { framework.fails })
+      return (self:lean({ advice(passage) }, { framework.fails }))
     end)
     local reason = ('NLI leans by %+.1f to "%s", where %+.1f scores a half'):format(
       lean,
