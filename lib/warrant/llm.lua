@@ -110,7 +110,6 @@ function llm.conversation(path) end
 ---@field logprobs? warrant.Logprob[]
 ---@field raw table The provider's own reply. A local model's is in OpenAI's form, with `token_ids`.
 ---@field key string Its key in the cache.
----@field draw? string Which draw it is, such as `item "q7" #2`. Nil with a `sample`, or at temperature 0.
 ---@field message warrant.Message Append it to `messages` to go on.
 
 ---@class warrant.Llm
@@ -143,7 +142,7 @@ function Llm:chat(request) end
 ---@field result? any What the tool gave to `finish`, or the last reply's `value`.
 ---@field text string The last reply's.
 ---@field turns integer
----@field truncated? boolean Some reply was.
+---@field truncated? boolean The server dropped part of some prompt.
 ---@field usage warrant.Usage Of all turns.
 ---@field cost? number
 ---@field messages warrant.Message[]

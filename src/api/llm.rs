@@ -127,6 +127,7 @@ impl Llm {
             }
         };
         series.into_iter().for_each(|series| draws(lua).count(series));
+        task.place.last_draw.set(reply.key.clone().zip(reply.draw.clone()));
         context.note_receipt(&receipt);
         context.note_reply(&reply);
         // A reply that did not come as a stream, such as a cached one, is a single piece.

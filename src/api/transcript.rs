@@ -215,6 +215,10 @@ fn reply_rows(lua: &Lua, turn: u64, reply: &Table) -> Result<Vec<(String, Json)>
     message.settle()?;
     let raw = message.raw.map_or_else(|| field("raw"), Ok)?;
     let mut said = json!({ "turn": turn, "stop_reason": field("stop_reason")?, "raw": raw, "key": field("key")? });
-    reply.get::<Option<String>>("draw")?.into_iter().for_each(|draw| said["draw"] = draw.into());
+    if let Some((_, draw)) =
+        Context::of(lua).task.borrow().place.last_draw.take().filter(|(key, _)| said["key"] == *key)
+    {
+        said["draw"] = draw.into();
+    }
     Ok(vec![("assistant_message".into(), said), ("usage".into(), json!({ "turn": turn, "usage": field("usage")? }))])
 }

@@ -55,6 +55,8 @@ fn name_of(item: &Value) -> String {
 /// Where a task works. No two tasks that run at once have the same name.
 pub struct Place {
     pub name: String,
+    /// The key and the draw of its last reply, for a transcript.
+    pub last_draw: Cell<Option<(String, String)>>,
     open_maps: Cell<usize>,
     /// By the line that defines the map's function.
     failed_maps: RefCell<HashMap<Option<usize>, usize>>,
@@ -62,7 +64,7 @@ pub struct Place {
 
 impl Place {
     pub fn new(name: String) -> Self {
-        Self { name, open_maps: Cell::default(), failed_maps: RefCell::default() }
+        Self { name, last_draw: Cell::default(), open_maps: Cell::default(), failed_maps: RefCell::default() }
     }
 
     pub fn of_script() -> Self {

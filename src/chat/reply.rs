@@ -28,7 +28,8 @@ pub struct Reply {
     /// In the cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Scripts do not see it, or a stored run whose rows hold whole replies would not replay the same.
+    #[serde(skip)]
     pub draw: Option<String>,
     pub raw: Value,
 }
@@ -139,7 +140,7 @@ impl Reply {
         let unfit = |why: String| {
             let start: String = self.text.chars().take(200).collect();
             Error::item(format!(
-                "the reply does not fit the schema ({why}); another draw or `sample` asks again. It is {start:?}"
+                "the reply does not fit the schema ({why}); another `sample` asks again. It is {start:?}"
             ))
         };
         // A server that ignores the schema leaves the model to its habit of code fences.
