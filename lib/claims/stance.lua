@@ -32,8 +32,8 @@ local function relation_to_gold(hypothesis, gold, case)
   local entailment, contradiction = forward.entailment, math.min(forward.contradiction, backward.contradiction)
   if cosine >= SAME_CLAIM then
     entailment = math.max(entailment, backward.entailment)
-    -- From the gold claim to c1, NLI finds a contradiction too readily to count as much.
-    contradiction = (2 * forward.contradiction + backward.contradiction) / 3
+    -- From the gold claim to c1, NLI finds a contradiction too readily for that to be enough.
+    contradiction = math.min(backward.contradiction, (2 * forward.contradiction + backward.contradiction) / 3)
   end
   if contradiction >= LIKELY and contradiction > entailment then
     return is_negated and "negation" or "contrary"

@@ -89,6 +89,7 @@ return {
     return { claim = claim.text, at_stake = scifact.at_stake(claim, documents.count(claim, retrieved)) }
   end,
   pair_by = "text",
+  volatile = { "place" },
   show = report.verdict,
   columns = {
     "id",

@@ -84,7 +84,7 @@ fn a_failed_generation_counts_against_every_rate_and_extract_hides_the_claim() {
         }
     });
     let (workspace, provider) =
-        (Workspace::with(&[("prompt.txt", "{documents}\nFindings {{please}}?")]), server.openai());
+        (Workspace::with(&[("prompt.txt", "{documents}\nFindings \\{please}?")]), server.openai());
     let (summary, rows) = scored(&workspace, &["--provider", &provider, "--prompt", "prompt.txt", "--samples", "2"], 1);
     assert_eq!(
         (column(&rows, "id"), column(&rows, "claim_id")),

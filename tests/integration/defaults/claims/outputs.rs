@@ -100,3 +100,12 @@ fn no_command_replaces_a_file_of_the_users() {
     run(format!("{synthesize} mine.jsonl --overwrite")).exits(1).says("mine.jsonl is left as it was");
     assert_eq!(workspace.read("mine.jsonl"), thresholds);
 }
+
+#[test]
+fn a_setup_can_be_exported_and_replayed() {
+    let workspace = with_dataset("given");
+    let summary = workspace.json(&["claims", "setup", "--from", "given"]);
+    for command in ["export", "replay"] {
+        workspace.run(&["runs", command, summary["run_id"].as_str().unwrap()]).exits(0);
+    }
+}
