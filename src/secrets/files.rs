@@ -112,7 +112,7 @@ pub fn outline_of_file(path: &Path) -> Option<String> {
         let start = line.find(name)? + name.len() + 1;
         let place = start + line.get(start..)?.find(value)?;
         let quote = line[..place].chars().next_back().filter(|c| "\"'".contains(*c)).map(String::from);
-        Some(format!("{}{MARK}{}\n", &line[..place], quote.unwrap_or_default()))
+        Some(format!("{}[{}]{}\n", &line[..place], known::label(value), quote.unwrap_or_default()))
     };
     let lines: String = text.lines().filter_map(blank_line).collect();
     Some(if lines.is_empty() { format!("{MARK}\n") } else { super::hidden(&lines).into_owned() })

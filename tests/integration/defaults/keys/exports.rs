@@ -33,7 +33,7 @@ fn files_of_keys_are_left_out_and_the_run_replays_without_them() {
         for _, path in ipairs({ "deploy/.env.local", ".netrc", "client.pem", "token.txt", "answer_key.json" }) do
           fs.read(path)
         end
-        return { items = { 1 }, row = function() return { has_key = #key > 0 } end }"#;
+        return { items = { 1 }, row = function() return { sent = key } end }"#;
     let workspace = Workspace::with(&[("study.lua", code), ("answer_key.json", r#"{"q1": "b"}"#)]);
     files.iter().for_each(|(path, content)| workspace.write(path, content));
     workspace.run(&["run", "study.lua"]).exits(0);
@@ -43,7 +43,7 @@ fn files_of_keys_are_left_out_and_the_run_replays_without_them() {
     assert_eq!((&summary["left_out"], &summary["inputs"]), (&json!(paths), &json!(["answer_key.json"])));
     assert!(![KEY, "tulip"].iter().any(|text| holders(&workspace, text).contains(&"run.zip".into())));
     replay(&workspace, &[]).exits(0).says("the export left out .env");
-    replay(&workspace, &[(".env", "API_KEY=\"mine\"")]).exits(0).says("yours is used");
+    replay(&workspace, &[(".env", "API_KEY=\"my-own-key-123\"")]).exits(0).says("yours is used");
 }
 
 #[test]
