@@ -23,8 +23,8 @@ return {
   row = function(item, flags)
     local prompt = ('Is "%s" about %s? Answer in JSON.'):format(item.title, table.concat(LABELS, " or "))
     local draws = {}
-    for sample = 1, flags.votes do
-      draws[sample] = { user = prompt, schema = SCHEMA, temperature = 1, max_tokens = 40, sample = sample }
+    for vote = 1, flags.votes do
+      draws[vote] = { user = prompt, schema = SCHEMA, temperature = 1, max_tokens = 40 }
     end
     local votes = task.map(draws, function(request)
       local reply = llm.open(flags.model):chat(request)

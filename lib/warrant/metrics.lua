@@ -5,8 +5,8 @@
 ---A metric takes its values from each row by a field name (`"a.b"` reaches into tables) or a function
 ---of the row. True counts as 1 and false as 0.
 ---
----A row that failed, or gives nil or null, is lost. A share (a mean of booleans, precision, recall, F1) counts it as the
----worse outcome, and its interval reaches up to the best case. Any other metric is over the rows that have a value.
+---A row that failed, or gives nil or null, is lost. A share (a mean of booleans, precision, recall, F1) counts it as
+---the worse outcome, and its interval reaches to the best case. Any other metric is over the rows that have a value.
 local metrics = {}
 
 ---@class warrant.MetricOptions
@@ -129,8 +129,7 @@ function metrics.normalized_entropy(p) end
 ---@field entropy warrant.Estimate Of the sample, normalized.
 ---@field noise? { tvd: number, tvd_95: number, jsd: number, jsd_95: number } The mean and 95th percentile of the
 ---distance between two samples of these sizes, with each row drawn on its own from the reference.
----@field widening number Few groups make the intervals too narrow, so multiply their reach from the value by this. It is
----1 from 100 groups on.
+---@field widening number Few groups make the intervals too narrow, so multiply their reach from the value by this.
 ---@field labels warrant.LabelFigures[] Those of `options.labels`, then any others that occur.
 
 ---A sample of labels against a reference. Intervals resample groups, on both sides at once, and need two in the sample.

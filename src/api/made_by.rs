@@ -2,7 +2,8 @@
 //!
 //! A tool may use any function or value of the run, so this covers all that the run was given.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::os::unix::fs::MetadataExt;
 use std::sync::LazyLock;
 
 use mlua::{AppDataRefMut, Lua};
@@ -23,6 +24,9 @@ pub struct MadeBy {
     lua: BTreeMap<String, String>,
     /// A digest of the flags, the arguments and the seed.
     settings: String,
+    /// Those that the tools read as they ran.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    files: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -43,6 +47,12 @@ pub fn earlier_uses(lua: &Lua, transcript: &str) -> usize {
 
 pub fn note_use(lua: &Lua, transcript: &str) {
     *known(lua).uses.entry(workspace::relative(transcript)).or_default() += 1;
+}
+
+/// A shipped sample has no time, and does not change.
+fn is_older(path: &str, transcript: &str) -> bool {
+    let Ok(file) = std::fs::metadata(path) else { return workspace::stand_in(path).is_some() };
+    std::fs::metadata(transcript).is_ok_and(|own| (file.ctime(), file.ctime_nsec()) <= (own.mtime(), own.mtime_nsec()))
 }
 
 fn digest_of(source: &Source) -> String {
@@ -71,14 +81,15 @@ impl MadeBy {
         let mut flags = context.recorder().invocation.flags.clone();
         flags.retain(|name, _| !HOST_OPTIONS.contains(&name.as_str()));
         let settings = hex::encode(&digest::of_json(json!([flags, arguments, context.seed, earlier_uses]))[..8]);
-        let mut made_by = Self { lua: BTreeMap::new(), settings };
+        let mut made_by = Self { lua: BTreeMap::new(), settings, files: BTreeSet::new() };
         made_by.add_loaded(lua);
         made_by
     }
 
-    /// A tool may load a module as it runs. Says whether there was a new one.
+    /// A tool may load a module or read a file as it runs. Says whether there was a new one.
     pub fn add_loaded(&mut self, lua: &Lua) -> bool {
-        let (context, before) = (Context::of(lua), self.lua.len());
+        let (context, before) = (Context::of(lua), self.lua.len() + self.files.len());
+        self.files.extend(context.task.borrow().files_read.borrow().iter().flat_map(|files| files.take()));
         for source in context.recorder().lua_sources() {
             if !self.lua.contains_key(&source.path) {
                 let digest =
@@ -86,7 +97,7 @@ impl MadeBy {
                 self.lua.insert(source.path.clone(), digest.unwrap_or_default());
             }
         }
-        self.lua.len() > before
+        self.lua.len() + self.files.len() > before
     }
 
     /// Whether the results in `transcript`, which `self` made, are those of the tools of `now`.
@@ -102,5 +113,6 @@ impl MadeBy {
             && self.settings == now.settings
             && self.lua.iter().all(is_unchanged)
             && context.recorder().inputs.are_older_than(transcript)
+            && self.files.iter().all(|path| is_older(path, transcript))
     }
 }

@@ -74,6 +74,7 @@ impl UserData for Transcript {
         });
         methods.add_meta_method_mut(MetaMethod::Close, |lua, this, _: Value| {
             this.recorded = None;
+            Context::of(lua).task.borrow().files_read.take();
             this.file.take().inspect(|file| made_by::note_use(lua, &file.path));
             Ok(())
         });
@@ -89,6 +90,7 @@ impl Transcript {
         let (model, path) = (model.clone(), self.file()?.path.clone());
         let request = parse_request(lua, model.provider.spec.vendor, &request, &["on_text"])?;
         let opening = Opening::of(&model.provider, &request, model.provider.weights().await);
+        Context::of(lua).task.borrow().files_read.replace(Some(Default::default()));
         let now = MadeBy::now(lua, self.earlier_uses);
         self.made_by = (!request.tools.is_empty()).then(|| now.clone());
         // One with no turn holds nothing that was paid for, such as after a mistyped model.

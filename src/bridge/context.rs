@@ -103,6 +103,9 @@ impl Context {
         if recorder.place().is_some_and(|(_, folder)| Path::new(&workspace::relative(path)).starts_with(folder)) {
             return;
         }
+        if let Some(files) = &*self.task.borrow().files_read.borrow() {
+            files.borrow_mut().insert(workspace::relative(path));
+        }
         let (was_mixed, is_sample) = (recorder.sample_among_own_files().is_some(), workspace::stand_in(path).is_some());
         if recorder.inputs.note(path, false) && is_sample {
             terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));

@@ -1,7 +1,7 @@
 //! Runs many Lua calls at once on one thread: while one waits for a model, the others go on.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::future::poll_fn;
 use std::num::NonZeroUsize;
 use std::pin::pin;
@@ -30,6 +30,8 @@ pub struct Task {
     /// The index of the experiment's item that it works for.
     pub item: Option<usize>,
     pub place: Place,
+    /// While it has a transcript open: the files that it, and the tasks that it starts, have read since.
+    pub files_read: RefCell<Option<Rc<RefCell<BTreeSet<String>>>>>,
     seed: Cell<u64>,
     rng: RefCell<Option<ChaCha8Rng>>,
     pools_started: Cell<u64>,
@@ -42,7 +44,8 @@ impl Task {
     }
 
     fn at(place: Place, seed: u64, item: Option<usize>) -> Rc<Self> {
-        Rc::new(Self { item, place, seed: seed.into(), rng: RefCell::default(), pools_started: Cell::default() })
+        let (files_read, rng, pools_started) = Default::default();
+        Rc::new(Self { item, place, files_read, seed: seed.into(), rng, pools_started })
     }
 
     pub fn rng(&self) -> RefMut<'_, ChaCha8Rng> {
@@ -68,7 +71,7 @@ type Ended = (usize, Result<Value>);
 pub struct Pool {
     context: Rc<Context>,
     seed: u64,
-    item: Option<usize>,
+    parent: Rc<Task>,
     concurrency: NonZeroUsize,
     running: FuturesUnordered<LocalBoxFuture<'static, Ended>>,
     ended: VecDeque<Ended>,
@@ -78,7 +81,7 @@ impl Pool {
     pub fn new(context: Rc<Context>, concurrency: NonZeroUsize) -> Self {
         let parent = context.task.borrow().clone();
         let seed = derive_seed(parent.seed.get(), parent.pools_started.replace(parent.pools_started.get() + 1));
-        Self { context, seed, item: parent.item, concurrency, running: FuturesUnordered::new(), ended: VecDeque::new() }
+        Self { context, seed, parent, concurrency, running: FuturesUnordered::new(), ended: VecDeque::new() }
     }
 
     pub fn has_room(&self) -> bool {
@@ -86,7 +89,9 @@ impl Pool {
     }
 
     pub fn start(&mut self, index: usize, place: Place, function: &Function, arguments: impl IntoLuaMulti) {
-        self.start_task(index, Task::at(place, derive_seed(self.seed, index), self.item), function, arguments);
+        let task = Task::at(place, derive_seed(self.seed, index), self.parent.item);
+        task.files_read.replace(self.parent.files_read.borrow().clone());
+        self.start_task(index, task, function, arguments);
     }
 
     /// For an item of an experiment, with the name that `places::Names` gave it.

@@ -179,6 +179,6 @@ fn notes(runs: [&StoredRun; 2], pairing: &Pairing) -> Vec<String> {
     let [first, second] = runs.map(|run| run.field("stage"));
     notes.extend((first != second).then(|| format!("the runs are of two stages, {first} and {second}")));
     notes.extend((runs[1].started() < runs[0].started()).then(|| "B is the older run".into()));
-    notes.extend(pairing.notes.iter().cloned());
+    notes.extend(pairing.note.clone());
     notes
 }

@@ -9,14 +9,14 @@ use super::cause::Cause;
 use super::rows::{Row, Rows};
 use crate::json::plain;
 use crate::metrics::paired::Pair;
-use crate::store::fingerprints::Fingerprint;
 use crate::store::runs::StoredRun;
+use crate::terminal::counted;
 
 pub struct Pairing {
     /// Positions in the two runs, in the order of the second.
     pub pairs: Vec<[usize; 2]>,
     /// What a reader should know of how they were found.
-    pub notes: Vec<String>,
+    pub note: Option<String>,
 }
 
 /// The pairs so far.
@@ -54,15 +54,38 @@ impl<'a> Matcher<'a> {
         self.pairs().any(|[a, b]| id(&self.rows[0].all[a]) != id(&self.rows[1].all[b]))
     }
 
+    /// This and the next two give a note, if there is something to say.
+    fn pair_by_id(&mut self) -> Option<String> {
+        // Of items that share an id, the unchanged ones find each other first.
+        self.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
+        self.pair_all_by(id);
+        let mut ids = HashSet::new();
+        let repeated = self.pairs().filter(|[_, b]| !ids.insert(id(&self.rows[1].all[*b]))).count();
+        let rows = counted(repeated, "row");
+        (repeated > 0).then(|| format!("an earlier row's id comes again in {rows}; those are paired in order"))
+    }
+
+    /// For a run that kept no fingerprints, and whose ids tell nothing.
+    fn pair_by_rows(&mut self, may_share_items: bool) -> Option<String> {
+        if !may_share_items || self.rows.iter().any(|rows| rows.all.is_empty()) {
+            return None;
+        }
+        let Some(name) = telling_field(self.rows) else {
+            return Some("neither their ids nor a text tell which rows are of the same item".into());
+        };
+        self.pair_all_by(|row| prose_fields(row).get(&name).map(plain));
+        Some(format!("the ids do not tell which rows are of the same item, so '{name}' does"))
+    }
+
     /// From the strictest likeness to the loosest.
-    fn pair_by_content(&mut self, has_same_source: bool) {
+    fn pair_by_content(&mut self, has_same_source: bool) -> Option<String> {
         self.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
         self.pair_all_by(|row| Some(&row.item.as_ref()?.item));
         let of_whole_item = |row: &'a Row| row.item.as_ref().filter(|item| !item.is_stated);
         // A corrected label, or a line number, makes no other item.
         self.pair_all_by(|row| Some(&of_whole_item(row)?.texts).filter(|texts| !texts.is_empty()));
         if self.has_moved_rows() {
-            return;
+            return None;
         }
         // Nor does a prompt that `items` words in another way.
         let common = self.rows.each_ref().map(repeated_texts);
@@ -76,6 +99,8 @@ impl<'a> Matcher<'a> {
             }
         };
         self.pair_by(|row| of_whole_item(row).map(|_| id(row)), fit);
+        let remedy = "if they should, give the items ids, or the experiment `pair_by`";
+        self.pairs().next().is_none().then(|| format!("the runs have no item in common; {remedy}"))
     }
 }
 
@@ -113,46 +138,23 @@ fn prose_fields(row: &Row) -> Map<String, Value> {
 
 impl Pairing {
     pub fn of(runs: [&StoredRun; 2], rows: &[Rows; 2], cause: &Cause) -> Self {
-        let has_same_data = runs[0].has_same_data_as(runs[1]);
         let mut matcher =
             Matcher { rows, partners: vec![None; rows[1].all.len()], is_taken: vec![false; rows[0].all.len()] };
+        let has_same_data = runs[0].has_same_data_as(runs[1]);
+        let are_numbered = rows.iter().all(Rows::are_numbered);
+        let have_ids = rows.iter().all(|rows| rows.all.iter().flat_map(|row| &row.item).any(|item| item.has_id));
         let [a, b] = rows.each_ref().map(|rows| rows.all.first().and_then(|row| row.item.as_ref()));
-        let has_any =
-            |rows: &Rows, holds: fn(&Fingerprint) -> bool| rows.all.iter().flat_map(|row| &row.item).any(holds);
-        let have_positions = rows.iter().all(Rows::are_numbered)
-            || a.zip(b).is_some() && !rows.iter().all(|rows| has_any(rows, |item| item.has_id));
-        let mut notes = Vec::new();
-        match a.zip(b).filter(|(a, b)| a.is_stated == b.is_stated) {
-            Some(_) if have_positions => {
-                // A script that reads no file has its items in its Lua.
-                matcher.pair_by_content(has_same_data && (runs[0].data().next().is_some() || cause.lua.is_empty()));
-                if matcher.pairs().next().is_none() {
-                    notes.push("the runs have no item in common; if they should, give the items ids, or the experiment `pair_by`".into());
-                }
-            }
-            None if have_positions && !has_same_data => match telling_field(rows) {
-                Some(name) => {
-                    matcher.pair_all_by(|row| prose_fields(row).get(&name).map(plain));
-                    notes.push(format!(
-                        "the ids only count the rows and the inputs differ, so rows are paired by '{name}'"
-                    ));
-                }
-                None => notes.push("the ids only count the rows and the inputs differ, so no row can be paired".into()),
-            },
-            _ => {
-                // Of items that share an id, the unchanged ones find each other first.
-                matcher.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
-                matcher.pair_all_by(id);
-                let mut ids = HashSet::new();
-                let repeated = matcher.pairs().filter(|[_, b]| !ids.insert(id(&rows[1].all[*b]))).count();
-                let repeated = (repeated > 0).then(|| crate::terminal::counted(repeated, "row"));
-                notes.extend(
-                    repeated
-                        .map(|rows| format!("an earlier row's id comes again in {rows}; those are paired in order")),
-                );
-            }
-        }
-        Self { pairs: matcher.pairs().collect(), notes }
+        let note = if a.zip(b).is_some_and(|(a, b)| a.is_stated == b.is_stated) {
+            // A script that reads no file has its items in its Lua.
+            let has_same_source = has_same_data && (runs[0].data().next().is_some() || cause.lua.is_empty());
+            if have_ids && !are_numbered { matcher.pair_by_id() } else { matcher.pair_by_content(has_same_source) }
+        } else {
+            let [a, b] = runs.map(|run| (&run.payload()["items"], &run.provenance()["limit"]));
+            let has_other_items = !has_same_data || a.0 != b.0 && a.1 == b.1;
+            let note = if are_numbered && has_other_items { None } else { matcher.pair_by_id() };
+            if matcher.pairs().next().is_none() { matcher.pair_by_rows(are_numbered || has_same_data) } else { note }
+        };
+        Self { pairs: matcher.pairs().collect(), note }
     }
 
     /// Each pair with what it is resampled in: itself, or its group.

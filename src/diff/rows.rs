@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::error::Result;
 use crate::json::{at, plain};
+use crate::secrets;
 use crate::store::fingerprints::Fingerprint;
 use crate::store::runs::StoredRun;
 
@@ -29,6 +30,7 @@ pub struct Rows {
 impl Rows {
     pub fn of_both(runs: [&StoredRun; 2]) -> Result<[Self; 2]> {
         let group = runs.iter().rev().find_map(|run| run.payload()["group"].as_str());
+        runs.iter().for_each(|run| run.learn_keys());
         Ok([Self::of(runs[0], group)?, Self::of(runs[1], group)?])
     }
 
@@ -38,7 +40,7 @@ impl Rows {
         let own_folder = format!("/{}/", run.id());
         while let Some(line) = reader.next_line()? {
             // A path into the run's own folder is no difference.
-            let text = String::from_utf8_lossy(line).trim_end().replace(&own_folder, "/RUN/");
+            let text = secrets::hidden(String::from_utf8_lossy(line).trim_end()).replace(&own_folder, "/RUN/");
             let fields: HashMap<Cow<str>, &RawValue> =
                 serde_json::from_str(&text).map_err(|_| reader.fault("a row must be a JSON object"))?;
             let built = |name: &str| serde_json::from_str::<Value>(fields.get(name)?.get()).ok();

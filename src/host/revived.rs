@@ -11,7 +11,7 @@ use super::flags::Flag;
 use super::script::{Body, Script};
 use super::{Host, flags};
 use crate::diff::Readings;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json::{fields, items, plain};
 use crate::metrics::outcomes::Outcomes;
 use crate::models::Recorded;
@@ -34,19 +34,38 @@ pub struct Revived {
 impl Revived {
     /// To be read, and to leave no run. `words` are those that followed the script's name.
     pub fn aside(run: &StoredRun, words: &[String]) -> Result<Self> {
-        let invocation = Invocation { seed: run.provenance()["seed"].as_u64().unwrap_or(0), ..Invocation::default() };
-        let host = sandboxed(invocation, run.provenance())?;
-        host.context.recorder().is_idle = true;
-        Self::within(host, run, run.lua_files()?, words)
+        let seed = run.provenance()["seed"].as_u64().unwrap_or(0);
+        Self::in_new_host(run, &run.lua_files()?, words, || {
+            let host = sandboxed(Invocation { seed, ..Invocation::default() }, run.provenance())?;
+            host.context.recorder().is_idle = true;
+            Ok(host)
+        })
     }
 
     /// To make one run of them.
-    pub fn of_shards(shards: &Shards, invocation: Invocation, words: &[String]) -> Result<Self> {
+    pub fn of_shards(shards: &Shards, invocation: impl Fn() -> Invocation, words: &[String]) -> Result<Self> {
         let (inherited, sources) = (shards.provenance(), shards.lua_files()?);
-        let host = sandboxed(invocation, &inherited.clone().into())?;
-        host.context.recorder().inherited = inherited;
-        host.context.recorder().set_lua(sources.clone());
-        Self::within(host, &shards.0[0], sources, words)
+        Self::in_new_host(&shards.0[0], &sources, words, || {
+            let host = sandboxed(invocation(), &inherited.clone().into())?;
+            host.context.recorder().inherited = inherited.clone();
+            host.context.recorder().set_lua(sources.clone());
+            Ok(host)
+        })
+    }
+
+    /// Many scripts insist on their key at the top, so one that fails with no variables gets a second try.
+    fn in_new_host(
+        run: &StoredRun,
+        sources: &BTreeMap<String, Source>,
+        words: &[String],
+        new_host: impl Fn() -> Result<Host>,
+    ) -> Result<Self> {
+        let attempt = |feigns_keys: bool| {
+            let host = new_host()?;
+            host.sandbox().iter().for_each(|sandbox| sandbox.feigns_keys.set(feigns_keys));
+            Self::within(host, run, sources.clone(), words)
+        };
+        attempt(false).or_else(|error| if error.kind == Kind::Interrupted { Err(error) } else { attempt(true) })
     }
 
     /// Lets a script that handles `--output` itself write that file.

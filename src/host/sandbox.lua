@@ -9,15 +9,21 @@ local function as_it_is(original)
   return original
 end
 
+---@param stand_in function
+---@return warrant.Guard
+local function replaced_by(stand_in)
+  return function()
+    return stand_in
+  end
+end
+
 ---@param ... any What it gives in place of acting.
 ---@return warrant.Guard
 local function gives(...)
   local results = table.pack(...)
-  return function()
-    return function()
-      return table.unpack(results, 1, results.n)
-    end
-  end
+  return replaced_by(function()
+    return table.unpack(results, 1, results.n)
+  end)
 end
 
 ---@type warrant.Guard
@@ -61,31 +67,34 @@ end
 
 ---Scripts open models and stores at their top, so that must pass. Nothing can be done with what they get.
 ---@param kind string
----@param name any
+---@param fields table
 ---@return table
-local function inert(kind, name)
-  return setmetatable({ name = name, spec = name, folder = name }, {
+local function inert(kind, fields)
+  return setmetatable(fields, {
     __index = function(_, method)
-      return refusal(kind .. ":" .. tostring(method))
+      return method ~= "price" and refusal(kind .. ":" .. tostring(method)) or nil
     end,
   })
 end
 
----@param kind string
----@return warrant.Guard
-local function opens_nothing(kind)
-  return function()
-    return function(name)
-      return inert(kind, type(name) == "string" and name or nil)
-    end
-  end
+---@param spec string
+---@return table
+local function inert_model(spec)
+  local provider, name = native.parse_spec(spec)
+  return inert("model", { spec = spec, provider = provider, name = name })
+end
+
+---@param folder string
+---@return table
+local function inert_store(folder)
+  return inert("store", { folder = folder })
 end
 
 ---The host gives an encoder only the replies that the cache has.
 ---@type warrant.Guard
 local function local_encoder(original)
   return function(name, ...)
-    return tostring(name):find(":", 1, true) and inert("model", name) or original(name, ...)
+    return tostring(name):find(":", 1, true) and inert_model(name) or original(name, ...)
   end
 end
 
@@ -156,7 +165,12 @@ local ALLOWED = {
     write = gives(nowhere),
   },
   math = PURE,
-  os = { "clock date difftime exit time", getenv = gives(nil), remove = gives(true), rename = gives(true) },
+  os = {
+    "clock date difftime exit time",
+    getenv = replaced_by(native.variable),
+    remove = gives(true),
+    rename = gives(true),
+  },
   package = {},
   string = PURE,
   table = PURE,
@@ -178,7 +192,7 @@ local ALLOWED = {
   },
   ["warrant.json"] = PURE,
   ["warrant.jsonl"] = { append = writes(), lines = reads, read = reads, rows = reads, write = writes(count) },
-  ["warrant.llm"] = { open = opens_nothing("model") },
+  ["warrant.llm"] = { open = replaced_by(inert_model) },
   ["warrant.metrics"] = PURE,
   ["warrant.models"] = { embedder = local_encoder, nli = local_encoder },
   ["warrant.pdf"] = { pages = reads },
@@ -190,7 +204,7 @@ local ALLOWED = {
     lock = gives(setmetatable({}, { __close = function() end })),
     on_stop = gives(function() end),
   },
-  ["warrant.sealed"] = { open = opens_nothing("store") },
+  ["warrant.sealed"] = { open = replaced_by(inert_store) },
   ["warrant.search"] = {
     "trigrams vectors",
     bm25 = function(bm25)

@@ -14,6 +14,7 @@ use crate::bridge::context::Context;
 use crate::bridge::errors::HOST_MARK;
 use crate::error::{Error, Result};
 use crate::json::plain;
+use crate::providers::Spec;
 use crate::store::bundle::is_as_it_was;
 use crate::{secrets, terminal, workspace};
 
@@ -28,25 +29,32 @@ pub struct Sandbox {
     pub output: RefCell<Option<PathBuf>>,
     /// Each path that the script wrote, and the file in the run's folder that stands for it.
     diverted: RefCell<HashMap<PathBuf, PathBuf>>,
-    has_refused: Cell<bool>,
+    /// A variable that is named as a key seems to be set, to a text that is none.
+    pub feigns_keys: Cell<bool>,
 }
 
 impl Sandbox {
     pub fn install(lua: &Lua, inputs: Vec<Json>) -> Result<()> {
         let sandbox = Rc::new(Self { inputs, ..Self::default() });
-        let (native, [refuser, reader, writer]) = (Module::new(lua, "sandbox")?, [(); 3].map(|()| sandbox.clone()));
-        native.function("refuse", move |_, name: String| Err::<(), _>(refuser.refusal(&format!("call {name}"))))?;
+        let (native, [reader, writer, environment]) = (Module::new(lua, "sandbox")?, [(); 3].map(|()| sandbox.clone()));
+        native.function("refuse", |_, name: String| Err::<(), _>(refusal(&format!("call {name}"))))?;
         native.function("readable", move |_, path: PathBuf| reader.readable(path))?;
         native.function("writable", move |lua, path: PathBuf| writer.writable(&Context::of(lua), path))?;
+        native.function("parse_spec", |_, text: String| {
+            text.parse::<Spec>().map(|spec| (spec.vendor.name(), spec.model))
+        })?;
+        native.function("variable", move |_, name: String| {
+            Ok((environment.feigns_keys.get() && secrets::may_be_key(&name, b"")).then_some(secrets::MARK))
+        })?;
         lua.load(include_str!("sandbox.lua")).set_name(format!("={HOST_MARK}")).call::<()>(native.table)?;
         lua.set_app_data(sandbox);
         Ok(())
     }
 
-    /// A merge goes on without a `finish` that needs what is not allowed, unless that is to write the output.
+    /// The shards got through `finish`, so here it lacks something. The merge goes on without it, unless that is to write the output.
     pub fn if_allowed(&self, report: Result<Option<String>>) -> Result<Option<String>> {
         match report {
-            Err(error) if self.has_refused.get() && !error.is_fatal() && self.output.borrow().is_none() => {
+            Err(error) if !error.is_fatal() && self.output.borrow().is_none() => {
                 let remedy = "the same command with no --shard takes the calls from the cache, and makes it";
                 terminal::warn(&format!("the script's own summary is left out: {error}; {remedy}"));
                 Ok(None)
@@ -60,11 +68,6 @@ impl Sandbox {
         if let Some(place) = self.diverted.borrow().get(Path::new(&plain(&payload["output"]))) {
             payload["output"] = json!(place);
         }
-    }
-
-    fn refusal(&self, act: &str) -> Error {
-        self.has_refused.set(true);
-        Error::item(format!("the Lua of a stored run may not {act}"))
     }
 
     /// The workspace's files that are not hidden, and any that the run read and that is still as it was.
@@ -86,7 +89,7 @@ impl Sandbox {
         };
         match (real.is_file() || real.is_dir()) && (is_workspaces || self.inputs.iter().any(vouches)) {
             true => Ok(path),
-            false => Err(self.refusal(&format!("read {}", path.display()))),
+            false => Err(refusal(&format!("read {}", path.display()))),
         }
     }
 
@@ -108,4 +111,8 @@ impl Sandbox {
         workspace::create_parent(place)?;
         Ok(Some(place.clone()))
     }
+}
+
+fn refusal(act: &str) -> Error {
+    Error::item(format!("the Lua of a stored run may not {act}"))
 }

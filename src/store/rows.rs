@@ -9,11 +9,16 @@ use serde_json::Value;
 use super::jsonl::{Reader, line_of};
 use super::runs::StoredRun;
 use crate::error::Result;
-use crate::json::items;
+use crate::json::{items, plain};
+use crate::secrets;
 
 /// Where Thinker's manifests keep what would be rows.
 const THINKERS_LISTS: [[&str; 2]; 3] =
     [["metrics", "per_sample_metrics"], ["metrics", "step_metrics"], ["summary", "flag_telemetry"]];
+
+fn digests<'a>(inputs: impl Iterator<Item = &'a Value>) -> Option<BTreeSet<&'a str>> {
+    inputs.map(|input| input["sha256"].as_str()).collect()
+}
 
 impl StoredRun {
     /// Whether it stored this metric over only the rows that had a value, even if it is a share.
@@ -23,16 +28,26 @@ impl StoredRun {
 
     /// The digests of the data that it read, whatever their paths. `None` if one has none, as a pipe.
     pub fn data_digests(&self) -> Option<BTreeSet<&str>> {
-        self.data().map(|input| input["sha256"].as_str()).collect()
+        digests(self.data())
     }
 
-    /// Its inputs, without the saved work that it took up.
+    /// Its inputs, without the saved work that it took up and the files of keys.
     pub fn data(&self) -> impl Iterator<Item = &Value> {
-        items(&self.provenance()["inputs"]).filter(|input| input["resumed"] != true)
+        let is_of_keys = |input: &Value| secrets::is_key_file(Path::new(&plain(&input["path"])));
+        items(&self.provenance()["inputs"]).filter(move |input| input["resumed"] != true && !is_of_keys(input))
     }
 
+    /// A file that an export left out cannot be held against the other run.
     pub fn has_same_data_as(&self, other: &Self) -> bool {
-        self.data_digests().is_some_and(|own| Some(own) == other.data_digests())
+        let left_out: Vec<&Value> = self
+            .data()
+            .chain(other.data())
+            .filter(|input| input["left_out"] == true)
+            .map(|input| &input["path"])
+            .collect();
+        let [own, others] =
+            [self, other].map(|run| digests(run.data().filter(|input| !left_out.contains(&&input["path"]))));
+        own.is_some() && own == others
     }
 
     /// Its rows, else the JSONL file in its folder that it names as its output.

@@ -34,7 +34,8 @@ fn all_succeed<const N: usize>(children: [Child; N]) {
 #[test]
 fn a_run_that_fills_the_disk_keeps_its_whole_rows_and_the_old_output() {
     let workspace = Workspace::with(&[("e.lua", EXPERIMENT), ("out.jsonl", "old")]);
-    let stopped = on_full_disk(&workspace, &["run", "e.lua", "--count", "500", "--output", "out.jsonl", "--json"]);
+    let stopped =
+        on_full_disk(&workspace, &["run", "e.lua", "--count", "500", "--output=out.jsonl", "--overwrite", "--json"]);
     let summary = stopped.exits(1).says("rows.jsonl: File too large").json();
     let kept = rows(&workspace, &summary["manifest"].as_str().unwrap().replace("manifest.json", "rows.jsonl"));
     assert!(kept.len() > 50);

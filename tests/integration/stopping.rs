@@ -37,7 +37,7 @@ fn ctrl_c_keeps_finished_rows_and_marks_the_run() {
         return { n = n }
     end }";
     let workspace = Workspace::with(&[("whole.jsonl", "earlier rows")]);
-    let child = workspace.spawn(&["run", "-e", script, "--json", "--output", "whole.jsonl"]);
+    let child = workspace.spawn(&["run", "-e", script, "--json", "--output", "whole.jsonl", "--overwrite"]);
     let summary = interrupt_when_ready(&workspace, child).exits(130).json();
     assert_eq!(workspace.read("whole.jsonl"), "earlier rows");
     assert_eq!(column(&workspace.rows(&summary), "n"), json!([1, 3]));

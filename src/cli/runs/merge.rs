@@ -73,10 +73,11 @@ pub fn join(runs: Vec<StoredRun>, options: &Options) -> Result<Report> {
     words::take_option(&mut own, "shard");
     let had_output = words::take_option(&mut own, "output").is_some();
     output.iter().for_each(|output| words::add_option(&mut own, format!("--output={}", output.display())));
-    let invocation = Invocation {
-        stage: check_stage(first.field("stage")).map(|()| first.field("stage").into())?,
+    check_stage(first.field("stage"))?;
+    let invocation = || Invocation {
+        stage: first.field("stage").into(),
         script: plain(&first.provenance()["script"]),
-        arguments: [own.clone(), shared].concat(),
+        arguments: [&own[..], &shared].concat(),
         seed: first.provenance()["seed"].as_u64().unwrap_or(0),
         ..Invocation::default()
     };

@@ -115,3 +115,10 @@ fn a_merge_keeps_what_finish_writes_in_its_run_and_goes_on_without_a_finish_that
     assert_eq!([kept, workspace.read("report.txt")], ["2 rows", "1 rows"]);
     assert_eq!(merge("--post").exits(0).says("may not call os.execute").json()["rows"], 2);
 }
+
+#[test]
+fn a_script_that_insists_on_its_key_is_still_read() {
+    let (workspace, [a, b]) = shards_of("assert(os.getenv('SEARCH_API_KEY') == '[key]')");
+    assert_eq!(diff_of_itself(&workspace, &a)["n"], 2);
+    assert_eq!(workspace.json(&["runs", "merge", &a, &b])["metrics"]["large"], 0.75);
+}

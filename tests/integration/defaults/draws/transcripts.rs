@@ -142,3 +142,19 @@ fn a_transcript_of_a_local_model_whose_files_have_changed_is_refused() {
     workspace.write("base/model.safetensors", weights);
     workspace.run(&["run", "e.lua"]).exits(1).says("t.jsonl holds another episode").says("weights");
 }
+
+#[test]
+fn a_file_that_only_a_tool_reads_counts_too() {
+    let (workspace, _server) = study();
+    workspace.write("late.txt", "early");
+    workspace.replace(
+        "e.lua",
+        "'code'",
+        "require('warrant.task').map({ 'late.txt' }, function(path) return fs.read(path) end)[1]",
+    );
+    assert_eq!(said(&workspace, &[]), json!(["early 1 old dry 64 plain"]));
+    let marks = workspace.read("marks");
+    assert_eq!((said(&workspace, &[]), workspace.read("marks")), (json!(["early 1 old dry 64 plain"]), marks));
+    workspace.write("late.txt", "late");
+    assert_eq!(said(&workspace, &[]), json!(["late 1 old dry 64 plain"]));
+}
