@@ -192,10 +192,12 @@ fn the_tutorial_prints_what_it_shows() {
 #[test]
 fn the_language_model_examples_run() {
     let examples = blocks_of("docs/llm.md", "lua");
-    assert_eq!(examples.len(), 2);
+    assert_eq!(examples.len(), 3);
     for (example, printed) in examples.iter().zip(["Paris", "finished"]) {
         Workspace::new().run(&["run", "-e", example.as_str()]).exits(0).prints(printed);
     }
+    let draws = Workspace::new().run(&["run", "-e", examples[2].as_str()]);
+    assert!(draws.exits(0).stdout.lines().collect::<std::collections::HashSet<_>>().len() >= 3, "{draws:?}");
 }
 
 #[test]

@@ -10,16 +10,16 @@ local rows = {
   { p = json.null, gold = true },
 }
 
-test.case("classification metrics leave unmeasured rows out", function()
+test.case("a share counts an unmeasured row as the worse outcome, and the others leave it out", function()
   test.near(metrics.precision("said", "gold"):over(rows).value, 2 / 3)
-  test.near(metrics.recall("said", "gold"):over(rows).value, 2 / 4)
-  test.near(metrics.f1("said", "gold"):over(rows).value, 4 / 7)
+  test.near(metrics.recall("said", "gold"):over(rows).value, 2 / 5)
+  test.near(metrics.f1("said", "gold"):over(rows).value, 4 / 8)
   test.near(metrics.auc("p", "gold"):over(rows).value, 5.5 / 8)
   test.equal({ metrics.mean("p"):over(rows).n, metrics.mean("gold"):over(rows).n }, { 6, 7 })
 end)
 
 test.case("what cannot be measured is nil, not zero", function()
-  test.equal(metrics.mean("p", { better = "lower" }):over({}), { n = 0, better = "lower" })
+  test.equal(metrics.mean("p", { better = "lower" }):over({}), { n = 0, lost = 0, better = "lower" })
   test.equal(metrics.precision("said", "gold"):over({ { said = false, gold = true } }).value, nil)
   test.equal(metrics.auc("p", "gold"):over({ rows[1], rows[3] }).value, nil)
   test.equal(metrics.bootstrap({ 0.3 }).low, nil)
@@ -42,7 +42,8 @@ test.case("groups widen an interval, and a seed fixes it", function()
   local mean = metrics.mean("score.value")
   local by_row, by_paper = mean:over(copies), mean:over(copies, { group = "paper" })
   test.near(by_row.high - by_row.low, 2 * 1.96 * math.sqrt(8.25 / 400), 0.05)
-  test.near(by_paper.high - by_paper.low, 2 * 1.96 * math.sqrt(8.25 / 10), 0.3)
+  -- Student's interval for ten values.
+  test.near(by_paper.high - by_paper.low, 2 * 2.262 * math.sqrt(8.25 / 9), 0.3)
   test.equal(mean:over(copies), by_row)
   test.raises("group field 'papers'", mean.over, mean, copies, { group = "papers" })
 end)

@@ -86,10 +86,8 @@ fn rows_pair_by_id_and_the_unpaired_are_left_out_and_the_failed_count_as_wrong()
     let counts = ["paired", "only_a", "only_b", "failed_a", "failed_b", "flipped", "changed"]
         .map(|key| found["rows"][key].clone());
     assert_eq!(counts, [87, 3, 10, 0, 2, 2, 85]);
-    assert_eq!(
-        (&found["metrics"]["accuracy"]["n"], &found["metrics"]["accuracy"]["change"]),
-        (&json!(87), &json!(67.0 / 87.0 - 69.0 / 87.0))
-    );
+    assert_eq!(found["metrics"]["accuracy"]["n"], 87);
+    assert_near(&found["metrics"]["accuracy"]["change"], -2.0 / 87.0);
     assert_eq!(found["metrics"]["mean_p"]["verdict"], "higher");
     assert_eq!(
         column(found["cause"]["arguments"].as_array().unwrap(), "name"),
