@@ -6,8 +6,7 @@ use mlua::{FromLua, Function, Lua, Table, Value};
 use serde::Deserialize;
 
 use super::Module;
-use super::metric::{Metric, MetricOptions, resampling};
-use super::selector::Selector;
+use super::metric::{Metric, MetricOptions, Selector, resampling};
 use super::vector::Vector;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};

@@ -20,7 +20,6 @@ mod records;
 pub mod run;
 mod sealed;
 mod search;
-pub mod selector;
 mod system;
 mod task;
 mod text;

@@ -122,7 +122,7 @@ fn rerun(common: &Common, original: &StoredRun, bundle: Option<&Bundle>) -> Resu
     std::env::set_current_dir(&replica.folder).cannot("enter", &replica.folder)?;
     redirect::set(Some(replica.redirection.clone()));
     let words = [shared, common.words.clone(), own].concat();
-    let outcome = cli::dispatch(words.iter().map(|word| secrets::restored(word).into()).collect(), &outer);
+    let outcome = cli::dispatch(words.iter().map(|word| secrets::restored(word)).collect(), &outer);
     redirect::set(None);
     std::env::set_current_dir(&home).cannot("enter", &home)?;
 

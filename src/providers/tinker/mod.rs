@@ -31,8 +31,11 @@ const SHORTEST_POLL: Duration = Duration::from_millis(100);
 const MOST_REFUSED_POLLS: usize = 3;
 const MOST_EXPIRIES: usize = 3;
 
+/// A base URL, and the variable that a script named for its key.
+type Address = (Url, Option<String>);
+
 #[derive(Default)]
-pub struct Services(Mutex<HashMap<(Url, Option<String>), Arc<Service>>>);
+pub struct Services(Mutex<HashMap<Address, Arc<Service>>>);
 
 impl Services {
     /// Needs no key and no network.
