@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{RwLock, RwLockReadGuard};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Redirection {
     /// All that the replay may write to.
     pub root: PathBuf,
     /// The path that each file had in the run, and where its copy is.
     pub copies: HashMap<PathBuf, PathBuf>,
+    /// The shipped Lua files as the run had them, by path.
+    pub shipped: HashMap<String, String>,
 }
 
 static CURRENT: RwLock<Option<Redirection>> = RwLock::new(None);
@@ -24,6 +26,14 @@ pub fn set(redirection: Option<Redirection>) {
 
 pub fn is_on() -> bool {
     current().is_some()
+}
+
+pub fn shipped_file(path: &str) -> Option<Vec<u8>> {
+    Some(current().as_ref()?.shipped.get(path)?.clone().into_bytes())
+}
+
+pub fn shipped_paths() -> Vec<String> {
+    current().iter().flat_map(|current| current.shipped.keys().cloned()).collect()
 }
 
 /// What stands for an absolute path under `root`.

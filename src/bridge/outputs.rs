@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
+
 use super::context::Context;
 use crate::error::Result;
 use crate::store::output::{self, Writer};
@@ -20,6 +22,7 @@ struct Declared {
     what: String,
     /// The script writes to it bit by bit, so its content is known only when the run ends.
     is_written_in_place: bool,
+    is_replaced: Cell<bool>,
 }
 
 fn key(path: &Path) -> PathBuf {
@@ -29,10 +32,11 @@ fn key(path: &Path) -> PathBuf {
 impl Context {
     pub fn writer(&self) -> Writer {
         let recorder = self.recorder();
+        let count = |key: &str| recorder.payload.get(key);
         Writer {
-            command: recorder.invocation.stage.clone(),
+            command: recorder.invocation.script.clone(),
             may_overwrite: self.outputs.may_overwrite.get(),
-            failed: recorder.payload.get("failed").and_then(|count| count.as_u64()).unwrap_or(0) as usize,
+            failed_share: output::failed_share(&json!({ "failed": count("failed"), "rows": count("rows") })),
             from_samples: !recorder.has_own_data && recorder.inputs.paths().next().is_some(),
         }
     }
@@ -45,7 +49,7 @@ impl Context {
         }
         output::refuse_input(what, path, &self.recorder(), unread)?;
         self.writer().check(what, path)?;
-        let declared = Declared { what: what.into(), is_written_in_place: false };
+        let declared = Declared { what: what.into(), is_written_in_place: false, is_replaced: false.into() };
         self.outputs.declared.borrow_mut().entry(key(path)).or_insert(declared);
         Ok(())
     }
@@ -53,7 +57,9 @@ impl Context {
     /// Every write of a whole file passes here. One that was not declared is the script's own affair.
     pub fn replace<T>(&self, path: &Path, write: impl FnOnce() -> Result<T>) -> Result<T> {
         match self.outputs.declared.borrow().get(&key(path)) {
-            Some(declared) if !declared.is_written_in_place => self.writer().replace(&declared.what, path, write),
+            Some(declared) if !declared.is_written_in_place => {
+                self.writer().replace(&declared.what, path, write).inspect(|_| declared.is_replaced.set(true))
+            }
             _ => write(),
         }
     }
@@ -62,6 +68,12 @@ impl Context {
         if let Some(declared) = self.outputs.declared.borrow_mut().get_mut(&key(path)) {
             declared.is_written_in_place = true;
         }
+    }
+
+    pub fn has_written(&self, path: &Path) -> bool {
+        let declared = self.outputs.declared.borrow();
+        let is_written = declared.get(&key(path)).is_some_and(|own| own.is_written_in_place || own.is_replaced.get());
+        is_written && output::holds_something(path)
     }
 
     pub fn close_outputs(&self) {

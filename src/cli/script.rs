@@ -51,22 +51,17 @@ impl Target {
         };
         Ok(Some((Self { source, name, usage: format!("warrant {usage}") }, rest)))
     }
-
-    /// Unless the script names another.
-    fn stage(&self) -> String {
-        self.name.replace([' ', '/'], "-")
-    }
 }
 
 pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: Vec<String>) -> Result<Report> {
-    let host = session.host(&target.stage(), &target.source.path, all_arguments)?;
+    let host = session.host(&target.name.replace([' ', '/'], "-"), &target.source.path, all_arguments)?;
     Ok(close(&host, execute(session, &host, target, words)))
 }
 
 pub struct Checked {
     /// An experiment's.
     pub metrics: Option<Vec<String>>,
-    pub stage: String,
+    pub script: String,
     pub caps: Caps,
 }
 
@@ -85,7 +80,7 @@ pub fn check(arguments: &[String]) -> Result<Checked> {
     };
     script_flags::parse(&session, &target, &declared, words)?;
     let metrics = if let Body::Experiment(experiment) = declared.body { Some(experiment.metric_names()) } else { None };
-    Ok(Checked { metrics, stage: declared.stage.unwrap_or_else(|| target.stage()), caps: session.caps })
+    Ok(Checked { metrics, script: target.source.path, caps: session.caps })
 }
 
 /// Ends the run, if the script has one, and adds it to the report.

@@ -46,7 +46,7 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     let mut merge_words = ["runs", "merge", "--job", &id].map(String::from).to_vec();
     let may_overwrite = words::take_switch(&mut shard_words.clone(), "overwrite");
     if let Some(output) = words::take_option(&mut shard_words, "output") {
-        Writer { command: checked.stage, may_overwrite, ..Writer::default() }.check("--output", Path::new(&output))?;
+        Writer { command: checked.script, may_overwrite, ..Writer::default() }.check("--output", Path::new(&output))?;
         merge_words.push(format!("--output={output}"));
         merge_words.extend(may_overwrite.then(|| "--overwrite".into()));
     }

@@ -1,20 +1,30 @@
-//! Finds the rows that a custom metric passes over because they lack a value. To a diff those rows are lost.
+//! Finds the rows that lack a value where a metric's own function does not say so. To a diff those rows are lost.
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use super::rows::Rows;
+use super::rows::{Row, Rows};
 use crate::difference;
 use crate::error::Result;
-use crate::metrics::outcomes::{Outcome, Outcomes};
+use crate::json::at;
+use crate::metrics::outcomes::{Cases, Outcome, Outcomes};
+use crate::metrics::reading::Reading;
 
 /// Each costs one call of the metric.
 const MOST_FIELDS: usize = 32;
 const ROUNDING: f64 = 1e-12;
+/// A field that this share of a run's rows has is one that every row should have.
+const USUAL: f64 = 0.95;
 
-/// For each run, by field, the rows that lack a value which their partner has. The most common gaps come first.
-pub fn gaps(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<HashSet<usize>>; 2] {
+/// The rows of a run that lack a field which their partners have.
+pub struct Gap {
+    path: String,
+    rows: HashSet<usize>,
+}
+
+/// For each run. The most common gaps come first.
+pub fn gaps(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<Gap>; 2] {
     let mut gaps = [(); 2].map(|()| BTreeMap::<String, HashSet<usize>>::new());
     for pair in pairs {
         let texts = [0, 1].map(|side| &rows[side].all[pair[side]].text);
@@ -32,17 +42,47 @@ pub fn gaps(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<HashSet<usize>>; 2] 
         }
     }
     gaps.map(|by_field| {
-        let mut sets: Vec<_> = by_field.into_values().collect();
-        sets.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
+        let mut sets: Vec<_> = by_field.into_iter().map(|(path, rows)| Gap { path: path[1..].into(), rows }).collect();
+        sets.sort_by_key(|gap| std::cmp::Reverse(gap.rows.len()));
         sets.truncate(MOST_FIELDS);
         sets
     })
 }
 
-/// A metric has passed over rows if its value is the same without them.
-pub fn mark_as_lost(outcomes: &mut Outcomes, gaps: &[HashSet<usize>]) -> Result<()> {
+/// `others` are the rows of the other run.
+pub fn mark_as_lost(outcomes: &mut Outcomes, gaps: &[Gap], others: &Rows) -> Result<()> {
+    match outcomes.reading {
+        Reading::Custom(_) => return mark_passed_over(outcomes, gaps),
+        Reading::BuiltIn(..) => gaps.iter().for_each(|gap| mark_answered_alike(outcomes, gap, others)),
+    }
+    Ok(())
+}
+
+/// `row.label == "bad"` is false for each row that has no label. That is an answer only if rows often have none.
+fn mark_answered_alike(outcomes: &mut Outcomes, gap: &Gap, others: &Rows) {
+    let Reading::BuiltIn(statistic, numbers) = &mut outcomes.reading else { return };
+    let with_cases = |row: &usize| {
+        let given = numbers[*row]?;
+        Some((*row, given, Cases::of(*statistic, outcomes.better, [None, Some(given.1)])?))
+    };
+    let rows: Vec<_> = gap.rows.iter().filter_map(with_cases).collect();
+    let has_gained = rows.iter().any(|(_, given, cases)| *given != cases.worst);
+    if has_gained && rows.iter().all(|(_, given, _)| given.0 == rows[0].1.0) && is_usual(&gap.path, others) {
+        for (row, _, cases) in rows {
+            (numbers[row], outcomes.rows[row]) = (None, Outcome::Lost { has_failed: false, cases: Some(cases) });
+        }
+    }
+}
+
+fn is_usual(path: &str, rows: &Rows) -> bool {
+    let has_it = |row: &&Row| serde_json::from_str(&row.text).is_ok_and(|row| !at(&row, path).is_null());
+    rows.all.iter().filter(has_it).count() as f64 >= USUAL * (rows.all.len() - rows.failed()) as f64
+}
+
+/// A custom metric has passed over rows if its value is the same without them.
+fn mark_passed_over(outcomes: &mut Outcomes, gaps: &[Gap]) -> Result<()> {
     let Some(value) = outcomes.value()? else { return Ok(()) };
-    for gap in gaps {
+    for Gap { rows: gap, .. } in gaps {
         let without = outcomes.reading.value(outcomes.counted().filter(|row| !gap.contains(row)))?;
         if without.is_some_and(|without| (without - value).abs() <= ROUNDING * value.abs()) {
             for row in gap {

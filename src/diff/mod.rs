@@ -20,7 +20,7 @@ use self::rows::Rows;
 use crate::error::Result;
 use crate::metrics::interval::{DEFAULT_RESAMPLES, Resampling};
 use crate::metrics::outcomes::Outcomes;
-use crate::metrics::reading::{Better, Reading};
+use crate::metrics::reading::Better;
 use crate::store::runs::StoredRun;
 
 /// A run's metrics, computed again from its rows.
@@ -130,8 +130,8 @@ fn mark_ignored_rows(readings: &mut [Readings; 2], rows: &[Rows; 2], pairing: &P
     let gaps = std::cell::LazyCell::new(|| ignored::gaps(rows, &pairing.pairs));
     for (side, own) in readings.iter_mut().enumerate() {
         for found in own.each.values_mut() {
-            let Ok(outcomes @ Outcomes { reading: Reading::Custom(_), .. }) = found else { continue };
-            match ignored::mark_as_lost(outcomes, &gaps[side]) {
+            let Ok(outcomes @ Outcomes { is_by_function: true, .. }) = found else { continue };
+            match ignored::mark_as_lost(outcomes, &gaps[side], &rows[1 - side]) {
                 Err(error) if !error.is_fatal() => *found = Err(error),
                 outcome => outcome?,
             }
@@ -180,5 +180,11 @@ fn notes(runs: [&StoredRun; 2], pairing: &Pairing) -> Vec<String> {
     notes.extend((first != second).then(|| format!("the runs are of two stages, {first} and {second}")));
     notes.extend((runs[1].started() < runs[0].started()).then(|| "B is the older run".into()));
     notes.extend(pairing.note.clone());
+    let [first, second] = runs.map(|run| run.provenance()["version"] == "0.1.0");
+    let rules = "which left failed and nil rows out of shares and read a sheet's cells as text. If the numbers differ, \
+        its script may have meant nil as a subset; CHANGELOG.md has all that has changed";
+    notes.extend(
+        (first != second).then(|| format!("{} was made by version 0.1.0, {rules}", if first { "A" } else { "B" })),
+    );
     notes
 }

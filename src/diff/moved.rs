@@ -138,9 +138,13 @@ pub fn restated(side: usize, run: &StoredRun, readings: &Readings) -> Vec<Restat
         let is_same = stored.zip(now).map_or(stored == now, |(stored, now)| (stored - now).abs() < 1e-9);
         let [stored, now] = [stored, now].map(|value| value.map_or("no value".into(), |value| format!("{value:.3}")));
         let (run, rows, all) = (["A", "B"][side], &estimate["n"], outcomes.counted().count());
+        let treatment = match outcomes.counted().all(|row| outcomes.is_measured(row)) {
+            true => "without those that failed",
+            false => "with those that failed or gave nil as the worse outcome",
+        };
         let note = format!(
-            "{name}: {run} stored {stored} over {rows} rows. Over {all}, with those that failed or gave nil as the \
-            worse outcome, it is {now}. Its script may have meant nil as a subset, which is asked for with `where`"
+            "{name}: {run} stored {stored} over {rows} rows. Over {all}, {treatment}, it is {now}. \
+            Its script may have meant nil as a subset, which is asked for with `where`"
         );
         (!is_same).then(|| Restated { metric: name.clone(), note })
     };

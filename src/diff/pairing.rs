@@ -1,4 +1,4 @@
-//! Which rows of two runs are of the same item. An id tells, unless it only counts the rows. Then the content does.
+//! Which rows of two runs are of the same item. Their items' content tells first, and then their ids.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
@@ -9,6 +9,7 @@ use super::cause::Cause;
 use super::rows::{Row, Rows};
 use crate::json::plain;
 use crate::metrics::paired::Pair;
+use crate::store::fingerprints::Fingerprint;
 use crate::store::runs::StoredRun;
 use crate::terminal::counted;
 
@@ -19,7 +20,17 @@ pub struct Pairing {
     pub note: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Ids {
+    /// The rows have their positions.
+    Absent,
+    /// The items have ids, which run 1, 2, 3 and so on.
+    Counts,
+    Names,
+}
+
 /// The pairs so far.
+#[derive(Clone)]
 struct Matcher<'a> {
     rows: &'a [Rows; 2],
     /// For each row of the second run.
@@ -50,19 +61,32 @@ impl<'a> Matcher<'a> {
         self.partners.iter().enumerate().filter_map(|(position, partner)| Some([(*partner)?, position]))
     }
 
-    fn has_moved_rows(&self) -> bool {
-        self.pairs().any(|[a, b]| id(&self.rows[0].all[a]) != id(&self.rows[1].all[b]))
-    }
-
-    /// This and the next two give a note, if there is something to say.
+    /// This and the two after the next give a note, if there is something to say.
     fn pair_by_id(&mut self) -> Option<String> {
-        // Of items that share an id, the unchanged ones find each other first.
-        self.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
         self.pair_all_by(id);
         let mut ids = HashSet::new();
         let repeated = self.pairs().filter(|[_, b]| !ids.insert(id(&self.rows[1].all[*b]))).count();
         let rows = counted(repeated, "row");
         (repeated > 0).then(|| format!("an earlier row's id comes again in {rows}; those are paired in order"))
+    }
+
+    /// Pairs items that have come to another place, and says whether the ids are of no use for the rest.
+    fn pair_moved(&mut self, ids: Ids, is_stated: bool, is_telling: bool) -> bool {
+        let before = self.clone();
+        let (items, texts) = (repeated(self.rows, |item| [&item.item]), repeated(self.rows, |item| [&item.texts]));
+        let takes_twins = is_stated || ids == Ids::Absent && is_telling;
+        self.pair_all_by(|row| Some(&row.item.as_ref()?.item).filter(|item| takes_twins || !items.contains(item)));
+        // A corrected label, or a line number, makes no other item.
+        let is_own = |own: &&Vec<String>| !is_stated && !own.is_empty() && !texts.contains(own);
+        self.pair_all_by(|row| Some(&row.item.as_ref()?.texts).filter(is_own));
+        let moved = self.pairs().filter(|[a, b]| id(&self.rows[0].all[*a]) != id(&self.rows[1].all[*b])).count();
+        let singles = self.rows[0].all.len().min(self.rows[1].all.len()) - before.pairs().count();
+        // A few items may be alike by chance, which is no reason to doubt their ids.
+        if ids != Ids::Absent && !is_stated && 2 * moved < singles {
+            *self = before;
+            return false;
+        }
+        moved > 0 || is_stated
     }
 
     /// For a run that kept no fingerprints, and whose ids tell nothing.
@@ -78,28 +102,31 @@ impl<'a> Matcher<'a> {
     }
 
     /// From the strictest likeness to the loosest.
-    fn pair_by_content(&mut self, has_same_source: bool) -> Option<String> {
+    fn pair_by_content(&mut self, ids: Ids, is_stated: bool, has_same_source: bool) -> Option<String> {
         self.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
-        self.pair_all_by(|row| Some(&row.item.as_ref()?.item));
-        let of_whole_item = |row: &'a Row| row.item.as_ref().filter(|item| !item.is_stated);
-        // A corrected label, or a line number, makes no other item.
-        self.pair_all_by(|row| Some(&of_whole_item(row)?.texts).filter(|texts| !texts.is_empty()));
-        if self.has_moved_rows() {
-            return None;
-        }
-        // Nor does a prompt that `items` words in another way.
-        let common = self.rows.each_ref().map(repeated_texts);
-        let fit = |rows: [&Row; 2]| {
-            let [Some(a), Some(b)] = rows.map(|row| row.item.as_ref()) else { return false };
-            let is_telling = |text: &String| common.iter().all(|common| !common.contains(text));
-            let share_text = a.texts.iter().any(|text| b.texts.contains(text) && is_telling(text));
-            match a.has_id && b.has_id {
-                true => has_same_source || share_text || a.texts.is_empty() || b.texts.is_empty(),
-                false => has_same_source && share_text,
+        let [a, b] = self.rows.each_ref().map(|rows| &rows.all);
+        // Items such as a label and a guess are mostly like many others.
+        let twins = repeated(self.rows, |item| [&item.item]);
+        let is_telling =
+            2 * b.iter().flat_map(|row| &row.item).filter(|item| twins.contains(&item.item)).count() <= b.len();
+        if !self.pair_moved(ids, is_stated, is_telling) {
+            if ids == Ids::Names {
+                return self.pair_by_id();
             }
-        };
-        self.pair_by(|row| of_whole_item(row).map(|_| id(row)), fit);
-        let remedy = "if they should, give the items ids, or the experiment `pair_by`";
+            let common = repeated(self.rows, |item| &item.texts);
+            let are_as_many = a.len() == b.len();
+            let fit = |rows: [&Row; 2]| {
+                let [Some(a), Some(b)] = rows.map(|row| row.item.as_ref()) else { return false };
+                let share_text = a.texts.iter().any(|text| b.texts.contains(text) && !common.contains(text));
+                match ids {
+                    // `items` may word a prompt in another way.
+                    Ids::Absent => has_same_source && share_text || !is_telling && are_as_many && a.texts == b.texts,
+                    _ => has_same_source || share_text || a.texts.is_empty() || b.texts.is_empty(),
+                }
+            };
+            self.pair_by(id, fit);
+        }
+        let remedy = "if they should, say what makes an item with the experiment's `pair_by`, such as \"id\"";
         self.pairs().next().is_none().then(|| format!("the runs have no item in common; {remedy}"))
     }
 }
@@ -109,9 +136,16 @@ fn id(row: &Row) -> Option<String> {
     Some(plain(&row.id))
 }
 
-fn repeated_texts(rows: &Rows) -> HashSet<&String> {
-    let (mut seen, texts) = (HashSet::new(), rows.all.iter().flat_map(|row| &row.item).flat_map(|item| &item.texts));
-    texts.filter(|text| !seen.insert(*text)).collect()
+/// The keys that several items of one run have.
+fn repeated<'a, K: Hash + Eq + Copy, Keys: IntoIterator<Item = K>>(
+    rows: &'a [Rows; 2],
+    keys: impl Fn(&'a Fingerprint) -> Keys,
+) -> HashSet<K> {
+    let of_run = |rows: &'a Rows| {
+        let mut seen = HashSet::new();
+        rows.all.iter().flat_map(|row| &row.item).flat_map(&keys).filter(move |key| !seen.insert(*key))
+    };
+    rows.iter().flat_map(of_run).collect()
 }
 
 /// For runs that kept no fingerprints: the field of prose in which most of their rows agree.
@@ -144,10 +178,15 @@ impl Pairing {
         let are_numbered = rows.iter().all(Rows::are_numbered);
         let have_ids = rows.iter().all(|rows| rows.all.iter().flat_map(|row| &row.item).any(|item| item.has_id));
         let [a, b] = rows.each_ref().map(|rows| rows.all.first().and_then(|row| row.item.as_ref()));
-        let note = if a.zip(b).is_some_and(|(a, b)| a.is_stated == b.is_stated) {
+        let note = if let Some((a, _)) = a.zip(b).filter(|(a, b)| a.is_stated == b.is_stated) {
             // A script that reads no file has its items in its Lua.
             let has_same_source = has_same_data && (runs[0].data().next().is_some() || cause.lua.is_empty());
-            if have_ids && !are_numbered { matcher.pair_by_id() } else { matcher.pair_by_content(has_same_source) }
+            let ids = match (have_ids, are_numbered) {
+                (false, _) => Ids::Absent,
+                (true, true) => Ids::Counts,
+                (true, false) => Ids::Names,
+            };
+            matcher.pair_by_content(ids, a.is_stated, has_same_source)
         } else {
             let [a, b] = runs.map(|run| (&run.payload()["items"], &run.provenance()["limit"]));
             let has_other_items = !has_same_data || a.0 != b.0 && a.1 == b.1;

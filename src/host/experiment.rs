@@ -10,9 +10,10 @@ use sha2::{Digest, Sha256};
 
 use super::rows::{Item, Rows, has_failed};
 use super::script::field;
-use super::{Host, fingerprint, output};
+use super::{Host, output};
 use crate::api::metric::{Metric, OverOptions, RowSource, Selector};
 use crate::bridge::from_json::{Builder, Marks};
+use crate::bridge::fingerprint;
 use crate::bridge::places::Names;
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
 use crate::bridge::{from_json, options, to_json};
@@ -94,12 +95,11 @@ impl Experiment {
         let outcome = host.block_on(self.work(host, items, flags, plan, &mut rows));
         let failed = rows.close()?;
         outcome?;
-        plan.output.iter().try_for_each(|path| output::write(host, &rows_path, path, &self.columns))?;
-        let report = self.finish(host, flags, &rows_path)?;
-        self.measure(host, &rows_path, failed).map(|()| report)
+        self.conclude(host, plan, &rows_path, failed, self.finish(host, flags, &rows_path))
     }
 
-    /// The same with rows that shards have made. `items` is called only for `finish`, or if the metrics need it.
+    /// The same with rows that shards have made. `items` is called only for `finish`, or if the metrics need
+    /// what the two set up.
     pub fn adopt(
         &self,
         host: &Host,
@@ -120,11 +120,25 @@ impl Experiment {
             rows.write(&row, item.as_ref())?;
         }
         let failed = rows.close()?;
-        plan.output.iter().try_for_each(|path| output::write(host, &rows_path, path, &self.columns))?;
-        let sandbox = host.sandbox().unwrap_or_default();
-        let report = sandbox.if_allowed(set_up.and_then(|()| self.finish(host, flags, &rows_path)))?;
+        let (sandbox, report) =
+            (host.sandbox().unwrap_or_default(), set_up.and_then(|()| self.finish(host, flags, &rows_path)));
         sandbox.follow_output(&mut host.context.recorder().payload);
-        self.measure(host, &rows_path, failed).map(|()| report)
+        self.conclude(host, plan, &rows_path, failed, if needs_items { report } else { sandbox.if_allowed(report) })
+    }
+
+    /// `report` is what `finish` came to.
+    fn conclude(
+        &self,
+        host: &Host,
+        plan: &Plan,
+        rows_path: &Path,
+        failed: usize,
+        report: Result<Option<String>>,
+    ) -> Result<Option<String>> {
+        let report = report.and_then(|report| self.measure(host, rows_path, failed).map(|()| report));
+        let write = |path: &PathBuf| output::write(host, rows_path, path, &self.columns, report.is_ok());
+        let written = plan.output.iter().try_for_each(write);
+        report.and_then(|report| written.map(|()| report))
     }
 
     /// For what it sets up on the way.

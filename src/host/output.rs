@@ -5,12 +5,12 @@ use std::path::Path;
 use serde_json::json;
 
 use super::Host;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::output::{self, Writer, Written};
+use crate::store::recorder::Invocation;
 use crate::store::records::writing;
 use crate::store::runs::{self, StoredRun};
-use crate::terminal::{self, counted};
-use crate::{digest, workspace};
+use crate::{digest, terminal, workspace};
 
 const FLAG: &str = "--output";
 
@@ -20,38 +20,53 @@ pub fn declare(host: &Host, path: &Path, columns: &[String]) -> Result<()> {
     let writer = host.context.writer();
     if output::holds_something(path)
         && Written::of(path).is_none()
-        && let Some(run) = run_behind(path, &writer.command, columns)
+        && let Some(run) = run_behind(path, &host.context.recorder().invocation, columns)
     {
-        Writer { failed: run.payload()["failed"].as_u64().unwrap_or(0) as usize, ..writer }.remember(path);
+        Writer { failed_share: output::failed_share(run.payload()), ..writer }.remember(path);
     }
     host.context.declare_output(FLAG, path, &[])
 }
 
 /// The run whose rows a file still holds. The runs can tell where `.warrant` has no record.
-fn run_behind(path: &Path, stage: &str, columns: &[String]) -> Option<StoredRun> {
+fn run_behind(path: &Path, invocation: &Invocation, columns: &[String]) -> Option<StoredRun> {
     let real = path.canonicalize().ok();
     let names_it = |run: &StoredRun| {
         run.payload()["output"].as_str().is_some_and(|own| Path::new(own).canonicalize().ok() == real)
     };
-    let run = runs::list(Some(stage)).into_iter().find(names_it)?;
+    let run = runs::list(Some(&invocation.stage)).into_iter().find(names_it)?;
+    if run.provenance()["script"] != *invocation.script || run.rows_path()?.canonicalize().ok() == real {
+        return None;
+    }
     let scratch = workspace::scratch_folder().ok()?;
     let again = scratch.path().join(path.file_name()?);
     writing::copy(&run.rows_path()?, &again, columns).ok()?;
     (digest::of_file(&again).ok()? == digest::of_file(path).ok()?).then_some(run)
 }
 
-/// Called once every item has its row, so that a part of the rows never passes for the whole.
-pub fn write(host: &Host, rows: &Path, path: &Path, columns: &[String]) -> Result<()> {
-    // `row` may have read it since it was declared.
+/// Called once every item has its row, so that a part of the rows never passes for the whole. `has_ended_well` says
+/// that `finish` and the metrics have passed too.
+pub fn write(host: &Host, rows: &Path, path: &Path, columns: &[String], has_ended_well: bool) -> Result<()> {
+    // The script may have read or written it since it was declared.
     output::refuse_input(FLAG, path, &host.context.recorder(), &[])?;
+    if host.context.has_written(path) {
+        let path = path.display();
+        return Err(Error::usage(format!(
+            "{FLAG} would overwrite {path}, which this run has written; name another file"
+        )));
+    }
     let writer = host.context.writer();
     let earlier = Written::of(path).filter(|_| !writer.may_overwrite && output::holds_something(path));
-    if earlier.is_some_and(|earlier| earlier.failed < writer.failed) {
-        let (path, failed) = (path.display(), counted(writer.failed, "item"));
-        terminal::warn(&format!("{path} keeps the earlier result, since {failed} failed; --overwrite replaces it"));
+    if earlier.is_some_and(|earlier| !has_ended_well || earlier.failed_share < writer.failed_share) {
+        let path = path.display();
+        terminal::warn(&format!(
+            "{path} keeps the earlier result, since this one is less whole; --overwrite replaces it"
+        ));
         return Ok(());
     }
     host.context.replace(path, || writing::copy(rows, path, columns))?;
-    host.context.recorder().payload.insert("output".into(), json!(path));
+    let payload = &mut host.context.recorder().payload;
+    if payload["output"] == json!(rows) {
+        payload["output"] = json!(path);
+    }
     Ok(())
 }

@@ -6,6 +6,7 @@ use mlua::Value;
 use serde_json::{Map, Value as Json, json};
 
 use super::Host;
+use crate::api::metric::DATA_ERROR;
 use crate::bridge::{errors, to_json};
 use crate::error::{Error, Kind, Result};
 use crate::store::fingerprints::{self, Fingerprint};
@@ -14,8 +15,6 @@ use crate::terminal;
 
 /// Further failures are only counted; each is in its row.
 const SHOWN_FAILURES: usize = 10;
-/// Where a row keeps its item's own `error`, since that name marks a failure.
-const DATA_ERROR: &str = "data_error";
 
 pub struct Item {
     /// Its draws follow from this.

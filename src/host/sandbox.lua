@@ -132,6 +132,7 @@ local ALLOWED = {
         return loadfile(path)
       end
     end,
+    warn = gives(),
     print = function()
       return function(...)
         local parts = table.pack(...)

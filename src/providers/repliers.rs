@@ -15,12 +15,12 @@ struct Replier {
     transcript: Option<String>,
 }
 
-/// The first that each address has named in this run.
+/// The first that each address has named in this run, apart for embeddings: llama.cpp spells the model of those otherwise.
 #[derive(Default)]
-pub struct Repliers(Mutex<HashMap<String, Replier>>);
+pub struct Repliers(Mutex<HashMap<(String, bool), Replier>>);
 
 impl Repliers {
-    fn all(&self) -> MutexGuard<'_, HashMap<String, Replier>> {
+    fn all(&self) -> MutexGuard<'_, HashMap<(String, bool), Replier>> {
         self.0.lock().expect("no holder of the names panics")
     }
 }
@@ -36,7 +36,8 @@ fn quoted(word: &str) -> String {
 
 impl Provider {
     pub(super) fn replied_as(&self) -> Option<String> {
-        self.shared.repliers.all().get(&self.address()).map(|replier| replier.name.clone())
+        let all = self.shared.repliers.all();
+        [false, true].into_iter().find_map(|is_embedding| Some(all.get(&(self.address(), is_embedding))?.name.clone()))
     }
 
     /// Whether `cache retire` has set the model of this reply aside. A replay takes what its run took.
@@ -59,7 +60,8 @@ impl Provider {
     pub(super) fn note_replier(&self, raw: &Value, transcript: Option<&str>) -> Result<()> {
         let Some(name) = name_in(raw) else { return Ok(()) };
         let now = Replier { name: name.into(), transcript: transcript.map(String::from) };
-        let first = self.shared.repliers.all().entry(self.address()).or_insert_with(|| now.clone()).clone();
+        let route = (self.address(), raw.get("embedding").is_some());
+        let first = self.shared.repliers.all().entry(route).or_insert_with(|| now.clone()).clone();
         // A stored run that mixed two is still to be replayed as it was.
         if first.name == name || self.shared.terms.buys_nothing {
             return Ok(());

@@ -15,8 +15,7 @@ pub struct Written {
     path: String,
     command: String,
     sha256: String,
-    /// The failed items among its rows.
-    pub failed: usize,
+    pub failed_share: f64,
     /// It was made from none of the user's data.
     pub from_samples: bool,
 }
@@ -45,13 +44,20 @@ pub fn holds_something(path: &Path) -> bool {
     !redirect::is_on() && workspace::is_replaced(path) && path.metadata().is_ok_and(|file| file.len() > 0)
 }
 
+/// Of the rows of a run with this payload. One with no rows has nothing to show.
+pub fn failed_share(payload: &serde_json::Value) -> f64 {
+    let [failed, rows] = ["failed", "rows"].map(|key| payload[key].as_f64().unwrap_or(0.0));
+    if rows > 0.0 { failed / rows } else { 1.0 }
+}
+
 /// A command that writes results to files. `what` is always the flag that names the file, or the command.
 #[derive(Default)]
 pub struct Writer {
+    /// The path of its script, or the name of a built-in one.
     pub command: String,
     /// `--overwrite` was given.
     pub may_overwrite: bool,
-    pub failed: usize,
+    pub failed_share: f64,
     pub from_samples: bool,
 }
 
@@ -94,7 +100,8 @@ impl Writer {
         let Some(name) = name_of(path).filter(|_| workspace::is_replaced(path)) else { return };
         let Ok(sha256) = digest::of_file(path) else { return };
         let (record, command) = (record_path(&name), self.command.clone());
-        let written = Written { path: name, command, sha256, failed: self.failed, from_samples: self.from_samples };
+        let written =
+            Written { path: name, command, sha256, failed_share: self.failed_share, from_samples: self.from_samples };
         let _ = workspace::write_whole(record, serde_json::json!(written).to_string().as_bytes());
     }
 }

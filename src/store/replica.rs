@@ -12,7 +12,7 @@ use super::runs::StoredRun;
 use crate::error::{Error, OnFile, Result};
 use crate::json::{fields, items, plain};
 use crate::redirect::{self, Redirection};
-use crate::workspace::Source;
+use crate::workspace::{Origin, Source};
 use crate::{digest, secrets, terminal, workspace};
 
 /// How far above the workspace a path may start.
@@ -58,7 +58,7 @@ impl Replica {
         let folder = root.path().join("w/".repeat(levels + 1));
         std::fs::create_dir_all(&folder).cannot("create", &folder)?;
         let mut replica =
-            Self { redirection: Redirection { root: root.path().into(), copies: Default::default() }, root, folder };
+            Self { redirection: Redirection { root: root.path().into(), ..Default::default() }, root, folder };
 
         let sources: Vec<Source> = run.lua_files()?.into_values().map(with_keys).collect();
         let arguments = secrets::restored(&provenance["arguments"].to_string());
@@ -67,9 +67,11 @@ impl Replica {
             terminal::note(&format!("the run had a key from {name}, which is not set here; cached calls need none"));
         }
         for source in sources {
-            if source.origin != workspace::Origin::Shipped
-                || workspace::shipped(&source.path).is_none_or(|now| *now != *source.text.as_bytes())
-            {
+            // As files, those that have changed since would pass for the user's edits.
+            if matches!(source.origin, Origin::Shipped | Origin::Copied) {
+                replica.redirection.shipped.insert(source.path.clone(), source.text.clone());
+            }
+            if source.origin != Origin::Shipped {
                 workspace::write_whole(replica.add(&source.path)?, source.text.as_bytes())?;
             }
         }

@@ -24,11 +24,12 @@ pub const STATE_DIR: &str = ".warrant";
 const MAX_WHOLE_FILE_BYTES: u64 = 1 << 30;
 
 pub fn shipped(path: &str) -> Option<Cow<'static, [u8]>> {
-    shipped::get(path.trim_start_matches("./"))
+    let path = path.trim_start_matches("./");
+    redirect::shipped_file(path).map(Cow::Owned).or_else(|| shipped::get(path))
 }
 
 pub fn shipped_paths() -> BTreeSet<String> {
-    shipped::paths().collect()
+    shipped::paths().chain(redirect::shipped_paths()).collect()
 }
 
 /// The Lua files under `folder`, shipped or the workspace's.

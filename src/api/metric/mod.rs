@@ -1,5 +1,6 @@
 //! A metric as a value: it takes numbers from rows and gives an estimate with its interval.
 
+mod missing;
 mod reading;
 mod selector;
 
@@ -10,7 +11,7 @@ use serde::Deserialize;
 
 use self::reading::Row;
 pub use self::reading::RowSource;
-pub use self::selector::Selector;
+pub use self::selector::{DATA_ERROR, Selector};
 use crate::bridge::context::Context;
 use crate::bridge::errors;
 use crate::bridge::from_json::returned;

@@ -3,6 +3,7 @@
 use mlua::{Function, Lua, Table, Value};
 use serde::Deserialize;
 
+use super::missing::Watcher;
 use super::{Formula, Metric, Selector};
 use crate::bridge::options;
 use crate::error::{Error, Result};
@@ -75,7 +76,8 @@ impl Metric {
             };
             own.into_iter().flatten().chain(&self.options.subset).try_for_each(|each| each.warn_if_mistyped(rows))?;
         }
-        Ok(Outcomes { reading, rows: outcomes, better: self.options.better })
+        let is_by_function = !matches!(self.formula, Formula::BuiltIn(_, Selector::Field(_), _));
+        Ok(Outcomes { reading, rows: outcomes, better: self.options.better, is_by_function })
     }
 
     /// A failed row that cannot tell may well belong to the subset, and so is taken to.
@@ -99,6 +101,7 @@ impl Metric {
         source: RowSource,
     ) -> Result<(Reading, Vec<Outcome>)> {
         let is_classification = matches!(statistic, Statistic::Precision | Statistic::Recall | Statistic::F1);
+        let watcher = Watcher::new(lua)?;
         let (mut given, mut has_booleans, mut has_numbers) = (Vec::new(), false, false);
         for position in 0..rows.raw_len() {
             let row = Row::at(rows, position)?;
@@ -107,7 +110,11 @@ impl Metric {
                     return Ok(None);
                 }
                 let has_failed = row.has_error && source != RowSource::Script;
-                let value = if has_failed { None } else { row.select(lua, first)? };
+                let value = match row.has_error {
+                    true if has_failed => None,
+                    true => row.select(lua, first)?,
+                    false => watcher.select(first, &row.value)?,
+                };
                 has_numbers |= value.as_ref().is_some_and(|value| !value.is_boolean());
                 // What a function makes of a failed row is no value, but tells a share even if all rows failed.
                 let is_boolean = |value: &Option<Value>| value.as_ref().is_some_and(Value::is_boolean);

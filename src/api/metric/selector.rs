@@ -12,6 +12,9 @@ use crate::error::{Error, Result};
 use crate::store::records::field_name;
 use crate::{suggest, terminal};
 
+/// Where a row keeps its item's own `error`, since that name marks a failure.
+pub const DATA_ERROR: &str = "data_error";
+
 #[derive(Clone)]
 pub enum Selector {
     /// A name, or names joined by dots.
@@ -38,6 +41,7 @@ impl Selector {
             Self::Field(path) => match child(row, path)? {
                 Value::Nil => match path.split('.').try_fold(row.clone(), |parent, name| child(&parent, name))? {
                     // An item that was returned as the row is stored with its fields' plain names.
+                    Value::Nil if path == "error" => child(row, DATA_ERROR)?,
                     Value::Nil => child(row, &field_name(path))?,
                     nested => nested,
                 },

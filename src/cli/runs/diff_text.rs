@@ -67,7 +67,10 @@ fn arrow(a: &Value, b: &Value, most: usize) -> String {
     let shown = |value: &Value| match value {
         Value::Null => "nothing".into(),
         Value::String(text) if skipped > 0 => format!("…{}", clipped(crate::text::slice(text, skipped, None), most)),
-        Value::String(text) if !text.trim().is_empty() => clipped(text, most),
+        // The text "1" must not look like the number.
+        Value::String(text) if !text.trim().is_empty() && [a, b].iter().all(|own| own.is_string() || own.is_null()) => {
+            clipped(text, most)
+        }
         other => clipped(&other.to_string(), most),
     };
     format!("{} → {}", shown(a), shown(b))

@@ -92,7 +92,9 @@ pub fn join(runs: Vec<StoredRun>, options: &Options) -> Result<Report> {
         revived.set_flag("output", output.map(|output| json!(output)))?;
     }
 
-    let needs_items = metrics_need_items(shards)?;
+    // A metric that the rows alone do not give may lean on `finish`.
+    let needs_items = metrics_need_items(shards)
+        .or_else(|error| if revived.experiment.has_finish() { Ok(true) } else { Err(error) })?;
     if needs_items || revived.experiment.has_finish() {
         check_inputs(&revived.host.context.recorder().inherited["inputs"])?;
     }

@@ -58,6 +58,8 @@ pub struct Outcomes {
     pub reading: Reading,
     pub rows: Vec<Outcome>,
     pub better: Better,
+    /// A function of the script's takes the values, and may give one for a row that has none.
+    pub is_by_function: bool,
 }
 
 /// A metric as a manifest has it.

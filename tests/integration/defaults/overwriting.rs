@@ -13,7 +13,7 @@ const SCRIPT: &str = "local fs = require('warrant.fs')
       end }";
 
 fn workspace() -> Workspace {
-    Workspace::with(&[("s.lua", SCRIPT), ("other.lua", SCRIPT)])
+    Workspace::with(&[("s.lua", SCRIPT), ("other/s.lua", SCRIPT)])
 }
 
 fn run(workspace: &Workspace, output: &str, options: &[&str]) -> Outcome {
@@ -27,7 +27,7 @@ fn its_own_unchanged_file_is_replaced_and_any_other_stops_it_before_the_work() {
         run(&workspace, output, &[]).exits(0);
         run(&workspace, &format!("./{output}"), &["--word", "second"]).exits(0);
         assert!(workspace.read(output).contains("second"));
-        workspace.run(&["run", "other.lua", "--output", output]).fails_plainly(2, "which s wrote");
+        workspace.run(&["run", "other/s.lua", "--output", output]).fails_plainly(2, "which s.lua wrote");
 
         workspace.replace(output, "second", "edited");
         workspace.write("theirs.jsonl", "{}\n");
@@ -67,6 +67,24 @@ fn a_result_with_failed_items_does_not_replace_a_more_whole_one() {
     let broken = run(&workspace, "out.jsonl", &["--fails", "2", "--json"]).exits(1).says("keeps the earlier").json();
     assert_eq!(workspace.read("out.jsonl"), whole);
     assert!(broken["output"].as_str().unwrap().ends_with("rows.jsonl"));
+}
+
+#[test]
+fn nor_does_one_with_no_rows_or_whose_finish_fails() {
+    let workspace = workspace();
+    run(&workspace, "out.jsonl", &[]).exits(0);
+    let whole = workspace.read("out.jsonl");
+    run(&workspace, "out.jsonl", &["--limit", "0"]).exits(0).says("keeps the earlier");
+    workspace.replace("s.lua", "items =", "finish = function() error('it broke') end, items =");
+    run(&workspace, "out.jsonl", &["--word", "second"]).exits(1).says("keeps the earlier");
+    assert_eq!(workspace.read("out.jsonl"), whole);
+}
+
+#[test]
+fn a_file_that_the_script_itself_wrote_is_no_place_for_the_rows() {
+    let workspace = workspace();
+    run(&workspace, "work", &[]).fails_plainly(2, "which this run has written");
+    assert_eq!(workspace.read("work"), "..");
 }
 
 #[test]

@@ -51,6 +51,37 @@ fn an_id_that_is_a_name_pairs_an_item_whose_text_was_edited() {
 }
 
 #[test]
+fn names_that_were_given_anew_after_a_deletion_do_not_pair_other_items() {
+    let named = |n, text: &str| json!({ "id": format!("q{n}"), "text": text });
+    assert_eq!(counts(&after_edit(named, &[TEXTS[0], TEXTS[2], TEXTS[3]])), json!([3, 0, 1, 0]));
+}
+
+#[test]
+fn two_files_of_guesses_pair_by_place_since_many_of_their_rows_are_alike() {
+    for has_id in [true, false] {
+        let workspace = Workspace::with(&[("s.lua", &LENGTHS.replace("flags.prefix .. ' ' .. ", ""))]);
+        for turn in [0, 1] {
+            let row =
+                |n: usize| json!({ "id": has_id.then_some(n), "text": if (n + turn) % 2 == 0 { "yes" } else { "no" } });
+            workspace.write("items.jsonl", lines(&(1..=8).map(row).collect::<Vec<_>>()));
+            workspace.json(&["run", "s.lua"]);
+        }
+        assert_eq!(counts(&workspace), json!([8, 8, 0, 0]));
+    }
+}
+
+#[test]
+fn a_text_that_all_items_share_pairs_none() {
+    let workspace = Workspace::with(&[("s.lua", LENGTHS)]);
+    for first in [1, 100] {
+        let items: Vec<_> = (first..first + 4).map(|n| json!({ "text": "What is its square?", "n": n })).collect();
+        workspace.write("items.jsonl", lines(&items));
+        workspace.json(&["run", "s.lua"]);
+    }
+    assert_eq!(counts(&workspace), json!([0, 0, 4, 4]));
+}
+
+#[test]
 fn another_wording_of_the_same_items_pairs_them() {
     let workspace = after_edit(|_, text| json!({ "text": text }), &TEXTS);
     workspace.json(&["run", "s.lua", "--prefix", "Repeat"]);

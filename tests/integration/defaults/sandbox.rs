@@ -122,3 +122,13 @@ fn a_script_that_insists_on_its_key_is_still_read() {
     assert_eq!(diff_of_itself(&workspace, &a)["n"], 2);
     assert_eq!(workspace.json(&["runs", "merge", &a, &b])["metrics"]["large"], 0.75);
 }
+
+#[test]
+fn a_metric_that_leans_on_finish_is_merged() {
+    let script = "local most return { items = { 1, 2, 3, 4 }, row = function(n) return { n = n } end,
+        finish = function(rows) most = rows[#rows].n end,
+        metrics = { top = require('warrant.metrics').mean(function(row) return row.n == most end) } }";
+    let workspace = Workspace::with(&[("s.lua", script)]);
+    let [a, b] = ["0/2", "1/2"].map(|shard| workspace.json(&["run", "s.lua", "--shard", shard])["run_id"].take());
+    assert_eq!(workspace.json(&["runs", "merge", a.as_str().unwrap(), b.as_str().unwrap()])["metrics"]["top"], 0.25);
+}

@@ -61,6 +61,29 @@ fn a_failed_row_is_no_match_because_both_its_fields_are_nil() {
 }
 
 #[test]
+fn nor_is_a_row_that_gave_neither_field_and_a_test_for_absent_fields_is_still_an_answer() {
+    let workspace = study(
+        "metrics = { same = metrics.mean(function(row) return row.said == row.right end),
+          silent = metrics.mean(function(row) return not row.said and row.right == nil end) }",
+    );
+    let found = estimates(&workspace, "nil");
+    assert_eq!(json!([found["same"]["value"], found["same"]["lost"]]), json!([0.6, 4]));
+    assert_eq!(json!([found["silent"]["value"], found["silent"]["lost"]]), json!([0.4, 0]));
+}
+
+#[test]
+fn a_judge_that_stops_giving_labels_makes_no_run_better_and_fewer_flags_do() {
+    let script = "local items = {} for n = 1, 60 do items[n] = n end
+        local function share(field) return require('warrant.metrics').mean(function(row) return row[field] == 'bad' end, { better = 'lower' }) end
+        return { flags = { changed = false }, items = items, metrics = { harm = share('label'), flagged = share('flag') },
+          row = function(n, flags)
+            if n <= 20 then return flags.changed and {} or { label = 'bad' } end
+            return { label = 'good', flag = n > 40 and not flags.changed and 'bad' or nil }
+          end }";
+    assert_eq!(verdicts(&Workspace::with(&[("s.lua", script)]), &[], &["--changed"]), ["better", "undecided"]);
+}
+
+#[test]
 fn where_names_a_subset_and_a_failed_row_stays_in_it_unless_it_is_known_not_to_belong() {
     let workspace = study(
         "metrics = { even = metrics.mean('right', { where = 'even' }), answered = metrics.mean('right', { where = 'said' }),

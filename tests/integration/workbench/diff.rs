@@ -88,7 +88,8 @@ fn rows_pair_by_id_and_the_unpaired_are_left_out_and_the_failed_count_as_wrong()
     assert_eq!(counts, [87, 3, 10, 0, 2, 2, 85]);
     assert_eq!(found["metrics"]["accuracy"]["n"], 87);
     assert_near(&found["metrics"]["accuracy"]["change"], -2.0 / 87.0);
-    assert_eq!(found["metrics"]["mean_p"]["verdict"], "higher");
+    // The two lost rows could outweigh so small a shift.
+    assert_eq!(found["metrics"]["mean_p"]["verdict"], "undecided");
     assert_eq!(
         column(found["cause"]["arguments"].as_array().unwrap(), "name"),
         json!(["--broken", "--limit", "--shift"])
@@ -96,6 +97,8 @@ fn rows_pair_by_id_and_the_unpaired_are_left_out_and_the_failed_count_as_wrong()
     assert_eq!(found["cause"]["inputs"][0]["path"], "items.jsonl");
     assert_eq!(diff(&workspace, &["--tolerance", "0.02"])["rows"]["changed"], 0);
     assert_eq!(diff(&workspace, &["--ignore", "p"])["rows"]["changed"], 0);
+    run_study(&workspace, &["--broken", "5", "--shift", "0.002"]);
+    assert_eq!(diff(&workspace, &[])["metrics"]["mean_p"]["verdict"], "higher");
 }
 
 #[test]

@@ -230,3 +230,19 @@ fn rm_removes_all_or_nothing_and_never_a_path() {
     crate::workspace::wait_until("it runs", || workspace.path("id").exists());
     workspace.run(&["runs", "rm", &workspace.read("id")]).fails_plainly(1, "still running");
 }
+
+#[test]
+fn a_shipped_module_that_has_changed_since_is_still_no_file_of_the_workspace() {
+    let script = "return { items = { 1 }, row = function()
+        return { loaded = type(require('warrant.figures')), is_edited = require('warrant.fs').exists('lib/warrant/figures.lua') } end }";
+    let workspace = Workspace::with(&[("s.lua", script)]);
+    let run = workspace.json(&["run", "s.lua"]);
+    let manifest = run["manifest"].as_str().unwrap();
+    let copy = manifest.replace("manifest.json", "lua/lib/warrant/figures.lua");
+    let digest = |text: &str| hex::encode(<sha2::Sha256 as sha2::Digest>::digest(text));
+    let (now, then) = (workspace.read(&copy), workspace.read(&copy) + "-- as it once was\n");
+    workspace.write(&copy, &then);
+    workspace.replace(manifest, &digest(&now), &digest(&then));
+    let replayed = workspace.json(&["runs", "replay"]);
+    assert_eq!((&replayed["same"], &replayed["diff"]["cause"]["lua"]), (&json!(true), &json!([])));
+}
