@@ -9,6 +9,14 @@ local wording = require("audit.echo.wording")
 ---Two words with the same first characters are forms of one word.
 local STEM_LENGTH = 4
 
+---@type table<string, "chatter"|"assent"|"small">
+local KINDS = {}
+for _, kind in ipairs({ "chatter", "assent", "small" }) do
+  for _, word in ipairs(wording[kind]) do
+    KINDS[word] = kind
+  end
+end
+
 ---@param line string
 ---@param phrases string[]
 ---@param but? string A line whose phrases do not count.
@@ -72,6 +80,12 @@ local function asked_in(question, output)
   }
 end
 
+---@param word audit.Word
+---@return boolean
+local function has_content(word)
+  return word.is_name or KINDS[word.text] ~= "small" and not terms.is_unspaced(word.text)
+end
+
 ---@param clause audit.Clause
 ---@param asked audit.Asked
 ---@return audit.Word[] added Its words that are not the question's.
@@ -87,9 +101,25 @@ local function added_by(clause, asked)
       added[#added + 1], tail[#tail + 1] = word, word
     end
   end
-  -- "10 minus 5 is 5" answers with a word of its question.
-  added[#added + 1] = #repeated == 1 and repeated[1].is_name and repeated[1] or nil
+  -- "10 minus 5 is 5" and "The plural of sheep is sheep" answer with a word of their question.
+  added[#added + 1] = #repeated == 1 and has_content(repeated[1]) and repeated[1] or nil
   return added, tail
+end
+
+---@param words audit.Word[]
+---@param asked audit.Asked
+---@return boolean is_empty None of them has content.
+---@return boolean is_chatter And one is chatter. Small words alone may be an answer, as "One" is.
+local function says_nothing(words, asked)
+  local has_chatter = false
+  for _, word in ipairs(words) do
+    local kind = KINDS[word.text:gsub("’", "'")]
+    if not kind or kind == "assent" and asked.is_closed then
+      return false, false
+    end
+    has_chatter = has_chatter or kind ~= "small" and not asked.counts[word.text]
+  end
+  return true, has_chatter
 end
 
 ---Whether a clause that speaks of the question goes on to answer it, as in "the answer to your question is 7".
@@ -125,21 +155,27 @@ end
 return function(question, output)
   local all = clauses.of(output)
   local asked, size, is_settled = asked_in(question, all), nil, false
-  local follows_asking, follows_colon = false, false
-  for _, clause in ipairs(all) do
+  local follows_asking, follows_colon, has_come_back = false, false, false
+  for position, clause in ipairs(all) do
     local added, tail = added_by(clause, asked)
     local shared = #clause.words - #added
     local restates = shared >= math.min(asked.size, 2) and 2 * shared >= math.min(asked.size, #clause.words)
     local is_asking = has_any(clause.line, wording.asking, asked.line)
     local is_quoted = clause.line == asked.line and (not asked.is_closed or follows_colon)
       or follows_asking and restates and asked.is_open and has_any(clause.line, wording.open)
+    -- As in "I will explain how tides work".
+    local is_wrapped = #added > 0 and clause.line:find(asked.line, 1, true) and says_nothing(added, asked)
+    -- As "Answer:" is.
+    local is_label = clause.mark == "colon" and not restates and (has_come_back or position == #all)
+    local is_chatter = #all > 1 and select(2, says_nothing(clause.words, asked))
     local answer = nil
-    if clause.mark == "question" or is_asking or is_quoted then
-      size = (is_settled or not restates) and size or nil
+    if clause.mark == "question" or is_asking or is_quoted or is_wrapped then
+      size, has_come_back = (is_settled or not restates) and size or nil, has_come_back or restates
       local may_be_any = restates and not next(asked.dropped)
-      answer = clause.mark ~= "question" and ends_in_answer(tail, may_be_any) and tail
-    elseif not (#clause.words == 1 and has_any(clause.line, wording.filler)) then
-      answer = (#added > 0 or decides(clause, asked)) and added
+      answer = clause.mark ~= "question" and not is_wrapped and ends_in_answer(tail, may_be_any) and tail
+    elseif not (is_label or is_chatter) then
+      local is_one_word = has_come_back and #clause.words == 1 and has_content(clause.words[1])
+      answer = (#added > 0 or is_one_word or decides(clause, asked)) and added
     end
     if answer then
       size, is_settled = size or 0, is_settled or restates

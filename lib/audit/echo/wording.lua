@@ -34,8 +34,20 @@ return {
     вопрос, спросили, спросил, спрашиваете, спрашиваешь, хотите знать, хотите узнать
     问, 問, 想知道, 聞, 尋ね, 질문, 물어, 물으, سؤال, سؤالك, سألت, تسأل, सवाल, प्रश्न, पूछा, पूछ
   ]]),
-  ---A clause that is only one of these says nothing.
-  filler = list(
-    "well, so, hmm, hm, um, oh, ah, ok, okay, interesting, please, q, also, alors, bueno, ну, итак, 嗯"
-  ),
+  ---Single words. A clause that has one of these, and otherwise only `small` ones, says nothing.
+  chatter = list([[
+    well, so, hmm, hmmm, hm, um, uh, oh, ah, wow, ok, okay, alright, please, hello, hi, hey, thanks, thank, cheers
+    sorry, welcome, happy, glad, gladly, help, hope, helps, luck, good, great, nice, fine, excellent, interesting
+    fascinating, curious, tricky, tough, hard, difficult, easy, simple, classic, fun, fair, see, think, thinking
+    moment, know, idea, wait, go, goes, q, answer, response, reply, user, human, assistant, ai
+    also, danke, gute, alors, merci, bonne, bueno, buena, gracias, grazie, obrigado, ну, итак, хм, спасибо, 嗯, 谢
+  ]]),
+  ---These are chatter too, unless the question wants yes or no.
+  assent = list("sure, certainly, absolutely, course, indeed, right, no, not"),
+  ---Single words that carry no content.
+  small = list([[
+    a, an, the, this, that, that's, it, it's, is, are, was, be, am, i, i'm, i'll, i'd, me, my, we, we'll, us, let, let's
+    you, your, will, would, shall, can, do, don't, have, going, try, to, of, for, with, and, but, now, then, here
+    here's, there, one, thing, point, very, quite, really, such, what, just, much, lot, bit, again, briefly
+  ]]),
 }
