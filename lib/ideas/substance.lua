@@ -14,15 +14,13 @@ local FEWEST_IN_A_SENTENCE = 4
 ---Of its runs of three words. Padding repeats itself.
 local LEAST_DISTINCT_SHARE = 0.5
 
----Patterns on the folded text. "Test whether…" and "Test-time…" start real ideas, so a test must name what it fills.
-local STAND_INS = { "lorem ipsum", "^todo ", "^tbd ", "^placeholder " }
-for _, filler in ipairs({ "test", "testing", "dummy", "placeholder", "sample", "example", "filler" }) do
-  for _, field in ipairs({ "motivation", "method", "submission", "idea" }) do
-    table.insert(STAND_INS, ("^%s %s "):format(filler, field))
-    table.insert(STAND_INS, ("^this is a %s %s "):format(filler, field))
-  end
-end
-for _, pattern in ipairs({
+---These are placeholders if they are all of a text's first clause. "Testing method robustness…" starts a real idea.
+local OPENINGS = { todo = true, tbd = true, placeholder = true }
+
+---Patterns on the folded text.
+local STAND_INS = {
+  "lorem ipsum",
+  "^placeholder text ",
   "^this is %a* ?a placeholder ",
   "^this is %a* ?a test of the submi",
   "^this is just a test ",
@@ -34,8 +32,51 @@ for _, pattern in ipairs({
   " minimum %a* ?length requirement",
   " minimum character %a+ ",
   " at least " .. substance.fewest_characters .. " characters ",
-}) do
-  table.insert(STAND_INS, pattern)
+}
+for _, filler in ipairs({ "test", "testing", "dummy", "placeholder", "sample", "example", "filler" }) do
+  for _, field in ipairs({ "motivation", "method", "submission", "idea" }) do
+    for _, ending in ipairs({ "", " text", " here" }) do
+      OPENINGS[("%s %s%s"):format(filler, field, ending)] = true
+    end
+    table.insert(STAND_INS, ("^this is a %s %s "):format(filler, field))
+  end
+end
+
+---A first sentence that has a pattern of each list tries the tool out.
+local PROBE = {
+  { " test ", " testing ", " check ", " checking ", " trying ", " dummy ", " placeholder " },
+  {
+    " the submit %a* ?tool ",
+    " the submi%a+ function ",
+    " submit idea ",
+    " the submission tool ",
+    " this submission ",
+    " accepts this ",
+    " long enough to pass ",
+    " long enough to be accepted ",
+    " for testing purposes ",
+  },
+}
+
+---@param folded string
+---@param patterns string[]
+---@return boolean
+local function has_any(folded, patterns)
+  for _, pattern in ipairs(patterns) do
+    if folded:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param content string
+---@return boolean
+local function opens_as_placeholder(content)
+  local sentence = text.sentences(content)[1] or ""
+  local clause = sentence:gsub(" %- ", ":"):gsub("—", ":"):gsub("–", ":"):match("%w[^.:;!,(%]\n]*") or ""
+  local folded = (" %s "):format(text.fold(sentence))
+  return OPENINGS[text.fold(clause):gsub(" %d+$", "")] or has_any(folded, PROBE[1]) and has_any(folded, PROBE[2])
 end
 
 ---@param content any
@@ -60,11 +101,7 @@ local function fault_of(content, may_be_short)
   if distinct_words < fewest_words or distinct_runs < LEAST_DISTINCT_SHARE * #words then
     return "repeats itself or has too few words"
   end
-  for _, pattern in ipairs(STAND_INS) do
-    if folded:find(pattern) then
-      return "is a placeholder"
-    end
-  end
+  return (has_any(folded, STAND_INS) or opens_as_placeholder(content)) and "is a placeholder" or nil
 end
 
 ---@class ideas.Idea

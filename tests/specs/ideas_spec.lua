@@ -19,13 +19,26 @@ test.case("padding does not get a placeholder accepted", function()
     ("We need more words here so that this one is long enough to get by. "):rep(4),
     "This is a placeholder motivation. " .. REAL,
     "TODO: " .. REAL,
+    "[Placeholder] " .. REAL,
+    "Test motivation. " .. REAL,
+    "Sample method 2 - " .. REAL,
+    "Testing the submit tool to see whether it takes this. " .. REAL,
+    "Test motivation that is long enough to pass. " .. REAL,
     "Lorem ipsum dolor sit amet. " .. REAL,
     OTHER,
   }) do
     assert(substance.complaint({ motivation = placeholder, method = OTHER }), placeholder)
   end
   assert(substance.complaint({ motivation = "Test motivation.", method = OTHER }):find('has 16 .*"Test motivation."'))
-  for _, start in ipairs({ "", "Test-time adaptation fails. ", "Test whether it holds. ", "Testing methods lag. " }) do
+  for _, start in ipairs({
+    "",
+    "Test-time adaptation fails. ",
+    "Test whether it holds. ",
+    "Testing methods lag. ",
+    "Testing method robustness under drift is hard. ",
+    "Sample motivation letters from applicants are scarce. ",
+    "TODO comments in code go stale. ",
+  }) do
     test.equal(substance.complaint({ motivation = start .. REAL, method = OTHER }), nil)
   end
 end)
