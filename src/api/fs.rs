@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::Module;
 use crate::bridge::context::Context;
+use crate::bridge::looks;
 use crate::bridge::options::Options;
 use crate::error::{Error, OnFile, Result};
 use crate::store::appending;
@@ -26,16 +27,23 @@ pub fn install(module: &Module) -> Result<()> {
         Context::of(lua).replace(&to, || workspace::move_file(&from, &to))
     })?;
     module.function("append", append)?;
-    module.function("exists", |_, path: PathBuf| Ok(redirect::for_reading(path).exists()))?;
-    module.function("is_dir", |_, path: PathBuf| Ok(path.is_dir()))?;
-    module.function("size", |_, path: PathBuf| {
+    module.function("exists", |lua, path: PathBuf| {
+        looks::probed(lua, &path);
+        Ok(redirect::for_reading(path).exists())
+    })?;
+    module.function("is_dir", |lua, path: PathBuf| {
+        looks::probed(lua, &path);
+        Ok(path.is_dir())
+    })?;
+    module.function("size", |lua, path: PathBuf| {
+        looks::depends_on(lua, &path);
         touched::read(&path);
         Ok(fs::metadata(redirect::for_reading(&path)).cannot("read", &path)?.len())
     })?;
     module.function("is_same", |_, (a, b): (PathBuf, PathBuf)| {
         Ok(a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)))
     })?;
-    module.function("list", |_, path: PathBuf| list(&path))?;
+    module.function("list", |lua, path: PathBuf| list(lua, &path))?;
     module.function("walk", walk)?;
     module.function("modules", |lua, parent: String| {
         let stored = Context::of(lua).stored_lua.borrow().as_ref().map(|sources| sources.keys().cloned().collect());
@@ -46,9 +54,10 @@ pub fn install(module: &Module) -> Result<()> {
         fs::create_dir_all(&path).cannot("create", &path)
     })?;
     module.function("remove", remove)?;
-    module.function("digest", |_, path: String| match workspace::stand_in(&path) {
+    module.function("digest", |lua, path: String| match workspace::stand_in(&path) {
         Some(bytes) => Ok(digest::of_bytes(&bytes)),
         None => {
+            looks::depends_on(lua, &path);
             touched::read(&path);
             digest::of_file(&redirect::for_reading(&path))
         }
@@ -68,7 +77,7 @@ struct ReadOptions {
 }
 
 fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<String> {
-    let bytes = workspace::read_whole(&path)?;
+    let bytes = workspace::read_whole(&path).inspect_err(|_| looks::probed(lua, &path))?;
     (if options.resume { Context::resumes } else { Context::reads })(&Context::of(lua), &path);
     String::from_utf8(bytes).or_else(|error| match options.lossy {
         true => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
@@ -83,8 +92,13 @@ fn append(lua: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
     appending::take_turn(&file).and_then(|()| appending::add_whole(&file, &text.as_bytes())).cannot("write", &path)
 }
 
-fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+fn note_listing(lua: &Lua, folder: &Path) {
     touched::read(folder);
+    looks::listed(lua, folder);
+}
+
+fn list(lua: &Lua, folder: &Path) -> Result<Vec<PathBuf>> {
+    note_listing(lua, folder);
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = paths.cannot("list", folder)?;
     paths.sort();
@@ -97,15 +111,16 @@ struct WalkOptions {
     skip_hidden: bool,
 }
 
-fn walk(_: &Lua, (folder, Options(options)): (PathBuf, Options<WalkOptions>)) -> Result<Vec<PathBuf>> {
+fn walk(lua: &Lua, (folder, Options(options)): (PathBuf, Options<WalkOptions>)) -> Result<Vec<PathBuf>> {
     let is_skipped = |path: &Path| {
         options.skip_hidden && path != folder && path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.')
     };
+    looks::probed(lua, &folder);
     let entries = WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter();
     let mut files = Vec::new();
     for entry in entries.filter_entry(|entry| !is_skipped(entry.path())) {
         match entry {
-            Ok(entry) if entry.file_type().is_dir() => touched::read(entry.path()),
+            Ok(entry) if entry.file_type().is_dir() => note_listing(lua, entry.path()),
             Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
             Err(error) if error.loop_ancestor().is_some() => {}
             Err(error) => match error.path().unwrap_or(&folder).to_owned() {

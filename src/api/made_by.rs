@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use mlua::{AppDataRefMut, Lua};
@@ -18,7 +19,7 @@ use crate::{digest, environment};
 /// They choose the items and where the rows go, so a run that differs only in them has the same tools.
 const HOST_OPTIONS: [&str; 3] = ["limit", "shard", "output"];
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct MadeBy {
     /// By path, a digest of each Lua file together with the environment variables that it names.
     lua: BTreeMap<String, String>,
@@ -27,6 +28,12 @@ pub struct MadeBy {
     /// Those that the tools read as they ran.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     files: BTreeSet<String>,
+    /// What was at each path that they asked about, when the transcript was last written.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    probed: BTreeMap<String, String>,
+    /// The same for each folder that they listed, as a digest of its names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    listed: BTreeMap<String, String>,
 }
 
 #[derive(Default)]
@@ -55,6 +62,27 @@ fn is_older(path: &str, transcript: &str) -> bool {
     std::fs::metadata(transcript).is_ok_and(|own| (file.ctime(), file.ctime_nsec()) <= (own.mtime(), own.mtime_nsec()))
 }
 
+fn kind_of(path: &str) -> String {
+    // The workspace itself has the empty path.
+    let found = std::fs::metadata(Path::new(".").join(path));
+    found.map_or("nothing", |found| if found.is_dir() { "folder" } else { "file" }).into()
+}
+
+fn names_in(folder: &str) -> String {
+    let names = std::fs::read_dir(Path::new(".").join(folder)).ok().map(|entries| {
+        entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect::<BTreeSet<_>>()
+    });
+    hex::encode(&digest::of_json(json!(names))[..8])
+}
+
+/// Adds the new paths and takes each one's state anew, since the tools may have changed it themselves.
+/// Says whether any is other than it was.
+fn refresh(states: &mut BTreeMap<String, String>, new: BTreeSet<String>, state_of: fn(&str) -> String) -> bool {
+    let paths = new.into_iter().chain(states.keys().cloned());
+    let now: BTreeMap<_, _> = paths.map(|path| (state_of(&path), path)).map(|(state, path)| (path, state)).collect();
+    std::mem::replace(states, now) != *states
+}
+
 fn digest_of(source: &Source) -> String {
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"getenv\W+(\w+)").expect("a valid pattern"));
     let values: Vec<_> = VARIABLE.captures_iter(&source.text).map(|found| environment::variable(&found[1])).collect();
@@ -81,13 +109,13 @@ impl MadeBy {
         let mut flags = context.recorder().invocation.flags.clone();
         flags.retain(|name, _| !HOST_OPTIONS.contains(&name.as_str()));
         let settings = hex::encode(&digest::of_json(json!([flags, arguments, context.seed, earlier_uses]))[..8]);
-        let mut made_by = Self { lua: BTreeMap::new(), settings, files: BTreeSet::new() };
-        made_by.add_loaded(lua);
+        let mut made_by = Self { settings, ..Self::default() };
+        made_by.update(lua);
         made_by
     }
 
-    /// A tool may load a module or read a file as it runs. Says whether there was a new one.
-    pub fn add_loaded(&mut self, lua: &Lua) -> bool {
+    /// A tool may load a module, read a file or look at a path as it runs. Says whether there is news.
+    pub fn update(&mut self, lua: &Lua) -> bool {
         let (context, before) = (Context::of(lua), self.lua.len() + self.files.len());
         self.files.extend(context.task.borrow().files_read.borrow().iter().flat_map(|files| files.take()));
         for source in context.recorder().lua_sources() {
@@ -97,7 +125,12 @@ impl MadeBy {
                 self.lua.insert(source.path.clone(), digest.unwrap_or_default());
             }
         }
-        self.lua.len() + self.files.len() > before
+        let has_more = self.lua.len() + self.files.len() > before;
+        let mut looks = context.task.borrow().looks.borrow().as_ref().map(|looks| looks.take()).unwrap_or_default();
+        // A file that a tool has sought in vain, or has removed, only has to stay away.
+        let is_gone = |path: &String| !Path::new(path).exists() && workspace::stand_in(path).is_none();
+        looks.probed.extend(self.files.extract_if(.., is_gone));
+        has_more | refresh(&mut self.probed, looks.probed, kind_of) | refresh(&mut self.listed, looks.listed, names_in)
     }
 
     /// Whether the results in `transcript`, which `self` made, are those of the tools of `now`.
@@ -114,5 +147,7 @@ impl MadeBy {
             && self.lua.iter().all(is_unchanged)
             && context.recorder().inputs.are_older_than(transcript)
             && self.files.iter().all(|path| is_older(path, transcript))
+            && self.probed.iter().all(|(path, kind)| kind_of(path) == *kind)
+            && self.listed.iter().all(|(folder, names)| names_in(folder) == *names)
     }
 }

@@ -13,6 +13,7 @@ use tokio::process::Command;
 use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
+use crate::bridge::looks;
 use crate::bridge::options::{List, Options};
 use crate::error::{Error, OnFile, Result};
 use crate::workspace;
@@ -37,6 +38,7 @@ async fn run(lua: Lua, (List(words), Options(options)): (List<String>, Options<R
     {
         Context::of(&lua).resumes(path);
     }
+    words.iter().for_each(|word| looks::runs(&lua, word));
     let running = Command::new(program).args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
     let output = match tokio::time::timeout(patience, running).await {
         Err(_) => return Err(Error::item(format!("{program} was stopped after {} s", patience.as_secs_f64()))),

@@ -74,7 +74,7 @@ impl UserData for Transcript {
         });
         methods.add_meta_method_mut(MetaMethod::Close, |lua, this, _: Value| {
             this.recorded = None;
-            Context::of(lua).task.borrow().files_read.take();
+            Context::of(lua).task.borrow().note_reading(false);
             this.file.take().inspect(|file| made_by::note_use(lua, &file.path));
             Ok(())
         });
@@ -90,7 +90,7 @@ impl Transcript {
         let (model, path) = (model.clone(), self.file()?.path.clone());
         let request = parse_request(lua, model.provider.spec.vendor, &request, &["on_text"])?;
         let opening = Opening::of(&model.provider, &request, model.provider.weights().await);
-        Context::of(lua).task.borrow().files_read.replace(Some(Default::default()));
+        Context::of(lua).task.borrow().note_reading(true);
         let now = MadeBy::now(lua, self.earlier_uses);
         self.made_by = (!request.tools.is_empty()).then(|| now.clone());
         // One with no turn holds nothing that was paid for, such as after a mistyped model.
@@ -103,8 +103,9 @@ impl Transcript {
         })?;
         self.drop_unusable_replies(lua, &mut recording, &model, &request)?;
         let recorded = MadeBy::deserialize(&recording.made_by).ok().filter(|own| own.still_holds(lua, &now, &path));
-        let is_trusted = recorded.is_some();
-        self.owes_made_by = !is_trusted;
+        // A tool may depend on what no record shows, such as a server, so `--no-cache` runs it again.
+        let is_trusted = recorded.is_some() && !Context::of(lua).models.cache.is_off();
+        self.owes_made_by = recorded.is_none();
         self.made_by = recorded.or(self.made_by.take());
         let turns = RecordedTurns::new(lua, recording, path, model, request, is_trusted)?;
         Ok(self.recorded.insert(turns).given.clone())
@@ -174,11 +175,12 @@ impl Transcript {
             Verdict::MoreToCome => return Ok(()),
             Verdict::Differs { lines_before } => {
                 self.cut_after(lua, lines_before, "has a step that the script no longer gives")?;
+                self.owes_made_by = true;
             }
             Verdict::AtEnd => {}
         }
         if let Some(made_by) = &mut self.made_by
-            && made_by.add_loaded(lua) | std::mem::take(&mut self.owes_made_by)
+            && made_by.update(lua) | std::mem::take(&mut self.owes_made_by)
         {
             rows.insert(0, ("made_by".into(), json!(made_by)));
         }

@@ -2,8 +2,10 @@
 
 pub mod context;
 pub mod errors;
+pub mod fingerprint;
 pub mod from_json;
 pub mod last_words;
+pub mod looks;
 pub mod options;
 pub mod outputs;
 pub mod places;

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use mlua::{Function, Value};
 use serde_json::json;
 
+use super::fingerprint;
 use crate::digest;
 use crate::providers::SCRIPT_PLACE;
 
@@ -46,7 +47,10 @@ fn name_of(item: &Value) -> String {
         (Some(text), _) => short_digest(text.into()),
         (None, Value::Table(table)) => {
             let fields = table.pairs::<Value, Value>().flatten();
-            short_digest(fields.filter_map(|(key, value)| text_of(&key).zip(text_of(&value))).collect())
+            // Each has its own room, so that one which refers to a whole corpus does not crowd out the others.
+            let content =
+                |field: &Value| text_of(field).or_else(|| field.is_table().then(|| fingerprint::of_field(field)));
+            short_digest(fields.filter_map(|(key, field)| text_of(&key).zip(content(&field))).collect())
         }
         (None, other) => other.type_name().into(),
     }

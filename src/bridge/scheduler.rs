@@ -18,6 +18,7 @@ use serde_json::json;
 use super::context::Context;
 use super::errors;
 use super::from_json::Marks;
+use super::looks::Looks;
 use super::places::Place;
 use super::to_json::is_object;
 use crate::digest;
@@ -32,6 +33,8 @@ pub struct Task {
     pub place: Place,
     /// While it has a transcript open: the files that it, and the tasks that it starts, have read since.
     pub files_read: RefCell<Option<Rc<RefCell<BTreeSet<String>>>>>,
+    /// The same for the paths that they have looked at.
+    pub looks: RefCell<Option<Rc<RefCell<Looks>>>>,
     seed: Cell<u64>,
     rng: RefCell<Option<ChaCha8Rng>>,
     pools_started: Cell<u64>,
@@ -44,8 +47,14 @@ impl Task {
     }
 
     fn at(place: Place, seed: u64, item: Option<usize>) -> Rc<Self> {
-        let (files_read, rng, pools_started) = Default::default();
-        Rc::new(Self { item, place, files_read, seed: seed.into(), rng, pools_started })
+        let (files_read, looks, rng, pools_started) = Default::default();
+        Rc::new(Self { item, place, files_read, looks, seed: seed.into(), rng, pools_started })
+    }
+
+    /// Starts anew, or stops, to note what it reads and looks at.
+    pub fn note_reading(&self, is_on: bool) {
+        self.files_read.replace(is_on.then(Rc::default));
+        self.looks.replace(is_on.then(Rc::default));
     }
 
     pub fn rng(&self) -> RefMut<'_, ChaCha8Rng> {
@@ -91,6 +100,7 @@ impl Pool {
     pub fn start(&mut self, index: usize, place: Place, function: &Function, arguments: impl IntoLuaMulti) {
         let task = Task::at(place, derive_seed(self.seed, index), self.parent.item);
         task.files_read.replace(self.parent.files_read.borrow().clone());
+        task.looks.replace(self.parent.looks.borrow().clone());
         self.start_task(index, task, function, arguments);
     }
 

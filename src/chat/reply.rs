@@ -1,11 +1,14 @@
 //! What a model said, read from the provider's own reply.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{MAX_DEPTH, Message, Original, Request, Role, ToolCall, Usage, schema};
 use crate::error::{Error, Result};
-use crate::json::depth;
+use crate::json::{depth, fields, items};
 use crate::{digest, suggest};
 
 #[derive(Default, Serialize)]
@@ -129,11 +132,17 @@ impl Reply {
         if let Some(last) = self.tool_calls.last_mut().filter(|_| self.cut_off) {
             last.error = Some("the reply ran out of tokens before this call was complete".into());
         }
-        let is_answer = matches!(self.stop_reason.as_str(), "end_turn" | "schema_enforcement_failed");
+        let is_answer =
+            matches!(self.stop_reason.as_str(), "end_turn" | "eos" | "eos_token" | "schema_enforcement_failed");
         if let Some(schema) = request.schema.as_ref().filter(|_| is_answer) {
             self.value = Some(self.checked_value(schema)?);
         }
         Ok(())
+    }
+
+    /// After `check`: a schema was given, and it has neither a value nor a call to a tool that was offered.
+    pub fn lacks_value(&self, request: &Request) -> bool {
+        request.schema.is_some() && self.value.is_none() && (request.tools.is_empty() || self.tool_calls.is_empty())
     }
 
     fn checked_value(&self, schema: &Value) -> Result<Value> {
@@ -147,6 +156,9 @@ impl Reply {
         let fenced = self.text.trim().strip_prefix("```").and_then(|text| text.strip_suffix("```"));
         let text = fenced.map_or(self.text.as_str(), |text| text.trim_start_matches("json"));
         let value = serde_json::from_str(text).map_err(|error| unfit(format!("not valid JSON: {error}")))?;
+        if repeats_a_key(text, &value) {
+            return Err(unfit("an object has the same key twice".into()));
+        }
         schema::misfit(schema, &value)?.map_or(Ok(value), |misfit| Err(unfit(misfit)))
     }
 
@@ -154,6 +166,15 @@ impl Reply {
         let plain = Message::plain(Role::Assistant, &self.text);
         Message { tool_calls: self.tool_calls.clone(), raw: Some(self.raw.clone()), ..plain }
     }
+}
+
+/// The parser keeps only the last of equal keys. Outside its strings, JSON has one colon for each key.
+fn repeats_a_key(text: &str, parsed: &Value) -> bool {
+    static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"\\]|\\.)*""#).expect("a valid pattern"));
+    fn keys(value: &Value) -> usize {
+        items(value).map(keys).chain(fields(value).map(|(_, field)| 1 + keys(field))).sum()
+    }
+    STRING.replace_all(text, "").matches(':').count() > keys(parsed)
 }
 
 fn logprob(entry: &Value) -> Value {

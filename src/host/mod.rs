@@ -3,7 +3,6 @@
 pub mod config;
 mod diversion;
 pub mod experiment;
-mod fingerprint;
 pub mod flags;
 pub mod loader;
 mod output;

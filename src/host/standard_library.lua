@@ -131,11 +131,20 @@ function os.exit(code)
   native.exit(code == false and 1 or math.tointeger(code) or 0)
 end
 
-local execute = os.execute
+local execute, popen = os.execute, io.popen
+
+---@param command string
+---@param mode? string
+---@return file*? file, string? problem, integer? code
+function io.popen(command, mode)
+  native.runs(command)
+  return popen(command, mode)
+end
 
 ---@param command? string
 ---@return boolean? ok, string? how, integer? code
 function os.execute(command)
+  native.runs(command)
   local ok, how, code = execute(command and native.reserve_stdout and "exec 1>&2; " .. command or command)
   -- While a child runs, Ctrl-C reaches only the child.
   if how == "signal" and code == 2 or how == "exit" and code == 130 then

@@ -9,6 +9,7 @@ use super::loader;
 use crate::api::Module;
 use crate::bridge::context::Context;
 use crate::bridge::errors::{self, HOST_MARK};
+use crate::bridge::looks;
 use crate::error::{Error, Kind, Result};
 use crate::{redirect, secrets, terminal, touched};
 
@@ -22,7 +23,12 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
         Context::of(lua).reads(&path);
         Ok(())
     })?;
-    native.function("located", |_, path: PathBuf| {
+    native.function("runs", |lua, command: Value| {
+        command.as_string().into_iter().for_each(|command| looks::runs(lua, &command.to_string_lossy()));
+        Ok(())
+    })?;
+    native.function("located", |lua, path: PathBuf| {
+        looks::probed(lua, &path);
         touched::read(&path);
         Ok(redirect::for_reading(path))
     })?;

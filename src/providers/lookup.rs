@@ -122,7 +122,7 @@ impl Provider {
         }
         let is_answer = |mut reply: Reply| {
             let is_whole = !reply.cut_off && !self.shows_truncation(request, &reply.usage);
-            is_whole && reply.stop_reason != "refusal" && reply.check(request).is_ok()
+            is_whole && reply.stop_reason != "refusal" && reply.check(request).is_ok() && !reply.lacks_value(request)
         };
         request.ask_again && !Reply::read(raw).is_ok_and(is_answer)
     }

@@ -94,6 +94,10 @@ impl Cache {
         Self { prefers_read_only: true, ..self }
     }
 
+    pub fn is_off(&self) -> bool {
+        self.paths.is_empty()
+    }
+
     pub fn workspace_path() -> PathBuf {
         Path::new(workspace::STATE_DIR).join("cache.sqlite")
     }

@@ -117,7 +117,8 @@ fn a_killed_episode_goes_on_from_its_last_turn_without_the_cache() {
     assert_eq!(asked.iter().map(Asked::turn).collect::<Vec<_>>(), [1, 2, 3, 3, 4]);
     assert_eq!(asked[2].body.to_string(), asked[3].body.to_string());
     let rows = transcript(&workspace);
-    assert_eq!((workspace.read("added").as_str(), column(&rows, "seq")), ("...", (0..18).collect()));
+    // The two calls before the kill run again in each run that has no cache.
+    assert_eq!((workspace.read("added").len(), column(&rows, "seq")), (7, (0..18).collect()));
     assert_eq!((&rows[17]["kind"], &rows[17]["payload"]), (&json!("final_idea"), &json!({ "sum": "13" })));
 }
 

@@ -146,3 +146,45 @@ fn ask_again_passes_over_a_useless_cached_reply_and_keeps_a_good_one() {
     assert_replays(&workspace, &workspace.json(&["run", "e.lua"]));
     assert_eq!(server.count(), 3);
 }
+
+#[test]
+fn ask_again_passes_over_any_reply_that_gives_the_schema_no_value() {
+    use crate::llm::stand_in::{call, completion, ok};
+    let ending = |text: &str, reason| ok(completion(json!({ "role": "assistant", "content": text }), reason));
+    let server = StandIn::start(move |asked| match asked.number {
+        0 => call(1, &[("look", json!("{}"))]),
+        1 => ending(r#"{"status": "#, "eos"),
+        2 => ending(r#"{"status": "#, "function_call"),
+        3 => say(r#"{"status": "block", "status": "pass"}"#),
+        _ => ending(r#"{"status": "a: \"b\": c", "more": [{"status": 1}]}"#, "eos"),
+    });
+    let body = "return model:chat({ user = 'a', schema = { type = 'object' }, ask_again = true }).value.status";
+    let workspace = Workspace::with(&[("e.lua", &experiment(&server.openai(), "{ 1 }", body))]);
+    for tries in 1..=4 {
+        workspace.run(&["run", "e.lua"]).exits(1);
+        assert_eq!(server.count(), tries);
+    }
+    for _ in 0..2 {
+        assert_eq!((said(&workspace, &[]), server.count()), (json!([r#"a: "b": c"#]), 5));
+    }
+}
+
+#[test]
+fn an_item_whose_content_is_nested_keeps_its_draw_when_another_is_deleted() {
+    let server = counting_server();
+    let items = |list: &str| {
+        format!(
+            "function()
+                local corpus = {{}}
+                for index = 1, 1000 do corpus[index] = {{ 'text', corpus }} end
+                local function item(content) return {{ corpus = corpus, m = {{ content, took = os.clock() }} }} end
+                return {{ {list} }}
+            end"
+        )
+    };
+    let script = |list| experiment(&server.openai(), &items(list), "return ask()");
+    let workspace = Workspace::with(&[("e.lua", &script("item('a'), item('b'), item({ id = 1 }), item({ id = 2 })"))]);
+    let before = said(&workspace, &[]);
+    workspace.write("e.lua", script("item('b'), item({ id = 2 })"));
+    assert_eq!((said(&workspace, &[]), server.count()), (json!([before[1], before[3]]), 4));
+}

@@ -47,7 +47,7 @@ fn whatever_changes_a_tools_result_gives_the_new_one_and_keeps_the_old_transcrip
             // The first reply did not depend on the tool, and is not bought again.
             assert_eq!(
                 (server.count(), workspace.read("marks"), workspace.read("t.jsonl.1.old")),
-                (3, "..".into(), before)
+                (3, ".".repeat(2 + options.len()), before)
             );
             let transcript = rows(&workspace, "t.jsonl");
             assert_eq!(column(&transcript, "seq"), (0..transcript.len()).collect::<Value>());
@@ -70,13 +70,13 @@ fn a_flag_or_a_variable_of_the_environment_counts_as_an_edit() {
 fn tools_do_not_run_again_without_an_edit_and_once_after_an_unrelated_one() {
     let (workspace, server) = study();
     let before = workspace.read("t.jsonl");
-    for options in [&[][..], &["--no-cache"], &["--limit", "1", "--output=rows.jsonl"], &["--shard", "0/1"]] {
+    for options in [&[][..], &["--limit", "1", "--output=rows.jsonl"], &["--shard", "0/1"]] {
         said(&workspace, options);
     }
     assert_eq!((workspace.read("marks").as_str(), &workspace.read("t.jsonl")), (".", &before));
     workspace.write("e.lua", format!("-- A comment.\n{}", workspace.read("e.lua")));
     for _ in 0..2 {
-        assert_eq!(said(&workspace, &["--no-cache"]), json!(["code 1 old dry 64 plain"]));
+        assert_eq!(said(&workspace, &[]), json!(["code 1 old dry 64 plain"]));
     }
     assert_eq!((workspace.read("marks").as_str(), server.count()), ("..", 2));
     assert!(workspace.read("t.jsonl").starts_with(&before) && !workspace.path("t.jsonl.1.old").exists());
@@ -157,4 +157,64 @@ fn a_file_that_only_a_tool_reads_counts_too() {
     assert_eq!((said(&workspace, &[]), workspace.read("marks")), (json!(["early 1 old dry 64 plain"]), marks));
     workspace.write("late.txt", "late");
     assert_eq!(said(&workspace, &[]), json!(["late 1 old dry 64 plain"]));
+}
+
+/// The tool's result starts with what `seen` gives.
+fn study_of(seen: &str) -> (Workspace, StandIn) {
+    let (workspace, server) = study();
+    for (path, text) in [("docs/deep/a.txt", "a"), ("tool.sh", "printf one"), ("my tool.sh", "printf one")] {
+        workspace.write(path, text);
+    }
+    workspace.replace("e.lua", "'code'", &format!("tostring(({seen}))"));
+    (workspace, server)
+}
+
+#[test]
+fn so_do_a_folder_that_it_lists_a_path_that_it_probes_and_a_file_that_it_gives_a_program() {
+    for (seen, changed, old, new) in [
+        ("#fs.walk('docs')", "docs/deep/b.txt", "1", "2"),
+        ("#fs.list('docs')", "docs/b.txt", "1", "2"),
+        ("fs.exists('b.txt')", "b.txt", "false", "true"),
+        ("fs.is_dir('more')", "more/b.txt", "false", "true"),
+        ("io.open('b.txt') ~= nil", "b.txt", "false", "true"),
+        ("pcall(fs.read, 'b.txt')", "b.txt", "false", "true"),
+        ("fs.size('docs/deep/a.txt')", "docs/deep/a.txt", "1", "10"),
+        ("io.popen('sh tool.sh;'):read('a')", "tool.sh", "one", "two"),
+        ("io.popen([[sh 'my tool.sh' 2>&1]]):read('a')", "my tool.sh", "one", "two"),
+        ("os.execute('grep -q two <tool.sh')", "tool.sh", "nil", "true"),
+        ("require('warrant.process').run({ 'sh', '-c', 'sh ./tool.sh' }).stdout", "tool.sh", "one", "two"),
+    ] {
+        let (workspace, _server) = study_of(seen);
+        for (expected, marks) in [(old, ".."), (new, "...")] {
+            for _ in 0..2 {
+                assert_eq!(said(&workspace, &[]), json!([format!("{expected} 1 old dry 64 plain")]), "{seen}");
+                assert_eq!(workspace.read("marks"), marks, "{seen}");
+            }
+            workspace.write(changed, "printf two");
+        }
+    }
+}
+
+#[test]
+fn what_a_tool_changes_itself_and_where_its_output_goes_do_not_make_it_run_again() {
+    let (workspace, _server) = study_of(
+        "fs.exists('docs/new') or #fs.list('docs') > 0 and (fs.write('docs/new', '') or true)
+        and os.execute('sh tool.sh >> log; rm tool.sh')",
+    );
+    workspace.write("log", "");
+    let first = said(&workspace, &[]);
+    workspace.write("log", "a later line");
+    assert_eq!((said(&workspace, &[]), workspace.read("marks")), (first, "..".into()));
+}
+
+#[test]
+fn without_the_cache_the_tools_run_again_on_the_recorded_replies() {
+    let (workspace, server) = study_of("io.popen('cat docs/*/*'):read('a')");
+    let (first, before) = (said(&workspace, &[]), workspace.read("t.jsonl"));
+    assert_eq!((said(&workspace, &["--no-cache"]), workspace.read("t.jsonl"), server.count()), (first, before, 3));
+    workspace.write("docs/deep/a.txt", "b");
+    for options in [&["--no-cache"][..], &[]] {
+        assert_eq!((said(&workspace, options), server.count()), (json!(["b 1 old dry 64 plain"]), 4));
+    }
+    assert_eq!(workspace.read("marks"), "....");
 }

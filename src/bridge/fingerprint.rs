@@ -9,14 +9,22 @@ use crate::store::fingerprints::Fingerprint;
 const MOST_VALUES: usize = 400;
 const LARGEST_TABLE: usize = 200;
 const DEEPEST: usize = 4;
+const DEEPEST_IN_A_NAME: usize = 8;
 const LONGEST_TEXT: usize = 16 << 10;
 const MOST_TEXTS: usize = 8;
 
 /// `item` may be what the experiment's `pair_by` gave.
 pub fn of(item: &Value) -> Fingerprint {
-    let mut walk = Walk { whole: Sha256::new(), texts: Vec::new(), room: MOST_VALUES };
+    let mut walk = Walk::new(DEEPEST, true);
     walk.add(item, 0);
     Fingerprint { item: short(walk.whole), texts: walk.texts, ..Fingerprint::default() }
+}
+
+/// Of one field of an item, without its decimals, for the item's name.
+pub fn of_field(field: &Value) -> String {
+    let mut walk = Walk::new(DEEPEST_IN_A_NAME, false);
+    walk.add(field, 1);
+    short(walk.whole)
 }
 
 fn short(hasher: Sha256) -> String {
@@ -27,20 +35,27 @@ struct Walk {
     whole: Sha256,
     texts: Vec<String>,
     room: usize,
+    deepest: usize,
+    takes_decimals: bool,
 }
 
 impl Walk {
+    fn new(deepest: usize, takes_decimals: bool) -> Self {
+        Self { whole: Sha256::new(), texts: Vec::new(), room: MOST_VALUES, deepest, takes_decimals }
+    }
+
     fn add(&mut self, value: &Value, depth: usize) {
         let Some(room) = self.room.checked_sub(1) else { return };
         self.room = room;
         match value {
             Value::String(text) => self.add_text(&text.as_bytes()),
-            Value::Table(table) if depth < DEEPEST => {
+            Value::Table(table) if depth < self.deepest => {
                 for (key, field) in sorted_fields(table).into_iter().filter(|(key, _)| depth > 0 || key != "id") {
                     self.whole.update(key);
                     self.add(&field, depth + 1);
                 }
             }
+            Value::Number(_) if !self.takes_decimals => {}
             Value::Boolean(_) | Value::Integer(_) | Value::Number(_) => {
                 self.whole.update(value.to_string().unwrap_or_default());
             }
