@@ -49,7 +49,7 @@ pub fn runs(lua: &Lua, command: &str) {
 /// All that may be a path, but for where the output goes.
 fn words(command: &str) -> BTreeSet<String> {
     static OUTPUT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#">\s*('[^']*'|"[^"]*"|[^\s;&|)'"]+)"#).expect("a valid pattern"));
+        LazyLock::new(|| Regex::new(r#">+\s*('[^']*'|"[^"]*"|[^\s;&|)'"]+)"#).expect("a valid pattern"));
     let rest = OUTPUT.replace_all(command, " ");
     let pieces = rest.split(|c: char| c.is_whitespace() || ";&|<>()`'\"=".contains(c));
     let between_quotes = rest.split(['\'', '"']);
