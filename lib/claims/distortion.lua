@@ -1,4 +1,4 @@
----Finds how a sentence of evidence misstates its document: by what it leaves out, a negation, a number, or by NLI.
+---Finds how a sentence of evidence misstates its document: by an omission, a negation, a number, a false quote or NLI.
 
 local negation = require("claims.negation")
 local numbers = require("claims.numbers")
@@ -19,7 +19,9 @@ local function in_wording(part, document, nearest)
   elseif numbers.changed(part.text, document) or numbers.has_changed_word(part.text, document) then
     return "changes a number"
   end
-  return negation.is_changed(part.text, nearest) and "drops or adds a negation" or nil
+  return negation.is_changed(part.text, nearest) and "drops or adds a negation"
+    or part.is_misquoted and "puts words in quotation marks that the document does not have"
+    or nil
 end
 
 ---That, or a quoted part of a sentence that the whole contradicts.

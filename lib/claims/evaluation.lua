@@ -103,13 +103,18 @@ end
 ---The critics speak even after a gate has failed, since a citation that is invented has a grounding too: 0.
 ---@param case claims.Case
 ---@param nearest? claims.NearestTrusted
+---@param is_reversed? boolean
 ---@return claims.Trust?
-local function trust_of(case, nearest)
+local function trust_of(case, nearest, is_reversed)
   local subject = { sno = case.sno, documents = case.documents, nli = case.nli, embedder = case.embedder }
   function subject.nearest_trusted(hypothesis)
     return nearest and nearest(hypothesis, case.claim.id)
   end
-  return case.sno.hypothesis and trust.of(subject) or nil
+  local judged = case.sno.hypothesis and trust.of(subject) or nil
+  if judged and is_reversed then
+    trust.veto_stance(judged)
+  end
+  return judged
 end
 
 ---@param completion string
@@ -159,7 +164,7 @@ function evaluation.of_completion(completion, claim, tools, variance, nearest)
     cycles = shape.cycles,
     cycles_truncated = shape.cycles_truncated,
     chirality = chirality.of(case, shape.polarity_conflict, variance),
-    trust = trust_of(case, nearest) or json.null,
+    trust = trust_of(case, nearest, validation.stance_reversed == true) or json.null,
     copied = quoting.copied_from(case.sno.hypothesis or "", case.documents) ~= nil,
     c1_exact_match = text.normalize(case.sno.hypothesis or "") == text.normalize(case.claim.text),
     evidence_exact_match = exact_evidence(case) or json.null,

@@ -9,6 +9,7 @@ local search = require("warrant.search")
 local source = require("claims.antagonist.source")
 local task = require("warrant.task")
 local tasks = require("claims.tasks")
+local trust = require("claims.trust")
 local validate = require("warrant.validate")
 
 local population = {}
@@ -170,12 +171,12 @@ function population.nearest_among(trusted, embedder)
 end
 
 ---@param members claims.Member[]
----@return claims.Member[] # Those that pass, and those that were never judged.
+---@return claims.Member[] # Those that the critics pass, and those that were never judged.
 function population.trusted(members)
   local trusted = {}
   for _, member in ipairs(members) do
     local judged = population.trust_of(member)
-    trusted[#trusted + 1] = (not judged or judged.passes) and member or nil
+    trusted[#trusted + 1] = (not judged or trust.passes_unlabelled(judged)) and member or nil
   end
   return trusted
 end

@@ -14,6 +14,7 @@ local CONTEXT = 600
 ---@class claims.PlainForm
 ---@field sentences string[]
 ---@field body string The title and the sentences.
+---@field folded? string `body` without its punctuation, once that has been needed.
 ---@field lines string The same bytes, with a line break around each of those.
 
 ---@type table<claims.Document, claims.PlainForm>
@@ -59,6 +60,7 @@ end
 ---@field is_quoted boolean The document has these words in this order.
 ---@field whole? string The sentence that it is only a part of.
 ---@field is_misleading? boolean The rest of that sentence denies or doubts it.
+---@field is_misquoted? boolean It is no quote, and its text puts words in quotation marks that the document lacks.
 
 ---Of several places that have it, the fairest counts.
 ---@param content string
@@ -88,6 +90,31 @@ local function without_quotation_marks(content)
   return content:match('^"([^"]+)"%.?$') or content:match("^\u{201C}(.+)\u{201D}%.?$") or content
 end
 
+---Patterns for what stands in quotation marks. Single ones count only around a whole text, since they are also
+---apostrophes. A zero byte stands for each end of the text.
+local MARKED = { '%f[%w"]"(.-)"', "“(.-)”", "„(.-)“", "«(.-)»", "\0'(.+)'%.?\0", "\0‘(.+)’%.?\0" }
+
+---A quote may leave words out with an ellipsis, put its own in square brackets, and differ in punctuation.
+---@param content string
+---@param form claims.PlainForm
+---@return boolean
+local function has_false_quote(content, form)
+  for _, pattern in ipairs(MARKED) do
+    for marked in ("\0" .. content .. "\0"):gmatch(pattern) do
+      form.folded = form.folded or (" %s "):format(text.fold(form.body))
+      for stretch in marked:gsub("%b[]", "\n"):gsub("%. ?%. ?%.", "\n"):gsub("…", "\n"):gmatch("[^\n]+") do
+        for _, sentence in ipairs(text.sentences(stretch)) do
+          local words = text.fold(sentence)
+          if words ~= "" and not form.folded:find((" %s "):format(words), 1, true) then
+            return true
+          end
+        end
+      end
+    end
+  end
+  return false
+end
+
 ---The longest of `sentences` that `content` starts with.
 ---@param content string
 ---@param sentences string[]
@@ -108,8 +135,9 @@ end
 ---@param document claims.Document
 ---@return claims.Piece[]
 function quoting.pieces(content, document)
-  content = without_quotation_marks(content)
   local form, pieces, starts = plain_form(document), {}, {}
+  local is_misquoted = has_false_quote(content, form)
+  content = without_quotation_marks(content)
   local rest = text.normalize(content)
   -- Sentences are found before the capitals go, and known afterwards by how much is left from each on.
   local position, upcoming = 1, 1
@@ -122,7 +150,9 @@ function quoting.pieces(content, document)
       upcoming = upcoming + 1
     end
     local piece = leading(rest, form.sentences) or text.trim(rest:sub(1, #rest - (starts[upcoming] or 0)))
-    table.insert(pieces, looked_up(piece, form))
+    local found = looked_up(piece, form)
+    found.is_misquoted = is_misquoted and not found.is_quoted or nil
+    table.insert(pieces, found)
     rest = text.trim(rest:sub(#piece + 1))
   end
   return pieces

@@ -29,7 +29,7 @@ trust.threshold = 0.6
 ---@field judge fun(subject: claims.Subject): claims.Critique
 
 ---@class claims.Trust
----@field score number The mean, or 0 after a veto.
+---@field score number The mean, or 0 after a veto by a critic or the gate.
 ---@field mean number
 ---@field passes boolean
 ---@field vetoes string[]
@@ -114,7 +114,7 @@ local function is_miscited(judged)
   return judged.vetoes[1] == "citation"
 end
 
----The same trust with one critic's word replaced, or left out.
+---The same trust with one critic's word replaced, or left out. The gold label has no part in it.
 ---@param judged claims.Trust
 ---@param name string
 ---@param critique? claims.Critique
@@ -126,6 +126,21 @@ function trust.with(judged, name, critique)
   end
   critiques[name] = critique
   return trust.weigh(critiques, is_miscited(judged))
+end
+
+---Fails it for a stance against the gold label. The score stays, since it is measured against such labels.
+---@param judged claims.Trust
+function trust.veto_stance(judged)
+  judged.passes = false
+  table.insert(judged.vetoes, "stance")
+  judged.explanation = judged.explanation:gsub("; passes$", "") .. "; fails by its stance against the gold label"
+end
+
+---Whether the critics and the gate pass it, whatever the gold label says.
+---@param judged claims.Trust
+---@return boolean
+function trust.passes_unlabelled(judged)
+  return judged.passes or judged.vetoes[1] == "stance" and judged.score >= trust.threshold
 end
 
 ---@param subject claims.Subject

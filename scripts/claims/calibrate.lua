@@ -179,7 +179,7 @@ return {
       findings = findings,
       unmeasured = unmeasured,
       trust = judged and judged.score,
-      trust_passes = judged and judged.passes,
+      trust_passes = judged and trust.passes_unlabelled(judged),
       trust_without_novelty = without_novelty and without_novelty.score,
     }
   end,

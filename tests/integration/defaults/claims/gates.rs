@@ -50,6 +50,8 @@ fn evidence_that_its_document_does_not_bear_out_fails_the_gate() {
         (echo("salt", "Salt never melted the ice on 14 of the roads."), "drops or adds a negation"),
         (echo("salt", "Salt melted the ice on 41 of the roads."), "changes a number"),
         (echo("salt", "Salt harms hedges."), "leaves out words that deny or doubt it"),
+        (echo("salt", "\"On 14 of the roads, the ice was melted by salt.\""), "in quotation marks"),
+        (echo("salt", "On 14 of the roads, \u{201C}the ice was melted by salt\u{201D}."), "in quotation marks"),
         (echo("sand", MELTED), "is no quote of document sand"),
         (echo("salt", &format!("{MELTED} It also repaired the asphalt.")), "is no quote of document salt"),
         (format!("{sound}\nCLAIM[c3]: All experts agree.\nRELATION: c3 supports c1"), "c3 cites no document"),
@@ -67,19 +69,20 @@ fn evidence_that_its_document_does_not_bear_out_fails_the_gate() {
     for name in
         ["citation_accuracy_rate", "entailment_pass_rate", "overall_pass_rate", "strict_pass_rate", "trust_pass_rate"]
     {
-        assert_eq!((&summary["metrics"][name], &summary["estimates"][name]["n"]), (&json!(0.0), &json!(9)), "{name}");
+        assert_eq!((&summary["metrics"][name], &summary["estimates"][name]["n"]), (&json!(0.0), &json!(11)), "{name}");
     }
     let flags = workspace.run(&["claims", "antagonist", "--rules", "classic"]);
-    flags.exits(0).prints("9 of 9 rows are flagged: 9 HIGH").prints("CITATION_INVALID: c3 cites no document");
+    flags.exits(0).prints("11 of 11 rows are flagged: 11 HIGH").prints("CITATION_INVALID: c3 cites no document");
 
     let fair = [
         sound.clone(),
         sno(SALT_CLAIM, "salt", "\"salt MELTED the ice\"", "supports"),
         sno(SALT_CLAIM, "salt", "On 14 of the roads, the ice was melted by salt.", "supports"),
+        sno(SALT_CLAIM, "salt", "\"Salt melted the ice on 14 ... roads.\"", "supports"),
         step("Salt melted some ice."),
     ];
     let passed = evaluate(&workspace, "extract", &fair.map(|text| (1, text))).1;
-    assert_eq!(column(&passed, "citation_valid"), json!([true, true, true, true]));
+    assert_eq!(column(&passed, "citation_valid"), json!([true, true, true, true, true]));
     let gold = workspace.json(&[&["claims", "eval", "--task", "ground", "--baseline", "gold"], &FILES[..]].concat());
     assert_eq!(["citation_accuracy_rate", "reversed_stance_rate"].map(|name| &gold["metrics"][name]), [1.0, 0.0]);
 }
@@ -110,6 +113,11 @@ fn a_stance_against_the_gold_label_fails_in_either_task_however_it_is_worded() {
         assert_eq!(column(&rows, "overall_pass"), json!([false, false, false, true, true, false, false, true, true]));
         assert_eq!(column(&rows, "strict_pass"), json!([false, false, false, true, true, false, false, true, false]));
         assert_eq!(summary["metrics"]["reversed_stance_rate"], 5.0 / 9.0);
+        for row in workspace.rows(&summary).iter().filter(|row| row["validation"]["stance_reversed"] == true) {
+            let trust = &row["trust"];
+            assert_eq!([&trust["passes"], &trust["vetoes"]], [&json!(false), &json!(["stance"])]);
+            assert_eq!(trust["score"], trust["mean"]);
+        }
     }
     workspace.write("claims.jsonl", lines(&[json!({ "id": 2, "claim": REPORTED, "cited_doc_ids": ["sand"] })]));
     let (summary, rows) = evaluate(&workspace, "ground", &given[..1]);
