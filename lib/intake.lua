@@ -19,10 +19,15 @@ end
 
 ---Whether it starts as a JSON array of objects does, whatever its name. A pipe is not looked into.
 ---@param path string
+---@param resume? boolean It is the command's own saved work, and so none of the run's data.
 ---@return boolean
-function intake.is_array(path)
-  local file <close> = fs.exists(path) and fs.size(path) > 0 and io.open(path, "rb") or nil
-  return file ~= nil and (file:read(1024) or ""):find("^[%s\239\187\191]*%[%s*{") ~= nil
+function intake.is_array(path, resume)
+  if not fs.exists(path) or fs.size(path) == 0 then
+    return false
+  end
+  local file <close> = not resume and io.open(path, "rb") or nil
+  local start = resume and fs.read(path, { resume = true, lossy = true }) or file and file:read(1024) or ""
+  return start:find("^[%s\239\187\191]*%[%s*{") ~= nil
 end
 
 ---Streams rows as `records.rows` does, but a sheet's numbers and booleans stay text. A pipeline knows its fields'

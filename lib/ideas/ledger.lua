@@ -118,7 +118,7 @@ end
 ---@param options ideas.LedgerOptions
 ---@return ideas.Ledger
 function ledger.open(path, options)
-  if intake.format(path) == "sheet" or intake.is_array(path) then
+  if intake.format(path) == "sheet" or intake.is_array(path, true) then
     run.misuse(("rows cannot be added to %s, which is no JSONL; name a .jsonl file"):format(path))
   end
   local opened = { path = path, options = options, all = {}, current = {}, pending = {} }

@@ -120,3 +120,14 @@ fn saved_work_is_not_completed_by_another_model_behind_the_same_name() {
     let has_idea = |transcript: &&Vec<serde_json::Value>| transcript.iter().any(|row| row["kind"] == "final_idea");
     assert_eq!(transcripts(&workspace, "data/runs").iter().filter(has_idea).count(), 1);
 }
+
+#[test]
+fn shards_that_add_to_one_file_in_turn_are_merged() {
+    let (workspace, server) = (Workspace::new(), StandIn::start(obliging));
+    for (command, path) in [("annotate", ANNOTATIONS), ("archetypes", ARCHETYPES)] {
+        let [a, b] = ["0/2", "1/2"]
+            .map(|shard| summary(&workspace, &[command, "--provider", &server.openai(), "--shard", shard]));
+        let merged = workspace.json(&["runs", "merge", a["run_id"].as_str().unwrap(), b["run_id"].as_str().unwrap()]);
+        assert_eq!((&merged["rows"], rows(&workspace, path).len(), server.take().len()), (&json!(3), 3, 3));
+    }
+}
