@@ -13,7 +13,8 @@ local records = {}
 ---and by the name that `records.field_name` gives it, which is the one that `pairs` and JSON show.
 ---
 ---A sheet's column of numbers or booleans gives those, ids stay text, and an empty cell is absent. A cell that does not
----fit its column raises, with its line, when it or its whole row is used. `docs/files.md` has the rules.
+---fit its column raises, with its line, when it is used by name, and a copy of the row keeps it as written.
+---`docs/files.md` has the rules.
 ---@param path string
 ---@param options? warrant.RecordsOptions
 ---@return fun(): table?, integer

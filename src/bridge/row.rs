@@ -7,10 +7,12 @@ use mlua::{Function, Lua, Table, Value};
 
 use super::from_json;
 use crate::error::{Error, Result};
-use crate::store::records::{Keys, Record};
+use crate::store::records::{Keys, Record, other_key};
 
 /// In a row's metatable: for each cell that could not be read, its key and why.
 const FAULTS: &str = "__faults";
+/// There too: those cells and any infinities, as the file has them.
+const WRITTEN: &str = "__written";
 
 /// Builds the rows of one file.
 pub struct Rows {
@@ -25,7 +27,7 @@ impl Rows {
         let index = lua.create_function(move |_, (row, name): (Table, Value)| {
             let Some(name) = name.as_string().map(|name| name.to_string_lossy()) else { return Ok(Value::Nil) };
             let keys = read_keys.borrow();
-            let key = keys.of(&name);
+            let key = key_in(&row, &keys, &name);
             let fault =
                 faults(&row).map(|faults| faults.raw_get::<Option<String>>(key.as_str())).transpose()?.flatten();
             match fault.or_else(|| keys.doubt(&name).map(|why| format!("{path}: {why}"))) {
@@ -34,7 +36,7 @@ impl Rows {
             }
         })?;
         let assign = lua.create_function(move |_, (row, name, value): (Table, Value, Value)| {
-            let key = name.as_string().map(|name| keys.borrow().of(&name.to_string_lossy()));
+            let key = name.as_string().map(|name| key_in(&row, &keys.borrow(), &name.to_string_lossy()));
             let (key, faults) = (key.as_deref(), faults(&row));
             let mended = faults.filter(|faults| faults.contains_key(key).unwrap_or_default());
             mended.iter().try_for_each(|faults| faults.raw_remove(key))?;
@@ -45,8 +47,7 @@ impl Rows {
             }
         })?;
         let pairs = lua.create_function(|lua, row: Table| {
-            fault(&row).map_or(Ok(()), Err)?;
-            Ok((lua.globals().get::<Value>("next")?, row))
+            Ok((lua.globals().get::<Value>("next")?, as_written(lua, &row, false)?.unwrap_or(row)))
         })?;
         let metatable = lua.create_table_from([("__index", index), ("__newindex", assign)])?;
         metatable.raw_set(FAULTS, false)?;
@@ -56,9 +57,10 @@ impl Rows {
     pub fn table(&self, lua: &Lua, record: Record) -> Result<Table> {
         let Value::Table(row) = from_json::data(lua, &record.fields.into())? else { unreachable!("a map is a table") };
         let mut metatable = self.metatable.clone();
-        if !record.faults.is_empty() {
+        if !record.written.is_empty() {
             metatable = lua.create_table_from(metatable.pairs::<Value, Value>().flatten())?;
             metatable.raw_set(FAULTS, lua.create_table_from(record.faults)?)?;
+            metatable.raw_set(WRITTEN, lua.create_table_from(record.written)?)?;
             metatable.raw_set("__pairs", &self.pairs)?;
         }
         row.set_metatable(Some(metatable))?;
@@ -74,7 +76,25 @@ fn faults(row: &Table) -> Option<Table> {
     row.metatable()?.raw_get::<Value>(FAULTS).ok()?.as_table().cloned()
 }
 
-/// Why a row cannot be used whole, if one of its cells could not be read.
-pub fn fault(row: &Table) -> Option<Error> {
-    faults(row)?.pairs::<String, String>().flatten().min().map(|(_, why)| Error::item(why))
+/// The key of the field that a script means by this name, whether the row has it or not.
+fn key_in(row: &Table, keys: &Keys, name: &str) -> String {
+    let is_in = |table: &Table, key: &str| table.raw_get::<Value>(key).is_ok_and(|value| !value.is_nil());
+    let holds = |key: &str| is_in(row, key) || faults(row).is_some_and(|faults| is_in(&faults, key));
+    let key = keys.of(name);
+    if holds(&key) { key } else { other_key(name).filter(|other| holds(other)).unwrap_or(key) }
+}
+
+/// A plain copy, with the cells that could not be read and the infinities as they were written. None if it has neither.
+pub fn as_written(lua: &Lua, row: &Table, with_infinities: bool) -> mlua::Result<Option<Table>> {
+    let written = row.metatable().map(|metatable| metatable.raw_get::<Option<Table>>(WRITTEN)).transpose()?.flatten();
+    let (Some(written), Some(faults)) = (written, faults(row)) else { return Ok(None) };
+    let copy = lua.create_table_from(row.pairs::<Value, Value>().flatten())?;
+    for pair in written.pairs::<String, Value>() {
+        let (key, cell) = pair?;
+        let is_infinite = copy.raw_get::<Value>(key.as_str())?.as_number().is_some_and(f64::is_infinite);
+        if faults.contains_key(key.as_str())? || with_infinities && is_infinite {
+            copy.raw_set(key, cell)?;
+        }
+    }
+    Ok(Some(copy))
 }

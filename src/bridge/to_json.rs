@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 const MAX_DEPTH: usize = 127;
 
 pub fn convert(lua: &Lua, value: &Value) -> Result<Json> {
-    let mut converter = Converter { marks: Marks::of(lua), path: Vec::new(), parents: Vec::new() };
+    let mut converter = Converter { lua, marks: Marks::of(lua), path: Vec::new(), parents: Vec::new() };
     converter.value(value).map_err(|error| match converter.path.concat() {
         path if path.is_empty() => error,
         path => Error { message: format!("{error} (at {})", path.trim_start_matches('.')), ..error },
@@ -29,20 +29,24 @@ pub fn is_object(marks: &Marks, table: &Table) -> Result<bool> {
     }
 }
 
-struct Converter {
+struct Converter<'a> {
+    lua: &'a Lua,
     marks: Marks,
     /// Filled in, from the inside out, as an error passes.
     path: Vec<String>,
     parents: Vec<*const std::ffi::c_void>,
 }
 
-impl Converter {
+impl Converter<'_> {
     fn value(&mut self, value: &Value) -> Result<Json> {
         match value {
             Value::Nil => Ok(Json::Null),
             Value::LightUserData(_) if value.is_null() => Ok(Json::Null),
             Value::Boolean(value) => Ok((*value).into()),
             Value::Integer(value) => Ok((*value).into()),
+            // Data may hold one, and a row that is copied must not fail for it.
+            Value::Number(f64::INFINITY) => Ok("Infinity".into()),
+            Value::Number(f64::NEG_INFINITY) => Ok("-Infinity".into()),
             Value::Number(number) => Number::from_f64(*number)
                 .map(Json::Number)
                 .ok_or_else(|| Error::item(format!("JSON cannot hold {number}"))),
@@ -71,9 +75,9 @@ impl Converter {
 
     fn object(&mut self, table: &Table) -> Result<Json> {
         let mark = table.metatable();
-        if mark.as_ref().is_some_and(|mark| *mark != self.marks.object) {
-            row::fault(table).map_or(Ok(()), Err)?;
-        }
+        let may_be_row = mark.as_ref().is_some_and(|mark| *mark != self.marks.object);
+        let written = if may_be_row { row::as_written(self.lua, table, true)? } else { None };
+        let table = written.as_ref().unwrap_or(table);
         let is_marked = mark.is_some_and(|mark| self.marks.is_object(&mark));
         let mut fields = BTreeMap::new();
         for pair in table.pairs::<Value, Value>() {

@@ -38,6 +38,16 @@ test.case("a field is found by either spelling, and is there once", function()
   end
 end)
 
+test.case("a name in camel case finds a header of several words", function()
+  for _, header in ipairs({ "Answer Key", "answer_key", "answerKey" }) do
+    local row = read("a.csv", header .. ",n\n2,5\n")[1]
+    test.equal(row.answerKey, 2)
+    row.answerKey = 3
+    test.equal(json.encode(row), json.encode({ [records.field_name(header)] = 3, n = 5 }))
+    test.equal(read("a.csv", header .. ",n\n2,5\n", { text = { "answerKey" } })[1].answerKey, "2")
+  end
+end)
+
 test.case("fields that differ only in spelling are told apart", function()
   for name, content in pairs({ ["a.csv"] = "N,n\n9,2\n,3\n", ["a.jsonl"] = '{"N": 9, "n": 2}\n{"n": 3}\n' }) do
     local rows = read(name, content)
@@ -71,6 +81,22 @@ for content, expected in pairs({
 }) do
   test.case("the header is found in " .. json.encode(content), function()
     test.equal(column(read("a.csv", content), "said"), expected)
+  end)
+end
+
+for _, case in ipairs({
+  { "State,2023,2024\nID,5,6\nWA,1,2\n", "2024", "[6,2]" },
+  { "Input,Is it safe?\nuser id,yes\nweather,no\n", "input", '["user id","weather"]' },
+  { "Where do you live now?,Your answer\nID,yes\nWA,no\nOR,no\n", "your_answer", '["yes","no","no"]' },
+  { ",Model A,Model B\nnote,base,tuned\nacc,0.5,0.6\nf1,0.4,0.7\n", "model_b", '["tuned",0.6,0.7]' },
+  { ",Gold,Pred\nq1,unsure,unsure\nq2,1,2\nq3,3,3\n", "pred", '["unsure",2,3]' },
+  { "#,2023,2024\nID,5,6\nWA,1,2\n", "2024", "[6,2]" },
+  { "State,2024\n\nID,6\nWA,2\n", "2024", "[6,2]" },
+}) do
+  local content, name, expected = table.unpack(case)
+  test.case("a first line as wide as the rows is the header of " .. json.encode(content), function()
+    local rows = read("a.csv", content)
+    test.equal(column(json.decode(json.encode(rows)), name), expected)
   end)
 end
 
@@ -162,8 +188,11 @@ for message, cells in pairs({
     local rows = read("a.csv", sheet_of("Mark", cells))
     test.equal(column(rows, "n"), "[1,1,1]")
     test.raises("a.csv:4: the cell " .. message, column, rows, "mark")
-    test.raises(message, json.encode, rows[3])
-    test.raises(message, pairs, rows[3])
+    local copy = {}
+    for name, value in pairs(rows[3]) do
+      copy[name] = value
+    end
+    test.equal({ copy, json.decode(json.encode(rows[3])) }, { { mark = cells[3], n = 1 }, copy })
     rows[3].Mark = 7
     test.equal(json.encode(rows[3]), '{"mark":7,"n":1}')
     for _, options in ipairs({ { text = { "mark" } }, { infer = false } }) do
@@ -171,6 +200,37 @@ for message, cells in pairs({
     end
   end)
 end
+
+for content, expected in pairs({
+  ["id,x,y\na,1,1\nb,2,2.0\nc,3,unsure\nd,3,no idea\ne,4,pass\n"] = { true, true, false, false, false },
+  ["id,gold,pred\na,1,1\nb,2,2\nc,3,unsure\n"] = { true, true, false },
+  ["id,x,y\na,true,true\nb,false,false\nc,true,unknown\n"] = { true, true, false },
+  ["id,answerKey,pred\na,1,1\nb,2,2\nc,A,A\nd,4,1\n"] = { true, true, true, false },
+  ["id,gold_id,predicted\na,1,1\nb,2,2\nc,3,1\n"] = { true, true, false },
+  ["id,completion,answer\na,4,4\nb,Five,5\n"] = { true, false },
+  ["id,x,y\na,None,NA\nb,3,4\nc,-,null\nd,None,\ne,NA,NA\n"] = { false, false, false, false, true },
+  ["id,x,y\na,1,1\nb,None,None\nc,2,pass\nd,3,pass\n"] = { true, true, false, false },
+}) do
+  test.case("equal cells, and no others, are equal in " .. json.encode(content), function()
+    local left, right = content:match("^id,(.-),(.-)\n")
+    local found = {}
+    for position, row in ipairs(read("a.csv", content)) do
+      found[position] = row[left] == row[right]
+    end
+    test.equal(found, expected)
+  end)
+end
+
+test.case("columns that agree by chance keep their types", function()
+  local rows = read("a.csv", "id,doc_id,rank,label,ok\n1,1,1,1,TRUE\n2,2,2,0,FALSE\n")
+  test.equal(rows[1], { id = "1", doc_id = "1", rank = 1, label = 1, ok = true })
+end)
+
+test.case("an answer of 1 beside one of TRUE is named", function()
+  local rows = read("a.csv", "id,gold,pred\na,TRUE,1\nb,FALSE,0\n")
+  test.equal(column(rows, "gold"), "[true,false]")
+  test.raises("a.csv:2: the cell '1' in the column 'pred' would never equal", column, rows, "pred")
+end)
 
 test.case("an id that is too long for an integer keeps its digits", function()
   local rows = read("a.jsonl", '{"id": 18446744073709551615}\n{"id": 123456789012345678901234}\n{"id": 7}\n')

@@ -9,13 +9,30 @@ use super::writing::is_formula;
 const YES: [&str; 3] = ["yes", "y", "t"];
 const NO: [&str; 3] = ["no", "n", "f"];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Default)]
+pub struct Column {
+    /// As the header has it. An index column, as pandas writes it, has none.
+    pub name: String,
+    pub key: String,
+    pub kind: Type,
+    /// For a column of text, the types of those that it agrees with. A cell takes the first that it fits.
+    pub borrowed: Vec<Type>,
+    /// Whether a word among its numbers or booleans is a further label, and no slip.
+    pub keeps_words: bool,
+    /// The same for a mark such as `None`.
+    pub keeps_marks: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Type {
     /// Each cell as it stands.
     Verbatim,
     /// Text, unless a cell is a JSON list or object.
+    #[default]
     Text,
     Boolean,
+    /// Answers in 0 and 1 beside others in true and false, which they would never equal.
+    Bits,
     /// With whether `1.234` and `1,234` are decimals or thousands, where the sheet shows it.
     Number {
         point: Option<Role>,
@@ -50,15 +67,15 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, cell: &str) {
-        match Scalar::of(cell) {
+    pub fn add(&mut self, cell: &str, scalar: &Scalar) {
+        match scalar {
             Scalar::Number { value, mark, has_groups } => {
                 self.numbers += 1;
-                self.bits += usize::from(as_bit(&value).is_some());
+                self.bits += usize::from(as_bit(value).is_some());
                 self.sum += value.as_f64().unwrap_or_default();
-                if let Some(mark) = mark {
+                if let Some(mark) = *mark {
                     self.decimal[mark as usize] = true;
-                    self.grouped[mark as usize] |= has_groups;
+                    self.grouped[mark as usize] |= *has_groups;
                 }
             }
             Scalar::Ambiguous { decimal, .. } => {
@@ -70,7 +87,7 @@ impl Tally {
                 self.booleans += 1;
                 self.boolean_cases[letter_case(cell)] = true;
             }
-            Scalar::Missing => self.has_nan |= cell == "NaN" || cell == "nan",
+            Scalar::Missing => self.has_nan |= is_nan(cell),
             Scalar::NearNumber => {}
             Scalar::Text if as_yes_or_no(cell).is_some() => self.yes_or_no += 1,
             Scalar::Text => {
@@ -80,6 +97,10 @@ impl Tally {
                 }
             }
         }
+    }
+
+    pub fn has_only_bits(&self) -> bool {
+        self.bits > 0 && self.bits == self.numbers
     }
 
     pub fn has_decimal_comma(&self) -> bool {
@@ -117,9 +138,22 @@ impl Tally {
     }
 }
 
-impl Type {
+impl Column {
     /// Null for a mark such as `NaN`. The error ends a sentence about the cell.
-    pub fn value(self, cell: &str) -> Result<Value, String> {
+    pub fn value(&self, cell: &str) -> Result<Value, String> {
+        let borrowed = self.borrowed.iter().find_map(|kind| kind.value(cell).ok());
+        let borrowed = borrowed.filter(|_| !matches!(Scalar::of(cell), Scalar::Code(_)));
+        let is_label = || is_word(cell) && !cell.contains(char::is_numeric) && matches!(Scalar::of(cell), Scalar::Text);
+        match borrowed.map_or_else(|| self.kind.value(cell), Ok) {
+            Ok(Value::Null) if self.keeps_marks && !is_nan(cell) => Ok(as_text(cell)),
+            Err(_) if self.keeps_words && is_label() => Ok(as_text(cell)),
+            outcome => outcome,
+        }
+    }
+}
+
+impl Type {
+    fn value(self, cell: &str) -> Result<Value, String> {
         let not_a = |what| format!("is not {what}, as the others in its column are");
         match self {
             Self::Verbatim => Ok(as_text(cell)),
@@ -131,6 +165,10 @@ impl Type {
                 Some(value @ (Value::Bool(_) | Value::Null)) => Ok(value),
                 Some(number) => as_bit(&number).map(Value::Bool).ok_or_else(|| not_a("true or false")),
                 None => as_yes_or_no(cell).map(Value::Bool).ok_or_else(|| not_a("true or false")),
+            },
+            Self::Bits => match Scalar::of(cell) {
+                Scalar::Missing => Ok(Value::Null),
+                _ => Err("would never equal the true or false with which another column answers".into()),
             },
             Self::Number { point, comma } => match Scalar::of(cell) {
                 Scalar::Ambiguous { mark, decimal, grouped } => match if mark == Mark::Point { point } else { comma } {
@@ -145,8 +183,13 @@ impl Type {
 }
 
 /// The apostrophe that keeps a cell from being a formula is no part of it.
-fn as_text(cell: &str) -> Value {
+pub fn as_text(cell: &str) -> Value {
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell).into()
+}
+
+/// Unlike the other marks of a missing value, it is never a label.
+pub fn is_nan(cell: &str) -> bool {
+    cell == "NaN" || cell == "nan"
 }
 
 fn as_bit(number: &Value) -> Option<bool> {

@@ -63,6 +63,13 @@ impl Top<'_, '_> {
             let is_lone = title.width() == 1 && !self.is_plain(title);
             return is_lone && (is_known && is_apart || self.names_field(row) && is_next);
         }
+        if above == 0 && title.width() >= row.width() && !self.is_comment(title) {
+            // It has a name for each column. Only a sentence, or a line that is set apart, may yet be a title.
+            let is_aside = is_apart || is_next && self.is_spaced(title) && !self.is_spaced(row);
+            if !(is_aside && is_all_text(row) && (self.heads_numbers(place) || self.names_field(row))) {
+                return false;
+            }
+        }
         let has_columns = 2 * below.iter().filter(|row| row.cells.len() > 1).count() > below.len();
         let has_names = is_all_text(row) || has_key || is_apart && starts_with_text(row);
         if !(has_names && (has_columns || below.is_empty() && has_key)) {
@@ -100,11 +107,16 @@ impl Top<'_, '_> {
         let (title, next) = (&self.rows[above], self.rows.get(place + 1));
         let has_gap = self.rows[place].follows_empty_row && !next.is_some_and(|next| next.follows_empty_row);
         let is_padded = title.cells.len() > title.width() && title.width() < self.rows[place].width();
-        let is_comment = |row: &Row| ["#", "sep="].iter().any(|start| self.text[row.span.clone()].starts_with(start));
         let between = &self.rows[above..place];
         // An empty row among the data sets nothing apart.
         let is_short = between.len() <= 2 || between.iter().all(|row| row.width() < self.rows[place].width());
-        is_short && (has_gap || is_padded) || between.iter().all(is_comment)
+        is_short && (has_gap || is_padded) || between.iter().all(|row| self.is_comment(row))
+    }
+
+    /// A first cell that is only `#` names a column of row numbers.
+    fn is_comment(&self, row: &Row) -> bool {
+        let is_numbering = row.width() > 1 && row.cells[0].raw == "#";
+        !is_numbering && ["#", "sep="].iter().any(|start| self.text[row.span.clone()].starts_with(start))
     }
 
     /// Of the rows below, the percentage that have several cells, and no more than the one at `place`.

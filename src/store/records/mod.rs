@@ -1,6 +1,7 @@
 //! Rows of a data file as people save it: JSONL, a JSON array, a spreadsheet's CSV or TSV, or a line each.
 
 mod column;
+mod groups;
 mod header;
 mod keys;
 mod names;
@@ -22,7 +23,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 pub use self::keys::Keys;
-pub use self::names::field_name;
+pub use self::names::{field_name, other_key};
 pub use self::scalar::Scalar;
 use self::sheet::Sheet;
 use super::{jsonl, non_finite};
@@ -58,8 +59,10 @@ pub struct Record {
     pub fields: Map<String, Value>,
     /// The one that it starts on, from 1.
     pub line: usize,
-    /// For each cell that is not of its column's type, its key and a message. Only a use of that cell fails.
+    /// For each cell that is not of its column's type, its key and a message. Only a use by its name fails.
     pub faults: Vec<(String, String)>,
+    /// Those cells, and infinities, as the sheet has them and as a copy of the row keeps them.
+    pub written: Vec<(String, String)>,
 }
 
 /// Values with the lines that they start on.
@@ -130,7 +133,7 @@ impl Reader {
                 .map_err(|name| fault(&self.path, line, format!("the field '{name}' is there in two spellings")))?,
             _ => return Err(fault(&self.path, line, "a row must be a JSON object or a string")),
         };
-        Ok(Some(Record { fields, line, faults: Vec::new() }))
+        Ok(Some(Record { fields, line, ..Record::default() }))
     }
 
     fn keyed(&self, fields: Map<String, Value>) -> Result<Map<String, Value>, String> {

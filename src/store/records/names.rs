@@ -10,6 +10,9 @@ const ID_PREFIXES: [&str; 14] =
     ["q", "p", "doc", "user", "item", "pair", "prompt", "paper", "claim", "question", "query", "task", "row", "sample"];
 /// As a name's first word, as in `num_ids`.
 const COUNT_WORDS: [&str; 5] = ["n", "num", "count", "has", "is"];
+/// As any word of a name. What they hold is compared with another answer.
+const ANSWER_WORDS: &str = "actual annotator answer choice completion expected gold guess human judge label model \
+    output pred predicted prediction rater reference response target truth verdict";
 const PROSE: [&str; 13] = [
     "text",
     "claim",
@@ -39,15 +42,34 @@ pub fn is_normalised(name: &str) -> bool {
     name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
 }
 
-/// In lower case and without digits: `docID2` is "doc" and "id".
-fn words(written: &str) -> Vec<String> {
+/// A second key that a name in camel case may mean.
+pub fn other_key(written: &str) -> Option<String> {
+    Some(snake_case(written)).filter(|key| *key != field_name(written))
+}
+
+/// `answerKey` is `answer_key`.
+fn snake_case(written: &str) -> String {
     let (mut spaced, mut last) = (String::new(), ' ');
     for c in written.chars() {
         spaced.extend((last.is_lowercase() && c.is_uppercase()).then_some(' '));
-        spaced.push(if c.is_alphabetic() { c } else { ' ' });
+        spaced.push(c);
         last = c;
     }
-    spaced.split_whitespace().map(str::to_lowercase).collect()
+    field_name(&spaced)
+}
+
+/// In lower case and without digits: `docID2` is "doc" and "id".
+fn words(written: &str) -> Vec<String> {
+    snake_case(written).split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+pub fn is_answer(written: &str) -> bool {
+    words(written).iter().any(|word| ANSWER_WORDS.split(' ').any(|known| known == word))
+}
+
+/// Whether its cells are text, whatever they spell.
+pub fn is_text(written: &str) -> bool {
+    is_id(written) || is_prose(written)
 }
 
 pub fn is_id(written: &str) -> bool {
@@ -56,7 +78,10 @@ pub fn is_id(written: &str) -> bool {
     let is_code = last == "code" && words.iter().any(|word| ["zip", "postal", "post"].contains(&word.as_str()));
     let has_prefix = last.strip_suffix("id").is_some_and(|prefix| ID_PREFIXES.contains(&prefix));
     let is_count = words.len() > 1 && COUNT_WORDS.contains(&first.as_str());
-    !is_count && (ID_WORDS.contains(&last.as_str()) || is_code || has_prefix || first == "id" && last.len() == 1)
+    let is_answer_key = last == "key" && is_answer(written);
+    !is_count
+        && !is_answer_key
+        && (ID_WORDS.contains(&last.as_str()) || is_code || has_prefix || first == "id" && last.len() == 1)
 }
 
 pub fn is_prose(written: &str) -> bool {

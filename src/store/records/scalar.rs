@@ -88,6 +88,8 @@ fn as_ascii(c: char) -> char {
 }
 
 fn number(cell: &str) -> Option<Scalar> {
+    // A sheet that was written here has this apostrophe, which keeps `-inf` from being a formula.
+    let cell = if cell.starts_with("'-i") || cell.starts_with("'-I") { &cell[1..] } else { cell };
     let text: String = cell.chars().map(as_ascii).collect();
     let (sign, unsigned) = text.split_at(usize::from(text.starts_with(['+', '-'])));
     let plain = |value| Scalar::Number { value, mark: None, has_groups: false };

@@ -2,22 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::column::{Tally, Type};
+use serde_json::Value;
+
+use super::column::{Column, Tally, Type, as_text, is_nan};
+use super::groups::{Groups, Meaning};
 use super::header::Header;
-use super::names::field_name;
+use super::names::{field_name, is_answer, other_key};
 use super::scalar::Scalar;
 use super::scan::{Cell, Dialect, Form, NO_SEPARATOR, Row};
 use super::{Keys, Lines, Options, Record, extension, fault, quoting};
 use crate::error::Result;
+use crate::store::non_finite;
 
 const TOTALS: [&str; 4] = ["total", "totals", "sum", "grand_total"];
-
-struct Column {
-    /// As the header has it. An index column, as pandas writes it, has none.
-    name: String,
-    key: String,
-    kind: Type,
-}
 
 /// How to read a sheet's text, and how far it has been read.
 pub struct Sheet {
@@ -51,20 +48,38 @@ impl Sheet {
         let mut sheet = Self {
             dialect: Dialect { separator: header.separator, is_quoted },
             skips_header: names.len() > 1 || options.fields.contains(&field_name(&names[0])),
-            columns: names.into_iter().map(|name| Column { key: keys.of(&name), name, kind: Type::Text }).collect(),
+            columns: names.into_iter().map(|name| Column { key: keys.of(&name), name, ..Column::default() }).collect(),
             at: header.row.span.end,
             lines: Lines::default(),
         };
-        let tallies = sheet.survey(text).map_err(|(offset, why)| fault_at(offset, &why))?;
-        let has_decimal_comma = tallies.iter().any(Tally::has_decimal_comma);
-        for (column, tally) in sheet.columns.iter_mut().zip(tallies) {
-            if options.text.iter().any(|name| keys.of(name) == column.key) {
+        for column in &mut sheet.columns {
+            let is_meant = |name: &String| keys.of(name) == column.key || other_key(name).as_ref() == Some(&column.key);
+            if options.text.iter().any(is_meant) {
                 column.kind = Type::Verbatim;
-            } else if options.infer {
+            }
+        }
+        let (tallies, groups) = sheet.survey(text).map_err(|(offset, why)| fault_at(offset, &why))?;
+        if options.infer {
+            sheet.infer(&tallies, groups);
+        }
+        Ok(sheet)
+    }
+
+    fn infer(&mut self, tallies: &[Tally], groups: Groups) {
+        let has_decimal_comma = tallies.iter().any(Tally::has_decimal_comma);
+        for (column, tally) in self.columns.iter_mut().zip(tallies) {
+            if column.kind != Type::Verbatim {
                 column.kind = tally.kind(&column.name, has_decimal_comma);
             }
         }
-        Ok(sheet)
+        groups.align(&mut self.columns);
+        if self.columns.iter().any(|column| column.kind == Type::Boolean && is_answer(&column.name)) {
+            for (column, tally) in self.columns.iter_mut().zip(tallies) {
+                if matches!(column.kind, Type::Number { .. }) && tally.has_only_bits() && is_answer(&column.name) {
+                    column.kind = Type::Bits;
+                }
+            }
+        }
     }
 
     fn rows<'a>(&self, text: &'a str) -> impl Iterator<Item = Row<'a>> {
@@ -76,21 +91,25 @@ impl Sheet {
     }
 
     /// The error has the offset of its row.
-    fn survey(&self, text: &str) -> Result<Vec<Tally>, (usize, String)> {
+    fn survey(&self, text: &str) -> Result<(Vec<Tally>, Groups), (usize, String)> {
         let mut tallies: Vec<Tally> = self.columns.iter().map(|_| Tally::default()).collect();
-        let (mut count, mut last) = (0, None);
+        let (mut groups, mut count, mut last) = (Groups::new(&self.columns), 0, None);
         for row in self.rows(text) {
             if let Some(why) = self.fault_in(&row) {
                 return Err((row.span.start, why));
             }
-            for (tally, cell) in tallies.iter_mut().zip(&row.cells).filter(|(_, cell)| !cell.is_empty()) {
-                tally.add(&cell.text());
-            }
+            let cells = row.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
+            groups.note(cells.filter_map(|(at, cell)| {
+                let cell = cell.text();
+                let scalar = Scalar::of(&cell);
+                tallies[at].add(&cell, &scalar);
+                Some((at, Meaning::of(cell, scalar)?))
+            }));
             (count, last) = (count + 1, Some(row));
         }
         match last.filter(|row| count > 2 && is_total(row, &tallies)) {
             Some(row) => Err((row.span.start, "the row is a total of those above it; remove it".into())),
-            None => Ok(tallies),
+            None => Ok((tallies, groups)),
         }
     }
 
@@ -114,20 +133,33 @@ impl Sheet {
         let row = self.rows(text).next()?;
         self.at = row.span.end;
         let mut record = Record { line: self.lines.at(text.as_bytes(), row.span.start), ..Record::default() };
-        let cells = self.columns.iter().zip(&row.cells);
-        for (Column { name, key, kind }, cell) in
-            cells.filter(|(column, cell)| !column.name.is_empty() && !cell.is_empty())
-        {
+        let cells = self.columns.iter().zip(&row.cells).filter(|(column, _)| !column.name.is_empty());
+        let (mut marks, mut has_gap) = (Vec::new(), false);
+        for (column @ Column { name, key, kind, .. }, cell) in cells {
             let cell = cell.text();
-            match kind.value(&cell) {
-                Ok(value) if value.is_null() => {}
-                Ok(value) => drop(record.fields.insert(key.clone(), value)),
+            if cell.is_empty() {
+                has_gap |= !matches!(kind, Type::Text | Type::Verbatim);
+                continue;
+            }
+            let written = || (key.clone(), as_text(&cell).as_str().unwrap_or_default().to_owned());
+            match column.value(&cell) {
+                Ok(Value::Null) if is_nan(&cell) => has_gap = true,
+                Ok(Value::Null) => marks.push((key.clone(), as_text(&cell))),
+                Ok(value) => {
+                    record.written.extend(value.as_str().and_then(non_finite::stood_for).map(|_| written()));
+                    record.fields.insert(key.clone(), value);
+                }
                 Err(why) => {
                     let advice = format!("correct it, or give records.rows the option `text = {{ \"{name}\" }}`");
                     let why = format!("the cell '{cell}' in the column '{name}' {why}; {advice}");
                     record.faults.push((key.clone(), fault(path, record.line, why).message));
+                    record.written.push(written());
                 }
             }
+        }
+        // Absent, `None` would equal `NA` or an empty cell.
+        if has_gap || marks.iter().any(|(_, mark)| *mark != marks[0].1) {
+            record.fields.extend(marks);
         }
         Some(record)
     }

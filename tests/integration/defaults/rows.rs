@@ -45,6 +45,29 @@ fn a_cell_that_is_no_number_fails_its_own_row_by_name() {
 }
 
 #[test]
+fn a_row_that_is_only_copied_keeps_its_odd_cells() {
+    let experiment = r#"return {
+      flags = { data = { default = "" } },
+      items = function(flags) return require("warrant.records").rows(flags.data) end,
+      row = function(item) item.is_high = item.loss > 9 return item end,
+    }"#;
+    let workspace = Workspace::with(&[
+        ("e.lua", experiment),
+        ("a.csv", "id,loss,notes\na,inf,12\nb,2,see above\nc,-inf,3\n"),
+        ("a.jsonl", r#"{"id": "a", "loss": Infinity}"#),
+    ]);
+    let rows = workspace.rows(&workspace.json(&["run", "e.lua", "--data", "a.csv"]));
+    assert_eq!(
+        json!([column(&rows, "loss"), column(&rows, "notes"), column(&rows, "is_high")]),
+        json!([["inf", 2, "-inf"], [12, "see above", 3], [true, false, false]])
+    );
+    workspace.json(&["run", "e.lua", "--data", "a.csv", "--output", "b.csv"]);
+    assert_eq!(workspace.rows(&workspace.json(&["run", "e.lua", "--data", "b.csv"])), rows);
+    let rows = workspace.rows(&workspace.json(&["run", "e.lua", "--data", "a.jsonl"]));
+    assert_eq!(json!([rows[0]["loss"], rows[0]["is_high"]]), json!(["Infinity", true]));
+}
+
+#[test]
 fn an_error_column_beside_a_verdict_or_a_completion_is_data() {
     let workspace = Workspace::with(&[
         ("verdicts.csv", "id,evidence,error\n1,{},typo\n2,,timeout\n"),
