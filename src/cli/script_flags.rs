@@ -151,7 +151,7 @@ fn arguments_for(flag: &Flag) -> Vec<Arg> {
     }
     if let Some(default) = flag.default.as_ref().filter(|default| **default != false) {
         secrets::learn_from_setting(&flag.name, default);
-        help += &format!(" [default: {}]", crate::json::plain(default));
+        help += &format!(" [default: {}]", secrets::hidden_setting(&flag.name, &crate::json::plain(default)));
     }
     let argument = Arg::new(flag.long()).help(secrets::hidden_message(help.trim()));
     let argument =

@@ -110,7 +110,9 @@ impl<'a> Matcher<'a> {
         let is_telling =
             2 * b.iter().flat_map(|row| &row.item).filter(|item| twins.contains(&item.item)).count() <= b.len();
         if !self.pair_moved(ids, is_stated, is_telling) {
-            if ids == Ids::Names {
+            // Two data sets may both call their items test-1, test-2 and so on.
+            let may_be_other_items = self.pairs().next().is_none() && self.rows.iter().all(Rows::end_in_counts);
+            if ids == Ids::Names && !may_be_other_items {
                 return self.pair_by_id();
             }
             let common = repeated(self.rows, |item| &item.texts);

@@ -70,6 +70,12 @@ impl Rows {
         !self.all.is_empty() && (count_from(1) || count_from(0))
     }
 
+    /// Their ids end in numbers that rise by one.
+    pub fn end_in_counts(&self) -> bool {
+        let number = |row: &Row| plain(&row.id).rsplit(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok();
+        self.all.windows(2).all(|pair| number(&pair[0]).is_some_and(|own| own.checked_add(1) == number(&pair[1])))
+    }
+
     pub fn failed(&self) -> usize {
         self.all.iter().filter(|row| row.has_failed).count()
     }

@@ -15,6 +15,7 @@ use crate::error::{Error, Kind, Result};
 use crate::json::{fields, items, plain};
 use crate::metrics::outcomes::Outcomes;
 use crate::models::Recorded;
+use crate::secrets;
 use crate::store::merge::Shards;
 use crate::store::recorder::Invocation;
 use crate::store::runs::StoredRun;
@@ -80,7 +81,16 @@ impl Revived {
         let no_experiment = || Error::item(format!("{} is not a run of an experiment", run.id()));
         let Script::Declared(declared) = Script::evaluate(&host, &script, words)? else { return Err(no_experiment()) };
         let Body::Experiment(experiment) = declared.body else { return Err(no_experiment()) };
-        let values = fields(&run.provenance()["flags"]).map(|(name, value)| (name.clone(), value.clone())).collect();
+        // A default that was hidden in the manifest is still in the script.
+        let is_typed = words.iter().any(|word| word.contains("[key"));
+        let unhidden = |(name, value): (&String, &Json)| {
+            let default = declared.flags.iter().find(|flag| flag.name == *name).and_then(|flag| flag.default.as_ref());
+            let hides_to_it = |default: &&Json| {
+                !is_typed && default.as_str().is_some_and(|text| *value == secrets::hidden_setting(name, text))
+            };
+            (name.clone(), default.filter(hides_to_it).unwrap_or(value).clone())
+        };
+        let values = fields(&run.provenance()["flags"]).map(unhidden).collect();
         Ok(Self {
             flags: flags::to_table(&host.lua, &declared.flags, &values)?,
             host,

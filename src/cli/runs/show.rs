@@ -37,7 +37,8 @@ fn status(run: &StoredRun) -> String {
 }
 
 pub fn show(run: &StoredRun) -> Report {
-    let (payload, provenance) = (&run.manifest["payload"], &run.manifest["provenance"]);
+    let manifest = run.shown_manifest();
+    let (payload, provenance) = (&manifest["payload"], &manifest["provenance"]);
     let each = |key: &str| items(&provenance[key]);
     let short = |digest: &Value| plain(digest).chars().take(12).collect::<String>();
     let file =
@@ -76,5 +77,5 @@ pub fn show(run: &StoredRun) -> Report {
         let titles = std::iter::once(title).chain(std::iter::repeat(""));
         titles.zip(lines).filter(|(_, line)| !line.is_empty()).map(|(title, line)| [title.into(), line])
     });
-    Report::new(format!("{}\n{}", columns(lines), summary::metrics(payload)), run.manifest.clone())
+    Report::new(format!("{}\n{}", columns(lines), summary::metrics(payload)), manifest.clone())
 }

@@ -57,6 +57,12 @@ fn names_that_were_given_anew_after_a_deletion_do_not_pair_other_items() {
 }
 
 #[test]
+fn another_data_set_with_the_same_counted_names_has_other_items() {
+    let named = |n, text: &str| json!({ "id": format!("test-{n}"), "text": text });
+    assert_eq!(counts(&after_edit(named, &["one text", "two texts", "three texts"])), json!([0, 0, 4, 3]));
+}
+
+#[test]
 fn two_files_of_guesses_pair_by_place_since_many_of_their_rows_are_alike() {
     for has_id in [true, false] {
         let workspace = Workspace::with(&[("s.lua", &LENGTHS.replace("flags.prefix .. ' ' .. ", ""))]);
