@@ -51,7 +51,8 @@ impl Job {
 
     /// The shard's words that hold a key, each with the variable that carries it. So no script holds one.
     fn private_words(&self) -> impl Iterator<Item = (String, &String)> {
-        let private = self.shard_words.iter().filter(|word| secrets::is_in(word.as_bytes()));
+        let shown = secrets::hidden_words(&self.shard_words, &Default::default());
+        let private = self.shard_words.iter().zip(shown).filter(|(word, shown)| *word != shown).map(|(word, _)| word);
         private.zip(1..).map(|(word, number)| (format!("WARRANT_ARGUMENT_{number}"), word))
     }
 

@@ -58,7 +58,7 @@ pub fn router(dashboard: Arc<Dashboard>) -> Router {
     Router::new()
         .route("/", get(async |headers: HeaderMap| asset("index.html", &headers)))
         .route("/assets/{*path}", get(async |Path(path): Path<String>, headers: HeaderMap| asset(&path, &headers)))
-        .route("/manifest", data(|asked| Ok(asked.run("run_id")?.manifest.to_string())))
+        .route("/manifest", data(|asked| Ok(asked.run("run_id")?.shown_manifest().to_string())))
         .route("/api/runs", data(|asked| Ok(asked.dashboard.index.listing())))
         .route("/api/rows", data(rows))
         .route("/api/sno", data(sno))
@@ -95,7 +95,7 @@ fn data(answer: fn(&Asked) -> Answer) -> MethodRouter<Arc<Dashboard>> {
               Query(parameters): Query<Vec<(String, String)>>,
               headers: HeaderMap| async move {
             let work = move || {
-                let body = secrets::hidden_message(&answer(&Asked { dashboard, parameters })?);
+                let body = secrets::hidden_page(&answer(&Asked { dashboard, parameters })?);
                 Ok(revalidated(body.into_bytes(), JSON, &headers))
             };
             tokio::task::spawn_blocking(work)

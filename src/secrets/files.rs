@@ -5,8 +5,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::recognize::{Naming, assignments, name_and_value};
-use super::{MARK, known, learn_from_text};
+use super::known::Certainty;
+use super::recognize::{
+    Naming, assignments, candidates, is_unusual, leaves_no_doubt, name_and_value, seems_to_hold_key,
+};
+use super::{MARK, known, learn_from_text, settings};
 use crate::workspace;
 
 /// A larger file is data.
@@ -50,43 +53,70 @@ fn small_text(path: &Path) -> Option<String> {
     std::io::read_to_string(workspace::as_text(File::open(path).ok()?)).ok()
 }
 
+fn is_of_settings(path: &Path) -> bool {
+    let stem = lowercase(path.file_stem());
+    is_key_file(path)
+        || SETTINGS_ENDINGS.contains(&&*lowercase(path.extension()))
+        || ["config", "settings"].iter().any(|word| stem.contains(word))
+        || Naming::of(&stem) >= Naming::Likely
+}
+
+/// Unless it holds rows or prose.
+fn settings_text(path: &Path) -> Option<String> {
+    (!is_data(path) || is_key_file(path)).then(|| small_text(path)).flatten()
+}
+
 /// If it is by its name a file of keys or of settings.
 pub fn learn_from_file(path: &Path) {
-    let stem = lowercase(path.file_stem());
-    let has_settings = SETTINGS_ENDINGS.contains(&&*lowercase(path.extension()))
-        || ["config", "settings"].iter().any(|word| stem.contains(word));
-    if is_key_file(path) || has_settings || Naming::of(&stem) >= Naming::Likely {
+    if is_of_settings(path) {
         learn_from_any_file(path);
     }
 }
 
-/// Whatever it is called, unless it holds rows or prose.
+/// Whatever it is called.
 pub fn learn_from_any_file(path: &Path) {
-    if let Some(text) = (!is_data(path) || is_key_file(path)).then(|| small_text(path)).flatten() {
-        learn_from_content(path, &text);
-    }
+    settings_text(path).inspect(|text| learn_from_content(path, text));
 }
 
-pub fn learn_from_content(path: &Path, text: &str) {
+/// Names with their values. A file that holds one word names that itself.
+fn settings_in<'a>(path: &'a Path, text: &'a str) -> Vec<(&'a str, &'a str)> {
     // In Lua a value without quotation marks is the name of a variable.
     let (is_of_keys, has_bare_values) = (is_key_file(path), lowercase(path.extension()) != "lua");
-    let naming = if is_of_keys { Naming::of_variable } else { Naming::of };
-    for (name, value) in text.lines().filter(|_| has_bare_values).filter_map(name_and_value).chain(assignments(text)) {
-        let is_variable = is_of_keys && !name.contains(|c: char| c.is_lowercase() || "-.".contains(c));
-        naming(name).keys_in(value).for_each(|key| known::add_credential(key, is_variable.then_some(name)));
-    }
     let words: Vec<&str> = text.split_whitespace().collect();
     let unnamed = match words[..] {
-        [only] | ["return", only] if is_of_keys || Naming::of(&lowercase(path.file_stem())) >= Naming::Likely => {
-            vec![only.trim_matches(['"', '\''])]
-        }
+        [only] | ["return", only] => vec![only.trim_matches(['"', '\''])],
         _ if text.contains("PRIVATE KEY-----") => words.iter().copied().filter(|word| word.len() >= 40).collect(),
         // As .netrc has them.
         _ => words.windows(2).filter(|pair| is_of_keys && pair[0] == "password").map(|pair| pair[1]).collect(),
     };
-    let is_key = |word: &&str| Naming::Sure.fits(word) && !word.trim_end_matches('=').contains('=');
-    unnamed.into_iter().filter(is_key).for_each(|key| known::add_credential(key, None));
+    let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
+    let name = if is_of_keys || text.contains("PRIVATE KEY-----") { "private_key" } else { stem };
+    let unnamed = unnamed.into_iter().filter(|word| !word.trim_end_matches('=').contains('=')).map(|word| (name, word));
+    let bare = text.lines().filter(|_| has_bare_values).filter_map(name_and_value);
+    bare.chain(assignments(text)).chain(unnamed).collect()
+}
+
+pub fn learn_from_content(path: &Path, text: &str) {
+    let is_of_keys = is_key_file(path);
+    for (name, value) in settings_in(path, text) {
+        let variable =
+            Some(name).filter(|_| is_of_keys && !name.contains(|c: char| c.is_lowercase() || "-.".contains(c)));
+        let keys = settings::keys_in(name, value, is_of_keys || leaves_no_doubt(name)).into_iter();
+        keys.filter(|(_, certainty)| is_of_keys || *certainty == Certainty::Sure)
+            .for_each(|(key, certainty)| known::add_credential(key, variable, certainty));
+    }
     learn_from_text(text);
+}
+
+/// An export leaves such a file out, which changes no number: its replay asks for the file.
+pub fn seems_to_set_key(path: &Path) -> bool {
+    let is_of_settings = is_of_settings(path);
+    let is_key = |(name, value): &(&str, &str)| {
+        (is_of_settings || Naming::of(name) == Naming::Sure && leaves_no_doubt(name))
+            && seems_to_hold_key(name, value)
+            && candidates(value).any(is_unusual)
+    };
+    settings_text(path).is_some_and(|text| settings_in(path, &text).iter().any(is_key))
 }
 
 /// A file of keys with its names and none of its values, so that a script which reads it can be replayed offline.
@@ -101,7 +131,9 @@ pub fn outline_of_file(path: &Path) -> Option<String> {
     }
     let text = small_text(path).unwrap_or_default();
     if !is_key_file(path) {
-        return (text.split_whitespace().count() == 1 && !text.contains('"')).then(|| format!("{MARK}\n"));
+        let is_only_a_key =
+            text.split_whitespace().count() == 1 && !text.contains('"') && super::is_in(text.as_bytes());
+        return is_only_a_key.then(|| format!("{MARK}\n"));
     }
     if let Ok(object @ Value::Object(_)) = serde_json::from_str(&text) {
         return Some(format!("{:#}\n", super::hidden_json(&blank(&object))));

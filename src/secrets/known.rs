@@ -7,36 +7,48 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-/// Of those that are no credentials. So many can only come from data, and each makes the search anew.
-const MOST_GUESSED: usize = 2000;
+/// Of those that were met in a text. So many can only come from data, and each makes the search anew.
+const MOST_MET: usize = 2000;
+
+/// The surer a key is, the more is searched for it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Certainty {
+    /// Only messages lose it.
+    Guessed,
+    /// Rows, Lua and all else that is stored or printed lose it too.
+    Sure,
+    /// It went to a server as a credential. Models' replies lose it too.
+    Sent,
+}
 
 #[derive(Clone)]
 struct Entry {
     replacement: String,
-    /// It came from the environment or a file of keys. One in a script or a flag may be a prop of the experiment.
-    is_credential: bool,
+    certainty: Certainty,
 }
 
 struct Known {
     entries: BTreeMap<String, Entry>,
     by_variable: BTreeMap<String, String>,
-    /// Made at its first use after a change.
-    search: Option<Arc<Search>>,
+    /// By certainty. Each is made at its first use after a change.
+    searches: [Option<Option<Arc<Search>>>; 3],
 }
 
 fn known() -> MutexGuard<'static, Known> {
     static KNOWN: Mutex<Known> =
-        Mutex::new(Known { entries: BTreeMap::new(), by_variable: BTreeMap::new(), search: None });
+        Mutex::new(Known { entries: BTreeMap::new(), by_variable: BTreeMap::new(), searches: [None, None, None] });
     KNOWN.lock().expect("no holder of the keys panics")
 }
 
 impl Known {
     /// The first replacement stays, so that a key is hidden alike throughout a run.
     fn insert(&mut self, text: &str, entry: &Entry) {
-        if !self.entries.contains_key(text) && (entry.is_credential || self.entries.len() < MOST_GUESSED) {
-            self.entries.insert(text.into(), entry.clone());
-            self.search = None;
+        match self.entries.get_mut(text) {
+            Some(known) if known.certainty >= entry.certainty => return,
+            Some(known) => known.certainty = entry.certainty,
+            None => drop(self.entries.insert(text.into(), entry.clone())),
         }
+        self.searches = Default::default();
     }
 
     /// Also as JSON and URLs spell it.
@@ -50,23 +62,27 @@ impl Known {
     }
 }
 
-pub fn add_credential(key: &str, variable: Option<&str>) {
+pub fn add_credential(key: &str, variable: Option<&str>, certainty: Certainty) {
     let mut known = known();
     let variable = variable.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
     let replacement = variable.map_or(super::MARK.into(), |name| format!("[key:{name}]"));
     variable.into_iter().for_each(|name| _ = known.by_variable.entry(name.into()).or_insert_with(|| key.into()));
-    known.insert_key(key, &Entry { replacement, is_credential: true });
+    known.insert_key(key, &Entry { replacement, certainty });
 }
 
-pub fn add(key: &str) {
-    if !known().entries.contains_key(key) {
-        known().insert_key(key, &Entry { replacement: super::MARK.into(), is_credential: false });
+pub fn add(key: &str, certainty: Certainty) {
+    let mut known = known();
+    if known.entries.get(key).map_or(known.entries.len() < MOST_MET, |entry| entry.certainty < certainty) {
+        known.insert_key(key, &Entry { replacement: super::MARK.into(), certainty });
     }
 }
 
 /// For a key that is too plain to be looked for without what surrounds it.
 pub fn add_passage(text: &str, replacement: String) {
-    known().insert(text, &Entry { replacement, is_credential: false });
+    let mut known = known();
+    if known.entries.len() < MOST_MET {
+        known.insert(text, &Entry { replacement, certainty: Certainty::Sure });
+    }
 }
 
 /// What stands for a key between the brackets.
@@ -80,27 +96,32 @@ pub fn of_variable(name: &str) -> Option<String> {
 
 pub struct Search {
     pattern: Regex,
-    entries: BTreeMap<Vec<u8>, Entry>,
+    replacements: BTreeMap<Vec<u8>, String>,
 }
 
-/// `None` while no key is known.
-pub fn search() -> Option<Arc<Search>> {
-    let mut known = known();
-    if known.search.is_none() && !known.entries.is_empty() {
-        let mut texts: Vec<&String> = known.entries.keys().collect();
-        texts.sort_by_key(|text| Reverse(text.len()));
-        let choices = texts.into_iter().map(|text| regex::escape(text)).collect::<Vec<_>>().join("|");
-        let pattern = RegexBuilder::new(&choices).size_limit(usize::MAX).build().expect("escaped text is a pattern");
-        let entries = known.entries.iter().map(|(text, entry)| (text.clone().into(), entry.clone())).collect();
-        known.search = Some(Search { pattern, entries }.into());
-    }
-    known.search.clone()
+/// For the keys that are at least so certain. `None` while there is none.
+pub fn search(least: Certainty) -> Option<Arc<Search>> {
+    let Known { entries, searches, .. } = &mut *known();
+    let make = || {
+        let mut chosen: Vec<_> = entries.iter().filter(|(_, entry)| entry.certainty >= least).collect();
+        chosen.sort_by_key(|(text, _)| Reverse(text.len()));
+        let choices = chosen.iter().map(|(text, _)| regex::escape(text)).collect::<Vec<_>>().join("|");
+        (!chosen.is_empty()).then(|| {
+            Arc::new(Search {
+                pattern: RegexBuilder::new(&choices).size_limit(usize::MAX).build().expect("escaped text is a pattern"),
+                replacements: chosen
+                    .iter()
+                    .map(|(text, entry)| (text.as_bytes().into(), entry.replacement.clone()))
+                    .collect(),
+            })
+        })
+    };
+    searches[least as usize].get_or_insert_with(make).clone()
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Manner {
     Plain,
-    OnlyCredentials,
     /// A bracket after the replacement's own would end a long string.
     InLua,
 }
@@ -112,11 +133,10 @@ impl Search {
 
     pub fn replace<'a>(&self, text: &'a [u8], manner: Manner) -> Cow<'a, [u8]> {
         self.pattern.replace_all(text, |found: &Captures| {
-            let (entry, end) = (&self.entries[&found[0]], found.get_match().end());
+            let (replacement, end) = (&self.replacements[&found[0]], found.get_match().end());
             match manner {
-                Manner::OnlyCredentials if !entry.is_credential => found[0].to_vec(),
-                Manner::InLua if text.get(end) == Some(&b']') => format!("{} ", entry.replacement).into(),
-                _ => entry.replacement.clone().into(),
+                Manner::InLua if text.get(end) == Some(&b']') => format!("{replacement} "),
+                _ => replacement.clone(),
             }
         })
     }

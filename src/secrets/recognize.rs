@@ -6,10 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::HOST_VARIABLE_START;
+use super::randomness::looks_random;
 
-const KEY_WORDS: [&str; 11] =
-    ["key", "keys", "secret", "secrets", "pass", "pat", "auth", "credential", "credentials", "sig", "signature"];
-const SURE_ENDINGS: [&str; 6] = ["apikey", "password", "passwd", "passphrase", "authorization", "bearer"];
+const KEY_WORDS: [&str; 12] =
+    ["key", "keys", "secret", "secrets", "pass", "pwd", "pat", "auth", "credential", "credentials", "sig", "signature"];
+const SURE_ENDINGS: [&str; 8] =
+    ["apikey", "accesskey", "secretkey", "password", "passwd", "passphrase", "authorization", "bearer"];
 const SURE_BEFORE: [&str; 9] =
     ["api", "access", "auth", "bearer", "client", "private", "refresh", "secret", "subscription"];
 /// As in `answer_key` and `eos_token`.
@@ -41,7 +43,7 @@ const ORDINARY_LAST: [&str; 15] = [
 const VENDORS_STARTS: [&str; 9] = ["sk-", "tml-", "hf_", "gsk_", "xai-", "AIza", "ghp_", "gho_", "github_pat_"];
 const FILE_ENDINGS: [&str; 10] = ["csv", "env", "json", "jsonl", "key", "lua", "pem", "toml", "txt", "yaml"];
 
-/// How surely a name is that of a key. The surer it is, the plainer its value may be.
+/// How surely a name is that of a key.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Naming {
     Ordinary,
@@ -57,52 +59,103 @@ impl Naming {
     pub fn of(name: &str) -> Self {
         let words = words_of(name);
         let is_sure = |word: &str| SURE_ENDINGS.iter().any(|ending| word.ends_with(ending));
-        let is_key_word = |word: &String| KEY_WORDS.contains(&&**word) || word.ends_with("token") || is_sure(word);
+        // As in OPENAIKEY.
+        let is_joined = |word: &str| {
+            !name.contains(char::is_lowercase) && ["key", "secret"].iter().any(|ending| word.ends_with(ending))
+        };
+        let is_key_word =
+            |word: &String| KEY_WORDS.contains(&&**word) || word.ends_with("token") || is_sure(word) || is_joined(word);
         let Some(place) = words.iter().rposition(is_key_word) else { return Self::Ordinary };
         let before = place.checked_sub(1).map_or("", |before| &words[before]);
         if name.starts_with(HOST_VARIABLE_START) {
             Self::Sure
-        } else if ORDINARY_BEFORE.contains(&before) || ORDINARY_LAST.contains(&&*words[words.len() - 1]) {
+        } else if name == "PWD"
+            || ORDINARY_BEFORE.contains(&before)
+            || ORDINARY_LAST.contains(&&*words[words.len() - 1])
+        {
             Self::Ordinary
+        } else if place + 1 < words.len() {
+            Self::Unlikely
         } else if is_sure(&words[place]) || SURE_BEFORE.contains(&before) {
             Self::Sure
-        } else if place + 1 == words.len() {
-            Self::Likely
         } else {
-            Self::Unlikely
+            Self::Likely
         }
     }
+}
 
-    /// A variable holds no data, so `SEARCH_KEY` is surer there than as a flag.
-    pub fn of_variable(name: &str) -> Self {
-        Some(Self::of(name)).filter(|naming| *naming != Self::Likely).unwrap_or(Self::Sure)
+/// Whether a random value of this name is a key even among data. A bare `key`, `secret` or `password` may be an
+/// item's id, or what a model is told to keep to itself.
+pub fn leaves_no_doubt(name: &str) -> bool {
+    let (words, naming) = (words_of(name), Naming::of(name));
+    let joined = words.concat();
+    match naming {
+        Naming::Ordinary => false,
+        Naming::Unlikely => joined.contains("apikey"),
+        _ => {
+            !["key", "keys", "secret", "secrets", "pass", "password", "passphrase"].contains(&&*joined)
+                && !["sig", "signature"].iter().any(|ending| joined.ends_with(ending))
+        }
     }
+}
 
-    /// The keys in a value of this name: itself, what follows `Bearer`, or each of a list.
-    pub fn keys_in(self, value: &str) -> impl Iterator<Item = &str> {
-        let value = value.trim();
-        let value = ["Bearer ", "Basic ", "Token "].iter().find_map(|kind| value.strip_prefix(kind)).unwrap_or(value);
-        let parts = value.split(',').map(str::trim).filter(move |part| *part != value);
-        std::iter::once(value).chain(parts).filter(move |part| self.fits(part))
-    }
+/// What in a value may be a key: itself, what follows `Bearer`, or each of a list.
+pub fn candidates(value: &str) -> impl Iterator<Item = &str> {
+    let value = value.trim();
+    let value = ["Bearer ", "Basic ", "Token "].iter().find_map(|kind| value.strip_prefix(kind)).unwrap_or(value);
+    let parts = value.split(',').map(str::trim).filter(move |part| *part != value);
+    std::iter::once(value).chain(parts).filter(|part| !part.contains(char::is_whitespace) && is_literal(part))
+}
 
-    pub fn fits(self, value: &str) -> bool {
-        let has_digit = value.contains(|c: char| c.is_ascii_digit());
-        let is_vendors = value.len() >= 8 && VENDORS_STARTS.iter().any(|start| value.starts_with(start));
-        let is_odd_enough = match self {
-            Self::Ordinary => false,
-            Self::Unlikely => looks_random(value),
-            Self::Likely => {
-                is_vendors || looks_random(value) || value.len() >= 16 && has_digit && !value.contains(['_', '/'])
-            }
-            Self::Sure => is_vendors || value.len() >= 12 || value.len() >= 8 && has_digit,
-        };
-        is_odd_enough
-            && value.contains(|c: char| c.is_ascii_alphabetic())
-            && !value.contains(char::is_whitespace)
-            && !is_placeholder(value)
-            && !is_location(value)
-    }
+/// It neither stands for a key nor says where one is, as `OPENAI_API_KEY` does.
+fn is_literal(value: &str) -> bool {
+    !value.is_empty()
+        && !is_placeholder(value)
+        && !is_location(value)
+        && !["_KEY", "_TOKEN"].iter().any(|ending| value.ends_with(ending))
+}
+
+fn has_digit(value: &str) -> bool {
+    value.contains(|c: char| c.is_ascii_digit())
+}
+
+fn has_vendors_start(value: &str) -> bool {
+    value.len() >= 8 && VENDORS_STARTS.iter().any(|start| value.starts_with(start))
+}
+
+/// No ordinary data holds it by chance. A date has eight digits.
+pub fn is_unmistakable(value: &str) -> bool {
+    has_vendors_start(value)
+        || looks_random(value)
+        || value.len() >= 12 && value.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 8)
+}
+
+/// It is no everyday word, as the dummy keys of local servers are.
+pub fn is_unusual(value: &str) -> bool {
+    has_vendors_start(value) || value.len() >= 12 || value.len() >= 8 && has_digit(value)
+}
+
+/// It is long enough to be looked for in a message.
+pub fn stands_out(value: &str) -> bool {
+    value.len() >= 8 || value.len() >= 6 && has_digit(value)
+}
+
+/// Whether a flag or a variable is taken to hold a key. This is a guess, and must never touch data.
+pub fn seems_to_hold_key(name: &str, value: &str) -> bool {
+    let is_key = |part: &str| match Naming::of(name) {
+        Naming::Ordinary => false,
+        Naming::Likely if stands_out(part) => {
+            // A `key` is as often the name of a model or a column.
+            let may_be_name =
+                ["key", "keys", "signature"].iter().any(|ending| words_of(name).concat().ends_with(ending));
+            let says_so = |word: &&str| part.to_lowercase().contains(word);
+            is_unmistakable(part)
+                || says_so(&"secret")
+                || has_digit(part) && (!may_be_name || ["key", "token", "pass"].iter().any(says_so))
+        }
+        _ => is_unmistakable(part),
+    };
+    Naming::of(name) == Naming::Sure && is_literal(value.trim()) || candidates(value).any(is_key)
 }
 
 /// In lower case, split at punctuation, at digits and in camelCase.
@@ -114,15 +167,6 @@ fn words_of(name: &str) -> Vec<String> {
         last = c;
     }
     spaced.split_whitespace().map(String::from).collect()
-}
-
-/// It has a long stretch of letters mixed with digits, or of both cases in turn, which no word has.
-pub fn looks_random(value: &str) -> bool {
-    value.split(|c: char| !c.is_ascii_alphanumeric()).map(str::as_bytes).any(|stretch| {
-        let count = |is_kind: fn(&u8) -> bool| stretch.iter().filter(|byte| is_kind(byte)).count();
-        let (digits, capitals) = (count(u8::is_ascii_digit), count(u8::is_ascii_uppercase));
-        stretch.len() >= 16 && ((1..stretch.len()).contains(&digits) || (6..stretch.len() - 5).contains(&capitals))
-    })
 }
 
 /// What a script fills in or matches, and what stands for a key that is hidden already.
@@ -137,12 +181,6 @@ fn is_location(value: &str) -> bool {
     value.contains("://")
         || value.rsplit_once('.').is_some_and(|(_, ending)| FILE_ENDINGS.contains(&ending))
         || value.contains('/') && Path::new(value).exists()
-}
-
-/// The keys in the value of a flag or a field. `OPENAI_API_KEY` there only says where one is.
-pub fn in_setting<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let names_variable = |value: &str| value.ends_with("_KEY") || value.ends_with("_TOKEN");
-    Naming::of(name).keys_in(value).filter(move |key| !names_variable(key))
 }
 
 pub fn pattern(text: &str) -> Regex {
@@ -163,9 +201,9 @@ pub fn by_form(text: &str) -> Vec<&str> {
 pub fn assignments(text: &str) -> Vec<(&str, &str)> {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
         let between = r#"["']?\]?[ \t]*[=:][ \t\r\n]*(?:\{[ \t\r\n]*default[ \t]*=[ \t]*)?|["']\)[ \t]*or[ \t]*"#;
-        pattern(&format!(r#"([A-Za-z][A-Za-z0-9_-]*)(?:{between})["']([^"'\\\n]+)["']"#))
+        pattern(&format!(r#"([A-Za-z][A-Za-z0-9_-]*)(?:{between})(?:["']|\[=*\[\n?)([^"'\\\n\]]+)["'\n\]]"#))
     });
-    if !text.contains(['"', '\'']) {
+    if !text.contains(['"', '\'', '[']) {
         return Vec::new();
     }
     ASSIGNMENT.captures_iter(text).map(|found| found.extract().1.into()).collect()
@@ -188,15 +226,19 @@ mod tests {
     #[test]
     fn a_name_and_its_value_decide_together() {
         let keys = [
-            ("api_key", "my-own-password"),
+            ("api_key", "hunter2"),
+            ("password", "swordfish"),
+            ("key", "topsecret-123"),
+            ("token", "my_secret_token_123"),
+            ("OPENAIKEY", "0123456789abcdef"),
             ("apiKey", "abc12345"),
             ("x-api-key", "sk-short"),
-            ("OPENAI_API_KEY_2", "abcdefghijkl"),
+            ("OPENAI_API_KEY_2", "0123456789abcdef"),
             ("authorization", "Bearer abc12345"),
             ("token", "123e4567-e89b-12d3-a456-426614174000"),
             ("search_key", "0123456789abcdef"),
         ];
-        keys.iter().for_each(|(name, value)| assert_eq!(in_setting(name, value).count(), 1, "{name}"));
+        keys.iter().for_each(|(name, value)| assert!(seems_to_hold_key(name, value), "{name}"));
         let data = [
             ("max_tokens", "1234567890123456"),
             ("answer_key", "0123456789abcdef"),
@@ -204,14 +246,15 @@ mod tests {
             ("key", "data/answers-2024-05.jsonl"),
             ("eos_token", "<|end_of_text_1|>"),
             ("secret", "the cat is in box 12"),
-            ("password", "swordfish"),
-            ("api_key", "not-needed"),
+            ("password_policy", "strict"),
+            ("MODEL_KEY", "llama3-70b-8192"),
+            ("key", "Llama-3.1-8B-Instruct"),
             ("api_key", "OPENROUTER_API_KEY"),
             ("api_key", "[key:SEARCH_API_KEY2]"),
             ("token_classifier", "dslim/bert-base-NER-2024"),
             ("tokenizer", "0123456789abcdef"),
             ("monkey", "0123456789abcdef"),
         ];
-        data.iter().for_each(|(name, value)| assert_eq!(in_setting(name, value).count(), 0, "{name}"));
+        data.iter().for_each(|(name, value)| assert!(!seems_to_hold_key(name, value), "{name}"));
     }
 }

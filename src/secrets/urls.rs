@@ -4,14 +4,18 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::recognize::{Naming, is_placeholder, looks_random, pattern};
+use super::randomness::looks_random;
+use super::recognize::{Naming, is_placeholder, is_unmistakable, is_unusual, pattern, seems_to_hold_key, stands_out};
 use crate::digest;
 
 pub struct Found<'a> {
     /// The part of the URL that holds the keys, and the same without them.
     pub part: &'a str,
     pub hidden: String,
+    /// Those whose name or place says that they are keys.
     pub keys: Vec<&'a str>,
+    /// It is a model's address, and so no data.
+    pub is_of_model: bool,
 }
 
 /// It is part of a hosted model's identity. A query whose key was hidden carries that of the real one, so that a
@@ -31,7 +35,10 @@ pub fn find<'a>(text: &'a str, label: impl Fn(&str) -> String) -> Vec<Found<'a>>
     let mut all = Vec::new();
     if text.contains("://") && text.contains('@') {
         all.extend(USER.captures_iter(text).filter_map(|found| {
-            in_user(found.get(0)?.as_str(), found.get(1)?.as_str(), found.get(2).map(|part| part.as_str()), &label)
+            let is_of_model =
+                ["@http", "@https"].iter().any(|start| text[..found.get_match().start()].ends_with(start));
+            let (user, password) = (found.get(1)?.as_str(), found.get(2).map(|part| part.as_str()));
+            Some(Found { is_of_model, ..in_user(found.get_match().as_str(), user, password, &label)? })
         }));
     }
     if text.contains('?') && text.contains('=') {
@@ -55,32 +62,52 @@ fn in_user<'a>(
     let (key, hidden) = match password {
         Some(password) if is_port(password) || is_placeholder(password) => return None,
         Some(password) => (password, format!("://{user}:[{}]@", label(password))),
-        None if Naming::Likely.fits(user) => (user, format!("://[{}]@", label(user))),
+        None if is_unmistakable(user) => (user, format!("://[{}]@", label(user))),
         None => return None,
     };
-    Some(Found { part, hidden, keys: vec![key] })
+    Some(Found { part, hidden, keys: vec![key], is_of_model: false })
 }
 
 /// A model's server may call its key anything.
 fn in_query<'a>(part: &'a str, is_of_model: bool, label: impl Fn(&str) -> String) -> Option<Found<'a>> {
-    let is_key = |name: &str, value: &str| match Naming::of(name) {
-        Naming::Sure => !value.is_empty() && !is_placeholder(value),
-        Naming::Likely => Naming::Sure.fits(value) || is_of_model && !value.is_empty() && !is_placeholder(value),
-        _ => is_of_model && looks_random(value) && !is_placeholder(value),
+    let is_named = |name: &str, value: &str| match Naming::of(name) {
+        Naming::Likely => is_of_model || stands_out(value) || seems_to_hold_key(name, value),
+        Naming::Sure => true,
+        _ => (is_of_model || ["appid", "code"].contains(&&*name.to_lowercase())) && looks_random(value),
+    };
+    let is_key = |(name, value): &(&str, &str)| {
+        !value.is_empty()
+            && !is_placeholder(value)
+            && (is_named(name, value) || looks_random(value) || is_of_model && *name != "api-version")
     };
     let (query, mut keys) = (part[1..].trim_end_matches('/'), Vec::new());
-    let hide = |pair: &'a str| match pair.split_once('=').filter(|(name, value)| is_key(name, value)) {
+    let hide = |pair: &'a str| match pair.split_once('=').filter(is_key) {
         Some((name, key)) => {
-            keys.push(key);
+            keys.extend(is_named(name, key).then_some(key));
             // The digest would give a plain key away, but a model's identity holds it anyway.
-            let has_digest = is_of_model || Naming::Sure.fits(key);
+            let has_digest = is_of_model || is_unusual(key);
             let digest = if has_digest { format!(":{}", query_digest(query)) } else { String::new() };
             format!("{name}=[{}{digest}]", label(key))
         }
         None => pair.into(),
     };
-    let hidden = format!("?{}", query.split('&').map(hide).collect::<Vec<_>>().join("&"));
-    (!keys.is_empty()).then(|| Found { part: &part[..=query.len()], hidden, keys })
+    let hidden = query.split('&').map(hide).collect::<Vec<_>>().join("&");
+    (hidden != query).then(|| Found { part: &part[..=query.len()], hidden: format!("?{hidden}"), keys, is_of_model })
+}
+
+/// With those of the parts that `find` gives which are chosen replaced.
+pub fn hidden(text: &str, is_chosen: impl Fn(&Found) -> bool) -> String {
+    let (mut shown, mut rest) = (String::new(), 0);
+    let mut found = find(text, super::known::label);
+    let start = |found: &Found| found.part.as_ptr().addr() - text.as_ptr().addr();
+    found.sort_by_key(start);
+    for found in found.iter().filter(|found| is_chosen(found)) {
+        if start(found) >= rest {
+            shown.extend([&text[rest..start(found)], &found.hidden]);
+            rest = start(found) + found.part.len();
+        }
+    }
+    shown + &text[rest..]
 }
 
 #[cfg(test)]
@@ -90,7 +117,7 @@ mod tests {
     use super::*;
 
     fn hidden(text: &str) -> String {
-        find(text, |_| "key".into()).iter().fold(text.into(), |text, found| text.replace(found.part, &found.hidden))
+        super::hidden(text, |_| true)
     }
 
     #[test]
@@ -98,7 +125,7 @@ mod tests {
         for text in [
             "openai:a@http://host:80/v1,openai:b@http://host:81,openai:c@http://other",
             "openai:m@https://host/v1?api-version=2024-10-21-preview",
-            "https://host/a?key=name&id=0123456789abcdef&page_token=0123456789abcdef",
+            "https://host/a?key=name&id=17&code=US&since=1700000000000",
             "('https://%s:%s@host/?api_key=%s'):format(a, b, c) .. '?api_key=' .. key",
             "ssh://git@host/a",
         ] {
@@ -110,7 +137,7 @@ mod tests {
         #![proptest_config(crate::property::seeded())]
 
         #[test]
-        fn a_key_goes_and_the_digest_of_its_query_stays(key in "Z[A-Za-z0-9+/=_-]{0,30}Z", rest in "(&v=[0-9]{1,3})?") {
+        fn a_key_goes_and_the_digest_of_its_query_stays(key in "Z[A-Za-z0-9+/=_-]{0,30}Z", rest in "(&api-version=[0-9]{1,3})?") {
             let query = format!("api-key={key}{rest}");
             let once = hidden(&format!("openai:m@https://me:{key}@host/v1?{query}"));
             prop_assert!(!once.contains(&key) && once.ends_with(&rest));

@@ -58,6 +58,13 @@ impl StoredRun {
         Ok(Self { dir: dir.into(), manifest })
     }
 
+    /// Its manifest, with no key among the arguments either.
+    pub fn shown_manifest(&self) -> Value {
+        let mut manifest = self.manifest.clone();
+        hide_keys(&mut manifest);
+        manifest
+    }
+
     /// Those in its Lua and in the files of keys that it read, which its rows may hold if an earlier version wrote them.
     pub fn learn_keys(&self) {
         let own = |key: &str| items(&self.provenance()[key]).filter(|file| file["origin"] != "shipped");
@@ -157,6 +164,9 @@ fn learn_keys_of(manifest: &Value) {
 
 pub fn hide_keys(manifest: &mut Value) {
     manifest.get_mut("provenance").into_iter().for_each(hide_keys_in_provenance);
+    if let Some(Value::String(message)) = manifest.pointer_mut("/payload/error") {
+        *message = secrets::hidden_message(message);
+    }
     secrets::hide_in(manifest);
 }
 
@@ -167,9 +177,13 @@ pub fn hide_keys_in_provenance(provenance: &mut Value) {
             model["identity_sha256"] = models::digest_of(model).into();
         }
     }
-    for (name, value) in provenance.get_mut("flags").and_then(Value::as_object_mut).into_iter().flatten() {
-        secrets::hide_in_setting(name, value);
+    let flags = provenance["flags"].as_object().cloned().unwrap_or_default();
+    for name in ["arguments", "words"] {
+        if let Some(words) = provenance.get_mut(name).filter(|words| words.is_array()) {
+            *words = secrets::hidden_words(&items(words).map(plain).collect::<Vec<_>>(), &flags).into();
+        }
     }
+    provenance.get_mut("flags").into_iter().for_each(|flags| secrets::hide_in_setting("", flags));
     secrets::hide_in(provenance);
 }
 

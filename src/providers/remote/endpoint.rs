@@ -48,7 +48,7 @@ impl Endpoints {
 
 /// Errors leave the text out, since it may hold a key.
 pub fn parse_base(text: &str) -> Result<Url> {
-    secrets::learn_from_urls(&format!("@{text}"));
+    secrets::learn_from_base(text);
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| Error::setup("its base URL must start with http:// or https://"))?;
     if !url.username().is_empty() || url.password().is_some() {

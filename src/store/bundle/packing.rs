@@ -1,6 +1,6 @@
 //! Writing an export. It is made to be sent to someone, so no key goes in, also from a run that holds one.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -134,6 +134,7 @@ impl Packer<'_> {
             None if !is_as_it_was(input, file) => {
                 return Err(Error::item(format!("{path} is no longer as the run read it; --no-inputs packs the rest")));
             }
+            None if !is_resumed && secrets::seems_to_set_key(file) => return self.leave_out(position, path),
             None if !scrubbing::holds_key(file)? => self.add(&name, open(file)?)?,
             // Saved work is packed as this version would have written it.
             None if is_resumed => {
@@ -156,9 +157,9 @@ impl Packer<'_> {
     }
 
     fn add_manifest(&mut self, name: &str) -> Result<()> {
-        let stored = fs::read(name).cannot("read", name)?;
-        self.packed.keys_hidden_in.extend(secrets::is_in(&stored).then(|| name.into()));
+        let stored = self.manifest.clone();
         runs::hide_keys(&mut self.manifest);
+        self.packed.keys_hidden_in.extend((self.manifest != stored).then(|| name.into()));
         self.add(name, format!("{:#}\n", self.manifest).as_bytes())
     }
 }

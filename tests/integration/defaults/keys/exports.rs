@@ -43,7 +43,7 @@ fn files_of_keys_are_left_out_and_the_run_replays_without_them() {
     assert_eq!((&summary["left_out"], &summary["inputs"]), (&json!(paths), &json!(["answer_key.json"])));
     assert!(![KEY, "tulip"].iter().any(|text| holders(&workspace, text).contains(&"run.zip".into())));
     replay(&workspace, &[]).exits(0).says("the export left out .env");
-    replay(&workspace, &[(".env", "API_KEY=\"my-own-key-123\"")]).exits(0).says("yours is used");
+    replay(&workspace, &[(".env", "API_KEY=\"my-own-7c1e94b0d25f\"")]).exits(0).says("yours is used");
 }
 
 #[test]

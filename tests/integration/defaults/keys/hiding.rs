@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{KEY, holders, run, run_discreetly};
-use crate::llm::stand_in::{StandIn, call, echo};
+use crate::llm::stand_in::{StandIn, call, echo, say};
 use crate::workspace::{Workspace, column};
 
 const STUDY: &str = r#"return {
@@ -119,7 +119,7 @@ fn a_replay_takes_a_key_from_its_variable_or_from_the_unchanged_script() {
 #[test]
 fn a_transcript_and_the_cache_hold_no_key_and_the_episode_is_taken_up_again() {
     let server =
-        StandIn::start(|asked| if asked.turn() == 1 { call(1, &[("look", json!("{}"))]) } else { echo(asked) });
+        StandIn::start(|asked| if asked.turn() == 1 { call(1, &[("look", json!("{}"))]) } else { say("done") });
     let code = r#"local key = os.getenv("SEARCH_API_KEY")
         local look = { name = "look", description = "Looks", run = function() return "it took " .. key end }
         require("warrant.llm").open(...):episode({ user = "use " .. key, tools = { look }, transcript = "t.jsonl" })"#;

@@ -1,6 +1,7 @@
 //! Keys go only where they belong, and nothing that warrant writes or shows holds one.
 
 mod exports;
+mod guesses;
 mod hiding;
 mod sending;
 
