@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::analysis;
 use super::runs::merge;
-use super::{STACK_BYTES, analysis};
 use crate::diff::Likeness;
 use crate::error::{Error, Result};
 use crate::json::plain;
@@ -32,6 +32,8 @@ const TIMES_THE_RUNS: f64 = 4.0;
 const LEAST_BYTES: u64 = 1 << 30;
 /// Rows are far larger as Lua tables than as text.
 const TIMES_THE_DATA: u64 = 32;
+/// What the allocator reserves ahead, and each thread's stack, count against the limit too.
+const ENVIRONMENT: [(&str, &str); 2] = [("MIMALLOC_ARENA_RESERVE", "64MiB"), ("RAYON_NUM_THREADS", "8")];
 const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize, Serialize)]
@@ -64,11 +66,7 @@ impl Limits {
         let data = rows + runs.iter().map(inputs).max().unwrap_or(0);
         let taken: f64 = runs.iter().filter_map(|run| run.provenance()["seconds"].as_f64()).sum();
         let seconds = LEAST_SECONDS + SECONDS_PER_MEGABYTE * data as f64 / 1e6 + TIMES_THE_RUNS * taken;
-        let stacks = std::thread::available_parallelism().map_or(1, usize::from) * STACK_BYTES;
-        Self {
-            seconds: seconds.clamp(LEAST_SECONDS, MOST_SECONDS) as u64,
-            bytes: LEAST_BYTES + stacks as u64 + TIMES_THE_DATA * data,
-        }
+        Self { seconds: seconds.clamp(LEAST_SECONDS, MOST_SECONDS) as u64, bytes: LEAST_BYTES + TIMES_THE_DATA * data }
     }
 
     fn impose(self) -> Result<()> {
@@ -108,6 +106,7 @@ pub fn run<T: DeserializeOwned>(job: Job, runs: &[&StoredRun]) -> Result<Result<
     let program =
         Some(PathBuf::from("/proc/self/exe")).filter(|own| own.exists()).map_or_else(std::env::current_exe, Ok);
     let mut child = (Command::new(program.map_err(cannot)?).arg(WORD).stdin(Stdio::piped()).stdout(Stdio::piped()))
+        .envs(ENVIRONMENT)
         .stderr(if has_messages { Stdio::inherit() } else { Stdio::null() })
         .spawn()
         .map_err(cannot)?;

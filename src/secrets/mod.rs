@@ -75,7 +75,7 @@ pub fn learn_from_urls(text: &str) {
     for found in urls::find(text, known::label) {
         let sure: Vec<_> = found.keys.iter().filter(|key| is_unmistakable(key)).collect();
         sure.iter().for_each(|key| known::add(key, Certainty::Sure));
-        if !sure.is_empty() || found.is_of_model && !found.keys.is_empty() {
+        if !sure.is_empty() || found.is_sure || found.is_of_model && !found.keys.is_empty() {
             known::add_passage(found.part, found.hidden);
         }
     }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::known::{self, Certainty};
 use super::recognize::{
-    Naming, candidates, is_unmistakable, leaves_no_doubt, name_and_value, seems_to_hold_key, stands_out,
+    Naming, candidates, is_unmistakable, is_unusual, leaves_no_doubt, name_and_value, seems_to_hold_key, stands_out,
 };
 use super::{MARK, hidden, learn_from_text, urls};
 use crate::json::items;
@@ -12,7 +12,10 @@ use crate::json::items;
 /// The keys in a value that are worth a search. `is_sure` says that a random one cannot be data.
 pub fn keys_in<'a>(name: &str, value: &'a str, is_sure: bool) -> Vec<(&'a str, Certainty)> {
     let keys = candidates(value).filter(|key| stands_out(key) && seems_to_hold_key(name, key));
-    keys.map(|key| (key, if is_sure && is_unmistakable(key) { Certainty::Sure } else { Certainty::Guessed })).collect()
+    // Nobody keeps data under a name such as `api_key`, so there a key may be made of words.
+    let is_named_so = Naming::of(name) == Naming::Sure && leaves_no_doubt(name);
+    let is_key = |key: &str| is_sure && (is_unmistakable(key) || is_named_so && is_unusual(key));
+    keys.map(|key| (key, if is_key(key) { Certainty::Sure } else { Certainty::Guessed })).collect()
 }
 
 fn learn(name: &str, value: &str) {

@@ -16,6 +16,8 @@ pub struct Found<'a> {
     pub keys: Vec<&'a str>,
     /// It is a model's address, and so no data.
     pub is_of_model: bool,
+    /// It has a password, or a value under a name such as `api_key`, that is no everyday word.
+    pub is_sure: bool,
 }
 
 /// It is part of a hosted model's identity. A query whose key was hidden carries that of the real one, so that a
@@ -65,7 +67,7 @@ fn in_user<'a>(
         None if is_unmistakable(user) => (user, format!("://[{}]@", label(user))),
         None => return None,
     };
-    Some(Found { part, hidden, keys: vec![key], is_of_model: false })
+    Some(Found { part, hidden, keys: vec![key], is_of_model: false, is_sure: is_unusual(key) })
 }
 
 /// A model's server may call its key anything.
@@ -92,7 +94,15 @@ fn in_query<'a>(part: &'a str, is_of_model: bool, label: impl Fn(&str) -> String
         None => pair.into(),
     };
     let hidden = query.split('&').map(hide).collect::<Vec<_>>().join("&");
-    (hidden != query).then(|| Found { part: &part[..=query.len()], hidden: format!("?{hidden}"), keys, is_of_model })
+    let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+    let is_sure = pairs.any(|(name, value)| Naming::of(name) == Naming::Sure && is_unusual(value));
+    (hidden != query).then(|| Found {
+        part: &part[..=query.len()],
+        hidden: format!("?{hidden}"),
+        keys,
+        is_of_model,
+        is_sure,
+    })
 }
 
 /// With those of the parts that `find` gives which are chosen replaced.

@@ -67,8 +67,7 @@ fn two_files_of_guesses_pair_by_place_since_many_of_their_rows_are_alike() {
     for has_id in [true, false] {
         let workspace = Workspace::with(&[("s.lua", &LENGTHS.replace("flags.prefix .. ' ' .. ", ""))]);
         for turn in [0, 1] {
-            let row =
-                |n: usize| json!({ "id": has_id.then_some(n), "text": if (n + turn) % 2 == 0 { "yes" } else { "no" } });
+            let row = |n: usize| json!({ "id": has_id.then_some(n), "text": if (n + turn).is_multiple_of(2) { "yes" } else { "no" } });
             workspace.write("items.jsonl", lines(&(1..=8).map(row).collect::<Vec<_>>()));
             workspace.json(&["run", "s.lua"]);
         }

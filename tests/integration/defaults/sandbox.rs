@@ -84,6 +84,15 @@ fn stored_lua_cannot_take_all_the_memory() {
 }
 
 #[test]
+fn the_limit_of_memory_leaves_room_on_a_machine_of_many_cores() {
+    let script = "return { items = { 1, 2, 3, 4 }, row = function(n) return { n = n } end, metrics = { n = require('warrant.metrics').mean('n') } }";
+    let workspace = Workspace::with(&[("s.lua", script)]);
+    let [a, b] = ["0/2", "1/2"].map(|shard| workspace.json(&["run", "s.lua", "--shard", shard])["run_id"].take());
+    let mut merge = workspace.command(&["runs", "merge", a.as_str().unwrap(), b.as_str().unwrap()]);
+    Outcome::from(merge.env("RAYON_NUM_THREADS", "512").output().unwrap()).exits(0).prints("2.500");
+}
+
+#[test]
 fn a_merge_acts_on_neither_the_config_nor_the_stage_that_a_shard_names() {
     let (workspace, ids) = shards_of("");
     workspace.write("theirs.lua", "io.open('made', 'w'):close() return {}");

@@ -152,3 +152,16 @@ fn an_export_leaves_out_settings_with_a_plain_key() {
     workspace.run(&["runs", "export", "--output", "run.zip"]).exits(0).says("config.toml");
     assert_eq!(holders(&workspace, "my-own-password"), ["config.toml"]);
 }
+
+#[test]
+fn a_key_of_words_in_a_flags_default_is_not_in_the_stored_lua() {
+    for flag in ["api_key = 'KEY'", "url = 'http://host.invalid/?api_key=KEY'", "url = 'http://me:KEY@host.invalid/'"] {
+        let flag = flag.replace("KEY", "open-sesame-now");
+        let code =
+            format!("return {{ flags = {{ {flag} }}, items = {{ 1 }}, row = function() return {{ n = 1 }} end }}");
+        let workspace = Workspace::with(&[("study.lua", &code)]);
+        workspace.json(&["run", "study.lua"]);
+        workspace.run(&["runs", "replay"]).exits(0);
+        assert_eq!(holders(&workspace, "open-sesame-now"), ["study.lua"], "{flag}");
+    }
+}
