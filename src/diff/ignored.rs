@@ -1,6 +1,6 @@
 //! Finds the rows that lack a value where a metric's own function does not say so. To a diff those rows are lost.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
@@ -20,12 +20,13 @@ const USUAL: f64 = 0.95;
 /// The rows of a run that lack a field which their partners have.
 pub struct Gap {
     path: String,
-    rows: HashSet<usize>,
+    /// Each with its partner.
+    rows: HashMap<usize, usize>,
 }
 
 /// For each run. The most common gaps come first.
 pub fn gaps(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<Gap>; 2] {
-    let mut gaps = [(); 2].map(|()| BTreeMap::<String, HashSet<usize>>::new());
+    let mut gaps = [(); 2].map(|()| BTreeMap::<String, HashMap<usize, usize>>::new());
     for pair in pairs {
         let texts = [0, 1].map(|side| &rows[side].all[pair[side]].text);
         if texts[0] == texts[1] {
@@ -37,7 +38,7 @@ pub fn gaps(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<Gap>; 2] {
             difference::between(&a, &b).iter().filter(|place| !place.path.contains('[') && place.path != ".error")
         {
             if let Some(side) = place.sides.iter().position(|value| value.is_null()) {
-                gaps[side].entry(place.path.clone()).or_default().insert(pair[side]);
+                gaps[side].entry(place.path.clone()).or_default().insert(pair[side], pair[1 - side]);
             }
         }
     }
@@ -49,24 +50,27 @@ pub fn gaps(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<Gap>; 2] {
     })
 }
 
-/// `others` are the rows of the other run.
-pub fn mark_as_lost(outcomes: &mut Outcomes, gaps: &[Gap], others: &Rows) -> Result<()> {
+/// `other` and `others` are the other run's outcomes and rows.
+pub fn mark_as_lost(outcomes: &mut Outcomes, gaps: &[Gap], other: &Outcomes, others: &Rows) -> Result<()> {
     match outcomes.reading {
         Reading::Custom(_) => return mark_passed_over(outcomes, gaps),
-        Reading::BuiltIn(..) => gaps.iter().for_each(|gap| mark_answered_alike(outcomes, gap, others)),
+        Reading::BuiltIn(..) => gaps.iter().for_each(|gap| mark_answered_alike(outcomes, gap, other, others)),
     }
     Ok(())
 }
 
 /// `row.label == "bad"` is false for each row that has no label. That is an answer only if rows often have none.
-fn mark_answered_alike(outcomes: &mut Outcomes, gap: &Gap, others: &Rows) {
+fn mark_answered_alike(outcomes: &mut Outcomes, gap: &Gap, other: &Outcomes, others: &Rows) {
     let Reading::BuiltIn(statistic, numbers) = &mut outcomes.reading else { return };
+    let Reading::BuiltIn(_, partners) = &other.reading else { return };
     let with_cases = |row: &usize| {
         let given = numbers[*row]?;
         Some((*row, given, Cases::of(*statistic, outcomes.better, [None, Some(given.1)])?))
     };
-    let rows: Vec<_> = gap.rows.iter().filter_map(with_cases).collect();
-    let has_gained = rows.iter().any(|(_, given, cases)| *given != cases.worst);
+    let rows: Vec<_> = gap.rows.keys().filter_map(with_cases).collect();
+    // If no answer has changed with the gap, the function does not read that field, or has gained nothing by it.
+    let has_changed = |row: usize, said: f64| partners[gap.rows[&row]].is_some_and(|partner| partner.0 != said);
+    let has_gained = rows.iter().any(|(row, given, cases)| *given != cases.worst && has_changed(*row, given.0));
     if has_gained && rows.iter().all(|(_, given, _)| given.0 == rows[0].1.0) && is_usual(&gap.path, others) {
         for (row, _, cases) in rows {
             (numbers[row], outcomes.rows[row]) = (None, Outcome::Lost { has_failed: false, cases: Some(cases) });
@@ -83,9 +87,9 @@ fn is_usual(path: &str, rows: &Rows) -> bool {
 fn mark_passed_over(outcomes: &mut Outcomes, gaps: &[Gap]) -> Result<()> {
     let Some(value) = outcomes.value()? else { return Ok(()) };
     for Gap { rows: gap, .. } in gaps {
-        let without = outcomes.reading.value(outcomes.counted().filter(|row| !gap.contains(row)))?;
+        let without = outcomes.reading.value(outcomes.counted().filter(|row| !gap.contains_key(row)))?;
         if without.is_some_and(|without| (without - value).abs() <= ROUNDING * value.abs()) {
-            for row in gap {
+            for row in gap.keys() {
                 if outcomes.is_measured(*row) {
                     outcomes.rows[*row] = Outcome::Lost { has_failed: false, cases: None };
                 }

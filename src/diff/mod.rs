@@ -128,10 +128,12 @@ pub fn between(
 
 fn mark_ignored_rows(readings: &mut [Readings; 2], rows: &[Rows; 2], pairing: &Pairing) -> Result<()> {
     let gaps = std::cell::LazyCell::new(|| ignored::gaps(rows, &pairing.pairs));
-    for (side, own) in readings.iter_mut().enumerate() {
-        for found in own.each.values_mut() {
+    for side in 0..2 {
+        let [own, other] = readings.get_disjoint_mut([side, 1 - side]).expect("they are the two sides");
+        for (name, found) in &mut own.each {
             let Ok(outcomes @ Outcomes { is_by_function: true, .. }) = found else { continue };
-            match ignored::mark_as_lost(outcomes, &gaps[side], &rows[1 - side]) {
+            let Some(Ok(other)) = other.each.get(name) else { continue };
+            match ignored::mark_as_lost(outcomes, &gaps[side], other, &rows[1 - side]) {
                 Err(error) if !error.is_fatal() => *found = Err(error),
                 outcome => outcome?,
             }

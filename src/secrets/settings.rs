@@ -12,9 +12,10 @@ use crate::json::items;
 /// The keys in a value that are worth a search. `is_sure` says that a random one cannot be data.
 pub fn keys_in<'a>(name: &str, value: &'a str, is_sure: bool) -> Vec<(&'a str, Certainty)> {
     let keys = candidates(value).filter(|key| stands_out(key) && seems_to_hold_key(name, key));
-    // Nobody keeps data under a name such as `api_key`, so there a key may be made of words.
+    // Nobody keeps data under a name such as `api_key`, so there a key may be made of several words.
     let is_named_so = Naming::of(name) == Naming::Sure && leaves_no_doubt(name);
-    let is_key = |key: &str| is_sure && (is_unmistakable(key) || is_named_so && is_unusual(key));
+    let is_word = |key: &str| key.chars().all(char::is_alphabetic);
+    let is_key = |key: &str| is_sure && (is_unmistakable(key) || is_named_so && is_unusual(key) && !is_word(key));
     keys.map(|key| (key, if is_key(key) { Certainty::Sure } else { Certainty::Guessed })).collect()
 }
 
