@@ -67,7 +67,7 @@ function totals({ run, payload, provenance, first }) {
 /** @type {(estimate: Fields) => unknown} */
 function losses({ lost, as_worse: asWorse, failed }) {
   if (lost === undefined) return Boolean(failed) && muted(` (${count(failed)} failed)`);
-  return Boolean(lost) && muted(` (${count(lost)} lost, ${asWorse ? "as the worse outcome" : "left out"})`);
+  return Boolean(lost) && muted(` (${count(lost)} lost, ${asWorse ? "as worse" : "left out"})`);
 }
 
 /** @type {(opened: Opened) => HTMLElement} */
