@@ -11,7 +11,7 @@ fn main() {
     if embeds {
         println!("cargo::rustc-cfg=embedded");
     }
-    for name in if embeds { &["lib", "scripts", "data", "configs", "dashboard"][..] } else { &["build.rs"] } {
+    for name in if embeds { &["lib", "scripts", "data", "configs", "src/dashboard/pages"][..] } else { &["build.rs"] } {
         println!("cargo::rerun-if-changed={here}/{name}");
     }
 }

@@ -8,48 +8,47 @@ mod bridge;
 mod cli;
 mod host;
 
+mod cache;
 mod chat;
 mod cluster;
 mod dashboard;
-mod diff;
-mod docs;
+mod digest;
+mod documents;
+mod error;
+mod formats;
+mod json;
 mod metrics;
 mod models;
 mod net;
 mod providers;
+mod reference;
+mod runs;
 mod search;
-mod slurm;
+mod secrets;
 mod store;
+mod system;
+mod terminal;
 mod text;
 mod topology;
 mod validate;
-
-mod difference;
-mod digest;
-mod environment;
-mod error;
-mod interrupt;
-mod json;
-mod load;
-mod redirect;
-mod secrets;
-mod shipped;
-mod suggest;
-mod terminal;
-mod touched;
 mod workspace;
 
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-#[cfg(test)]
-mod property;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Runs the command line, and gives its exit code. A build for fuzzing lacks it, and so compiles only the parsers.
 #[cfg(not(fuzzing))]
 pub fn main() -> u8 {
-    interrupt::outlive_file_size_cap();
+    system::interrupt::outlive_file_size_cap();
     secrets::learn_from_process();
     terminal::exit_code(cli::main())
+}
+
+/// The settings of every property test: quick, and the same cases each time.
+#[cfg(test)]
+fn seeded_cases() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 300, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }

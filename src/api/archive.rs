@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::{Module, jsonl};
 use crate::bridge::context::Context;
 use crate::error::Result;
-use crate::store::archive::Archive;
-use crate::store::jsonl::Reader;
+use crate::formats::archive::Archive;
+use crate::formats::jsonl::Reader;
 use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {

@@ -13,8 +13,9 @@ use crate::bridge::context::Context;
 use crate::bridge::looks;
 use crate::bridge::options::Options;
 use crate::error::{Error, OnFile, Result};
-use crate::store::appending;
-use crate::{digest, redirect, touched, workspace};
+use crate::workspace::appending;
+use crate::workspace::{redirect, watched_files};
+use crate::{digest, workspace};
 
 const MAX_NAME_BYTES: usize = 120;
 
@@ -37,7 +38,7 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("size", |lua, path: PathBuf| {
         looks::depends_on(lua, &path);
-        touched::read(&path);
+        watched_files::read(&path);
         Ok(fs::metadata(redirect::for_reading(&path)).cannot("read", &path)?.len())
     })?;
     module.function("is_same", |_, (a, b): (PathBuf, PathBuf)| {
@@ -50,7 +51,7 @@ pub fn install(module: &Module) -> Result<()> {
         Ok(workspace::modules_in(&parent, stored))
     })?;
     module.function("mkdir", |_, path: PathBuf| {
-        touched::wrote(&path);
+        watched_files::wrote(&path);
         fs::create_dir_all(&path).cannot("create", &path)
     })?;
     module.function("remove", remove)?;
@@ -58,7 +59,7 @@ pub fn install(module: &Module) -> Result<()> {
         Some(bytes) => Ok(digest::of_bytes(&bytes)),
         None => {
             looks::depends_on(lua, &path);
-            touched::read(&path);
+            watched_files::read(&path);
             digest::of_file(&redirect::for_reading(&path))
         }
     })?;
@@ -93,7 +94,7 @@ fn append(lua: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
 }
 
 fn note_listing(lua: &Lua, folder: &Path) {
-    touched::read(folder);
+    watched_files::read(folder);
     looks::listed(lua, folder);
 }
 
@@ -139,7 +140,7 @@ struct RemoveOptions {
 }
 
 fn remove(_: &Lua, (path, Options(options)): (PathBuf, Options<RemoveOptions>)) -> Result<()> {
-    touched::wrote(&path);
+    watched_files::wrote(&path);
     let removed = fs::symlink_metadata(&path).and_then(|found| match (found.is_dir(), options.recursive) {
         (false, _) => fs::remove_file(&path),
         (true, false) => fs::remove_dir(&path),

@@ -8,7 +8,7 @@ use crate::bridge::from_json::{Builder, Marks};
 use crate::bridge::options::Options;
 use crate::bridge::{errors, to_json};
 use crate::error::{Error, Result};
-use crate::store::jsonl;
+use crate::formats::jsonl;
 
 pub fn install(module: &Module) -> Result<()> {
     module.value("null", Value::NULL)?;

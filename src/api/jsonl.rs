@@ -13,7 +13,7 @@ use crate::bridge::options::Options;
 use crate::bridge::scheduler::Items;
 use crate::bridge::to_json;
 use crate::error::{OnFile, Result};
-use crate::store::jsonl::{Appender, Reader, line_of};
+use crate::formats::jsonl::{Appender, Reader, line_of};
 use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {

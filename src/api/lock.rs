@@ -9,9 +9,9 @@ use mlua::{Lua, MetaMethod, UserData, UserDataMethods, Value};
 use serde::Deserialize;
 
 use crate::bridge::options::Options;
+use crate::cache::call_locks::{Claim, Claims};
 use crate::digest::{self, Hash};
 use crate::error::Result;
-use crate::store::claims::{Claim, Claims};
 use crate::workspace;
 
 const POLL: Duration = Duration::from_millis(50);

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::bridge::context::Context;
+use crate::digest;
+use crate::system::environment;
 use crate::workspace::{self, Source};
-use crate::{digest, environment};
 
 /// They choose the items and where the rows go, so a run that differs only in them has the same tools.
 const HOST_OPTIONS: [&str; 3] = ["limit", "shard", "output"];

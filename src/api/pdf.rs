@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::from_json;
+use crate::documents::pdf;
 use crate::error::{Error, OnFile, Result};
-use crate::text::pdf;
-use crate::{redirect, workspace};
+use crate::workspace;
+use crate::workspace::redirect;
 
 const MAX_BYTES: u64 = 256 << 20;
 

@@ -11,12 +11,12 @@ use serde_json::{Value as Json, json};
 use super::llm::{Llm, draws, reply_table};
 use crate::bridge::context::Context;
 use crate::bridge::from_json;
+use crate::cache::in_flight::Served;
 use crate::chat::Request;
 use crate::error::Result;
 use crate::providers::Series;
 use crate::providers::recording::{Recording, Step, Turn};
 use crate::secrets;
-use crate::store::in_flight::Served;
 
 pub struct RecordedTurns {
     /// The list that the episode reads.

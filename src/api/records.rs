@@ -12,7 +12,7 @@ use crate::bridge::options::Options;
 use crate::bridge::row::Rows;
 use crate::bridge::scheduler::Items;
 use crate::error::Result;
-use crate::store::records::{self, Reader, Scalar, field_name, writing};
+use crate::formats::records::{self, Reader, Scalar, field_name, writing};
 use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, Result};
-use crate::store::runs::{self, StoredRun};
+use crate::runs::stored::{self, StoredRun};
 use crate::terminal;
 
 const HOSTS_FIELDS: [&str; 7] = ["count_failed", "estimates", "items", "rows", "failed", "group", "error"];
@@ -46,12 +46,12 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("command", command)?;
     module.waiting_function("lock", lock::take)?;
-    module.function("find", |lua, id: String| consulted(lua, &runs::find(&id)?))?;
+    module.function("find", |lua, id: String| consulted(lua, &stored::find(&id)?))?;
     module.function("list", |lua, stage: Option<String>| {
-        runs::list(stage.as_deref()).iter().map(|run| stored(lua, run)).collect::<Result<Vec<_>>>()
+        stored::list(stage.as_deref()).iter().map(|run| stored(lua, run)).collect::<Result<Vec<_>>>()
     })?;
     module.function("latest", |lua, stage: Option<String>| {
-        runs::latest(stage.as_deref()).map(|run| consulted(lua, &run)).transpose()
+        stored::latest(stage.as_deref()).map(|run| consulted(lua, &run)).transpose()
     })
 }
 
@@ -113,7 +113,7 @@ fn record(lua: &Lua, fields: Table) -> Result<()> {
 
 /// Its manifest counts as an input, so that a replay finds the same run.
 fn consulted(lua: &Lua, run: &StoredRun) -> Result<Value> {
-    Context::of(lua).resumes(&run.dir.join(runs::MANIFEST).to_string_lossy());
+    Context::of(lua).resumes(&run.dir.join(stored::MANIFEST).to_string_lossy());
     stored(lua, run)
 }
 

@@ -13,9 +13,9 @@ use crate::bridge::from_json::{self, returned};
 use crate::bridge::options::Options;
 use crate::bridge::to_json;
 use crate::error::{Error, Result};
+use crate::formats::selection::Selection;
 use crate::secrets;
 use crate::store::sealed::Store;
-use crate::store::selection::Selection;
 use crate::validate::schema;
 
 /// So many files are read at a time, on all threads.

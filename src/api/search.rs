@@ -10,8 +10,8 @@ use super::vector::Vector;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::Result;
-use crate::redirect;
 use crate::search::{Hit, bm25, nearest, trigrams};
+use crate::workspace::redirect;
 
 const DEFAULT_HITS: usize = 10;
 

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::Module;
 use crate::bridge::from_json::returned;
 use crate::error::{Error, OnFile, Result};
-use crate::load;
+use crate::system::load;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("now", |_, ()| Ok(Timestamp::now().as_microsecond() as f64 / 1e6))?;

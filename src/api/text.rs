@@ -7,7 +7,7 @@ use super::Module;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::Result;
-use crate::suggest;
+use crate::text::suggest;
 use crate::text::{self, Span};
 
 pub fn install(module: &Module) -> Result<()> {

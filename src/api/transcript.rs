@@ -14,10 +14,11 @@ use crate::bridge::options::{self, Options};
 use crate::bridge::{from_json, to_json};
 use crate::chat::{Message, Request};
 use crate::error::{Error, Result};
+use crate::json::changes;
 use crate::providers::Series;
 use crate::providers::recording::{Opening, Recording};
 use crate::store::transcript;
-use crate::{difference, terminal, workspace};
+use crate::{terminal, workspace};
 
 pub async fn open(lua: Lua, path: String) -> Result<Transcript> {
     let earlier_uses = made_by::earlier_uses(&lua, &path);
@@ -207,10 +208,10 @@ fn refuse_another_episode(
     if recorded == asked {
         return Ok(());
     }
-    let has_only_moved = difference::count(&recorded, &asked) == 1 && endpoints.is_some_and(|(old, new)| old != new);
+    let has_only_moved = changes::count(&recorded, &asked) == 1 && endpoints.is_some_and(|(old, new)| old != new);
     let hint =
         if has_only_moved { "\nIf the same server has only moved, give the episode any_endpoint = true" } else { "" };
-    Err(difference::describe(&recorded, &asked) + hint)
+    Err(changes::describe(&recorded, &asked) + hint)
 }
 
 fn reply_rows(lua: &Lua, turn: u64, reply: &Table) -> Result<Vec<(String, Json)>> {

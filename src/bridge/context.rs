@@ -8,19 +8,20 @@ use std::sync::Arc;
 
 use mlua::Lua;
 
-use super::last_words::LastWords;
 use super::outputs::Outputs;
 use super::scheduler::Task;
+use super::stop_hooks::LastWords;
 use crate::chat::Reply;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::models::{Answer, Model, Models, Request};
 use crate::providers::{Budget, Provider, Providers, Receipt};
-use crate::store::output::Written;
-use crate::store::recorder::{Invocation, Recorder};
-use crate::store::runs;
+use crate::runs::overwriting::Written;
+use crate::runs::recorder::{Invocation, Recorder};
+use crate::runs::stored;
+use crate::system::interrupt;
 use crate::workspace::Source;
-use crate::{interrupt, terminal, workspace};
+use crate::{terminal, workspace};
 
 pub struct Context {
     pub models: Arc<Models>,
@@ -112,7 +113,7 @@ impl Context {
         }
         let is_warrants = || {
             let path = workspace::relative(path);
-            [runs::ROOT, workspace::STATE_DIR].iter().any(|folder| Path::new(&path).starts_with(folder))
+            [stored::ROOT, workspace::STATE_DIR].iter().any(|folder| Path::new(&path).starts_with(folder))
                 || Written::of(Path::new(&path)).is_some_and(|written| written.from_samples)
         };
         recorder.has_own_data = recorder.has_own_data || !is_sample && !is_warrants();

@@ -3,7 +3,7 @@
 use mlua::{Table, Value};
 use sha2::{Digest, Sha256};
 
-use crate::store::fingerprints::Fingerprint;
+use crate::runs::fingerprints::Fingerprint;
 
 /// These keep the cost of an item small even if it refers to a whole corpus.
 const MOST_VALUES: usize = 400;

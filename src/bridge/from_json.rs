@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::row;
 use crate::error::{Error, Result};
-use crate::store::non_finite;
+use crate::formats::non_finite;
 
 /// The metatables that say whether a table is an object or an array where its keys cannot.
 #[derive(Clone)]

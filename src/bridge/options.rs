@@ -7,7 +7,7 @@ use serde_path_to_error::Segment;
 
 use super::{errors, to_json};
 use crate::error::{Error, Kind, Result};
-use crate::suggest;
+use crate::text::suggest;
 
 /// An argument that is a table of options, or nil for the defaults.
 pub struct Options<T>(pub T);

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::context::Context;
 use crate::error::Result;
-use crate::store::output::{self, Writer};
+use crate::runs::overwriting::{self, Writer};
 
 #[derive(Default)]
 pub struct Outputs {
@@ -36,7 +36,7 @@ impl Context {
         Writer {
             command: recorder.invocation.script.clone(),
             may_overwrite: self.outputs.may_overwrite.get(),
-            failed_share: output::failed_share(&json!({ "failed": count("failed"), "rows": count("rows") })),
+            failed_share: overwriting::failed_share(&json!({ "failed": count("failed"), "rows": count("rows") })),
             from_samples: !recorder.has_own_data && recorder.inputs.paths().next().is_some(),
         }
     }
@@ -47,7 +47,7 @@ impl Context {
         if self.recorder().is_idle {
             return Ok(());
         }
-        output::refuse_input(what, path, &self.recorder(), unread)?;
+        overwriting::refuse_input(what, path, &self.recorder(), unread)?;
         self.writer().check(what, path)?;
         let declared = Declared { what: what.into(), is_written_in_place: false, is_replaced: false.into() };
         self.outputs.declared.borrow_mut().entry(key(path)).or_insert(declared);
@@ -73,7 +73,7 @@ impl Context {
     pub fn has_written(&self, path: &Path) -> bool {
         let declared = self.outputs.declared.borrow();
         let is_written = declared.get(&key(path)).is_some_and(|own| own.is_written_in_place || own.is_replaced.get());
-        is_written && output::holds_something(path)
+        is_written && overwriting::holds_something(path)
     }
 
     pub fn close_outputs(&self) {

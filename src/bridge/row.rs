@@ -7,7 +7,7 @@ use mlua::{Function, Lua, Table, Value};
 
 use super::from_json;
 use crate::error::{Error, Result};
-use crate::store::records::{Keys, Record, other_key};
+use crate::formats::records::{Keys, Record, other_key};
 
 /// In a row's metatable: for each cell that could not be read, its key and why.
 const FAULTS: &str = "__faults";

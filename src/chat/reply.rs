@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{MAX_DEPTH, Message, Original, Request, Role, ToolCall, Usage, schema};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::json::{depth, fields, items};
-use crate::{digest, suggest};
+use crate::text::suggest;
 
 #[derive(Default, Serialize)]
 pub struct Reply {
@@ -199,7 +200,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn whatever_the_calls_are_the_history_has_distinct_ids_and_objects(

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Message, Role, schema};
 use crate::error::{Error, Result, first_fault};
-use crate::suggest;
+use crate::text::suggest;
 
 const DEFAULT_MAX_TOKENS: u64 = 4096;
 /// Anthropic's limit, and more than any model's context holds.

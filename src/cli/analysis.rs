@@ -1,14 +1,14 @@
 //! Stored runs put through their stored Lua: what `runs diff`, `--watch`, `compare`, replays, merges and the dashboard share.
 
+use super::args::words::{self, Typed};
 use super::confined::{self, Job};
-use super::words::{self, Typed};
-use crate::diff::rows::Rows;
-use crate::diff::{self, Diff, Likeness, Readings};
 use crate::error::{Error, Kind, Result};
-use crate::host::revived::Revived;
+use crate::host::stored_experiment::Revived;
 use crate::metrics::reading::Reading;
 use crate::metrics::series::Series;
-use crate::store::runs::StoredRun;
+use crate::runs::diff::rows::Rows;
+use crate::runs::diff::{self, Diff, Likeness, Readings};
+use crate::runs::stored::StoredRun;
 
 /// Runs `in_lua` here and `aside` on another thread, since a Lua state keeps to its own.
 fn beside<A: Send, B>(aside: impl FnOnce() -> A + Send, in_lua: impl FnOnce() -> B) -> (A, B) {

@@ -14,12 +14,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::analysis;
-use super::runs::merge;
-use crate::diff::Likeness;
+use super::commands::runs::merge;
 use crate::error::{Error, Result};
 use crate::json::plain;
-use crate::store::runs::StoredRun;
-use crate::{interrupt, terminal};
+use crate::runs::diff::Likeness;
+use crate::runs::stored::StoredRun;
+use crate::system::interrupt;
+use crate::terminal;
 
 /// The only argument of such a process. It reads an `Order` on its standard input.
 pub const WORD: &str = "--evaluate-stored-lua";

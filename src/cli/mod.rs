@@ -1,30 +1,12 @@
 //! The command line: finds the command, runs it, and turns its outcome into output and an exit code.
 
 mod analysis;
-mod cache;
-mod commands;
-mod common;
-mod compare;
-mod completions;
+pub mod args;
+pub mod commands;
 mod confined;
-mod doc;
-mod edit;
-mod grammar;
-mod info;
-mod init;
-mod menu;
-mod outer;
+pub mod output;
+pub mod parent;
 mod repl;
-mod runs;
-mod script;
-mod script_flags;
-mod serve;
-mod submit;
-mod summary;
-mod table;
-mod test;
-mod watch;
-mod words;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -33,14 +15,15 @@ use clap::ArgMatches;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use self::common::{Common, Session};
-use self::grammar::{parse, text};
-use self::outer::Outer;
-use self::script::Target;
+use self::args::common::{Common, Session};
+use self::args::grammar::{parse, text};
+use self::commands::script::Target;
+use self::parent::Outer;
 use crate::api::run::Ending;
 use crate::bridge::errors;
 use crate::error::{Error, Kind, Result};
-use crate::{interrupt, terminal};
+use crate::system::interrupt;
+use crate::terminal;
 
 /// The message of the error with which `--help` ends a command.
 const HELP: &str = "help";
@@ -140,7 +123,7 @@ fn conclude(outcome: Result<Report>, present: impl FnOnce(&str, &Json)) -> Endin
 fn dispatch(arguments: Vec<String>, outer: &Outer) -> Result<Report> {
     let (mut common, mut words) = Common::take_from(&arguments)?;
     common.outer = outer.clone();
-    common.shard = words::take_option(&mut words.clone(), "shard").and_then(|shard| shard.parse().ok());
+    common.shard = args::words::take_option(&mut words.clone(), "shard").and_then(|shard| shard.parse().ok());
     if words.first().is_some_and(|word| word == "help") {
         words.remove(0);
         words.push("--help".into());
@@ -157,39 +140,39 @@ fn dispatch(arguments: Vec<String>, outer: &Outer) -> Result<Report> {
             {
                 Err(Error::usage(format!("runs {} cannot be watched", words[1])))
             }
-            _ => watch::run(&[common.words, words].concat(), common.json),
+            _ => commands::watch::run(&[common.words, words].concat(), common.json),
         };
     }
     let session = || {
         interrupt::catch_ctrl_c()?;
         Session::start(&common)
     };
-    let built_in = grammar::built_in();
+    let built_in = args::grammar::built_in();
     if let Some((target, script_arguments)) = Target::named_by(&words, &built_in)? {
         interrupt::catch_termination()?;
-        return session()?.serve(|session| script::run(session, &target, script_arguments, arguments));
+        return session()?.serve(|session| commands::script::run(session, &target, script_arguments, arguments));
     }
     if words.is_empty() {
-        return Ok(Report { text: menu::FIRST_STEPS.into(), ..Report::default() });
+        return Ok(Report { text: commands::menu::FIRST_STEPS.into(), ..Report::default() });
     }
-    let matches = parse(commands::with_scripts(built_in), &words)?;
+    let matches = parse(commands::script_list::with_scripts(built_in), &words)?;
     let joined =
         |matches: &ArgMatches| Some(matches.get_many::<String>("name")?.cloned().collect::<Vec<_>>().join("."));
     match matches.subcommand() {
         Some(("repl", _)) => session()?.serve(repl::run),
         Some(("menu", _)) if !common.words.is_empty() => Err(Error::usage("the menu takes no options")),
-        Some(("menu", _)) => menu::run(),
-        Some(("completions", matches)) => completions::run(matches),
-        Some(("init", _)) => init::run(),
-        Some(("edit", matches)) => edit::run(joined(matches).as_deref()),
-        Some(("doc", matches)) => doc::run(joined(matches).as_deref(), matches.get_flag("markdown")),
-        Some(("test", matches)) => session()?.serve(|session| test::run(session, text(matches, "path"))),
-        Some(("info", _)) => info::run(&session()?),
-        Some(("runs", matches)) => runs::run(&common, matches),
-        Some(("compare", matches)) => compare::run(&common, matches),
-        Some(("serve", matches)) => serve::run(matches, common.json),
-        Some(("submit", matches)) => submit::run(&common, matches),
-        Some(("cache", matches)) => cache::run(matches),
+        Some(("menu", _)) => commands::menu::run(),
+        Some(("completions", matches)) => commands::completions::run(matches),
+        Some(("init", _)) => commands::init::run(),
+        Some(("edit", matches)) => commands::edit::run(joined(matches).as_deref()),
+        Some(("doc", matches)) => commands::doc::run(joined(matches).as_deref(), matches.get_flag("markdown")),
+        Some(("test", matches)) => session()?.serve(|session| commands::test::run(session, text(matches, "path"))),
+        Some(("info", _)) => commands::info::run(&session()?),
+        Some(("runs", matches)) => commands::runs::run(&common, matches),
+        Some(("compare", matches)) => commands::compare::run(&common, matches),
+        Some(("serve", matches)) => commands::serve::run(matches, common.json),
+        Some(("submit", matches)) => commands::submit::run(&common, matches),
+        Some(("cache", matches)) => commands::cache::run(matches),
         _ => Err(Error::usage("the script or -e CODE comes first: warrant run FILE.lua [ARGS]")),
     }
 }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::index::Index;
 use super::rows::Page;
 use crate::error::{Error, Result};
+use crate::formats::selection::Selection;
 use crate::store::sealed::Store;
-use crate::store::selection::Selection;
 
 const LISTED: [&str; 12] = [
     "id",

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
-use crate::store::runs::{self, MANIFEST, StoredRun};
-use crate::touched::Stamp;
+use crate::runs::stored::{self, MANIFEST, StoredRun};
+use crate::workspace::watched_files::Stamp;
 
 pub struct Entry {
     pub dir: PathBuf,
@@ -82,7 +82,7 @@ impl Index {
                 Arc::new(Entry { listed: StoredRun::open(&dir).map(|run| Listed::of(&run)), dir, stamp })
             })
         };
-        let mut entries: Vec<Arc<Entry>> = runs::folders().into_par_iter().map(current).collect();
+        let mut entries: Vec<Arc<Entry>> = stored::folders().into_par_iter().map(current).collect();
         *guard = entries.iter().map(|entry| (entry.dir.clone(), entry.clone())).collect();
         entries
             .sort_by_cached_key(|entry| Reverse(entry.listed.as_ref().ok().map(|run| (run.started, run.id.clone()))));
@@ -94,7 +94,7 @@ impl Index {
         let has_id = |entry: &&Arc<Entry>| entry.listed.as_ref().map_or(entry.dir.ends_with(id), |run| run.id == id);
         let known = self.0.lock().expect("no holder of the index panics").values().find(has_id).cloned();
         let unchanged = known.filter(|entry| entry.stamp == Stamp::of(&entry.dir.join(MANIFEST)));
-        let at_once = unchanged.map(|entry| entry.dir.clone()).or_else(|| Some(runs::in_folder_named(id)?.dir));
+        let at_once = unchanged.map(|entry| entry.dir.clone()).or_else(|| Some(stored::in_folder_named(id)?.dir));
         at_once.or_else(|| Some(self.entries().into_iter().find(|entry| has_id(&entry))?.dir.clone()))
     }
 

@@ -1,4 +1,4 @@
-//! A read-only web view of the workspace. The pages are in `dashboard/`; this serves them and their data.
+//! A read-only web view of the workspace. The pages are in `pages/`; this serves them and their data.
 
 mod cocoons;
 mod guard;
@@ -13,12 +13,12 @@ use std::sync::{Arc, Mutex};
 
 pub use self::guard::Hosts;
 use self::index::Index;
-use crate::diff::{Diff, Likeness};
 use crate::error::{Error, Result};
-use crate::interrupt;
 use crate::metrics::series::Series;
-use crate::store::runs::StoredRun;
-use crate::touched::Stamp;
+use crate::runs::diff::{Diff, Likeness};
+use crate::runs::stored::StoredRun;
+use crate::system::interrupt;
+use crate::workspace::watched_files::Stamp;
 
 /// What needs a run's Lua, which an engine cannot evaluate.
 pub struct Analyses {

@@ -13,11 +13,11 @@ use serde_json::{Value, json};
 
 use super::rows::Page;
 use super::{Dashboard, cocoons, rows, snos, transcripts};
-use crate::diff::{Diff, Likeness};
 use crate::error::{Error, Kind};
-use crate::store::runs::{MANIFEST, ROWS, StoredRun};
+use crate::runs::diff::{Diff, Likeness};
+use crate::runs::stored::{MANIFEST, ROWS, StoredRun};
 use crate::store::sealed::Store;
-use crate::touched::Stamp;
+use crate::workspace::watched_files::Stamp;
 use crate::{digest, secrets};
 
 const USUAL_PAGE: usize = 50;
@@ -74,7 +74,7 @@ pub fn router(dashboard: Arc<Dashboard>) -> Router {
 }
 
 fn asset(path: &str, headers: &HeaderMap) -> Answer<Response> {
-    let (content, media_type) = crate::shipped::asset(path).ok_or_else(|| Refusal::unknown("file"))?;
+    let (content, media_type) = crate::workspace::shipped::asset(path).ok_or_else(|| Refusal::unknown("file"))?;
     Ok(revalidated(content.into_owned(), &media_type, headers))
 }
 

@@ -7,10 +7,10 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+use crate::formats::selection::Selection;
 use crate::json::{at, items, plain};
 use crate::metrics::series::Series;
-use crate::store::runs::StoredRun;
-use crate::store::selection::Selection;
+use crate::runs::stored::StoredRun;
 
 /// Texts are sorted by so many characters.
 const SORTED_CHARS: usize = 100;

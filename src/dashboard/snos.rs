@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::error::Result;
 use crate::json::items;
-use crate::store::runs::StoredRun;
+use crate::runs::stored::StoredRun;
 use crate::topology::{self, DEFAULT_MAX_CYCLES, Edge};
 use crate::validate::sno;
 

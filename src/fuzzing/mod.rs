@@ -1,5 +1,5 @@
-//! What must hold of our parsers for any bytes. `fuzz/` hunts for bytes that break it, and the tests replay
-//! `fuzz/inputs/`.
+//! What must hold of our parsers for any bytes. `tests/fuzz/` hunts for bytes that break it, and the tests replay
+//! `tests/fuzz/inputs/`.
 
 mod ledger;
 mod records;
@@ -19,7 +19,7 @@ mod tests {
     use std::path::Path;
 
     fn replay(target: &str, check: fn(&[u8])) {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs").join(target);
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/inputs").join(target);
         let inputs: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
         assert!(!inputs.is_empty());
         for path in inputs {

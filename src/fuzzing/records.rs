@@ -1,6 +1,6 @@
 use std::io::Cursor;
 
-use crate::store::records::{Options, Reader};
+use crate::formats::records::{Options, Reader};
 
 /// Under any name, a file gives rows on its own lines, or an error that names it.
 pub fn records(bytes: &[u8]) {

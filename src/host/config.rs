@@ -13,7 +13,7 @@ use crate::bridge::options::{self, map_or_empty};
 use crate::error::{Error, Kind, Result};
 use crate::models::{Device, Precision};
 use crate::providers::{Defaults, Price};
-use crate::store::recorder::Invocation;
+use crate::runs::recorder::Invocation;
 use crate::workspace::{self, Source};
 
 pub const FILE: &str = "warrant.lua";

@@ -7,7 +7,8 @@ use mlua::Lua;
 
 use crate::bridge::errors::HOST_MARK;
 use crate::error::{OnFile, Result};
-use crate::{redirect, workspace};
+use crate::workspace;
+use crate::workspace::redirect;
 
 pub fn for_replay(lua: &Lua) -> Result<()> {
     install(lua, false, |path| Ok(redirect::for_writing(path)))

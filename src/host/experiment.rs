@@ -17,12 +17,14 @@ use crate::bridge::from_json::{Builder, Marks};
 use crate::bridge::places::Names;
 use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
 use crate::bridge::{from_json, options, to_json};
+use crate::cache::shard::Shard;
+use crate::digest;
 use crate::error::{Error, Result};
-use crate::store::fingerprints::Fingerprint;
-use crate::store::shard::Shard;
-use crate::store::{jsonl, runs};
+use crate::formats::jsonl;
+use crate::runs::fingerprints::Fingerprint;
+use crate::runs::stored;
 use crate::terminal::{self, Progress};
-use crate::{digest, suggest};
+use crate::text::suggest;
 
 /// What the host adds to every experiment's flags.
 #[derive(Default)]
@@ -160,7 +162,7 @@ impl Experiment {
 
     fn open_run(&self, host: &Host) -> Result<PathBuf> {
         let mut recorder = host.context.recorder();
-        let rows_path = recorder.open()?.1.join(runs::ROWS);
+        let rows_path = recorder.open()?.1.join(stored::ROWS);
         recorder.rows()?;
         recorder.payload["metrics"] =
             self.lead.iter().chain(self.metrics.keys()).map(|name| (name.clone(), Json::Null)).collect();

@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, Result};
-use crate::suggest;
+use crate::text::suggest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -11,7 +11,7 @@ use crate::bridge::context::Context;
 use crate::bridge::errors::SHIPPED_MARK;
 use crate::bridge::options::named_fields;
 use crate::error::{Error, Result};
-use crate::suggest;
+use crate::text::suggest;
 use crate::workspace::{self, Origin, Source};
 
 /// The modules that came from files, by name.

@@ -6,11 +6,11 @@ pub mod experiment;
 pub mod flags;
 pub mod loader;
 mod output;
-pub mod revived;
 mod rows;
 mod sandbox;
 pub mod script;
 mod standard_library;
+pub mod stored_experiment;
 
 use std::num::NonZeroUsize;
 use std::rc::Rc;
@@ -21,15 +21,17 @@ use serde_json::Value as Json;
 use tokio::runtime::{Builder, Runtime};
 
 use self::sandbox::Sandbox;
+use crate::api;
 use crate::bridge::context::Context;
 use crate::bridge::from_json::Marks;
+use crate::cache::Cache;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::models::{Models, Preference, Recorded};
 use crate::providers::{Providers, Terms};
-use crate::store::cache::Cache;
-use crate::store::recorder::Invocation;
-use crate::{api, interrupt, redirect};
+use crate::runs::recorder::Invocation;
+use crate::system::interrupt;
+use crate::workspace::redirect;
 
 /// How many Lua instructions may pass before a stop is noticed.
 const HOOK_INTERVAL: u32 = 10_000;

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::Host;
 use crate::error::{Error, Result};
-use crate::store::output::{self, Writer, Written};
-use crate::store::recorder::Invocation;
-use crate::store::records::writing;
-use crate::store::runs::{self, StoredRun};
+use crate::formats::records::writing;
+use crate::runs::overwriting::{self, Writer, Written};
+use crate::runs::recorder::Invocation;
+use crate::runs::stored::{self, StoredRun};
 use crate::{digest, terminal, workspace};
 
 const FLAG: &str = "--output";
@@ -18,11 +18,11 @@ const FLAG: &str = "--output";
 pub fn declare(host: &Host, path: &Path, columns: &[String]) -> Result<()> {
     writing::check_name(path)?;
     let writer = host.context.writer();
-    if output::holds_something(path)
+    if overwriting::holds_something(path)
         && Written::of(path).is_none()
         && let Some(run) = run_behind(path, &host.context.recorder().invocation, columns)
     {
-        Writer { failed_share: output::failed_share(run.payload()), ..writer }.remember(path);
+        Writer { failed_share: overwriting::failed_share(run.payload()), ..writer }.remember(path);
     }
     host.context.declare_output(FLAG, path, &[])
 }
@@ -33,7 +33,7 @@ fn run_behind(path: &Path, invocation: &Invocation, columns: &[String]) -> Optio
     let names_it = |run: &StoredRun| {
         run.payload()["output"].as_str().is_some_and(|own| Path::new(own).canonicalize().ok() == real)
     };
-    let run = runs::list(Some(&invocation.stage)).into_iter().find(names_it)?;
+    let run = stored::list(Some(&invocation.stage)).into_iter().find(names_it)?;
     if run.provenance()["script"] != *invocation.script || run.rows_path()?.canonicalize().ok() == real {
         return None;
     }
@@ -47,7 +47,7 @@ fn run_behind(path: &Path, invocation: &Invocation, columns: &[String]) -> Optio
 /// that `finish` and the metrics have passed too.
 pub fn write(host: &Host, rows: &Path, path: &Path, columns: &[String], has_ended_well: bool) -> Result<()> {
     // The script may have read or written it since it was declared.
-    output::refuse_input(FLAG, path, &host.context.recorder(), &[])?;
+    overwriting::refuse_input(FLAG, path, &host.context.recorder(), &[])?;
     if host.context.has_written(path) {
         let path = path.display();
         return Err(Error::usage(format!(
@@ -55,7 +55,7 @@ pub fn write(host: &Host, rows: &Path, path: &Path, columns: &[String], has_ende
         )));
     }
     let writer = host.context.writer();
-    let earlier = Written::of(path).filter(|_| !writer.may_overwrite && output::holds_something(path));
+    let earlier = Written::of(path).filter(|_| !writer.may_overwrite && overwriting::holds_something(path));
     if earlier.is_some_and(|earlier| !has_ended_well || earlier.failed_share < writer.failed_share) {
         let path = path.display();
         terminal::warn(&format!(

@@ -9,8 +9,8 @@ use super::Host;
 use crate::api::metric::DATA_ERROR;
 use crate::bridge::{errors, to_json};
 use crate::error::{Error, Kind, Result};
-use crate::store::fingerprints::{self, Fingerprint};
-use crate::store::jsonl::Appender;
+use crate::formats::jsonl::Appender;
+use crate::runs::fingerprints::{self, Fingerprint};
 use crate::terminal;
 
 /// Further failures are only counted; each is in its row.

@@ -15,7 +15,7 @@ use crate::bridge::errors::HOST_MARK;
 use crate::error::{Error, Result};
 use crate::json::plain;
 use crate::providers::Spec;
-use crate::store::bundle::is_as_it_was;
+use crate::runs::export::is_as_it_was;
 use crate::{secrets, terminal, workspace};
 
 /// The folder in a merged run for what its script writes to other places.

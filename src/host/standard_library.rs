@@ -11,7 +11,8 @@ use crate::bridge::context::Context;
 use crate::bridge::errors::{self, HOST_MARK};
 use crate::bridge::looks;
 use crate::error::{Error, Kind, Result};
-use crate::{redirect, secrets, terminal, touched};
+use crate::workspace::{redirect, watched_files};
+use crate::{secrets, terminal};
 
 pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     let native = Module::new(lua, "host")?;
@@ -29,12 +30,12 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     })?;
     native.function("located", |lua, path: PathBuf| {
         looks::probed(lua, &path);
-        touched::read(&path);
+        watched_files::read(&path);
         Ok(redirect::for_reading(path))
     })?;
     native.function("writes", |lua, path: PathBuf| {
         Context::of(lua).writes_in_place(&path);
-        touched::wrote(&path);
+        watched_files::wrote(&path);
         Ok(())
     })?;
     native.function("compile", |lua, path: String| loader::compile(lua, &Context::of(lua).source(&path)?))?;

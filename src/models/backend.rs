@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use candle_core::DType;
 use serde::{Deserialize, Serialize};
+use warrant_kernels::Kernels;
 
-use super::kernels::Kernels;
 use crate::error::{Error, Result};
-use crate::suggest;
+use crate::text::suggest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", try_from = "String")]
@@ -146,7 +146,7 @@ impl Backend {
 
     /// `None` is plain candle.
     pub fn kernels(self) -> Result<Option<Kernels>> {
-        let kernels = Kernels::chosen()?.filter(|_| self.gpu.is_none() && self.precision != Precision::F16);
+        let kernels = chosen_kernels()?.filter(|_| self.gpu.is_none() && self.precision != Precision::F16);
         if kernels.is_none() && self.precision == Precision::Int8 {
             return Err(Error::usage("int8 has no reference form; WARRANT_KERNELS=portable is the plainest"));
         }
@@ -159,6 +159,23 @@ impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.device_kind())?;
         self.gpu.map_or(Ok(()), |index| write!(f, ":{index}"))
+    }
+}
+
+/// Stands for no kernels, but plain candle.
+pub const REFERENCE_KERNELS: &str = "reference";
+
+/// The fastest, unless `WARRANT_KERNELS` names others. `None` is the reference.
+pub fn chosen_kernels() -> Result<Option<Kernels>> {
+    let available = Kernels::available();
+    match std::env::var("WARRANT_KERNELS").unwrap_or_default().as_str() {
+        "" => Ok(Some(available[0])),
+        REFERENCE_KERNELS => Ok(None),
+        name => available.iter().find(|kernels| kernels.name() == name).copied().map(Some).ok_or_else(|| {
+            let choices: Vec<&str> =
+                available.iter().map(|kernels| kernels.name()).chain([REFERENCE_KERNELS]).collect();
+            Error::usage(format!("WARRANT_KERNELS is {name}, and this CPU has: {}", choices.join(", ")))
+        }),
     }
 }
 

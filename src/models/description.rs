@@ -10,8 +10,8 @@ use super::head::Output;
 use super::pooling::SentenceModel;
 use super::source::Source;
 use super::{Role, Spec, decoder, encoder};
+use crate::cache::Cache;
 use crate::error::Result;
-use crate::store::cache::Cache;
 
 pub enum Architecture {
     Encoder(encoder::Config, Output),

@@ -11,9 +11,9 @@ use indicatif::HumanBytes;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{Response, StatusCode, Url};
 
-use crate::environment::variable;
 use crate::error::{Error, OnFile, Result};
 use crate::net::download::{DEFAULT_PATIENCE, Download};
+use crate::system::environment::variable;
 use crate::{net, secrets, terminal, workspace};
 
 /// Smaller downloads are over before a note about them could be read.

@@ -10,7 +10,6 @@ mod files;
 pub mod generation;
 mod head;
 pub mod hub;
-pub mod kernels;
 mod layers;
 mod model;
 mod pooling;
@@ -27,13 +26,13 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-pub use self::backend::{Backend, Device, Precision, Preference};
+pub use self::backend::{Backend, Device, Precision, Preference, REFERENCE_KERNELS};
 use self::generation::Generator;
 pub use self::model::{Answer, Model, Request};
 pub use self::recorded::{Provenance, Recorded, digest_of};
 use self::threads::Threads;
+use crate::cache::Cache;
 use crate::error::{Error, Result};
-use crate::store::cache::Cache;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]

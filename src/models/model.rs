@@ -11,10 +11,10 @@ use super::source::read_once;
 use super::threads::Threads;
 use super::worker::{Job, Worker};
 use super::{Provenance, Spec};
+use crate::cache::in_flight::{InFlight, Served};
+use crate::cache::{self, Cache};
 use crate::digest::Hash;
 use crate::error::{Error, Result};
-use crate::store::cache::{self, Cache};
-use crate::store::in_flight::{InFlight, Served};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 

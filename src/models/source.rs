@@ -8,14 +8,14 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
+use warrant_kernels::Kernels;
 
 use super::files::Files;
-use super::kernels::Kernels;
 use super::layers::{Form, Weights};
 use super::{Backend, Precision, Spec, hub};
+use crate::cache::Cache;
 use crate::digest;
 use crate::error::{Error, Result};
-use crate::store::cache::Cache;
 
 /// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
 const ENGINE_VERSION: u32 = 3;

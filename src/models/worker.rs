@@ -9,10 +9,10 @@ use super::engine::{Engine, Prepared};
 use super::model::{Request, encode_reply};
 use super::threads::Threads;
 use super::tokenizer::Tokens;
+use crate::cache::in_flight::InFlight;
+use crate::cache::{Cache, Entry};
 use crate::digest::Hash;
 use crate::error::Result;
-use crate::store::cache::{Cache, Entry};
-use crate::store::in_flight::InFlight;
 
 pub struct Job {
     pub key: Hash,

@@ -45,7 +45,7 @@ pub fn failure(error: reqwest::Error) -> Error {
 fn proxy_variable(url: &Url) -> Option<String> {
     let names = [format!("{}_proxy", url.scheme()), "all_proxy".into()];
     let mut spellings = names.into_iter().flat_map(|name| [name.to_uppercase(), name]);
-    spellings.find(|name| crate::environment::variable(name).is_some())
+    spellings.find(|name| crate::system::environment::variable(name).is_some())
 }
 
 pub fn refusal(response: &Response) -> Error {

@@ -9,10 +9,10 @@ use serde::Serialize;
 use tokio::sync::Notify;
 
 use super::price::{Price, dollars};
+use crate::cache::{Cache, Charge, failure_key};
 use crate::chat::{Call, Request, Usage};
 use crate::digest::Hash;
 use crate::error::{Error, Kind, Result};
-use crate::store::cache::{Cache, Charge, failure_key};
 
 #[derive(Clone, Copy, Default)]
 pub struct Caps {

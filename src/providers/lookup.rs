@@ -6,12 +6,12 @@
 use hex::FromHex;
 use serde_json::{Value, json};
 
-use super::purchase::Question;
+use super::billed_call::Question;
 use super::{Draw, Provider};
+use crate::cache::failure_key;
 use crate::chat::{Reply, Usage};
 use crate::digest::{self, Hash};
 use crate::error::Result;
-use crate::store::cache::failure_key;
 
 /// Pruning may leave gaps among a call's keys, so this many are looked at past the first free one.
 const KEYS_PAST_A_GAP: u32 = 3;

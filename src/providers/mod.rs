@@ -1,11 +1,11 @@
 //! Language models, hosted or local, behind one cache and one budget.
 
+pub mod billed_call;
 mod budget;
 mod draws;
 mod lookup;
 mod price;
 mod provider;
-mod purchase;
 pub mod recording;
 pub mod remote;
 mod replay;
@@ -29,11 +29,12 @@ use self::replay::Replay;
 use self::repliers::Repliers;
 pub use self::spec::{Defaults, Options, Spec, Vendor};
 pub use self::trainer::Trainer;
+use crate::cache::in_flight::InFlight;
 use crate::digest::Hash;
 use crate::error::{Error, Kind, Result};
 use crate::models::Models;
-use crate::store::in_flight::InFlight;
-use crate::{interrupt, terminal};
+use crate::system::interrupt;
+use crate::terminal;
 
 /// How long a run that has ended waits for replies that are being paid for, and how long after Ctrl-C.
 const GRACE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(2)];

@@ -5,19 +5,20 @@ use std::sync::{Arc, Once};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::billed_call::{Purchase, Question};
 use super::budget::Estimate;
-use super::purchase::{Purchase, Question};
 use super::remote::Remote;
 use super::tinker::Sampler;
 use super::{Budget, Draw, Options, Price, Providers, Spec, Vendor};
+use crate::cache;
+use crate::cache::in_flight::Served;
 use crate::chat::{Call, Piece, Reply, Request, Usage};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
+use crate::json::changes;
 use crate::models::generation::{self, Export, Generator};
 use crate::models::{Models, Preference, Provenance};
-use crate::store::cache;
-use crate::store::in_flight::Served;
-use crate::{difference, secrets, terminal};
+use crate::{secrets, terminal};
 
 /// In a shorter prompt, a low count of tokens shows nothing.
 const LONG_PROMPT_TOKENS: u64 = 200;
@@ -285,11 +286,11 @@ impl Provider {
         }
         let summary = &*secrets::hidden_json(summary);
         let in_cache = self.shared.models.cache.nearest_conversation(summary)?.map(|nearest| {
-            let how = match difference::describe(&nearest, summary) {
+            let how = match changes::describe(&nearest, summary) {
                 none if none.is_empty() => self.why_equal_request_misses(draw),
                 places => format!("it differs from the nearest cached request in{places}"),
             };
-            (difference::distance(&nearest, summary), how)
+            (changes::distance(&nearest, summary), how)
         });
         let in_transcripts = match question {
             Question::Chat(request) => self.shared.replay.explain_miss(self, request)?,

@@ -14,9 +14,10 @@ use super::{Draw, Provider};
 use crate::chat::{Reply, Request};
 use crate::digest::{self, Hash};
 use crate::error::{Error, OnFile, Result};
-use crate::store::jsonl;
+use crate::formats::jsonl;
+use crate::json::changes;
+use crate::secrets;
 use crate::store::transcript::Row;
-use crate::{difference, secrets};
 
 /// Only openings are indexed. A transcript is read when a request starts as it does.
 #[derive(Default)]
@@ -117,9 +118,9 @@ impl Replay {
             let Some(recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request).min(recording.turns.len());
             let [recorded, asked] = recording.beside(turns, provider, request);
-            let distance = difference::distance(&recorded, &asked);
+            let distance = changes::distance(&recorded, &asked);
             if nearest.as_ref().is_none_or(|(least, _)| distance < *least) {
-                let how = match difference::describe(&recorded, &asked) {
+                let how = match changes::describe(&recorded, &asked) {
                     none if none.is_empty() && turns < recording.turns.len() => {
                         format!("{path} holds another draw of it")
                     }

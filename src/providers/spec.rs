@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::tinker::PATH_START;
 use crate::error::{Error, Result};
 use crate::models::{Device, Precision};
-use crate::suggest;
+use crate::text::suggest;
 
 const DEFAULT_ANTHROPIC_MODEL: &str = "claude-opus-4-8";
 
@@ -119,7 +119,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn a_model_and_its_url_come_apart_whatever_the_name_holds(

@@ -98,7 +98,7 @@ impl Trainer {
     pub async fn save(&self, place: String, with_optimizer: bool) -> Result<String> {
         match &self.place {
             Place::Local(local) => {
-                let folder = crate::redirect::for_writing(place.as_ref());
+                let folder = crate::workspace::redirect::for_writing(place.as_ref());
                 local.save(folder.clone(), with_optimizer).await.map(|()| folder.to_string_lossy().into_owned())
             }
             Place::Tinker(tinker) => tinker.save(&place, with_optimizer).await.map_err(|error| self.blame(error)),

@@ -144,7 +144,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn a_key_goes_and_the_digest_of_its_query_stays(key in "Z[A-Za-z0-9+/=_-]{0,30}Z", rest in "(&api-version=[0-9]{1,3})?") {

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::jsonl::{Appender, Reader};
 use crate::error::{Error, Kind, OnFile, Result};
+use crate::formats::jsonl::{Appender, Reader};
 use crate::{secrets, workspace};
 
 #[derive(Deserialize)]

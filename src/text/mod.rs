@@ -1,8 +1,8 @@
 //! Sentences, words and spans. Every position counts characters, from 0.
 
 mod overlap;
-pub mod pdf;
 mod sentences;
+pub mod suggest;
 
 use std::ops::Range;
 

@@ -81,7 +81,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn sentences_lose_nothing_and_point_at_their_text(text in "([a-zA-Zé漢]{1,5}|[ .!?。\n)\"-]|al\\. |1\\. ){0,40}") {

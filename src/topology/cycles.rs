@@ -104,7 +104,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn finds_each_cycle_once(edges in prop::collection::btree_set((0..7usize, 0..7usize), 0..25)) {

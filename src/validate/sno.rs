@@ -146,7 +146,7 @@ fn relation(rest: &str, line: usize) -> Result<Relation, String> {
     let found = RELATION.captures(rest).ok_or("expected RELATION: id label id")?;
     let [from, label, to] = ["from", "label", "to"].map(|part| found[part].to_lowercase());
     if !LABELS.contains(&label.as_str()) {
-        return Err(crate::suggest::unknown("relation", &label, LABELS));
+        return Err(crate::text::suggest::unknown("relation", &label, LABELS));
     }
     Ok(Relation { from, label, to, line })
 }
@@ -158,7 +158,7 @@ mod tests {
     use super::parse;
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn any_text_parses_to_a_whole_graph(text in r"(CLAIM|relation|\[c[12]\]|\(Document |[ :*`)\n]|c[123] |supports |.){0,40}") {

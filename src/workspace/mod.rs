@@ -1,5 +1,9 @@
 //! The current folder laid over the files that are compiled into the binary.
 
+pub mod appending;
+pub mod redirect;
+pub mod shipped;
+pub mod watched_files;
 mod writing;
 
 use std::borrow::Cow;
@@ -16,7 +20,6 @@ pub use self::writing::{
     copy_file, copy_folder, create_parent, folder_of, is_replaced, is_writable, move_file, scratch_folder, write_whole,
 };
 use crate::error::{Error, OnFile, Result};
-use crate::{redirect, shipped, touched};
 
 /// Holds the cache and the editor's types.
 pub const STATE_DIR: &str = ".warrant";
@@ -35,8 +38,8 @@ pub fn shipped_paths() -> BTreeSet<String> {
 /// The Lua files under `folder`, shipped or the workspace's.
 pub fn lua_paths(folder: &str) -> BTreeSet<String> {
     let own: Vec<_> = WalkDir::new(folder).follow_links(true).into_iter().flatten().collect();
-    touched::read(folder);
-    own.iter().filter(|entry| entry.file_type().is_dir()).for_each(|folder| touched::read(folder.path()));
+    watched_files::read(folder);
+    own.iter().filter(|entry| entry.file_type().is_dir()).for_each(|folder| watched_files::read(folder.path()));
     let own = own.iter().filter_map(|entry| entry.path().to_str().map(|path| path.replace('\\', "/")));
     own.chain(shipped_paths()).filter(|path| Path::new(path).starts_with(folder) && path.ends_with(".lua")).collect()
 }
@@ -61,7 +64,7 @@ pub fn modules_in(parent: &str, stored: Option<BTreeSet<String>>) -> Vec<String>
 }
 
 pub fn exists(path: &str) -> bool {
-    touched::read(path);
+    watched_files::read(path);
     redirect::for_reading(path).exists() || shipped(path).is_some()
 }
 
@@ -72,7 +75,7 @@ pub fn stand_in(path: &str) -> Option<Cow<'static, [u8]>> {
 
 /// Opens a file as UTF-8, whichever byte-order mark it was saved with.
 pub fn open_text(path: &str) -> Result<Box<dyn BufRead>> {
-    touched::read(path);
+    watched_files::read(path);
     let bytes: Box<dyn Read> = match stand_in(path) {
         Some(bytes) => Box::new(Cursor::new(bytes)),
         None => Box::new(File::open(redirect::for_reading(path)).cannot("read", path)?),

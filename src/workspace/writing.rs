@@ -8,8 +8,8 @@ use nix::unistd::{AccessFlags, access};
 use walkdir::WalkDir;
 
 use super::STATE_DIR;
+use super::watched_files;
 use crate::error::{OnFile, Result};
-use crate::touched;
 
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -21,7 +21,7 @@ pub fn is_writable(path: impl AsRef<Path>) -> bool {
 
 /// Makes the folder that holds `path`, which is about to be written, and returns it.
 pub fn create_parent(path: &Path) -> Result<&Path> {
-    touched::wrote(path);
+    watched_files::wrote(path);
     let parent = folder_of(path);
     fs::create_dir_all(parent).cannot("create", parent)?;
     Ok(parent)
@@ -69,7 +69,7 @@ pub fn is_replaced(path: &Path) -> bool {
 
 /// In one step, also to another file system.
 pub fn move_file(from: &Path, to: &Path) -> Result<()> {
-    touched::wrote(from);
+    watched_files::wrote(from);
     create_parent(to)?;
     if is_replaced(to) && from.is_file() && fs::rename(from, behind_links(to)).is_ok() {
         return Ok(());

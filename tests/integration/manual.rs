@@ -211,7 +211,7 @@ fn the_training_example_raises_its_reward() {
 
 #[test]
 fn the_readmes_experiment_is_the_one_that_init_writes() {
-    assert!(read("README.md").contains(&read("src/cli/templates/experiment.lua")));
+    assert!(read("README.md").contains(&read("src/cli/commands/templates/experiment.lua")));
 }
 
 /// A block that requires a module is run, and one that names its file is loaded. Fragments are compiled.

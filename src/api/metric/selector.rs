@@ -9,8 +9,9 @@ use mlua::{FromLua, Function, Lua, Table, Value};
 use crate::bridge::errors;
 use crate::bridge::options::named_fields;
 use crate::error::{Error, Result};
-use crate::store::records::field_name;
-use crate::{suggest, terminal};
+use crate::formats::records::field_name;
+use crate::terminal;
+use crate::text::suggest;
 
 /// Where a row keeps its item's own `error`, since that name marks a failure.
 pub const DATA_ERROR: &str = "data_error";

@@ -13,7 +13,7 @@ use rustyline::validate::Validator;
 use rustyline::{Context, Helper};
 
 use crate::bridge::options::named_fields;
-use crate::docs::Catalog;
+use crate::reference::Catalog;
 use crate::workspace;
 
 /// Guards against a table that is its own `__index`.

@@ -7,9 +7,9 @@ use mlua::{Function, Lua, ObjectLike, Table, Value};
 use super::complete::{class_of, resolve};
 use crate::bridge::errors;
 use crate::bridge::options::named_fields;
-use crate::cli::doc;
-use crate::docs::Catalog;
+use crate::cli::commands::doc;
 use crate::error::Result;
+use crate::reference::Catalog;
 use crate::terminal;
 
 /// Where `:help` finds the function, even if the user has taken the global's name.

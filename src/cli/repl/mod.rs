@@ -15,12 +15,14 @@ use rustyline::{CompletionType, Config, Editor};
 
 use self::complete::Completion;
 use super::Report;
-use super::common::Session;
+use super::args::common::Session;
 use crate::bridge::errors;
-use crate::docs::Catalog;
 use crate::error::{Error, Kind, Result};
 use crate::host::{Host, loader};
-use crate::{api, interrupt, suggest, terminal, workspace};
+use crate::reference::Catalog;
+use crate::system::interrupt;
+use crate::text::suggest;
+use crate::{api, terminal, workspace};
 
 const CHUNK_NAME: &str = "repl";
 const HISTORY_ENTRIES: usize = 5000;

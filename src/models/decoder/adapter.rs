@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use candle_core::{DType, Result, Tensor, bail};
+use warrant_kernels::Kernels;
 
 use super::Config;
-use crate::models::kernels::Kernels;
 use crate::models::layers::{Form, Linear, outer_product};
 
 /// A layer's linear operations. Each joins the checkpoint's matrices that read the same input.

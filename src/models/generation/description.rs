@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::wording::Wording;
+use crate::cache::Cache;
 use crate::error::Result;
 use crate::models::files::Files;
 use crate::models::source::Source;
 use crate::models::{Spec, decoder};
-use crate::store::cache::Cache;
 
 pub struct Description {
     pub config: decoder::Config,

@@ -33,10 +33,10 @@ use self::worker::{Job, Kind};
 use super::Spec;
 use super::source::read_once;
 use super::threads::Threads;
+use crate::cache::Cache;
 use crate::chat::{Call, Request};
 use crate::digest;
 use crate::error::{Error, Result};
-use crate::store::cache::Cache;
 use crate::terminal;
 
 pub struct Generator {

@@ -107,7 +107,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn calls_are_read_back_and_streamed_text_is_never_taken_back(

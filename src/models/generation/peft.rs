@@ -8,12 +8,12 @@ use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::cache::Cache;
 use crate::digest;
 use crate::error::{Error, OnFile, Result};
 use crate::models::decoder::{self, Adapter, Decoder};
 use crate::models::files::Files;
 use crate::models::threads::unusable;
-use crate::store::cache::Cache;
 
 pub const CONFIG: &str = "adapter_config.json";
 pub const BASE: &str = "base_model_name_or_path";

@@ -170,11 +170,9 @@ impl Dot for Portable {
 }
 
 /// AVX-512 VNNI's arithmetic, on any CPU.
-#[cfg(test)]
 #[derive(Clone, Copy)]
 pub struct Emulated512;
 
-#[cfg(test)]
 impl Dot for Emulated512 {
     type Simd = pulp::Scalar512b;
     const ZERO: u8 = 128;

@@ -1,19 +1,12 @@
 //! The instruction sets that there are kernels for, and which of them this CPU has.
 
-#[cfg(test)]
-use pulp::Simd;
-use pulp::{Arch, WithSimd};
+use pulp::{Arch, Simd, WithSimd};
 
 #[cfg(target_arch = "aarch64")]
 use super::dot::arm;
 #[cfg(target_arch = "x86_64")]
 use super::dot::x86;
 use super::dot::{Dot, Portable, WithDot};
-use crate::error::{Error, Result};
-
-const VARIABLE: &str = "WARRANT_KERNELS";
-/// Stands for no kernels, but plain candle.
-pub const REFERENCE: &str = "reference";
 
 macro_rules! sets {
     ($($name:literal on $target:literal: $variant:ident($dot:ty) with $floats:ident,)+) => {
@@ -23,7 +16,6 @@ macro_rules! sets {
             $(#[cfg(target_arch = $target)] $variant($dot),)+
             Portable,
             /// Vectors as wide as AVX-512's, so that any CPU can test the code for them.
-            #[cfg(test)]
             Emulated512,
         }
 
@@ -45,7 +37,6 @@ macro_rules! sets {
                 let floats = match self {
                     $(#[cfg(target_arch = $target)] Self::$variant(dot) => Arch::$floats(dot.simd()),)+
                     Self::Portable => Arch::Scalar,
-                    #[cfg(test)]
                     Self::Emulated512 => return pulp::Scalar512b.vectorize(work),
                 };
                 floats.dispatch(work);
@@ -55,7 +46,6 @@ macro_rules! sets {
                 match self {
                     $(#[cfg(target_arch = $target)] Self::$variant(dot) => dot.dispatch(work),)+
                     Self::Portable => work.run(Portable),
-                    #[cfg(test)]
                     Self::Emulated512 => work.run(super::dot::Emulated512),
                 }
             }
@@ -76,18 +66,5 @@ impl Kernels {
     /// Kernels with the same arithmetic give the same bits.
     pub fn arithmetic(self) -> &'static str {
         if matches!(self, Self::Portable) { "portable" } else { "fused" }
-    }
-
-    /// The fastest, unless `WARRANT_KERNELS` names others. `None` is the reference.
-    pub fn chosen() -> Result<Option<Self>> {
-        let available = Self::available();
-        match std::env::var(VARIABLE).unwrap_or_default().as_str() {
-            "" => Ok(Some(available[0])),
-            REFERENCE => Ok(None),
-            name => available.iter().find(|kernels| kernels.name() == name).copied().map(Some).ok_or_else(|| {
-                let choices: Vec<&str> = available.iter().map(|kernels| kernels.name()).chain([REFERENCE]).collect();
-                Error::usage(format!("{VARIABLE} is {name}, and this CPU has: {}", choices.join(", ")))
-            }),
-        }
     }
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
+use warrant_kernels::{Head, HeadPositions, Kernels, PositionTable, Scratch, View};
 
 use super::{Layout, matrix, padded, with_values};
-use crate::models::kernels::{Head, HeadPositions, Kernels, PositionTable, Scratch, View};
 
 pub struct Attention {
     heads: usize,

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use candle_core::{DType, Result, Tensor};
 use rayon::prelude::*;
+use warrant_kernels::{Group, GroupScratch, Kernels, PAGE_TOKENS, Page, Query, zeros};
 
 use super::padded::split_heads;
 use super::{matrix, with_both, with_values};
-use crate::models::kernels::{Group, GroupScratch, Kernels, PAGE_TOKENS, Page, Query, zeros};
 
 /// Tokens of one sequence and head that a thread takes at a time.
 const TOKENS_PER_TASK: usize = 24;

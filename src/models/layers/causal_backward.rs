@@ -2,11 +2,11 @@
 
 use candle_core::{DType, Result, Tensor};
 use rayon::prelude::*;
+use warrant_kernels::{CausalHead, Kernels, View};
 
 use super::causal::pieces;
 use super::padded::split_heads;
 use super::{CausalAttention, matrix, with_both};
-use crate::models::kernels::{CausalHead, Kernels, View};
 
 impl CausalAttention {
     /// The gradients of the queries, which are those of the last tokens, and of the keys and the values.

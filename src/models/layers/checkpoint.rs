@@ -4,9 +4,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use bytemuck::cast_slice_mut;
 use candle_core::{Result, bail};
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
-use pulp::bytemuck::cast_slice_mut;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn any_part_is_read_back_and_a_cut_file_is_refused(

@@ -1,10 +1,10 @@
 //! A linear layer, with what can be done to its output on the way.
 
 use candle_core::{DType, Result, Tensor, bail};
+use warrant_kernels::{Finish, Kernels, Packed, View};
 
 use super::quantized::Quantized;
 use super::{Activation, Form, Norm, Weights, matrix, with_values};
-use crate::models::kernels::{Finish, Kernels, Packed, View};
 
 pub enum Linear {
     /// The weight is `[outputs, inputs]`, as checkpoints store it.

@@ -23,6 +23,7 @@ mod weights;
 
 use candle_core::{DType, Device, Result, Storage, Tensor};
 use serde::Deserialize;
+use warrant_kernels::{Kernels, View};
 
 pub use self::attention::Attention;
 pub use self::causal::{CausalAttention, Past, Stretch};
@@ -32,7 +33,6 @@ pub use self::norm::{Norm, RmsNorm};
 pub use self::relative::Buckets;
 pub use self::rotary::Rotation;
 pub use self::weights::{Form, Table, Weights};
-use super::kernels::{Kernels, View};
 
 /// Lends a kernel the numbers of a tensor on the CPU.
 pub fn with_values<T>(tensor: &Tensor, kernel: impl FnOnce(&[f32]) -> T) -> Result<T> {

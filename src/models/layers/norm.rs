@@ -1,9 +1,9 @@
 //! Norms of each token's state.
 
 use candle_core::{DType, Result, Tensor};
+use warrant_kernels::Kernels;
 
 use super::{Weights, matrix, with_both, with_values};
-use crate::models::kernels::Kernels;
 
 pub struct Norm {
     pub(super) scale: Tensor,

@@ -2,9 +2,9 @@
 
 use candle_core::{DType, Result, Tensor};
 use rayon::prelude::*;
+use warrant_kernels::TASK_NUMBERS;
 
 use super::{Form, matrix, with_values};
-use crate::models::kernels::TASK_NUMBERS;
 
 /// The angles of a step's tokens, made once for all layers.
 pub enum Rotation {

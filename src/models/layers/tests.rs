@@ -59,7 +59,7 @@ fn relative_error(actual: &Tensor, expected: &Tensor) -> f32 {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 60, ..crate::property::seeded() })]
+    #![proptest_config(Config { cases: 60, ..crate::seeded_cases() })]
 
     #[test]
     fn linear(rows in 1..210usize, inputs in prop_oneof![1..140usize, 760..1600usize], outputs in 1..140usize, seed: u64) {
@@ -143,7 +143,7 @@ proptest! {
         let (rng, inputs) = (&mut ChaCha8Rng::seed_from_u64(seed), 32 * blocks);
         let (weight, bias) = (random(rng, &[outputs, inputs], 0.1), Tensor::zeros(outputs, DType::F32, &Device::Cpu)?);
         let (states, gradient) = (random(rng, &[rows, inputs], 1.0), random(rng, &[rows, outputs], 1.0));
-        for kernels in [None, Kernels::chosen()?] {
+        for kernels in [None, crate::models::backend::chosen_kernels()?] {
             let mut stored = weights(&weight, &bias, kernels, false);
             stored.form.is_quantized = true;
             let linear = Linear::load_joined(inputs, &[(stored, outputs)])?;

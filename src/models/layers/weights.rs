@@ -7,9 +7,9 @@ use std::sync::Arc;
 use candle_core::{DType, Device, Result, Tensor, bail};
 use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
+use warrant_kernels::Kernels;
 
 use super::checkpoint::Checkpoint;
-use crate::models::kernels::Kernels;
 
 /// How layers compute.
 #[derive(Clone)]

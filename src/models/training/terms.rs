@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, first_fault};
 use crate::models::{Device, Precision};
-use crate::suggest;
+use crate::text::suggest;
 
 pub const ATTENTION: [&str; 4] = ["q", "k", "v", "o"];
 pub const FEED_FORWARD: [&str; 3] = ["gate", "up", "down"];

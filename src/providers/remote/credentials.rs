@@ -7,10 +7,10 @@ use super::endpoint::parse_base;
 use super::profile::Profile;
 use super::recipients::{Recipients, host_variable, lies_under};
 use super::setback::Setback;
-use crate::environment::variable;
 use crate::error::{Error, Result};
 use crate::providers::{Spec, Vendor};
 use crate::secrets;
+use crate::system::environment::variable;
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 const ANTHROPIC: Recipients =

@@ -178,7 +178,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::property::seeded())]
+        #![proptest_config(crate::seeded_cases())]
 
         #[test]
         fn calls_come_out_whole_however_a_server_cuts_and_labels_them(

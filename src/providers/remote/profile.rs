@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::setback::{Cause, Setback};
 use super::stream;
-use crate::environment::variable;
 use crate::error::{Error, Kind, OnFile, Result};
+use crate::system::environment::variable;
 use crate::{net, secrets, workspace};
 
 const OAUTH_BETA: &str = "oauth-2025-04-20";

@@ -2,7 +2,7 @@
 
 use reqwest::Url;
 
-use crate::environment::variable;
+use crate::system::environment::variable;
 use crate::{net, secrets};
 
 /// The one that is named for the host of `base`. A dot and a hyphen are spelt differently, or a host that only

@@ -8,10 +8,10 @@ use reqwest::Url;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::environment::variable;
 use crate::error::{Error, OnFile, Result};
 use crate::providers::remote::{Recipients, host_variable};
 use crate::secrets;
+use crate::system::environment::variable;
 
 pub const RECIPIENTS: Recipients = Recipients {
     usual_base: "https://tinker.thinkingmachines.dev/services/tinker-prod",

@@ -19,9 +19,9 @@ pub use self::sampler::Sampler;
 pub use self::trainer::Trainer;
 use self::transport::{Answer, Body, Request, Transport, sdk_version};
 use super::remote::{check_key_variable, parse_base};
-use crate::environment::variable;
 use crate::error::{Error, Result};
 use crate::models::generation::Vocabulary;
+use crate::system::environment::variable;
 use crate::{net, terminal};
 
 pub const PATH_START: &str = "tinker://";

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::key::{Key, RECIPIENTS};
-use crate::environment::variable;
 use crate::error::{Error, Kind, Result};
 use crate::net::{self, client};
 use crate::providers::remote::Setback;
+use crate::system::environment::variable;
 use crate::{secrets, terminal};
 
 pub const PROTOBUF: &str = "application/x-protobuf";

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::{Error, OnFile, Result};
-use crate::store::jsonl::line_of;
+use crate::formats::jsonl::line_of;
 use crate::{digest, workspace};
 
 const FORMAT: u32 = 1;
@@ -131,7 +131,7 @@ impl Ledger {
 }
 
 fn mended_tail(file: &mut File) -> std::io::Result<Vec<u8>> {
-    crate::store::jsonl::mend_last_line(file)?;
+    crate::formats::jsonl::mend_last_line(file)?;
     let (length, mut tail) = (file.metadata()?.len(), Vec::new());
     file.seek(SeekFrom::Start(length.saturating_sub(MAX_LINE_BYTES)))?;
     file.read_to_end(&mut tail).map(|_| tail)

@@ -170,7 +170,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 48, ..crate::property::seeded() })]
+        #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded_cases() })]
 
         #[test]
         fn a_write_that_stops_at_any_byte_of_its_entry_leaves_a_store_that_verifies(cut in 0..300usize) {

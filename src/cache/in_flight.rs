@@ -1,0 +1,64 @@
+//! The way of every model call: share a call under way, else ask the cache, else start one.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard};
+
+use tokio::sync::oneshot;
+
+use super::Cache;
+use crate::digest::Hash;
+use crate::error::{Error, Result};
+
+type Waiters = Vec<oneshot::Sender<Result<Vec<u8>>>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Served {
+    Cached,
+    Computed,
+    /// By an identical call that was already under way.
+    Shared,
+}
+
+#[derive(Default)]
+pub struct InFlight(Mutex<HashMap<Hash, Waiters>>);
+
+impl InFlight {
+    /// The reply to `key`. Whoever `start` hands the call to must cache its reply, then `finish` it.
+    pub async fn reply(&self, cache: &Cache, key: Hash, start: impl FnOnce()) -> Result<(Vec<u8>, Served)> {
+        let (sender, receiver) = oneshot::channel();
+        let served = {
+            let mut calls = self.calls();
+            if let Some(waiters) = calls.get_mut(&key) {
+                waiters.push(sender);
+                Served::Shared
+            } else if let Some(reply) = cache.get(&key)? {
+                return Ok((reply, Served::Cached));
+            } else {
+                calls.insert(key, vec![sender]);
+                start();
+                Served::Computed
+            }
+        };
+        Ok((receiver.await.map_err(|_| Error::fatal("a model stopped without replying"))??, served))
+    }
+
+    pub fn finish(&self, key: &Hash, reply: &Result<Vec<u8>>) {
+        for waiter in self.calls().remove(key).unwrap_or_default() {
+            let _ = waiter.send(reply.clone());
+        }
+    }
+
+    /// Forgets a call whose callers were all cancelled, and says whether it did.
+    pub fn drop_if_abandoned(&self, key: &Hash) -> bool {
+        let mut calls = self.calls();
+        let abandoned = calls.get(key).is_none_or(|waiters| waiters.iter().all(oneshot::Sender::is_closed));
+        if abandoned {
+            calls.remove(key);
+        }
+        abandoned
+    }
+
+    fn calls(&self) -> MutexGuard<'_, HashMap<Hash, Waiters>> {
+        self.0.lock().expect("no holder of the calls panics")
+    }
+}

@@ -1,0 +1,72 @@
+//! Which draw a reply under a request's plain key is. One that has no owner was stored before draws were told
+//! apart, and goes to the first that asks for it.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
+
+use rusqlite::{Connection, OptionalExtension};
+use serde_json::json;
+
+use super::Cache;
+use super::layer::FORMAT_WITH_OWNERS;
+use crate::digest::Hash;
+use crate::error::{Kind, OnFile, Result};
+use crate::formats::jsonl::Appender;
+
+/// Shards cannot see each other's caches, so all processes agree on an owner through a locked file of lines.
+#[derive(Default)]
+pub struct Agreement {
+    owners: HashMap<String, String>,
+    bytes_read: u64,
+}
+
+impl Agreement {
+    /// Gives the owner, which is `draw` unless there was one.
+    fn propose(&mut self, path: &Path, key: String, draw: &str) -> Result<String> {
+        let mut locked = Appender::open_shared(path)?;
+        self.catch_up(path).cannot("read", path)?;
+        match self.owners.get(&key) {
+            Some(owner) => Ok(owner.clone()),
+            None => locked.append(&json!([key, draw])).map(|()| draw.into()),
+        }
+    }
+
+    fn catch_up(&mut self, path: &Path) -> std::io::Result<()> {
+        let mut file = BufReader::new(File::open(path)?);
+        file.seek(SeekFrom::Start(self.bytes_read))?;
+        for line in (&mut file).split(b'\n') {
+            if let Ok((key, owner)) = serde_json::from_slice(&line?) {
+                self.owners.entry(key).or_insert(owner);
+            }
+        }
+        file.stream_position().map(|end| self.bytes_read = end)
+    }
+}
+
+pub(super) fn insert(db: &Connection, key: &Hash, draw: &str) -> rusqlite::Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO owners VALUES (?, ?)")?.execute((key, draw)).map(drop)
+}
+
+impl Cache {
+    pub fn owner(&self, key: &Hash) -> Result<Option<String>> {
+        self.first_found_since(FORMAT_WITH_OWNERS, |db| {
+            db.prepare_cached("SELECT draw FROM owners WHERE key = ?")?.query_row([key], |row| row.get(0)).optional()
+        })
+    }
+
+    /// Gives a reply to `draw` unless it has an owner, and says whether that is `draw`. With no cache it holds for this process.
+    pub fn adopt(&self, key: &Hash, draw: &str) -> Result<bool> {
+        let mut agreement = self.agreement.lock().expect("no holder of the owners panics");
+        let Some(path) = self.paths.first().map(|main| main.with_extension("owners")) else {
+            return Ok(agreement.owners.entry(hex::encode(key)).or_insert_with(|| draw.into()) == draw);
+        };
+        if self.owner(key)?.is_none() {
+            let owner =
+                agreement.propose(&path, hex::encode(key), draw).map_err(|error| error.with_kind(Kind::Fatal))?;
+            self.on_writable(|db| insert(db, key, &owner))?;
+        }
+        Ok(self.owner(key)?.is_some_and(|owner| owner == draw))
+    }
+}

@@ -1,0 +1,154 @@
+//! `warrant compare`: one command with several values of its flags, each held against the first.
+
+use clap::{ArgAction, ArgMatches, Command};
+use serde_json::{Value, json};
+
+use super::runs::diff;
+use super::script;
+use crate::cli::args::common::Common;
+use crate::cli::args::grammar::{option, texts, trailing_command};
+use crate::cli::args::words;
+use crate::cli::output::diff_text;
+use crate::cli::output::summary;
+use crate::cli::parent::Outer;
+use crate::cli::{Report, analysis};
+use crate::error::{Error, Result};
+use crate::json::plain;
+use crate::runs::stored::StoredRun;
+use crate::terminal;
+use crate::text::columns;
+
+const MOST_VARIANTS: usize = 256;
+
+pub fn command() -> Command {
+    let help = "A flag and its values. Several give every combination. A switch takes true and false; quote a value that has a comma";
+    Command::new("compare")
+        .about("Run a command with several values of a flag, and diff each against the first")
+        .arg(
+            option("vary", "FLAG=A,B", help)
+                .required(true)
+                .action(ArgAction::Append)
+                .allow_hyphen_values(true)
+                .value_parser(parse_variation),
+        )
+        .args(diff::arguments())
+        .arg(trailing_command())
+}
+
+/// Each a flag's name and one value.
+type Settings = Vec<(String, String)>;
+
+fn parse_variation(text: &str) -> Result<Settings, &'static str> {
+    let (name, values) = text.split_once('=').ok_or("expected FLAG=A,B")?;
+    let name = name.trim().trim_start_matches('-').replace('_', "-");
+    let mut reader = csv::ReaderBuilder::new().has_headers(false).trim(csv::Trim::All).from_reader(values.as_bytes());
+    let values = reader.records().next().and_then(Result::ok).filter(|values| values.len() > 1);
+    Ok(values
+        .ok_or("expected two values or more, as in FLAG=A,B")?
+        .iter()
+        .map(|value| (name.clone(), value.into()))
+        .collect())
+}
+
+fn combinations(matches: &ArgMatches) -> Result<Vec<Settings>> {
+    let mut variants = vec![Settings::new()];
+    for choices in matches.get_many::<Settings>("vary").into_iter().flatten() {
+        if variants.len() * choices.len() > MOST_VARIANTS {
+            return Err(Error::usage(format!("--vary gives more than the limit of {MOST_VARIANTS} variants")));
+        }
+        if variants[0].iter().any(|(name, _)| *name == choices[0].0) {
+            return Err(Error::usage(format!("--vary names {} twice", choices[0].0)));
+        }
+        let extended = |variant: &Settings| {
+            choices.iter().map(|choice| [variant.as_slice(), std::slice::from_ref(choice)].concat()).collect::<Vec<_>>()
+        };
+        variants = variants.iter().flat_map(extended).collect();
+    }
+    Ok(variants)
+}
+
+fn arguments_of(command: &[String], variant: &Settings) -> Vec<String> {
+    let mut words = command.to_vec();
+    for (name, value) in variant {
+        let is_shared = Common::arguments().any(|option| option.get_id() == name);
+        match value.as_str() {
+            "true" => words::add_option(&mut words, format!("--{name}")),
+            "false" if is_shared => words.retain(|word| *word != format!("--{name}")),
+            "false" => words::add_option(&mut words, format!("--no-{name}")),
+            _ => {
+                // A list would otherwise keep the command's own value too.
+                words::take_option(&mut words, name);
+                words::add_option(&mut words, format!("--{name}={value}"));
+            }
+        }
+    }
+    words
+}
+
+fn label(variant: &Settings) -> String {
+    variant.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+    let command = [common.words.clone(), words::without_program(texts(matches, "command"))].concat();
+    let (variants, gates) = (combinations(matches)?, texts(matches, "fail-if-worse"));
+    if words::take_option(&mut command.clone(), "output").is_some() {
+        return Err(Error::usage("each variant would write over the last one's --output; their runs have the rows"));
+    }
+    // A slip in the last value should not wait for all the runs before it.
+    for variant in &variants {
+        let checked = script::check(&arguments_of(&command, variant)).map_err(|error| error.within(label(variant)))?;
+        checked.metrics.iter().try_for_each(|known| diff::check_gates(&gates, known))?;
+    }
+    let outer = Outer { kept: common.outer.kept.clone().or(Outer::around_commands().kept), ..Outer::around_commands() };
+    let (mut runs, mut report) = (Vec::new(), Report::default());
+    for variant in &variants {
+        terminal::note(&format!("running {}", label(variant)));
+        let own = crate::cli::dispatch(arguments_of(&command, variant), &outer)?;
+        report.failed |= own.failed;
+        runs.push(StoredRun::open(&own.into_run_folder().map_err(|error| error.within(label(variant)))?)?);
+    }
+
+    let mut diffs = Vec::new();
+    for (variant, run) in variants.iter().zip(&runs).skip(1) {
+        let diff = analysis::diff([&runs[0], run], &diff::likeness(matches))?;
+        report.text += &format!(
+            "== {} against {}\n{}\n",
+            label(variant),
+            label(&variants[0]),
+            diff_text::of(&diff, diff::detail(matches))
+        );
+        report.error = report.error.or(diff::gate(&diff, &gates).map_err(|error| error.within(label(variant))).err());
+        diffs.push(json!(diff));
+    }
+    let verdicts = std::iter::once(&Value::Null).chain(diffs.iter().map(|diff| &diff["verdict"]));
+    let entries: Vec<Value> = variants
+        .iter()
+        .zip(&runs)
+        .zip(verdicts)
+        .map(|((variant, run), verdict)| entry(variant, run, verdict))
+        .collect();
+    let header = ["variant", "run", "seconds", "calls", "tokens and cost", "verdict"].map(String::from);
+    report.text += &columns(std::iter::once(header).chain(entries.iter().map(cost_line)));
+    Ok(Report { json: Some(json!({ "variants": entries, "diffs": diffs })), ..report })
+}
+
+fn entry(variant: &Settings, run: &StoredRun, verdict: &Value) -> Value {
+    let provenance = run.provenance();
+    json!({
+        "name": label(variant),
+        "run_id": run.id(),
+        "output": run.payload()["output"],
+        "metrics": run.metrics(),
+        "verdict": verdict,
+        "seconds": provenance["seconds"],
+        "calls": provenance["calls"],
+        "usage": provenance["usage"],
+    })
+}
+
+fn cost_line(entry: &Value) -> [String; 6] {
+    let [calls, usage] = [summary::calls(&entry["calls"]), summary::usage(&entry["usage"])]
+        .map(|text| text.unwrap_or_else(|| "none".into()));
+    [plain(&entry["name"]), plain(&entry["run_id"]), plain(&entry["seconds"]), calls, usage, plain(&entry["verdict"])]
+}

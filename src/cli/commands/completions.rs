@@ -1,0 +1,48 @@
+//! `warrant completions`
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+use clap_complete::Shell;
+
+use super::script_list;
+use crate::cli::Report;
+use crate::cli::args::{grammar, script_flags};
+use crate::error::Result;
+use crate::host::Host;
+use crate::host::script::Script;
+use crate::workspace::{self, Source};
+
+pub fn command() -> Command {
+    Command::new("completions")
+        .about("Print a shell's completions, as in: source <(warrant completions bash)")
+        .arg(Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell)))
+}
+
+pub fn run(matches: &ArgMatches) -> Result<Report> {
+    let (built_in, shell) = (grammar::built_in(), *matches.get_one::<Shell>("shell").expect("it is required"));
+    let mut root = script_list::with_scripts(built_in.clone());
+    for (group, names) in
+        script_list::groups().into_iter().filter(|(group, _)| !script_list::is_built_in(&built_in, group))
+    {
+        for name in names {
+            let flags = shipped_flags(&script_list::path_of(&group, &name))?;
+            root = root.mut_subcommand(&group, |group| group.mut_subcommand(&name, |script| script.args(flags)));
+        }
+    }
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut root, "warrant", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    Ok(Report::new(script.clone(), serde_json::json!({ "script": script })))
+}
+
+/// A user's script is not run for its flags, since a shell may ask for these in any folder at each start.
+fn shipped_flags(path: &str) -> Result<Vec<Arg>> {
+    let Some(bytes) = workspace::shipped(path) else { return Ok(Vec::new()) };
+    let (host, source) = (Host::idle(0)?, Source::shipped(path, &bytes));
+    let libraries = workspace::shipped_paths().into_iter().filter(|path| path.ends_with(".lua"));
+    let stored = libraries.filter_map(|path| Some((path.clone(), Source::shipped(&path, &workspace::shipped(&path)?))));
+    host.context.stored_lua.replace(Some(stored.collect()));
+    Ok(match Script::evaluate(&host, &source, &[])? {
+        Script::Declared(declared) => script_flags::own_arguments(&declared, &declared.flags),
+        Script::Plain(_) => Vec::new(),
+    })
+}

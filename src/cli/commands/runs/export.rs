@@ -1,0 +1,54 @@
+//! `warrant runs export`
+
+use std::path::PathBuf;
+
+use clap::ArgMatches;
+use indicatif::HumanBytes;
+use serde_json::json;
+
+use crate::cache::Cache;
+use crate::cli::Report;
+use crate::cli::args::common::{Common, Session};
+use crate::error::{Error, OnFile, Result};
+use crate::runs::export;
+use crate::runs::overwriting::Writer;
+use crate::terminal::{self, counted};
+use crate::workspace;
+
+pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+    let run = super::chosen(matches)?;
+    if run.field("status") == "running" {
+        return Err(Error::item(format!("{} is still running", run.id())));
+    }
+    let usual = || PathBuf::from(format!("{}.zip", run.dir.file_name().unwrap_or_default().to_string_lossy()));
+    let output = matches.get_one::<PathBuf>("output").cloned().unwrap_or_else(usual);
+    let may_overwrite = matches.get_flag("overwrite") || common.outer.may_overwrite;
+    let writer = Writer { command: "runs export".into(), may_overwrite, ..Writer::default() };
+    writer.check("--output", &output)?;
+    let cache = Cache::new(Cache::workspace_path(), &Session::start(common)?.config.read_caches);
+    let (zip, packed) = export::pack(&run, &cache, !matches.get_flag("no-inputs"), &output)?;
+    writer.replace("--output", &output, || workspace::write_whole(&output, zip))?;
+    for path in &packed.left_out {
+        let sequel = match packed.needed.contains(path) {
+            true => "whoever replays the run needs a copy of their own at that path",
+            false => "a replay takes the file at that path, or else one with [key] for each value",
+        };
+        terminal::warn(&format!("{path} is left out, since it holds keys; {sequel}"));
+    }
+    if !packed.keys_hidden_in.is_empty() {
+        terminal::warn(&format!("keys are replaced by [key] in the export's {}", packed.keys_hidden_in.join(", ")));
+    }
+    if packed.missing_calls > 0 {
+        let calls = counted(packed.missing_calls, "call");
+        terminal::warn(&format!(
+            "the cache lacks {calls} of the run's, so a replay needs the models, unless its transcripts have them"
+        ));
+    }
+    let bytes = output.metadata().cannot("read", &output)?.len();
+    let mut summary = json!(packed);
+    (summary["run_id"], summary["output"], summary["bytes"]) = (run.id().into(), json!(output), bytes.into());
+    let (inputs, calls) = (counted(packed.inputs.len(), "input"), counted(packed.calls, "cached call"));
+    let note =
+        format!("{} with {inputs} and {calls}, {}; `warrant runs replay` takes the file", run.id(), HumanBytes(bytes));
+    Ok(Report { note, ..Report::new(output.display().to_string(), summary) })
+}

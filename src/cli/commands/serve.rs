@@ -1,0 +1,44 @@
+//! `warrant serve`
+
+use std::net::TcpListener;
+
+use clap::{ArgAction, ArgMatches, Command, value_parser};
+use serde_json::json;
+
+use crate::cli::args::grammar::{option, text, texts};
+use crate::cli::{Report, STACK_BYTES, analysis};
+use crate::dashboard::{self, Analyses, Hosts};
+use crate::error::{Error, OnFile, Result};
+use crate::system::interrupt;
+use crate::terminal;
+
+pub fn command() -> Command {
+    Command::new("serve").about("Show this workspace's runs in a browser; it changes nothing").args([
+        option("port", "N", "0 takes any free one").default_value("43117").value_parser(value_parser!(u16)),
+        option("host", "ADDRESS", "Where to listen; 0.0.0.0 lets other machines in").default_value("127.0.0.1"),
+        option("allow-host", "NAME", "A further name by which browsers may ask for it").action(ArgAction::Append),
+    ])
+}
+
+pub fn run(matches: &ArgMatches, as_json: bool) -> Result<Report> {
+    interrupt::catch_ctrl_c()?;
+    interrupt::catch_termination()?;
+    let (host, port) =
+        (text(matches, "host").unwrap_or_default(), matches.get_one::<u16>("port").copied().unwrap_or_default());
+    let listener = TcpListener::bind((host, port)).cannot("listen on", format!("{host}:{port}"));
+    let listener = listener.map_err(|error| Error::item(format!("{error}; --port and --host choose another place")))?;
+    let address = listener.local_addr().map_err(Error::fatal)?;
+    let is_open = !address.ip().is_loopback();
+    if is_open {
+        terminal::warn("whoever can reach this port can read the runs, transcripts and cocoons; there is no login");
+    }
+    let url = format!("http://{address}/");
+    terminal::result(&if as_json { json!({ "url": url, "port": address.port() }).to_string() } else { url });
+    let hosts = Hosts { names: [texts(matches, "allow-host"), vec![host.into()]].concat(), any_address: is_open };
+    dashboard::serve(
+        listener,
+        hosts,
+        Analyses { diff: analysis::diff, series: analysis::series, stack_bytes: STACK_BYTES },
+    )
+    .map(|()| Report::default())
+}

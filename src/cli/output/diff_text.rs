@@ -1,0 +1,267 @@
+//! A diff of two runs, for people.
+
+use serde_json::{Value, json};
+
+use super::table::number;
+use crate::json::plain;
+use crate::runs::diff::cause::Cause;
+use crate::runs::diff::{Counts, Diff, Flip, Moved, Verdict};
+use crate::terminal::counted;
+use crate::text::columns;
+
+const WIDTH: usize = 100;
+const LONGEST_VALUE: usize = 40;
+const CHANGES_OF_A_ROW: usize = 3;
+const LINES_OF_A_FILE: usize = 40;
+const FILES_OF_A_KIND: usize = 10;
+
+#[derive(Clone, Copy)]
+pub struct Detail {
+    pub rows: usize,
+    pub only_moved_metrics: bool,
+}
+
+impl Default for Detail {
+    fn default() -> Self {
+        Self { rows: 10, only_moved_metrics: false }
+    }
+}
+
+/// The verdict comes last, where it stays on the screen.
+pub fn of(diff: &Diff, detail: Detail) -> String {
+    let side = |name: &str, run: &Value| [name.into(), plain(&run["run_id"]), plain(&run["stage"])];
+    let sections = [
+        columns([side("A", &diff.a), side("B", &diff.b)]),
+        cause(&diff.cause),
+        rows(diff, detail.rows),
+        metrics(diff, detail.only_moved_metrics),
+        diff.notes.iter().map(|note| format!("note: {note}\n")).chain([verdict(diff)]).collect(),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn word(verdict: Verdict) -> String {
+    plain(&json!(verdict))
+}
+
+fn clipped(text: &str, most: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// With as few decimals as tell them apart, and no fewer than three digits of each.
+fn rounded(a: f64, b: f64) -> Option<[f64; 2]> {
+    let to = |digits: usize| [a, b].map(|x| format!("{x:.digits$e}").parse().unwrap_or(x));
+    let whole_digits = a.abs().max(b.abs()).log10().max(0.0) as usize;
+    (whole_digits + 2..16).map(to).find(|[a, b]| a != b)
+}
+
+fn arrow(a: &Value, b: &Value, most: usize) -> String {
+    // Two long texts are shown from near where they part.
+    let shared =
+        a.as_str().zip(b.as_str()).map_or(0, |(a, b)| a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count());
+    let skipped = if shared > most * 3 / 4 { shared - most / 4 } else { 0 };
+    let shown = |value: &Value| match value {
+        Value::Null => "nothing".into(),
+        Value::String(text) if skipped > 0 => format!("…{}", clipped(crate::text::slice(text, skipped, None), most)),
+        // The text "1" must not look like the number.
+        Value::String(text) if !text.trim().is_empty() && [a, b].iter().all(|own| own.is_string() || own.is_null()) => {
+            clipped(text, most)
+        }
+        other => clipped(&other.to_string(), most),
+    };
+    format!("{} → {}", shown(a), shown(b))
+}
+
+/// The first few, and how many more there are.
+fn some_of(lines: impl IntoIterator<Item = String>, most: usize, indent: &str) -> String {
+    let lines: Vec<String> = lines.into_iter().collect();
+    let rest = (lines.len() > most).then(|| format!("and {} more", lines.len() - most));
+    lines.into_iter().take(most).chain(rest).map(|line| format!("{indent}{line}\n")).collect()
+}
+
+fn cause(cause: &Cause) -> String {
+    if cause.is_empty() {
+        return "cause: none on record; the Lua, arguments, inputs and models are the same\n".into();
+    }
+    let presence = |a: &Value, b: &Value| {
+        if a.is_null() {
+            "only in B"
+        } else if b.is_null() {
+            "only in A"
+        } else {
+            "changed"
+        }
+    };
+    let (edited, loaded): (Vec<_>, Vec<_>) = cause.lua.iter().partition(|file| file.status == "changed");
+    let edits = edited.iter().map(|file| {
+        format!("  {}\n{}", file.path, some_of(file.diff.lines().map(String::from), LINES_OF_A_FILE, "    "))
+    });
+    let loaded =
+        loaded.iter().map(|file| format!("{}: only in {}", file.path, if file.status == "added" { "B" } else { "A" }));
+    let arguments = cause
+        .arguments
+        .iter()
+        .map(|argument| format!("  {}: {}\n", argument.name, arrow(&argument.a, &argument.b, WIDTH)));
+    let inputs = cause.inputs.iter().map(|input| format!("input {}: {}", input.path, presence(&input.a, &input.b)));
+    let models = cause.models.iter().map(|model| {
+        let differences = some_of(model.differences.clone(), FILES_OF_A_KIND, "    ");
+        format!(
+            "  model {}: {}\n{differences}",
+            model.identities.name,
+            presence(&model.identities.a, &model.identities.b)
+        )
+    });
+    let lists = [some_of(loaded, FILES_OF_A_KIND, "  "), some_of(inputs, FILES_OF_A_KIND, "  ")];
+    std::iter::once("cause\n".into()).chain(edits).chain(arguments).chain(lists).chain(models).collect()
+}
+
+fn counts(rows: &Counts) -> String {
+    let optional = [
+        (rows.changed, "changed only in decimals or prose"),
+        (rows.only_a, "only in A"),
+        (rows.only_b, "only in B"),
+        (rows.failed_a, "failed in A"),
+        (rows.failed_b, "failed in B"),
+    ];
+    let optional =
+        optional.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
+    let fields =
+        [(&rows.added_fields, "B"), (&rows.removed_fields, "A")].into_iter().filter(|(names, _)| !names.is_empty());
+    let fields = fields.map(|(names, side)| format!("; only {side} has {}", names.join(", ")));
+    format!(
+        "{} paired, {} flipped{}\n",
+        counted(rows.paired, "row"),
+        rows.flipped,
+        optional.chain(fields).collect::<String>()
+    )
+}
+
+fn row(flip: &Flip) -> String {
+    let effect = flip.effect.map(|effect| format!("({}) ", word(effect))).unwrap_or_default();
+    let title = clipped(&format!("[{}] {effect}{}", plain(&flip.id), flip.about.as_deref().unwrap_or_default()), WIDTH);
+    // Nested fields mostly spell out what a plain one says.
+    let is_plain = |change: &&Value| !plain(&change["path"]).contains(['.', '[']);
+    let shown = flip.changes.iter().take_while(is_plain).count();
+    let changes = flip.changes.iter().take(if shown > 0 { shown.min(CHANGES_OF_A_ROW) } else { CHANGES_OF_A_ROW });
+    let changes = changes.map(|change| {
+        let sides = [&change["a"], &change["b"]];
+        let decimals = sides[0].as_f64().zip(sides[1].as_f64()).filter(|_| sides.iter().all(|side| side.is_f64()));
+        let [a, b] =
+            decimals.and_then(|(a, b)| rounded(a, b)).map_or(sides.map(Value::clone), |both| both.map(Value::from));
+        format!("\n      {}: {}", clipped(&plain(&change["path"]), WIDTH), arrow(&a, &b, LONGEST_VALUE))
+    });
+    std::iter::once(title).chain(changes).collect()
+}
+
+fn rows(diff: &Diff, most: usize) -> String {
+    let Counts { paired, only_a, only_b, flipped, changed, .. } = diff.rows;
+    let (shown, all) = if flipped > 0 { (&diff.flipped, flipped) } else { (&diff.changed, changed) };
+    let lines: String = shown.iter().take(most).map(|flip| format!("  {}\n", row(flip))).collect();
+    match all - shown.len().min(most) {
+        _ if paired + only_a + only_b == 0 => String::new(),
+        0 => counts(&diff.rows) + &lines,
+        rest => format!("{}{lines}  and {rest} more\n", counts(&diff.rows)),
+    }
+}
+
+fn signed(value: f64) -> String {
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, number(&json!(value + 0.0)))
+}
+
+fn interval(moved: &Moved) -> Option<String> {
+    Some(format!("{} to {}", signed(moved.low?), signed(moved.high?)))
+}
+
+fn add_under<'a, K: PartialEq>(lists: &mut Vec<(K, Vec<&'a str>)>, key: K, name: &'a str) {
+    match lists.iter_mut().find(|(known, _)| *known == key) {
+        Some((_, names)) => names.push(name),
+        None => lists.push((key, vec![name])),
+    }
+}
+
+fn metrics(diff: &Diff, only_moved: bool) -> String {
+    let is_shown =
+        |(_, moved): &&(String, Moved)| if only_moved { moved.a != moved.b } else { moved.a.or(moved.b).is_some() };
+    let (shown, hidden): (Vec<_>, Vec<_>) = diff.metrics.iter().partition(is_shown);
+    let line = |(name, moved): &&(String, Moved)| {
+        let (change, n) = (moved.change.map(signed).unwrap_or_default(), plain(&json!(moved.n)));
+        if let (Some(a), Some(b), None) = (moved.a, moved.b, moved.n)
+            && a.fract() == 0.0
+            && b.fract() == 0.0
+        {
+            return [
+                name.clone(),
+                a.to_string(),
+                b.to_string(),
+                format!("{:+}", b - a),
+                String::new(),
+                n,
+                word(moved.verdict),
+            ];
+        }
+        [
+            name.clone(),
+            number(&json!(moved.a)),
+            number(&json!(moved.b)),
+            change,
+            interval(moved).unwrap_or_default(),
+            n,
+            word(moved.verdict),
+        ]
+    };
+    let header =
+        (!shown.is_empty()).then(|| ["metric", "A", "B", "change", "95% interval", "n", "B is"].map(String::from));
+    let mut text = columns(header.into_iter().chain(shown.iter().map(line)));
+    let mut reasons = Vec::<(&str, Vec<&str>)>::new();
+    for (name, moved) in shown.iter().filter(|(_, moved)| moved.change != Some(0.0) || moved.n.is_none()) {
+        moved.note.iter().for_each(|note| add_under(&mut reasons, note, name));
+    }
+    text.extend(
+        reasons
+            .iter()
+            .map(|(reason, names)| format!("no interval for {}: {reason}\n", clipped(&names.join(", "), WIDTH / 2))),
+    );
+    let mut losses = Vec::<([usize; 2], Vec<&str>)>::new();
+    for (name, moved) in
+        diff.metrics.iter().filter(|(_, moved)| moved.lost_a + moved.lost_b > 0 && moved.change.is_some())
+    {
+        add_under(&mut losses, [moved.lost_a, moved.lost_b], name);
+    }
+    text.extend(losses.iter().map(|([a, b], names)| {
+        format!("rows lost to {}: {a} in A, {b} in B\n", clipped(&names.join(", "), WIDTH / 2))
+    }));
+    let why_hidden = if only_moved { "did not move" } else { "had no value" };
+    text.extend((!hidden.is_empty()).then(|| format!("{} {why_hidden}\n", counted(hidden.len(), "metric"))));
+    text
+}
+
+fn verdict(diff: &Diff) -> String {
+    let judges = || diff.metrics.iter().filter(|(name, _)| diff.judged_by.contains(name));
+    let with = |verdict| {
+        judges()
+            .filter(|(_, moved)| moved.verdict == verdict)
+            .map(|(name, _)| name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let why = match (with(Verdict::Better), with(Verdict::Worse)) {
+        _ if diff.judged_by.is_empty() => "no metric can be compared on paired rows".into(),
+        (better, worse) if better.is_empty() && worse.is_empty() => {
+            let subject = if diff.judged_by.len() > 2 { "each metric".into() } else { diff.judged_by.join(" and ") };
+            match judges().all(|(_, moved)| moved.change == Some(0.0)) {
+                true => format!("there is no change in {subject}").replace("in each", "in any"),
+                false if judges().any(|(_, moved)| moved.lost_a + moved.lost_b > 0) => {
+                    format!("the change in {subject} could be noise, or come from the rows that were lost")
+                }
+                false => format!("the change in {subject} could be noise"),
+            }
+        }
+        (better, worse) if better.is_empty() || worse.is_empty() => format!("beyond noise in {better}{worse}"),
+        (better, worse) => format!("better in {better}, and worse in {worse}"),
+    };
+    format!("{}: {why}\n", word(diff.verdict))
+}

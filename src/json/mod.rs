@@ -1,0 +1,36 @@
+//! Reading JSON whose shape is not certain, such as manifests and rows.
+
+pub mod changes;
+
+use serde_json::Value;
+
+/// A value as one would type it: no quotes, lists with commas, and nothing for null.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+/// None, unless it is a list.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// None, unless it is an object.
+pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// A field by its name, or by names joined by dots.
+pub fn at<'a>(value: &'a Value, path: &str) -> &'a Value {
+    value.get(path).unwrap_or_else(|| path.split('.').fold(value, |parent, name| &parent[name]))
+}
+
+/// The levels of lists and objects.
+pub fn depth(value: &Value) -> usize {
+    let deepest = items(value).chain(fields(value).map(|(_, field)| field)).map(depth).max();
+    usize::from(value.is_array() || value.is_object()) + deepest.unwrap_or(0)
+}

@@ -1,0 +1,174 @@
+//! How what went into two runs differs: Lua files, arguments, inputs and models.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use similar::TextDiff;
+
+use crate::json::changes;
+use crate::json::{fields, items, plain};
+use crate::runs::stored::StoredRun;
+
+const CONTEXT_LINES: usize = 2;
+/// The model that a server's replies named. A run that got no such reply does not know it.
+const REPLIED_AS: &str = "replied_as";
+
+#[derive(Deserialize, Serialize)]
+pub struct Cause {
+    pub lua: Vec<LuaChange>,
+    pub arguments: Vec<Changed>,
+    pub inputs: Vec<InputChange>,
+    pub models: Vec<ModelChange>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct LuaChange {
+    pub path: String,
+    pub status: String,
+    /// Unified, with no header.
+    pub diff: String,
+}
+
+/// A side that lacks it is null.
+#[derive(Deserialize, Serialize)]
+pub struct Changed {
+    pub name: String,
+    pub a: Value,
+    pub b: Value,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct InputChange {
+    pub path: String,
+    /// Digests.
+    pub a: Value,
+    pub b: Value,
+    /// It is work that the command saves and takes up again.
+    pub resumed: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct ModelChange {
+    #[serde(flatten)]
+    pub identities: Changed,
+    pub differences: Vec<String>,
+}
+
+type Named = BTreeMap<String, Value>;
+
+fn changes(sides: [Named; 2]) -> impl Iterator<Item = Changed> {
+    let names: BTreeSet<String> = sides.iter().flat_map(Named::keys).cloned().collect();
+    let both = move |name: String| {
+        let [a, b] = sides.each_ref().map(|side| side.get(&name).cloned().unwrap_or_default());
+        Changed { name, a, b }
+    };
+    names.into_iter().map(both).filter(|changed| changed.a != changed.b)
+}
+
+impl Changed {
+    pub fn is_on_both_sides(&self) -> bool {
+        !self.a.is_null() && !self.b.is_null()
+    }
+}
+
+impl Cause {
+    pub fn between(runs: [&StoredRun; 2]) -> Self {
+        let digests = |key: &str| {
+            runs.map(|run| {
+                items(&run.provenance()[key])
+                    .map(|file| (plain(&file["path"]), file["sha256"].clone()))
+                    .collect::<Named>()
+            })
+        };
+        let all_inputs = runs.into_iter().flat_map(|run| items(&run.provenance()["inputs"]));
+        let resumed: BTreeSet<String> =
+            all_inputs.filter(|file| file["resumed"] == true).map(|file| plain(&file["path"])).collect();
+        let input = |Changed { name, a, b }| InputChange { resumed: resumed.contains(&name), path: name, a, b };
+        Self {
+            lua: lua_changes(runs, digests("lua")),
+            arguments: changes(runs.map(arguments)).collect(),
+            inputs: changes(digests("inputs")).map(input).collect(),
+            models: changes(runs.map(identities)).filter_map(model_change).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lua.is_empty() && self.arguments.is_empty() && self.inputs.is_empty() && self.models.is_empty()
+    }
+}
+
+/// The two scripts are set side by side even if their names differ.
+fn lua_changes(runs: [&StoredRun; 2], mut digests: [Named; 2]) -> Vec<LuaChange> {
+    let [first_script, second_script] = runs.map(|run| plain(&run.provenance()["script"]));
+    if let Some(digest) = digests[0].remove(&first_script) {
+        digests[0].insert(second_script.clone(), digest);
+    }
+    let change = |Changed { name: path, a, b }| {
+        let status = if a.is_null() {
+            "added"
+        } else if b.is_null() {
+            "removed"
+        } else {
+            "changed"
+        };
+        let first_path = if path == second_script { &first_script } else { &path };
+        let diff = match (runs[0].lua_file(first_path), runs[1].lua_file(&path)) {
+            (Ok(old), Ok(new)) => {
+                let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old.text, &new.text);
+                lines.unified_diff().context_radius(CONTEXT_LINES).missing_newline_hint(false).to_string()
+            }
+            _ => String::new(),
+        };
+        LuaChange { path, status: status.into(), diff }
+    };
+    changes(digests).map(change).collect()
+}
+
+fn arguments(run: &StoredRun) -> Named {
+    let provenance = run.provenance();
+    let flags =
+        fields(&provenance["flags"]).map(|(name, value)| (format!("--{}", name.replace('_', "-")), value.clone()));
+    let mut all: Named = ["seed", "limit", "shard"].map(|name| (format!("--{name}"), provenance[name].clone())).into();
+    all.extend(flags);
+    all.extend(["script", "version"].map(|name| (name.into(), provenance[name].clone())));
+    all.insert("arguments".into(), provenance["words"].clone());
+    all
+}
+
+/// By name, with a number for each further use of one, such as with another adapter.
+fn identities(run: &StoredRun) -> Named {
+    let (mut all, mut uses) = (Named::new(), BTreeMap::new());
+    for model in items(&run.provenance()["models"]) {
+        let name = plain(&model["name"]);
+        let count = *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let mut identity = model["identity"].clone();
+        identity
+            .as_object_mut()
+            .into_iter()
+            .for_each(|own| own.extend(model.get(REPLIED_AS).map(|name| (REPLIED_AS.into(), name.clone()))));
+        all.insert(if count == 1 { name } else { format!("{name} ({count})") }, identity);
+    }
+    all
+}
+
+fn model_change(identities: Changed) -> Option<ModelChange> {
+    let short = |value: &Value| match value {
+        Value::Null => json!("none"),
+        Value::String(digest) if digest.len() == 64 => json!(digest.chars().take(12).collect::<String>()),
+        Value::Object(_) => json!("given"),
+        other => other.clone(),
+    };
+    let describe = |place: &changes::Place| {
+        let [a, b] = place.sides.map(|side| plain(&short(side)));
+        format!("{}: {a} → {b}", place.path.trim_start_matches('.'))
+    };
+    let mut places = changes::between(&identities.a, &identities.b);
+    places.retain(|place| !place.path.ends_with(REPLIED_AS) || place.sides.iter().all(|side| !side.is_null()));
+    if places.is_empty() {
+        return None;
+    }
+    let differences = places.iter().filter(|_| identities.is_on_both_sides()).map(describe).collect();
+    Some(ModelChange { identities, differences })
+}

@@ -1,0 +1,206 @@
+//! The shards of one run: whether they belong together, and what they add up to.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+
+use serde_json::{Map, Value, json};
+
+use super::diff::cause::Cause;
+use super::fingerprints::Fingerprint;
+use super::stored::{ROWS, StoredRun};
+use crate::cache::shard::Shard;
+use crate::error::{Error, Result};
+use crate::formats::jsonl::Reader;
+use crate::json::{fields, items, plain};
+use crate::workspace::Source;
+
+/// Each merged run works these out anew.
+const OWN_PAYLOAD: [&str; 6] = ["metrics", "estimates", "items", "rows", "failed", "output"];
+
+/// All the shards, in order.
+pub struct Shards(pub Vec<StoredRun>);
+
+pub fn shard_of(run: &StoredRun) -> Option<Shard> {
+    run.provenance()["shard"].as_str()?.parse().ok()
+}
+
+impl Shards {
+    pub fn check(runs: Vec<StoredRun>) -> Result<Self> {
+        let mut by_index = BTreeMap::<usize, StoredRun>::new();
+        let mut count = None;
+        for run in runs {
+            let shard = shard_of(&run).ok_or_else(|| Error::item(format!("{} is not a shard", run.id())))?;
+            if run.field("status") != "complete" {
+                return Err(Error::item(format!(
+                    "shard {shard}, {}, is not complete, but {}",
+                    run.id(),
+                    run.field("status")
+                )));
+            }
+            if *count.get_or_insert(shard.count) != shard.count {
+                let other = count.unwrap_or_default();
+                return Err(Error::item(format!("{} is shard {shard}, and another is one of {other}", run.id())));
+            }
+            let id = run.id().to_owned();
+            if let Some(twin) = by_index.insert(shard.index, run) {
+                return Err(Error::item(format!("shard {shard} is given twice: {} and {id}", twin.id())));
+            }
+        }
+        let count = count.ok_or_else(|| Error::item("there is no shard to merge"))?;
+        if by_index.len() < count {
+            let missing = (0..count).filter(|index| !by_index.contains_key(index)).take(20);
+            let missing: Vec<String> = missing.map(|index| Shard { index, count }.to_string()).collect();
+            return Err(Error::item(format!(
+                "{} of {count} shards missing: {}",
+                count - by_index.len(),
+                missing.join(", ")
+            )));
+        }
+        let shards = Self(by_index.into_values().collect());
+        shards.check_alike().and_then(|()| shards.check_sizes()).map(|()| shards)
+    }
+
+    /// Each is held against all before it, since a shard may load a file or a model that the first did not.
+    fn check_alike(&self) -> Result<()> {
+        let mut so_far = self.0[0].clone();
+        for (index, run) in self.0.iter().enumerate().skip(1) {
+            let cause = Cause::between([&so_far, run]);
+            let arguments =
+                cause.arguments.iter().filter(|argument| !["--shard", "--output"].contains(&argument.name.as_str()));
+            let inputs = cause.inputs.iter().filter(|input| !input.resumed && !input.a.is_null() && !input.b.is_null());
+            let models = cause.models.iter().filter(|model| model.identities.is_on_both_sides());
+            let differences: Vec<String> = (run.field("stage") != so_far.field("stage"))
+                .then(|| "its stage".into())
+                .into_iter()
+                .chain(arguments.map(|argument| format!("{} ({}, not {})", argument.name, argument.b, argument.a)))
+                .chain(cause.lua.iter().filter(|file| file.status == "changed").map(|file| file.path.clone()))
+                .chain(inputs.map(|input| input.path.clone()))
+                .chain(
+                    models
+                        .map(|model| format!("the model {} ({})", model.identities.name, model.differences.join(", "))),
+                )
+                .collect();
+            if !differences.is_empty() {
+                return Err(Error::item(format!(
+                    "shard {index}, {}, differs from those before it in {}",
+                    run.id(),
+                    differences.join("; ")
+                )));
+            }
+            if run.provenance()["items_sha256"] != so_far.provenance()["items_sha256"] {
+                let hint = "`items` must read the same files and give the same order each time, which `pairs` does not";
+                return Err(Error::item(format!(
+                    "shard {index}, {}, had other items than those before it; {hint}",
+                    run.id()
+                )));
+            }
+            for key in ["lua", "inputs", "models"] {
+                so_far.manifest["provenance"][key] = union([&so_far, run], key);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        for run in &self.0 {
+            let (mut reader, mut found) = (open_rows(run)?, 0);
+            while reader.next_line()?.is_some() {
+                found += 1;
+            }
+            if found != size(run) {
+                let path = run.dir.join(ROWS);
+                return Err(Error::item(format!(
+                    "{} has {found} of the {} rows that its manifest counts",
+                    path.display(),
+                    size(run)
+                )));
+            }
+        }
+        let (total, count) = (self.rows(), self.0.len());
+        match self.0.iter().enumerate().find(|(index, run)| size(run) != (total + count - 1 - index) / count) {
+            Some((index, run)) => Err(Error::item(format!(
+                "shard {index}, {}, has {} of the {total} rows, so the shards had other items",
+                run.id(),
+                size(run)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(size).sum()
+    }
+
+    /// In the order of the whole run.
+    pub fn interleaved(&self) -> Result<impl Iterator<Item = Result<(Value, Option<Fingerprint>)>>> {
+        let items = self.0.iter().map(|run| Ok(run.fingerprints()?.into_iter()));
+        let mut items = items.collect::<Result<Vec<_>>>()?;
+        let mut readers = self.0.iter().map(open_rows).collect::<Result<Vec<_>>>()?;
+        Ok((0..self.rows()).map(move |position| {
+            let reader = &mut readers[position % self.0.len()];
+            let row = reader.next(PhantomData)?;
+            let row = row.ok_or_else(|| reader.fault("the file ends before the rows that its manifest counts"))?;
+            Ok((row, items[position % self.0.len()].next()))
+        }))
+    }
+
+    pub fn lua_files(&self) -> Result<BTreeMap<String, Source>> {
+        let each = self.0.iter().map(StoredRun::lua_files).collect::<Result<Vec<_>>>()?;
+        Ok(each.into_iter().flatten().collect())
+    }
+
+    /// What scripts recorded alike in every shard, and the counts of rows that only the shards know.
+    pub fn common_payload(&self) -> Map<String, Value> {
+        let is_common = |(name, value): &(&String, &Value)| {
+            !OWN_PAYLOAD.contains(&name.as_str()) && self.0.iter().all(|run| run.payload()[*name] == **value)
+        };
+        let total = |name: &str| (name.into(), sum(self.0.iter().map(|run| &run.payload()[name]).collect()));
+        let common = fields(self.0[0].payload()).filter(is_common).map(|(name, value)| (name.clone(), value.clone()));
+        common.chain(["refused", "cut_off"].map(total)).collect()
+    }
+
+    pub fn provenance(&self) -> Map<String, Value> {
+        let total =
+            |key: &str| sum(self.0.iter().map(|run| &run.provenance()[key]).filter(|part| !part.is_null()).collect());
+        let totals = ["seconds", "calls", "usage"].map(|key| (key.into(), total(key)));
+        let lists = ["inputs", "models"].map(|key| (key.into(), union(&self.0, key)));
+        totals
+            .into_iter()
+            .chain(lists)
+            .chain([("merged_from".into(), self.0.iter().map(StoredRun::id).collect())])
+            .collect()
+    }
+}
+
+fn open_rows(run: &StoredRun) -> Result<Reader> {
+    Reader::open(&run.dir.join(ROWS).to_string_lossy(), false)
+}
+
+fn size(run: &StoredRun) -> usize {
+    run.payload()["rows"].as_u64().unwrap_or(0) as usize
+}
+
+/// Of a list of files or models in the runs' provenance, in the order that one run would have.
+fn union<'a>(runs: impl IntoIterator<Item = &'a StoredRun>, key: &str) -> Value {
+    let name = |entry: &Value| entry.get("path").map_or_else(|| crate::models::digest_of(entry), plain);
+    let entries = runs.into_iter().flat_map(|run| items(&run.provenance()[key]));
+    // Of two entries for a model, the one that knows what its replies named comes last, and so wins.
+    let (named, others): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.get("replied_as").is_some());
+    let entries = others.into_iter().chain(named);
+    entries.map(|entry| (name(entry), entry.clone())).collect::<BTreeMap<_, _>>().into_values().collect()
+}
+
+/// Field by field. A sum with an unknown term is null.
+fn sum(terms: Vec<&Value>) -> Value {
+    let whole: Option<u64> = terms.iter().map(|term| term.as_u64()).sum();
+    match terms.first() {
+        None => Value::Null,
+        Some(Value::Object(first)) => {
+            first.keys().map(|key| (key.clone(), sum(terms.iter().map(|term| &term[key]).collect()))).collect()
+        }
+        Some(_) if whole.is_some() => json!(whole),
+        Some(_) => {
+            json!(terms.iter().map(|term| term.as_f64()).sum::<Option<f64>>().map(|sum| (sum * 1e9).round() / 1e9))
+        }
+    }
+}

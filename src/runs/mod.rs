@@ -1,0 +1,13 @@
+//! Recording a run under `artifacts/`, and all that is done with a stored one: diff, merge, export, replay.
+
+pub mod diff;
+pub mod export;
+pub mod fingerprints;
+pub mod inputs;
+pub mod merge;
+pub mod overwriting;
+pub mod recorder;
+pub mod replica;
+pub mod rows;
+pub mod slurm;
+pub mod stored;

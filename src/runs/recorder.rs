@@ -1,0 +1,300 @@
+//! Gathers what a command read and called, and writes its run folder once it has one.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::inputs::Inputs;
+use super::stored::{self, CACHE_KEYS, FORMAT, LOCK, MANIFEST, ROOT, ROWS};
+use crate::cache::in_flight::Served;
+use crate::digest::{self, Hash};
+use crate::error::{Error, Kind, OnFile, Result};
+use crate::formats::jsonl::Appender;
+use crate::json::items;
+use crate::workspace::{self, Origin, Source};
+use crate::{secrets, terminal};
+
+/// How a command was started.
+#[derive(Default, Serialize)]
+pub struct Invocation {
+    #[serde(skip)]
+    pub stage: String,
+    pub script: String,
+    pub arguments: Vec<String>,
+    /// The script's flags after defaults and config.
+    pub flags: Map<String, Value>,
+    pub seed: u64,
+    pub limit: Option<usize>,
+    pub shard: Option<String>,
+    /// The arguments of a script that declares no flags.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub words: Vec<String>,
+    /// The job of `submit` that this is a shard of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    /// A shard's digest of all the items and of the files behind them, which other shards must share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items_sha256: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Calls {
+    pub computed: usize,
+    pub cached: usize,
+    pub shared: usize,
+    /// Calls whose text was cut to the model's length.
+    pub truncated: usize,
+    /// Replies that ran out of tokens.
+    pub cut_off: usize,
+}
+
+/// The run's rows file, which takes no key.
+pub struct Rows {
+    file: Appender,
+    has_warned: bool,
+}
+
+impl Rows {
+    pub fn append(&mut self, row: &Value) -> Result<()> {
+        let mut row = secrets::hidden_json(row);
+        if let Some(message) = row["error"].as_str().map(secrets::hidden_message) {
+            if row["error"] != message {
+                row.to_mut()["error"] = message.into();
+            }
+        } else if matches!(row, Cow::Owned(_)) && !std::mem::replace(&mut self.has_warned, true) {
+            terminal::warn(&format!(
+                "row {} holds a key; rows are stored and measured with [key] in its place",
+                row["id"]
+            ));
+        }
+        self.file.append(&row)
+    }
+}
+
+struct Folder {
+    id: String,
+    dir: PathBuf,
+    rows: Option<Rows>,
+    _lock: File,
+}
+
+pub struct Recorder {
+    pub invocation: Invocation,
+    pub payload: Map<String, Value>,
+    pub calls: Calls,
+    /// The tokens and cost of language models' replies, if there were any.
+    pub usage: Value,
+    /// What each model that was called says of itself, by the digest of its identity.
+    pub models: BTreeMap<String, Value>,
+    /// It has read a file that is neither a sample nor warrant's own work.
+    pub has_own_data: bool,
+    /// It only evaluates a stored run again, and must leave none.
+    pub is_idle: bool,
+    /// Parts of the provenance that a merged run takes from its shards.
+    pub inherited: Map<String, Value>,
+    pub cache_keys: BTreeSet<Hash>,
+    pub inputs: Inputs,
+    lua: BTreeMap<String, Source>,
+    started: (Timestamp, Instant),
+    folder: Option<Folder>,
+}
+
+impl Recorder {
+    pub fn new(invocation: Invocation) -> Self {
+        secrets::learn_from_words(&invocation.arguments);
+        let started = (Timestamp::now(), Instant::now());
+        Self {
+            invocation,
+            payload: Map::from_iter([("metrics".into(), json!({}))]),
+            calls: Calls::default(),
+            usage: Value::Null,
+            models: BTreeMap::new(),
+            has_own_data: false,
+            is_idle: false,
+            inherited: Map::new(),
+            lua: BTreeMap::new(),
+            inputs: Inputs::new(started.0),
+            cache_keys: BTreeSet::new(),
+            started,
+            folder: None,
+        }
+    }
+
+    pub fn note_lua(&mut self, source: &Source) {
+        secrets::learn_from_lua(source);
+        self.lua.insert(source.path.clone(), source.clone());
+    }
+
+    /// In place of all that were noted so far.
+    pub fn set_lua(&mut self, sources: BTreeMap<String, Source>) {
+        self.lua = sources;
+    }
+
+    pub fn lua_sources(&self) -> impl Iterator<Item = &Source> {
+        self.lua.values()
+    }
+
+    /// A sample that stood in beside the user's files, which usually means a forgotten flag.
+    pub fn sample_among_own_files(&self) -> Option<&str> {
+        self.inputs.first_sample.as_deref().filter(|_| self.has_own_data)
+    }
+
+    /// Data and Lua, and what the shards of a merged run read.
+    pub fn paths_read(&self) -> impl Iterator<Item = &str> {
+        let inherited =
+            self.inherited.get("inputs").into_iter().flat_map(items).filter_map(|input| input["path"].as_str());
+        self.inputs.paths().chain(self.lua.keys()).map(String::as_str).chain(inherited)
+    }
+
+    pub fn note_call(&mut self, key: Hash, served: Served) {
+        self.cache_keys.insert(key);
+        *match served {
+            Served::Cached => &mut self.calls.cached,
+            Served::Computed => &mut self.calls.computed,
+            Served::Shared => &mut self.calls.shared,
+        } += 1;
+    }
+
+    /// The run's id and folder, if it has been opened.
+    pub fn place(&self) -> Option<(&str, &Path)> {
+        self.folder.as_ref().map(|folder| (folder.id.as_str(), folder.dir.as_path()))
+    }
+
+    /// Makes the run's folder, unless it has one, and gives its id and path.
+    pub fn open(&mut self) -> Result<(&str, &Path)> {
+        if self.is_idle {
+            return Err(Error::item("a stored run's Lua cannot start a new run"));
+        }
+        if self.folder.is_none() {
+            self.folder = Some(self.create_folder().map_err(fatal)?);
+            self.inputs.start_hashing();
+            self.save_progress()?;
+        }
+        Ok(self.place().expect("the folder was just made"))
+    }
+
+    fn create_folder(&self) -> Result<Folder> {
+        let id = stored::new_id(self.started.0);
+        let dir = Path::new(ROOT).join(&self.invocation.stage).join(&id);
+        workspace::create_parent(&dir)?;
+        fs::create_dir(&dir).cannot("create", &dir)?;
+        let lock = File::create(dir.join(LOCK)).cannot("write", &dir)?;
+        lock.lock().cannot("lock", &dir)?;
+        Ok(Folder { id, dir, rows: None, _lock: lock })
+    }
+
+    /// The run's rows file, made at first use.
+    pub fn rows(&mut self) -> Result<&mut Rows> {
+        self.open()?;
+        let folder = self.folder.as_mut().expect("the folder is open");
+        match &mut folder.rows {
+            Some(rows) => Ok(rows),
+            none => {
+                let file = Appender::open(&folder.dir.join(ROWS)).map_err(fatal)?;
+                Ok(none.insert(Rows { file, has_warned: false }))
+            }
+        }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.folder.as_ref().is_some_and(|folder| folder.rows.is_some())
+    }
+
+    pub fn save_progress(&mut self) -> Result<()> {
+        self.save("running").map_err(fatal)
+    }
+
+    /// Writes the last manifest, if the run has a folder, and returns it.
+    pub fn finish(&mut self, error: Option<&Error>) -> Result<Option<Value>> {
+        let Some((_, dir)) = self.place() else { return Ok(None) };
+        let (keys_path, lock_path) = (dir.join(CACHE_KEYS), dir.join(LOCK));
+        let status = match error.map(|error| error.kind) {
+            None => "complete",
+            Some(Kind::Interrupted) => "interrupted",
+            Some(_) => "failed",
+        };
+        self.payload.extend(error.map(|error| ("error".into(), secrets::hidden_message(&error.message).into())));
+        let keys: String = self.cache_keys.iter().map(|key| hex::encode(key) + "\n").collect();
+        workspace::write_whole(keys_path, keys.as_bytes())?;
+        self.save(status)?;
+        fs::remove_file(&lock_path).cannot("remove", &lock_path)?;
+        Ok(Some(self.manifest(status)))
+    }
+
+    fn save(&self, status: &str) -> Result<()> {
+        let Some((_, dir)) = self.place() else { return Ok(()) };
+        for source in self.lua.values() {
+            let (copy, text) = (dir.join(copy_path(source)), stored_text(source));
+            // A key in it may have become known since it was first stored.
+            if !copy.exists() || matches!(text, Cow::Owned(_)) && fs::read_to_string(&copy).is_ok_and(|old| old != text)
+            {
+                workspace::write_whole(copy, text.as_bytes())?;
+            }
+        }
+        workspace::write_whole(dir.join(MANIFEST), format!("{:#}\n", self.manifest(status)).as_bytes())
+    }
+
+    /// The part of the provenance that says how the run was started and what decides in it.
+    pub fn makeup(&self) -> Value {
+        let lua = self.lua.values().map(|source| {
+            let sha256 = digest::of_bytes(stored_text(source).as_bytes());
+            json!({ "path": source.path, "origin": source.origin, "sha256": sha256, "copy": copy_path(source) })
+        });
+        let mut makeup = json!(self.invocation);
+        makeup["version"] = crate::VERSION.into();
+        makeup["lua"] = lua.collect();
+        makeup["models"] = self.models.values().cloned().collect();
+        stored::hide_keys_in_provenance(&mut makeup);
+        makeup
+    }
+
+    fn manifest(&self, status: &str) -> Value {
+        let mut provenance = self.makeup();
+        provenance["seconds"] = (self.started.1.elapsed().as_millis() as f64 / 1000.0).into();
+        provenance["inputs"] = self.inputs.listed();
+        provenance["calls"] = json!(self.calls);
+        provenance["usage"] = self.usage.clone();
+        provenance["cache_keys"] = CACHE_KEYS.into();
+        self.inherited.iter().for_each(|(key, value)| provenance[key] = value.clone());
+        let mut manifest = json!({
+            "format": FORMAT,
+            "stage": self.invocation.stage,
+            "run_id": self.place().map(|(id, _)| id),
+            "timestamp": format!("{:.6}", self.started.0),
+            "status": status,
+            "payload": self.payload,
+            "provenance": provenance,
+        });
+        stored::hide_keys(&mut manifest);
+        manifest
+    }
+}
+
+/// Shipped files are public.
+pub fn stored_text(source: &Source) -> Cow<'_, str> {
+    match source.origin {
+        Origin::Shipped | Origin::Copied => source.text.as_str().into(),
+        _ => secrets::hidden_lua(&source.text),
+    }
+}
+
+/// Where in the run's folder a Lua file is kept.
+fn copy_path(source: &Source) -> PathBuf {
+    if workspace::stays_inside(&source.path) {
+        return Path::new("lua").join(&source.path);
+    }
+    let name = Path::new(&source.path).file_name().unwrap_or_default();
+    Path::new("lua/outside").join(&digest::of_bytes(source.path.as_bytes())[..8]).join(name)
+}
+
+fn fatal(error: Error) -> Error {
+    error.with_kind(Kind::Fatal)
+}

@@ -1,0 +1,147 @@
+//! A workspace that holds what one run read, and nothing else. A replay works there, so it
+//! overwrites nothing and finds nothing newer.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::export::{Bundle, is_as_it_was};
+use super::recorder::stored_text;
+use super::stored::StoredRun;
+use crate::error::{Error, OnFile, Result};
+use crate::json::{fields, items, plain};
+use crate::workspace::redirect::{self, Redirection};
+use crate::workspace::{Origin, Source};
+use crate::{digest, secrets, terminal, workspace};
+
+/// How far above the workspace a path may start.
+const MOST_LEVELS: usize = 64;
+
+pub struct Replica {
+    root: TempDir,
+    /// The workspace. It lies deep enough in `root` for every path that starts with `..`.
+    pub folder: PathBuf,
+    pub redirection: Redirection,
+}
+
+/// A relative path as the levels that it climbs, and the way down from there.
+fn climb(path: &Path) -> (usize, PathBuf) {
+    let (mut levels, mut rest) = (0, PathBuf::new());
+    for part in path.components() {
+        match part {
+            Component::Normal(name) => rest.push(name),
+            Component::ParentDir if !rest.pop() => levels += 1,
+            _ => {}
+        }
+    }
+    (levels, rest)
+}
+
+/// A stored Lua file lacks its keys. The workspace's file has them if it is otherwise the same, and else variables may.
+fn with_keys(stored: Source) -> Source {
+    let present =
+        (stored.text.contains("[key") && Path::new(&stored.path).is_file()).then(|| Source::read(&stored.path));
+    let present = present.and_then(Result::ok).inspect(secrets::learn_from_lua);
+    let present = present.filter(|present| stored_text(present) == stored.text);
+    Source { text: present.map_or_else(|| secrets::restored(&stored.text), |present| present.text), ..stored }
+}
+
+impl Replica {
+    pub fn of(run: &StoredRun, bundle: Option<&Bundle>) -> Result<Self> {
+        let provenance = run.provenance();
+        let files = items(&provenance["lua"]).chain(items(&provenance["inputs"])).map(|file| &file["path"]);
+        let paths =
+            files.chain(fields(&provenance["flags"]).map(|(_, value)| value)).chain(items(&provenance["arguments"]));
+        let levels = paths.map(|path| climb(Path::new(&plain(path))).0).max().unwrap_or(0).min(MOST_LEVELS);
+        let root = workspace::scratch_folder()?;
+        let folder = root.path().join("w/".repeat(levels + 1));
+        std::fs::create_dir_all(&folder).cannot("create", &folder)?;
+        let mut replica =
+            Self { redirection: Redirection { root: root.path().into(), ..Default::default() }, root, folder };
+
+        let sources: Vec<Source> = run.lua_files()?.into_values().map(with_keys).collect();
+        let arguments = secrets::restored(&provenance["arguments"].to_string());
+        let texts = sources.iter().map(|source| &source.text).chain([&arguments]);
+        for name in texts.flat_map(|text| secrets::variables_in(text)).collect::<BTreeSet<_>>() {
+            terminal::note(&format!("the run had a key from {name}, which is not set here; cached calls need none"));
+        }
+        for source in sources {
+            // As files, those that have changed since would pass for the user's edits.
+            if matches!(source.origin, Origin::Shipped | Origin::Copied) {
+                replica.redirection.shipped.insert(source.path.clone(), source.text.clone());
+            }
+            if source.origin != Origin::Shipped {
+                workspace::write_whole(replica.add(&source.path)?, source.text.as_bytes())?;
+            }
+        }
+        for (position, input) in items(&provenance["inputs"]).enumerate() {
+            match input["left_out"] == true {
+                true => {
+                    replica.add_left_out(&plain(&input["path"]), bundle.and_then(|bundle| bundle.outline(position)))
+                }
+                false => replica.add_input(input, bundle.and_then(|bundle| bundle.input(position))),
+            }?;
+        }
+        items(&provenance["models"]).try_for_each(|model| replica.add_model(model))?;
+        Ok(replica)
+    }
+
+    fn place(&self, path: &Path) -> Result<PathBuf> {
+        let (levels, rest) = climb(path);
+        if path.is_absolute() {
+            return Ok(redirect::mirrored(self.root.path(), path));
+        }
+        let above = self.folder.ancestors().nth(levels).filter(|above| above.starts_with(self.root.path().join("w")));
+        above.map(|above| above.join(rest)).ok_or_else(|| Error::item(format!("{} climbs too far", path.display())))
+    }
+
+    fn add(&mut self, path: &str) -> Result<PathBuf> {
+        let place = self.place(Path::new(path))?;
+        self.redirection.copies.insert(path.into(), place.clone());
+        Ok(place)
+    }
+
+    fn add_input(&mut self, input: &serde_json::Value, packed: Option<PathBuf>) -> Result<()> {
+        let path = plain(&input["path"]);
+        let sample = workspace::shipped(&path).filter(|_| input["origin"] == "shipped");
+        if sample.as_ref().is_some_and(|sample| input["sha256"] == digest::of_bytes(sample)) {
+            return Ok(());
+        }
+        let file = packed.unwrap_or_else(|| path.clone().into());
+        if !is_as_it_was(input, &file) {
+            if !file.is_file() && sample.is_none() && input["resumed"] != true {
+                return Err(Error::item(format!("the run read {path}, and there is no such file here")));
+            }
+            terminal::warn(&format!("{path} is no longer as the run read it"));
+        }
+        if file.is_file() { workspace::copy_file(&file, &self.add(&path)?) } else { Ok(()) }
+    }
+
+    /// An input that an export did not take, because of its keys.
+    fn add_left_out(&mut self, path: &str, outline: Option<PathBuf>) -> Result<()> {
+        let left_out = format!("the export left out {path}, which holds keys");
+        let (file, sequel) = match outline {
+            _ if Path::new(path).is_file() => (path.into(), "yours is used"),
+            Some(outline) => (outline, "the replay reads [key] for each value, unless you put your own file there"),
+            None => return Err(Error::item(format!("{left_out}; put your own copy there"))),
+        };
+        terminal::note(&format!("{left_out}; {sequel}"));
+        workspace::copy_file(&file, &self.add(path)?)
+    }
+
+    /// Weights are linked for their size. An adapter is copied, since a command may write to it.
+    fn add_model(&self, model: &serde_json::Value) -> Result<()> {
+        let folder = |key: &str| model[key].as_str().map(Path::new).filter(|path| path.is_relative() && path.is_dir());
+        if let Some(adapter) = folder("adapter") {
+            workspace::copy_folder(adapter, &self.place(adapter)?)?;
+        }
+        let Some(weights) = folder("name") else { return Ok(()) };
+        let link = self.place(weights)?;
+        if link.exists() {
+            return workspace::copy_folder(weights, &link);
+        }
+        workspace::create_parent(&link)?;
+        weights.canonicalize().and_then(|real| std::os::unix::fs::symlink(real, &link)).cannot("link", weights)
+    }
+}
