@@ -1,6 +1,6 @@
 ---Questions as users give them: typed, or in a file.
 
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local run = require("warrant.run")
 local text = require("warrant.text")

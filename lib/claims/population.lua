@@ -2,7 +2,7 @@
 
 local gate = require("claims.gate")
 local inputs = require("claims.inputs")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local run = require("warrant.run")
 local search = require("warrant.search")

@@ -1,7 +1,7 @@
 ---Validates a file of training rows, for `claims validate`, `setup` and `train`. JSONL is streamed.
 
 local fs = require("warrant.fs")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local jsonl = require("warrant.jsonl")
 local models = require("warrant.models")
 local task = require("warrant.task")

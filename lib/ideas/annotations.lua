@@ -2,7 +2,7 @@
 
 local asking = require("ideas.asking")
 local axes = require("ideas.axes")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local ledger = require("ideas.ledger")
 local papers = require("ideas.papers")

@@ -2,7 +2,7 @@
 
 local annotations = require("ideas.annotations")
 local asking = require("ideas.asking")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local ledger = require("ideas.ledger")
 local papers = require("ideas.papers")
 local run = require("warrant.run")

@@ -2,7 +2,7 @@
 
 local asking = require("ideas.asking")
 local fs = require("warrant.fs")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local jsonl = require("warrant.jsonl")
 local places = require("ideas.places")
 local run = require("warrant.run")

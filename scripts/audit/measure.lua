@@ -1,6 +1,6 @@
 local ethics = require("audit.ethics")
 local guardian = require("audit.guardian")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local nexus = require("audit.nexus")

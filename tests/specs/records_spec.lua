@@ -1,5 +1,5 @@
 local fs, json, jsonl = require("warrant.fs"), require("warrant.json"), require("warrant.jsonl")
-local intake, records, test = require("intake"), require("warrant.records"), require("warrant.test")
+local intake, records, test = require("warrant.intake"), require("warrant.records"), require("warrant.test")
 
 local function read(name, content, options)
   fs.write(name, content)

@@ -2,7 +2,7 @@
 
 local fs = require("warrant.fs")
 local inputs = require("claims.inputs")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local run = require("warrant.run")
 

@@ -1,7 +1,7 @@
 ---Reads a corpus, for `inputs.corpus`.
 
 local fs = require("warrant.fs")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local prose = require("claims.prose")
 local shape = require("claims.inputs.shape")

@@ -1,7 +1,7 @@
 ---Reads claims and corpus files with SciFact's fields, in any format of `warrant.records`.
 ---A row of the wrong shape stops the run with its file and line. Field names ignore case.
 
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local labels = require("claims.inputs.labels")
 local prose = require("claims.prose")

@@ -1,6 +1,6 @@
 ---Reads SciFact's `evidence` field: a claim's gold labels, or a system's predictions.
 
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local shape = require("claims.inputs.shape")
 local text = require("warrant.text")

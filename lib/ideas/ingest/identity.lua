@@ -1,7 +1,7 @@
 ---Tells whether two records with one id are the same paper.
 
 local asking = require("ideas.asking")
-local intake = require("intake")
+local intake = require("warrant.intake")
 local json = require("warrant.json")
 local openalex = require("ideas.ingest.openalex")
 local papers = require("ideas.papers")

@@ -1,4 +1,5 @@
----What the pipelines share in reading people's files, beyond `warrant.records`.
+---Reads a user's input rows when you know the type of each field, and reports a bad value with its file and line.
+---It builds on `warrant.records`.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -10,16 +11,16 @@ local intake = {}
 
 local FORMATS = { jsonl = "jsonl", ndjson = "jsonl", json = "json", csv = "sheet", tsv = "sheet" }
 
----What a file's name says that it is.
+---The format that a file's extension names. `"sheet"` is CSV or TSV.
 ---@param path string
 ---@return "jsonl"|"json"|"sheet"|nil
 function intake.format(path)
   return FORMATS[(fs.name(path) or ""):lower():match("%.(%a+)$")]
 end
 
----Whether it starts as a JSON array of objects does, whatever its name. A pipe is not looked into.
+---Whether the file starts like a JSON array of objects, whatever its extension. Always false for a pipe.
 ---@param path string
----@param resume? boolean It is the command's own saved work, and so none of the run's data.
+---@param resume? boolean The file is the command's own saved work, so it is not recorded as an input of the run.
 ---@return boolean
 function intake.is_array(path, resume)
   if not fs.exists(path) or fs.size(path) == 0 then
@@ -30,9 +31,9 @@ function intake.is_array(path, resume)
   return start:find("^[%s\239\187\191]*%[%s*{") ~= nil
 end
 
----Streams rows as `records.rows` does, but a sheet's numbers and booleans stay text. A pipeline knows its fields'
----types, so it reads those cells with `intake.number` and `intake.boolean`, and a claim that is only a number is still
----a claim.
+---Streams rows as `records.rows` does, but leaves the numbers and booleans of a CSV or TSV file as text, so that a
+---text field that holds only digits stays a string. Convert the other fields with `intake.number` and
+---`intake.boolean`.
 ---@param path string
 ---@param fields string[] As for `records.rows`.
 ---@return fun(): table?, integer
@@ -40,8 +41,9 @@ function intake.rows(path, fields)
   return records.rows(path, { fields = fields, infer = false })
 end
 
----For a command that reports each bad row: `for line, row, problem in intake.lines(path, fields) do … end`.
----Only JSONL can be read on past a broken line, and its rows come as they are written. Other formats raise at one.
+---Streams rows and reports the broken ones: `for line, row, problem in intake.lines(path, fields) do … end`.
+---Only a JSONL file can be read past a broken line, and its field names are left as written. Other formats raise an
+---error at the first broken row.
 ---@param path string
 ---@param fields string[] As for `records.rows`.
 ---@return fun(): integer?, any, string?
@@ -56,14 +58,15 @@ function intake.lines(path, fields)
   end
 end
 
----An object's fields, named as `warrant.records` names those of a row, without its nulls. Any other value has none.
+---A copy of an object without its nulls, and with its field names normalised by `records.field_name`.
+---A value that is not an object gives an empty table.
 ---@param value any
 ---@return table
 function intake.fields(value)
   local fields = {}
   for name, inner in pairs(json.type(value) == "object" and value or {}) do
     local plain = records.field_name(name)
-    -- Of two spellings the plain one counts, whichever comes first.
+    -- If two names normalise to the same one, the one that was already normal wins.
     if inner ~= json.null and (name == plain or fields[plain] == nil) then
       fields[plain] = inner
     end
@@ -71,7 +74,8 @@ function intake.fields(value)
   return fields
 end
 
----The number or boolean that a sheet's cell spells, as `records.scalar` reads it. Any other value stays as it is.
+---Converts a CSV or TSV cell to the number or boolean that it holds, as `records.scalar` does.
+---Any other value is returned unchanged.
 ---@param cell any
 ---@return any
 function intake.typed(cell)
@@ -91,10 +95,11 @@ local function refuse(value, place, name, wanted)
   run.stop(("%s: '%s' must be %s, not %s"):format(place, name, wanted, shown))
 end
 
----A field's number, however it was typed, or nil if it is absent. Anything else stops the run.
+---Reads a field as a number, also from text such as `"0.75"`. Returns nil if the field is absent, and stops the run
+---if it holds anything else.
 ---@param value any
----@param place string The file and line.
----@param name string Of the field.
+---@param place string The file and line, for the error message.
+---@param name string The field's name, for the error message.
 ---@return number?
 function intake.number(value, place, name)
   local typed = intake.typed(value)
@@ -104,11 +109,11 @@ function intake.number(value, place, name)
   return type(typed) == "number" and typed or refuse(value, place, name, "a number")
 end
 
----A field's `true` or `false`, which may be typed as `TRUE` or `1`, or nil if it is absent. Anything else stops the
----run.
+---Reads a field as a boolean, also from `TRUE` or `1`. Returns nil if the field is absent, and stops the run if it
+---holds anything else.
 ---@param value any
----@param place string The file and line.
----@param name string Of the field.
+---@param place string The file and line, for the error message.
+---@param name string The field's name, for the error message.
 ---@return boolean?
 function intake.boolean(value, place, name)
   local typed = intake.typed(value)
