@@ -3,30 +3,46 @@
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::output::report::{self, PrintAs, Report};
+use crate::api::run::Ending;
 use crate::cache::Cache;
 use crate::cache::shard::Shard;
 use crate::digest::Hash;
+use crate::error::{Error, Result};
 use crate::models::{Models, Preference, Recorded};
+use crate::system::interrupt;
+use crate::terminal;
 
-#[derive(Clone, Default)]
-pub struct Outer {
+const MAX_NESTING: usize = 8;
+/// As much as the main thread has.
+pub const STACK_BYTES: usize = 8 << 20;
+
+/// Runs a command line. It is handed down, so that no command has to import the list of all commands.
+type Dispatch = fn(Vec<String>, &ParentCommand) -> Result<Report>;
+
+#[derive(Clone)]
+pub struct ParentCommand {
+    dispatch: Dispatch,
+    /// False for the command that the user typed.
     pub is_present: bool,
     pub hides_rows: bool,
     pub may_overwrite: bool,
     /// The last command's models, so that the next finds them loaded.
-    pub kept: Option<Arc<Kept>>,
+    pub loaded_models: Option<Arc<LoadedModels>>,
     pub replaying: Option<Arc<Replaying>>,
 }
 
-type Kept = Mutex<Option<(Needs, Arc<Models>)>>;
+type LoadedModels = Mutex<Option<(ModelSettings, Arc<Models>)>>;
 
 pub struct Replaying {
-    pub of: String,
+    pub run_id: String,
     /// The user's own, which has the cache.
     pub workspace: PathBuf,
-    pub may_buy: bool,
+    /// Whether a call that is not in the cache may be sent to a provider.
+    pub allows_billed_calls: bool,
     /// The calls that the run used.
     pub keys: Arc<HashSet<Hash>>,
     /// These two are an export's.
@@ -36,7 +52,7 @@ pub struct Replaying {
 
 /// All that a command's models depend on.
 #[derive(PartialEq)]
-pub struct Needs {
+pub struct ModelSettings {
     pub threads: NonZeroUsize,
     pub preference: Preference,
     pub no_cache: bool,
@@ -44,37 +60,73 @@ pub struct Needs {
     pub shard: Option<Shard>,
 }
 
-impl Outer {
-    pub fn around_commands() -> Self {
-        Self { is_present: true, hides_rows: true, kept: Some(Arc::default()), ..Self::default() }
+impl ParentCommand {
+    pub fn absent(dispatch: Dispatch) -> Self {
+        Self {
+            dispatch,
+            is_present: false,
+            hides_rows: false,
+            may_overwrite: false,
+            loaded_models: None,
+            replaying: None,
+        }
     }
 
-    pub fn models(&self, needs: Needs) -> Arc<Models> {
-        let Some(kept) = &self.kept else { return self.new_models(&needs) };
-        let mut kept = kept.lock().expect("no holder of the models panics");
-        kept.take_if(|(made_for, _)| *made_for != needs);
-        kept.get_or_insert_with(|| {
-            let models = self.new_models(&needs);
-            (needs, models)
-        })
-        .1
-        .clone()
+    /// For a command that runs others for their runs, and keeps the models loaded between them.
+    pub fn for_repeated_runs(&self) -> Self {
+        Self { is_present: true, hides_rows: true, loaded_models: Some(Arc::default()), ..Self::absent(self.dispatch) }
     }
 
-    fn new_models(&self, needs: &Needs) -> Arc<Models> {
+    pub fn run_child(&self, arguments: Vec<String>) -> Result<Report> {
+        (self.dispatch)(arguments, self)
+    }
+
+    /// Runs a command and prints its report. It has a thread of its own, since a script's is inside a runtime.
+    pub fn run_child_on_thread(&self, arguments: Vec<String>, form: PrintAs) -> Result<Ending> {
+        static DEPTH: AtomicUsize = AtomicUsize::new(0);
+        let (was_quiet, depth) = (terminal::is_quiet(), DEPTH.fetch_add(1, Ordering::Relaxed));
+        let parent = self.clone();
+        let work = move || match depth {
+            MAX_NESTING.. => Err(Error::fatal(format!("commands run each other more than {MAX_NESTING} deep"))),
+            _ => parent.run_child(arguments),
+        };
+        let finished = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(Error::fatal)?.join();
+        DEPTH.fetch_sub(1, Ordering::Relaxed);
+        terminal::set_quiet(was_quiet);
+        let outcome = finished.map_err(|_| Error::fatal("a command crashed"))?;
+        if interrupt::is_raised() {
+            return Err(Error::interrupted());
+        }
+        Ok(report::print(outcome, form))
+    }
+
+    pub fn models(&self, settings: ModelSettings) -> Arc<Models> {
+        let Some(loaded) = &self.loaded_models else { return self.new_models(&settings) };
+        let mut loaded = loaded.lock().expect("no holder of the models panics");
+        loaded.take_if(|(made_for, _)| *made_for != settings);
+        loaded
+            .get_or_insert_with(|| {
+                let models = self.new_models(&settings);
+                (settings, models)
+            })
+            .1
+            .clone()
+    }
+
+    fn new_models(&self, settings: &ModelSettings) -> Arc<Models> {
         let replaying = self.replaying.as_deref();
         let home = replaying.map(|replaying| replaying.workspace.clone()).unwrap_or_default();
         let read_only = match replaying.and_then(|replaying| replaying.packed_cache.clone()) {
             Some(packed) => vec![packed],
-            None => needs.read_caches.iter().map(|path| home.join(path)).collect(),
+            None => settings.read_caches.iter().map(|path| home.join(path)).collect(),
         };
-        let cache = match needs.no_cache {
+        let cache = match settings.no_cache {
             true => Cache::off(),
-            false => Cache::new(home.join(Cache::workspace_path()), &read_only).for_shard(needs.shard),
+            false => Cache::new(home.join(Cache::workspace_path()), &read_only).for_shard(settings.shard),
         };
         let is_export = replaying.is_some_and(|replaying| replaying.packed_cache.is_some());
         let cache = if is_export { cache.preferring_read_only() } else { cache };
-        let mut models = Models::new(cache, needs.threads, needs.preference);
+        let mut models = Models::new(cache, settings.threads, settings.preference);
         models.recorded = replaying.map(|replaying| replaying.recorded.clone()).unwrap_or_default();
         models.into()
     }

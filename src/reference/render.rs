@@ -1,6 +1,7 @@
 //! Documentation as text for a terminal, and as the Markdown of `docs/api.md`.
 
 use super::{Catalog, Entry, EntryKind, Member, Module, Topic};
+use crate::text::columns;
 
 pub fn summary(text: &str) -> String {
     crate::text::sentences(text, &[]).first().map(|first| first.text.replace('\n', " ")).unwrap_or_default()
@@ -88,4 +89,12 @@ pub fn markdown(catalog: &Catalog) -> String {
         }
     }
     paragraphs(parts)
+}
+
+pub fn index(catalog: &Catalog) -> String {
+    columns(catalog.modules.iter().map(|module| [module.name.clone(), summary(&module.text)]))
+}
+
+pub fn describe(catalog: &Catalog, topics: &[Topic]) -> String {
+    topics.iter().map(|topic| text(catalog, topic)).collect::<Vec<_>>().join("\n\n")
 }

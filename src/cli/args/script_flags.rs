@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde_json::{Map, Value as Json};
 
-use super::common::{Common, Session};
+use super::shared_options::SharedOptions;
 use crate::bridge::options::map_or_empty;
 use crate::cache::shard::Shard;
-use crate::cli::commands::script::Target;
 use crate::error::{Error, Result};
 use crate::host::config::Config;
 use crate::host::experiment::Plan;
@@ -18,29 +17,27 @@ use crate::host::script::{Body, Declared};
 use crate::text::suggest;
 use crate::{secrets, terminal};
 
+/// `name` is the script's key in the config, and `usage` is what is typed to run it.
 pub fn parse(
-    session: &Session,
-    target: &Target,
+    config: &Config,
+    name: &str,
+    usage: &str,
     script: &Declared,
-    words: &[String],
+    given: &[String],
 ) -> Result<(Map<String, Json>, Plan)> {
     let is_experiment = matches!(script.body, Body::Experiment(_));
     let [has_host_output, has_host_limit] = ["output", "limit"].map(|name| host_adds(script, name));
-    let (flags, configured_limit) = with_config(&script.flags, &session.config, &target.name, has_host_limit)?;
+    let (flags, configured_limit) = with_config(&script.flags, config, name, has_host_limit)?;
     let mut arguments = own_arguments(script, &flags);
-    arguments.extend(Common::arguments());
-    check_declaration(&flags, &arguments).map_err(|error| error.within(&target.name))?;
+    arguments.extend(SharedOptions::arguments());
+    check_declaration(&flags, &arguments).map_err(|error| error.within(name))?;
 
-    let command =
-        Command::new("warrant").bin_name(&target.usage).about(secrets::hidden_message(&script.about)).args(arguments);
-    let matches = crate::cli::parse(command.args_override_self(true), words)?;
+    let command = Command::new("warrant").bin_name(usage).about(secrets::hidden_message(&script.about)).args(arguments);
+    let matches = super::parse(command.args_override_self(true), given)?;
     let values: Map<_, _> =
         flags.iter().filter_map(|flag| Some((flag.name.clone(), value_of(flag, &matches)?))).collect();
     values.iter().for_each(|(name, value)| secrets::learn_from_setting(name, value));
-    let mut plan = Plan {
-        show_rows: !session.common.json && !session.common.quiet && !session.common.outer.hides_rows,
-        ..Plan::default()
-    };
+    let mut plan = Plan::default();
     if is_experiment {
         plan.limit = has_host_limit.then(|| matches.get_one("limit").copied()).flatten().or(configured_limit);
         plan.shard = matches.get_one("shard").copied();
@@ -57,8 +54,7 @@ fn host_adds(script: &Declared, option: &str) -> bool {
 pub fn own_arguments(script: &Declared, flags: &[Flag]) -> Vec<Arg> {
     let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
     if matches!(script.body, Body::Experiment(_)) {
-        let option =
-            |name, value, help| super::grammar::option(name, value, help).help_heading("Options of every experiment");
+        let option = |name, value, help| super::option(name, value, help).help_heading("Options of every experiment");
         let limit = option("limit", "N", "Only the first N items").value_parser(value_parser!(usize));
         arguments.extend(host_adds(script, "limit").then_some(limit));
         arguments.push(
@@ -69,7 +65,7 @@ pub fn own_arguments(script: &Declared, flags: &[Flag]) -> Vec<Arg> {
         arguments.extend(host_adds(script, "output").then_some(output));
     }
     let is_declared = script.flags.iter().any(|flag| flag.is_called("overwrite"));
-    arguments.extend((!is_declared).then(super::grammar::overwrite_switch));
+    arguments.extend((!is_declared).then(super::overwrite_switch));
     arguments
 }
 
@@ -92,7 +88,9 @@ fn with_config(
     };
     config.commands.keys().filter(|_| own.is_none()).for_each(|name| warn_of_slip("commands", name, command));
     for name in config.flags.keys().filter(|name| !flags.iter().any(|flag| flag.is_called(name))) {
-        if Common::arguments().any(|option| option.get_id() == name) || ["limit", "shard"].contains(&name.as_str()) {
+        if SharedOptions::arguments().any(|option| option.get_id() == name)
+            || ["limit", "shard"].contains(&name.as_str())
+        {
             return Err(in_config(format!("flags: --{name} is an option of warrant, not the flag of a script")));
         }
         flags.iter().for_each(|flag| warn_of_slip("flags", name, &flag.name));

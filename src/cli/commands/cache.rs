@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cache::{Cache, Stored};
-use crate::cli::Report;
-use crate::cli::args::grammar::{option, switch, text};
+use crate::cli::args::{option, switch, text};
+use crate::cli::output::report::Report;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::json::{items, plain};

@@ -5,20 +5,21 @@ use serde_json::{Value, json};
 
 use super::runs::diff;
 use super::script;
-use crate::cli::args::common::Common;
-use crate::cli::args::grammar::{option, texts, trailing_command};
-use crate::cli::args::words;
+use crate::cli::args::command_line;
+use crate::cli::args::shared_options::SharedOptions;
+use crate::cli::args::{option, texts, trailing_command};
 use crate::cli::output::diff_text;
+use crate::cli::output::report::Report;
 use crate::cli::output::summary;
-use crate::cli::parent::Outer;
-use crate::cli::{Report, analysis};
+use crate::cli::parent::ParentCommand;
+use crate::cli::stored_lua::analysis;
 use crate::error::{Error, Result};
 use crate::json::plain;
 use crate::runs::stored::StoredRun;
 use crate::terminal;
 use crate::text::columns;
 
-const MOST_VARIANTS: usize = 256;
+const MAX_VARIANTS: usize = 256;
 
 pub fn command() -> Command {
     let help = "A flag and its values. Several give every combination. A switch takes true and false; quote a value that has a comma";
@@ -53,8 +54,8 @@ fn parse_variation(text: &str) -> Result<Settings, &'static str> {
 fn combinations(matches: &ArgMatches) -> Result<Vec<Settings>> {
     let mut variants = vec![Settings::new()];
     for choices in matches.get_many::<Settings>("vary").into_iter().flatten() {
-        if variants.len() * choices.len() > MOST_VARIANTS {
-            return Err(Error::usage(format!("--vary gives more than the limit of {MOST_VARIANTS} variants")));
+        if variants.len() * choices.len() > MAX_VARIANTS {
+            return Err(Error::usage(format!("--vary gives more than the limit of {MAX_VARIANTS} variants")));
         }
         if variants[0].iter().any(|(name, _)| *name == choices[0].0) {
             return Err(Error::usage(format!("--vary names {} twice", choices[0].0)));
@@ -70,15 +71,15 @@ fn combinations(matches: &ArgMatches) -> Result<Vec<Settings>> {
 fn arguments_of(command: &[String], variant: &Settings) -> Vec<String> {
     let mut words = command.to_vec();
     for (name, value) in variant {
-        let is_shared = Common::arguments().any(|option| option.get_id() == name);
+        let is_shared = SharedOptions::arguments().any(|option| option.get_id() == name);
         match value.as_str() {
-            "true" => words::add_option(&mut words, format!("--{name}")),
+            "true" => command_line::add_option(&mut words, format!("--{name}")),
             "false" if is_shared => words.retain(|word| *word != format!("--{name}")),
-            "false" => words::add_option(&mut words, format!("--no-{name}")),
+            "false" => command_line::add_option(&mut words, format!("--no-{name}")),
             _ => {
                 // A list would otherwise keep the command's own value too.
-                words::take_option(&mut words, name);
-                words::add_option(&mut words, format!("--{name}={value}"));
+                command_line::take_option(&mut words, name);
+                command_line::add_option(&mut words, format!("--{name}={value}"));
             }
         }
     }
@@ -89,22 +90,29 @@ fn label(variant: &Settings) -> String {
     variant.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
-pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
-    let command = [common.words.clone(), words::without_program(texts(matches, "command"))].concat();
+pub fn run(
+    options: &SharedOptions,
+    parent: &ParentCommand,
+    built_in: &Command,
+    matches: &ArgMatches,
+) -> Result<Report> {
+    let command = [options.as_typed.clone(), command_line::without_program(texts(matches, "command"))].concat();
     let (variants, gates) = (combinations(matches)?, texts(matches, "fail-if-worse"));
-    if words::take_option(&mut command.clone(), "output").is_some() {
+    if command_line::take_option(&mut command.clone(), "output").is_some() {
         return Err(Error::usage("each variant would write over the last one's --output; their runs have the rows"));
     }
+    let mut as_parent = parent.for_repeated_runs();
+    as_parent.loaded_models = parent.loaded_models.clone().or(as_parent.loaded_models);
     // A slip in the last value should not wait for all the runs before it.
     for variant in &variants {
-        let checked = script::check(&arguments_of(&command, variant)).map_err(|error| error.within(label(variant)))?;
+        let checked = script::check(&arguments_of(&command, variant), &parent.for_repeated_runs(), built_in)
+            .map_err(|error| error.within(label(variant)))?;
         checked.metrics.iter().try_for_each(|known| diff::check_gates(&gates, known))?;
     }
-    let outer = Outer { kept: common.outer.kept.clone().or(Outer::around_commands().kept), ..Outer::around_commands() };
     let (mut runs, mut report) = (Vec::new(), Report::default());
     for variant in &variants {
         terminal::note(&format!("running {}", label(variant)));
-        let own = crate::cli::dispatch(arguments_of(&command, variant), &outer)?;
+        let own = as_parent.run_child(arguments_of(&command, variant))?;
         report.failed |= own.failed;
         runs.push(StoredRun::open(&own.into_run_folder().map_err(|error| error.within(label(variant)))?)?);
     }

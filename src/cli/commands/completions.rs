@@ -4,8 +4,8 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 
 use super::script_list;
-use crate::cli::Report;
-use crate::cli::args::{grammar, script_flags};
+use crate::cli::args::script_flags;
+use crate::cli::output::report::Report;
 use crate::error::Result;
 use crate::host::Host;
 use crate::host::script::Script;
@@ -17,11 +17,11 @@ pub fn command() -> Command {
         .arg(Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell)))
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Report> {
-    let (built_in, shell) = (grammar::built_in(), *matches.get_one::<Shell>("shell").expect("it is required"));
+pub fn run(built_in: &Command, matches: &ArgMatches) -> Result<Report> {
+    let shell = *matches.get_one::<Shell>("shell").expect("it is required");
     let mut root = script_list::with_scripts(built_in.clone());
     for (group, names) in
-        script_list::groups().into_iter().filter(|(group, _)| !script_list::is_built_in(&built_in, group))
+        script_list::groups().into_iter().filter(|(group, _)| !script_list::is_built_in(built_in, group))
     {
         for name in names {
             let flags = shipped_flags(&script_list::path_of(&group, &name))?;

@@ -1,17 +1,29 @@
 //! `warrant doc`
 
+use clap::{ArgMatches, Command};
 use serde_json::{Value, json};
 
-use crate::cli::Report;
+use crate::cli::args;
+use crate::cli::output::report::Report;
 use crate::error::Result;
 use crate::reference::{Catalog, Module, Topic, render};
-use crate::text::columns;
 
-pub fn run(name: Option<&str>, as_markdown: bool) -> Result<Report> {
+pub fn command() -> Command {
+    Command::new("doc").about("Show the Lua API, or one name of it").args([
+        args::name_argument("A module, function or type, such as models.nli"),
+        args::switch("markdown", "Print the whole reference as Markdown"),
+    ])
+}
+
+pub fn run(matches: &ArgMatches) -> Result<Report> {
     let catalog = Catalog::read();
     let module_json = |module: &Module| json!({ "name": module.name, "text": module.text, "entries": module.entries });
-    let Some(name) = name else {
-        let text = if as_markdown { render::markdown(&catalog) } else { index(&catalog) + "\nMore: warrant doc NAME" };
+    let Some(name) = &args::dotted_name(matches) else {
+        let text = if matches.get_flag("markdown") {
+            render::markdown(&catalog)
+        } else {
+            render::index(&catalog) + "\nMore: warrant doc NAME"
+        };
         return Ok(Report::new(text, json!({ "topics": catalog.modules.iter().map(module_json).collect::<Value>() })));
     };
     let topics = catalog.find(name)?;
@@ -19,13 +31,8 @@ pub fn run(name: Option<&str>, as_markdown: bool) -> Result<Report> {
         Topic::Module(module) => module_json(module),
         Topic::Entry(entry) => json!(entry),
     };
-    Ok(Report::new(describe(&catalog, &topics), json!({ "topics": topics.iter().map(topic_json).collect::<Value>() })))
-}
-
-pub fn index(catalog: &Catalog) -> String {
-    columns(catalog.modules.iter().map(|module| [module.name.clone(), render::summary(&module.text)]))
-}
-
-pub fn describe(catalog: &Catalog, topics: &[Topic]) -> String {
-    topics.iter().map(|topic| render::text(catalog, topic)).collect::<Vec<_>>().join("\n\n")
+    Ok(Report::new(
+        render::describe(&catalog, &topics),
+        json!({ "topics": topics.iter().map(topic_json).collect::<Value>() }),
+    ))
 }

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use clap::{ArgMatches, Command};
 use serde_json::json;
 
-use crate::cli::Report;
+use crate::cli::args;
+use crate::cli::output::report::Report;
 use crate::error::{Error, Result};
 use crate::text::columns;
 use crate::text::suggest;
@@ -17,10 +19,16 @@ fn dotted(name: &str) -> String {
     name.replace(['/', ' '], ".")
 }
 
-pub fn run(name: Option<&str>) -> Result<Report> {
+pub fn command() -> Command {
+    Command::new("edit")
+        .about("Copy a shipped module or script into the workspace, and print its path")
+        .arg(args::name_argument("Such as claims.verdict or claims check; with none, list them"))
+}
+
+pub fn run(matches: &ArgMatches) -> Result<Report> {
     let (annotations, editable): (Vec<String>, Vec<String>) = (workspace::shipped_paths().into_iter())
         .partition(|path| workspace::shipped(path).is_some_and(|text| text.starts_with(b"---@meta")));
-    let Some(name) = name else {
+    let Some(name) = &args::dotted_name(matches) else {
         let rows = editable
             .iter()
             .map(|path| [if path.ends_with(".lua") { dotted(path) } else { path.clone() }, path.clone()]);

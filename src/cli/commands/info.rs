@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use clap::Command;
 use serde_json::json;
 use warrant_kernels::Kernels;
 
 use crate::cache::Cache;
-use crate::cli::Report;
-use crate::cli::args::common::Session;
+use crate::cli::output::report::Report;
+use crate::cli::session::Session;
 use crate::error::{OnFile, Result};
 use crate::json::plain;
 use crate::models::REFERENCE_KERNELS;
@@ -18,6 +19,11 @@ use crate::text::columns;
 use crate::workspace::{self, Origin, Source};
 
 const KEYS: [&str; 5] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "TINKER_API_KEY", "HF_TOKEN"];
+
+pub fn command() -> Command {
+    Command::new("info")
+        .about("Show the version, the settings in force, the cache, downloaded models and which keys are set")
+}
 
 pub fn run(session: &Session) -> Result<Report> {
     let is_edited = |path: &String| Source::read(path).is_ok_and(|source| source.origin == Origin::Edited);

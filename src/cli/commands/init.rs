@@ -2,15 +2,20 @@
 
 use std::path::Path;
 
+use clap::Command;
 use serde_json::json;
 
-use crate::cli::Report;
+use crate::cli::output::report::Report;
 use crate::error::Result;
 use crate::host::config;
 use crate::workspace::{self, STATE_DIR};
 
 const EXPERIMENT: &str = "experiment.lua";
 const SAMPLE: &str = "data/pairs.jsonl";
+
+pub fn command() -> Command {
+    Command::new("init").about("Make this folder a workspace: a config, a first experiment, editor types")
+}
 
 pub fn run() -> Result<Report> {
     let sample = workspace::shipped(SAMPLE).unwrap_or_default();

@@ -1,12 +1,13 @@
 //! What a newcomer is offered: the words of a bare `warrant`, and `warrant menu`.
 
+use clap::Command;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Context, Editor, Helper};
 
-use crate::cli::Report;
-use crate::cli::parent::Outer;
+use crate::cli::output::report::{PrintAs, Report};
+use crate::cli::parent::ParentCommand;
 use crate::error::{Error, Result};
 use crate::terminal;
 
@@ -51,7 +52,11 @@ const FLOWS: [(&str, &str, &[Question]); 9] = [
     ("Show what is set up", "info", &[]),
 ];
 
-pub fn run() -> Result<Report> {
+pub fn command() -> Command {
+    Command::new("menu").about("Choose among the common flows, and see the command for each")
+}
+
+pub fn run(parent: &ParentCommand) -> Result<Report> {
     let mut editor = Editor::<Paths, FileHistory>::new().map_err(Error::fatal)?;
     editor.set_helper(Some(Paths(FilenameCompleter::new())));
     let mut ask = |question: &str| match editor.readline(&format!("{question}: ")) {
@@ -60,6 +65,8 @@ pub fn run() -> Result<Report> {
         Err(ReadlineError::Interrupted) => Err(Error::interrupted()),
         Err(error) => Err(Error::fatal(error)),
     };
+    let mut parent = parent.clone();
+    parent.is_present = true;
     let mut failed = false;
     'menu: loop {
         (1..).zip(FLOWS).for_each(|(number, (title, ..))| terminal::result(&format!("{number}  {title}")));
@@ -77,7 +84,7 @@ pub fn run() -> Result<Report> {
         }
         let line = shlex::try_join(words.iter().map(String::as_str)).map_err(Error::usage)?;
         terminal::result(&terminal::printable(&format!("\n$ warrant {line}")));
-        failed = crate::cli::nested(words, Outer { is_present: true, ..Outer::default() }, false)?.0 != 0;
+        failed = parent.run_child_on_thread(words, PrintAs::Text)?.0 != 0;
         terminal::result("");
     }
     Ok(Report { failed, ..Report::default() })

@@ -1,17 +1,81 @@
-//! One file for each built-in command.
+//! The list of built-in commands, and one file for each.
 
-pub mod cache;
-pub mod compare;
-pub mod completions;
-pub mod doc;
-pub mod edit;
-pub mod info;
-pub mod init;
-pub mod menu;
-pub mod runs;
+mod cache;
+mod compare;
+mod completions;
+mod doc;
+mod edit;
+mod info;
+mod init;
+mod menu;
+mod runs;
 pub mod script;
-pub mod script_list;
-pub mod serve;
-pub mod submit;
-pub mod test;
+mod script_list;
+mod serve;
+mod submit;
+mod test;
 pub mod watch;
+
+use clap::Command;
+
+use super::args::shared_options::SharedOptions;
+use super::output::report::Report;
+use super::parent::ParentCommand;
+use super::session::Session;
+use super::{args, repl};
+use crate::error::{Error, Result};
+
+pub fn built_in() -> Command {
+    Command::new("warrant")
+        .bin_name("warrant")
+        .version(crate::VERSION)
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help("Start with 'warrant claims check', or with 'warrant init' in an empty folder.")
+        .subcommand_required(true)
+        .args(SharedOptions::arguments().map(|argument| argument.global(true)))
+        .subcommands([
+            menu::command(),
+            script::command(),
+            Command::new("repl").about("Try Lua and models at a prompt"),
+            init::command(),
+            edit::command(),
+            doc::command(),
+            test::command(),
+            info::command(),
+            runs::command(),
+            compare::command(),
+            serve::command(),
+            submit::command(),
+            cache::command(),
+            completions::command(),
+        ])
+}
+
+/// `arguments` are those that are left without the shared options, and they name no script.
+pub fn run(
+    options: &SharedOptions,
+    parent: &ParentCommand,
+    built_in: &Command,
+    arguments: &[String],
+) -> Result<Report> {
+    if arguments.is_empty() {
+        return Ok(Report { text: menu::FIRST_STEPS.into(), ..Report::default() });
+    }
+    match args::parse(script_list::with_scripts(built_in.clone()), arguments)?.subcommand() {
+        Some(("repl", _)) => Session::run(options, parent, repl::run),
+        Some(("menu", _)) if !options.as_typed.is_empty() => Err(Error::usage("the menu takes no options")),
+        Some(("menu", _)) => menu::run(parent),
+        Some(("completions", matches)) => completions::run(built_in, matches),
+        Some(("init", _)) => init::run(),
+        Some(("edit", matches)) => edit::run(matches),
+        Some(("doc", matches)) => doc::run(matches),
+        Some(("test", matches)) => Session::run(options, parent, |session| test::run(session, matches)),
+        Some(("info", _)) => Session::run(options, parent, info::run),
+        Some(("runs", matches)) => runs::run(options, parent, matches),
+        Some(("compare", matches)) => compare::run(options, parent, built_in, matches),
+        Some(("serve", matches)) => serve::run(matches, options.json),
+        Some(("submit", matches)) => submit::run(options, parent, built_in, matches),
+        Some(("cache", matches)) => cache::run(matches),
+        _ => Err(Error::usage("the script or -e CODE comes first: warrant run FILE.lua [ARGS]")),
+    }
+}

@@ -2,22 +2,33 @@
 
 use std::path::Path;
 
-use clap::Command;
+use clap::{Arg, Command};
 use mlua::{AnyUserData, Function, MultiValue, Value};
 use serde_json::{Value as Json, json};
 
 use super::script_list;
+use crate::api;
 use crate::bridge::to_json;
-use crate::cli::Report;
-use crate::cli::args::common::{Common, Session};
-use crate::cli::args::{grammar, script_flags};
-use crate::cli::output::summary;
-use crate::error::{Error, Kind, Result};
+use crate::cli::args::script_flags;
+use crate::cli::args::shared_options::SharedOptions;
+use crate::cli::finish;
+use crate::cli::output::report::Report;
+use crate::cli::parent::ParentCommand;
+use crate::cli::session::Session;
+use crate::error::{Error, Result};
 use crate::host::script::{Body, Script};
 use crate::host::{Host, flags};
 use crate::providers::Caps;
 use crate::workspace::{self, Origin, Source};
-use crate::{api, terminal};
+
+pub fn command() -> Command {
+    Command::new("run")
+        .about("Run a Lua file: an experiment, a command or a plain script")
+        .arg_required_else_help(true)
+        .arg(Arg::new("code").short('e').value_name("CODE").help("Run this code instead of a file"))
+        .arg(Arg::new("file").value_name("FILE.lua").help("The script; add --help after it for its flags"))
+        .arg(Arg::new("arguments").value_name("ARGS").num_args(1..).help("The script's own arguments"))
+}
 
 /// The script that a command line names.
 pub struct Target {
@@ -59,7 +70,7 @@ impl Target {
 
 pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: Vec<String>) -> Result<Report> {
     let host = session.host(&target.name.replace([' ', '/'], "-"), &target.source.path, all_arguments)?;
-    Ok(close(&host, execute(session, &host, target, words)))
+    Ok(finish::close_run(&host, execute(session, &host, target, words)))
 }
 
 pub struct Checked {
@@ -70,59 +81,33 @@ pub struct Checked {
 }
 
 /// Reads the script and its flags, and stops there. Only a script that declares them can be checked.
-pub fn check(arguments: &[String]) -> Result<Checked> {
-    let (common, words) = Common::take_from(arguments)?;
+pub fn check(arguments: &[String], parent: &ParentCommand, built_in: &Command) -> Result<Checked> {
+    let (options, words) = SharedOptions::take_from(arguments)?;
     let no_script = || Error::usage(format!("'{}' names no script; give GROUP NAME or run FILE.lua", words.join(" ")));
-    let (target, words) = Target::named_by(&words, &grammar::built_in())?.ok_or_else(no_script)?;
-    if common.watch {
+    let (target, words) = Target::named_by(&words, built_in)?.ok_or_else(no_script)?;
+    if options.watch {
         return Err(Error::usage("--watch belongs to the outermost command"));
     }
-    let session = Session::start(&common)?;
+    let session = Session::start(&options, parent)?;
     let host = Host::idle(session.seed)?;
     let Script::Declared(declared) = Script::evaluate(&host, &target.source, words)? else {
         return Err(Error::usage(format!("{} is a plain script, and declares no flags", target.source.path)));
     };
-    script_flags::parse(&session, &target, &declared, words)?;
+    script_flags::parse(&session.config, &target.name, &target.usage, &declared, words)?;
     let metrics = if let Body::Experiment(experiment) = declared.body { Some(experiment.metric_names()) } else { None };
     Ok(Checked { metrics, script: target.source.path, caps: session.caps })
-}
-
-/// Ends the run, if the script has one, and adds it to the report.
-pub fn close(host: &Host, outcome: Result<Report>) -> Report {
-    let mut report = outcome.unwrap_or_else(|error| Report { error: Some(error), ..Report::default() });
-    host.context.close_outputs();
-    let mut recorder = host.context.final_recorder();
-    if recorder.calls.truncated > 0 {
-        let calls = terminal::counted(recorder.calls.truncated, "model call");
-        terminal::warn(&format!("the text of {calls} was cut to the model's length; see `truncated` in the results"));
-    }
-    if recorder.calls.cut_off > 0 {
-        let calls = terminal::counted(recorder.calls.cut_off, "model call");
-        terminal::warn(&format!("the reply to {calls} was cut off at max_tokens; see `cut_off` in the replies"));
-    }
-    let is_experiment = recorder.has_rows();
-    let early_end = report.error.as_ref().filter(|error| error.kind != Kind::Exit(0) || is_experiment);
-    match recorder.finish(early_end) {
-        Ok(Some(manifest)) => summary::add_run(&mut report, &manifest),
-        Ok(None) => report.note = summary::usage(&recorder.usage).unwrap_or_default(),
-        Err(error) if report.error.is_some() => terminal::error(&error.message),
-        Err(error) => report.error = Some(error),
-    }
-    if report.error.is_none() && !report.failed {
-        report.error = host.context.budget.close().err();
-    }
-    report
 }
 
 fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) -> Result<Report> {
     let declared = match Script::evaluate(host, &target.source, words)? {
         Script::Plain(returned) => {
             host.context.recorder().invocation.words = words.to_vec();
-            return report_returned(host, returned, session.common.json);
+            return report_returned(host, returned, session.options.json);
         }
         Script::Declared(declared) => *declared,
     };
-    let (values, plan) = script_flags::parse(session, target, &declared, words)?;
+    let (values, mut plan) = script_flags::parse(&session.config, &target.name, &target.usage, &declared, words)?;
+    plan.show_rows = !session.options.json && !session.options.quiet && !session.parent.hides_rows;
     let flags = flags::to_table(&host.lua, &declared.flags, &values)?;
     {
         let mut recorder = host.context.recorder();
@@ -135,15 +120,9 @@ fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) ->
         recorder.invocation.shard = plan.shard.map(|shard| shard.to_string());
     }
     match declared.body {
-        Body::Main(main) => report_returned(host, host.call(&main, flags)?, session.common.json),
-        Body::Experiment(experiment) => experiment.run(host, &flags, &plan).map(report_of_experiment),
+        Body::Main(main) => report_returned(host, host.call(&main, flags)?, session.options.json),
+        Body::Experiment(experiment) => experiment.run(host, &flags, &plan).map(finish::report_of_experiment),
     }
-}
-
-/// `own` is the text that its `finish` gave.
-pub fn report_of_experiment(own: Option<String>) -> Report {
-    let own = own.map(|text| terminal::printable(&text).into_owned());
-    Report { shows_metrics: own.is_some(), text: own.unwrap_or_default(), ..Report::default() }
 }
 
 /// A returned table with named keys is the JSON summary; any other value is its `result`.

@@ -5,8 +5,10 @@ use std::net::TcpListener;
 use clap::{ArgAction, ArgMatches, Command, value_parser};
 use serde_json::json;
 
-use crate::cli::args::grammar::{option, text, texts};
-use crate::cli::{Report, STACK_BYTES, analysis};
+use crate::cli::args::{option, text, texts};
+use crate::cli::output::report::Report;
+use crate::cli::parent::STACK_BYTES;
+use crate::cli::stored_lua::analysis;
 use crate::dashboard::{self, Analyses, Hosts};
 use crate::error::{Error, OnFile, Result};
 use crate::system::interrupt;

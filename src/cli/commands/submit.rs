@@ -7,10 +7,11 @@ use serde_json::json;
 
 use super::script;
 use crate::cache::Cache;
-use crate::cli::Report;
-use crate::cli::args::common::Common;
-use crate::cli::args::grammar::{option, switch, texts, trailing_command};
-use crate::cli::args::words;
+use crate::cli::args::command_line;
+use crate::cli::args::shared_options::SharedOptions;
+use crate::cli::args::{option, switch, texts, trailing_command};
+use crate::cli::output::report::Report;
+use crate::cli::parent::ParentCommand;
 use crate::error::{Error, Result};
 use crate::runs::overwriting::Writer;
 use crate::runs::slurm::Job;
@@ -30,15 +31,20 @@ pub fn command() -> Command {
     ])
 }
 
-pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+pub fn run(
+    options: &SharedOptions,
+    parent: &ParentCommand,
+    built_in: &Command,
+    matches: &ArgMatches,
+) -> Result<Report> {
     let shards = usize::from(*matches.get_one::<u16>("shards").expect("it is required"));
-    let shared = common.words.iter().filter(|word| *word != "--json").cloned();
-    let mut shard_words: Vec<String> = shared.chain(words::without_program(texts(matches, "command"))).collect();
-    let checked = script::check(&shard_words)?;
+    let shared = options.as_typed.iter().filter(|word| *word != "--json").cloned();
+    let mut shard_words: Vec<String> = shared.chain(command_line::without_program(texts(matches, "command"))).collect();
+    let checked = script::check(&shard_words, parent, built_in)?;
     if checked.metrics.is_none() {
         return Err(Error::usage("only an experiment, a script with items and rows, can be split into shards"));
     }
-    if words::take_option(&mut shard_words, "shard").is_some() || shard_words.iter().any(|word| word == "--") {
+    if command_line::take_option(&mut shard_words, "shard").is_some() || shard_words.iter().any(|word| word == "--") {
         return Err(Error::usage("submit adds --shard itself, so the command can have neither --shard nor --"));
     }
     if checked.caps.tokens.is_some_and(|tokens| (1..shards as u64).contains(&tokens)) {
@@ -46,8 +52,8 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     }
     let id = stored::new_id(jiff::Timestamp::now());
     let mut merge_words = ["runs", "merge", "--job", &id].map(String::from).to_vec();
-    let may_overwrite = words::take_switch(&mut shard_words.clone(), "overwrite");
-    if let Some(output) = words::take_option(&mut shard_words, "output") {
+    let may_overwrite = command_line::take_switch(&mut shard_words.clone(), "overwrite");
+    if let Some(output) = command_line::take_option(&mut shard_words, "output") {
         Writer { command: checked.script, may_overwrite, ..Writer::default() }.check("--output", Path::new(&output))?;
         merge_words.push(format!("--output={output}"));
         merge_words.extend(may_overwrite.then(|| "--overwrite".into()));

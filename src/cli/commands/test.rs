@@ -2,20 +2,28 @@
 
 use std::path::Path;
 
+use clap::{Arg, ArgMatches, Command};
 use mlua::{Function, Table, Value};
 use serde_json::json;
 
 use crate::bridge::errors;
-use crate::cli::Report;
-use crate::cli::args::common::Session;
+use crate::cli::args::text;
+use crate::cli::output::report::Report;
+use crate::cli::session::Session;
 use crate::error::{Error, Kind, Result};
 use crate::host::script::Script;
 use crate::terminal;
 use crate::workspace::{self, Source};
 
-pub fn run(session: &Session, path: Option<&str>) -> Result<Report> {
+pub fn command() -> Command {
+    Command::new("test")
+        .about("Run Lua specs")
+        .arg(Arg::new("path").value_name("PATH").help("A spec, or a folder of *_spec.lua files [default: tests]"))
+}
+
+pub fn run(session: &Session, matches: &ArgMatches) -> Result<Report> {
     let (mut passed, mut failures) = (0, Vec::new());
-    for file in find_specs(path.unwrap_or("tests"))? {
+    for file in find_specs(text(matches, "path").unwrap_or("tests"))? {
         run_file(session, &file, &mut |name, outcome| {
             let (mark, detail) = match outcome {
                 Ok(()) => ("ok  ", String::new()),
@@ -26,7 +34,7 @@ pub fn run(session: &Session, path: Option<&str>) -> Result<Report> {
                 }
             };
             passed += usize::from(detail.is_empty());
-            let is_silenced = session.common.json || session.common.quiet && detail.is_empty();
+            let is_silenced = session.options.json || session.options.quiet && detail.is_empty();
             if !is_silenced {
                 terminal::result(&terminal::printable(&format!("{mark} {name}{detail}")));
             }

@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::cli::args::{self, shared_options::SharedOptions};
 use crate::cli::output::diff_text::{self, Detail};
-use crate::cli::parent::Outer;
-use crate::cli::{Report, analysis, conclude, present};
-use crate::error::{Error, Kind, Result};
+use crate::cli::output::report::{self, PrintAs, Report};
+use crate::cli::parent::ParentCommand;
+use crate::cli::stored_lua::analysis;
+use crate::error::{Error, Result};
 use crate::runs::diff::Likeness;
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
@@ -27,27 +29,37 @@ const NAMED_FILES: usize = 3;
 
 type Files = BTreeMap<PathBuf, Stamp>;
 
-pub fn run(arguments: &[String], as_json: bool) -> Result<Report> {
+fn check_watchable(parent: &ParentCommand, command: &[String]) -> Result<()> {
+    match command.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        _ if parent.is_present => Err(Error::usage("--watch belongs to the outermost command")),
+        [name @ ("menu" | "repl" | "serve" | "submit"), ..] => Err(Error::usage(format!("{name} cannot be watched"))),
+        ["runs", name @ ("replay" | "merge" | "export" | "rm"), ..] => {
+            Err(Error::usage(format!("runs {name} cannot be watched")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn run(options: &SharedOptions, parent: &ParentCommand, command: &[String]) -> Result<Report> {
+    check_watchable(parent, command)?;
     interrupt::catch_ctrl_c()?;
     interrupt::catch_termination()?;
-    let (mut outer, mut last) = (Outer::around_commands(), None::<StoredRun>);
+    let (mut parent, mut last) = (parent.for_repeated_runs(), None::<StoredRun>);
     let mut restless = BTreeMap::new();
     loop {
-        outer.hides_rows = last.is_some();
+        parent.hides_rows = last.is_some();
         watched_files::start();
-        let outcome = crate::cli::dispatch(arguments.to_vec(), &outer);
+        let outcome = parent.run_child([&options.as_typed, command].concat());
         let mut files = watched_files::finish();
         let error = outcome.as_ref().map_or_else(Some, |report| report.error.as_ref());
-        if interrupt::is_raised()
-            || error.is_some_and(|error| error.message == crate::cli::HELP && matches!(error.kind, Kind::Exit(_)))
-        {
+        if interrupt::is_raised() || error.is_some_and(args::is_help) {
             return outcome;
         }
         if files.is_empty() {
             terminal::warn("this command has read no file, so there is nothing to watch");
             return outcome;
         }
-        conclude(outcome.and_then(|report| with_what_moved(report, &mut last)), present(as_json));
+        report::print(outcome.and_then(|report| with_what_moved(report, &mut last)), PrintAs::json_if(options.json));
         if terminal::is_stdout_lost() {
             return Ok(Report::default());
         }

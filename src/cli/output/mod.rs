@@ -1,5 +1,6 @@
-//! What commands print: summaries, tables and diffs.
+//! What commands print: reports, summaries, tables and diffs.
 
 pub mod diff_text;
+pub mod report;
 pub mod summary;
 pub mod table;

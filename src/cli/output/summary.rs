@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::report::Report;
 use super::table::number;
-use crate::cli::Report;
 use crate::json::{fields, plain};
 use crate::metrics::outcomes::nil_warning;
 use crate::providers::dollars;

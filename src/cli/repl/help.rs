@@ -7,9 +7,8 @@ use mlua::{Function, Lua, ObjectLike, Table, Value};
 use super::complete::{class_of, resolve};
 use crate::bridge::errors;
 use crate::bridge::options::named_fields;
-use crate::cli::commands::doc;
 use crate::error::Result;
-use crate::reference::Catalog;
+use crate::reference::{Catalog, render};
 use crate::terminal;
 
 /// Where `:help` finds the function, even if the user has taken the global's name.
@@ -38,9 +37,9 @@ pub fn install(lua: &Lua, catalog: Rc<Catalog>) -> Result<()> {
 }
 
 fn describe(lua: &Lua, catalog: &Catalog, subject: &Value) -> Result<String> {
-    let by_name = |name: &str| catalog.find(name).map(|topics| doc::describe(catalog, &topics));
+    let by_name = |name: &str| catalog.find(name).map(|topics| render::describe(catalog, &topics));
     match subject {
-        Value::Nil => Ok(format!("{INTRODUCTION}\n{}", doc::index(catalog))),
+        Value::Nil => Ok(format!("{INTRODUCTION}\n{}", render::index(catalog))),
         Value::String(name) => {
             let name = name.to_string_lossy();
             let method = name
@@ -65,7 +64,7 @@ fn describe_value(lua: &Lua, catalog: &Catalog, value: &Value) -> String {
         return format!("{name} is Lua's own: https://www.lua.org/manual/5.4/manual.html#pdf-{name}");
     }
     match (name.and_then(|name| catalog.find(&name).ok()), value.as_function().map(Function::info)) {
-        (Some(topics), _) => doc::describe(catalog, &topics),
+        (Some(topics), _) => render::describe(catalog, &topics),
         (None, Some(function)) => {
             let place =
                 format!("{}:{}", function.short_src.unwrap_or_default(), function.line_defined.unwrap_or_default());

@@ -14,8 +14,8 @@ use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
 use self::complete::Completion;
-use super::Report;
-use super::args::common::Session;
+use super::output::report::Report;
+use super::session::Session;
 use crate::bridge::errors;
 use crate::error::{Error, Kind, Result};
 use crate::host::{Host, loader};

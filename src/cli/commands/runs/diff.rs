@@ -3,9 +3,10 @@
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use serde_json::json;
 
-use crate::cli::args::grammar::{option, text, texts};
+use crate::cli::args::{option, text, texts};
 use crate::cli::output::diff_text::{self, Detail};
-use crate::cli::{Report, analysis};
+use crate::cli::output::report::Report;
+use crate::cli::stored_lua::analysis;
 use crate::error::{Error, Result};
 use crate::metrics::reading::Better;
 use crate::runs::diff::{Diff, Likeness, Verdict};

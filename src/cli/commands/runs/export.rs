@@ -7,25 +7,27 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::cache::Cache;
-use crate::cli::Report;
-use crate::cli::args::common::{Common, Session};
+use crate::cli::args::shared_options::SharedOptions;
+use crate::cli::output::report::Report;
+use crate::cli::parent::ParentCommand;
+use crate::cli::session::Session;
 use crate::error::{Error, OnFile, Result};
 use crate::runs::export;
 use crate::runs::overwriting::Writer;
 use crate::terminal::{self, counted};
 use crate::workspace;
 
-pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
     let run = super::chosen(matches)?;
     if run.field("status") == "running" {
         return Err(Error::item(format!("{} is still running", run.id())));
     }
     let usual = || PathBuf::from(format!("{}.zip", run.dir.file_name().unwrap_or_default().to_string_lossy()));
     let output = matches.get_one::<PathBuf>("output").cloned().unwrap_or_else(usual);
-    let may_overwrite = matches.get_flag("overwrite") || common.outer.may_overwrite;
+    let may_overwrite = matches.get_flag("overwrite") || parent.may_overwrite;
     let writer = Writer { command: "runs export".into(), may_overwrite, ..Writer::default() };
     writer.check("--output", &output)?;
-    let cache = Cache::new(Cache::workspace_path(), &Session::start(common)?.config.read_caches);
+    let cache = Cache::new(Cache::workspace_path(), &Session::start(options, parent)?.config.read_caches);
     let (zip, packed) = export::pack(&run, &cache, !matches.get_flag("no-inputs"), &output)?;
     writer.replace("--output", &output, || workspace::write_whole(&output, zip))?;
     for path in &packed.left_out {

@@ -2,7 +2,7 @@
 
 pub mod diff;
 mod export;
-pub mod merge;
+mod merge;
 mod remove;
 mod replay;
 mod show;
@@ -11,9 +11,10 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 
-use crate::cli::Report;
-use crate::cli::args::common::Common;
-use crate::cli::args::grammar::{option, overwrite_switch, switch, text, texts};
+use crate::cli::args::shared_options::SharedOptions;
+use crate::cli::args::{option, overwrite_switch, switch, text, texts};
+use crate::cli::output::report::Report;
+use crate::cli::parent::ParentCommand;
 use crate::error::{Error, Result};
 use crate::runs::stored::{self, MANIFEST, ROOT, StoredRun};
 use crate::workspace::watched_files;
@@ -59,13 +60,13 @@ pub fn command() -> Command {
     ])
 }
 
-pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
     match matches.subcommand() {
         Some(("show", matches)) => watched(|| Ok(show::show(&chosen(matches)?))),
         Some(("diff", matches)) => watched(|| diff::run(matches)),
-        Some(("replay", matches)) => replay::run(common, matches),
-        Some(("export", matches)) => export::run(common, matches),
-        Some(("merge", matches)) => merge::run(common, matches),
+        Some(("replay", matches)) => replay::run(options, parent, matches),
+        Some(("export", matches)) => export::run(options, parent, matches),
+        Some(("merge", matches)) => merge::run(parent, matches),
         Some(("rm", matches)) => remove::run(&texts(matches, "ids")),
         Some((_, matches)) => watched(|| Ok(show::list(text(matches, "stage"), matches.get_one("limit").copied()))),
         None => watched(|| Ok(show::list(None, None))),

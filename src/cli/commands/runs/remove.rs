@@ -7,7 +7,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::cli::Report;
+use crate::cli::output::report::Report;
 use crate::error::{Error, OnFile, Result};
 use crate::runs::stored;
 

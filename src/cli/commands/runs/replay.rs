@@ -8,12 +8,13 @@ use clap::ArgMatches;
 use serde_json::json;
 
 use super::diff;
-use crate::cli::args::common::Common;
-use crate::cli::args::grammar::text;
-use crate::cli::args::words::{self, Typed};
-use crate::cli::output::diff_text;
-use crate::cli::parent::{Outer, Replaying};
-use crate::cli::{self, Report, analysis};
+use crate::cli::args::command_line::{self, StoredCommandLine};
+use crate::cli::args::shared_options::SharedOptions;
+use crate::cli::args::text;
+use crate::cli::output::report::Report;
+use crate::cli::output::{diff_text, summary};
+use crate::cli::parent::{ParentCommand, Replaying};
+use crate::cli::stored_lua::analysis;
 use crate::error::{Error, OnFile, Result};
 use crate::json::changes;
 use crate::json::{fields, items};
@@ -27,7 +28,7 @@ use crate::terminal::counted;
 use crate::workspace::redirect;
 use crate::{secrets, workspace};
 
-pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
+pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
     let file = text(matches, "id")
         .map(Path::new)
@@ -37,7 +38,7 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
     if items(&original.provenance()["lua"]).next().is_none() {
         return Err(Error::item(format!("{} has kept no Lua to run again", original.id())));
     }
-    let again = rerun(common, &original, bundle.as_ref())?;
+    let again = rerun(options, parent, &original, bundle.as_ref())?;
     bundle.iter().try_for_each(Bundle::keep_run)?;
 
     let likeness = diff::likeness(matches).with_volatile_of([&original, &again]);
@@ -66,8 +67,7 @@ pub fn run(common: &Common, matches: &ArgMatches) -> Result<Report> {
         "calls": again.provenance()["calls"],
         "diff": diff,
     });
-    let note =
-        cli::output::summary::calls(&again.provenance()["calls"]).map(|calls| format!(": {calls}")).unwrap_or_default();
+    let note = summary::calls(&again.provenance()["calls"]).map(|calls| format!(": {calls}")).unwrap_or_default();
     Ok(Report { failed: !is_same, note: format!("replayed as {}{note}", again.id()), ..Report::new(text, summary) })
 }
 
@@ -100,33 +100,40 @@ fn has_same_rows(diff: &Diff, likeness: &Likeness) -> bool {
     rows.only_a + rows.only_b + rows.flipped + rows.changed == 0 && fields.all(|name| likeness.ignored.contains(name))
 }
 
-fn rerun(common: &Common, original: &StoredRun, bundle: Option<&Bundle>) -> Result<StoredRun> {
-    let Typed { mut shared, mut own } = Typed::of(original)?;
+fn rerun(
+    options: &SharedOptions,
+    parent: &ParentCommand,
+    original: &StoredRun,
+    bundle: Option<&Bundle>,
+) -> Result<StoredRun> {
+    let StoredCommandLine { mut shared, mut own } = StoredCommandLine::of(original)?;
     // The host writes it, and only what a script writes is diverted.
-    if let Some(output) = words::take_option(&mut own, "output").filter(|output| Path::new(output).is_relative()) {
-        words::add_option(&mut own, format!("--output={output}"));
+    if let Some(output) = command_line::take_option(&mut own, "output").filter(|output| Path::new(output).is_relative())
+    {
+        command_line::add_option(&mut own, format!("--output={output}"));
     }
     let mut replaying = Replaying {
-        of: original.id().into(),
+        run_id: original.id().into(),
         workspace: std::env::current_dir().cannot("read", ".")?,
-        may_buy: common.no_cache,
+        allows_billed_calls: options.no_cache,
         keys: Arc::new(original.cache_keys().into_iter().collect()),
         packed_cache: None,
         recorded: Recorded::default(),
     };
-    if let Some(bundle) = bundle.filter(|_| !common.no_cache) {
+    if let Some(bundle) = bundle.filter(|_| !options.no_cache) {
         shared.retain(|word| word != "--no-cache");
         shared.extend(["--offline".into(), "--device=auto".into()]);
         replaying.packed_cache = Some(bundle.cache());
         replaying.recorded = Recorded(items(&original.provenance()["models"]).cloned().collect());
     }
     let (replica, home) = (Replica::of(original, bundle)?, replaying.workspace.clone());
-    let outer = Outer { replaying: Some(Arc::new(replaying)), ..Outer::around_commands() };
+    let mut parent = parent.for_repeated_runs();
+    parent.replaying = Some(Arc::new(replaying));
 
     std::env::set_current_dir(&replica.folder).cannot("enter", &replica.folder)?;
     redirect::set(Some(replica.redirection.clone()));
-    let words = [shared, common.words.clone(), own].concat();
-    let outcome = cli::dispatch(words.iter().map(|word| secrets::restored(word)).collect(), &outer);
+    let words = [shared, options.as_typed.clone(), own].concat();
+    let outcome = parent.run_child(words.iter().map(|word| secrets::restored(word)).collect());
     redirect::set(None);
     std::env::set_current_dir(&home).cannot("enter", &home)?;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cli::Report;
+use crate::cli::output::report::Report;
 use crate::cli::output::summary;
 use crate::cli::output::table::number;
 use crate::json::{items, plain};

@@ -13,8 +13,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::analysis;
-use super::commands::runs::merge;
 use crate::error::{Error, Result};
 use crate::json::plain;
 use crate::runs::diff::Likeness;
@@ -22,15 +20,15 @@ use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
 use crate::terminal;
 
-/// The only argument of such a process. It reads an `Order` on its standard input.
-pub const WORD: &str = "--evaluate-stored-lua";
+/// The only argument of such a process. It reads a `Request` on its standard input.
+pub const ARGUMENT: &str = "--evaluate-stored-lua";
 
-const LEAST_SECONDS: f64 = 20.0;
-const MOST_SECONDS: f64 = 1800.0;
+const MIN_SECONDS: f64 = 20.0;
+const MAX_SECONDS: f64 = 1800.0;
 const SECONDS_PER_MEGABYTE: f64 = 10.0;
 /// A diff resamples two runs, and so may take several times as long as they did.
 const TIMES_THE_RUNS: f64 = 4.0;
-const LEAST_BYTES: u64 = 1 << 30;
+const MIN_BYTES: u64 = 1 << 30;
 /// Rows are far larger as Lua tables than as text.
 const TIMES_THE_DATA: u64 = 32;
 /// What the allocator reserves ahead, and each thread's stack, count against the limit too.
@@ -41,11 +39,11 @@ const POLL: Duration = Duration::from_millis(100);
 pub enum Job {
     Diff(Likeness),
     Series(String),
-    Merge(merge::Options),
+    Merge { output: Option<PathBuf>, may_overwrite: bool },
 }
 
 #[derive(Deserialize, Serialize)]
-struct Order {
+struct Request {
     job: Job,
     runs: Vec<PathBuf>,
     limits: Limits,
@@ -66,8 +64,8 @@ impl Limits {
         let inputs = |run: &&StoredRun| run.data().map(|input| size(Path::new(&plain(&input["path"])))).sum::<u64>();
         let data = rows + runs.iter().map(inputs).max().unwrap_or(0);
         let taken: f64 = runs.iter().filter_map(|run| run.provenance()["seconds"].as_f64()).sum();
-        let seconds = LEAST_SECONDS + SECONDS_PER_MEGABYTE * data as f64 / 1e6 + TIMES_THE_RUNS * taken;
-        Self { seconds: seconds.clamp(LEAST_SECONDS, MOST_SECONDS) as u64, bytes: LEAST_BYTES + TIMES_THE_DATA * data }
+        let seconds = MIN_SECONDS + SECONDS_PER_MEGABYTE * data as f64 / 1e6 + TIMES_THE_RUNS * taken;
+        Self { seconds: seconds.clamp(MIN_SECONDS, MAX_SECONDS) as u64, bytes: MIN_BYTES + TIMES_THE_DATA * data }
     }
 
     fn impose(self) -> Result<()> {
@@ -99,14 +97,14 @@ pub fn check_time() -> Result<()> {
 
 /// The inner error says that the Lua passed a limit.
 pub fn run<T: DeserializeOwned>(job: Job, runs: &[&StoredRun]) -> Result<Result<T>> {
-    let (limits, has_messages) = (Limits::of(runs), matches!(job, Job::Merge(_)));
-    let order =
-        Order { job, runs: runs.iter().map(|run| run.dir.clone()).collect(), limits, is_quiet: terminal::is_quiet() };
+    let (limits, has_messages) = (Limits::of(runs), matches!(job, Job::Merge { .. }));
+    let request =
+        Request { job, runs: runs.iter().map(|run| run.dir.clone()).collect(), limits, is_quiet: terminal::is_quiet() };
     let cannot = |error: std::io::Error| Error::item(format!("cannot start a process for the stored Lua: {error}"));
     // This one still leads to the running program after an upgrade has replaced its file.
     let program =
         Some(PathBuf::from("/proc/self/exe")).filter(|own| own.exists()).map_or_else(std::env::current_exe, Ok);
-    let mut child = (Command::new(program.map_err(cannot)?).arg(WORD).stdin(Stdio::piped()).stdout(Stdio::piped()))
+    let mut child = (Command::new(program.map_err(cannot)?).arg(ARGUMENT).stdin(Stdio::piped()).stdout(Stdio::piped()))
         .envs(ENVIRONMENT)
         .stderr(if has_messages { Stdio::inherit() } else { Stdio::null() })
         .spawn()
@@ -114,7 +112,7 @@ pub fn run<T: DeserializeOwned>(job: Job, runs: &[&StoredRun]) -> Result<Result<
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
-        let sent = input.write_all(json!(order).to_string().as_bytes()).map(|()| drop(input));
+        let sent = input.write_all(json!(request).to_string().as_bytes()).map(|()| drop(input));
         let _ = sender.send(sent.and_then(|()| std::io::read_to_string(output)));
     });
     let answer = loop {
@@ -137,22 +135,21 @@ pub fn run<T: DeserializeOwned>(job: Job, runs: &[&StoredRun]) -> Result<Result<
     }
 }
 
-/// The whole life of the other process.
-pub fn serve() -> u8 {
-    let outcome = serde_json::from_reader(std::io::stdin().lock()).map_err(Error::usage).and_then(carry_out);
+type DoJob = fn(Job, Vec<StoredRun>) -> Result<Value>;
+
+/// The subprocess's side: reads the request, does its job within the limits, and writes the answer.
+pub fn answer(do_job: DoJob) -> u8 {
+    let outcome = serde_json::from_reader(std::io::stdin().lock())
+        .map_err(Error::usage)
+        .and_then(|request| within_limits(request, do_job));
     terminal::write_stdout(json!(outcome).to_string().as_bytes()).map_or(1, |()| 0)
 }
 
-fn carry_out(Order { job, runs, limits, is_quiet }: Order) -> Result<Value> {
+fn within_limits(Request { job, runs, limits, is_quiet }: Request, do_job: DoJob) -> Result<Value> {
     LIMITS.get_or_init(|| limits).impose()?;
     terminal::set_quiet(is_quiet);
     interrupt::catch_ctrl_c()?;
     interrupt::catch_termination()?;
     let runs = runs.iter().map(|folder| StoredRun::open(folder)).collect::<Result<Vec<_>>>()?;
-    match (job, &runs[..]) {
-        (Job::Diff(likeness), [a, b]) => analysis::diff_here([a, b], &likeness).map(|diff| json!(diff)),
-        (Job::Series(metric), [run]) => analysis::series_here(run, &metric).map(|series| json!(series)),
-        (Job::Merge(options), [_, ..]) => merge::join(runs, &options).map(|report| json!(report)),
-        _ => Err(Error::usage("the job needs another number of runs")),
-    }
+    do_job(job, runs)
 }

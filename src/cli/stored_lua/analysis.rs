@@ -1,7 +1,7 @@
 //! Stored runs put through their stored Lua: what `runs diff`, `--watch`, `compare`, replays, merges and the dashboard share.
 
-use super::args::words::{self, Typed};
-use super::confined::{self, Job};
+use super::subprocess::{self, Job};
+use crate::cli::args::command_line::{self, StoredCommandLine};
 use crate::error::{Error, Kind, Result};
 use crate::host::stored_experiment::Revived;
 use crate::metrics::reading::Reading;
@@ -20,15 +20,15 @@ fn beside<A: Send, B>(aside: impl FnOnce() -> A + Send, in_lua: impl FnOnce() ->
 
 /// If the Lua passes a limit, the rows are still compared, and the metrics are the stored ones.
 pub fn diff(runs: [&StoredRun; 2], likeness: &Likeness) -> Result<Diff> {
-    confined::run(Job::Diff(likeness.clone()), &runs)?
+    subprocess::run(Job::Diff(likeness.clone()), &runs)?
         .or_else(|why| diff::between(runs, &Rows::of_both(runs)?, runs.map(|run| unreadable(run, &why)), likeness))
 }
 
 pub fn series(run: &StoredRun, metric: &str) -> Result<Series> {
-    confined::run(Job::Series(metric.into()), &[run])?
+    subprocess::run(Job::Series(metric.into()), &[run])?
 }
 
-/// This and all below are for the confined process.
+/// This and all below run in the subprocess.
 pub fn diff_here(runs: [&StoredRun; 2], likeness: &Likeness) -> Result<Diff> {
     let (rows, [a, b]) = beside(|| Rows::of_both(runs), || runs.map(|run| readings(run, |_| true).map(within_time)));
     diff::between(runs, &rows?, [a?, b?], likeness)
@@ -38,7 +38,7 @@ fn within_time(mut readings: Readings) -> Readings {
     for outcomes in readings.each.values_mut().flatten() {
         if let Reading::Custom(of_rows) = &mut outcomes.reading {
             let unbounded = std::mem::replace(of_rows, Box::new(|_| Ok(None)));
-            *of_rows = Box::new(move |rows| confined::check_time().and_then(|()| unbounded(rows)));
+            *of_rows = Box::new(move |rows| subprocess::check_time().and_then(|()| unbounded(rows)));
         }
     }
     readings
@@ -69,7 +69,10 @@ fn with_revived(run: &StoredRun, read: impl FnOnce(Revived) -> Result<Readings>)
     if run.payload()["items"].is_null() || run.provenance().is_null() {
         return Ok(Readings::default());
     }
-    match Typed::of(run).and_then(|typed| Revived::aside(run, words::after_script(&typed.own))).and_then(read) {
+    match StoredCommandLine::of(run)
+        .and_then(|typed| Revived::aside(run, command_line::after_script(&typed.own)))
+        .and_then(read)
+    {
         Err(error) if error.kind != Kind::Interrupted => Ok(unreadable(run, &error)),
         outcome => outcome,
     }
