@@ -7,14 +7,6 @@ local documents = {}
 ---How many documents are retrieved for a claim that cites none.
 documents.uncited_count = 3
 
----The most that a claim is checked against.
----@param claim claims.Claim
----@param retrieved? integer With this, citations are ignored.
----@return integer
-function documents.count(claim, retrieved)
-  return retrieved or #claim.cited > 0 and #claim.cited or documents.uncited_count
-end
-
 ---Those that the claim cites, else retrieved ones. An unknown id is an error.
 ---@param claim claims.Claim
 ---@param corpus claims.Corpus
@@ -24,7 +16,7 @@ end
 ---@return "cited"|"retrieved" source
 function documents.for_claim(claim, corpus, find, flags)
   if flags.retrieve or #claim.cited == 0 then
-    local count = documents.count(claim, flags.retrieve)
+    local count = flags.retrieve or documents.uncited_count
     return retrieval.close_to_best(find, claim.text, count, flags.least_share), "retrieved"
   end
   local found = {}

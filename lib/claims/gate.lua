@@ -1,6 +1,7 @@
 ---The citation gate: something is cited, only documents that were given, and each evidence claim is a quote of its
 ---document or borne out by it.
 
+local entailment = require("claims.sno.entailment")
 local json = require("warrant.json")
 local support = require("claims.support")
 local validate = require("warrant.validate")
@@ -32,6 +33,15 @@ local function objection_to(piece)
   return not piece.score and ("%s has nothing of document %s"):format(piece.id, piece.document) or nil
 end
 
+---@param claim string
+---@param sno warrant.Sno
+---@param nli warrant.Nli
+---@return boolean
+local function follows_from_evidence(claim, sno, nli)
+  local scores = entailment.by_texts(claim, entailment.texts_of(support.evidence(sno)), nli)
+  return (scores and scores.entailment or 0) >= gate.threshold
+end
+
 ---A claim that cites nothing may be a conclusion that the SNO draws. If it is used as evidence in turn, it must follow
 ---from the cited evidence.
 ---@param sno warrant.Sno
@@ -47,7 +57,7 @@ local function uncited(sno, nli)
     if claim.id ~= "c1" and not claim.document then
       if not is_concluded[claim.id] then
         table.insert(found, { id = claim.id, message = claim.id .. " cites no document" })
-      elseif is_used[claim.id] and support.by_evidence(claim.text, sno, nli) < gate.threshold then
+      elseif is_used[claim.id] and not follows_from_evidence(claim.text, sno, nli) then
         local message = claim.id .. " cites no document, and does not follow from the evidence that does"
         table.insert(found, { id = claim.id, message = message })
       end

@@ -65,19 +65,6 @@ function scifact.tally(predictions, gold)
   return { abstract = abstract, sentence = sentence }
 end
 
----What a claim can add to the counts, for its row to keep even if it fails. Nil for one with no labels.
----@param claim claims.Claim
----@param documents integer How many it would be checked against.
----@return { abstract: { gold: integer, most: integer }, sentence: { gold: integer, most: integer } }?
-function scifact.at_stake(claim, documents)
-  local tally = claim.gold and scifact.tally({}, claim.gold)
-  return tally
-    and {
-      abstract = { gold = tally.abstract.gold, most = documents },
-      sentence = { gold = tally.sentence.gold, most = documents * RATIONALE_LIMIT },
-    }
-end
-
 ---Each measure's numerator and denominator.
 ---@type table<string, fun(right: integer, predicted: integer, gold: integer): integer, integer>
 local MEASURES = {

@@ -1,7 +1,7 @@
 ---Whether an SNO affirms or denies its gold claim, and whether that is the reverse of the gold label.
 
+local gold_labels = require("claims.sno.gold_labels")
 local negation = require("claims.negation")
-local tasks = require("claims.tasks")
 local text = require("warrant.text")
 local validate = require("warrant.validate")
 
@@ -64,8 +64,8 @@ end
 ---Where a claim's documents have both labels, those that the SNO cites decide.
 ---@param case claims.Case
 ---@return table<string, true>
-local function gold_labels(case)
-  local labels, of_cited = tasks.labels(case.claim), {}
+local function labels_of(case)
+  local labels, of_cited = gold_labels.of(case.claim), {}
   for _, id in ipairs(validate.citations(case.sno, {}).cited_ids) do
     local gold = (case.claim.gold or {})[id]
     if gold then
@@ -81,7 +81,7 @@ end
 function stance.of(case)
   local relation = case.sno.hypothesis and relation_to_gold(case.sno.hypothesis, case.claim.text, case)
   local taken = relation and STANCES[relation][side_of(case.sno)] or nil
-  local labels = gold_labels(case)
+  local labels = labels_of(case)
   if not next(labels) then
     return taken, nil
   end

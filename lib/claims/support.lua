@@ -1,7 +1,8 @@
 ---What an NLI model says of an SNO: of its hypothesis, its quotes and its relations.
 
-local distortion = require("claims.distortion")
+local entailment = require("claims.sno.entailment")
 local evidence = require("claims.evidence")
+local misquotes = require("claims.sno.misquotes")
 local quoting = require("claims.quoting")
 local task = require("warrant.task")
 
@@ -13,42 +14,6 @@ support.nearest_count = 3
 ---From this P(entailment), nothing further is asked about a sentence.
 local SURE = 0.9
 
-local UNTITLED = { id = "", title = "", sentences = {} }
-
----The highest probabilities over as many windows as the sentences take.
----@param claim string
----@param document claims.Document
----@param sentences claims.Sentence[]
----@param nli warrant.Nli
----@return { entailment: number, contradiction: number }
-local function best_scores(claim, document, sentences, nli)
-  local best = { entailment = 0, contradiction = 0 }
-  for _, window in ipairs(evidence.score(claim, document, sentences, nli)) do
-    best.entailment = math.max(best.entailment, window.scores.entailment)
-    best.contradiction = math.max(best.contradiction, window.scores.contradiction)
-  end
-  return best
-end
-
----What some sentences say of a claim by themselves, with no title.
----@param claim string
----@param sentences claims.Sentence[]
----@param nli warrant.Nli
----@return { entailment: number, contradiction: number }
-function support.by_sentences(claim, sentences, nli)
-  return best_scores(claim, UNTITLED, sentences, nli)
-end
-
----@param texts string[]
----@return claims.Sentence[]
-local function as_sentences(texts)
-  local sentences = {}
-  for position, content in ipairs(texts) do
-    sentences[#sentences + 1] = content ~= "" and { index = position - 1, text = content } or nil
-  end
-  return sentences
-end
-
 ---The claims beside c1 that cite a document.
 ---@param sno warrant.Sno
 ---@return { id: string, text: string, document: string }[]
@@ -58,16 +23,6 @@ function support.evidence(sno)
     pieces[#pieces + 1] = claim.id ~= "c1" and claim.document and claim or nil
   end
   return pieces
-end
-
----@param sno warrant.Sno
----@return string[]
-local function evidence_texts(sno)
-  local texts = {}
-  for position, piece in ipairs(support.evidence(sno)) do
-    texts[position] = piece.text
-  end
-  return texts
 end
 
 ---Whether the SNO relates something to c1, and only ever by refuting it.
@@ -88,25 +43,12 @@ end
 ---@param case claims.Case
 ---@return { entailment: number, contradiction: number }?
 function support.of_hypothesis(case)
-  local texts, own_document = evidence_texts(case.sno), nil
+  local texts, own_document = entailment.texts_of(support.evidence(case.sno)), nil
   for _, claim in ipairs(#texts == 0 and case.sno.claims or {}) do
     own_document = claim.id == "c1" and case.corpus.by_id[claim.document] or own_document
   end
-  local sentences = as_sentences(own_document and own_document.sentences or texts)
-  if not case.sno.hypothesis or #sentences == 0 then
-    return nil
-  end
-  return best_scores(case.sno.hypothesis, own_document or UNTITLED, sentences, case.nli)
-end
-
----P(the evidence claims that cite a document entail a text).
----@param content string
----@param sno warrant.Sno
----@param nli warrant.Nli
----@return number
-function support.by_evidence(content, sno, nli)
-  local sentences = as_sentences(evidence_texts(sno))
-  return #sentences > 0 and support.by_sentences(content, sentences, nli).entailment or 0
+  texts = own_document and own_document.sentences or texts
+  return case.sno.hypothesis and entailment.by_texts(case.sno.hypothesis, texts, case.nli, own_document)
 end
 
 ---P(a document's nearest sentences entail a text). The others may distract the model from the very nearest, so that
@@ -117,14 +59,14 @@ end
 ---@param nli warrant.Nli
 ---@return number
 local function entailment_by(content, document, nearest, nli)
-  local together = best_scores(content, document, nearest, nli)
+  local together = entailment.by_document(content, document, nearest, nli)
   if together.entailment >= SURE then
     return together.entailment
   end
   local alone = evidence.best(nearest, 1, function(sentence)
     return sentence.similarity
   end)
-  return math.max(together.entailment, support.by_sentences(content, alone, nli).entailment)
+  return math.max(together.entailment, entailment.by_sentences(content, alone, nli).entailment)
 end
 
 ---@class claims.GroundedSentence
@@ -139,7 +81,7 @@ end
 ---@return claims.GroundedSentence? # Nil if the document is empty.
 local function grounded(part, document, case)
   local nearest = part.is_quoted and {} or evidence.select(part.text, document, case.embedder, support.nearest_count)
-  local how = distortion.of(part, document, nearest, case.nli)
+  local how = misquotes.of(part, document, nearest, case.nli)
   local score = how and 0
     or part.is_quoted and 1
     or #nearest > 0 and entailment_by(part.text, document, nearest, case.nli)
@@ -188,7 +130,7 @@ function support.relations(case)
     texts[claim.id] = claim.text
   end
   return task.map(case.sno.relations, function(relation)
-    local scores = support.by_sentences(texts[relation.to], as_sentences({ texts[relation.from] }), case.nli)
+    local scores = entailment.by_sentences(texts[relation.to], { { index = 0, text = texts[relation.from] } }, case.nli)
     return {
       from = relation.from,
       label = relation.label,

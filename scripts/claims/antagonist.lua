@@ -1,15 +1,16 @@
 local antagonist = require("claims.antagonist")
+local failures = require("claims.eval.failures")
 local fs = require("warrant.fs")
-local gaps = require("claims.antagonist.gaps")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
+local missing_data = require("claims.antagonist.missing_data")
 local records = require("warrant.records")
 local report = require("claims.antagonist.report")
-local results = require("claims.results")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
-local source = require("claims.antagonist.source")
+local sno_rows = require("claims.sno.sno_rows")
+local stored_runs = require("claims.eval.stored_runs")
 local validate = require("warrant.validate")
 
 ---@type claims.Tools, claims.Thresholds, { name: string, check: claims.Rule }[], string, string, boolean
@@ -62,7 +63,7 @@ end
 ---@param evaluation? warrant.StoredRun
 ---@return string? path
 local function corpus_path(flags, evaluation)
-  local path = flags.corpus or source.corpus_of(evaluation)
+  local path = flags.corpus or stored_runs.corpus_of(evaluation)
   if not path and is_calibrated and evaluation and evaluation.manifest.provenance then
     run.stop(("the corpus of the evaluation %s has changed or is gone; give --corpus"):format(evaluation.id))
   elseif not path and is_calibrated then
@@ -93,8 +94,8 @@ return {
   items = function(flags)
     local evaluation
     is_calibrated = flags.rules == "calibrated"
-    input, evaluation = source.locate(flags.input)
-    local items, corpus = source.rows(input), corpus_path(flags, evaluation)
+    input, evaluation = stored_runs.evaluation(flags.input)
+    local items, corpus = sno_rows.read_evaluated(input), corpus_path(flags, evaluation)
     output = flags.output or fs.join(fs.parent(input) or "", fs.stem(input) .. "_antagonist_flags.jsonl")
     -- A limit or a shard must not replace the flags of the whole input.
     if not flags.output and is_partial(#items) then
@@ -108,7 +109,7 @@ return {
       settings.warn_of_classic_flags(flags)
       settings.warn_of_another_model(tools, thresholds)
     end
-    run.record({ missing = gaps.survey(items, tools.corpus, is_calibrated) })
+    run.record({ missing = missing_data.survey(items, tools.corpus, is_calibrated) })
     run.record({ input = input, corpus = corpus or json.null, evaluation = evaluation and evaluation.id or json.null })
     return items
   end,
@@ -120,13 +121,16 @@ return {
       severity = issues[1] and issues[1].severity or json.null,
       issues = issues,
       metrics = metrics_of(item.row),
-      lacks_documents = is_calibrated and tools.corpus and gaps.lacks_documents(item.row, tools.corpus) or nil,
-      generation_failed = source.has_failed(item.row),
+      lacks_documents = is_calibrated and tools.corpus and missing_data.lacks_documents(item.row, tools.corpus) or nil,
+      generation_failed = sno_rows.has_failed(item.row),
     }
   end,
 
   identify = function(item)
-    return { claim_id = item.row.claim_id, is_measured = not (is_calibrated and gaps.lacks_completion(item.row)) }
+    return {
+      claim_id = item.row.claim_id,
+      is_measured = not (is_calibrated and missing_data.lacks_completion(item.row)),
+    }
   end,
   group = "claim_id",
   show = report.flag,
@@ -141,7 +145,7 @@ return {
       end
     end
     settings.warn_of_missing_thresholds(issues, thresholds.rules)
-    if not results.may_publish(rows, output) then
+    if not failures.may_publish(rows, output) then
       output = fs.join(run.dir(), "partial_flags.jsonl")
     end
     records.write(output, flagged)

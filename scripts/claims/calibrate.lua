@@ -1,19 +1,19 @@
 local antagonist = require("claims.antagonist")
-local chirality = require("claims.chirality")
-local evaluation = require("claims.evaluation")
+local chirality = require("claims.eval.chirality")
+local failures = require("claims.eval.failures")
 local figures = require("warrant.figures")
-local fit = require("claims.calibration.fit")
-local inputs = require("claims.inputs")
+local fit = require("claims.antagonist.calibration.fit")
+local gold_labels = require("claims.sno.gold_labels")
+local inputs = require("claims.datasets.inputs")
 local metrics = require("warrant.metrics")
-local outcome = require("claims.calibration.outcome")
-local population = require("claims.population")
-local results = require("claims.results")
+local population = require("claims.sno.population")
+local report = require("claims.antagonist.calibration.report")
 local run = require("warrant.run")
+local scoring = require("claims.eval.scoring")
 local settings = require("claims.antagonist.settings")
-local tables = require("claims.calibration.tables")
-local tasks = require("claims.tasks")
-local trust = require("claims.trust")
-local twins = require("claims.calibration.twins")
+local test_snos = require("claims.antagonist.calibration.test_snos")
+local thresholds_file = require("claims.antagonist.calibration.thresholds_file")
+local trust = require("claims.sno.trust")
 
 local SETS = { "calibrated", "classic" }
 
@@ -71,8 +71,8 @@ end
 
 ---Novelty is measured against the supported claims, and so knows a little of the labels.
 local TRUST = {
-  trust_auc = metrics.auc("trust", is_sound, { where = tables.has_twin }),
-  trust_auc_without_novelty = metrics.auc("trust_without_novelty", is_sound, { where = tables.has_twin }),
+  trust_auc = metrics.auc("trust", is_sound, { where = report.has_twin }),
+  trust_auc_without_novelty = metrics.auc("trust_without_novelty", is_sound, { where = report.has_twin }),
 }
 
 ---@param rows table[]
@@ -91,7 +91,7 @@ local function all_metrics()
     all[name] = metric
   end
   for _, entry in ipairs(JUDGES) do
-    for _, measure in ipairs(tables.measures) do
+    for _, measure in ipairs(report.measures) do
       all[entry.prefix .. measure.name] = measure.of(entry, kinds)
     end
   end
@@ -151,7 +151,7 @@ return {
     for _, set in ipairs(SETS) do
       rules[set] = antagonist.rules(set)
     end
-    local plan, left_out = twins.plan(claims, tools.corpus)
+    local plan, left_out = test_snos.plan(claims, tools.corpus)
     if #plan == 0 then
       run.stop(flags.claims .. " has no claim whose evidence has a label and sentences")
     end
@@ -162,11 +162,11 @@ return {
   end,
 
   row = function(twin)
-    local completion = twins.completion(twin, claims, tools)
+    local completion = test_snos.completion(twin, claims, tools)
     if not completion then
       return {}
     end
-    local evaluated, findings = evaluation.of_completion(completion, twin.claim, tools, variance, nearest), {}
+    local evaluated, findings = scoring.of_completion(completion, twin.claim, tools, variance, nearest), {}
     evaluated.claim_id = twin.claim.id
     local unmeasured = {}
     for _, set in ipairs(SETS) do
@@ -186,7 +186,7 @@ return {
 
   identify = function(twin)
     -- Claims about one document are not independent: SciFact has many with their own negations.
-    local group = tasks.gold_ids(twin.claim)[1]
+    local group = gold_labels.document_ids(twin.claim)[1]
     return { claim_id = twin.claim.id, kind = twin.kind, is_faulty = twin.is_faulty, group = group }
   end,
   pair_by = function(twin)
@@ -195,9 +195,9 @@ return {
   group = "group",
 
   finish = function(all_rows, flags)
-    local examples, findings, by_rule, failed = {}, {}, {}, results.failures(all_rows)
+    local examples, findings, by_rule, failed = {}, {}, {}, failures.failures(all_rows)
     for _, row in ipairs(all_rows) do
-      kinds[row.kind] = tables.has_twin(row) or kinds[row.kind]
+      kinds[row.kind] = report.has_twin(row) or kinds[row.kind]
       if row.completion then
         table.insert(examples, example_of(row, "calibrated"))
         table.move({ row.findings.calibrated, row.findings.classic }, 1, 2, #findings + 1, findings)
@@ -207,21 +207,21 @@ return {
     settings.warn_of_missing_thresholds(findings, in_use.rules)
     for _, set in ipairs(SETS) do
       for _, rule in ipairs(rules[set]) do
-        table.insert(by_rule, tables.rule_figures(all_rows, set, rule.name, in_use.rules))
+        table.insert(by_rule, report.rule_figures(all_rows, set, rule.name, in_use.rules))
       end
     end
     local digest = inputs.digest(claims)
     local is_in_sample = in_use.claims_sha256 == digest
     run.record({ rules = by_rule, in_sample = is_in_sample })
-    local note = outcome.save(
+    local note = thresholds_file.save(
       { examples = examples, in_use = in_use, nli = tools.nli.name, claims_sha256 = digest, failed = failed },
       flags
     )
     held_out = fit.held_out(examples, in_use.rules, flags.false_alarms)
     return table.concat({
       "The share of SNOs on which each rule fires, at any severity:",
-      tables.of_rules(by_rule),
-      tables.of_sets(all_rows, JUDGES, kinds),
+      report.of_rules(by_rule),
+      report.of_sets(all_rows, JUDGES, kinds),
       legend(is_in_sample),
       trust_line(all_rows),
       note,

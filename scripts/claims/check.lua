@@ -1,10 +1,11 @@
+local at_stake = require("claims.check.at_stake")
 local checker = require("claims.checker")
 local documents = require("claims.documents")
 local evidence = require("claims.evidence")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local models = require("warrant.models")
 local prose = require("claims.prose")
-local report = require("claims.report")
+local report = require("claims.check.report")
 local retrieval = require("claims.retrieval")
 local run = require("warrant.run")
 local scifact = require("claims.scifact")
@@ -86,7 +87,7 @@ return {
   end,
 
   identify = function(claim)
-    return { claim = claim.text, at_stake = scifact.at_stake(claim, documents.count(claim, retrieved)) }
+    return { claim = claim.text, at_stake = at_stake(claim, retrieved) }
   end,
   pair_by = "text",
   volatile = { "place" },

@@ -1,17 +1,17 @@
-local adapters = require("claims.adapters")
-local baselines = require("claims.baselines")
-local chirality = require("claims.chirality")
-local evaluation = require("claims.evaluation")
+local adapters = require("claims.train.adapters")
+local baselines = require("claims.eval.baselines")
+local chirality = require("claims.eval.chirality")
+local claim_selection = require("claims.eval.claim_selection")
 local fs = require("warrant.fs")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local llm = require("warrant.llm")
 local models = require("warrant.models")
-local population = require("claims.population")
+local population = require("claims.sno.population")
 local run = require("warrant.run")
-local selection = require("claims.selection")
-local summary = require("claims.summary")
-local tasks = require("claims.tasks")
+local scoring = require("claims.eval.scoring")
+local summary = require("claims.eval.summary")
+local tasks = require("claims.sno.tasks")
 
 ---Several samples of one prompt would otherwise be the same.
 local SAMPLING_TEMPERATURE = 0.7
@@ -114,8 +114,10 @@ end
 return {
   about = "Have a model write SNOs, or take them from a file, and score them in four stages",
   flags = {
-    claims = { help = ("rows of {id, claim, cited_doc_ids, evidence} [default: %s]"):format(selection.sample.claims) },
-    corpus = { help = ("rows of {doc_id, title, abstract} [default: %s]"):format(selection.sample.corpus) },
+    claims = {
+      help = ("rows of {id, claim, cited_doc_ids, evidence} [default: %s]"):format(claim_selection.sample.claims),
+    },
+    corpus = { help = ("rows of {doc_id, title, abstract} [default: %s]"):format(claim_selection.sample.corpus) },
     held_out = { default = false, help = "leave out claims that the adapter was trained on, even with --claims" },
     provider = { help = "the model that writes, such as local:HuggingFaceTB/SmolLM2-360M-Instruct" },
     adapter = { help = "its adapter: a PEFT folder, a tinker:// path or latest [default with no model: latest]" },
@@ -142,8 +144,8 @@ return {
     local task = flags.task or writer and tasks.all[writer.task] and writer.task or "extract"
     template = flags.prompt and fs.read(flags.prompt):gsub("\r\n", "\n") or tasks.all[task].prompt
     tasks.check_template(template, task, flags.prompt or "claims.tasks")
-    local chosen = flags.completions and selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
-      or selection.for_writing(flags, task, writer and writer.trained)
+    local chosen = flags.completions and claim_selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
+      or claim_selection.for_writing(flags, task, writer and writer.trained)
     corpus = inputs.corpus(chosen.files.corpus)
     local items = flags.completions and given_items(chosen, flags) or task_items(chosen, flags)
     run.record({ claims = chosen.files.claims, corpus = chosen.files.corpus, task = task })
@@ -166,7 +168,7 @@ return {
       nli = models.nli(flags.nli),
       embedder = models.embedder(flags.embedder, { precision = "f32" }),
     }
-    local row = evaluation.of_completion(completion, item.claim, tools, variance, nearest)
+    local row = scoring.of_completion(completion, item.claim, tools, variance, nearest)
     row.prompt = item.given and (item.given.prompt or json.null) or prompt
     row.truncated = truncated == nil and json.null or truncated
     row.written_by = writer and writer.spec or flags.completions or "baseline:" .. flags.baseline

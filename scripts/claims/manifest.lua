@@ -1,4 +1,4 @@
-local adapters = require("claims.adapters")
+local adapters = require("claims.train.adapters")
 local run = require("warrant.run")
 local text = require("warrant.text")
 

@@ -1,18 +1,18 @@
-local candidates = require("claims.pairs.candidates")
+local candidates = require("claims.synthesis.pairs.candidates")
+local failures = require("claims.eval.failures")
 local fs = require("warrant.fs")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
-local opposition = require("claims.pairs.opposition")
-local population = require("claims.population")
+local opposition = require("claims.synthesis.pairs.opposition")
+local population = require("claims.sno.population")
 local records = require("warrant.records")
-local report = require("claims.pairs.report")
-local results = require("claims.results")
+local report = require("claims.synthesis.pairs.report")
 local run = require("warrant.run")
-local source = require("claims.antagonist.source")
+local stored_runs = require("claims.eval.stored_runs")
 local task = require("warrant.task")
-local trust = require("claims.trust")
+local trust = require("claims.sno.trust")
 
 local WORTH_READING = 0.2
 
@@ -82,8 +82,9 @@ return {
   },
 
   items = function(flags)
-    local input, evaluation = source.locate(flags.input)
-    local corpus_path = flags.corpus or source.corpus_of(evaluation or population.grown_by(input))
+    local input, evaluation = stored_runs.evaluation(flags.input)
+    local corpus_path = flags.corpus
+      or stored_runs.corpus_of(evaluation or stored_runs.that_wrote(input, "claims-synthesize", "population"))
     run.check_output("--output", flags.output, { input, corpus_path, flags.labels })
     local corpus = corpus_path and inputs.corpus(corpus_path)
     local nli, embedder = models.nli(flags.nli), models.embedder(flags.embedder, { precision = "f32" })
@@ -156,7 +157,7 @@ return {
     table.sort(ranked, function(a, b)
       return a.score > b.score or a.score == b.score and places[a] < places[b]
     end)
-    local output = results.may_publish(rows, flags.output) and flags.output or fs.join(run.dir(), "pairs.jsonl")
+    local output = failures.may_publish(rows, flags.output) and flags.output or fs.join(run.dir(), "pairs.jsonl")
     records.write(output, ranked)
     run.record({ output = output })
     for rank = 1, math.min(flags.top, #ranked) do

@@ -1,4 +1,4 @@
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
 local retrieval = require("claims.retrieval")

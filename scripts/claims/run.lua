@@ -1,8 +1,8 @@
-local adapters = require("claims.adapters")
+local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local run = require("warrant.run")
-local tasks = require("claims.tasks")
+local tasks = require("claims.sno.tasks")
 local text = require("warrant.text")
 
 ---What each stage is summed up by.

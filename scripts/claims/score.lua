@@ -1,5 +1,6 @@
-local documents = require("claims.documents")
-local inputs = require("claims.inputs")
+local at_stake = require("claims.check.at_stake")
+local inputs = require("claims.datasets.inputs")
+local row_fields = require("claims.datasets.row_fields")
 local run = require("warrant.run")
 local scifact = require("claims.scifact")
 
@@ -14,7 +15,7 @@ return {
   items = function(flags)
     local verdicts, items, known = inputs.verdicts(flags.verdicts), {}, {}
     for position, claim in ipairs(inputs.claims(flags.claims)) do
-      local id = inputs.key(claim.id or position, claim.place)
+      local id = row_fields.id(claim.id or position, claim.place)
       items[position], known[id] = { id = claim.id, claim = claim, predictions = verdicts[id] }, true
     end
     local strays = 0
@@ -35,7 +36,7 @@ return {
   end,
 
   identify = function(item)
-    return { claim = item.claim.text, at_stake = scifact.at_stake(item.claim, documents.count(item.claim)) }
+    return { claim = item.claim.text, at_stake = at_stake(item.claim) }
   end,
   pair_by = "claim.text",
   metrics = scifact.metrics(),

@@ -1,41 +1,16 @@
-local datasets = require("claims.datasets")
+local build_rows = require("claims.train.build_rows")
+local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
-local jsonl = require("warrant.jsonl")
 local outputs = require("claims.datasets.outputs")
+local raw_files = require("claims.datasets.raw_files")
 local run = require("warrant.run")
-local tasks = require("claims.tasks")
-local training = require("claims.training")
-local validation = require("claims.validation")
-
----A split with no labels gets no file.
----@param claims_path string
----@param corpus claims.Corpus
----@param path string
----@param task string
----@param dataset claims.Dataset
----@return integer claims, integer rows
-local function write_training(claims_path, corpus, path, task, dataset)
-  local next_claim, claims = inputs.each_claim(claims_path), 0
-  local rows = jsonl.write(path, function()
-    for claim, position in next_claim do
-      claim.id, claims = claim.id or position, position
-      if tasks.all[task].uses(claim) then
-        return training.row(claim, corpus, task, dataset)
-      end
-    end
-  end)
-  if rows == 0 then
-    fs.remove(path)
-  end
-  return claims, rows
-end
 
 ---@type warrant.Command
 return {
   about = "Get SciFact or FEVER, and make claims, a corpus and training rows of it",
-  flags = validation.with_flags({
+  flags = file_validation.with_flags({
     dataset = { default = "scifact", choices = { "scifact", "fever" } },
     from = { help = "an archive or a folder that holds the dataset, in place of a download" },
     into = { help = "the folder to write to [default: data/DATASET]" },
@@ -54,20 +29,21 @@ return {
     local from = flags.from or fs.join(folder, "downloads")
     if not flags.from then
       outputs.check(dataset, folder)
-      datasets.download(dataset, from, { mirror = flags.mirror, checksums = flags.checksums })
+      raw_files.download(dataset, from, { mirror = flags.mirror, checksums = flags.checksums })
     end
-    local files, staged = datasets.files(from), fs.join(run.dir(), "staged")
+    local files, staged = raw_files.files(from), fs.join(run.dir(), "staged")
     local names = outputs.check(dataset, folder, files)
     local splits = dataset.convert(files, staged)
     local corpus = inputs.corpus(fs.join(staged, "corpus.jsonl"))
     local metrics, problems, invalid, output = { documents = #corpus.documents }, {}, 0, nil
     for _, split in ipairs(splits) do
       local claims_path, name = fs.join(staged, ("claims_%s.jsonl"):format(split)), ("training_%s.jsonl"):format(split)
-      local claims, count = write_training(claims_path, corpus, fs.join(staged, name), flags.task, dataset)
+      local claims, count = build_rows.write(claims_path, corpus, fs.join(staged, name), flags.task, dataset)
       metrics[split .. "_claims"], metrics[split .. "_training_rows"] = claims, count
       output = output or count > 0 and fs.join(folder, name) or nil
       if count > 0 and not flags.skip_validation then
-        local report = validation.of_file(fs.join(staged, name), validation.sources({ claims_path }, corpus, flags))
+        local report =
+          file_validation.of_file(fs.join(staged, name), file_validation.sources({ claims_path }, corpus, flags))
         for _, problem in ipairs(report.problems) do
           problem.file, problems[#problems + 1] = fs.join(folder, name), problem
         end
@@ -80,7 +56,7 @@ return {
     run.record({ metrics = metrics, output = output, folder = folder, license = dataset.license })
     run.log(("%s is in %s (%s)"):format(dataset.name, folder, dataset.license))
     if invalid > 0 then
-      validation.publish(problems, fs.join(run.dir(), "problems.jsonl"))
+      file_validation.publish(problems, fs.join(run.dir(), "problems.jsonl"))
       run.stop(("%d training rows have problems; `claims validate --write-clean` leaves them out"):format(invalid))
     end
   end,

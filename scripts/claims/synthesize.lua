@@ -1,20 +1,20 @@
 local antagonist = require("claims.antagonist")
+local failures = require("claims.eval.failures")
 local fs = require("warrant.fs")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local judge = require("claims.synthesis.judge")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
-local population = require("claims.population")
+local pair_selection = require("claims.synthesis.pair_selection")
+local population = require("claims.sno.population")
 local prompt = require("claims.synthesis.prompt")
 local report = require("claims.synthesis.report")
-local results = require("claims.results")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 local text = require("warrant.text")
-local trust = require("claims.trust")
-local work = require("claims.synthesis.work")
+local trust = require("claims.sno.trust")
 
 ---A small model that decodes greedily gives the same answer whatever it is told to mend.
 local LOCAL_TEMPERATURE = 0.6
@@ -84,12 +84,12 @@ return {
   }),
 
   items = function(flags)
-    local files = work.files(flags)
+    local files = pair_selection.files(flags)
     run.check_output("--population", flags.population, files)
     local corpus, thresholds = inputs.corpus(files.corpus), settings.thresholds(flags)
     local tools = settings.tools(flags, thresholds, corpus)
     members, model = population.read(files.input, tools), llm.open(flags.provider)
-    local chosen = work.chosen(files.pairs, members, corpus, flags)
+    local chosen = pair_selection.chosen(files.pairs, members, corpus, flags)
     if #chosen == 0 then
       run.stop(
         files.pairs .. " has no new pair that shares evidence and reaches --least-score and --least-entanglement"
@@ -131,7 +131,7 @@ return {
       row[key] = value
     end
     row.accepted, row.shared_evidence, row.pair_score = #row.findings == 0, json.array(task.shared), task.pair.score
-    row.lineage, row.generation = work.lineage(task, trust_of_parent)
+    row.lineage, row.generation = pair_selection.lineage(task, trust_of_parent)
     return row
   end,
 
@@ -150,7 +150,7 @@ return {
     jsonl.write(files.population, grown)
     jsonl.write(files.archive, archived)
     fs.write(files.report, report.whole(rows))
-    local copy = results.may_publish(rows, flags.population) and flags.population
+    local copy = failures.may_publish(rows, flags.population) and flags.population
     if copy then
       jsonl.write(copy, grown)
     end

@@ -1,16 +1,16 @@
 local Checkpoints = require("claims.train.checkpoints")
-local adapters = require("claims.adapters")
+local adapter_folder = require("claims.train.adapter_folder")
+local adapters = require("claims.train.adapters")
+local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
-local held_out = require("claims.held_out")
 local json = require("warrant.json")
 local loop = require("claims.train.loop")
 local lora = require("claims.train.lora")
-local output = require("claims.train.output")
 local rows = require("claims.train.rows")
 local run = require("warrant.run")
 local schedule = require("claims.train.schedule")
 local train = require("warrant.train")
-local validation = require("claims.validation")
+local trained_claims = require("claims.train.trained_claims")
 
 local LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -51,8 +51,8 @@ end
 ---@type warrant.Command
 return {
   about = "Train a LoRA adapter on validated rows, here or on Tinker. The same command resumes it",
-  flags = validation.with_flags({
-    data = { default = validation.SAMPLE, help = "rows of {prompt, completion, metadata}" },
+  flags = file_validation.with_flags({
+    data = { default = file_validation.SAMPLE, help = "rows of {prompt, completion, metadata}" },
     claims = { help = "the gold claims to check them against [default: those beside the data]" },
     corpus = { help = "their documents [default: corpus.jsonl beside the data]" },
     limit = { type = "integer", min = 1, help = "only the first rows" },
@@ -96,7 +96,7 @@ return {
     })
     local is_local = trainer.provider == "local"
     if flags.output and is_local then
-      output.check("--output", flags.output)
+      adapter_folder.check("--output", flags.output)
     end
     local newest = flags.adapter == "latest" and adapters.require_latest()
     local start = newest and (newest.checkpoint or newest.adapter_path) or flags.adapter
@@ -113,17 +113,17 @@ return {
     local name = fs.name(flags.output or "") or ("%s-%s"):format(fs.name(trainer.name) or "adapter", key)
     local place = is_local and (flags.output or fs.join("adapters", name)) or name:gsub("[^%w_.-]", "-")
     local is_default_folder = is_local and not flags.output
-    local is_saved = is_default_folder and #checkpoints.rows == #training.plan and output.is_intact(place)
+    local is_saved = is_default_folder and #checkpoints.rows == #training.plan and adapter_folder.is_intact(place)
     if is_default_folder and not is_saved then
-      output.check("claims train", place)
+      adapter_folder.check("claims train", place)
     end
-    held_out.record(all, start)
+    trained_claims.record(all, start)
     local steps = #training.plan == 1 and "1 step" or #training.plan .. " steps"
     run.log(("training %s on %d rows, in %s"):format(trainer.name, #all, steps))
     loop.run(training, checkpoints, tokens, fs.join(run.dir(), "steps.jsonl"))
 
     if is_local and not is_saved then
-      output.save(trainer, place)
+      adapter_folder.save(trainer, place)
     end
     local note = {
       adapter_name = name,
@@ -139,7 +139,7 @@ return {
     run.record({
       adapter_name = name,
       adapter_path = note.adapter_path,
-      adapter_sha256 = is_local and output.digest(place) or nil,
+      adapter_sha256 = is_local and adapter_folder.digest(place) or nil,
       base_model = trainer.name,
       backend = trainer.provider,
       endpoint = note.endpoint,

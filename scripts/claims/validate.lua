@@ -1,14 +1,14 @@
+local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local records = require("warrant.records")
 local run = require("warrant.run")
-local validation = require("claims.validation")
 
 ---@param flags table
 ---@param is_invalid table<integer, true>
 local function write_clean(flags, is_invalid)
-  local next_entry = validation.lines(flags.file, flags.limit)
+  local next_entry = file_validation.lines(flags.file, flags.limit)
   local count = records.write(flags.write_clean, function()
     for entry in next_entry do
       if not is_invalid[entry.position] then
@@ -22,8 +22,8 @@ end
 ---@type warrant.Command
 return {
   about = "Check training rows against their claims and documents",
-  flags = validation.with_flags({
-    file = { position = 1, default = validation.SAMPLE, help = "rows of {prompt, completion, metadata}" },
+  flags = file_validation.with_flags({
+    file = { position = 1, default = file_validation.SAMPLE, help = "rows of {prompt, completion, metadata}" },
     claims = { help = "the gold claims [default: those beside the file]" },
     corpus = { help = "their documents [default: corpus.jsonl beside the file]" },
     write_clean = { help = "a file for the rows that have no problem" },
@@ -31,7 +31,7 @@ return {
   }),
 
   main = function(flags)
-    local claims, corpus = validation.find_sources(flags.file, flags)
+    local claims, corpus = file_validation.find_sources(flags.file, flags)
     run.check_output("--write-clean", flags.write_clean, { flags.file, corpus, table.unpack(claims) })
     if #claims == 0 then
       run.warn("no claims were found, so c1 is not compared with the gold claim; give --claims")
@@ -39,9 +39,10 @@ return {
     if not corpus then
       run.warn("no corpus was found, so evidence is not looked up; give --corpus")
     end
-    local sources = validation.sources(claims, corpus and inputs.corpus(corpus), flags)
-    local report, output = validation.of_file(flags.file, sources, flags.limit), fs.join(run.dir(), "problems.jsonl")
-    validation.publish(report.problems, output)
+    local sources = file_validation.sources(claims, corpus and inputs.corpus(corpus), flags)
+    local report, output =
+      file_validation.of_file(flags.file, sources, flags.limit), fs.join(run.dir(), "problems.jsonl")
+    file_validation.publish(report.problems, output)
     local valid_rate = report.rows > 0 and 1 - report.invalid / report.rows or json.null
     run.record({
       output = output,

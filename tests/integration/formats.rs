@@ -111,7 +111,7 @@ fn a_training_run_resumes_from_its_state_and_its_adapter_is_the_latest() {
             local checkpoints = require('claims.train.checkpoints').open({ 'none', key }, true)
             print(checkpoints.newest.step, checkpoints.newest.path, checkpoints.rows[2].loss)
         end
-        print(require('claims.adapters').require_latest().base_model)";
+        print(require('claims.train.adapters').require_latest().base_model)";
     with_fixtures().run(&["run", "-e", code]).exits(0).prints("2\tadapter-1\t1.5\n2\tadapter-1\t1.5\nbase\n");
 }
 

@@ -84,7 +84,7 @@ fn a_script_reads_any_sheet_and_its_rows_become_one_with_no_formula() {
 
 #[test]
 fn a_claim_is_never_taken_for_the_header() {
-    let read = "local texts = {} for n, claim in ipairs(require('claims.inputs').claims(arg[1])) do texts[n] = claim.text end return texts";
+    let read = "local texts = {} for n, claim in ipairs(require('claims.datasets.inputs').claims(arg[1])) do texts[n] = claim.text end return texts";
     for (name, content, expected) in [
         (
             "a.txt",

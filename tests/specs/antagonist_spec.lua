@@ -1,7 +1,8 @@
-local file, fit = require("claims.calibration.file"), require("claims.calibration.fit")
+local fit = require("claims.antagonist.calibration.fit")
+local thresholds_file = require("claims.antagonist.calibration.thresholds_file")
 local antagonist, json = require("claims.antagonist"), require("warrant.json")
 local changed_number = require("claims.rules.calibrated.changed_number")
-local numbers, tasks = require("claims.numbers"), require("claims.tasks")
+local numbers, sno_text = require("claims.numbers"), require("claims.sno.sno_text")
 local test, validate = require("warrant.test"), require("warrant.validate")
 
 local DOCUMENT = {
@@ -11,7 +12,8 @@ local DOCUMENT = {
 }
 
 local function severity(hypothesis, evidence, document)
-  local sno = validate.sno(tasks.sno(hypothesis, { { document = "1", text = evidence, label = "supports" } }))
+  local sno =
+    validate.sno(sno_text.from_evidence(hypothesis, { { document = "1", text = evidence, label = "supports" } }))
   local issue = changed_number({}, sno, { document or DOCUMENT })
   return issue and issue.severity or "none"
 end
@@ -168,5 +170,5 @@ end)
 
 test.case("a thresholds file reads back exactly, whatever its names", function()
   local thresholds = { nli = 'a"b', claims_sha256 = "", rules = { ["end"] = 0.1 + 0.2, ["my-rule"] = -2, a_b = 1e-9 } }
-  test.equal(load(file.text(thresholds, {}))(), thresholds)
+  test.equal(load(thresholds_file.text(thresholds, {}))(), thresholds)
 end)

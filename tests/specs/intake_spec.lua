@@ -1,8 +1,8 @@
 local annotations, archetypes = require("ideas.annotations"), require("ideas.archetypes")
 local fs, json, jsonl = require("warrant.fs"), require("warrant.json"), require("warrant.jsonl")
-local ingest, inputs = require("ideas.ingest"), require("claims.inputs")
-local records, source = require("warrant.records"), require("claims.antagonist.source")
-local test, validation = require("warrant.test"), require("claims.validation")
+local ingest, inputs = require("ideas.ingest"), require("claims.datasets.inputs")
+local records, sno_rows = require("warrant.records"), require("claims.sno.sno_rows")
+local test, validation = require("warrant.test"), require("claims.train.file_validation")
 
 ---Reads the same rows from each format, and gives what all agree on.
 local function read_alike(rows, read)
@@ -68,7 +68,7 @@ end)
 
 test.case("an evaluation's numbers and booleans are the same in each format", function()
   local row = { claim_id = "a", completion = "So.", chirality = { score = 0.5 }, beta1 = 1, truncated = false }
-  test.equal(read_alike({ row }, source.rows), { { id = "a", row = row } })
+  test.equal(read_alike({ row }, sno_rows.read_evaluated), { { id = "a", row = row } })
   test.equal(inputs.completions("rows.csv")[1].truncated, false)
 end)
 
@@ -89,7 +89,7 @@ for _, case in ipairs({
   { archetypes.read, "key,archetype\n\n7,Swap it.\n", "bad.csv:3: a row needs an archetype, and a key" },
   { ingest.rows, 'title,sources\n"Gauges,[]\nRain,[]\n', "bad.csv:2: a quote is opened and not closed" },
   { validation.lines, "prompt,completion\nWhy,So,it is\n", "bad.csv:2: the row has more cells than the header" },
-  { source.rows, "claim_id,validation\n7,good\n", "bad.csv:2: 'validation' must be a JSON object" },
+  { sno_rows.read_evaluated, "claim_id,validation\n7,good\n", "bad.csv:2: 'validation' must be a JSON object" },
 }) do
   local read, content, message = table.unpack(case)
   test.case("a broken row is named: " .. message, function()

@@ -1,3 +1,4 @@
+local at_stake = require("claims.check.at_stake")
 local scifact, test = require("claims.scifact"), require("warrant.test")
 
 local gold = { a = { label = "SUPPORT", rationales = { { 0, 1 }, { 7 } } } }
@@ -25,7 +26,7 @@ end)
 test.case("a claim that failed has missed its gold, and is wrong on each of its documents", function()
   local rows = {
     { gold = scifact.tally({ a = { label = "SUPPORT", sentences = { 7 } } }, gold) },
-    { error = "timed out", at_stake = scifact.at_stake({ text = "", cited = {}, place = "", gold = gold }, 2) },
+    { error = "timed out", at_stake = at_stake({ text = "", cited = {}, place = "", gold = gold }, 2) },
     { error = "timed out" },
   }
   local all = scifact.metrics()

@@ -3,7 +3,6 @@
 ---A claim that cites a document has that document for its evidence. Any other has the claims that are related to it,
 ---each worth no more than its own grounding, so an invented quote grounds nothing.
 
-local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
 
 ---A claim below this gets a remark.
@@ -59,7 +58,10 @@ end
 return {
   weight = 0.4,
   judge = function(subject)
-    local sno, corpus = subject.sno, { by_id = reading.by_id(subject.documents or {}) }
+    local sno, corpus = subject.sno, { by_id = {} }
+    for _, document in ipairs(subject.documents or {}) do
+      corpus.by_id[document.id] = document
+    end
     local case = { sno = sno, corpus = corpus, nli = subject.nli, embedder = subject.embedder }
     local cited = subject.documents and by_documents(case) or {}
     -- With no documents, evidence is taken at its word and left out of the mean.

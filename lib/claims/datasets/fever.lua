@@ -1,9 +1,9 @@
 ---FEVER (Thorne et al. 2018), brought into SciFact's form. Wikipedia is streamed, and only cited pages are kept.
 
-local datasets = require("claims.datasets")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
+local raw_files = require("claims.datasets.raw_files")
 local run = require("warrant.run")
 local text = require("warrant.text")
 
@@ -159,7 +159,7 @@ return {
   convert = function(files, folder)
     local splits, found, wanted = {}, {}, {}
     for _, split in ipairs(SPLITS) do
-      local file = datasets.find(files, split.file)
+      local file = raw_files.find(files, split.file)
       splits[#splits + 1], found[split.name] = file and split.name, file
     end
     if #splits == 0 then

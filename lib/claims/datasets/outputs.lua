@@ -1,7 +1,7 @@
 ---The files that `claims setup` replaces. They are made in a folder of their own, and moved once all are whole.
 
-local datasets = require("claims.datasets")
 local fs = require("warrant.fs")
+local raw_files = require("claims.datasets.raw_files")
 local run = require("warrant.run")
 
 local outputs = {}
@@ -22,9 +22,9 @@ function outputs.check(dataset, folder, files)
       table.insert(names, name)
     end
   end
-  add("corpus.jsonl", files and dataset.corpus_file and datasets.find(files, dataset.corpus_file) or nil)
+  add("corpus.jsonl", files and dataset.corpus_file and raw_files.find(files, dataset.corpus_file) or nil)
   for _, split in ipairs(dataset.splits) do
-    local source = files and datasets.find(files, split.file)
+    local source = files and raw_files.find(files, split.file)
     if source or not files then
       add(("claims_%s.jsonl"):format(split.name), source)
       add(("training_%s.jsonl"):format(split.name))

@@ -1,8 +1,8 @@
 ---SciFact (Wadden et al. 2020). Its files are in the form that the pipeline reads, so they are copied.
 
-local datasets = require("claims.datasets")
 local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
+local raw_files = require("claims.datasets.raw_files")
 local run = require("warrant.run")
 
 local SPLITS = {
@@ -21,10 +21,10 @@ return {
   corpus_file = "corpus.jsonl",
 
   convert = function(files, folder)
-    local corpus, found = datasets.find(files, "corpus.jsonl"), {}
+    local corpus, found = raw_files.find(files, "corpus.jsonl"), {}
     local splits = {}
     for _, split in ipairs(SPLITS) do
-      found[split.name] = datasets.find(files, split.file)
+      found[split.name] = raw_files.find(files, split.file)
       splits[#splits + 1] = found[split.name] and split.name
     end
     if not corpus or #splits == 0 then

@@ -1,9 +1,9 @@
 ---The model gave no answer, so the other rules have nothing to find.
 
-local source = require("claims.antagonist.source")
+local sno_rows = require("claims.sno.sno_rows")
 
 ---@type claims.Rule
 return function(row)
-  return source.has_failed(row)
+  return sno_rows.has_failed(row)
     and { issue_type = "GENERATION_FAILED", severity = "HIGH", details = { message = tostring(row.error) } }
 end

@@ -6,7 +6,7 @@ local gates = require("claims.synthesis.gates")
 local json = require("warrant.json")
 local text = require("warrant.text")
 local topology = require("warrant.topology")
-local trust = require("claims.trust")
+local trust = require("claims.sno.trust")
 local validate = require("warrant.validate")
 
 local judge = {}

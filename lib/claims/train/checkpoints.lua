@@ -1,6 +1,6 @@
 ---What a training run can go on from. Each run has a folder, named by a digest of all that its adapter depends on.
 
-local adapters = require("claims.adapters")
+local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")

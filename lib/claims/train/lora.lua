@@ -1,6 +1,6 @@
 ---The rank, alpha and targets of the adapter that `claims train` makes.
 
-local adapters = require("claims.adapters")
+local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
 local run = require("warrant.run")
 

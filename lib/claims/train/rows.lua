@@ -1,12 +1,12 @@
 ---Reads a training file, once it has passed validation.
 
+local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local records = require("warrant.records")
 local run = require("warrant.run")
 local validate = require("warrant.validate")
-local validation = require("claims.validation")
 
 local rows = {}
 
@@ -20,17 +20,17 @@ local rows = {}
 
 ---@param flags table
 local function check(flags)
-  local claims, corpus = validation.find_sources(flags.data, flags)
+  local claims, corpus = file_validation.find_sources(flags.data, flags)
   if #claims == 0 or not corpus then
     local missing = corpus and "claims" or #claims > 0 and "corpus" or "claims or corpus"
     run.log(("no %s found for %s, so its rows are not checked against that"):format(missing, flags.data))
   end
-  local sources = validation.sources(claims, corpus and inputs.corpus(corpus), flags)
-  local report = validation.of_file(flags.data, sources, flags.limit)
+  local sources = file_validation.sources(claims, corpus and inputs.corpus(corpus), flags)
+  local report = file_validation.of_file(flags.data, sources, flags.limit)
   if report.rows == 0 then
     run.stop(flags.data .. " has no rows")
   elseif report.invalid > 0 then
-    validation.publish(report.problems, fs.join(run.dir(), "problems.jsonl"))
+    file_validation.publish(report.problems, fs.join(run.dir(), "problems.jsonl"))
     local advice = "`warrant claims validate FILE --write-clean OTHER` keeps the rest"
     run.stop(("%d of %d rows have problems, so nothing was trained; %s"):format(report.invalid, report.rows, advice))
   end
@@ -45,7 +45,7 @@ function rows.read(flags)
   end
   check(flags)
   local all = {}
-  for entry in validation.lines(flags.data, flags.limit) do
+  for entry in file_validation.lines(flags.data, flags.limit) do
     local row = entry.row
     local metadata = json.type(row.metadata) == "object" and row.metadata or {}
     local completion = row.completion:gsub("\r\n", "\n")

@@ -73,7 +73,7 @@ fn an_error_column_beside_a_verdict_or_a_completion_is_data() {
         ("verdicts.csv", "id,evidence,error\n1,{},typo\n2,,timeout\n"),
         ("completions.csv", "claim_id,completion,error,truncated\n1,So.,typo,0\n"),
     ]);
-    let code = "local inputs = require('claims.inputs')
+    let code = "local inputs = require('claims.datasets.inputs')
         local verdicts, first = inputs.verdicts('verdicts.csv'), inputs.completions('completions.csv')[1]
         return { verdicts['1'] ~= nil, verdicts['2'] ~= nil, first.completion, first.truncated }";
     assert_eq!(workspace.json(&["run", "-e", code])["result"], json!([true, false, "So.", false]));

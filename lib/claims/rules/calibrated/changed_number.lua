@@ -1,5 +1,6 @@
 ---The SNO has a number where its document has another. It asks no model.
 
+local changed_numbers = require("claims.sno.changed_numbers")
 local numbers = require("claims.numbers")
 local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
@@ -39,7 +40,7 @@ return function(_, sno, documents)
     for _, part in ipairs(document and piece.text:find("%d") and quoting.pieces(piece.text, document) or {}) do
       local number, original
       if not part.is_quoted then
-        number, original = numbers.changed(part.text, document)
+        number, original = changed_numbers.in_digits(part.text, document)
       end
       if number then
         local message = ("%s has %s where document %s does not"):format(piece.id, number.written, document.id)

@@ -4,10 +4,10 @@ local antagonist = require("claims.antagonist")
 local figures = require("warrant.figures")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
+local test_snos = require("claims.antagonist.calibration.test_snos")
 local text = require("warrant.text")
-local twins = require("claims.calibration.twins")
 
-local tables = {}
+local report = {}
 
 ---@class claims.Judge
 ---@field name string
@@ -22,7 +22,7 @@ local tables = {}
 ---A fault that does not apply to a claim leaves a row with no SNO. An item that failed may have had one.
 ---@param row table
 ---@return boolean
-function tables.has_twin(row)
+function report.has_twin(row)
   return row.error ~= nil or row.completion ~= nil
 end
 
@@ -31,7 +31,7 @@ end
 ---@return fun(row: table): boolean
 local function among(judge, is_counted)
   return function(row)
-    return (not judge.is_ready or judge.is_ready()) and is_counted(row) and tables.has_twin(row) or false
+    return (not judge.is_ready or judge.is_ready()) and is_counted(row) and report.has_twin(row) or false
   end
 end
 
@@ -64,7 +64,9 @@ local function precision(fault)
       ---@param row table
       ---@return boolean
       local function is_counted(row)
-        return kinds[fault] and kinds[twins.sound.SUPPORT] and (row.kind == fault or row.kind == twins.sound.SUPPORT)
+        return kinds[fault]
+          and kinds[test_snos.sound.SUPPORT]
+          and (row.kind == fault or row.kind == test_snos.sound.SUPPORT)
       end
       return metrics.precision(judge.judge, "is_faulty", { where = among(judge, is_counted) })
     end,
@@ -72,14 +74,14 @@ local function precision(fault)
 end
 
 ---@type claims.Measure[]
-tables.measures = {
+report.measures = {
   flag_rate("sound_flag_rate", nil, "lower"),
-  flag_rate("sound_support_flag_rate", twins.sound.SUPPORT, "lower"),
-  flag_rate("sound_refutation_flag_rate", twins.sound.CONTRADICT, "lower"),
+  flag_rate("sound_support_flag_rate", test_snos.sound.SUPPORT, "lower"),
+  flag_rate("sound_refutation_flag_rate", test_snos.sound.CONTRADICT, "lower"),
 }
-for _, fault in ipairs(twins.faults) do
-  table.insert(tables.measures, flag_rate(fault .. "_recall", fault, "higher"))
-  table.insert(tables.measures, precision(fault))
+for _, fault in ipairs(test_snos.faults) do
+  table.insert(report.measures, flag_rate(fault .. "_recall", fault, "higher"))
+  table.insert(report.measures, precision(fault))
 end
 
 ---Each measure under each judge.
@@ -87,12 +89,12 @@ end
 ---@param judges claims.Judge[]
 ---@param kinds table<string, true> Those that the rows have.
 ---@return string
-function tables.of_sets(rows, judges, kinds)
+function report.of_sets(rows, judges, kinds)
   local lines = { { "MEDIUM and above", "n" } }
   for position, entry in ipairs(judges) do
     lines[1][position + 2] = entry.name
   end
-  for _, measure in ipairs(tables.measures) do
+  for _, measure in ipairs(report.measures) do
     local line = { measure.name }
     for position, entry in ipairs(judges) do
       local estimate = measure.of(entry, kinds):over(rows, { group = "group" })
@@ -118,7 +120,7 @@ end
 ---@param rule string
 ---@param thresholds table<string, number>
 ---@return claims.RuleFigures
-function tables.rule_figures(rows, set, rule, thresholds)
+function report.rule_figures(rows, set, rule, thresholds)
   local all, fired = {}, {}
   for _, row in ipairs(rows) do
     local fires = row.error and not row.is_faulty and 1 or 0
@@ -137,7 +139,7 @@ function tables.rule_figures(rows, set, rule, thresholds)
     return (whole or 0) > 0 and (part or 0) / whole or json.null
   end
   local by_fault = {}
-  for _, fault in ipairs(twins.faults) do
+  for _, fault in ipairs(test_snos.faults) do
     by_fault[fault] = share(fired[fault], all[fault])
   end
   return {
@@ -153,9 +155,9 @@ end
 ---The faults' names stand on two lines, to keep the table narrow.
 ---@param rules claims.RuleFigures[]
 ---@return string
-function tables.of_rules(rules)
+function report.of_rules(rules)
   local lines = { { "", "", "", "", "" }, { "set", "rule", "precision", "recall", "sound" } }
-  for position, fault in ipairs(twins.faults) do
+  for position, fault in ipairs(test_snos.faults) do
     local first, rest = fault:match("^(.-)_(.+)")
     lines[1][position + 5], lines[2][position + 5] = first or "", rest or fault
   end
@@ -164,7 +166,7 @@ function tables.of_rules(rules)
     for _, value in ipairs({ rule.precision, rule.recall, rule.sound_rate }) do
       table.insert(line, figures.number(value))
     end
-    for _, fault in ipairs(twins.faults) do
+    for _, fault in ipairs(test_snos.faults) do
       table.insert(line, figures.number(rule.recall_by_fault[fault]))
     end
     table.insert(lines, line)
@@ -172,4 +174,4 @@ function tables.of_rules(rules)
   return text.columns(lines)
 end
 
-return tables
+return report

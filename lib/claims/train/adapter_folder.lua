@@ -1,18 +1,18 @@
 ---The folder that a locally trained adapter goes to.
 
-local adapters = require("claims.adapters")
+local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
 local run = require("warrant.run")
 local text = require("warrant.text")
 
-local output = {}
+local adapter_folder = {}
 
 local WEIGHTS, CONFIG = "adapter_model.safetensors", "adapter_config.json"
 
 ---Not `fs.digest`, which would list the adapter among the run's inputs.
 ---@param folder string
 ---@return string? # Of its weights.
-function output.digest(folder)
+function adapter_folder.digest(folder)
   local file <close> = io.open(fs.join(folder, WEIGHTS), "rb")
   local bytes = file and file:read("a")
   return bytes and text.digest(bytes)
@@ -21,17 +21,17 @@ end
 ---Whether the folder still has the adapter that a training run left in it.
 ---@param folder string
 ---@return boolean
-function output.is_intact(folder)
+function adapter_folder.is_intact(folder)
   local stored = adapters.training_of(folder)
   return stored ~= nil
     and fs.exists(fs.join(folder, CONFIG))
-    and stored.manifest.payload.adapter_sha256 == output.digest(folder)
+    and stored.manifest.payload.adapter_sha256 == adapter_folder.digest(folder)
 end
 
 ---Found out now, and not after hours of training.
 ---@param what string The flag that names it, or the command.
 ---@param folder string
-function output.check(what, folder)
+function adapter_folder.check(what, folder)
   if folder == "" then
     run.misuse("--output is empty")
   elseif fs.exists(fs.join(folder, "config.json")) then
@@ -47,7 +47,7 @@ end
 ---Both files are written before either is replaced.
 ---@param trainer warrant.Trainer
 ---@param folder string
-function output.save(trainer, folder)
+function adapter_folder.save(trainer, folder)
   local staged = fs.join(run.dir(), "adapter")
   trainer:save(staged)
   for _, name in ipairs({ WEIGHTS, CONFIG }) do
@@ -56,4 +56,4 @@ function output.save(trainer, folder)
   fs.remove(staged)
 end
 
-return output
+return adapter_folder

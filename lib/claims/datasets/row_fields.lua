@@ -4,12 +4,12 @@ local json = require("warrant.json")
 local records = require("warrant.records")
 local run = require("warrant.run")
 
-local shape = {}
+local row_fields = {}
 
 ---@param holds any
 ---@param place string
 ---@param problem string
-function shape.expect(holds, place, problem)
+function row_fields.expect(holds, place, problem)
   if not holds then
     run.stop(place .. ": " .. problem)
   end
@@ -18,7 +18,7 @@ end
 ---Removes them in place, so that a null reads as an empty cell does.
 ---@param row table
 ---@return table row
-function shape.without_nulls(row)
+function row_fields.without_nulls(row)
   for name, value in pairs(row) do
     if value == json.null then
       row[name] = nil
@@ -27,17 +27,18 @@ function shape.without_nulls(row)
   return row
 end
 
+---An id as text, so that 7, 7.0 and "7" are the same.
 ---@param id any
 ---@param place string
 ---@return string
-function shape.key(id, place)
+function row_fields.id(id, place)
   return records.id(id) or run.stop(place .. ": an id must be a whole number or a string, not " .. json.encode(id))
 end
 
 ---@param value any
 ---@return any[]
-function shape.as_list(value)
+function row_fields.as_list(value)
   return json.type(value) == "array" and value or { value }
 end
 
-return shape
+return row_fields

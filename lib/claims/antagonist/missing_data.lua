@@ -2,16 +2,16 @@
 
 local json = require("warrant.json")
 local run = require("warrant.run")
-local source = require("claims.antagonist.source")
+local sno_rows = require("claims.sno.sno_rows")
 local validate = require("warrant.validate")
 
-local gaps = {}
+local missing_data = {}
 
 ---Whether a row has neither an SNO nor the error that explains why.
 ---@param row table
 ---@return boolean
-function gaps.lacks_completion(row)
-  return type(row.completion) ~= "string" and not source.has_failed(row)
+function missing_data.lacks_completion(row)
+  return type(row.completion) ~= "string" and not sno_rows.has_failed(row)
 end
 
 ---Thinker's rows do not name them. What such a row cites stands in, unless that may be invented.
@@ -30,7 +30,7 @@ end
 ---@param row table
 ---@param corpus claims.Corpus
 ---@return boolean
-function gaps.lacks_documents(row, corpus)
+function missing_data.lacks_documents(row, corpus)
   for _, id in ipairs(given_ids(row)) do
     if not corpus.by_id[tostring(id)] then
       return true
@@ -70,14 +70,14 @@ end
 ---@param corpus? claims.Corpus
 ---@param needs_completions boolean
 ---@return table counts Those of documents are null with no corpus.
-function gaps.survey(items, corpus, needs_completions)
+function missing_data.survey(items, corpus, needs_completions)
   ---@type table<string, integer|lightuserdata>
   local counts, bare = { documents = json.null, rows_lacking_documents = json.null }, 0
   if corpus then
     counts.documents, counts.rows_lacking_documents = missing_documents(items, corpus)
   end
   for _, item in ipairs(items) do
-    bare = bare + (gaps.lacks_completion(item.row) and 1 or 0)
+    bare = bare + (missing_data.lacks_completion(item.row) and 1 or 0)
   end
   if bare > 0 and needs_completions then
     local form = "%d of %d rows have no completion: they are flagged only on their own figures, and are in no flag rate"
@@ -87,4 +87,4 @@ function gaps.survey(items, corpus, needs_completions)
   return counts
 end
 
-return gaps
+return missing_data

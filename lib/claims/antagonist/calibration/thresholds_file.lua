@@ -1,12 +1,11 @@
 ---Fits thresholds for `claims calibrate`, says where they fall short, and saves or adopts them.
 
-local file = require("claims.calibration.file")
-local fit = require("claims.calibration.fit")
+local fit = require("claims.antagonist.calibration.fit")
 local fs = require("warrant.fs")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 
-local outcome = {}
+local thresholds_file = {}
 
 ---@class claims.Calibration
 ---@field examples claims.Example[]
@@ -14,6 +13,48 @@ local outcome = {}
 ---@field nli string The model that scored the examples.
 ---@field claims_sha256 string
 ---@field failed integer The items that gave no example because they failed.
+
+local TEMPLATE = [[
+---The antagonist's thresholds, as `warrant claims calibrate` wrote them.
+---An issue counts if its score is above its rule's.
+
+---@type claims.Thresholds
+return {
+  nli = %q,
+  claims_sha256 = %q,
+  rules = {
+%s
+  },
+}
+]]
+
+---The fewest digits that give the same number.
+---@param value number
+---@return string
+local function literal(value)
+  for digits = 1, 16 do
+    local written = ("%." .. digits .. "g"):format(value)
+    if tonumber(written) == value then
+      return written
+    end
+  end
+  return ("%.17g"):format(value)
+end
+
+---@param thresholds claims.Thresholds
+---@param is_fitted table<string, true>
+---@param earlier_nli? string The model that the other rules' thresholds come from, if it is another.
+---@return string
+function thresholds_file.text(thresholds, is_fitted, earlier_nli)
+  local lines = {}
+  local remark = " -- not fitted" .. (earlier_nli and ": kept from " .. earlier_nli:gsub("%c", " ") or "")
+  for name, value in pairs(thresholds.rules) do
+    local key = name:find("^[%a_][%w_]*_[%w_]+$") and name or ("[%q]"):format(name)
+    table.insert(lines, ("    %s = %s,%s"):format(key, literal(value), is_fitted[name] and "" or remark))
+  end
+  table.sort(lines)
+  return TEMPLATE:format(thresholds.nli, thresholds.claims_sha256, table.concat(lines, "\n"))
+end
 
 ---@param misses claims.Misses
 ---@param allowance number
@@ -46,7 +87,7 @@ local function fitted_file(calibration, allowance)
   if #fitted == 0 then
     local form = "no threshold was fitted: a rule needs scores of %d sound and faulty SNOs each"
     run.warn(form:format(fit.fewest_scores))
-    return file.text(in_use, is_fitted), false
+    return thresholds_file.text(in_use, is_fitted), false
   end
   warn_of(misses, allowance)
   local earlier_nli = in_use.nli ~= calibration.nli and in_use.nli or nil
@@ -55,14 +96,14 @@ local function fitted_file(calibration, allowance)
     run.warn(form:format(earlier_nli, table.concat(kept, ", ")))
   end
   local thresholds = { nli = calibration.nli, claims_sha256 = calibration.claims_sha256, rules = by_rule }
-  return file.text(thresholds, is_fitted, earlier_nli), true
+  return thresholds_file.text(thresholds, is_fitted, earlier_nli), true
 end
 
 ---Stops the run if `--adopt` is given and the fit is not one to rely on.
 ---@param calibration claims.Calibration
 ---@param flags table
 ---@return string note Where the thresholds are, for the report.
-function outcome.save(calibration, flags)
+function thresholds_file.save(calibration, flags)
   local content, has_fitted = fitted_file(calibration, flags.false_alarms)
   local path = fs.join(run.dir(), "thresholds.lua")
   fs.write(path, content)
@@ -87,4 +128,4 @@ function outcome.save(calibration, flags)
   return ("The thresholds are in %s.\n%s"):format(path, advice)
 end
 
-return outcome
+return thresholds_file

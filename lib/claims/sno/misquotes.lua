@@ -1,9 +1,9 @@
 ---Finds how a sentence of evidence misstates its document: by an omission, a negation, a number, a false quote or NLI.
 
+local changed_numbers = require("claims.sno.changed_numbers")
 local negation = require("claims.negation")
-local numbers = require("claims.numbers")
 
-local distortion = {}
+local misquotes = {}
 
 ---A part of a sentence is no fair quote if the whole contradicts it with this probability.
 local CONTRADICTED = 0.75
@@ -16,7 +16,7 @@ local CONTRADICTED = 0.75
 local function in_wording(part, document, nearest)
   if part.is_quoted then
     return part.is_misleading and "leaves out words that deny or doubt it" or nil
-  elseif numbers.changed(part.text, document) or numbers.has_changed_word(part.text, document) then
+  elseif changed_numbers.in_digits(part.text, document) or changed_numbers.in_words(part.text, document) then
     return "changes a number"
   end
   return negation.is_changed(part.text, nearest) and "drops or adds a negation"
@@ -30,7 +30,7 @@ end
 ---@param nearest claims.Sentence[]
 ---@param nli? warrant.Nli
 ---@return string? how
-function distortion.of(part, document, nearest, nli)
+function misquotes.of(part, document, nearest, nli)
   local how = in_wording(part, document, nearest)
   if not how and nli and part.whole and nli:score(part.whole, part.text).contradiction >= CONTRADICTED then
     return "is contradicted by the sentence that it is cut from"
@@ -38,4 +38,4 @@ function distortion.of(part, document, nearest, nli)
   return how
 end
 
-return distortion
+return misquotes

@@ -5,7 +5,7 @@ local fs = require("warrant.fs")
 local http = require("warrant.http")
 local run = require("warrant.run")
 
-local datasets = {}
+local raw_files = {}
 
 ---`convert` writes `corpus.jsonl` and each `claims_SPLIT.jsonl`, and gives the splits.
 ---@class claims.Dataset
@@ -31,7 +31,7 @@ end
 ---The JSONL files in an archive or a folder, and in that folder's archives. The least deep come first.
 ---@param path string
 ---@return claims.File[]
-function datasets.files(path)
+function raw_files.files(path)
   local files, packed, names = {}, {}, archive.list(path)
   table.sort(names, function(a, b)
     local depth_a, depth_b = select(2, a:gsub("/", "")), select(2, b:gsub("/", ""))
@@ -49,7 +49,7 @@ function datasets.files(path)
     end
   end
   for _, inner in ipairs(packed) do
-    local more = datasets.files(inner)
+    local more = raw_files.files(inner)
     table.move(more, 1, #more, #files + 1, files)
   end
   return files
@@ -59,7 +59,7 @@ end
 ---@param files claims.File[]
 ---@param name string
 ---@return claims.File?
-function datasets.find(files, name)
+function raw_files.find(files, name)
   for _, file in ipairs(files) do
     if file.name == name then
       return file
@@ -72,7 +72,7 @@ end
 ---@param dataset claims.Dataset
 ---@param folder string
 ---@param options { mirror?: string, checksums: boolean }
-function datasets.download(dataset, folder, options)
+function raw_files.download(dataset, folder, options)
   for _, download in ipairs(dataset.downloads) do
     local path, sha256 = fs.join(folder, download.name), options.checksums and download.sha256 or nil
     if not fs.exists(path) or sha256 and fs.digest(path) ~= sha256 then
@@ -91,4 +91,4 @@ function datasets.download(dataset, folder, options)
   end
 end
 
-return datasets
+return raw_files

@@ -1,17 +1,17 @@
 ---Which pairs `claims synthesize` takes up, and the population that they come from.
 
 local fs = require("warrant.fs")
-local inputs = require("claims.inputs")
 local intake = require("warrant.intake")
 local json = require("warrant.json")
-local opposition = require("claims.pairs.opposition")
-local population = require("claims.population")
+local opposition = require("claims.synthesis.pairs.opposition")
+local population = require("claims.sno.population")
 local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
+local row_fields = require("claims.datasets.row_fields")
 local run = require("warrant.run")
-local source = require("claims.antagonist.source")
+local stored_runs = require("claims.eval.stored_runs")
 
-local work = {}
+local pair_selection = {}
 
 local STAGE = "claims-pairs"
 
@@ -30,12 +30,12 @@ end
 
 ---@param flags table
 ---@return { pairs: string, input: string, corpus: string }
-function work.files(flags)
+function pair_selection.files(flags)
   local stored = not (flags.pairs and flags.input and flags.corpus) and run_of(flags.pairs) or nil
   local files = { pairs = flags.pairs or stored and stored.manifest.payload.output }
   for _, key in ipairs({ "input", "corpus" }) do
     files[key] = flags[key]
-      or stored and source.unchanged(stored, stored.manifest.payload[key])
+      or stored and stored_runs.unchanged_input(stored, stored.manifest.payload[key])
       or run.stop(("give --%s: the one behind these pairs is unknown, or has changed"):format(key))
   end
   return files
@@ -99,7 +99,7 @@ end
 ---@param corpus claims.Corpus
 ---@param flags table
 ---@return claims.Reconciliation[]
-function work.chosen(path, members, corpus, flags)
+function pair_selection.chosen(path, members, corpus, flags)
   local by_id, is_settled, chosen = {}, {}, {}
   ---@param a string|integer
   ---@param b string|integer
@@ -127,7 +127,7 @@ function work.chosen(path, members, corpus, flags)
       run.stop(place .. ": a pair has the ids 'a' and 'b'")
     end
     for position, id in ipairs({ pair.a, pair.b }) do
-      parents[position] = by_id[inputs.key(id, place)]
+      parents[position] = by_id[row_fields.id(id, place)]
         or run.stop(("%s: the population has no usable SNO %s"):format(place, id))
     end
     local shared, entanglement = opposition.shared_evidence(parents[1], parents[2])
@@ -143,7 +143,7 @@ end
 ---@param task claims.Reconciliation
 ---@param judge fun(parent: claims.Member): claims.Trust? For a parent that has none.
 ---@return table[] lineage, integer generation
-function work.lineage(task, judge)
+function pair_selection.lineage(task, judge)
   local lineage, is_listed, generation = {}, {}, 0
   ---@param entry table
   local function add(entry)
@@ -172,4 +172,4 @@ function work.lineage(task, judge)
   return lineage, generation
 end
 
-return work
+return pair_selection

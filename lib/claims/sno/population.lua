@@ -1,15 +1,13 @@
 ---A population of SNOs: reading one, and finding its trusted hypothesis that is nearest to another.
 
 local gate = require("claims.gate")
-local inputs = require("claims.inputs")
-local intake = require("warrant.intake")
 local json = require("warrant.json")
 local run = require("warrant.run")
 local search = require("warrant.search")
-local source = require("claims.antagonist.source")
+local sno_rows = require("claims.sno.sno_rows")
 local task = require("warrant.task")
-local tasks = require("claims.tasks")
-local trust = require("claims.trust")
+local tasks = require("claims.sno.tasks")
+local trust = require("claims.sno.trust")
 local validate = require("warrant.validate")
 
 local population = {}
@@ -66,37 +64,13 @@ local function passes_the_gate(member, tools)
     or gate.check({ sno = member.sno, documents = documents, nli = tools.nli, embedder = tools.embedder }).valid
 end
 
----Each row gets an `id` of its own, which it keeps in a grown population. The second `7` is `7#2`.
----@param path string
----@return table[]
-local function rows_of(path)
-  local rows, counts = {}, {}
-  for row, line in intake.rows(path, { "completion" }) do
-    local place = path .. ":" .. line
-    if row.completion == nil and not (row.validation or row.error) then
-      run.stop(place .. ": the row has no SNO in 'completion'")
-    end
-    source.check_fields(row, place)
-    row.id = row.id ~= json.null and row.id or row.claim_id ~= json.null and row.claim_id or line
-    local key = inputs.key(row.id, place)
-    while counts[key] do
-      counts[key] = counts[key] + 1
-      key = ("%s#%d"):format(key, counts[key])
-      row.id = key
-    end
-    counts[key], row.claim_id = 1, row.claim_id or row.id
-    table.insert(rows, row)
-  end
-  return rows
-end
-
 ---An SNO that fails the citation gate is left out, since its evidence is unknown.
 ---@param path string Rows of an evaluation, or of `{id, completion}`.
 ---@param tools claims.PopulationTools|claims.Tools
 ---@return claims.Member[] members, table<string, integer> left_out By reason.
 function population.read(path, tools)
   local members, left_out = {}, { no_hypothesis = 0, failed_citation_gate = 0 }
-  local all = task.map(rows_of(path), function(row)
+  local all = task.map(sno_rows.read_population(path), function(row)
     local sno = validate.sno(type(row.completion) == "string" and row.completion or "")
     local cited = validate.citations(sno, {}).cited_ids
     local member = { id = row.id, row = row, sno = sno, text = sno.hypothesis, cited = cited }
@@ -116,14 +90,6 @@ function population.read(path, tools)
     run.warn(form:format(path, left_out.no_hypothesis, left_out.failed_citation_gate))
   end
   return members, left_out
-end
-
----@param path string
----@return warrant.StoredRun? # The synthesis that grew this population.
-function population.grown_by(path)
-  return source.run_behind(path, "claims-synthesize", function(stored)
-    return stored.manifest.payload.population
-  end)
 end
 
 ---@param member claims.Member

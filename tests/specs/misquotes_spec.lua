@@ -1,4 +1,4 @@
-local distortion, quoting = require("claims.distortion"), require("claims.quoting")
+local misquotes, quoting = require("claims.sno.misquotes"), require("claims.quoting")
 local test = require("warrant.test")
 
 local CUT, NEGATED, NUMBER = "leaves out words that deny or doubt it", "drops or adds a negation", "changes a number"
@@ -7,7 +7,7 @@ local CUT, NEGATED, NUMBER = "leaves out words that deny or doubt it", "drops or
 local function verdict(sentence, evidence)
   local document = { id = "1", title = "", sentences = { sentence } }
   for _, part in ipairs(quoting.pieces(evidence, document)) do
-    local how = distortion.of(part, document, { { index = 0, text = sentence } })
+    local how = misquotes.of(part, document, { { index = 0, text = sentence } })
     if how then
       return how
     end

@@ -6,7 +6,7 @@ local figures = require("warrant.figures")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local stages = require("claims.stages")
-local trust = require("claims.trust")
+local trust = require("claims.sno.trust")
 
 local summary = {}
 

@@ -1,16 +1,28 @@
 ---Reads claims and corpus files with SciFact's fields, in any format of `warrant.records`.
 ---A row of the wrong shape stops the run with its file and line. Field names ignore case.
 
+local evidence_labels = require("claims.datasets.evidence_labels")
+local fs = require("warrant.fs")
 local intake = require("warrant.intake")
 local json = require("warrant.json")
-local labels = require("claims.inputs.labels")
 local prose = require("claims.prose")
-local read_corpus = require("claims.inputs.corpus")
+local row_fields = require("claims.datasets.row_fields")
 local run = require("warrant.run")
-local shape = require("claims.inputs.shape")
 local text = require("warrant.text")
 
 local inputs = {}
+
+---@class claims.Document
+---@field id string
+---@field title string
+---@field sentences string[]
+---@field file? string If it is a file of its own.
+---@field places? claims.Placed[] Then each sentence's page or line.
+
+---@class claims.Corpus
+---@field path string
+---@field documents claims.Document[] In the file's order.
+---@field by_id table<string, claims.Document>
 
 ---@class claims.Claim
 ---@field id? string|integer
@@ -20,24 +32,17 @@ local inputs = {}
 ---@field place string Its file and line.
 
 local CLAIM_FIELDS = { "claim", "claims", "claim_text", "statement", "text" }
+local DOCUMENT_FIELDS = { "abstract", "text", "doc_id" }
 local BULLETS = { ["-"] = true, ["*"] = true, ["+"] = true, ["•"] = true, ["◦"] = true, ["–"] = true }
 
-local expect = shape.expect
-
----An id as text, so that 7, 7.0 and "7" are the same.
----@param id any
----@param place string The file and line to name if it is no id.
----@return string
-function inputs.key(id, place)
-  return shape.key(id, place)
-end
+local expect = row_fields.expect
 
 ---A cell lists ids as `7; 8`, `7, 8`, or `['a', 'b']` as Python prints them.
 ---@param value any
 ---@return any[]
 local function as_ids(value)
   if type(value) ~= "string" then
-    return shape.as_list(value)
+    return row_fields.as_list(value)
   end
   local ids = {}
   local has_own_commas = value:find(";") or prose.kind(value) and not value:find("%.%a+%s*,")
@@ -72,20 +77,20 @@ local function read_claim(fields, place)
   expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
   local cited, seen = {}, {}
   for _, id in ipairs(as_ids(fields.cited_doc_ids)) do
-    local key = inputs.key(id, place)
+    local key = row_fields.id(id, place)
     if not seen[key] then
       seen[key] = true
       table.insert(cited, key)
     end
   end
   if fields.id ~= nil then
-    inputs.key(fields.id, place)
+    row_fields.id(fields.id, place)
   end
   return {
     id = type(fields.id) == "number" and math.tointeger(fields.id) or fields.id,
     text = text.trim(fields.claim),
     cited = cited,
-    gold = fields.evidence ~= nil and labels.gold(fields.evidence, place) or nil,
+    gold = fields.evidence ~= nil and evidence_labels.gold(fields.evidence, place) or nil,
     place = place,
   }
 end
@@ -107,7 +112,7 @@ function inputs.each_claim(path)
     if is_bare_line then
       row.claim = without_marker(row.claim, count)
     end
-    return read_claim(shape.without_nulls(row), path .. ":" .. line), count
+    return read_claim(row_fields.without_nulls(row), path .. ":" .. line), count
   end
 end
 
@@ -139,7 +144,7 @@ function inputs.by_id(claims)
   local by_id = {}
   for position, claim in ipairs(claims) do
     claim.id = claim.id or position
-    local key = inputs.key(claim.id, claim.place)
+    local key = row_fields.id(claim.id, claim.place)
     if by_id[key] and by_id[key].text ~= claim.text then
       run.stop(("%s: another claim has the id %s, at %s"):format(claim.place, key, by_id[key].place))
     end
@@ -163,12 +168,12 @@ function inputs.completions(path)
   for row, line in intake.rows(path, { "completion" }) do
     local place = path .. ":" .. line
     local is_null = row.completion == json.null
-    local fields = shape.without_nulls(row)
+    local fields = row_fields.without_nulls(row)
     local has_failed = fields.completion == nil and (fields.error or is_null)
     expect(fields.claim_id, place, "the row has no 'claim_id'")
     expect(type(fields.completion) == "string" or has_failed, place, "the row has no text in 'completion'")
     table.insert(completions, {
-      claim_id = inputs.key(fields.claim_id, place),
+      claim_id = row_fields.id(fields.claim_id, place),
       completion = fields.completion,
       prompt = fields.prompt,
       truncated = intake.boolean(fields.truncated, place, "truncated"),
@@ -182,10 +187,41 @@ end
 ---Reads `{doc_id, title, abstract}`. The abstract, also named `text`, is a string or a list of sentences.
 ---A folder, or a file of prose, is read by `claims.prose`.
 ---@param path string
----@param checked? string A file that is no document, even if it lies in the folder.
+---@param checked? string A file that is not a document, even if it lies in the folder.
 ---@return claims.Corpus
 function inputs.corpus(path, checked)
-  return read_corpus(path, checked)
+  if fs.is_dir(path) or prose.kind(path) == "pdf" then
+    return prose.corpus(path, checked)
+  end
+  local corpus, lines = { path = path, documents = {}, by_id = {} }, {}
+  for row, line in intake.rows(path, DOCUMENT_FIELDS) do
+    local place = path .. ":" .. line
+    local fields = row_fields.without_nulls(row)
+    if prose.kind(path) and #corpus.documents == 0 and not (fields.doc_id or fields.id) then
+      return prose.corpus(path, checked)
+    end
+    expect(fields.doc_id or fields.id, place, "the row has no 'doc_id'")
+    local id, body, title =
+      row_fields.id(fields.doc_id or fields.id, place), fields.abstract or fields.text, fields.title
+    expect(not lines[id], place, ("document %s is already on line %s"):format(id, lines[id]))
+    expect(title == nil or type(title) == "string" or type(title) == "number", place, "the title must be a string")
+    expect(
+      type(body) ~= "string" or not body:find("^%[['\"].*['\"]%]$"),
+      place,
+      "the abstract is a Python list; write it as JSON, or as plain text"
+    )
+    local sentences = type(body) == "string" and text.sentences(body) or body
+    expect(json.type(sentences) == "array", place, "the row needs an 'abstract': a string or a list of sentences")
+    for position, sentence in ipairs(sentences) do
+      expect(type(sentence) == "string", place, "each sentence of an abstract must be a string")
+      sentences[position] = text.trim(sentence)
+    end
+    local document = { id = id, title = text.trim(tostring(title or "")), sentences = sentences }
+    table.insert(corpus.documents, document)
+    corpus.by_id[id], lines[id] = document, line
+  end
+  expect(#corpus.documents > 0, path, "the file has no documents")
+  return corpus
 end
 
 ---Reads verdicts in SciFact's prediction format. Rows that have an `error` in place of their evidence are left out.
@@ -195,11 +231,11 @@ function inputs.verdicts(path)
   local verdicts = {}
   for row, line in intake.rows(path, { "evidence" }) do
     local place = path .. ":" .. line
-    local fields = shape.without_nulls(row)
-    local id = inputs.key(fields.id, place)
+    local fields = row_fields.without_nulls(row)
+    local id = row_fields.id(fields.id, place)
     expect(not verdicts[id], place, ("claim %s has a verdict already"):format(id))
     if fields.evidence ~= nil or not fields.error then
-      verdicts[id] = labels.predicted(fields.evidence, place)
+      verdicts[id] = evidence_labels.predicted(fields.evidence, place)
     end
   end
   return verdicts

@@ -4,10 +4,10 @@ local fs = require("warrant.fs")
 local intake = require("warrant.intake")
 local jsonl = require("warrant.jsonl")
 local models = require("warrant.models")
+local row_validation = require("claims.train.row_validation")
 local task = require("warrant.task")
-local training = require("claims.training")
 
-local validation = { SAMPLE = "data/claims/training.jsonl" }
+local file_validation = { SAMPLE = "data/claims/training.jsonl" }
 
 ---Further problems are only in the run's file.
 local MOST_SHOWN = 50
@@ -17,7 +17,7 @@ local FIELDS = { "prompt", "completion" }
 ---Adds the flags that these commands share.
 ---@param flags table<string, warrant.Flag>
 ---@return table<string, warrant.Flag>
-function validation.with_flags(flags)
+function file_validation.with_flags(flags)
   flags.validation_mode =
     { default = "exact", choices = { "exact", "embedding" }, help = "how evidence must match its document" }
   flags.similarity_threshold = { default = 0.7, min = 0, max = 1, help = "least cosine in the embedding mode" }
@@ -33,9 +33,9 @@ end
 ---@param file string
 ---@param flags table
 ---@return string[] claims, string? corpus
-function validation.find_sources(file, flags)
+function file_validation.find_sources(file, flags)
   -- Opened first, so that a missing file is reported before what is missing beside it.
-  validation.lines(file)
+  file_validation.lines(file)
   local folder, split = fs.parent(file) or "", (fs.stem(file) or ""):match("^training_(.+)")
   ---@param name string
   ---@return string?
@@ -54,8 +54,8 @@ end
 ---@param corpus? claims.Corpus
 ---@param flags table
 ---@return claims.Sources
-function validation.sources(claims_paths, corpus, flags)
-  local claims = #claims_paths > 0 and training.answers(claims_paths) or nil
+function file_validation.sources(claims_paths, corpus, flags)
+  local claims = #claims_paths > 0 and row_validation.answers(claims_paths) or nil
   local sources = { claims = claims, corpus = corpus, threshold = flags.similarity_threshold }
   if flags.validation_mode == "embedding" then
     sources.embedder, sources.nli = models.embedder(flags.embedder), models.nli(flags.nli)
@@ -68,7 +68,7 @@ end
 ---@param path string
 ---@param limit? integer
 ---@return fun(): { position: integer, line: integer, row: table, written: any, broken?: string }?
-function validation.lines(path, limit)
+function file_validation.lines(path, limit)
   local next_line, count = intake.lines(path, FIELDS), 0
   return function()
     count = count + 1
@@ -91,11 +91,11 @@ end
 ---@param sources claims.Sources
 ---@param limit? integer
 ---@return { rows: integer, invalid: integer, is_invalid: table<integer, true>, problems: claims.Problem[] }
-function validation.of_file(path, sources, limit)
+function file_validation.of_file(path, sources, limit)
   local rows, invalid = 0, {}
-  task.map(validation.lines(path, limit), function(entry)
+  task.map(file_validation.lines(path, limit), function(entry)
     local found = entry.broken and { { kind = "json", message = entry.broken } }
-      or training.problems(entry.row, sources)
+      or row_validation.problems(entry.row, sources)
     rows = rows + 1
     if #found > 0 then
       table.insert(invalid, { position = entry.position, line = entry.line, found = found })
@@ -117,7 +117,7 @@ end
 ---Prints the first problems, and writes them all to `path`.
 ---@param problems claims.Problem[]
 ---@param path string
-function validation.publish(problems, path)
+function file_validation.publish(problems, path)
   jsonl.write(path, problems)
   for position = 1, math.min(#problems, MOST_SHOWN) do
     local problem = problems[position]
@@ -128,4 +128,4 @@ function validation.publish(problems, path)
   end
 end
 
-return validation
+return file_validation

@@ -1,12 +1,12 @@
 ---Keeps the claims that an adapter was trained on out of its evaluation.
 
-local adapters = require("claims.adapters")
+local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
 local run = require("warrant.run")
 local text = require("warrant.text")
 local validate = require("warrant.validate")
 
-local held_out = {}
+local trained_claims = {}
 
 ---In the folder of a training run: a digest of each hypothesis, one on a line.
 local FILE = "trained_claims.txt"
@@ -29,7 +29,7 @@ end
 ---Notes in this run's folder what it trains on.
 ---@param rows claims.TrainingRow[]
 ---@param start? string The adapter that it goes on from.
-function held_out.record(rows, start)
+function trained_claims.record(rows, start)
   local lines = { keys_of(start) }
   for position, row in ipairs(rows) do
     lines[position + 1] = key_of(validate.sno(row.completion).hypothesis or "") .. "\n"
@@ -40,7 +40,7 @@ end
 ---@param claims claims.Claim[]
 ---@param adapter? string
 ---@return claims.Claim[] # Those that it was not trained on.
-function held_out.among(claims, adapter)
+function trained_claims.among(claims, adapter)
   local is_trained, others = {}, {}
   for key in keys_of(adapter):gmatch("%x+") do
     is_trained[key] = true
@@ -51,4 +51,4 @@ function held_out.among(claims, adapter)
   return others
 end
 
-return held_out
+return trained_claims

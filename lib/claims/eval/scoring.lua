@@ -1,19 +1,20 @@
 ---Judges one SNO: runs the stages, and adds what is reported beside them.
 
-local chirality = require("claims.chirality")
+local chirality = require("claims.eval.chirality")
+local gold_labels = require("claims.sno.gold_labels")
 local json = require("warrant.json")
 local quoting = require("claims.quoting")
 local run = require("warrant.run")
 local stages = require("claims.stages")
 local stance = require("claims.stance")
 local support = require("claims.support")
-local tasks = require("claims.tasks")
+local tasks = require("claims.sno.tasks")
 local text = require("warrant.text")
 local topology = require("warrant.topology")
-local trust = require("claims.trust")
+local trust = require("claims.sno.trust")
 local validate = require("warrant.validate")
 
-local evaluation = {}
+local scoring = {}
 
 ---Every row has these, as null if they were not measured.
 local FIXED_FIELDS = {
@@ -94,7 +95,7 @@ local function exact_evidence(case)
   for _, piece in ipairs(support.evidence(case.sno)) do
     written[text.normalize(piece.text)] = 1
   end
-  for position, piece in ipairs(tasks.gold_evidence(case.claim, case.corpus)) do
+  for position, piece in ipairs(gold_labels.evidence(case.claim, case.corpus)) do
     matches[position] = { score = written[text.normalize(piece.text)] or 0 }
   end
   return mean_score(matches)
@@ -123,7 +124,7 @@ end
 ---@param variance? warrant.Vector
 ---@param nearest? claims.NearestTrusted For the novelty critic.
 ---@return table row
-function evaluation.of_completion(completion, claim, tools, variance, nearest)
+function scoring.of_completion(completion, claim, tools, variance, nearest)
   ---@type claims.Case
   local case = {
     sno = validate.sno(completion),
@@ -171,4 +172,4 @@ function evaluation.of_completion(completion, claim, tools, variance, nearest)
   }
 end
 
-return evaluation
+return scoring

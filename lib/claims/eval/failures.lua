@@ -3,11 +3,11 @@
 local fs = require("warrant.fs")
 local run = require("warrant.run")
 
-local results = {}
+local failures = {}
 
 ---@param rows table[]
 ---@return integer
-function results.failures(rows)
+function failures.failures(rows)
   local count = 0
   for _, row in ipairs(rows) do
     count = count + (row.error and 1 or 0)
@@ -20,8 +20,8 @@ end
 ---@param rows table[]
 ---@param path? string
 ---@return boolean
-function results.may_publish(rows, path)
-  local failed = path and results.failures(rows) or 0
+function failures.may_publish(rows, path)
+  local failed = path and failures.failures(rows) or 0
   if failed > 0 then
     local outcome = fs.exists(path --[[@as string]]) and "is left as it was" or "is not written"
     run.warn(("%s %s, since %d of %d items failed"):format(path, outcome, failed, #rows))
@@ -29,4 +29,4 @@ function results.may_publish(rows, path)
   return path ~= nil and failed == 0
 end
 
-return results
+return failures

@@ -1,14 +1,14 @@
 ---Chooses the claims that `claims eval` has a model write about.
 
 local fs = require("warrant.fs")
-local held_out = require("claims.held_out")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local run = require("warrant.run")
-local tasks = require("claims.tasks")
+local tasks = require("claims.sno.tasks")
+local trained_claims = require("claims.train.trained_claims")
 
-local selection = {}
+local claim_selection = {}
 
-selection.sample = { claims = "data/claims/claims.jsonl", corpus = "data/claims/corpus.jsonl" }
+claim_selection.sample = { claims = "data/claims/claims.jsonl", corpus = "data/claims/corpus.jsonl" }
 
 ---No shipped training rows are made of these.
 local HELD_OUT_SAMPLE = { claims = "data/claims/micro/claims_dev.jsonl", corpus = "data/claims/micro/corpus.jsonl" }
@@ -22,14 +22,14 @@ local HELD_OUT_SAMPLE = { claims = "data/claims/micro/claims_dev.jsonl", corpus 
 ---@param files { claims?: string, corpus?: string } By default the sample.
 ---@param task string
 ---@return claims.Selection
-function selection.read(files, task)
-  local path = files.claims or selection.sample.claims
+function claim_selection.read(files, task)
+  local path = files.claims or claim_selection.sample.claims
   local all, used = inputs.claims(path), {}
   for _, claim in ipairs(all) do
     -- With no labels to choose by, a claim that cites documents is taken as it is.
     used[#used + 1] = (tasks.all[task].uses(claim) or not claim.gold and #claim.cited > 0) and claim or nil
   end
-  local corpus = files.corpus or selection.sample.corpus
+  local corpus = files.corpus or claim_selection.sample.corpus
   return { files = { claims = path, corpus = corpus }, all = all, by_id = inputs.by_id(all), used = used }
 end
 
@@ -38,9 +38,9 @@ end
 ---@param task string
 ---@param adapter? string
 ---@return claims.Selection
-function selection.for_writing(flags, task, adapter)
-  local chosen = selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
-  local path, others = chosen.files.claims, held_out.among(chosen.used, adapter)
+function claim_selection.for_writing(flags, task, adapter)
+  local chosen = claim_selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
+  local path, others = chosen.files.claims, trained_claims.among(chosen.used, adapter)
   local trained = #chosen.used - #others
   if #chosen.used == 0 then
     run.stop(("%s has no claim with the evidence or cited documents that the task %s needs"):format(path, task))
@@ -55,9 +55,9 @@ function selection.for_writing(flags, task, adapter)
   elseif trained > 0 then
     run.log("the adapter was trained on the usual sample, so it is scored on another")
     local other = { claims = HELD_OUT_SAMPLE.claims, corpus = HELD_OUT_SAMPLE.corpus, held_out = true }
-    return selection.for_writing(other, task, adapter)
+    return claim_selection.for_writing(other, task, adapter)
   end
   return chosen
 end
 
-return selection
+return claim_selection

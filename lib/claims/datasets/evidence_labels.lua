@@ -2,10 +2,10 @@
 
 local intake = require("warrant.intake")
 local json = require("warrant.json")
-local shape = require("claims.inputs.shape")
+local row_fields = require("claims.datasets.row_fields")
 local text = require("warrant.text")
 
-local labels = {}
+local evidence_labels = {}
 
 ---@class claims.Gold
 ---@field label "SUPPORT"|"CONTRADICT"
@@ -23,7 +23,7 @@ local LABELS = {
   refutes = "CONTRADICT",
 }
 
-local expect = shape.expect
+local expect = row_fields.expect
 
 ---@param entry any
 ---@param place string
@@ -34,7 +34,7 @@ local function read_labelled(entry, place)
   local label = LABELS[text.lower(text.trim(tostring(fields.label)))]
   expect(label, place, "a label must be SUPPORT or CONTRADICT, not " .. json.encode(fields.label))
   local sentences = {}
-  for position, number in ipairs(shape.as_list(fields.sentences)) do
+  for position, number in ipairs(row_fields.as_list(fields.sentences)) do
     sentences[position] = math.tointeger(number)
     expect((sentences[position] or -1) >= 0, place, "sentences are counted from 0, not " .. json.encode(number))
   end
@@ -54,7 +54,7 @@ local function by_document(evidence, place, read)
   )
   local result = {}
   for id, entry in pairs(evidence) do
-    result[shape.key(id, place)] = read(entry, place)
+    result[row_fields.id(id, place)] = read(entry, place)
   end
   return result
 end
@@ -64,7 +64,7 @@ end
 ---@return claims.Gold?
 local function read_gold(entries, place)
   local gold
-  for _, entry in ipairs(shape.as_list(entries)) do
+  for _, entry in ipairs(row_fields.as_list(entries)) do
     local label, sentences = read_labelled(entry, place)
     gold = gold or { label = label, rationales = {} }
     expect(gold.label == label, place, "one document has both labels")
@@ -87,15 +87,15 @@ end
 ---@param evidence any
 ---@param place string
 ---@return table<string, claims.Gold> # By document id.
-function labels.gold(evidence, place)
+function evidence_labels.gold(evidence, place)
   return by_document(evidence, place, read_gold)
 end
 
 ---@param evidence any
 ---@param place string
 ---@return table<string, claims.Prediction> # By document id.
-function labels.predicted(evidence, place)
+function evidence_labels.predicted(evidence, place)
   return by_document(evidence, place, read_prediction)
 end
 
-return labels
+return evidence_labels

@@ -1,9 +1,9 @@
 ---How far an SNO leans away from its gold claim: in wording, in evidence and in polarity.
 
+local gold_labels = require("claims.sno.gold_labels")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local task = require("warrant.task")
-local tasks = require("claims.tasks")
 local validate = require("warrant.validate")
 
 local chirality = {}
@@ -31,7 +31,7 @@ end
 ---@param variance? warrant.Vector
 ---@return table
 function chirality.of(case, has_conflict, variance)
-  local gold_ids, hypothesis = tasks.gold_ids(case.claim), case.sno.hypothesis
+  local gold_ids, hypothesis = gold_labels.document_ids(case.claim), case.sno.hypothesis
   local overlap = validate.citations(case.sno, #gold_ids > 0 and gold_ids or case.claim.cited).citation_recall
   local distance = variance
     and hypothesis

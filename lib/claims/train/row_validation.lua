@@ -1,38 +1,21 @@
 ---Training rows: making them from labelled claims, and finding what is wrong with them.
 
-local distortion = require("claims.distortion")
+local entailment = require("claims.sno.entailment")
 local evidence = require("claims.evidence")
-local inputs = require("claims.inputs")
+local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
+local misquotes = require("claims.sno.misquotes")
 local quoting = require("claims.quoting")
 local records = require("warrant.records")
+local row_fields = require("claims.datasets.row_fields")
 local run = require("warrant.run")
-local support = require("claims.support")
-local tasks = require("claims.tasks")
 local text = require("warrant.text")
 local validate = require("warrant.validate")
 
-local training = {}
+local row_validation = {}
 
 ---A rewording says the reverse of its source if P(contradiction) reaches this, and is above P(entailment).
 local CONTRADICTED = 0.1
-
----@param claim claims.Claim
----@param corpus claims.Corpus
----@param task string
----@param dataset claims.Dataset
----@return table
-function training.row(claim, corpus, task, dataset)
-  local documents, ids = tasks.documents(claim, corpus), {}
-  for position, document in ipairs(documents) do
-    ids[position] = document.id:find("^[1-9]%d*$") and math.tointeger(tonumber(document.id)) or document.id
-  end
-  return {
-    prompt = tasks.prompt(tasks.all[task].prompt, claim, documents),
-    completion = tasks.sno(claim.text, tasks.gold_evidence(claim, corpus)),
-    metadata = { source = dataset.name, claim_id = claim.id, doc_ids = ids, license = dataset.license, task = task },
-  }
-end
 
 ---What validation needs of a gold claim. FEVER has too many to hold whole.
 ---@class claims.Answer
@@ -41,11 +24,11 @@ end
 
 ---@param paths string[] Claims files.
 ---@return table<string, claims.Answer>
-function training.answers(paths)
+function row_validation.answers(paths)
   local answers = {}
   for _, path in ipairs(paths) do
     for claim, position in inputs.each_claim(path) do
-      local key, labels = inputs.key(claim.id or position, claim.place), {}
+      local key, labels = row_fields.id(claim.id or position, claim.place), {}
       for id, gold in pairs(claim.gold or {}) do
         labels[id] = gold.label
       end
@@ -81,9 +64,9 @@ local function fault_of(part, document, sources)
       return ("is not in document %s%s"):format(document.id, how_near or "")
     end
   end
-  local how = distortion.of(part, document, nearest, sources.nli)
+  local how = misquotes.of(part, document, nearest, sources.nli)
   if not how and nearest[1] then
-    local scores = support.by_sentences(part.text, nearest, sources.nli)
+    local scores = entailment.by_sentences(part.text, nearest, sources.nli)
     local is_reversed = scores.contradiction >= CONTRADICTED and scores.contradiction > scores.entailment
     how = is_reversed and ("contradicts it with probability %.2f"):format(scores.contradiction) or nil
   end
@@ -173,7 +156,7 @@ end
 ---@param row any
 ---@param sources claims.Sources
 ---@return { kind: string, message: string }[]
-function training.problems(row, sources)
+function row_validation.problems(row, sources)
   local problems = {}
   ---@type claims.Complain
   local function complain(kind, message)
@@ -199,4 +182,4 @@ function training.problems(row, sources)
   return problems
 end
 
-return training
+return row_validation

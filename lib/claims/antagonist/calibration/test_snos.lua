@@ -1,11 +1,13 @@
 ---Builds SNOs whose soundness is known: from people's labels, and by spoiling those.
 
 local fs = require("warrant.fs")
+local gold_labels = require("claims.sno.gold_labels")
 local run = require("warrant.run")
-local tasks = require("claims.tasks")
+local sno_text = require("claims.sno.sno_text")
+local tasks = require("claims.sno.tasks")
 local validate = require("warrant.validate")
 
-local twins = {}
+local test_snos = {}
 
 ---@class claims.FaultSource
 ---@field claim claims.Claim
@@ -17,14 +19,14 @@ local twins = {}
 ---@alias claims.Fault fun(sno: warrant.Sno, source: claims.FaultSource): warrant.Sno|string|nil
 
 ---Sound SNOs: people's rationales, with the relation that they gave.
-twins.sound = { SUPPORT = "sound_support", CONTRADICT = "sound_refutation" }
+test_snos.sound = { SUPPORT = "sound_support", CONTRADICT = "sound_refutation" }
 
 ---The one fault that people's labels give: a claim that they refuted, written as supported.
 local REFUTED = "refuted"
 
 local spoilers = fs.modules("claims.faults")
 
-twins.faults = { REFUTED, table.unpack(spoilers) }
+test_snos.faults = { REFUTED, table.unpack(spoilers) }
 
 ---@class claims.Twin
 ---@field id string
@@ -35,14 +37,14 @@ twins.faults = { REFUTED, table.unpack(spoilers) }
 ---@param claim claims.Claim
 ---@return string? label Nil unless all its evidence has the same.
 local function label_of(claim)
-  local labels = tasks.labels(claim)
+  local labels = gold_labels.of(claim)
   return not (labels.SUPPORT and labels.CONTRADICT) and next(labels) or nil
 end
 
 ---@param claims claims.Claim[]
 ---@param corpus claims.Corpus
 ---@return claims.Twin[] plan, table<string, integer> left_out Labelled claims that give no SNO, by reason.
-function twins.plan(claims, corpus)
+function test_snos.plan(claims, corpus)
   for _, name in ipairs(spoilers) do
     if type(require("claims.faults." .. name)) ~= "function" then
       run.stop(("lib/claims/faults/%s.lua must return a function(sno, source)"):format(name))
@@ -53,13 +55,13 @@ function twins.plan(claims, corpus)
   local plan, unquoted, mixed = {}, 0, 0
   for _, claim in ipairs(claims) do
     local label = label_of(claim)
-    if not label and next(tasks.labels(claim)) then
+    if not label and next(gold_labels.of(claim)) then
       mixed = mixed + 1
-    elseif label and #tasks.gold_evidence(claim, corpus) == 0 then
+    elseif label and #gold_labels.evidence(claim, corpus) == 0 then
       unquoted = unquoted + 1
     elseif label then
       local faults = label == "SUPPORT" and spoilers or { REFUTED }
-      for position, kind in ipairs({ twins.sound[label], table.unpack(faults) }) do
+      for position, kind in ipairs({ test_snos.sound[label], table.unpack(faults) }) do
         table.insert(
           plan,
           { id = ("%s:%s"):format(claim.id, kind), claim = claim, kind = kind, is_faulty = position > 1 }
@@ -112,7 +114,7 @@ local function source_for(claim, claims, tools)
       local start = math.random(#claims)
       for step = 1, #claims do
         local other = claims[(start + step) % #claims + 1]
-        if not (names_own(other.cited) or names_own(tasks.gold_ids(other))) then
+        if not (names_own(other.cited) or names_own(gold_labels.document_ids(other))) then
           return other
         end
       end
@@ -130,24 +132,24 @@ local function written(spoilt, hypothesis)
       claim.text = spoilt.hypothesis or claim.text
     end
   end
-  return tasks.written(spoilt)
+  return sno_text.of(spoilt)
 end
 
 ---@param twin claims.Twin
 ---@param claims claims.Claim[]
 ---@param tools claims.Tools
 ---@return string? completion Nil if its fault does not apply.
-function twins.completion(twin, claims, tools)
-  local pieces = tasks.gold_evidence(twin.claim, assert(tools.corpus))
+function test_snos.completion(twin, claims, tools)
+  local pieces = gold_labels.evidence(twin.claim, assert(tools.corpus))
   for _, piece in ipairs(twin.kind == REFUTED and pieces or {}) do
     piece.label = "supports"
   end
-  local sound = tasks.sno(twin.claim.text, pieces)
+  local sound = sno_text.from_evidence(twin.claim.text, pieces)
   if not twin.is_faulty or twin.kind == REFUTED then
     return sound
   end
   local sno = validate.sno(sound)
-  local unchanged, hypothesis = tasks.written(sno), sno.hypothesis
+  local unchanged, hypothesis = sno_text.of(sno), sno.hypothesis
   local spoilt = require("claims.faults." .. twin.kind)(sno, source_for(twin.claim, claims, tools))
   local is_sno = type(spoilt) == "table" and spoilt.claims and spoilt.relations
   local completion = is_sno and written(spoilt --[[@as warrant.Sno]], hypothesis) or spoilt
@@ -157,4 +159,4 @@ function twins.completion(twin, claims, tools)
   return completion ~= unchanged and completion --[[@as string?]] or nil
 end
 
-return twins
+return test_snos

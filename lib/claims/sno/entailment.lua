@@ -1,0 +1,57 @@
+-- Asks the NLI model whether some sentences entail or contradict a claim, however long they are.
+
+local evidence = require("claims.evidence")
+
+local entailment = {}
+
+local UNTITLED = { id = "", title = "", sentences = {} }
+
+---The highest probabilities over as many windows as the sentences take.
+---@param claim string
+---@param document claims.Document
+---@param sentences claims.Sentence[]
+---@param nli warrant.Nli
+---@return { entailment: number, contradiction: number }
+function entailment.by_document(claim, document, sentences, nli)
+  local best = { entailment = 0, contradiction = 0 }
+  for _, window in ipairs(evidence.score(claim, document, sentences, nli)) do
+    best.entailment = math.max(best.entailment, window.scores.entailment)
+    best.contradiction = math.max(best.contradiction, window.scores.contradiction)
+  end
+  return best
+end
+
+---What some sentences say of a claim by themselves, with no title.
+---@param claim string
+---@param sentences claims.Sentence[]
+---@param nli warrant.Nli
+---@return { entailment: number, contradiction: number }
+function entailment.by_sentences(claim, sentences, nli)
+  return entailment.by_document(claim, UNTITLED, sentences, nli)
+end
+
+---The same for plain texts, such as an SNO's claims. Nil if they are all empty.
+---@param claim string
+---@param texts string[]
+---@param nli warrant.Nli
+---@param document? claims.Document The one whose title the model also sees.
+---@return { entailment: number, contradiction: number }?
+function entailment.by_texts(claim, texts, nli, document)
+  local sentences = {}
+  for position, content in ipairs(texts) do
+    sentences[#sentences + 1] = content ~= "" and { index = position - 1, text = content } or nil
+  end
+  return sentences[1] and entailment.by_document(claim, document or UNTITLED, sentences, nli)
+end
+
+---@param claims { text: string }[]
+---@return string[]
+function entailment.texts_of(claims)
+  local texts = {}
+  for position, claim in ipairs(claims) do
+    texts[position] = claim.text
+  end
+  return texts
+end
+
+return entailment
