@@ -41,7 +41,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Runs the command line, and gives its exit code. A build for fuzzing lacks it, and so compiles only the parsers.
 #[cfg(not(fuzzing))]
 pub fn main() -> u8 {
-    system::interrupt::outlive_file_size_cap();
+    system::interrupt::ignore_file_size_signal();
     secrets::learn_from_process();
     terminal::exit_code(cli::main())
 }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value as Json};
 use super::Module;
 use crate::bridge::options::{Options, map_or_empty};
 use crate::error::{Error, Result};
-use crate::net::download::{DEFAULT_PATIENCE, Download};
+use crate::net::download::{DEFAULT_IDLE_TIMEOUT, Download};
 use crate::{net, secrets};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
@@ -53,7 +53,7 @@ async fn request(lua: Lua, method: String, url: String, Options(options): Option
     let response = net::follow(request.headers(header_map(&options.headers)?), net::Redirects::Anywhere).await?;
     let status = response.status();
     if !status.is_success() && options.check.unwrap_or(true) {
-        return Err(net::refusal(&response));
+        return Err(net::status_error(&response));
     }
     let headers = lua.create_table()?;
     for name in response.headers().keys() {
@@ -80,7 +80,7 @@ async fn download(_: Lua, (url, path, Options(options)): (String, PathBuf, Optio
     let (url, headers) = (parse_url(&url)?, header_map(&options.headers)?);
     let label = path.display().to_string();
     let sha256 = options.sha256.as_deref();
-    Download { url, headers, destination: &path, sha256, size: None, patience: DEFAULT_PATIENCE, label: &label }
+    Download { url, headers, destination: &path, sha256, size: None, idle_timeout: DEFAULT_IDLE_TIMEOUT, label: &label }
         .run()
         .await
 }

@@ -16,10 +16,10 @@ use super::{Module, made_by, transcript};
 use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::bridge::{errors, from_json, to_json};
-use crate::chat::{Piece, Reply, Request};
+use crate::chat::{Reply, Request, TextDelta};
 use crate::error::{Error, Kind, Result};
 use crate::models::generation::Export;
-use crate::providers::{self, Draws, Order, Price, Provider, Series, Spec, Vendor};
+use crate::providers::{self, Billing, DrawSeries, Draws, Price, Provider, Spec, Vendor};
 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
@@ -88,8 +88,8 @@ impl UserData for Llm {
         methods.add_async_method("score", async |lua, llm, request: Table| Ok(llm.score(&lua, &request).await?));
         methods.add_async_method("embed", async |lua, llm, text: String| {
             let context = Context::of(&lua);
-            let (values, receipt) = llm.provider.embed(text, llm.order(&context)?).await?;
-            context.note_receipt(&receipt);
+            let (values, origin) = llm.provider.embed(text, llm.billing(&context)?).await?;
+            context.note_reply_origin(&origin);
             Ok(Vector::new(values, false))
         });
         methods.add_meta_method(MetaMethod::ToString, |_, llm, ()| Ok(format!("llm({})", llm.provider.address())));
@@ -97,10 +97,10 @@ impl UserData for Llm {
 }
 
 impl Llm {
-    pub fn order<'a>(&self, context: &'a Context) -> Result<Order<'a>> {
+    pub fn billing<'a>(&self, context: &'a Context) -> Result<Billing<'a>> {
         context.go_on()?;
         context.note_provider(&self.provider);
-        Ok(Order { budget: &context.budget, price: self.price })
+        Ok(Billing { budget: &context.budget, price: self.price })
     }
 
     pub async fn chat(&self, lua: &Lua, request: Value) -> Result<Table> {
@@ -110,16 +110,16 @@ impl Llm {
             (Context::of(lua), Arc::new(parse_request(lua, self.provider.spec.vendor, &table, &["on_text"])?));
         let (listener, mut pieces) = mpsc::unbounded_channel();
         let task = context.task.borrow().clone();
-        let series = Series::of(&task.place.name, &self.provider, &request, &request.messages);
+        let series = DrawSeries::of(&task.place.name, &self.provider, &request, &request.messages);
         let draw = series.map(|series| draws(lua).next(&task.place.name, series));
         let mut call =
-            pin!(self.provider.chat(&request, draw, self.order(&context)?, on_text.as_ref().map(|_| listener)));
+            pin!(self.provider.chat(&request, draw, self.billing(&context)?, on_text.as_ref().map(|_| listener)));
         let mut has_shown = false;
-        let mut show = async |Piece { text, is_first }| {
+        let mut show = async |TextDelta { text, is_first }| {
             has_shown = true;
             on_text.as_ref().expect("pieces need a listener").call_async::<()>((text, is_first)).await
         };
-        let (mut reply, receipt) = loop {
+        let (mut reply, origin) = loop {
             tokio::select! {
                 biased;
                 Some(piece) = pieces.recv() => show(piece).await?,
@@ -128,7 +128,7 @@ impl Llm {
         };
         series.into_iter().for_each(|series| draws(lua).count(series));
         task.place.last_draw.set(reply.key.clone().zip(reply.draw.clone()));
-        context.note_receipt(&receipt);
+        context.note_reply_origin(&origin);
         context.note_reply(&reply);
         // A reply that did not come as a stream, such as a cached one, is a single piece.
         while let Ok(piece) = pieces.try_recv() {
@@ -147,14 +147,14 @@ impl Llm {
         let (context, mut request) =
             (Context::of(lua), parse_request(lua, self.provider.spec.vendor, table, &["layers", "save"])?);
         request.seed = None;
-        let order = self.order(&context)?;
+        let billing = self.billing(&context)?;
         let layers =
             table.get::<Option<options::List<i64>>>("layers").map_err(|error| Error::from(error).within("layers"))?;
         let mut forced = match (layers, table.get::<Option<PathBuf>>("save")?) {
             (Some(layers), Some(path)) => self.provider.export(request, Export { layers: layers.0, path }).await?,
             (None, None) => {
-                let (forced, receipt) = self.provider.score(request, order).await?;
-                context.note_receipt(&receipt);
+                let (forced, origin) = self.provider.score(request, billing).await?;
+                context.note_reply_origin(&origin);
                 forced
             }
             _ => return Err(Error::setup("'layers' and 'save' go together")),
@@ -202,7 +202,7 @@ pub fn parse_request(lua: &Lua, vendor: Vendor, table: &Table, own_keys: &[&str]
         let is_about_text = ["messages[", "user:", "system:"].iter().any(|start| error.message.starts_with(start));
         if is_about_text { error.with_kind(Kind::Item) } else { error }
     })?;
-    request.settle(Context::of(lua).seed, vendor != Vendor::Anthropic)
+    request.normalize(Context::of(lua).seed, vendor != Vendor::Anthropic)
 }
 
 pub fn reply_table(lua: &Lua, reply: &Reply) -> Result<Table> {

@@ -9,14 +9,15 @@ use mlua::{Lua, MetaMethod, UserData, UserDataMethods, Value};
 use serde::Deserialize;
 
 use crate::bridge::options::Options;
-use crate::cache::call_locks::{Claim, Claims};
+use crate::cache::call_locks::{KeyLock, KeyLocks};
 use crate::digest::{self, Hash};
 use crate::error::Result;
 use crate::workspace;
 
 const POLL: Duration = Duration::from_millis(50);
 
-static OTHER_PROCESSES: LazyLock<Claims> = LazyLock::new(|| Claims::new(Path::new(workspace::STATE_DIR).join("locks")));
+static OTHER_PROCESSES: LazyLock<KeyLocks> =
+    LazyLock::new(|| KeyLocks::new(Path::new(workspace::STATE_DIR).join("locks")));
 
 fn held_here() -> MutexGuard<'static, BTreeSet<Hash>> {
     static HELD: Mutex<BTreeSet<Hash>> = Mutex::new(BTreeSet::new());
@@ -31,16 +32,16 @@ pub struct LockOptions {
 
 pub struct Lock {
     key: Hash,
-    claim: Option<Claim>,
+    key_lock: Option<KeyLock>,
 }
 
 pub async fn take(_: Lua, (name, Options(options)): (String, Options<LockOptions>)) -> Result<Option<Lock>> {
     let key = digest::of_json(name.into());
     loop {
         let is_free_here = !held_here().contains(&key);
-        if is_free_here && let Some(claim) = OTHER_PROCESSES.try_claim(&key)? {
+        if is_free_here && let Some(key_lock) = OTHER_PROCESSES.try_lock(&key)? {
             held_here().insert(key);
-            return Ok(Some(Lock { key, claim: Some(claim) }));
+            return Ok(Some(Lock { key, key_lock: Some(key_lock) }));
         }
         if options.wait == Some(false) {
             return Ok(None);
@@ -51,7 +52,7 @@ pub async fn take(_: Lua, (name, Options(options)): (String, Options<LockOptions
 
 impl Lock {
     fn release(&mut self) {
-        if self.claim.take().is_some() {
+        if self.key_lock.take().is_some() {
             held_here().remove(&self.key);
         }
     }

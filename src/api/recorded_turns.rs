@@ -14,7 +14,7 @@ use crate::bridge::from_json;
 use crate::cache::in_flight::Served;
 use crate::chat::Request;
 use crate::error::Result;
-use crate::providers::Series;
+use crate::providers::DrawSeries;
 use crate::providers::recording::{Recording, Step, Turn};
 use crate::secrets;
 
@@ -23,7 +23,7 @@ pub struct RecordedTurns {
     pub given: Table,
     /// Of the turn that was given last, those that the episode has yet to make again.
     steps: VecDeque<Step>,
-    later: VecDeque<(Turn, Option<Series>)>,
+    later: VecDeque<(Turn, Option<DrawSeries>)>,
     last_error: Option<Json>,
     is_trusted: bool,
     path: String,
@@ -56,7 +56,8 @@ impl RecordedTurns {
         is_trusted: bool,
     ) -> Result<Self> {
         let task = Context::of(lua).task.borrow().clone();
-        let series = |turns| Series::of(&task.place.name, &model.provider, &request, &recording.messages_after(turns));
+        let series =
+            |turns| DrawSeries::of(&task.place.name, &model.provider, &request, &recording.messages_after(turns));
         let series: Vec<_> = (0..recording.turns.len()).map(series).collect();
         let later = recording.turns.into_iter().zip(series).collect();
         let (given, steps, last_error) = (lua.create_table()?, VecDeque::new(), recording.last_error);
@@ -73,8 +74,8 @@ impl RecordedTurns {
             if !self.is_trusted {
                 self.steps = turn.take_steps().into();
             }
-            let order = self.model.order(&context)?;
-            let key = self.model.provider.count_recorded(&mut turn.reply, &self.path, &self.request, &order)?;
+            let billing = self.model.billing(&context)?;
+            let key = self.model.provider.count_recorded(&mut turn.reply, &self.path, &self.request, &billing)?;
             series.into_iter().for_each(|series| draws(lua).count(series));
             context.recorder().note_call(key, Served::Cached);
             context.note_reply(&turn.reply);

@@ -86,7 +86,7 @@ impl SealedStore {
         let mut record = to_json::convert(lua, record)?;
         secrets::hide_in(&mut record);
         if let Some(schema) = &self.schema
-            && let errors @ [_, ..] = &schema::check(schema, &record)?.worded().collect::<Vec<_>>()[..]
+            && let errors @ [_, ..] = &schema::check(schema, &record)?.messages().collect::<Vec<_>>()[..]
         {
             return Err(Error::item(format!("{name} does not fit the store's schema:\n  {}", errors.join("\n  "))));
         }

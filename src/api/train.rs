@@ -10,7 +10,7 @@ use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::bridge::{from_json, to_json};
 use crate::error::Result;
-use crate::models::training::terms::{Datum, Settings, Step};
+use crate::models::training::types::{Datum, Settings, Step};
 use crate::providers::{self, Price};
 
 pub fn install(module: &Module) -> Result<()> {
@@ -18,7 +18,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("open", |lua, (spec, Options(settings)): (String, Options<Settings>)| {
         let context = Context::of(lua);
         let engine =
-            providers::Trainer::open(context.providers.clone(), spec.parse()?, settings.settle(context.seed)?)?;
+            providers::Trainer::open(context.providers.clone(), spec.parse()?, settings.normalize(context.seed)?)?;
         Ok(Trainer { price: llm::price_of(lua, &engine.base)?, engine })
     })
 }
@@ -47,10 +47,10 @@ impl UserData for Trainer {
             Ok(from_json::returned(&lua, &trainer.engine(&lua)?.encode(&request, reply.as_deref()).await?)?)
         });
         methods.add_async_method("forward", async |lua, trainer, data: Value| {
-            Ok(trainer.pass(&lua, &data, false).await?)
+            Ok(trainer.forward(&lua, &data, false).await?)
         });
         methods.add_async_method("forward_backward", async |lua, trainer, data: Value| {
-            Ok(trainer.pass(&lua, &data, true).await?)
+            Ok(trainer.forward(&lua, &data, true).await?)
         });
         methods.add_async_method("step", async |lua, trainer, Options(step): Options<Step>| {
             Ok(from_json::data(&lua, &json!({ "gradient_norm": trainer.engine(&lua)?.step(step).await? }))?)
@@ -83,12 +83,12 @@ impl Trainer {
         Ok(&self.engine)
     }
 
-    async fn pass(&self, lua: &Lua, data: &Value, learns: bool) -> Result<Value> {
+    async fn forward(&self, lua: &Lua, data: &Value, with_gradients: bool) -> Result<Value> {
         #[derive(Deserialize)]
         struct Batch {
             data: Vec<Datum>,
         }
         let Batch { data } = options::from_json(json!({ "data": to_json::convert(lua, data)? }))?;
-        from_json::data(lua, &json!(self.engine(lua)?.pass(data, learns).await?))
+        from_json::data(lua, &json!(self.engine(lua)?.forward(data, with_gradients).await?))
     }
 }

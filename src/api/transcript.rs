@@ -15,8 +15,8 @@ use crate::bridge::{from_json, to_json};
 use crate::chat::{Message, Request};
 use crate::error::{Error, Result};
 use crate::json::changes;
-use crate::providers::Series;
-use crate::providers::recording::{Opening, Recording};
+use crate::providers::DrawSeries;
+use crate::providers::recording::{Recording, TranscriptHeader};
 use crate::store::transcript;
 use crate::{terminal, workspace};
 
@@ -90,16 +90,16 @@ impl Transcript {
     async fn begin(&mut self, lua: &Lua, (model, request, meta, Options(options)): BeginArguments) -> Result<Table> {
         let (model, path) = (model.clone(), self.file()?.path.clone());
         let request = parse_request(lua, model.provider.spec.vendor, &request, &["on_text"])?;
-        let opening = Opening::of(&model.provider, &request, model.provider.weights().await);
+        let header = TranscriptHeader::of(&model.provider, &request, model.provider.weights().await);
         Context::of(lua).task.borrow().note_reading(true);
         let now = MadeBy::now(lua, self.earlier_uses);
         self.made_by = (!request.tools.is_empty()).then(|| now.clone());
         // One with no turn holds nothing that was paid for, such as after a mistyped model.
         let Some(mut recording) = Recording::read(&path)?.filter(|recording| !recording.turns.is_empty()) else {
-            self.start(lua, &opening, &meta)?;
+            self.start(lua, &header, &meta)?;
             return Ok(lua.create_table()?);
         };
-        refuse_another_episode(&recording, &opening, &model, &request, &options).map_err(|how| {
+        refuse_another_episode(&recording, &header, &model, &request, &options).map_err(|how| {
             Error::item(format!("{path} holds another episode; delete it or name another file. It differs in{how}"))
         })?;
         self.drop_unusable_replies(lua, &mut recording, &model, &request)?;
@@ -112,13 +112,13 @@ impl Transcript {
         Ok(self.recorded.insert(turns).given.clone())
     }
 
-    fn start(&mut self, lua: &Lua, opening: &Opening, meta: &Value) -> Result<()> {
+    fn start(&mut self, lua: &Lua, header: &TranscriptHeader, meta: &Value) -> Result<()> {
         let made_by = self.made_by.as_ref().map(|made_by| json!(made_by));
         let file = self.file()?;
         file.clear()?;
         let mut payload = json!({ "run_id": Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy() });
         let meta: serde_json::Map<_, _> = options::parse(lua, meta).map_err(|error| error.within("meta"))?;
-        for (name, value) in meta.iter().chain(json!(opening).as_object().into_iter().flatten()) {
+        for (name, value) in meta.iter().chain(json!(header).as_object().into_iter().flatten()) {
             payload[name] = value.clone();
         }
         made_by.into_iter().for_each(|made_by| payload["made_by"] = made_by);
@@ -134,7 +134,7 @@ impl Transcript {
         request: &Request,
     ) -> Result<()> {
         let (task, path) = (Context::of(lua).task.borrow().clone(), workspace::relative(&self.file()?.path));
-        let series = Series::of(&task.place.name, &model.provider, request, &request.messages);
+        let series = DrawSeries::of(&task.place.name, &model.provider, request, &request.messages);
         let mut first_draw = series.map(|series| draws(lua).next(&task.place.name, series));
         let mut asked = request.clone();
         for (index, turn) in recording.turns.iter().enumerate() {
@@ -192,13 +192,13 @@ impl Transcript {
 /// Fails with the places that differ.
 fn refuse_another_episode(
     recording: &Recording,
-    now: &Opening,
+    now: &TranscriptHeader,
     model: &Llm,
     request: &Request,
     options: &BeginOptions,
 ) -> Result<(), String> {
-    let [mut recorded, mut asked] = recording.beside(0, &model.provider, request);
-    let own = &recording.opening;
+    let [mut recorded, mut asked] = recording.comparable_requests(0, &model.provider, request);
+    let own = &recording.header;
     let endpoints = own.endpoint.as_ref().zip(now.endpoint.as_ref()).filter(|_| !options.any_endpoint);
     for (name, both) in [("endpoint", endpoints), ("weights", own.weights.as_ref().zip(now.weights.as_ref()))] {
         if let Some((old, new)) = both {
@@ -217,7 +217,7 @@ fn refuse_another_episode(
 fn reply_rows(lua: &Lua, turn: u64, reply: &Table) -> Result<Vec<(String, Json)>> {
     let field = |name: &str| to_json::convert(lua, &reply.get(name)?);
     let mut message: Message = options::from_json(field("message")?)?;
-    message.settle()?;
+    message.normalize()?;
     let raw = message.raw.map_or_else(|| field("raw"), Ok)?;
     let mut said = json!({ "turn": turn, "stop_reason": field("stop_reason")?, "raw": raw, "key": field("key")? });
     if let Some((_, draw)) =

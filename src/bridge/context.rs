@@ -15,7 +15,7 @@ use crate::chat::Reply;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::models::{Answer, Model, Models, Request};
-use crate::providers::{Budget, Provider, Providers, Receipt};
+use crate::providers::{Budget, Provider, Providers, ReplyOrigin};
 use crate::runs::overwriting::Written;
 use crate::runs::recorder::{Invocation, Recorder};
 use crate::runs::stored;
@@ -45,10 +45,15 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn install(lua: &Lua, providers: Arc<Providers>, invocation: Invocation, tab: Option<Hash>) -> Rc<Self> {
+    pub fn install(
+        lua: &Lua,
+        providers: Arc<Providers>,
+        invocation: Invocation,
+        command_digest: Option<Hash>,
+    ) -> Rc<Self> {
         let context = Rc::new(Self {
             models: providers.models.clone(),
-            budget: providers.budget(tab),
+            budget: providers.budget(command_digest),
             providers,
             seed: invocation.seed,
             task: RefCell::new(Task::new(invocation.seed, None)),
@@ -173,9 +178,9 @@ impl Context {
         }
     }
 
-    pub fn note_receipt(&self, receipt: &Receipt) {
-        self.recorder().note_call(receipt.key, receipt.served);
-        if let Some(path) = &receipt.transcript {
+    pub fn note_reply_origin(&self, origin: &ReplyOrigin) {
+        self.recorder().note_call(origin.key, origin.served);
+        if let Some(path) = &origin.transcript {
             self.resumes(path);
         }
     }
@@ -191,7 +196,7 @@ impl Context {
 
     /// The recorder, once the replies that are being paid for have come.
     pub fn final_recorder(&self) -> RefMut<'_, Recorder> {
-        self.providers.await_sent();
+        self.providers.wait_for_sent_requests();
         self.current_recorder()
     }
 

@@ -15,24 +15,24 @@ use crate::digest::Hash;
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::workspace;
 
-pub struct Claims {
+pub struct KeyLocks {
     path: PathBuf,
     /// Never closed, since closing any handle of a file ends all of a process's locks on it.
     file: OnceLock<Result<Arc<File>>>,
 }
 
-pub struct Claim {
+pub struct KeyLock {
     file: Arc<File>,
     offset: libc::off_t,
 }
 
-impl Claims {
+impl KeyLocks {
     pub fn new(path: PathBuf) -> Self {
         Self { path, file: OnceLock::new() }
     }
 
     /// `None` while another process has it.
-    pub fn try_claim(&self, key: &Hash) -> Result<Option<Claim>> {
+    pub fn try_lock(&self, key: &Hash) -> Result<Option<KeyLock>> {
         let open = || {
             workspace::create_parent(&self.path)?;
             File::create(&self.path).cannot("write", &self.path).map(Arc::new)
@@ -41,14 +41,14 @@ impl Claims {
         let offset =
             libc::off_t::from_le_bytes(*key.first_chunk().expect("a hash is longer")) & (libc::off_t::MAX >> 1);
         match set_lock(&file, offset, libc::F_WRLCK as _) {
-            Ok(()) => Ok(Some(Claim { file, offset })),
+            Ok(()) => Ok(Some(KeyLock { file, offset })),
             Err(Errno::EAGAIN | Errno::EACCES) => Ok(None),
             Err(error) => Err(Error::fatal(format!("cannot lock {}: {}", self.path.display(), error.desc()))),
         }
     }
 }
 
-impl Drop for Claim {
+impl Drop for KeyLock {
     fn drop(&mut self) {
         let _ = set_lock(&self.file, self.offset, libc::F_UNLCK as _);
     }

@@ -19,7 +19,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use self::call_locks::Claims;
+use self::call_locks::KeyLocks;
 pub use self::conversations::failure_key;
 use self::layer::{Access, Layer};
 use self::owners::Agreement;
@@ -66,13 +66,13 @@ pub struct Cache {
     layers: Mutex<Vec<Layer>>,
     shards_lock: OnceLock<File>,
     agreement: Mutex<Agreement>,
-    pub claims: Option<Claims>,
+    pub call_locks: Option<KeyLocks>,
 }
 
 impl Cache {
     pub fn new(writable: PathBuf, read_only: &[PathBuf]) -> Self {
-        let claims = Some(Claims::new(writable.with_extension("claims")));
-        Self { paths: [&[writable], read_only].concat(), claims, ..Self::off() }
+        let call_locks = Some(KeyLocks::new(writable.with_extension("claims")));
+        Self { paths: [&[writable], read_only].concat(), call_locks, ..Self::off() }
     }
 
     pub fn off() -> Self {
@@ -84,12 +84,12 @@ impl Cache {
             layers: Mutex::default(),
             shards_lock: OnceLock::new(),
             agreement: Mutex::default(),
-            claims: None,
+            call_locks: None,
         }
     }
 
     pub fn for_shard(self, shard: Option<Shard>) -> Self {
-        Self { shard, claims: self.claims.filter(|_| shard.is_none()), ..self }
+        Self { shard, call_locks: self.call_locks.filter(|_| shard.is_none()), ..self }
     }
 
     /// For an export, whose replies the workspace's own draws of the same requests must not replace.

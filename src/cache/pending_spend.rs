@@ -7,7 +7,7 @@ use crate::digest::Hash;
 use crate::error::Result;
 
 pub struct Charge {
-    pub tab: Hash,
+    pub command_digest: Hash,
     pub key: Hash,
     pub tokens: u64,
     pub cost: Option<f64>,
@@ -16,16 +16,21 @@ pub struct Charge {
 impl Charge {
     pub(super) fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
         let mut insert = db.prepare_cached("REPLACE INTO tabs VALUES (?, ?, ?, ?)")?;
-        insert.execute(params![self.tab, self.key, self.tokens.cast_signed(), self.cost]).map(drop)
+        insert.execute(params![self.command_digest, self.key, self.tokens.cast_signed(), self.cost]).map(drop)
     }
 }
 
 impl Cache {
-    pub fn charges(&self, tab: Hash) -> Result<Vec<Charge>> {
+    pub fn charges(&self, command_digest: Hash) -> Result<Vec<Charge>> {
         self.on_writable(|db| {
             let mut query = db.prepare("SELECT key, tokens, cost FROM tabs WHERE tab = ?")?;
-            let charges = query.query_map([tab], |row| {
-                Ok(Charge { tab, key: row.get(0)?, tokens: row.get::<_, i64>(1)?.cast_unsigned(), cost: row.get(2)? })
+            let charges = query.query_map([command_digest], |row| {
+                Ok(Charge {
+                    command_digest,
+                    key: row.get(0)?,
+                    tokens: row.get::<_, i64>(1)?.cast_unsigned(),
+                    cost: row.get(2)?,
+                })
             });
             charges?.collect()
         })
@@ -35,7 +40,7 @@ impl Cache {
         self.on_writable(|db| charge.insert(db))
     }
 
-    pub fn close_tab(&self, tab: Hash) -> Result<()> {
-        self.on_writable(|db| db.execute("DELETE FROM tabs WHERE tab = ?", [tab]).map(drop))
+    pub fn clear_pending_spend(&self, command_digest: Hash) -> Result<()> {
+        self.on_writable(|db| db.execute("DELETE FROM tabs WHERE tab = ?", [command_digest]).map(drop))
     }
 }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::error::{Error, Result};
 
-pub struct Piece {
+pub struct TextDelta {
     pub text: String,
     pub is_first: bool,
 }
@@ -16,7 +16,7 @@ pub struct Call {
     give_up_if_unwanted: Box<dyn Fn() -> bool + Send + Sync>,
     count_broken_attempt: Box<dyn Fn() -> Result<()> + Send + Sync>,
     was_given_up: AtomicBool,
-    listener: Option<UnboundedSender<Piece>>,
+    listener: Option<UnboundedSender<TextDelta>>,
     has_spoken: AtomicBool,
     is_sent: AtomicBool,
     /// The process's calls that a server is working on, and will bill.
@@ -26,7 +26,7 @@ pub struct Call {
 impl Call {
     pub fn new(
         give_up_if_unwanted: impl Fn() -> bool + Send + Sync + 'static,
-        listener: Option<UnboundedSender<Piece>>,
+        listener: Option<UnboundedSender<TextDelta>>,
         all_sent: Arc<AtomicUsize>,
     ) -> Self {
         let [was_given_up, has_spoken, is_sent] = Default::default();
@@ -70,7 +70,7 @@ impl Call {
 
     pub fn say(&self, text: &str) {
         if let Some(listener) = self.listener.as_ref().filter(|_| !text.is_empty()) {
-            let _ = listener.send(Piece { text: text.into(), is_first: !self.has_spoken.swap(true, Relaxed) });
+            let _ = listener.send(TextDelta { text: text.into(), is_first: !self.has_spoken.swap(true, Relaxed) });
         }
     }
 

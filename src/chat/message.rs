@@ -69,7 +69,7 @@ impl Message {
     }
 
     /// Checks a script's message, and forgets a `raw` that it no longer agrees with.
-    pub fn settle(&mut self) -> Result<()> {
+    pub fn normalize(&mut self) -> Result<()> {
         if self.content.is_none() && self.tool_calls.is_empty() {
             return Err(Error::item("'content' is missing"));
         }
@@ -79,7 +79,7 @@ impl Message {
         if self.role != Role::Assistant && !self.tool_calls.is_empty() {
             return Err(Error::item("only an assistant message has 'tool_calls'"));
         }
-        self.tool_calls.iter_mut().try_for_each(ToolCall::settle)?;
+        self.tool_calls.iter_mut().try_for_each(ToolCall::normalize)?;
         let said = self.raw.take().and_then(|raw| Reply::read(raw).ok());
         let calls = |calls: &[ToolCall]| calls.iter().map(ToolCall::summary).collect::<Vec<_>>();
         let is_unchanged =
@@ -153,7 +153,7 @@ impl ToolCall {
     }
 
     /// Makes `args` an object in the order of `arguments`, as long as the two agree.
-    fn settle(&mut self) -> Result<()> {
+    fn normalize(&mut self) -> Result<()> {
         let written = Self::read(String::new(), "", &json!(self.arguments)).args;
         self.args = match self.args.take() {
             None => written,

@@ -7,7 +7,7 @@ mod request;
 pub mod schema;
 mod usage;
 
-pub use self::call::{Call, Piece};
+pub use self::call::{Call, TextDelta};
 pub use self::message::{Message, Original, Role, ToolCall};
 pub use self::reply::Reply;
 pub use self::request::{Request, Tool, ToolChoice};

@@ -210,7 +210,7 @@ mod tests {
             let call = |[id, name, arguments]: &[Value; 3]| json!({ "id": id, "function": { "name": name, "arguments": arguments } });
             let message = json!({ "content": content, "tool_calls": calls.iter().map(call).collect::<Vec<_>>() });
             let mut message = Reply::read(json!({ "choices": [{ "message": message }] })).unwrap().message();
-            message.settle().unwrap();
+            message.normalize().unwrap();
             prop_assert!(message.raw.is_some());
             let ids: std::collections::HashSet<_> = message.tool_calls.iter().map(|call| &call.id).collect();
             prop_assert_eq!(ids.len(), calls.len());

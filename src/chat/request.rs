@@ -76,7 +76,7 @@ impl Tool {
         json!({ "type": "function", "function": function })
     }
 
-    fn settle(&mut self) -> Result<()> {
+    fn normalize(&mut self) -> Result<()> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         if !(1..=64).contains(&self.name.len()) || !self.name.chars().all(is_allowed) {
             return Err(Error::setup("a name holds 1 to 64 letters, digits, _ and -"));
@@ -84,7 +84,7 @@ impl Tool {
         if self.parameters.is_null() {
             self.parameters = json!({});
         }
-        schema::settle(&mut self.parameters)?;
+        schema::normalize(&mut self.parameters)?;
         let object = self.parameters.as_object_mut().expect("a settled schema is an object");
         if *object.entry("type").or_insert("object".into()) != "object" {
             return Err(Error::setup("its parameters must have the type 'object'"));
@@ -105,12 +105,12 @@ pub enum ToolChoice<'a> {
 
 impl Request {
     /// Checks a script's request before it costs anything, and gives equal requests one form.
-    pub fn settle(mut self, seed: u64, can_be_greedy: bool) -> Result<Self> {
-        self.settle_messages()?;
+    pub fn normalize(mut self, seed: u64, can_be_greedy: bool) -> Result<Self> {
+        self.normalize_messages()?;
         for tool in &mut self.tools {
-            tool.settle().map_err(|error| error.within(format!("tool '{}'", tool.name)))?;
+            tool.normalize().map_err(|error| error.within(format!("tool '{}'", tool.name)))?;
         }
-        self.schema.iter_mut().try_for_each(schema::settle)?;
+        self.schema.iter_mut().try_for_each(schema::normalize)?;
         self.stop.take_if(|stop| stop.is_empty());
         self.extra.take_if(|extra| *extra == json!([]) || *extra == json!({}));
         self.tool_choice.take_if(|choice| choice == "auto");
@@ -122,13 +122,13 @@ impl Request {
         self.check().map(|()| self)
     }
 
-    fn settle_messages(&mut self) -> Result<()> {
+    fn normalize_messages(&mut self) -> Result<()> {
         self.messages.extend(self.user.take().map(|user| Message::plain(Role::User, user)));
         if self.texts().map(str::len).sum::<usize>() > MAX_BYTES {
             return Err(Error::item(format!("a conversation is limited to {} MiB", MAX_BYTES >> 20)));
         }
         for (message, number) in self.messages.iter_mut().zip(1..) {
-            message.settle().map_err(|error| error.within(format!("messages[{number}]")))?;
+            message.normalize().map_err(|error| error.within(format!("messages[{number}]")))?;
         }
         let leading = self.messages.iter().take_while(|message| message.role == Role::System).count();
         let own = self.messages.drain(..leading).filter_map(|message| message.content);

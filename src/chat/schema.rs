@@ -31,7 +31,7 @@ pub fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Map<String, Value>
 
 /// Mends what Lua's tables lose, and checks the result. An empty table is an object where no list can stand.
 /// Properties take the order of `required`, so that a model can give its reason before its label.
-pub fn settle(schema: &mut Value) -> Result<()> {
+pub fn normalize(schema: &mut Value) -> Result<()> {
     let mend = |value: &mut Value| {
         if *value == json!([]) {
             *value = json!({});
@@ -78,5 +78,5 @@ pub fn closed(schema: &Value) -> Value {
 
 /// How a value breaks a schema, if it does.
 pub fn misfit(schema: &Value, value: &Value) -> Result<Option<String>> {
-    Ok(validate::schema::check(schema, value)?.complaint())
+    Ok(validate::schema::check(schema, value)?.summary())
 }

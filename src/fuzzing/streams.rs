@@ -4,35 +4,35 @@ use futures_util::FutureExt;
 use serde_json::Value;
 
 use crate::chat::{Call, Reply, Request};
-use crate::providers::remote::stream::{Assembly, assemble};
+use crate::providers::remote::stream::{StreamAssembler, assemble};
 use crate::providers::remote::{anthropic, openai};
 
 /// In either vendor's form, a stream gives the same reply however the network cuts it, and that reply can be stored
 /// and sent back.
 pub fn streams(bytes: &[u8]) {
-    let assemblies: [fn() -> Box<dyn Assembly>; 2] =
+    let assemblies: [fn() -> Box<dyn StreamAssembler>; 2] =
         [|| Box::<anthropic::Events>::default(), || Box::<openai::Chunks>::default()];
-    for assembly in assemblies {
-        let raw = read(bytes, usize::MAX, assembly());
-        assert_eq!(raw, read(bytes, 1 + bytes.len() % 23, assembly()));
+    for assembler in assemblies {
+        let raw = read(bytes, usize::MAX, assembler());
+        assert_eq!(raw, read(bytes, 1 + bytes.len() % 23, assembler()));
         if let Some(reply) = raw.and_then(|raw| Reply::read(raw).ok()) {
             check_reply(&reply);
         }
     }
 }
 
-fn read(bytes: &[u8], piece_bytes: usize, mut assembly: Box<dyn Assembly>) -> Option<Value> {
+fn read(bytes: &[u8], piece_bytes: usize, mut assembler: Box<dyn StreamAssembler>) -> Option<Value> {
     let pieces = futures_util::stream::iter(bytes.chunks(piece_bytes));
     let call = Call::new(|| false, None, Default::default());
-    assemble(pieces, assembly.as_mut(), &call, || ()).now_or_never().expect("nothing is waited for").ok()?;
-    assembly.finish()
+    assemble(pieces, assembler.as_mut(), &call, || ()).now_or_never().expect("nothing is waited for").ok()?;
+    assembler.finish()
 }
 
 fn check_reply(reply: &Reply) {
     let ids: HashSet<&String> = reply.tool_calls.iter().map(|call| &call.id).collect();
     assert_eq!(ids.len(), reply.tool_calls.len());
     let mut message = reply.message();
-    message.settle().expect("a reply is a valid message");
+    message.normalize().expect("a reply is a valid message");
     let mut next = Request::default();
     next.messages.push(message);
     // The cache and transcripts hold both as text, some levels down.

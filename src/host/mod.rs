@@ -79,11 +79,11 @@ pub struct Host {
 }
 
 impl Host {
-    /// `tab` stands for the command line, if it can be run again to resume.
-    pub fn new(process: &Process, invocation: Invocation, tab: Option<Hash>) -> Result<Self> {
+    /// `command_digest` stands for the command line, if it can be run again to resume.
+    pub fn new(process: &Process, invocation: Invocation, command_digest: Option<Hash>) -> Result<Self> {
         // mlua's own guard against catching panics would make pcall unable to wait. Ours passes them on.
         let lua = Lua::new();
-        let context = Context::install(&lua, process.providers.clone(), invocation, tab);
+        let context = Context::install(&lua, process.providers.clone(), invocation, command_digest);
         let watched = context.clone();
         // A global hook, because one set on a coroutine misses the others.
         lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_INTERVAL), move |_, _| {

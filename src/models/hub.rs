@@ -12,7 +12,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{Response, StatusCode, Url};
 
 use crate::error::{Error, OnFile, Result};
-use crate::net::download::{DEFAULT_PATIENCE, Download};
+use crate::net::download::{DEFAULT_IDLE_TIMEOUT, Download};
 use crate::system::environment::variable;
 use crate::{net, secrets, terminal, workspace};
 
@@ -30,9 +30,9 @@ fn path_setting(name: &str) -> Option<PathBuf> {
     Some(in_home.unwrap_or(path))
 }
 
-fn patience(name: &str) -> Duration {
+fn idle_timeout(name: &str) -> Duration {
     let seconds = variable(name).and_then(|seconds| seconds.parse::<u32>().ok()).filter(|seconds| *seconds > 0);
-    seconds.map_or(DEFAULT_PATIENCE, |seconds| Duration::from_secs(seconds.into()))
+    seconds.map_or(DEFAULT_IDLE_TIMEOUT, |seconds| Duration::from_secs(seconds.into()))
 }
 
 fn home() -> PathBuf {
@@ -111,7 +111,7 @@ impl Repo {
                  check the name, or set HF_TOKEN if the model is private or gated",
                 head.status()
             ))),
-            (status, _) if status.is_client_error() || status.is_server_error() => Err(net::refusal(&head)),
+            (status, _) if status.is_client_error() || status.is_server_error() => Err(net::status_error(&head)),
             _ => self.download(file, url, &head).await.map(Some),
         }
     }
@@ -132,9 +132,9 @@ impl Repo {
         // These two name files on disk, so they must be nothing but hexadecimal digits.
         let hexadecimal = |names: &[&str]| {
             let value = header(names).map(|value| value.trim_start_matches("W/").trim_matches('"'));
-            value
-                .filter(|value| !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_hexdigit()))
-                .ok_or_else(|| Error::item(format!("{} came without a usable {}", net::public(&url), names[0])))
+            value.filter(|value| !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_hexdigit())).ok_or_else(
+                || Error::item(format!("{} came without a usable {}", net::url_without_keys(&url), names[0])),
+            )
         };
         let (commit, etag) = (hexadecimal(&["x-repo-commit"])?, hexadecimal(&["x-linked-etag", "etag"])?);
         let blob = self.dir.join("blobs").join(etag);
@@ -147,8 +147,8 @@ impl Repo {
             }
             // The ETag of a large file is its SHA-256.
             let sha256 = Some(etag).filter(|etag| etag.len() == 64);
-            let (headers, patience) = (credentials()?, patience("HF_HUB_DOWNLOAD_TIMEOUT"));
-            Download { url, headers, destination: &blob, sha256, size, patience, label: file }.run().await?;
+            let (headers, idle_timeout) = (credentials()?, idle_timeout("HF_HUB_DOWNLOAD_TIMEOUT"));
+            Download { url, headers, destination: &blob, sha256, size, idle_timeout, label: file }.run().await?;
         }
         let path = self.dir.join("snapshots").join(commit).join(file);
         link(&blob, &path)?;
@@ -162,7 +162,7 @@ impl Repo {
 /// Stops at the redirect to a storage host, since only the hub's own reply names the commit.
 async fn head(url: &Url) -> Result<Response> {
     let request = net::client()?.head(url.clone()).headers(credentials()?);
-    net::follow(request.timeout(patience("HF_HUB_ETAG_TIMEOUT")), net::Redirects::WithinOrigin).await
+    net::follow(request.timeout(idle_timeout("HF_HUB_ETAG_TIMEOUT")), net::Redirects::WithinOrigin).await
 }
 
 /// `None` for a file that is missing or empty.

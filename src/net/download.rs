@@ -9,13 +9,13 @@ use futures_util::TryFutureExt;
 use reqwest::header::{HeaderMap, RANGE};
 use reqwest::{StatusCode, Url};
 
-use super::{Redirects, Setback, client, failure, follow, public, refusal};
+use super::{Redirects, Setback, client, follow, status_error, transport_error, url_without_keys};
 use crate::error::{Error, OnFile, Result};
 use crate::terminal::Progress;
 use crate::{digest, workspace};
 
 const ATTEMPTS: u32 = 4;
-pub const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
+pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_BYTES: u64 = 64 << 30;
 
 pub struct Download<'a> {
@@ -26,7 +26,7 @@ pub struct Download<'a> {
     /// If it is known. A server that states no length can stop early unnoticed.
     pub size: Option<u64>,
     /// How long the server may be silent.
-    pub patience: Duration,
+    pub idle_timeout: Duration,
     pub label: &'a str,
 }
 
@@ -84,16 +84,16 @@ impl Download<'_> {
             StatusCode::RANGE_NOT_SATISFIABLE if have > 0 => return Ok(()),
             status if status.is_success() => have = 0,
             status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                return Err(Setback::Passing(refusal(&response)));
+                return Err(Setback::Passing(status_error(&response)));
             }
-            _ => return Err(Setback::Lasting(refusal(&response))),
+            _ => return Err(Setback::Lasting(status_error(&response))),
         }
         on_disk(part.set_len(have))?;
         let announced = response.content_length().map(|rest| have.saturating_add(rest));
         self.check_limit(announced.unwrap_or(have))?;
         let mut progress = Progress::bytes(self.label, announced);
         progress.advance(have);
-        let broken = |error: reqwest::Error| failure(error.with_url(self.url.clone()));
+        let broken = |error: reqwest::Error| transport_error(error.with_url(self.url.clone()));
         while let Some(chunk) = self.patiently(response.chunk().map_err(broken)).await? {
             have += chunk.len() as u64;
             self.check_limit(have)?;
@@ -103,7 +103,7 @@ impl Download<'_> {
         match self.size {
             Some(size) if have < size => Err(Setback::Passing(Error::item(format!(
                 "{} stopped after {have} of {size} bytes",
-                public(&self.url)
+                url_without_keys(&self.url)
             )))),
             _ => Ok(()),
         }
@@ -113,14 +113,14 @@ impl Download<'_> {
         if bytes <= MAX_BYTES {
             return Ok(());
         }
-        let (url, limit) = (public(&self.url), MAX_BYTES >> 30);
+        let (url, limit) = (url_without_keys(&self.url), MAX_BYTES >> 30);
         Err(Setback::Lasting(Error::item(format!("{url} is larger than the limit of {limit} GiB for a download"))))
     }
 
     async fn patiently<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T, Setback> {
-        match tokio::time::timeout(self.patience, step).await {
+        match tokio::time::timeout(self.idle_timeout, step).await {
             Ok(result) => result.map_err(Setback::Passing),
-            Err(_) => Err(Setback::Passing(Error::item(format!("{} stopped sending", public(&self.url))))),
+            Err(_) => Err(Setback::Passing(Error::item(format!("{} stopped sending", url_without_keys(&self.url))))),
         }
     }
 
@@ -130,7 +130,7 @@ impl Download<'_> {
         if actual.eq_ignore_ascii_case(expected) {
             return Ok(());
         }
-        Err(Error::item(format!("{} arrived with SHA-256 {actual}, not {expected}", public(&self.url))))
+        Err(Error::item(format!("{} arrived with SHA-256 {actual}, not {expected}", url_without_keys(&self.url))))
     }
 }
 

@@ -24,12 +24,12 @@ impl From<Setback> for Error {
 }
 
 /// A URL without the parts that may hold a key, for messages.
-pub fn public(url: &Url) -> String {
+pub fn url_without_keys(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-pub fn failure(error: reqwest::Error) -> Error {
-    let url = error.url().map(public);
+pub fn transport_error(error: reqwest::Error) -> Error {
+    let url = error.url().map(url_without_keys);
     let proxy = error.url().filter(|_| error.is_connect()).and_then(proxy_variable);
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
@@ -48,22 +48,22 @@ fn proxy_variable(url: &Url) -> Option<String> {
     spellings.find(|name| crate::system::environment::variable(name).is_some())
 }
 
-pub fn refusal(response: &Response) -> Error {
-    Error::item(format!("{} answered {}", public(response.url()), response.status()))
+pub fn status_error(response: &Response) -> Error {
+    Error::item(format!("{} answered {}", url_without_keys(response.url()), response.status()))
 }
 
 pub async fn read_body(mut response: Response) -> Result<Vec<u8>, Setback> {
     let announced = response.content_length().unwrap_or(0) as usize;
     let mut body = Vec::new();
     while announced.max(body.len()) <= MAX_REPLY_BYTES {
-        match response.chunk().await.map_err(failure).map_err(Setback::Passing)? {
+        match response.chunk().await.map_err(transport_error).map_err(Setback::Passing)? {
             Some(chunk) => body.extend_from_slice(&chunk),
             None => return Ok(body),
         }
     }
     Err(Setback::Lasting(Error::item(format!(
         "the reply from {} is larger than the limit of {} MiB",
-        public(response.url()),
+        url_without_keys(response.url()),
         MAX_REPLY_BYTES >> 20
     ))))
 }

@@ -9,7 +9,7 @@ use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HeaderName, HeaderVa
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Method, Request, RequestBuilder, Response, Url};
 
-use super::{failure, proxy_variable, public};
+use super::{proxy_variable, transport_error, url_without_keys};
 use crate::error::{Error, Result};
 use crate::secrets;
 
@@ -22,7 +22,7 @@ fn builder() -> ClientBuilder {
 
 /// To build requests on. `send` and `follow` send them.
 pub fn client() -> Result<&'static Client> {
-    static CLIENT: LazyLock<Result<Client>> = LazyLock::new(|| builder().build().map_err(failure));
+    static CLIENT: LazyLock<Result<Client>> = LazyLock::new(|| builder().build().map_err(transport_error));
     CLIENT.as_ref().map_err(Error::clone)
 }
 
@@ -76,17 +76,17 @@ pub enum Redirects {
 /// query too, as the referrer.
 pub async fn follow(request: RequestBuilder, redirects: Redirects) -> Result<Response> {
     let (client, request) = request.build_split();
-    let (mut request, start) = (request.map_err(failure)?, Instant::now());
+    let (mut request, start) = (request.map_err(transport_error)?, Instant::now());
     let (first, timeout) = (request.url().clone(), request.timeout().copied());
     for _ in 0..=MOST_REDIRECTS {
         let again = request.try_clone();
         let response =
-            execute(&client, request, has_key).await.map_err(|error| failure(error.with_url(first.clone())))?;
+            execute(&client, request, has_key).await.map_err(|error| transport_error(error.with_url(first.clone())))?;
         let Some(next) = again.and_then(|again| redirected(again, &response, redirects)) else { return Ok(response) };
         request = next;
         *request.timeout_mut() = timeout.map(|whole| whole.saturating_sub(start.elapsed()));
     }
-    Err(Error::item(format!("the request to {} failed: too many redirects", public(&first))))
+    Err(Error::item(format!("the request to {} failed: too many redirects", url_without_keys(&first))))
 }
 
 /// `None` if the response is the last.

@@ -15,7 +15,7 @@ use super::provider::Backend;
 use super::{Budget, Draw, Price, Provider, Vendor};
 use crate::cache::Entry;
 use crate::cache::in_flight::Served;
-use crate::chat::{Call, Piece, Request, Usage};
+use crate::chat::{Call, Request, TextDelta, Usage};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
 
@@ -79,7 +79,7 @@ pub struct Purchase {
 }
 
 impl Purchase {
-    pub async fn reply(self, listener: Option<UnboundedSender<Piece>>) -> Result<(Vec<u8>, Served)> {
+    pub async fn reply(self, listener: Option<UnboundedSender<TextDelta>>) -> Result<(Vec<u8>, Served)> {
         let (shared, key, was_bought) = (self.provider.shared.clone(), self.key, Arc::new(AtomicBool::new(false)));
         let start = || drop(tokio::spawn(self.run(listener, was_bought.clone())));
         let (reply, served) = shared.in_flight.reply(&shared.models.cache, key, start).await?;
@@ -87,7 +87,7 @@ impl Purchase {
         Ok((reply, if is_another_processes { Served::Shared } else { served }))
     }
 
-    async fn run(self, listener: Option<UnboundedSender<Piece>>, was_bought: Arc<AtomicBool>) {
+    async fn run(self, listener: Option<UnboundedSender<TextDelta>>, was_bought: Arc<AtomicBool>) {
         let (shared, key) = (&self.provider.shared, self.key);
         let watched = shared.clone();
         let call = Call::new(move || watched.in_flight.drop_if_abandoned(&key), listener, shared.sent.clone());
@@ -104,10 +104,10 @@ impl Purchase {
 
     async fn find_or_buy(&self, call: &Arc<Call>, was_bought: &AtomicBool) -> Result<Vec<u8>> {
         let cache = &self.provider.shared.models.cache;
-        let _claim = match &cache.claims {
+        let _claim = match &cache.call_locks {
             None => None,
-            Some(claims) => loop {
-                if let claim @ Some(_) = claims.try_claim(&self.key)? {
+            Some(call_locks) => loop {
+                if let claim @ Some(_) = call_locks.try_lock(&self.key)? {
                     break claim;
                 }
                 call.go_on()?;

@@ -111,7 +111,7 @@ struct Ledger {
     spent: Amount,
     reserved: Amount,
     in_flight: usize,
-    has_read_tab: bool,
+    has_read_pending_spend: bool,
     /// The models that have shown how they count.
     answered: HashSet<String>,
     /// The most by which a call has passed its estimate, as one does when a server adds a prompt of its own.
@@ -121,7 +121,7 @@ struct Ledger {
 pub struct Budget {
     caps: Caps,
     cache: Arc<Cache>,
-    tab: Option<Hash>,
+    command_digest: Option<Hash>,
     ledger: Mutex<Ledger>,
     /// Calls reserve in the order in which they came.
     queue: tokio::sync::Mutex<()>,
@@ -129,9 +129,16 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// `tab` stands for the command line, if it can be run again.
-    pub fn new(caps: Caps, cache: Arc<Cache>, tab: Option<Hash>) -> Self {
-        Self { caps, cache, tab, ledger: Mutex::default(), queue: Default::default(), released: Notify::new() }
+    /// `command_digest` stands for the command line, if it can be run again.
+    pub fn new(caps: Caps, cache: Arc<Cache>, command_digest: Option<Hash>) -> Self {
+        Self {
+            caps,
+            cache,
+            command_digest,
+            ledger: Mutex::default(),
+            queue: Default::default(),
+            released: Notify::new(),
+        }
     }
 
     pub fn caps_cost(&self) -> bool {
@@ -145,7 +152,9 @@ impl Budget {
 
     /// For a run that has done all its work. The next starts from nothing.
     pub fn close(&self) -> Result<()> {
-        self.tab.filter(|_| self.spending().is_some()).map_or(Ok(()), |tab| self.cache.close_tab(tab))
+        self.command_digest
+            .filter(|_| self.spending().is_some())
+            .map_or(Ok(()), |command_digest| self.cache.clear_pending_spend(command_digest))
     }
 
     pub fn note_failure(&self, key: &Hash, error: &Error) {
@@ -172,9 +181,9 @@ impl Budget {
         let (mut ledger, most, key) = (self.ledger(), estimate.most(), rand::random());
         ledger.counted.insert(key);
         ledger.spent = ledger.spent.plus(most);
-        if let Some(tab) = self.tab {
+        if let Some(command_digest) = self.command_digest {
             self.cache.put_charge(&Charge {
-                tab,
+                command_digest,
                 key,
                 tokens: most.tokens,
                 cost: estimate.price.map(|_| most.cost),
@@ -199,7 +208,7 @@ impl Budget {
         let mut ledger = self.ledger();
         let amount = estimate.most().plus(ledger.surplus);
         if self.caps.tokens.is_some() || self.caps_cost() {
-            self.read_tab(&mut ledger, estimate.price)?;
+            self.read_pending_spend(&mut ledger, estimate.price)?;
             let refusal = self.refusal(ledger.spent.plus(ledger.reserved), amount);
             // A model's first call goes alone.
             if ledger.in_flight > 0 && (refusal.is_some() || !ledger.answered.contains(model)) {
@@ -213,9 +222,11 @@ impl Budget {
     }
 
     /// What was bought before its price was known counts as the dearest tokens at `price`.
-    fn read_tab(&self, ledger: &mut Ledger, price: Option<Price>) -> Result<()> {
-        if let Some(tab) = self.tab.filter(|_| !std::mem::replace(&mut ledger.has_read_tab, true)) {
-            for Charge { key, tokens, cost, .. } in self.cache.charges(tab)? {
+    fn read_pending_spend(&self, ledger: &mut Ledger, price: Option<Price>) -> Result<()> {
+        if let Some(command_digest) =
+            self.command_digest.filter(|_| !std::mem::replace(&mut ledger.has_read_pending_spend, true))
+        {
+            for Charge { key, tokens, cost, .. } in self.cache.charges(command_digest)? {
                 if ledger.counted.insert(key) {
                     let cost = cost.or(price.map(|price| price.at_most(tokens, 0).max(price.at_most(0, tokens))));
                     ledger.spent = ledger.spent.plus(Amount { tokens, cost: cost.unwrap_or(0.0) });
@@ -266,8 +277,8 @@ impl Reservation {
         ledger.counted.insert(key);
         ledger.spent = ledger.spent.plus(amount);
         ledger.surplus = ledger.surplus.plus(amount.beyond(self.estimate.most().plus(ledger.surplus)));
-        self.budget.tab.map(|tab| Charge {
-            tab,
+        self.budget.command_digest.map(|command_digest| Charge {
+            command_digest,
             key,
             tokens: amount.tokens,
             cost: self.estimate.price.map(|_| amount.cost),

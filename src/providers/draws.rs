@@ -31,9 +31,9 @@ impl Draw {
 
 /// One request at one place.
 #[derive(Clone, Copy, PartialEq, Eq, std::hash::Hash)]
-pub struct Series(Hash);
+pub struct DrawSeries(Hash);
 
-impl Series {
+impl DrawSeries {
     /// Of `request` with these messages. `None` unless repeating it gives a new draw.
     pub fn of(place: &str, provider: &Provider, request: &Request, messages: &[Message]) -> Option<Self> {
         request.is_new_draw.then(|| {
@@ -46,14 +46,14 @@ impl Series {
 
 /// How many replies each series has had in a run. A call that got none is no draw, and its retry takes its place.
 #[derive(Default)]
-pub struct Draws(RefCell<HashMap<Series, u32>>);
+pub struct Draws(RefCell<HashMap<DrawSeries, u32>>);
 
 impl Draws {
-    pub fn next(&self, place: &str, series: Series) -> Draw {
+    pub fn next(&self, place: &str, series: DrawSeries) -> Draw {
         Draw::new(place, self.0.borrow().get(&series).unwrap_or(&0) + 1)
     }
 
-    pub fn count(&self, series: Series) {
+    pub fn count(&self, series: DrawSeries) {
         *self.0.borrow_mut().entry(series).or_default() += 1;
     }
 }

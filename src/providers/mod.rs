@@ -21,9 +21,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 pub use self::budget::{Budget, Caps};
-pub use self::draws::{Draw, Draws, SCRIPT_PLACE, Series};
+pub use self::draws::{Draw, DrawSeries, Draws, SCRIPT_PLACE};
 pub use self::price::{Price, dollars};
-pub use self::provider::{Order, Provider, Receipt};
+pub use self::provider::{Billing, Provider, ReplyOrigin};
 use self::remote::Endpoints;
 use self::replay::Replay;
 use self::repliers::Repliers;
@@ -85,8 +85,8 @@ impl Providers {
         Self { replayed_keys, ..self }
     }
 
-    pub fn budget(&self, tab: Option<Hash>) -> Arc<Budget> {
-        Budget::new(self.terms.caps, self.models.cache.clone(), tab).into()
+    pub fn budget(&self, command_digest: Option<Hash>) -> Arc<Budget> {
+        Budget::new(self.terms.caps, self.models.cache.clone(), command_digest).into()
     }
 
     pub async fn tinker_models(&self) -> Result<Vec<String>> {
@@ -104,7 +104,7 @@ impl Providers {
     }
 
     /// Lets requests that nobody waits for any more reach the cache, so that the next run need not buy them again.
-    pub fn await_sent(&self) {
+    pub fn wait_for_sent_requests(&self) {
         let (start, mut has_told) = (Instant::now(), false);
         while let count @ 1.. = self.sent.load(Ordering::Relaxed)
             && start.elapsed() < GRACE[usize::from(interrupt::is_raised())]

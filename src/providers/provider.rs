@@ -12,7 +12,7 @@ use super::tinker::Sampler;
 use super::{Budget, Draw, Options, Price, Providers, Spec, Vendor};
 use crate::cache;
 use crate::cache::in_flight::Served;
-use crate::chat::{Call, Piece, Reply, Request, Usage};
+use crate::chat::{Call, Reply, Request, TextDelta, Usage};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
 use crate::json::changes;
@@ -41,12 +41,12 @@ pub struct Provider {
 }
 
 /// Who pays for a call, and at what price.
-pub struct Order<'a> {
+pub struct Billing<'a> {
     pub budget: &'a Arc<Budget>,
     pub price: Option<Price>,
 }
 
-pub struct Receipt {
+pub struct ReplyOrigin {
     pub key: Hash,
     pub served: Served,
     /// The one that the reply was read from.
@@ -139,37 +139,37 @@ impl Provider {
         self: &Arc<Self>,
         request: &Arc<Request>,
         draw: Option<Draw>,
-        order: Order<'_>,
-        listener: Option<UnboundedSender<Piece>>,
-    ) -> Result<(Reply, Receipt)> {
-        let (mut reply, receipt) = match self.shared.replay.reply(self, request, draw.as_ref())? {
+        billing: Billing<'_>,
+        listener: Option<UnboundedSender<TextDelta>>,
+    ) -> Result<(Reply, ReplyOrigin)> {
+        let (mut reply, origin) = match self.shared.replay.reply(self, request, draw.as_ref())? {
             Some((mut reply, path)) => {
-                let key = self.count_recorded(&mut reply, path, request, &order)?;
-                (reply, Receipt { key, served: Served::Cached, transcript: Some(path.into()) })
+                let key = self.count_recorded(&mut reply, path, request, &billing)?;
+                (reply, ReplyOrigin { key, served: Served::Cached, transcript: Some(path.into()) })
             }
             None => {
-                let (raw, receipt) =
-                    self.obtain(Question::Chat(request.clone()), draw.as_ref(), &order, listener).await?;
-                (Reply::read(raw)?, receipt)
+                let (raw, origin) =
+                    self.obtain(Question::Chat(request.clone()), draw.as_ref(), &billing, listener).await?;
+                (Reply::read(raw)?, origin)
             }
         };
-        reply.key = Some(hex::encode(receipt.key));
+        reply.key = Some(hex::encode(origin.key));
         reply.draw = draw.map(|draw| draw.name);
-        reply.cost = order.price.and_then(|price| price.of(&reply.usage));
+        reply.cost = billing.price.and_then(|price| price.of(&reply.usage));
         reply.truncated = self.shows_truncation(request, &reply.usage);
         if reply.truncated && !request.allow_truncation {
             self.warn_of_truncation.call_once(|| terminal::warn(&self.truncation(request, &reply.usage)));
         }
-        Ok((reply, receipt))
+        Ok((reply, origin))
     }
 
     /// Puts a reply from a transcript on the budget, and gives its key.
-    pub fn count_recorded(&self, reply: &mut Reply, path: &str, request: &Request, order: &Order) -> Result<Hash> {
+    pub fn count_recorded(&self, reply: &mut Reply, path: &str, request: &Request, billing: &Billing) -> Result<Hash> {
         self.note_replier(&reply.raw, Some(path))?;
         let own_key = reply.key.as_ref().and_then(|key| hex::FromHex::from_hex(key).ok());
         let key = own_key.unwrap_or_else(|| digest::of_json(reply.raw.clone()));
-        let estimate = Estimate::of_chat(request, order.price);
-        order.budget.count(key, &reply.usage, estimate);
+        let estimate = Estimate::of_chat(request, billing.price);
+        billing.budget.count(key, &reply.usage, estimate);
         reply.cost = estimate.cost(&reply.usage);
         reply.truncated = self.shows_truncation(request, &reply.usage);
         Ok(key)
@@ -197,14 +197,14 @@ impl Provider {
         )
     }
 
-    pub async fn embed(self: &Arc<Self>, text: String, order: Order<'_>) -> Result<(Vec<f64>, Receipt)> {
-        let (mut raw, receipt) = self.obtain(Question::Embed(text), None, &order, None).await?;
+    pub async fn embed(self: &Arc<Self>, text: String, billing: Billing<'_>) -> Result<(Vec<f64>, ReplyOrigin)> {
+        let (mut raw, origin) = self.obtain(Question::Embed(text), None, &billing, None).await?;
         let values = serde_json::from_value(raw["embedding"].take());
-        Ok((values.map_err(|_| Error::fatal("the cache holds a damaged reply"))?, receipt))
+        Ok((values.map_err(|_| Error::fatal("the cache holds a damaged reply"))?, origin))
     }
 
-    pub async fn score(self: &Arc<Self>, request: Request, order: Order<'_>) -> Result<(Value, Receipt)> {
-        self.obtain(Question::Score(request.into()), None, &order, None).await
+    pub async fn score(self: &Arc<Self>, request: Request, billing: Billing<'_>) -> Result<(Value, ReplyOrigin)> {
+        self.obtain(Question::Score(request.into()), None, &billing, None).await
     }
 
     /// Like `score`, and writes hidden states. They are too large to cache.
@@ -220,9 +220,9 @@ impl Provider {
         self: &Arc<Self>,
         question: Question,
         mut draw: Option<&Draw>,
-        order: &Order<'_>,
-        listener: Option<UnboundedSender<Piece>>,
-    ) -> Result<(Value, Receipt)> {
+        billing: &Billing<'_>,
+        listener: Option<UnboundedSender<TextDelta>>,
+    ) -> Result<(Value, ReplyOrigin)> {
         question.check_fits(self.spec.vendor).map_err(|error| error.within(&self.spec))?;
         if let (Backend::Local(generator), None) = (&self.backend, self.recorded()) {
             generator.describe().await?;
@@ -233,10 +233,10 @@ impl Provider {
             }
         }
         let (model, mut summary) = (self.provenance().0, question.summary());
-        let (plain, estimate) = (self.plain_key(&model, &question, &mut summary), question.estimate(order.price));
+        let (plain, estimate) = (self.plain_key(&model, &question, &mut summary), question.estimate(billing.price));
         let key = self.key_of(plain, &question, draw)?;
         summary["to"] = self.address().into();
-        let (cache, budget) = (&self.shared.models.cache, order.budget.clone());
+        let (cache, budget) = (&self.shared.models.cache, billing.budget.clone());
         let outcome = if self.shared.terms.is_offline {
             let miss = || Err(self.miss(&key, &question, &summary, draw)?);
             cache.get(&key)?.map_or_else(miss, |reply| Ok((reply, Served::Cached)))
@@ -245,14 +245,14 @@ impl Provider {
             let draw = draw.map(|draw| draw.name.clone());
             Purchase { provider, budget, key, is_plain, draw, model, question, summary, estimate }.reply(listener).await
         };
-        let (reply, served) = outcome.inspect_err(|error| order.budget.note_failure(&key, error))?;
+        let (reply, served) = outcome.inspect_err(|error| billing.budget.note_failure(&key, error))?;
         let raw: Value = serde_json::from_slice(&reply).map_err(|_| Error::fatal("the cache holds a damaged reply"))?;
-        order.budget.count(key, &Usage::of(&raw), estimate);
+        billing.budget.count(key, &Usage::of(&raw), estimate);
         self.refuse_retired(&raw)?;
         self.note_replier(&raw, None)?;
         self.refuse_truncated(&key, &question, &Usage::of(&raw))
-            .inspect_err(|error| order.budget.note_failure(&key, error))?;
-        Ok((raw, Receipt { key, served, transcript: None }))
+            .inspect_err(|error| billing.budget.note_failure(&key, error))?;
+        Ok((raw, ReplyOrigin { key, served, transcript: None }))
     }
 
     /// Scores have been computed in two ways, and only a replay takes those of the first.

@@ -13,7 +13,7 @@ const FORMAT: u64 = 1;
 
 /// The part of a `run_meta` row that replies depend on.
 #[derive(Serialize, Deserialize)]
-pub struct Opening {
+pub struct TranscriptHeader {
     /// Absent from the Python tool althist's transcripts, as `settings` are.
     format: Option<u64>,
     provider: Option<String>,
@@ -35,7 +35,7 @@ pub struct Opening {
     pub settings: Option<Map<String, Value>>,
 }
 
-impl Opening {
+impl TranscriptHeader {
     pub fn of(provider: &Provider, request: &Request, weights: Option<String>) -> Self {
         let spec = &provider.spec;
         let mut messages = request.messages.clone();
@@ -111,7 +111,7 @@ impl Step {
 }
 
 pub struct Recording {
-    pub opening: Opening,
+    pub header: TranscriptHeader,
     pub turns: Vec<Turn>,
     /// Why the call after the last turn failed its item.
     pub failure: Option<String>,
@@ -140,9 +140,10 @@ impl Recording {
     }
 
     fn start(row: &Row) -> Result<Self> {
-        let opening = Opening::read(row)?.ok_or_else(|| Error::item("a transcript starts with a run_meta row"))?;
+        let header =
+            TranscriptHeader::read(row)?.ok_or_else(|| Error::item("a transcript starts with a run_meta row"))?;
         let made_by = row.payload["made_by"].clone();
-        Ok(Self { opening, turns: Vec::new(), failure: None, made_by, last_error: None, lines: row.line })
+        Ok(Self { header, turns: Vec::new(), failure: None, made_by, last_error: None, lines: row.line })
     }
 
     fn add(&mut self, Row { kind, mut payload, line }: Row) -> Result<()> {
@@ -181,7 +182,7 @@ impl Recording {
     }
 
     pub fn messages_after(&self, turns: usize) -> Vec<Message> {
-        let mut messages = self.opening.messages();
+        let mut messages = self.header.messages();
         for turn in &self.turns[..turns] {
             messages.push(turn.reply.message());
             messages.extend(turn.results.iter().cloned());
@@ -192,18 +193,18 @@ impl Recording {
 
     /// All that was said, as a request holds it.
     pub fn conversation(&self) -> Value {
-        let tools: Vec<Value> = self.opening.tools.iter().map(|tool| tool.as_function()["function"].take()).collect();
+        let tools: Vec<Value> = self.header.tools.iter().map(|tool| tool.as_function()["function"].take()).collect();
         let mut all = json!({ "messages": self.messages_after(self.turns.len()), "tools": tools });
-        if let Some(system) = &self.opening.system {
+        if let Some(system) = &self.header.system {
             all["system"] = system.as_str().into();
         }
         all
     }
 
     /// What was asked after so many turns, and what `request` asks, in forms that can be compared.
-    pub fn beside(&self, turns: usize, provider: &Provider, request: &Request) -> [Value; 2] {
+    pub fn comparable_requests(&self, turns: usize, provider: &Provider, request: &Request) -> [Value; 2] {
         let messages = self.messages_after(turns);
-        let Opening { model, adapter, system, tools, settings, .. } = &self.opening;
+        let TranscriptHeader { model, adapter, system, tools, settings, .. } = &self.header;
         let own_settings = settings.as_ref().map(|_| request.settings());
         [
             comparable((model, adapter.as_deref()), system.as_deref(), tools, &messages, settings.clone()),
@@ -220,7 +221,7 @@ impl Recording {
     /// How many turns lie before a request with so many assistant messages.
     pub fn turns_before(&self, request: &Request) -> usize {
         let replies = |messages: &[Message]| messages.iter().filter(|message| message.role == Role::Assistant).count();
-        replies(&request.messages).saturating_sub(replies(&self.opening.messages))
+        replies(&request.messages).saturating_sub(replies(&self.header.messages))
     }
 }
 

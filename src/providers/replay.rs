@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
-use super::recording::{Opening, Recording};
+use super::recording::{Recording, TranscriptHeader};
 use super::{Draw, Provider};
 use crate::chat::{Reply, Request};
 use crate::digest::{self, Hash};
@@ -22,14 +22,14 @@ use crate::store::transcript::Row;
 /// Only openings are indexed. A transcript is read when a request starts as it does.
 #[derive(Default)]
 pub struct Replay {
-    by_opening: HashMap<Hash, Vec<String>>,
+    by_header: HashMap<Hash, Vec<String>>,
     paths: Vec<String>,
     /// Which draw a reply is, by its transcript and the count of messages before it. One that names none is the
     /// first that takes it.
     draws: Mutex<HashMap<(String, usize), String>>,
 }
 
-fn opening_digest(system: Option<&str>, first_message: &str, settings: Option<Map<String, Value>>) -> Hash {
+fn header_digest(system: Option<&str>, first_message: &str, settings: Option<Map<String, Value>>) -> Hash {
     digest::of_json(secrets::hidden_json(&json!([system, first_message, settings])).into_owned())
 }
 
@@ -61,10 +61,10 @@ impl Replay {
     fn add(&mut self, path: String) -> Result<()> {
         let first = jsonl::Reader::open(&path, true)?.next(PhantomData::<Value>)?;
         let Some(Ok(row)) = first.map(Row::deserialize) else { return Ok(()) };
-        if let Some(opening) = Opening::read(&row).map_err(|error| error.within(&path))? {
-            let first = opening.messages().into_iter().next().unwrap_or_default();
-            let digest = opening_digest(row.payload["system"].as_str(), first.text(), opening.settings);
-            self.by_opening.entry(digest).or_default().push(path.clone());
+        if let Some(header) = TranscriptHeader::read(&row).map_err(|error| error.within(&path))? {
+            let first = header.messages().into_iter().next().unwrap_or_default();
+            let digest = header_digest(row.payload["system"].as_str(), first.text(), header.settings);
+            self.by_header.entry(digest).or_default().push(path.clone());
             self.paths.push(path);
         }
         Ok(())
@@ -76,7 +76,7 @@ impl Replay {
             return Ok(None);
         }
         let alike = |settings| {
-            self.by_opening.get(&opening_digest(request.system.as_deref(), request.messages[0].text(), settings))
+            self.by_header.get(&header_digest(request.system.as_deref(), request.messages[0].text(), settings))
         };
         let mut draws = self.draws.lock().expect("no holder of the draws panics");
         let (mut failure, mut spare) = (None, None);
@@ -89,7 +89,9 @@ impl Replay {
             let turns = recording.turns_before(request);
             let own_draw = recording.turns.get(turns).and_then(|turn| turn.reply.draw.clone());
             draws.extend(own_draw.map(|own| (place.clone(), own)));
-            if turns > recording.turns.len() || matches!(recording.beside(turns, provider, request), [a, b] if a != b) {
+            if turns > recording.turns.len()
+                || matches!(recording.comparable_requests(turns, provider, request), [a, b] if a != b)
+            {
                 continue;
             }
             if turns == recording.turns.len() {
@@ -117,7 +119,7 @@ impl Replay {
         for path in &self.paths {
             let Some(recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request).min(recording.turns.len());
-            let [recorded, asked] = recording.beside(turns, provider, request);
+            let [recorded, asked] = recording.comparable_requests(turns, provider, request);
             let distance = changes::distance(&recorded, &asked);
             if nearest.as_ref().is_none_or(|(least, _)| distance < *least) {
                 let how = match changes::describe(&recorded, &asked) {

@@ -12,7 +12,7 @@ use crate::digest;
 use crate::error::{Error, Result};
 use crate::models::generation::{Example, Vocabulary};
 use crate::models::training;
-use crate::models::training::terms::{Datum, Outcome, Settings, Step};
+use crate::models::training::types::{Datum, Outcome, Settings, Step};
 
 enum Place {
     Local(training::Trainer),
@@ -66,8 +66,8 @@ impl Trainer {
         self.with_vocabulary(|vocabulary| vocabulary.example(request, reply)).await
     }
 
-    /// With `learns`, adds to the gradients.
-    pub async fn pass(&self, data: Vec<Datum>, learns: bool) -> Result<Outcome> {
+    /// With `with_gradients`, adds to the gradients.
+    pub async fn forward(&self, data: Vec<Datum>, with_gradients: bool) -> Result<Outcome> {
         let check = |vocabulary: &Vocabulary| {
             let own = |(datum, number): (&Datum, usize)| {
                 datum
@@ -78,8 +78,8 @@ impl Trainer {
         };
         self.with_vocabulary(check).await?;
         match &self.place {
-            Place::Local(local) => local.pass(data, learns).await,
-            Place::Tinker(tinker) => tinker.pass(&data, learns).await.map_err(|error| self.blame(error)),
+            Place::Local(local) => local.forward(data, with_gradients).await,
+            Place::Tinker(tinker) => tinker.forward(&data, with_gradients).await.map_err(|error| self.blame(error)),
         }
     }
 

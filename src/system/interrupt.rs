@@ -39,7 +39,7 @@ pub fn catch_termination() -> Result<()> {
 }
 
 /// A write past `ulimit -f` then fails as it would on a full disk, and kills nothing.
-pub fn outlive_file_size_cap() {
+pub fn ignore_file_size_signal() {
     let _ = flag::register(SIGXFSZ, Arc::default());
 }
 

@@ -20,7 +20,7 @@ struct Violation {
 }
 
 impl Report {
-    pub fn worded(&self) -> impl Iterator<Item = String> {
+    pub fn messages(&self) -> impl Iterator<Item = String> {
         self.errors.iter().map(|Violation { path, message, .. }| match path.as_str() {
             "" => message.clone(),
             _ => format!("at {path}, {message}"),
@@ -28,8 +28,8 @@ impl Report {
     }
 
     /// The first few violations in one line, if there are any.
-    pub fn complaint(&self) -> Option<String> {
-        self.worded().take(5).reduce(|all, next| all + "; " + &next)
+    pub fn summary(&self) -> Option<String> {
+        self.messages().take(5).reduce(|all, next| all + "; " + &next)
     }
 }
 

@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Map, Value, json};
 
-use super::terms::{Settings, Step, not_finite};
+use super::types::{Settings, Step, not_finite};
 use crate::digest;
 use crate::error::Result;
 use crate::models::decoder::{Config, Matrix};

@@ -3,7 +3,7 @@
 mod folder;
 mod lora;
 mod pass;
-pub mod terms;
+pub mod types;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use self::lora::Lora;
 use self::pass::Pass;
-use self::terms::{Datum, Outcome, Settings, Step};
+use self::types::{Datum, Outcome, Settings, Step};
 use super::Precision;
 use super::decoder::Adapter;
 use super::generation::peft::{self, Peft};
@@ -73,11 +73,12 @@ impl Trainer {
         tokio::task::spawn_blocking(run).await.map_err(Error::fatal)?
     }
 
-    /// With `learns`, adds to the gradients. After an error they are as they were.
-    pub async fn pass(&self, data: Vec<Datum>, learns: bool) -> Result<Outcome> {
+    /// With `with_gradients`, adds to the gradients. After an error they are as they were.
+    pub async fn forward(&self, data: Vec<Datum>, with_gradients: bool) -> Result<Outcome> {
         let checkpointing = self.settings.checkpointing;
         self.with_state(move |state, network, go_on| {
-            let (adapter, mut gradients) = (state.adapter(network)?, learns.then(|| state.lora.gradients.clone()));
+            let (adapter, mut gradients) =
+                (state.adapter(network)?, with_gradients.then(|| state.lora.gradients.clone()));
             let pass = Pass { network, adapter: &adapter, checkpointing, go_on, data: &data };
             let logprobs = pass.run(gradients.as_mut()).map_err(unusable)?;
             let source = &network.description.source;

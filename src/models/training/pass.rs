@@ -4,7 +4,7 @@ use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
 use super::lora::Gradients;
-use super::terms::{Datum, Logprobs};
+use super::types::{Datum, Logprobs};
 use crate::models::decoder::{Adapter, Tape};
 use crate::models::generation::{Network, log_total};
 use crate::models::layers::{on_cpu, with_values};

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::stream::{Assembly, append};
+use super::stream::{StreamAssembler, append};
 use super::without_nulls;
 use crate::chat::{Call, Message, Original, Request, Role, ToolChoice, schema};
 
@@ -144,7 +144,7 @@ pub struct Events {
     blocks: Vec<(Value, Value, String)>,
 }
 
-impl Assembly for Events {
+impl StreamAssembler for Events {
     fn add(&mut self, mut event: Value, call: &Call) -> bool {
         let object = |value: &mut Value| value.as_object_mut().map(std::mem::take).unwrap_or_default();
         match event["type"].take().as_str().unwrap_or_default() {

@@ -70,7 +70,7 @@ async fn answer_batch(remote: &Remote, batch: Vec<Text>) {
 /// The server counts tokens for the whole request, so each text is given a share by its length.
 async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Result<Value>>> {
     let body = json!({ "model": remote.spec.model, "input": texts, "encoding_format": "float" });
-    let post = Post { path: "embeddings", body, assembly: || Box::<Chunks>::default(), check: |_| Ok(()) };
+    let post = Post { path: "embeddings", body, assembler: || Box::<Chunks>::default(), check: |_| Ok(()) };
     let reply = remote.endpoint.send(&post, &Call::new(|| false, None, Arc::default())).await?;
     let (tokens, all_bytes) = (Usage::of(&reply).input_tokens, texts.iter().map(|text| text.len() as u64).sum::<u64>());
     let mut bytes = 0;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::credentials::{Credentials, Key};
 use super::pacing::Pacing;
 use super::setback::{Cause, Setback};
-use super::stream::{self, Assembly};
+use super::stream::{self, StreamAssembler};
 use crate::chat::Call;
 use crate::error::{Error, Kind, Result};
 use crate::providers::Options;
@@ -63,7 +63,7 @@ pub fn parse_base(text: &str) -> Result<Url> {
 pub struct Post {
     pub path: &'static str,
     pub body: Value,
-    pub assembly: fn() -> Box<dyn Assembly>,
+    pub assembler: fn() -> Box<dyn StreamAssembler>,
     pub check: fn(&Value) -> Result<(), Setback>,
 }
 
@@ -80,7 +80,7 @@ impl Endpoint {
     pub fn public_base(&self) -> String {
         // A query may choose the deployment, and may hold a key.
         let query = self.base.query().map(|query| format!("?{}", secrets::query_digest(query)));
-        format!("{}{}", net::public(&self.base).trim_end_matches('/'), query.unwrap_or_default())
+        format!("{}{}", net::url_without_keys(&self.base).trim_end_matches('/'), query.unwrap_or_default())
     }
 
     pub fn is_vendors_own(&self) -> bool {
@@ -159,7 +159,7 @@ impl Endpoint {
             return Err(setback);
         }
         self.pacing.note_answer();
-        let mut reply = stream::read(response, (post.assembly)(), idle, call).await?;
+        let mut reply = stream::read(response, (post.assembler)(), idle, call).await?;
         secrets::hide_credentials_in(&mut reply);
         (post.check)(&reply).map(|()| reply)
     }

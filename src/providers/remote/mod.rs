@@ -62,11 +62,11 @@ impl Remote {
     /// The provider's own reply. A stream is put together into the same form.
     pub async fn chat(&self, request: &Request, call: &Call) -> Result<Value> {
         let streams = request.stream.unwrap_or(call.has_listener() || request.max_tokens() > MOST_TOKENS_UNSTREAMED);
-        let send = async |path, mut body: Value, assembly: fn() -> Box<dyn stream::Assembly>| {
+        let send = async |path, mut body: Value, assembler: fn() -> Box<dyn stream::StreamAssembler>| {
             if let Some(extra) = &request.extra {
                 merge(&mut body, extra);
             }
-            self.endpoint.send(&Post { path, body, assembly, check: check_reply }, call).await
+            self.endpoint.send(&Post { path, body, assembler, check: check_reply }, call).await
         };
         if self.spec.vendor == Vendor::Anthropic {
             self.check_for_anthropic(request)?;

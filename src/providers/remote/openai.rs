@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::stream::{Assembly, append};
+use super::stream::{StreamAssembler, append};
 use super::without_nulls;
 use crate::chat::{Call, Message, Original, Request, Role, Tool, ToolCall, ToolChoice, schema};
 
@@ -89,7 +89,7 @@ pub struct Chunks {
     finish_reason: Option<String>,
 }
 
-impl Assembly for Chunks {
+impl StreamAssembler for Chunks {
     fn add(&mut self, chunk: Value, call: &Call) -> bool {
         let fields =
             chunk.as_object().into_iter().flatten().filter(|(name, value)| *name != "choices" && !value.is_null());

@@ -67,7 +67,7 @@ impl Setback {
 
     pub fn of_transport(error: reqwest::Error) -> Self {
         let cause = if error.is_connect() { Cause::Unreachable } else { Cause::Passing };
-        Self { error: net::failure(error), cause, wait: None }
+        Self { error: net::transport_error(error), cause, wait: None }
     }
 
     /// Without the server's own words, which may quote the request.

@@ -20,7 +20,7 @@ use crate::net;
 const MAX_STREAM_BYTES: usize = 256 << 20;
 
 /// Builds from a stream's events the reply that would have come without streaming.
-pub trait Assembly: Send {
+pub trait StreamAssembler: Send {
     /// Says whether that was the last event.
     fn add(&mut self, event: Value, call: &Call) -> bool;
     /// `None` if the model had not finished.
@@ -37,13 +37,13 @@ pub fn append(text: &mut Value, piece: &str) {
 /// By what the server sent, not by what it was asked for.
 pub async fn read(
     response: Response,
-    assembly: Box<dyn Assembly>,
+    assembler: Box<dyn StreamAssembler>,
     idle: Duration,
     call: &Call,
 ) -> Result<Value, Setback> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if content_type.starts_with("text/event-stream") {
-        return read_events(response, assembly, idle, call).await;
+        return read_events(response, assembler, idle, call).await;
     }
     let is_page = content_type.starts_with("text/html");
     match serde_json::from_slice::<Value>(&read_body(response, idle).await?) {
@@ -63,7 +63,7 @@ pub async fn read_body(response: Response, idle: Duration) -> Result<Vec<u8>, Se
 
 async fn read_events(
     response: Response,
-    mut assembly: Box<dyn Assembly>,
+    mut assembler: Box<dyn StreamAssembler>,
     idle: Duration,
     call: &Call,
 ) -> Result<Value, Setback> {
@@ -87,9 +87,9 @@ async fn read_events(
             since_event.store(0, Relaxed);
         }
     };
-    assemble(bytes, assembly.as_mut(), call, note_event).await?;
+    assemble(bytes, assembler.as_mut(), call, note_event).await?;
     // A reply that was finished has been billed, whatever became of the connection afterwards.
-    assembly.finish().ok_or_else(|| match excess() {
+    assembler.finish().ok_or_else(|| match excess() {
         Some((what, limit)) => {
             Setback::lasting(Error::item(format!("{what} is larger than the limit of {} MiB", limit >> 20)))
         }
@@ -101,7 +101,7 @@ async fn read_events(
 /// Adds events until the last one, or until the bytes end.
 pub async fn assemble(
     bytes: impl Stream<Item = impl Buf + Send> + Send,
-    assembly: &mut dyn Assembly,
+    assembler: &mut dyn StreamAssembler,
     call: &Call,
     note_event: impl Fn(),
 ) -> Result<(), Setback> {
@@ -115,7 +115,7 @@ pub async fn assemble(
         if data.starts_with('{') {
             let event = serde_json::from_str(data).map_err(|error| Setback::of_json(&error))?;
             Setback::within_success(&event).map_or(Ok(()), Err)?;
-            if assembly.add(event, call) {
+            if assembler.add(event, call) {
                 break;
             }
         }

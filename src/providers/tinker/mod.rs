@@ -88,7 +88,7 @@ enum Fate {
 
 impl Service {
     pub fn base(&self) -> String {
-        net::public(&self.transport.base).trim_end_matches('/').into()
+        net::url_without_keys(&self.transport.base).trim_end_matches('/').into()
     }
 
     /// The base models that it trains now. It retires them in time.

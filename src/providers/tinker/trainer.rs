@@ -10,7 +10,7 @@ use super::transport::{Answer, Body, PROTOBUF};
 use super::{PATH_START, Service, wire};
 use crate::error::{Error, Result, first_fault};
 use crate::models::generation::Vocabulary;
-use crate::models::training::terms::{ATTENTION, Datum, FEED_FORWARD, Logprobs, Outcome, Settings, Step};
+use crate::models::training::types::{ATTENTION, Datum, FEED_FORWARD, Logprobs, Outcome, Settings, Step};
 
 const JSON: &str = "application/json";
 /// The service takes none, and has this one.
@@ -125,11 +125,11 @@ impl Trainer {
         Ok(self.model().await?.vocabulary.clone())
     }
 
-    pub async fn pass(&self, data: &[Datum], learns: bool) -> Result<Outcome> {
+    pub async fn forward(&self, data: &[Datum], with_gradients: bool) -> Result<Outcome> {
         let model = &mut *self.model().await?;
         let mut pulled = data.to_vec();
         // The service has no loss for these, but with the right weights cross-entropy has their gradient.
-        if learns && data.iter().any(|datum| datum.unlikely) {
+        if with_gradients && data.iter().any(|datum| datum.unlikely) {
             let unlikely: Vec<Datum> = data.iter().filter(|datum| datum.unlikely).cloned().collect();
             let logprobs = self.send(model, &unlikely, false).await?;
             for ((datum, given), logprobs) in
@@ -141,12 +141,13 @@ impl Trainer {
         let counted = |(datum, all): (&Datum, Vec<f64>)| {
             all.into_iter().zip(&datum.weights).map(|(own, weight)| (*weight != 0.0).then_some(own)).collect()
         };
-        let logprobs: Logprobs = data.iter().zip(self.send(model, &pulled, learns).await?).map(counted).collect();
-        Outcome::of(data, logprobs).inspect_err(|_| model.is_in_doubt |= learns)
+        let logprobs: Logprobs =
+            data.iter().zip(self.send(model, &pulled, with_gradients).await?).map(counted).collect();
+        Outcome::of(data, logprobs).inspect_err(|_| model.is_in_doubt |= with_gradients)
     }
 
     /// Gives one log-probability for each token. The first token's is not a number.
-    async fn send(&self, model: &mut Model, data: &[Datum], learns: bool) -> Result<Vec<Vec<f64>>> {
+    async fn send(&self, model: &mut Model, data: &[Datum], with_gradients: bool) -> Result<Vec<Vec<f64>>> {
         let flags = self.service.transport.flags().await?;
         let limits = CHUNK.map(|(flag, usual)| flags[flag].as_u64().unwrap_or(usual) as usize);
         let mut all: Vec<Vec<f64>> = Vec::new();
@@ -154,22 +155,23 @@ impl Trainer {
             let body = |id: &str, seq_id| {
                 let (model_id, data, loss_fn) = (id.into(), chunk.clone(), "cross_entropy".into());
                 Body::Protobuf(
-                    wire::ForwardBackward { model_id, seq_id, data, loss_fn, forward_only: !learns }.encode_to_vec(),
+                    wire::ForwardBackward { model_id, seq_id, data, loss_fn, forward_only: !with_gradients }
+                        .encode_to_vec(),
                 )
             };
             let answer = self.call(model, "forward_backward", body, PROTOBUF).await;
             // The gradients of the earlier chunks have been added.
-            let answer = answer.inspect_err(|_| model.is_in_doubt |= learns && !all.is_empty())?;
+            let answer = answer.inspect_err(|_| model.is_in_doubt |= with_gradients && !all.is_empty())?;
             let aligned = |row: Vec<f32>| [f32::NAN].into_iter().chain(row).map(f64::from).collect();
             all.extend(
                 wire::read_logprobs(&answer.bytes)
-                    .inspect_err(|_| model.is_in_doubt |= learns)?
+                    .inspect_err(|_| model.is_in_doubt |= with_gradients)?
                     .into_iter()
                     .map(aligned),
             );
         }
         if !all.iter().map(Vec::len).eq(data.iter().map(|datum| datum.tokens.len())) {
-            model.is_in_doubt |= learns;
+            model.is_in_doubt |= with_gradients;
             return Err(Error::item("its result does not have one log-probability for each token"));
         }
         Ok(all)

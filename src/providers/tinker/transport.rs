@@ -210,7 +210,7 @@ impl Transport {
         }
         let sending = net::send(builder.header(ACCEPT, request.accept).timeout(SILENCE));
         let answer = async {
-            let response = sending.await.map_err(net::failure).map_err(net::Setback::Passing)?;
+            let response = sending.await.map_err(net::transport_error).map_err(net::Setback::Passing)?;
             self.has_answered.store(true, Ordering::Relaxed);
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             if let Some(note) = headers.get("x-deprecation-note").and_then(|note| note.to_str().ok()) {

@@ -39,7 +39,7 @@ impl Default for Settings {
 
 impl Settings {
     /// Checks them, and gives equal settings one form.
-    pub fn settle(mut self, seed: u64) -> Result<Self> {
+    pub fn normalize(mut self, seed: u64) -> Result<Self> {
         let known = [&ATTENTION[..], &FEED_FORWARD].concat();
         for target in &mut self.targets {
             *target = target.trim().to_lowercase().trim_end_matches("_proj").into();
