@@ -10,6 +10,7 @@ use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::{from_json, options, to_json};
 use crate::error::{Error, Result};
+use crate::runs::manifest::MANIFEST;
 use crate::runs::stored::{self, StoredRun};
 use crate::terminal;
 
@@ -21,7 +22,9 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("dir", |lua, ()| Ok(Context::of(lua).recorder().open()?.1.to_owned()))?;
     module.function("record", record)?;
     module.function("calls", |lua, ()| returned(lua, &{ Context::of(lua).recorder().calls }))?;
-    module.function("provenance", |lua, ()| returned(lua, &{ Context::of(lua).current_recorder().makeup() }))?;
+    module.function("provenance", |lua, ()| {
+        returned(lua, &{ Context::of(lua).current_recorder().provenance_so_far() })
+    })?;
     module.function("on_stop", |lua, function: Function| {
         let number = Context::of(lua).last_words.add(function);
         Ok(lua.create_function(move |lua, ()| {
@@ -101,7 +104,7 @@ fn record(lua: &Lua, fields: Table) -> Result<()> {
         if !matches!(value, Json::Number(_) | Json::Null) {
             return Err(Error::item(format!("the metric {name} must be a number or json.null")));
         }
-        recorder.payload["metrics"][name] = value;
+        recorder.payload.metrics.insert(name, value);
     }
     recorder.payload.extend(fields);
     if recorder.is_idle {
@@ -113,7 +116,7 @@ fn record(lua: &Lua, fields: Table) -> Result<()> {
 
 /// Its manifest counts as an input, so that a replay finds the same run.
 fn consulted(lua: &Lua, run: &StoredRun) -> Result<Value> {
-    Context::of(lua).resumes(&run.dir.join(stored::MANIFEST).to_string_lossy());
+    Context::of(lua).resumes(&run.dir.join(MANIFEST).to_string_lossy());
     stored(lua, run)
 }
 

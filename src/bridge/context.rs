@@ -14,6 +14,7 @@ use super::stop_hooks::LastWords;
 use crate::chat::Reply;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
+use crate::json::lenient::FieldType;
 use crate::models::{Answer, Model, Models, Request};
 use crate::providers::{Budget, Provider, Providers, ReplyOrigin};
 use crate::runs::overwriting::Written;
@@ -203,7 +204,7 @@ impl Context {
     /// The recorder, brought up to date on the models that were called.
     pub fn current_recorder(&self) -> RefMut<'_, Recorder> {
         let mut recorder = self.recorder();
-        recorder.usage = serde_json::json!(self.budget.spending());
+        recorder.usage = FieldType::read(serde_json::json!(self.budget.spending()));
         recorder.cache_keys.extend(self.budget.take_failures());
         recorder.models.extend(self.asked.borrow().iter().map(|provider| provider.provenance()));
         recorder.models.extend(self.called.borrow().iter().filter_map(|model| model.provenance()));

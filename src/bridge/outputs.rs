@@ -4,8 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 use super::context::Context;
 use crate::error::Result;
 use crate::runs::overwriting::{self, Writer};
@@ -32,11 +30,11 @@ fn key(path: &Path) -> PathBuf {
 impl Context {
     pub fn writer(&self) -> Writer {
         let recorder = self.recorder();
-        let count = |key: &str| recorder.payload.get(key);
+
         Writer {
             command: recorder.invocation.script.clone(),
             may_overwrite: self.outputs.may_overwrite.get(),
-            failed_share: overwriting::failed_share(&json!({ "failed": count("failed"), "rows": count("rows") })),
+            failed_share: recorder.payload.failed_share(),
             from_samples: !recorder.has_own_data && recorder.inputs.paths().next().is_some(),
         }
     }

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
-use crate::runs::stored::{self, MANIFEST, StoredRun};
+use crate::runs::manifest::{MANIFEST, Status};
+use crate::runs::stored::{self, StoredRun};
 use crate::workspace::watched_files::Stamp;
 
 pub struct Entry {
@@ -32,35 +33,37 @@ impl Listed {
     fn of(run: &StoredRun) -> Self {
         let (payload, provenance) = (run.payload(), run.provenance());
         let metrics = run.metrics();
-        let interval = |name: &String| {
-            let estimate = &payload["estimates"][name];
-            Some((name.clone(), json!([estimate.get("low")?, estimate.get("high")?])))
-        };
-        let lost = |name: &String| {
-            Some((name.clone(), payload["estimates"][name].get("lost").filter(|lost| **lost != 0)?.clone()))
-        };
-        let mut json = json!({
+        let estimates = || metrics.keys().filter_map(|name| payload.estimates.get_key_value(name));
+        let intervals = estimates()
+            .filter(|(_, estimate)| !estimate.low.is_missing() && !estimate.high.is_missing())
+            .map(|(name, estimate)| (name.clone(), json!([estimate.low, estimate.high])));
+        let lost = estimates()
+            .filter(|(_, estimate)| !estimate.lost.is_missing() && estimate.lost.json() != 0)
+            .map(|(name, estimate)| (name.clone(), estimate.lost.json()));
+        let json = json!({
             "run_id": run.id(),
-            "stage": run.field("stage"),
+            "stage": run.stage(),
             "timestamp": run.started().map(|started| started.to_string()),
-            "status": run.field("status"),
-            "is_thinker": run.manifest["format"].is_null(),
-            "intervals": metrics.keys().filter_map(interval).collect::<Map<_, _>>(),
-            "lost": metrics.keys().filter_map(lost).collect::<Map<_, _>>(),
+            "status": run.status_name(),
+            "is_thinker": run.manifest.format.is_null(),
+            "intervals": intervals.collect::<Map<_, _>>(),
+            "lost": lost.collect::<Map<_, _>>(),
             "data": run.data_digests().map(|digests| crate::digest::of_bytes(json!(digests).to_string().as_bytes())[..12].to_owned()),
             "metrics": metrics,
-            "cost": provenance["usage"]["cost"],
+            "cost": provenance.usage.cost,
+            "rows": payload.rows,
+            "items": payload.items,
+            "failed": payload.failed,
+            "limit": provenance.limit,
+            "shard": provenance.shard,
+            "seconds": provenance.seconds,
+            "replay_of": provenance.replay_of,
         });
-        for (holder, keys) in
-            [(payload, &["rows", "items", "failed"][..]), (provenance, &["limit", "shard", "seconds", "replay_of"])]
-        {
-            keys.iter().for_each(|key| json[key] = holder[key].clone());
-        }
         Self {
             id: run.id().into(),
             started: run.started(),
-            is_running: run.field("status") == "running",
-            flags: provenance["flags"].clone(),
+            is_running: run.has_status(Status::Running),
+            flags: provenance.flags.json(),
             json: json.to_string(),
         }
     }

@@ -15,14 +15,14 @@ pub use self::guard::Hosts;
 use self::index::Index;
 use crate::error::{Error, Result};
 use crate::metrics::series::Series;
-use crate::runs::diff::{Diff, Likeness};
+use crate::runs::diff::{Diff, Tolerance};
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
 use crate::workspace::watched_files::Stamp;
 
 /// What needs a run's Lua, which an engine cannot evaluate.
 pub struct Analyses {
-    pub diff: fn([&StoredRun; 2], &Likeness) -> Result<Diff>,
+    pub diff: fn([&StoredRun; 2], &Tolerance) -> Result<Diff>,
     pub series: fn(&StoredRun, &str) -> Result<Series>,
     pub stack_bytes: usize,
 }

@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use super::rows::Page;
 use super::{Dashboard, cocoons, rows, snos, transcripts};
 use crate::error::{Error, Kind};
-use crate::runs::diff::{Diff, Likeness};
-use crate::runs::stored::{MANIFEST, ROWS, StoredRun};
+use crate::runs::diff::{Diff, Tolerance};
+use crate::runs::manifest::MANIFEST;
+use crate::runs::stored::{ROWS, StoredRun};
 use crate::store::sealed::Store;
 use crate::workspace::watched_files::Stamp;
 use crate::{digest, secrets};
@@ -58,7 +59,7 @@ pub fn router(dashboard: Arc<Dashboard>) -> Router {
     Router::new()
         .route("/", get(async |headers: HeaderMap| asset("index.html", &headers)))
         .route("/assets/{*path}", get(async |Path(path): Path<String>, headers: HeaderMap| asset(&path, &headers)))
-        .route("/manifest", data(|asked| Ok(asked.run("run_id")?.shown_manifest().to_string())))
+        .route("/manifest", data(|asked| Ok(json!(asked.run("run_id")?.shown_manifest()).to_string())))
         .route("/api/runs", data(|asked| Ok(asked.dashboard.index.listing())))
         .route("/api/rows", data(rows))
         .route("/api/sno", data(sno))
@@ -195,8 +196,10 @@ fn diff(asked: &Asked) -> Answer {
         runs.iter().flat_map(|run| [MANIFEST, ROWS].map(|name| Stamp::of(&run.dir.join(name)))).collect();
     let last = || asked.dashboard.last_diff.lock().expect("no holder of the diff panics");
     let known = last().take_if(|(known, _)| *known == stamps);
-    let mut diff = known
-        .map_or_else(|| (asked.dashboard.analyses.diff)(runs.each_ref(), &Likeness::default()), |(_, diff)| Ok(diff))?;
+    let mut diff = known.map_or_else(
+        || (asked.dashboard.analyses.diff)(runs.each_ref(), &Tolerance::default()),
+        |(_, diff)| Ok(diff),
+    )?;
     let (flipped, mut shown) = (std::mem::take(&mut diff.flipped), json!(diff));
     shown["flipped"] = flipped.iter().skip(page.offset).take(page.limit).map(|flip| json!(flip)).collect();
     *last() = Some((stamps, Diff { flipped, ..diff }));

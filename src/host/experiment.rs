@@ -21,7 +21,9 @@ use crate::cache::shard::Shard;
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::formats::jsonl;
+use crate::json::lenient::{Field, FieldType};
 use crate::runs::fingerprints::Fingerprint;
+use crate::runs::manifest::MetricEstimate;
 use crate::runs::stored;
 use crate::terminal::{self, Progress};
 use crate::text::suggest;
@@ -90,7 +92,7 @@ impl Experiment {
         let rows_path = self.open_run(host)?;
         let items = host.block_on(self.gather(host, flags, plan))?;
         plan.output.iter().try_for_each(|path| output::declare(host, path, &self.columns))?;
-        host.context.recorder().payload.insert("items".into(), items.len().into());
+        host.context.recorder().payload.items = items.len().into();
         host.context.recorder().save_progress()?;
 
         let mut rows = Rows::new(host);
@@ -164,12 +166,14 @@ impl Experiment {
         let mut recorder = host.context.recorder();
         let rows_path = recorder.open()?.1.join(stored::ROWS);
         recorder.rows()?;
-        recorder.payload["metrics"] =
-            self.lead.iter().chain(self.metrics.keys()).map(|name| (name.clone(), Json::Null)).collect();
-        recorder.payload.extend(self.count_failed.then(|| ("count_failed".into(), true.into())));
-        recorder.payload.extend((!self.volatile.is_empty()).then(|| ("volatile".into(), json!(self.volatile))));
-        recorder.payload.insert("output".into(), json!(rows_path));
-        recorder.payload.extend(self.group.clone().map(|group| ("group".into(), group.into())));
+        let payload = &mut recorder.payload;
+        *payload.metrics = self.lead.iter().chain(self.metrics.keys()).map(|name| (name.clone(), Json::Null)).collect();
+        payload.count_failed = Field::omitting_default(self.count_failed);
+        if !self.volatile.is_empty() {
+            payload.volatile = self.volatile.clone().into();
+        }
+        payload.group = Field::omitting_default(self.group.clone());
+        payload.set_output(&rows_path);
         Ok(rows_path)
     }
 
@@ -289,11 +293,11 @@ impl Experiment {
             let options = OverOptions { group: self.group.clone(), ..OverOptions::default() };
             let measured = metric.measure(&host.lua, rows, self.row_source(), options);
             let measured = measured.map_err(|error| error.within(format!("metric {name}")))?;
-            let mut estimate = json!(measured);
-            estimate["failed"] = failed.into();
+            let mut estimate = MetricEstimate::read(json!(measured));
+            estimate.failed = failed.into();
             let payload = &mut host.context.recorder().payload;
-            payload["metrics"][name] = estimate["value"].clone();
-            payload.entry("estimates").or_insert(Json::Null)[name] = estimate;
+            payload.metrics.insert(name.into(), estimate.value.json());
+            payload.estimates.insert(name.into(), estimate);
             Ok(())
         };
         host.block_on(async { self.each_metric(host, rows_path, |_| true, measure) })

@@ -17,7 +17,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use mlua::{FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, Table, VmState};
-use serde_json::Value as Json;
 use tokio::runtime::{Builder, Runtime};
 
 use self::sandbox::Sandbox;
@@ -29,6 +28,7 @@ use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::models::{Models, Preference, Recorded};
 use crate::providers::{Providers, Terms};
+use crate::runs::manifest::Provenance;
 use crate::runs::recorder::Invocation;
 use crate::system::interrupt;
 use crate::workspace::redirect;
@@ -110,13 +110,13 @@ impl Host {
         diversion::for_reading_only(&host.lua).map(|()| host)
     }
 
-    /// For the Lua of stored runs, with their `provenance.inputs` and `provenance.models`. Encoders give only what is cached.
-    fn sandboxed(invocation: Invocation, inputs: Vec<Json>, recorded: Recorded) -> Result<Self> {
+    /// For the Lua of stored runs, with the inputs and models of `run`. Encoders give only what is cached.
+    fn sandboxed(invocation: Invocation, run: &Provenance) -> Result<Self> {
         let mut models = Models::new(Cache::existing(), NonZeroUsize::MIN, Preference::default());
-        (models.recorded, models.has_only_recorded) = (recorded, true);
+        (models.recorded, models.has_only_recorded) = (Recorded::of(run), true);
         let providers = Providers::new(models.into(), Terms { is_offline: true, ..Terms::default() })?;
         let host = Self::new(&Process::bare(true)?.with_providers(providers), invocation, None)?;
-        Sandbox::install(&host.lua, inputs).map(|()| host)
+        Sandbox::install(&host.lua, run.inputs.to_vec()).map(|()| host)
     }
 
     fn sandbox(&self) -> Option<Rc<Sandbox>> {

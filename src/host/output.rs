@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use serde_json::json;
-
 use super::Host;
 use crate::error::{Error, Result};
 use crate::formats::records::writing;
@@ -22,7 +20,7 @@ pub fn declare(host: &Host, path: &Path, columns: &[String]) -> Result<()> {
         && Written::of(path).is_none()
         && let Some(run) = run_behind(path, &host.context.recorder().invocation, columns)
     {
-        Writer { failed_share: overwriting::failed_share(run.payload()), ..writer }.remember(path);
+        Writer { failed_share: run.payload().failed_share(), ..writer }.remember(path);
     }
     host.context.declare_output(FLAG, path, &[])
 }
@@ -30,11 +28,10 @@ pub fn declare(host: &Host, path: &Path, columns: &[String]) -> Result<()> {
 /// The run whose rows a file still holds. The runs can tell where `.warrant` has no record.
 fn run_behind(path: &Path, invocation: &Invocation, columns: &[String]) -> Option<StoredRun> {
     let real = path.canonicalize().ok();
-    let names_it = |run: &StoredRun| {
-        run.payload()["output"].as_str().is_some_and(|own| Path::new(own).canonicalize().ok() == real)
-    };
+    let names_it =
+        |run: &StoredRun| run.payload().output.as_deref().is_some_and(|own| Path::new(own).canonicalize().ok() == real);
     let run = stored::list(Some(&invocation.stage)).into_iter().find(names_it)?;
-    if run.provenance()["script"] != *invocation.script || run.rows_path()?.canonicalize().ok() == real {
+    if *run.provenance().script != invocation.script || run.rows_path()?.canonicalize().ok() == real {
         return None;
     }
     let scratch = workspace::scratch_folder().ok()?;
@@ -65,8 +62,8 @@ pub fn write(host: &Host, rows: &Path, path: &Path, columns: &[String], has_ende
     }
     host.context.replace(path, || writing::copy(rows, path, columns))?;
     let payload = &mut host.context.recorder().payload;
-    if payload["output"] == json!(rows) {
-        payload["output"] = json!(path);
+    if payload.output.as_deref() == rows.to_str() {
+        payload.set_output(path);
     }
     Ok(())
 }

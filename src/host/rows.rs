@@ -143,10 +143,15 @@ impl<'a> Rows<'a> {
         std::mem::take(&mut self.waiting).values().try_for_each(|(row, item)| self.write(row, Some(item)))?;
         let context = &self.host.context;
         let payload = &mut context.recorder().payload;
-        payload.extend([("rows".into(), self.written.into()), ("failed".into(), self.failed.into())]);
+        (payload.rows, payload.failed) = (Some(self.written).into(), self.failed.into());
         // A merge has summed these from its shards.
-        payload.entry("refused").or_insert(context.refused_items.borrow().len().into());
-        payload.entry("cut_off").or_insert(context.cut_off_items.borrow().len().into());
+        for (count, items) in
+            [(&mut payload.refused, &context.refused_items), (&mut payload.cut_off, &context.cut_off_items)]
+        {
+            if count.is_missing() {
+                *count = items.borrow().len().into();
+            }
+        }
         Ok(self.failed)
     }
 }

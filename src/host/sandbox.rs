@@ -7,15 +7,14 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use mlua::Lua;
-use serde_json::{Map, Value as Json, json};
 
 use crate::api::Module;
 use crate::bridge::context::Context;
 use crate::bridge::errors::HOST_MARK;
 use crate::error::{Error, Result};
-use crate::json::plain;
+use crate::json::lenient::Field;
 use crate::providers::Spec;
-use crate::runs::export::is_as_it_was;
+use crate::runs::manifest::{InputFile, Payload};
 use crate::{secrets, terminal, workspace};
 
 /// The folder in a merged run for what its script writes to other places.
@@ -23,8 +22,7 @@ const WRITTEN: &str = "written";
 
 #[derive(Default)]
 pub struct Sandbox {
-    /// Entries of the run's `provenance.inputs`.
-    inputs: Vec<Json>,
+    inputs: Vec<Field<InputFile>>,
     /// The one file outside a merged run's folder that its script may write, since the user named it.
     pub output: RefCell<Option<PathBuf>>,
     /// Each path that the script wrote, and the file in the run's folder that stands for it.
@@ -34,7 +32,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn install(lua: &Lua, inputs: Vec<Json>) -> Result<()> {
+    pub fn install(lua: &Lua, inputs: Vec<Field<InputFile>>) -> Result<()> {
         let sandbox = Rc::new(Self { inputs, ..Self::default() });
         let (native, [reader, writer, environment]) = (Module::new(lua, "sandbox")?, [(); 3].map(|()| sandbox.clone()));
         native.function("refuse", |_, name: String| Err::<(), _>(refusal(&format!("call {name}"))))?;
@@ -64,9 +62,9 @@ impl Sandbox {
     }
 
     /// A run names the file that has its output, not the one that was meant to.
-    pub fn follow_output(&self, payload: &mut Map<String, Json>) {
-        if let Some(place) = self.diverted.borrow().get(Path::new(&plain(&payload["output"]))) {
-            payload["output"] = json!(place);
+    pub fn follow_output(&self, payload: &mut Payload) {
+        if let Some(place) = self.diverted.borrow().get(Path::new(&payload.output.to_string())) {
+            payload.set_output(place);
         }
     }
 
@@ -83,9 +81,8 @@ impl Sandbox {
         let inside = workspace::relative(&real.to_string_lossy());
         let is_workspaces = Path::new(&inside).components().all(is_open) && !secrets::is_key_file(&real);
         // Nobody knows the digest of a file that they have not seen.
-        let vouches = |input: &Json| {
-            let own = PathBuf::from(plain(&input["path"]));
-            own.canonicalize().is_ok_and(|own| own.starts_with(&real)) && is_as_it_was(input, &own)
+        let vouches = |input: &Field<InputFile>| {
+            input.path().canonicalize().is_ok_and(|own| own.starts_with(&real)) && input.matches(input.path())
         };
         match (real.is_file() || real.is_dir()) && (is_workspaces || self.inputs.iter().any(vouches)) {
             true => Ok(path),

@@ -11,9 +11,9 @@ use super::flags::Flag;
 use super::script::{Body, Script};
 use super::{Host, flags};
 use crate::error::{Error, Kind, Result};
-use crate::json::{fields, items, plain};
+use crate::json::fields;
 use crate::metrics::outcomes::Outcomes;
-use crate::models::Recorded;
+
 use crate::runs::diff::Readings;
 use crate::runs::merge::Shards;
 use crate::runs::recorder::Invocation;
@@ -24,7 +24,7 @@ use crate::workspace::Source;
 /// Sums in another order may differ by so much.
 const ROUNDING: f64 = 1e-9;
 
-pub struct Revived {
+pub struct StoredExperiment {
     pub host: Host,
     pub experiment: Box<Experiment>,
     pub flags: Table,
@@ -32,12 +32,12 @@ pub struct Revived {
     declared: Vec<Flag>,
 }
 
-impl Revived {
+impl StoredExperiment {
     /// To be read, and to leave no run. `words` are those that followed the script's name.
     pub fn aside(run: &StoredRun, words: &[String]) -> Result<Self> {
-        let seed = run.provenance()["seed"].as_u64().unwrap_or(0);
+        let seed = *run.provenance().seed;
         Self::in_new_host(run, &run.lua_files()?, words, || {
-            let host = sandboxed(Invocation { seed, ..Invocation::default() }, run.provenance())?;
+            let host = Host::sandboxed(Invocation { seed, ..Invocation::default() }, run.provenance())?;
             host.context.recorder().is_idle = true;
             Ok(host)
         })
@@ -45,10 +45,10 @@ impl Revived {
 
     /// To make one run of them.
     pub fn of_shards(shards: &Shards, invocation: impl Fn() -> Invocation, words: &[String]) -> Result<Self> {
-        let (inherited, sources) = (shards.provenance(), shards.lua_files()?);
+        let (provenance, sources) = (shards.provenance(), shards.lua_files()?);
         Self::in_new_host(&shards.0[0], &sources, words, || {
-            let host = sandboxed(invocation(), &inherited.clone().into())?;
-            host.context.recorder().inherited = inherited.clone();
+            let host = Host::sandboxed(invocation(), &provenance)?;
+            host.context.recorder().of_shards = Some(provenance.clone());
             host.context.recorder().set_lua(sources.clone());
             Ok(host)
         })
@@ -76,7 +76,7 @@ impl Revived {
     }
 
     fn within(host: Host, run: &StoredRun, sources: BTreeMap<String, Source>, words: &[String]) -> Result<Self> {
-        let script = run.lua_file(&plain(&run.provenance()["script"]))?;
+        let script = run.lua_file(&run.provenance().script)?;
         host.context.stored_lua.replace(Some(sources));
         let no_experiment = || Error::item(format!("{} is not a run of an experiment", run.id()));
         let Script::Declared(declared) = Script::evaluate(&host, &script, words)? else { return Err(no_experiment()) };
@@ -90,7 +90,7 @@ impl Revived {
             };
             (name.clone(), default.filter(hides_to_it).unwrap_or(value).clone())
         };
-        let values = fields(&run.provenance()["flags"]).map(unhidden).collect();
+        let values = fields(&run.provenance().flags).map(unhidden).collect();
         Ok(Self {
             flags: flags::to_table(&host.lua, &declared.flags, &values)?,
             host,
@@ -130,31 +130,22 @@ impl Revived {
 
     /// For metrics that lean on something that `items` sets up. It reads the inputs again.
     pub fn gather(&self, run: &StoredRun) -> Result<()> {
-        if let Some(path) = items(&run.provenance()["inputs"]).find(|input| input["sha256"].is_null()) {
-            return Err(Error::item(format!("{} cannot be read again", plain(&path["path"]))));
+        if let Some(input) = run.provenance().inputs.iter().find(|input| input.sha256.is_null()) {
+            return Err(Error::item(format!("{} cannot be read again", input.path)));
         }
-        self.experiment.call_items(
-            &self.host,
-            &self.flags,
-            run.provenance()["limit"].as_u64().map(|limit| limit as usize),
-        )
+        self.experiment.call_items(&self.host, &self.flags, *run.provenance().limit)
     }
 }
 
-fn sandboxed(invocation: Invocation, provenance: &Json) -> Result<Host> {
-    let [inputs, models] = ["inputs", "models"].map(|key| items(&provenance[key]).cloned().collect());
-    Host::sandboxed(invocation, inputs, Recorded(models))
-}
-
 fn check(run: &StoredRun, name: &str, outcomes: &Outcomes) -> Result<()> {
-    let Some(estimate) = run.payload()["estimates"].get(name) else { return Ok(()) };
+    let Some(estimate) = run.payload().estimates.get(name) else { return Ok(()) };
     let now = match run.has_left_out_lost_rows(name) {
         false => outcomes.value()?,
         // Its functions were given the failed rows too, so nothing here would give its value.
-        true if run.payload()["count_failed"] == true && outcomes.has_lost_rows() => return Ok(()),
+        true if *run.payload().count_failed && outcomes.has_lost_rows() => return Ok(()),
         true => outcomes.value_of_measured()?,
     };
-    match (estimate["value"].as_f64(), now) {
+    match (*estimate.value, now) {
         (None, None) => Ok(()),
         (Some(stored), Some(now)) if (stored - now).abs() <= ROUNDING * stored.abs() => Ok(()),
         _ => Err(Error::item(format!("the rows of {} alone do not give its stored value", run.id()))),

@@ -1,6 +1,7 @@
-//! Reading JSON whose shape is not certain, such as manifests and rows.
+//! Reading JSON whose shape is not certain, such as rows.
 
 pub mod changes;
+pub mod lenient;
 
 use serde_json::Value;
 

@@ -29,7 +29,7 @@ use serde::Serialize;
 pub use self::backend::{Backend, Device, Precision, Preference, REFERENCE_KERNELS};
 use self::generation::Generator;
 pub use self::model::{Answer, Model, Request};
-pub use self::recorded::{Provenance, Recorded, digest_of};
+pub use self::recorded::{Provenance, Recorded};
 use self::threads::Threads;
 use crate::cache::Cache;
 use crate::error::{Error, Result};

@@ -92,7 +92,7 @@ impl Model {
     pub async fn max_tokens(&self) -> Result<usize> {
         let Some((_, entry)) = &self.recorded else { return Ok(self.description().await?.max_tokens) };
         let unknown = || Error::item(format!("the stored run has not used {}", self.spec.name));
-        entry["max_tokens"].as_u64().map(|recorded| recorded as usize).ok_or_else(unknown)
+        entry.max_tokens.ok_or_else(unknown)
     }
 
     pub async fn call(&self, request: Request) -> Result<Answer> {
@@ -138,7 +138,7 @@ impl Model {
         let Some(description) = self.description.get() else { return self.recorded.clone() };
         let (digest, mut entry) =
             description.source.provenance(&self.spec.name, self.worker.get().is_some_and(Worker::has_weights));
-        entry["max_tokens"] = description.max_tokens.into();
+        entry.max_tokens = Some(description.max_tokens).into();
         Some((digest, entry))
     }
 

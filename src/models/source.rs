@@ -16,6 +16,7 @@ use super::{Backend, Precision, Spec, hub};
 use crate::cache::Cache;
 use crate::digest;
 use crate::error::{Error, Result};
+use crate::runs::manifest::ModelEntry;
 
 /// Raise this when a change to the engine changes a model's numbers, to retire cached ones.
 const ENGINE_VERSION: u32 = 3;
@@ -111,8 +112,14 @@ impl Source {
     }
 
     /// The digest of the identity, and the model's entry in a manifest.
-    pub fn provenance(&self, name: &str, weights_loaded: bool) -> (String, Value) {
-        let entry = json!({ "name": name, "revision": self.revision, "identity": self.identity, "weights_loaded": weights_loaded });
+    pub fn provenance(&self, name: &str, weights_loaded: bool) -> (String, ModelEntry) {
+        let entry = ModelEntry {
+            name: name.to_owned().into(),
+            revision: self.revision.clone().into(),
+            identity: self.identity.clone().into(),
+            weights_loaded: weights_loaded.into(),
+            ..ModelEntry::default()
+        };
         (self.digest.clone(), entry)
     }
 

@@ -18,6 +18,7 @@ use crate::error::{Error, Kind, Result};
 use crate::json::changes;
 use crate::models::generation::{self, Export, Generator};
 use crate::models::{Models, Preference, Provenance};
+use crate::runs::manifest::ModelEntry;
 use crate::{secrets, terminal};
 
 /// In a shorter prompt, a low count of tokens shows nothing.
@@ -116,9 +117,13 @@ impl Provider {
             Backend::Local(_) => json!({ "provider": "local", "model": self.spec.model }),
             _ => json!({ "provider": self.spec.vendor.name(), "endpoint": self.base_url(), "model": self.spec.model }),
         };
-        let mut entry = json!({ "name": self.spec.to_string(), "identity": identity });
-        self.replied_as().into_iter().for_each(|name| entry["replied_as"] = name.into());
-        (hex::encode(digest::of_json(identity)), entry)
+        let entry = ModelEntry {
+            name: self.spec.to_string().into(),
+            identity: identity.into(),
+            replied_as: self.replied_as().map(Into::into).unwrap_or_default(),
+            ..ModelEntry::default()
+        };
+        (entry.digest(), entry)
     }
 
     /// A digest of a local model's files and adapter, whatever they run on. Replays need no files, and have none.
@@ -129,7 +134,7 @@ impl Provider {
         }
         // The first call tells what is wrong.
         generator.describe().await.ok()?;
-        let identity = &generator.provenance()?.1["identity"];
+        let identity = &generator.provenance()?.1.identity;
         let parts = ["files", "template", "quantized", "adapter"].map(|part| &identity[part]);
         Some(hex::encode(&digest::of_json(json!(parts))[..8]))
     }

@@ -6,23 +6,22 @@ use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use serde::Serialize;
+
 use serde_json::{Value, json};
 
+use super::manifest::InputFile;
+use crate::json::lenient::Field;
 use crate::workspace::{self, Origin};
 use crate::workspace::{redirect, watched_files};
 use crate::{digest, secrets};
 
-#[derive(Serialize)]
 struct Input {
     path: String,
     origin: Origin,
     /// Null for a pipe, and for a file that changed before the run could hash it.
     sha256: Option<String>,
     /// It is work that the command saves and takes up again.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     resumed: bool,
-    #[serde(skip)]
     read_at: Option<(u64, SystemTime)>,
 }
 
@@ -100,8 +99,14 @@ impl Inputs {
     }
 
     /// As the manifest has them.
-    pub fn listed(&self) -> Value {
-        self.by_path.values().map(|input| json!(input)).collect()
+    pub fn listed(&self) -> impl Iterator<Item = InputFile> {
+        self.by_path.values().map(|input| InputFile {
+            path: input.path.clone().into(),
+            origin: Some(input.origin).into(),
+            sha256: input.sha256.clone().into(),
+            resumed: Field::omitting_default(input.resumed),
+            ..InputFile::default()
+        })
     }
 }
 

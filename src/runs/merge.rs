@@ -3,25 +3,24 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::diff::cause::Cause;
 use super::fingerprints::Fingerprint;
+use super::manifest::{Payload, Provenance};
 use super::stored::{ROWS, StoredRun};
 use crate::cache::shard::Shard;
 use crate::error::{Error, Result};
 use crate::formats::jsonl::Reader;
-use crate::json::{fields, items, plain};
-use crate::workspace::Source;
-
-/// Each merged run works these out anew.
-const OWN_PAYLOAD: [&str; 6] = ["metrics", "estimates", "items", "rows", "failed", "output"];
+use crate::json::fields;
+use crate::json::lenient::{Field, FieldType};
+use crate::workspace::{Origin, Source};
 
 /// All the shards, in order.
 pub struct Shards(pub Vec<StoredRun>);
 
 pub fn shard_of(run: &StoredRun) -> Option<Shard> {
-    run.provenance()["shard"].as_str()?.parse().ok()
+    run.provenance().shard.as_deref()?.parse().ok()
 }
 
 impl Shards {
@@ -30,11 +29,11 @@ impl Shards {
         let mut count = None;
         for run in runs {
             let shard = shard_of(&run).ok_or_else(|| Error::item(format!("{} is not a shard", run.id())))?;
-            if run.field("status") != "complete" {
+            if !run.is_complete() {
                 return Err(Error::item(format!(
                     "shard {shard}, {}, is not complete, but {}",
                     run.id(),
-                    run.field("status")
+                    run.status_name()
                 )));
             }
             if *count.get_or_insert(shard.count) != shard.count {
@@ -69,7 +68,7 @@ impl Shards {
                 cause.arguments.iter().filter(|argument| !["--shard", "--output"].contains(&argument.name.as_str()));
             let inputs = cause.inputs.iter().filter(|input| !input.resumed && !input.a.is_null() && !input.b.is_null());
             let models = cause.models.iter().filter(|model| model.identities.is_on_both_sides());
-            let differences: Vec<String> = (run.field("stage") != so_far.field("stage"))
+            let differences: Vec<String> = (run.stage() != so_far.stage())
                 .then(|| "its stage".into())
                 .into_iter()
                 .chain(arguments.map(|argument| format!("{} ({}, not {})", argument.name, argument.b, argument.a)))
@@ -87,16 +86,14 @@ impl Shards {
                     differences.join("; ")
                 )));
             }
-            if run.provenance()["items_sha256"] != so_far.provenance()["items_sha256"] {
+            if run.provenance().items_sha256.json() != so_far.provenance().items_sha256.json() {
                 let hint = "`items` must read the same files and give the same order each time, which `pairs` does not";
                 return Err(Error::item(format!(
                     "shard {index}, {}, had other items than those before it; {hint}",
                     run.id()
                 )));
             }
-            for key in ["lua", "inputs", "models"] {
-                so_far.manifest["provenance"][key] = union([&so_far, run], key);
-            }
+            so_far.manifest.provenance = with_lists_of(&[so_far.provenance(), run.provenance()]).into();
         }
         Ok(())
     }
@@ -127,6 +124,19 @@ impl Shards {
         }
     }
 
+    /// For a script whose summary reads the user's files again.
+    pub fn check_inputs(&self) -> Result<()> {
+        let inputs = self.provenance().inputs;
+        let mut users = inputs.iter().filter(|input| *input.origin == Some(Origin::Workspace) && !*input.resumed);
+        match users.find(|input| !input.matches(input.path())) {
+            Some(input) => Err(Error::item(format!(
+                "the script's summary needs {}, which is no longer as the shards read it",
+                input.path
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub fn rows(&self) -> usize {
         self.0.iter().map(size).sum()
     }
@@ -149,26 +159,34 @@ impl Shards {
         Ok(each.into_iter().flatten().collect())
     }
 
-    /// What scripts recorded alike in every shard, and the counts of rows that only the shards know.
-    pub fn common_payload(&self) -> Map<String, Value> {
-        let is_common = |(name, value): &(&String, &Value)| {
-            !OWN_PAYLOAD.contains(&name.as_str()) && self.0.iter().all(|run| run.payload()[*name] == **value)
-        };
-        let total = |name: &str| (name.into(), sum(self.0.iter().map(|run| &run.payload()[name]).collect()));
-        let common = fields(self.0[0].payload()).filter(is_common).map(|(name, value)| (name.clone(), value.clone()));
-        common.chain(["refused", "cut_off"].map(total)).collect()
+    /// Adds what scripts recorded alike in every shard, and the counts of rows that only the shards know.
+    pub fn add_common_payload(&self, merged: &mut Payload) {
+        let stored: Vec<Value> = self.0.iter().map(|run| json!(run.payload())).collect();
+        let is_common = |(name, value): &(&String, &Value)| stored.iter().all(|payload| payload[*name] == **value);
+        let own = merged.clone();
+        merged.extend(fields(&stored[0]).filter(is_common).map(|(name, value)| (name.clone(), value.clone())));
+        // A merged run works these out anew.
+        let Payload { metrics, estimates, rows, failed, output, .. } = own;
+        *merged = Payload { metrics, estimates, rows, failed, output, ..std::mem::take(merged) };
+        merged.items = self.rows().into();
+        merged.refused = total(self.0.iter().map(|run| &run.payload().refused));
+        merged.cut_off = total(self.0.iter().map(|run| &run.payload().cut_off));
     }
 
-    pub fn provenance(&self) -> Map<String, Value> {
-        let total =
-            |key: &str| sum(self.0.iter().map(|run| &run.provenance()[key]).filter(|part| !part.is_null()).collect());
-        let totals = ["seconds", "calls", "usage"].map(|key| (key.into(), total(key)));
-        let lists = ["inputs", "models"].map(|key| (key.into(), union(&self.0, key)));
-        totals
-            .into_iter()
-            .chain(lists)
-            .chain([("merged_from".into(), self.0.iter().map(StoredRun::id).collect())])
-            .collect()
+    /// The first shard's, with what all of them read, called and spent.
+    pub fn provenance(&self) -> Provenance {
+        let all: Vec<&Provenance> = self.0.iter().map(StoredRun::provenance).collect();
+        Provenance {
+            seconds: total(all.iter().map(|shard| &shard.seconds).filter(|seconds| !seconds.is_null())),
+            calls: total(all.iter().map(|shard| &shard.calls).filter(|calls| !calls.is_null())),
+            usage: total(all.iter().map(|shard| &shard.usage).filter(|usage| !usage.is_null())),
+            merged_from: self.ids().into(),
+            ..with_lists_of(&all)
+        }
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.0.iter().map(|run| run.id().into()).collect()
     }
 }
 
@@ -177,17 +195,30 @@ fn open_rows(run: &StoredRun) -> Result<Reader> {
 }
 
 fn size(run: &StoredRun) -> usize {
-    run.payload()["rows"].as_u64().unwrap_or(0) as usize
+    run.payload().rows.unwrap_or(0)
 }
 
-/// Of a list of files or models in the runs' provenance, in the order that one run would have.
-fn union<'a>(runs: impl IntoIterator<Item = &'a StoredRun>, key: &str) -> Value {
-    let name = |entry: &Value| entry.get("path").map_or_else(|| crate::models::digest_of(entry), plain);
-    let entries = runs.into_iter().flat_map(|run| items(&run.provenance()[key]));
+/// The first run's provenance, with the Lua files, inputs and models of all, in the order that one run would have.
+fn with_lists_of(runs: &[&Provenance]) -> Provenance {
+    let mut models: Vec<_> = runs.iter().flat_map(|run| run.models.iter()).collect();
     // Of two entries for a model, the one that knows what its replies named comes last, and so wins.
-    let (named, others): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.get("replied_as").is_some());
-    let entries = others.into_iter().chain(named);
-    entries.map(|entry| (name(entry), entry.clone())).collect::<BTreeMap<_, _>>().into_values().collect()
+    models.sort_by_key(|model| !model.replied_as.is_missing());
+    Provenance {
+        lua: distinct(runs.iter().flat_map(|run| run.lua.iter()), |file| file.path.to_string()),
+        inputs: distinct(runs.iter().flat_map(|run| run.inputs.iter()), |file| file.path.to_string()),
+        models: distinct(models.into_iter(), |model| model.digest()),
+        ..runs[0].clone()
+    }
+}
+
+/// The last entry with each key, in the order of the keys.
+fn distinct<'a, T: Clone + 'a>(entries: impl Iterator<Item = &'a T>, key: impl Fn(&T) -> String) -> Field<Vec<T>> {
+    let by_key: BTreeMap<_, _> = entries.map(|entry| (key(entry), entry.clone())).collect();
+    by_key.into_values().collect::<Vec<_>>().into()
+}
+
+fn total<'a, T: FieldType + 'a>(terms: impl Iterator<Item = &'a Field<T>>) -> Field<T> {
+    T::read(sum(terms.map(Field::json).collect::<Vec<_>>().iter().collect()))
 }
 
 /// Field by field. A sum with an unknown term is null.

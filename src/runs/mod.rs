@@ -4,6 +4,7 @@ pub mod diff;
 pub mod export;
 pub mod fingerprints;
 pub mod inputs;
+pub mod manifest;
 pub mod merge;
 pub mod overwriting;
 pub mod recorder;

@@ -45,12 +45,6 @@ pub fn holds_something(path: &Path) -> bool {
     !redirect::is_on() && workspace::is_replaced(path) && path.metadata().is_ok_and(|file| file.len() > 0)
 }
 
-/// Of the rows of a run with this payload. One with no rows has nothing to show.
-pub fn failed_share(payload: &serde_json::Value) -> f64 {
-    let [failed, rows] = ["failed", "rows"].map(|key| payload[key].as_f64().unwrap_or(0.0));
-    if rows > 0.0 { failed / rows } else { 1.0 }
-}
-
 /// A command that writes results to files. `what` is always the flag that names the file, or the command.
 #[derive(Default)]
 pub struct Writer {

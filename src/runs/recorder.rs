@@ -7,23 +7,23 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use jiff::Timestamp;
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+
+use serde_json::{Map, Value};
 
 use super::inputs::Inputs;
-use super::stored::{self, CACHE_KEYS, FORMAT, LOCK, MANIFEST, ROOT, ROWS};
+use super::manifest::{Calls, FORMAT, LuaFile, MANIFEST, Manifest, ModelEntry, Payload, Provenance, Status, Usage};
+use super::stored::{self, CACHE_KEYS, LOCK, ROOT, ROWS};
 use crate::cache::in_flight::Served;
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::formats::jsonl::Appender;
-use crate::json::items;
+use crate::json::lenient::{Field, FieldType};
 use crate::workspace::{self, Origin, Source};
 use crate::{secrets, terminal};
 
 /// How a command was started.
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Invocation {
-    #[serde(skip)]
     pub stage: String,
     pub script: String,
     pub arguments: Vec<String>,
@@ -33,27 +33,12 @@ pub struct Invocation {
     pub limit: Option<usize>,
     pub shard: Option<String>,
     /// The arguments of a script that declares no flags.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<String>,
     /// The job of `submit` that this is a shard of.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
     /// A shard's digest of all the items and of the files behind them, which other shards must share.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub items_sha256: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub replay_of: Option<String>,
-}
-
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Calls {
-    pub computed: usize,
-    pub cached: usize,
-    pub shared: usize,
-    /// Calls whose text was cut to the model's length.
-    pub truncated: usize,
-    /// Replies that ran out of tokens.
-    pub cut_off: usize,
 }
 
 /// The run's rows file, which takes no key.
@@ -88,18 +73,18 @@ struct Folder {
 
 pub struct Recorder {
     pub invocation: Invocation,
-    pub payload: Map<String, Value>,
+    pub payload: Payload,
     pub calls: Calls,
     /// The tokens and cost of language models' replies, if there were any.
-    pub usage: Value,
+    pub usage: Field<Usage>,
     /// What each model that was called says of itself, by the digest of its identity.
-    pub models: BTreeMap<String, Value>,
+    pub models: BTreeMap<String, ModelEntry>,
     /// It has read a file that is neither a sample nor warrant's own work.
     pub has_own_data: bool,
     /// It only evaluates a stored run again, and must leave none.
     pub is_idle: bool,
-    /// Parts of the provenance that a merged run takes from its shards.
-    pub inherited: Map<String, Value>,
+    /// For a merged run: what its shards read, called and spent.
+    pub of_shards: Option<Provenance>,
     pub cache_keys: BTreeSet<Hash>,
     pub inputs: Inputs,
     lua: BTreeMap<String, Source>,
@@ -113,13 +98,13 @@ impl Recorder {
         let started = (Timestamp::now(), Instant::now());
         Self {
             invocation,
-            payload: Map::from_iter([("metrics".into(), json!({}))]),
+            payload: Payload { metrics: Map::new().into(), ..Payload::default() },
             calls: Calls::default(),
-            usage: Value::Null,
+            usage: Usage::read(Value::Null),
             models: BTreeMap::new(),
             has_own_data: false,
             is_idle: false,
-            inherited: Map::new(),
+            of_shards: None,
             lua: BTreeMap::new(),
             inputs: Inputs::new(started.0),
             cache_keys: BTreeSet::new(),
@@ -149,9 +134,8 @@ impl Recorder {
 
     /// Data and Lua, and what the shards of a merged run read.
     pub fn paths_read(&self) -> impl Iterator<Item = &str> {
-        let inherited =
-            self.inherited.get("inputs").into_iter().flat_map(items).filter_map(|input| input["path"].as_str());
-        self.inputs.paths().chain(self.lua.keys()).map(String::as_str).chain(inherited)
+        let of_shards = self.of_shards.iter().flat_map(|shards| shards.inputs.iter()).map(|input| input.path.as_str());
+        self.inputs.paths().chain(self.lua.keys()).map(String::as_str).chain(of_shards)
     }
 
     pub fn note_call(&mut self, key: Hash, served: Served) {
@@ -209,19 +193,21 @@ impl Recorder {
     }
 
     pub fn save_progress(&mut self) -> Result<()> {
-        self.save("running").map_err(fatal)
+        self.save(Status::Running).map_err(fatal)
     }
 
     /// Writes the last manifest, if the run has a folder, and returns it.
-    pub fn finish(&mut self, error: Option<&Error>) -> Result<Option<Value>> {
+    pub fn finish(&mut self, error: Option<&Error>) -> Result<Option<Manifest>> {
         let Some((_, dir)) = self.place() else { return Ok(None) };
         let (keys_path, lock_path) = (dir.join(CACHE_KEYS), dir.join(LOCK));
         let status = match error.map(|error| error.kind) {
-            None => "complete",
-            Some(Kind::Interrupted) => "interrupted",
-            Some(_) => "failed",
+            None => Status::Complete,
+            Some(Kind::Interrupted) => Status::Interrupted,
+            Some(_) => Status::Failed,
         };
-        self.payload.extend(error.map(|error| ("error".into(), secrets::hidden_message(&error.message).into())));
+        if let Some(error) = error {
+            self.payload.error = Some(secrets::hidden_message(&error.message)).into();
+        }
         let keys: String = self.cache_keys.iter().map(|key| hex::encode(key) + "\n").collect();
         workspace::write_whole(keys_path, keys.as_bytes())?;
         self.save(status)?;
@@ -229,7 +215,7 @@ impl Recorder {
         Ok(Some(self.manifest(status)))
     }
 
-    fn save(&self, status: &str) -> Result<()> {
+    fn save(&self, status: Status) -> Result<()> {
         let Some((_, dir)) = self.place() else { return Ok(()) };
         for source in self.lua.values() {
             let (copy, text) = (dir.join(copy_path(source)), stored_text(source));
@@ -239,41 +225,62 @@ impl Recorder {
                 workspace::write_whole(copy, text.as_bytes())?;
             }
         }
-        workspace::write_whole(dir.join(MANIFEST), format!("{:#}\n", self.manifest(status)).as_bytes())
+        workspace::write_whole(dir.join(MANIFEST), self.manifest(status).to_text().as_bytes())
     }
 
     /// The part of the provenance that says how the run was started and what decides in it.
-    pub fn makeup(&self) -> Value {
-        let lua = self.lua.values().map(|source| {
-            let sha256 = digest::of_bytes(stored_text(source).as_bytes());
-            json!({ "path": source.path, "origin": source.origin, "sha256": sha256, "copy": copy_path(source) })
-        });
-        let mut makeup = json!(self.invocation);
-        makeup["version"] = crate::VERSION.into();
-        makeup["lua"] = lua.collect();
-        makeup["models"] = self.models.values().cloned().collect();
-        stored::hide_keys_in_provenance(&mut makeup);
-        makeup
+    pub fn provenance_so_far(&self) -> Provenance {
+        let lua_file = |source: &Source| LuaFile {
+            path: source.path.clone().into(),
+            origin: Some(source.origin).into(),
+            sha256: digest::of_bytes(stored_text(source).as_bytes()).into(),
+            copy: Some(copy_path(source).to_string_lossy().into_owned()).into(),
+            ..LuaFile::default()
+        };
+        let invocation = &self.invocation;
+        let mut provenance = Provenance {
+            script: invocation.script.clone().into(),
+            arguments: invocation.arguments.clone().into(),
+            flags: Value::Object(invocation.flags.clone()).into(),
+            seed: invocation.seed.into(),
+            limit: invocation.limit.into(),
+            shard: invocation.shard.clone().into(),
+            words: Field::omitting_default(invocation.words.clone()),
+            job: Field::omitting_default(invocation.job.clone()),
+            items_sha256: Field::omitting_default(invocation.items_sha256.clone()),
+            replay_of: Field::omitting_default(invocation.replay_of.clone()),
+            version: crate::VERSION.to_owned().into(),
+            lua: self.lua.values().map(lua_file).collect(),
+            models: self.models.values().cloned().collect(),
+            ..Provenance::default()
+        };
+        provenance.hide_keys();
+        provenance
     }
 
-    fn manifest(&self, status: &str) -> Value {
-        let mut provenance = self.makeup();
-        provenance["seconds"] = (self.started.1.elapsed().as_millis() as f64 / 1000.0).into();
-        provenance["inputs"] = self.inputs.listed();
-        provenance["calls"] = json!(self.calls);
-        provenance["usage"] = self.usage.clone();
-        provenance["cache_keys"] = CACHE_KEYS.into();
-        self.inherited.iter().for_each(|(key, value)| provenance[key] = value.clone());
-        let mut manifest = json!({
-            "format": FORMAT,
-            "stage": self.invocation.stage,
-            "run_id": self.place().map(|(id, _)| id),
-            "timestamp": format!("{:.6}", self.started.0),
-            "status": status,
-            "payload": self.payload,
-            "provenance": provenance,
-        });
-        stored::hide_keys(&mut manifest);
+    fn manifest(&self, status: Status) -> Manifest {
+        let mut provenance = Provenance {
+            seconds: Some(self.started.1.elapsed().as_millis() as f64 / 1000.0).into(),
+            inputs: self.inputs.listed().collect(),
+            calls: self.calls.into(),
+            usage: self.usage.clone(),
+            cache_keys: CACHE_KEYS.to_owned().into(),
+            ..self.provenance_so_far()
+        };
+        if let Some(Provenance { seconds, calls, usage, inputs, models, merged_from, .. }) = self.of_shards.clone() {
+            provenance = Provenance { seconds, calls, usage, inputs, models, merged_from, ..provenance };
+        }
+        let mut manifest = Manifest {
+            format: FORMAT.into(),
+            stage: self.invocation.stage.clone().into(),
+            run_id: self.place().map(|(id, _)| id.to_owned()).unwrap_or_default().into(),
+            timestamp: format!("{:.6}", self.started.0).into(),
+            status: Some(status).into(),
+            payload: self.payload.clone().into(),
+            provenance: provenance.into(),
+            ..Manifest::default()
+        };
+        manifest.hide_keys();
         manifest
     }
 }

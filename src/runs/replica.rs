@@ -6,14 +6,15 @@ use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::export::{Bundle, is_as_it_was};
+use super::export::Export;
+use super::manifest::{InputFile, ModelEntry};
 use super::recorder::stored_text;
 use super::stored::StoredRun;
 use crate::error::{Error, OnFile, Result};
-use crate::json::{fields, items, plain};
+use crate::json::{fields, plain};
 use crate::workspace::redirect::{self, Redirection};
 use crate::workspace::{Origin, Source};
-use crate::{digest, secrets, terminal, workspace};
+use crate::{secrets, terminal, workspace};
 
 /// How far above the workspace a path may start.
 const MOST_LEVELS: usize = 64;
@@ -48,12 +49,12 @@ fn with_keys(stored: Source) -> Source {
 }
 
 impl Replica {
-    pub fn of(run: &StoredRun, bundle: Option<&Bundle>) -> Result<Self> {
+    pub fn of(run: &StoredRun, export: Option<&Export>) -> Result<Self> {
         let provenance = run.provenance();
-        let files = items(&provenance["lua"]).chain(items(&provenance["inputs"])).map(|file| &file["path"]);
-        let paths =
-            files.chain(fields(&provenance["flags"]).map(|(_, value)| value)).chain(items(&provenance["arguments"]));
-        let levels = paths.map(|path| climb(Path::new(&plain(path))).0).max().unwrap_or(0).min(MOST_LEVELS);
+        let files = provenance.lua.iter().map(|file| &file.path).chain(provenance.inputs.iter().map(|file| &file.path));
+        let flags = fields(&provenance.flags).map(|(_, value)| plain(value));
+        let paths = files.map(ToString::to_string).chain(flags).chain(provenance.arguments.iter().cloned());
+        let levels = paths.map(|path| climb(Path::new(&path)).0).max().unwrap_or(0).min(MOST_LEVELS);
         let root = workspace::scratch_folder()?;
         let folder = root.path().join("w/".repeat(levels + 1));
         std::fs::create_dir_all(&folder).cannot("create", &folder)?;
@@ -61,7 +62,7 @@ impl Replica {
             Self { redirection: Redirection { root: root.path().into(), ..Default::default() }, root, folder };
 
         let sources: Vec<Source> = run.lua_files()?.into_values().map(with_keys).collect();
-        let arguments = secrets::restored(&provenance["arguments"].to_string());
+        let arguments = secrets::restored(&provenance.arguments.to_string());
         let texts = sources.iter().map(|source| &source.text).chain([&arguments]);
         for name in texts.flat_map(|text| secrets::variables_in(text)).collect::<BTreeSet<_>>() {
             terminal::note(&format!("the run had a key from {name}, which is not set here; cached calls need none"));
@@ -75,15 +76,13 @@ impl Replica {
                 workspace::write_whole(replica.add(&source.path)?, source.text.as_bytes())?;
             }
         }
-        for (position, input) in items(&provenance["inputs"]).enumerate() {
-            match input["left_out"] == true {
-                true => {
-                    replica.add_left_out(&plain(&input["path"]), bundle.and_then(|bundle| bundle.outline(position)))
-                }
-                false => replica.add_input(input, bundle.and_then(|bundle| bundle.input(position))),
+        for (position, input) in provenance.inputs.iter().enumerate() {
+            match *input.left_out {
+                true => replica.add_left_out(&input.path, export.and_then(|export| export.outline(position))),
+                false => replica.add_input(input, export.and_then(|export| export.input(position))),
             }?;
         }
-        items(&provenance["models"]).try_for_each(|model| replica.add_model(model))?;
+        provenance.models.iter().try_for_each(|model| replica.add_model(model))?;
         Ok(replica)
     }
 
@@ -102,15 +101,15 @@ impl Replica {
         Ok(place)
     }
 
-    fn add_input(&mut self, input: &serde_json::Value, packed: Option<PathBuf>) -> Result<()> {
-        let path = plain(&input["path"]);
-        let sample = workspace::shipped(&path).filter(|_| input["origin"] == "shipped");
-        if sample.as_ref().is_some_and(|sample| input["sha256"] == digest::of_bytes(sample)) {
+    fn add_input(&mut self, input: &InputFile, packed: Option<PathBuf>) -> Result<()> {
+        let path = input.path.to_string();
+        let sample = workspace::shipped(&path).filter(|_| input.is_shipped());
+        if sample.as_ref().is_some_and(|sample| input.has_content(sample)) {
             return Ok(());
         }
         let file = packed.unwrap_or_else(|| path.clone().into());
-        if !is_as_it_was(input, &file) {
-            if !file.is_file() && sample.is_none() && input["resumed"] != true {
+        if !input.matches(&file) {
+            if !file.is_file() && sample.is_none() && !*input.resumed {
                 return Err(Error::item(format!("the run read {path}, and there is no such file here")));
             }
             terminal::warn(&format!("{path} is no longer as the run read it"));
@@ -131,12 +130,12 @@ impl Replica {
     }
 
     /// Weights are linked for their size. An adapter is copied, since a command may write to it.
-    fn add_model(&self, model: &serde_json::Value) -> Result<()> {
-        let folder = |key: &str| model[key].as_str().map(Path::new).filter(|path| path.is_relative() && path.is_dir());
-        if let Some(adapter) = folder("adapter") {
+    fn add_model(&self, model: &ModelEntry) -> Result<()> {
+        let is_folder = |path: &&Path| path.is_relative() && path.is_dir();
+        if let Some(adapter) = model.adapter.as_deref().map(Path::new).filter(is_folder) {
             workspace::copy_folder(adapter, &self.place(adapter)?)?;
         }
-        let Some(weights) = folder("name") else { return Ok(()) };
+        let Some(weights) = Some(Path::new(model.name.as_str())).filter(is_folder) else { return Ok(()) };
         let link = self.place(weights)?;
         if link.exists() {
             return workspace::copy_folder(weights, &link);

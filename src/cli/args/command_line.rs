@@ -2,7 +2,7 @@
 
 use super::shared_options::SharedOptions;
 use crate::error::Result;
-use crate::json::{items, plain};
+
 use crate::runs::stored::StoredRun;
 
 /// A stored run's command line.
@@ -14,8 +14,7 @@ pub struct StoredCommandLine {
 
 impl StoredCommandLine {
     pub fn of(run: &StoredRun) -> Result<Self> {
-        let arguments: Vec<String> = items(&run.provenance()["arguments"]).map(plain).collect();
-        let (options, own) = SharedOptions::take_from(&arguments)?;
+        let (options, own) = SharedOptions::take_from(&run.provenance().arguments)?;
         let shared = options.as_typed.into_iter().filter(|word| word != "--json" && word != "--quiet").collect();
         Ok(Self { shared, own })
     }

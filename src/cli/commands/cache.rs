@@ -14,9 +14,9 @@ use crate::cli::args::{option, switch, text};
 use crate::cli::output::report::Report;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
-use crate::json::{items, plain};
-use crate::models::{self, Models, Preference};
+use crate::models::{Models, Preference};
 use crate::providers::{Options, Provider, Providers, Terms};
+use crate::runs::manifest::Status;
 use crate::runs::stored::{self, StoredRun};
 use crate::terminal::counted;
 use crate::text::columns;
@@ -82,9 +82,10 @@ impl Use {
     fn of(runs: &[StoredRun]) -> Self {
         let mut later = HashSet::new();
         let is_open = |run: &&StoredRun| {
+            let started = run.provenance();
             let is_last =
-                later.insert(["script", "flags", "limit", "shard"].map(|key| run.provenance()[key].to_string()));
-            run.field("status") == "running" || run.field("status") == "killed" && is_last
+                later.insert(json!([started.script, started.flags, started.limit, started.shard]).to_string());
+            run.has_status(Status::Running) || run.has_status(Status::Killed) && is_last
         };
         let open_since = runs.iter().filter(is_open).filter_map(StoredRun::started).map(Timestamp::as_second).min();
         // From the folders, so that a broken manifest does not cost its run the calls.
@@ -114,9 +115,8 @@ fn file_bytes() -> u64 {
 }
 
 fn stats(cache: &Cache, runs: &[StoredRun]) -> Result<Report> {
-    let entries = runs.iter().flat_map(|run| items(&run.provenance()["models"]));
-    let names: HashMap<String, String> =
-        entries.map(|entry| (models::digest_of(entry), plain(&entry["name"]))).collect();
+    let entries = runs.iter().flat_map(|run| run.provenance().models.iter());
+    let names: HashMap<String, String> = entries.map(|entry| (entry.digest(), entry.name.to_string())).collect();
     let (used, mut tallies, mut total) = (Use::of(runs), BTreeMap::<&str, Tally>::new(), Tally::default());
     cache.each_call(|call| {
         let unnamed = if call.model.is_empty() { "(failed calls)" } else { "(models of no stored run)" };
@@ -151,7 +151,7 @@ fn prune(cache: &Cache, runs: &[StoredRun], matches: &ArgMatches) -> Result<Repo
     let [takes_used, takes_paid, is_dry] = ["all", "paid", "dry-run"].map(|name| matches.get_flag(name));
     // Shards read the file with no lock.
     if let Some(shard) =
-        runs.iter().find(|run| !is_dry && run.field("status") == "running" && !run.provenance()["shard"].is_null())
+        runs.iter().find(|run| !is_dry && run.has_status(Status::Running) && !run.provenance().shard.is_null())
     {
         return Err(Error::item(format!(
             "the shard {} is reading the cache; prune it once that has ended",

@@ -15,6 +15,7 @@ use crate::cli::parent::ParentCommand;
 use crate::cli::stored_lua::analysis;
 use crate::error::{Error, Result};
 use crate::json::plain;
+use crate::runs::manifest::Provenance;
 use crate::runs::stored::StoredRun;
 use crate::terminal;
 use crate::text::columns;
@@ -119,7 +120,7 @@ pub fn run(
 
     let mut diffs = Vec::new();
     for (variant, run) in variants.iter().zip(&runs).skip(1) {
-        let diff = analysis::diff([&runs[0], run], &diff::likeness(matches))?;
+        let diff = analysis::diff([&runs[0], run], &diff::tolerance(matches))?;
         report.text += &format!(
             "== {} against {}\n{}\n",
             label(variant),
@@ -127,36 +128,26 @@ pub fn run(
             diff_text::of(&diff, diff::detail(matches))
         );
         report.error = report.error.or(diff::gate(&diff, &gates).map_err(|error| error.within(label(variant))).err());
-        diffs.push(json!(diff));
+        diffs.push(diff);
     }
-    let verdicts = std::iter::once(&Value::Null).chain(diffs.iter().map(|diff| &diff["verdict"]));
-    let entries: Vec<Value> = variants
-        .iter()
-        .zip(&runs)
-        .zip(verdicts)
-        .map(|((variant, run), verdict)| entry(variant, run, verdict))
-        .collect();
-    let header = ["variant", "run", "seconds", "calls", "tokens and cost", "verdict"].map(String::from);
-    report.text += &columns(std::iter::once(header).chain(entries.iter().map(cost_line)));
+    let mut entries = Vec::new();
+    let mut lines = vec![["variant", "run", "seconds", "calls", "tokens and cost", "verdict"].map(String::from)];
+    let verdicts = std::iter::once(Value::Null).chain(diffs.iter().map(|diff| json!(diff.verdict)));
+    for ((variant, run), verdict) in variants.iter().zip(&runs).zip(verdicts) {
+        let Provenance { seconds, calls, usage, .. } = run.provenance();
+        entries.push(json!({
+            "name": label(variant),
+            "run_id": run.id(),
+            "output": run.payload().output,
+            "metrics": run.metrics(),
+            "verdict": verdict,
+            "seconds": seconds,
+            "calls": calls,
+            "usage": usage,
+        }));
+        let [calls, usage] = [summary::calls(calls), summary::usage(usage)].map(|text| text.unwrap_or("none".into()));
+        lines.push([label(variant), run.id().into(), seconds.to_string(), calls, usage, plain(&verdict)]);
+    }
+    report.text += &columns(lines);
     Ok(Report { json: Some(json!({ "variants": entries, "diffs": diffs })), ..report })
-}
-
-fn entry(variant: &Settings, run: &StoredRun, verdict: &Value) -> Value {
-    let provenance = run.provenance();
-    json!({
-        "name": label(variant),
-        "run_id": run.id(),
-        "output": run.payload()["output"],
-        "metrics": run.metrics(),
-        "verdict": verdict,
-        "seconds": provenance["seconds"],
-        "calls": provenance["calls"],
-        "usage": provenance["usage"],
-    })
-}
-
-fn cost_line(entry: &Value) -> [String; 6] {
-    let [calls, usage] = [summary::calls(&entry["calls"]), summary::usage(&entry["usage"])]
-        .map(|text| text.unwrap_or_else(|| "none".into()));
-    [plain(&entry["name"]), plain(&entry["run_id"]), plain(&entry["seconds"]), calls, usage, plain(&entry["verdict"])]
 }

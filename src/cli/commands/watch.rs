@@ -15,7 +15,7 @@ use crate::cli::output::report::{self, PrintAs, Report};
 use crate::cli::parent::ParentCommand;
 use crate::cli::stored_lua::analysis;
 use crate::error::{Error, Result};
-use crate::runs::diff::Likeness;
+use crate::runs::diff::Tolerance;
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
 use crate::terminal::{self, counted};
@@ -88,11 +88,11 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, command: &[String]) 
 fn with_what_moved(mut report: Report, last: &mut Option<StoredRun>) -> Result<Report> {
     let Some(folder) = report.run_folder().filter(|_| report.error.is_none()) else { return Ok(report) };
     let now = StoredRun::open(&folder)?;
-    if report.failed && now.payload()["rows"].as_u64().is_some_and(|rows| now.payload()["failed"] == rows) {
+    if report.failed && *now.payload().rows == Some(*now.payload().failed) {
         return Ok(report);
     }
     if let Some(before) = last.replace(now.clone()).filter(|before| before.dir.exists()) {
-        let diff = analysis::diff([&before, &now], &Likeness::default())?;
+        let diff = analysis::diff([&before, &now], &Tolerance::default())?;
         let moved = diff_text::of(&diff, Detail { only_moved_metrics: true, ..Detail::default() });
         // An experiment's metrics are all in the diff. Another command may have more to say.
         report.text = if now.rows_path().is_some() && !report.shows_metrics {

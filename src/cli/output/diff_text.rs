@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::table::number;
 use crate::json::plain;
 use crate::runs::diff::cause::Cause;
-use crate::runs::diff::{Counts, Diff, Flip, Moved, Verdict};
+use crate::runs::diff::{Counts, Diff, Flip, Moved, RunSummary, Verdict};
 use crate::terminal::counted;
 use crate::text::columns;
 
@@ -29,7 +29,7 @@ impl Default for Detail {
 
 /// The verdict comes last, where it stays on the screen.
 pub fn of(diff: &Diff, detail: Detail) -> String {
-    let side = |name: &str, run: &Value| [name.into(), plain(&run["run_id"]), plain(&run["stage"])];
+    let side = |name: &str, run: &RunSummary| [name.into(), run.run_id.clone(), run.stage.clone()];
     let sections = [
         columns([side("A", &diff.a), side("B", &diff.b)]),
         cause(&diff.cause),

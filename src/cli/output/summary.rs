@@ -6,27 +6,58 @@ use serde_json::{Value, json};
 
 use super::report::Report;
 use super::table::number;
-use crate::json::{fields, plain};
+use crate::json::fields;
+use crate::json::lenient::Field;
 use crate::metrics::outcomes::nil_warning;
 use crate::providers::dollars;
+use crate::runs::manifest::{Calls, MANIFEST, Manifest, MetricEstimate, Payload, Usage};
 use crate::runs::stored;
 use crate::terminal::{self, counted};
 use crate::text::columns;
 
 /// Adds the run that a script left to what the script had to say.
-pub fn add_run(report: &mut Report, manifest: &Value) {
-    let (payload, provenance) = (&manifest["payload"], &manifest["provenance"]);
-    let dir = Path::new(stored::ROOT).join(plain(&manifest["stage"])).join(plain(&manifest["run_id"]));
-    let summary = report.json.get_or_insert_with(|| json!({}));
-    for key in ["run_id", "stage", "status"] {
-        summary[key] = manifest[key].clone();
+pub fn add_run(report: &mut Report, manifest: &Manifest) {
+    let (payload, provenance) = (&manifest.payload, &manifest.provenance);
+    let dir = Path::new(stored::ROOT).join(&*manifest.stage).join(&*manifest.run_id);
+    add_to_json(report.json.get_or_insert_with(|| json!({})), manifest, &dir);
+    report.failed |= *payload.failed > 0;
+
+    let rows = payload.rows.unwrap_or(0);
+    if report.error.is_none() && !report.shows_metrics {
+        report.text = [report.text.as_str(), &metrics(payload)].join("\n").trim_start_matches('\n').into();
     }
-    summary["manifest"] = json!(dir.join(stored::MANIFEST));
-    summary["calls"] = provenance["calls"].clone();
-    if !provenance["usage"].is_null() {
-        summary["usage"] = provenance["usage"].clone();
+    if report.failed {
+        let failed = format!("{} of {} failed", payload.failed.json(), counted(rows, "item"));
+        terminal::warn(&format!(
+            "{failed}; a share counts them as the worse outcome, and each one's row has its error"
+        ));
     }
-    for (key, value) in payload.as_object().into_iter().flatten() {
+    nil_rows(payload).iter().for_each(|warning| terminal::warn(warning));
+    if report.error.is_none() || rows > 0 {
+        let parts = [
+            progress(payload),
+            calls(&provenance.calls),
+            usage(&provenance.usage),
+            Some(format!("{} s", provenance.seconds)),
+        ];
+        let place = payload.output.as_deref().map_or_else(|| dir.display().to_string(), String::from);
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
+        report.note = format!("run {}: {}\nsaved in {place}", manifest.run_id, parts.join("; "));
+    }
+}
+
+/// What the script returned wins over what it recorded, but not over what the host did.
+fn add_to_json(summary: &mut Value, manifest: &Manifest, dir: &Path) {
+    let (payload, provenance) = (&manifest.payload, &manifest.provenance);
+    summary["run_id"] = manifest.run_id.json();
+    summary["stage"] = manifest.stage.json();
+    summary["status"] = manifest.status.json();
+    summary["manifest"] = json!(dir.join(MANIFEST));
+    summary["calls"] = provenance.calls.json();
+    if !provenance.usage.is_null() {
+        summary["usage"] = provenance.usage.json();
+    }
+    for (key, value) in fields(&payload.json()) {
         let is_hosts = ["output", "metrics", "estimates", "items", "rows", "failed"].contains(&key.as_str());
         if is_hosts || summary.get(key).is_none() && key != "error" {
             summary[key] = value.clone();
@@ -35,68 +66,42 @@ pub fn add_run(report: &mut Report, manifest: &Value) {
     if summary.get("output").is_none() {
         summary["output"] = Value::Null;
     }
-    report.failed |= count(&payload["failed"]) > 0;
-
-    let has_rows = count(&payload["rows"]) > 0;
-    if report.error.is_none() && !report.shows_metrics {
-        report.text = [report.text.as_str(), &metrics(payload)].join("\n").trim_start_matches('\n').into();
-    }
-    if report.failed {
-        let failed = format!("{} of {} failed", payload["failed"], counted(count(&payload["rows"]), "item"));
-        terminal::warn(&format!(
-            "{failed}; a share counts them as the worse outcome, and each one's row has its error"
-        ));
-    }
-    nil_rows(payload).iter().for_each(|warning| terminal::warn(warning));
-    if report.error.is_none() || has_rows {
-        let parts = [
-            progress(payload),
-            calls(&provenance["calls"]),
-            usage(&provenance["usage"]),
-            Some(format!("{} s", provenance["seconds"])),
-        ];
-        let place = payload["output"].as_str().map_or_else(|| dir.display().to_string(), String::from);
-        let parts: Vec<String> = parts.into_iter().flatten().collect();
-        report.note = format!("run {}: {}\nsaved in {place}", plain(&manifest["run_id"]), parts.join("; "));
-    }
 }
 
-fn count(value: &Value) -> usize {
-    value.as_u64().unwrap_or(0) as usize
-}
-
-pub fn progress(payload: &Value) -> Option<String> {
-    let (rows, items) = (payload["rows"].as_u64()? as usize, count(&payload["items"]));
+pub fn progress(payload: &Payload) -> Option<String> {
+    let (rows, items) = ((*payload.rows)?, *payload.items);
     let part = if rows < items { format!("{rows} of {}", counted(items, "row")) } else { counted(rows, "row") };
     Some([part].into_iter().chain(mishaps(payload)).collect::<Vec<_>>().join(", "))
 }
 
-fn mishaps(payload: &Value) -> Vec<String> {
-    let kinds = [("failed", "failed"), ("refused", "refused"), ("cut_off", "cut off")].into_iter();
-    kinds.filter(|(key, _)| count(&payload[key]) > 0).map(|(key, what)| format!("{} {what}", payload[key])).collect()
+fn mishaps(payload: &Payload) -> Vec<String> {
+    let kinds = [(*payload.failed, "failed"), (*payload.refused, "refused"), (*payload.cut_off, "cut off")];
+    kinds.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect()
 }
 
-fn nil_rows(payload: &Value) -> Option<String> {
-    let shares: Vec<String> = fields(&payload["estimates"])
-        .filter(|(_, estimate)| count(&estimate["nil_rows"]) > 0)
-        .map(|(name, estimate)| format!("{} for {name}", counted(count(&estimate["nil_rows"]), "row")))
+fn nil_rows(payload: &Payload) -> Option<String> {
+    let shares: Vec<String> = payload
+        .estimates
+        .iter()
+        .filter(|(_, estimate)| *estimate.nil_rows > 0)
+        .map(|(name, estimate)| format!("{} for {name}", counted(*estimate.nil_rows, "row")))
         .collect();
     (!shares.is_empty()).then(|| nil_warning(&shares.join(", ")))
 }
 
-pub fn calls(calls: &Value) -> Option<String> {
-    let [computed, cached, shared] = ["computed", "cached", "shared"].map(|key| count(&calls[key]));
+pub fn calls(calls: &Calls) -> Option<String> {
+    let Calls { computed, cached, shared, .. } = calls;
     let total = computed + cached + shared;
     (total > 0).then(|| format!("{}, {computed} computed", counted(total, "model call")))
 }
 
-pub fn usage(usage: &Value) -> Option<String> {
-    usage.as_object()?;
-    let tokens = match (usage["input_tokens"].as_u64(), usage["output_tokens"].as_u64()) {
+pub fn usage(usage: &Field<Usage>) -> Option<String> {
+    usage.json().as_object()?;
+    let tokens = match (*usage.input_tokens, *usage.output_tokens) {
         (Some(input), Some(output)) => format!("{input} tokens in, {output} out"),
         _ => "tokens unknown".into(),
     };
-    Some(match (usage["cost"].as_f64(), usage["new"]["cost"].as_f64()) {
+    Some(match (*usage.cost, *usage.new.cost) {
         (Some(0.0), _) => tokens,
         (Some(all), Some(new)) if new < all => format!("{tokens}, {} of which {} now", dollars(all), dollars(new)),
         (Some(all), _) => format!("{tokens}, {}", dollars(all)),
@@ -105,22 +110,24 @@ pub fn usage(usage: &Value) -> Option<String> {
 }
 
 /// Lists and objects, which Thinker keeps among its metrics, are left out.
-pub fn metrics(payload: &Value) -> String {
-    let all =
-        payload["metrics"].as_object().into_iter().flatten().filter(|(_, value)| value.is_number() || value.is_null());
-    let (measured, unmeasured): (Vec<_>, Vec<_>) = all.partition(|(name, _)| payload["estimates"][name]["n"] != 0);
-    let has_lost = measured.iter().any(|(name, _)| count(&payload["estimates"][name]["lost"]) > 0);
+pub fn metrics(payload: &Payload) -> String {
+    let none = MetricEstimate::default();
+    let estimate = |name: &str| payload.estimates.get(name).map_or(&none, |estimate| estimate);
+    let (measured, unmeasured): (Vec<_>, Vec<_>) =
+        payload.numeric_metrics().partition(|(name, _)| *estimate(name).n != Some(0));
+    let has_lost = measured.iter().any(|(name, _)| *estimate(name).lost > 0);
     let row = |(name, value): &(&String, &Value)| {
-        let estimate = &payload["estimates"][name];
-        let interval = estimate.get("low").map(|low| format!("{} to {}", number(low), number(&estimate["high"])));
-        let lost = match (count(&estimate["lost"]), count(&estimate["as_worse"])) {
+        let estimate = estimate(name);
+        let interval =
+            estimate.low.map(|_| format!("{} to {}", number(&estimate.low.json()), number(&estimate.high.json())));
+        let lost = match (*estimate.lost, *estimate.as_worse) {
             (0, _) => String::new(),
             (lost, 0) => format!("{lost}, left out"),
             (lost, _) => format!("{lost}, as the worse outcome"),
         };
-        [name.to_string(), number(value), interval.unwrap_or_default(), plain(&estimate["n"]), lost]
+        [name.to_string(), number(value), interval.unwrap_or_default(), estimate.n.to_string(), lost]
     };
-    let titles = if payload["estimates"].is_object() {
+    let titles = if !payload.estimates.is_empty() {
         ["metric", "value", "95% interval", "n", if has_lost { "lost rows" } else { "" }]
     } else {
         ["metric", "value", "", "", ""]

@@ -3,11 +3,11 @@
 use super::subprocess::{self, Job};
 use crate::cli::args::command_line::{self, StoredCommandLine};
 use crate::error::{Error, Kind, Result};
-use crate::host::stored_experiment::Revived;
+use crate::host::stored_experiment::StoredExperiment;
 use crate::metrics::reading::Reading;
 use crate::metrics::series::Series;
 use crate::runs::diff::rows::Rows;
-use crate::runs::diff::{self, Diff, Likeness, Readings};
+use crate::runs::diff::{self, Diff, Readings, Tolerance};
 use crate::runs::stored::StoredRun;
 
 /// Runs `in_lua` here and `aside` on another thread, since a Lua state keeps to its own.
@@ -19,9 +19,9 @@ fn beside<A: Send, B>(aside: impl FnOnce() -> A + Send, in_lua: impl FnOnce() ->
 }
 
 /// If the Lua passes a limit, the rows are still compared, and the metrics are the stored ones.
-pub fn diff(runs: [&StoredRun; 2], likeness: &Likeness) -> Result<Diff> {
-    subprocess::run(Job::Diff(likeness.clone()), &runs)?
-        .or_else(|why| diff::between(runs, &Rows::of_both(runs)?, runs.map(|run| unreadable(run, &why)), likeness))
+pub fn diff(runs: [&StoredRun; 2], tolerance: &Tolerance) -> Result<Diff> {
+    subprocess::run(Job::Diff(tolerance.clone()), &runs)?
+        .or_else(|why| diff::between(runs, &Rows::of_both(runs)?, runs.map(|run| unreadable(run, &why)), tolerance))
 }
 
 pub fn series(run: &StoredRun, metric: &str) -> Result<Series> {
@@ -29,9 +29,9 @@ pub fn series(run: &StoredRun, metric: &str) -> Result<Series> {
 }
 
 /// This and all below run in the subprocess.
-pub fn diff_here(runs: [&StoredRun; 2], likeness: &Likeness) -> Result<Diff> {
+pub fn diff_here(runs: [&StoredRun; 2], tolerance: &Tolerance) -> Result<Diff> {
     let (rows, [a, b]) = beside(|| Rows::of_both(runs), || runs.map(|run| readings(run, |_| true).map(within_time)));
-    diff::between(runs, &rows?, [a?, b?], likeness)
+    diff::between(runs, &rows?, [a?, b?], tolerance)
 }
 
 fn within_time(mut readings: Readings) -> Readings {
@@ -53,24 +53,27 @@ pub fn series_here(run: &StoredRun, metric: &str) -> Result<Series> {
 
 /// `items` is called only if a metric does not give its stored value without it.
 pub fn readings(run: &StoredRun, is_wanted: impl Fn(&str) -> bool + Copy) -> Result<Readings> {
-    with_revived(run, |revived| {
-        let plainly = revived.readings(run, is_wanted)?;
+    with_stored_experiment(run, |evaluated| {
+        let plainly = evaluated.readings(run, is_wanted)?;
         if plainly.each.values().all(Result::is_ok) {
             return Ok(plainly);
         }
-        let gathered = revived.gather(run).and_then(|()| revived.readings(run, is_wanted));
+        let gathered = evaluated.gather(run).and_then(|()| evaluated.readings(run, is_wanted));
         Ok(Readings { needs_items: true, ..gathered.unwrap_or(plainly) })
     })
 }
 
 /// If the run's Lua cannot be evaluated, each of its metrics has that for its error.
-fn with_revived(run: &StoredRun, read: impl FnOnce(Revived) -> Result<Readings>) -> Result<Readings> {
+fn with_stored_experiment(
+    run: &StoredRun,
+    read: impl FnOnce(StoredExperiment) -> Result<Readings>,
+) -> Result<Readings> {
     // Any other script would do all its work again.
-    if run.payload()["items"].is_null() || run.provenance().is_null() {
+    if run.payload().items.is_null() || run.manifest.provenance.is_null() {
         return Ok(Readings::default());
     }
     match StoredCommandLine::of(run)
-        .and_then(|typed| Revived::aside(run, command_line::after_script(&typed.own)))
+        .and_then(|typed| StoredExperiment::aside(run, command_line::after_script(&typed.own)))
         .and_then(read)
     {
         Err(error) if error.kind != Kind::Interrupted => Ok(unreadable(run, &error)),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::analysis;
 use crate::cli::args::command_line::{self, StoredCommandLine};
@@ -11,9 +11,8 @@ use crate::cli::output::report::Report;
 use crate::error::{Error, Result};
 use crate::host::experiment::Plan;
 use crate::host::script::check_stage;
-use crate::host::stored_experiment::Revived;
-use crate::json::{items, plain};
-use crate::runs::export::is_as_it_was;
+use crate::host::stored_experiment::StoredExperiment;
+
 use crate::runs::merge::Shards;
 use crate::runs::recorder::Invocation;
 use crate::runs::stored::StoredRun;
@@ -27,38 +26,37 @@ pub fn join(runs: Vec<StoredRun>, output: Option<&Path>, may_overwrite: bool) ->
     command_line::take_option(&mut own, "shard");
     let had_output = command_line::take_option(&mut own, "output").is_some();
     output.iter().for_each(|output| command_line::add_option(&mut own, format!("--output={}", output.display())));
-    check_stage(first.field("stage"))?;
+    check_stage(first.stage())?;
     let invocation = || Invocation {
-        stage: first.field("stage").into(),
-        script: plain(&first.provenance()["script"]),
+        stage: first.stage().into(),
+        script: first.provenance().script.to_string(),
         arguments: [&own[..], &shared].concat(),
-        seed: first.provenance()["seed"].as_u64().unwrap_or(0),
+        seed: *first.provenance().seed,
         ..Invocation::default()
     };
-    let mut revived = Revived::of_shards(shards, invocation, command_line::after_script(&own))?;
-    revived.host.context.outputs.may_overwrite.set(may_overwrite);
-    let limit = first.provenance()["limit"].as_u64().map(|limit| limit as usize);
-    let mut plan = Plan { limit: limit.filter(|_| !revived.declares("limit")), ..Plan::default() };
-    if !revived.declares("output") {
+    let mut evaluated = StoredExperiment::of_shards(shards, invocation, command_line::after_script(&own))?;
+    evaluated.host.context.outputs.may_overwrite.set(may_overwrite);
+    let limit = *first.provenance().limit;
+    let mut plan = Plan { limit: limit.filter(|_| !evaluated.declares("limit")), ..Plan::default() };
+    if !evaluated.declares("output") {
         plan.output = output.map(Path::to_owned);
     } else if output.is_some() || had_output {
-        output.iter().try_for_each(|path| revived.allow_output(path))?;
-        revived.set_flag("output", output.map(|output| json!(output)))?;
+        output.iter().try_for_each(|path| evaluated.allow_output(path))?;
+        evaluated.set_flag("output", output.map(|output| json!(output)))?;
     }
 
     // A metric that the rows alone do not give may lean on `finish`.
     let needs_items = metrics_need_items(shards)
-        .or_else(|error| if revived.experiment.has_finish() { Ok(true) } else { Err(error) })?;
-    if needs_items || revived.experiment.has_finish() {
-        check_inputs(&revived.host.context.recorder().inherited["inputs"])?;
+        .or_else(|error| if evaluated.experiment.has_finish() { Ok(true) } else { Err(error) })?;
+    if needs_items || evaluated.experiment.has_finish() {
+        shards.check_inputs()?;
     }
-    let Revived { host, experiment, flags, values, .. } = &revived;
+    let StoredExperiment { host, experiment, flags, values, .. } = &evaluated;
     {
         let mut recorder = host.context.recorder();
         (recorder.invocation.flags, recorder.invocation.limit) = (values.clone(), limit);
         recorder.cache_keys.extend(shards.0.iter().flat_map(StoredRun::cache_keys));
-        recorder.payload.extend(shards.common_payload());
-        recorder.payload.insert("items".into(), shards.rows().into());
+        shards.add_common_payload(&mut recorder.payload);
     }
     terminal::note(&format!("merging {}", terminal::counted(shards.0.len(), "shard")));
     let outcome = shards.interleaved().and_then(|rows| experiment.adopt(host, flags, &plan, needs_items, rows));
@@ -76,15 +74,4 @@ fn metrics_need_items(shards: &Shards) -> Result<bool> {
         needs_items |= readings.needs_items;
     }
     Ok(needs_items)
-}
-
-fn check_inputs(inputs: &Value) -> Result<()> {
-    let is_users = |input: &&Value| input["origin"] == "workspace" && input["resumed"] != true;
-    match items(inputs).filter(is_users).find(|input| !is_as_it_was(input, Path::new(&plain(&input["path"])))) {
-        Some(input) => Err(Error::item(format!(
-            "the script's summary needs {}, which is no longer as the shards read it",
-            plain(&input["path"])
-        ))),
-        None => Ok(()),
-    }
 }

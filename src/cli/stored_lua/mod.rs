@@ -11,7 +11,7 @@ use crate::error::Error;
 
 pub fn subprocess_main() -> u8 {
     subprocess::answer(|job, runs| match (job, &runs[..]) {
-        (Job::Diff(likeness), [a, b]) => analysis::diff_here([a, b], &likeness).map(|diff| json!(diff)),
+        (Job::Diff(tolerance), [a, b]) => analysis::diff_here([a, b], &tolerance).map(|diff| json!(diff)),
         (Job::Series(metric), [run]) => analysis::series_here(run, &metric).map(|series| json!(series)),
         (Job::Merge { output, may_overwrite }, [_, ..]) => {
             merge::join(runs, output.as_deref(), may_overwrite).map(|report| json!(report))

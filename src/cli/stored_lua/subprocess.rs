@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::json::plain;
-use crate::runs::diff::Likeness;
+
+use crate::runs::diff::Tolerance;
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
 use crate::terminal;
@@ -37,7 +37,7 @@ const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize, Serialize)]
 pub enum Job {
-    Diff(Likeness),
+    Diff(Tolerance),
     Series(String),
     Merge { output: Option<PathBuf>, may_overwrite: bool },
 }
@@ -61,9 +61,9 @@ impl Limits {
     fn of(runs: &[&StoredRun]) -> Self {
         let size = |path: &Path| path.metadata().map_or(0, |file| file.len());
         let rows: u64 = runs.iter().filter_map(|run| run.table_path()).map(|path| size(&path)).sum();
-        let inputs = |run: &&StoredRun| run.data().map(|input| size(Path::new(&plain(&input["path"])))).sum::<u64>();
+        let inputs = |run: &&StoredRun| run.data().map(|input| size(input.path())).sum::<u64>();
         let data = rows + runs.iter().map(inputs).max().unwrap_or(0);
-        let taken: f64 = runs.iter().filter_map(|run| run.provenance()["seconds"].as_f64()).sum();
+        let taken: f64 = runs.iter().filter_map(|run| *run.provenance().seconds).sum();
         let seconds = MIN_SECONDS + SECONDS_PER_MEGABYTE * data as f64 / 1e6 + TIMES_THE_RUNS * taken;
         Self { seconds: seconds.clamp(MIN_SECONDS, MAX_SECONDS) as u64, bytes: MIN_BYTES + TIMES_THE_DATA * data }
     }

@@ -35,8 +35,8 @@ use super::source::read_once;
 use super::threads::Threads;
 use crate::cache::Cache;
 use crate::chat::{Call, Request};
-use crate::digest;
 use crate::error::{Error, Result};
+use crate::runs::manifest::ModelEntry;
 use crate::terminal;
 
 pub struct Generator {
@@ -105,12 +105,12 @@ impl Generator {
     }
 
     /// The digest of its identity, and its entry in a manifest. `None` until it has been described.
-    pub fn provenance(&self) -> Option<(String, Value)> {
+    pub fn provenance(&self) -> Option<(String, ModelEntry)> {
         let (digest, mut entry) = self.description.get()?.source.provenance(&self.spec.name, self.network.is_loaded());
         let Some(name) = &self.adapter_name else { return Some((digest, entry)) };
-        entry["adapter"] = name.as_str().into();
-        entry["identity"]["adapter"] = self.adapter.get()?.identity();
-        Some((hex::encode(digest::of_json(entry["identity"].clone())), entry))
+        entry.adapter = Some(name.clone()).into();
+        entry.identity["adapter"] = self.adapter.get()?.identity();
+        Some((entry.digest(), entry))
     }
 
     pub async fn is_greedy(&self, request: &Request) -> Result<bool> {

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use crate::json::changes;
-use crate::json::{fields, items, plain};
+use crate::json::{fields, plain};
 use crate::runs::stored::StoredRun;
 
 const CONTEXT_LINES: usize = 2;
-/// The model that a server's replies named. A run that got no such reply does not know it.
+/// A model's `replied_as` is compared as a part of its identity, under this name.
 const REPLIED_AS: &str = "replied_as";
 
 #[derive(Deserialize, Serialize)]
@@ -75,21 +75,19 @@ impl Changed {
 
 impl Cause {
     pub fn between(runs: [&StoredRun; 2]) -> Self {
-        let digests = |key: &str| {
-            runs.map(|run| {
-                items(&run.provenance()[key])
-                    .map(|file| (plain(&file["path"]), file["sha256"].clone()))
-                    .collect::<Named>()
-            })
-        };
-        let all_inputs = runs.into_iter().flat_map(|run| items(&run.provenance()["inputs"]));
+        let provenances = runs.map(StoredRun::provenance);
+        let lua =
+            provenances.map(|run| run.lua.iter().map(|file| (file.path.to_string(), file.sha256.json())).collect());
+        let inputs =
+            provenances.map(|run| run.inputs.iter().map(|file| (file.path.to_string(), file.sha256.json())).collect());
+        let all_inputs = provenances.into_iter().flat_map(|run| run.inputs.iter());
         let resumed: BTreeSet<String> =
-            all_inputs.filter(|file| file["resumed"] == true).map(|file| plain(&file["path"])).collect();
+            all_inputs.filter(|file| *file.resumed).map(|file| file.path.to_string()).collect();
         let input = |Changed { name, a, b }| InputChange { resumed: resumed.contains(&name), path: name, a, b };
         Self {
-            lua: lua_changes(runs, digests("lua")),
+            lua: lua_changes(runs, lua),
             arguments: changes(runs.map(arguments)).collect(),
-            inputs: changes(digests("inputs")).map(input).collect(),
+            inputs: changes(inputs).map(input).collect(),
             models: changes(runs.map(identities)).filter_map(model_change).collect(),
         }
     }
@@ -101,7 +99,7 @@ impl Cause {
 
 /// The two scripts are set side by side even if their names differ.
 fn lua_changes(runs: [&StoredRun; 2], mut digests: [Named; 2]) -> Vec<LuaChange> {
-    let [first_script, second_script] = runs.map(|run| plain(&run.provenance()["script"]));
+    let [first_script, second_script] = runs.map(|run| run.provenance().script.to_string());
     if let Some(digest) = digests[0].remove(&first_script) {
         digests[0].insert(second_script.clone(), digest);
     }
@@ -128,26 +126,31 @@ fn lua_changes(runs: [&StoredRun; 2], mut digests: [Named; 2]) -> Vec<LuaChange>
 
 fn arguments(run: &StoredRun) -> Named {
     let provenance = run.provenance();
-    let flags =
-        fields(&provenance["flags"]).map(|(name, value)| (format!("--{}", name.replace('_', "-")), value.clone()));
-    let mut all: Named = ["seed", "limit", "shard"].map(|name| (format!("--{name}"), provenance[name].clone())).into();
-    all.extend(flags);
-    all.extend(["script", "version"].map(|name| (name.into(), provenance[name].clone())));
-    all.insert("arguments".into(), provenance["words"].clone());
-    all
+    let shared = [
+        ("--seed", provenance.seed.json()),
+        ("--limit", provenance.limit.json()),
+        ("--shard", provenance.shard.json()),
+    ];
+    let flags = fields(&provenance.flags).map(|(name, value)| (format!("--{}", name.replace('_', "-")), value.clone()));
+    let rest = [
+        ("script", provenance.script.json()),
+        ("version", provenance.version.json()),
+        ("arguments", provenance.words.json()),
+    ];
+    let [shared, rest] = [shared, rest].map(|named| named.map(|(name, value)| (name.to_owned(), value)));
+    shared.into_iter().chain(flags).chain(rest).collect()
 }
 
 /// By name, with a number for each further use of one, such as with another adapter.
 fn identities(run: &StoredRun) -> Named {
     let (mut all, mut uses) = (Named::new(), BTreeMap::new());
-    for model in items(&run.provenance()["models"]) {
-        let name = plain(&model["name"]);
+    for model in run.provenance().models.iter() {
+        let name = model.name.to_string();
         let count = *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let mut identity = model["identity"].clone();
-        identity
-            .as_object_mut()
-            .into_iter()
-            .for_each(|own| own.extend(model.get(REPLIED_AS).map(|name| (REPLIED_AS.into(), name.clone()))));
+        let mut identity = model.identity.json();
+        if identity.is_object() && !model.replied_as.is_missing() {
+            identity[REPLIED_AS] = model.replied_as.json();
+        }
         all.insert(if count == 1 { name } else { format!("{name} ({count})") }, identity);
     }
     all

@@ -7,7 +7,7 @@ use super::pairing::Pairing;
 use super::rows::Rows;
 use super::{Counts, Verdict};
 use crate::json::changes::{self, Place};
-use crate::json::{at, fields, items, plain};
+use crate::json::{at, fields};
 use crate::runs::stored::StoredRun;
 
 /// A longer text is prose.
@@ -17,27 +17,27 @@ const MOST_CHANGED_ROWS: usize = 20;
 
 /// What counts as the same.
 #[derive(Clone, Deserialize, Serialize)]
-pub struct Likeness {
+pub struct Tolerance {
     /// Of a decimal's size, or of 0.1 if it is smaller.
-    pub tolerance: f64,
+    pub relative: f64,
     /// Fields, by their names or dotted paths.
     pub ignored: Vec<String>,
 }
 
-impl Default for Likeness {
+impl Default for Tolerance {
     fn default() -> Self {
-        Self { tolerance: 1e-5, ignored: Vec::new() }
+        Self { relative: 1e-5, ignored: Vec::new() }
     }
 }
 
-impl Likeness {
+impl Tolerance {
     pub fn with_volatile_of(&self, runs: [&StoredRun; 2]) -> Self {
-        let volatile = runs.into_iter().flat_map(|run| items(&run.payload()["volatile"]).map(plain));
+        let volatile = runs.into_iter().flat_map(|run| run.payload().volatile.iter().cloned());
         Self { ignored: self.ignored.iter().cloned().chain(volatile).collect(), ..*self }
     }
 
     pub fn are_close(&self, a: f64, b: f64) -> bool {
-        (a - b).abs() <= self.tolerance * a.abs().max(b.abs()).max(0.1)
+        (a - b).abs() <= self.relative * a.abs().max(b.abs()).max(0.1)
     }
 
     fn sees(&self, Place { path, sides: [a, b] }: &Place) -> bool {
@@ -81,7 +81,7 @@ pub struct Found {
 pub fn find(
     rows: &[Rows; 2],
     pairing: &Pairing,
-    likeness: &Likeness,
+    tolerance: &Tolerance,
     effect: impl Fn([usize; 2]) -> Option<Verdict>,
 ) -> Found {
     let paired = pairing.pairs.len();
@@ -95,8 +95,8 @@ pub fn find(
         removed_fields: rows[0].fields_lacking_in(&rows[1]),
         ..Counts::default()
     };
-    let ignored = [&likeness.ignored[..], &counts.added_fields, &counts.removed_fields].concat();
-    let (likeness, mut flipped, mut changed) = (Likeness { ignored, ..*likeness }, Vec::new(), Vec::new());
+    let ignored = [&tolerance.ignored[..], &counts.added_fields, &counts.removed_fields].concat();
+    let (tolerance, mut flipped, mut changed) = (Tolerance { ignored, ..*tolerance }, Vec::new(), Vec::new());
     for &[position_a, position_b] in &pairing.pairs {
         let pair = [&rows[0].all[position_a], &rows[1].all[position_b]];
         if pair[0].text == pair[1].text {
@@ -111,7 +111,7 @@ pub fn find(
             if is_one_failure {
                 place.path == ".error"
             } else {
-                place.path != ".id" && !is_only_unsaid(place) && likeness.sees(place)
+                place.path != ".id" && !is_only_unsaid(place) && tolerance.sees(place)
             }
         });
         places.sort_by_cached_key(|place| (!is_flip(place), place.path.matches(['.', '[']).count()));

@@ -5,15 +5,16 @@ mod flips;
 mod ignored;
 mod moved;
 mod pairing;
+pub mod replay_check;
 pub mod rows;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use self::cause::Cause;
-pub use self::flips::{Flip, Likeness};
+pub use self::flips::{Flip, Tolerance};
 pub use self::moved::{Moved, Verdict};
 use self::pairing::Pairing;
 use self::rows::Rows;
@@ -49,10 +50,41 @@ pub struct Counts {
     pub removed_fields: Vec<String>,
 }
 
+/// The counts and costs are as the manifest has them, or null.
+#[derive(Deserialize, Serialize)]
+pub struct RunSummary {
+    pub run_id: String,
+    pub stage: String,
+    timestamp: String,
+    status: String,
+    rows: Value,
+    failed: Value,
+    seconds: Value,
+    calls: Value,
+    usage: Value,
+}
+
+impl RunSummary {
+    fn of(run: &StoredRun) -> Self {
+        let (payload, provenance) = (run.payload(), run.provenance());
+        Self {
+            run_id: run.id().into(),
+            stage: run.stage().into(),
+            timestamp: run.timestamp().into(),
+            status: run.status_name(),
+            rows: payload.rows.json(),
+            failed: payload.failed.json(),
+            seconds: provenance.seconds.json(),
+            calls: provenance.calls.json(),
+            usage: provenance.usage.json(),
+        }
+    }
+}
+
 #[derive(Deserialize, Serialize)]
 pub struct Diff {
-    pub a: Value,
-    pub b: Value,
+    pub a: RunSummary,
+    pub b: RunSummary,
     pub verdict: Verdict,
     pub judged_by: Vec<String>,
     #[serde(serialize_with = "as_object", deserialize_with = "from_object")]
@@ -78,7 +110,7 @@ pub fn between(
     runs: [&StoredRun; 2],
     rows: &[Rows; 2],
     mut readings: [Readings; 2],
-    likeness: &Likeness,
+    tolerance: &Tolerance,
 ) -> Result<Diff> {
     let cause = Cause::between(runs);
     let pairing = Pairing::of(runs, rows, &cause);
@@ -88,13 +120,12 @@ pub fn between(
     mark_ignored_rows(&mut readings, rows, &pairing)?;
 
     let (stored, pairs) = (runs.map(StoredRun::metrics), pairing.with_units(rows));
-    let resampling =
-        Resampling { resamples: DEFAULT_RESAMPLES, seed: runs[1].provenance()["seed"].as_u64().unwrap_or(0) };
+    let resampling = Resampling { resamples: DEFAULT_RESAMPLES, seed: *runs[1].provenance().seed };
     let mut metrics = Vec::new();
     for name in stored[1].keys().chain(stored[0].keys().filter(|name| !stored[1].contains_key(*name))) {
         let moved = match stored.iter().position(|metrics| !metrics.contains_key(name)) {
             Some(side) => Err(format!("{} has no such metric", ["A", "B"][side])),
-            None => Moved::measure(readings.each_ref().map(|own| own.each.get(name)), &pairs, resampling, likeness)?,
+            None => Moved::measure(readings.each_ref().map(|own| own.each.get(name)), &pairs, resampling, tolerance)?,
         };
         let values = stored.each_ref().map(|metrics| metrics.get(name).and_then(Value::as_f64));
         let mut moved = moved.unwrap_or_else(|why| Moved { note: Some(why), ..Moved::of(values) });
@@ -104,7 +135,7 @@ pub fn between(
     }
     let judges = judges(&metrics, &readings[1].lead);
     let effect = |pair: [usize; 2]| effect(judges.first()?, &readings, pair);
-    let found = flips::find(rows, &pairing, &likeness.with_volatile_of(runs), effect);
+    let found = flips::find(rows, &pairing, &tolerance.with_volatile_of(runs), effect);
     let says = |verdict| judges.iter().any(|(_, moved)| moved.verdict == verdict);
     let verdict = match (says(Verdict::Better), says(Verdict::Worse)) {
         (true, false) => Verdict::Better,
@@ -113,8 +144,8 @@ pub fn between(
     };
     notes.extend(judges.iter().find_map(|(name, moved)| Some(format!("{name}: {}", moved.lost.as_ref()?))));
     Ok(Diff {
-        a: in_short(runs[0]),
-        b: in_short(runs[1]),
+        a: RunSummary::of(runs[0]),
+        b: RunSummary::of(runs[1]),
         verdict,
         judged_by: judges.iter().map(|(name, _)| name.clone()).collect(),
         notes,
@@ -159,30 +190,15 @@ fn effect((name, moved): &(String, Moved), readings: &[Readings; 2], rows: [usiz
     Some(Verdict::of(pull, pull, moved.better?)).filter(|verdict| *verdict != Verdict::Undecided)
 }
 
-fn in_short(run: &StoredRun) -> Value {
-    let (payload, provenance) = (run.payload(), run.provenance());
-    json!({
-        "run_id": run.id(),
-        "stage": run.field("stage"),
-        "timestamp": run.field("timestamp"),
-        "status": run.field("status"),
-        "rows": payload["rows"],
-        "failed": payload["failed"],
-        "seconds": provenance["seconds"],
-        "calls": provenance["calls"],
-        "usage": provenance["usage"],
-    })
-}
-
 fn notes(runs: [&StoredRun; 2], pairing: &Pairing) -> Vec<String> {
-    let unfinished = runs.iter().filter(|run| run.field("status") != "complete");
+    let unfinished = runs.iter().filter(|run| !run.is_complete());
     let mut notes: Vec<_> =
-        unfinished.map(|run| format!("{} is not complete, but {}", run.id(), run.field("status"))).collect();
-    let [first, second] = runs.map(|run| run.field("stage"));
+        unfinished.map(|run| format!("{} is not complete, but {}", run.id(), run.status_name())).collect();
+    let [first, second] = runs.map(|run| run.stage());
     notes.extend((first != second).then(|| format!("the runs are of two stages, {first} and {second}")));
     notes.extend((runs[1].started() < runs[0].started()).then(|| "B is the older run".into()));
     notes.extend(pairing.note.clone());
-    let [first, second] = runs.map(|run| run.provenance()["version"] == "0.1.0");
+    let [first, second] = runs.map(|run| *run.provenance().version == "0.1.0");
     let rules = "which left failed and nil rows out of shares and read a sheet's cells as text. If the numbers differ, \
         its script may have meant nil as a subset; CHANGELOG.md has all that has changed";
     notes.extend(

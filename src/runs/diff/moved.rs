@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Likeness, Readings};
+use super::{Readings, Tolerance};
 use crate::error::Result;
 use crate::metrics::interval::{Interval, Method, Resampling};
 use crate::metrics::outcomes::Outcomes;
@@ -76,7 +76,7 @@ impl Moved {
         found: [Option<&Result<Outcomes>>; 2],
         pairs: &[Pair],
         resampling: Resampling,
-        likeness: &Likeness,
+        tolerance: &Tolerance,
     ) -> Result<Result<Self, String>> {
         let (before, after) = match found {
             [Some(Ok(before)), Some(Ok(after))] => (before, after),
@@ -89,7 +89,7 @@ impl Moved {
         };
         let moved = Self::of(compared.change.values);
         let is_rounding =
-            moved.a.zip(moved.b).is_some_and(|(a, b)| (a - b).abs() <= likeness.tolerance * a.abs().max(b.abs()));
+            moved.a.zip(moved.b).is_some_and(|(a, b)| (a - b).abs() <= tolerance.relative * a.abs().max(b.abs()));
         let unless_rounding =
             |interval: Option<Interval>| interval.filter(|own| !is_rounding || own.low <= 0.0 && own.high >= 0.0);
         let verdict_of = |interval: Option<Interval>| {
@@ -133,11 +133,11 @@ pub struct Restated {
 pub fn restated(side: usize, run: &StoredRun, readings: &Readings) -> Vec<Restated> {
     let restate = |(name, outcomes): (&String, &Result<Outcomes>)| {
         let outcomes = outcomes.as_ref().ok().filter(|own| run.has_left_out_lost_rows(name) && own.has_lost_rows())?;
-        let (estimate, now) = (&run.payload()["estimates"][name], outcomes.value().ok()?);
-        let stored = estimate["value"].as_f64();
+        let (estimate, now) = (run.payload().estimates.get(name)?, outcomes.value().ok()?);
+        let stored = *estimate.value;
         let is_same = stored.zip(now).map_or(stored == now, |(stored, now)| (stored - now).abs() < 1e-9);
         let [stored, now] = [stored, now].map(|value| value.map_or("no value".into(), |value| format!("{value:.3}")));
-        let (run, rows, all) = (["A", "B"][side], &estimate["n"], outcomes.counted().count());
+        let (run, rows, all) = (["A", "B"][side], estimate.n.json(), outcomes.counted().count());
         let treatment = match outcomes.counted().all(|row| outcomes.is_measured(row)) {
             true => "without those that failed",
             false => "with those that failed or gave nil as the worse outcome",

@@ -190,7 +190,7 @@ impl Pairing {
             };
             matcher.pair_by_content(ids, a.is_stated, has_same_source)
         } else {
-            let [a, b] = runs.map(|run| (&run.payload()["items"], &run.provenance()["limit"]));
+            let [a, b] = runs.map(|run| (run.payload().items.json(), run.provenance().limit.json()));
             let has_other_items = !has_same_data || a.0 != b.0 && a.1 == b.1;
             let note = if are_numbered && has_other_items { None } else { matcher.pair_by_id() };
             if matcher.pairs().next().is_none() { matcher.pair_by_rows(are_numbered || has_same_data) } else { note }

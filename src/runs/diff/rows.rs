@@ -29,7 +29,7 @@ pub struct Rows {
 
 impl Rows {
     pub fn of_both(runs: [&StoredRun; 2]) -> Result<[Self; 2]> {
-        let group = runs.iter().rev().find_map(|run| run.payload()["group"].as_str());
+        let group = runs.iter().rev().find_map(|run| run.payload().group.as_deref());
         runs.iter().for_each(|run| run.learn_keys());
         Ok([Self::of(runs[0], group)?, Self::of(runs[1], group)?])
     }

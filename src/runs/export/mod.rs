@@ -15,7 +15,7 @@ pub use self::packing::pack;
 use super::stored::{ROOT, StoredRun};
 use crate::error::{Error, OnFile, Result};
 use crate::formats::archive;
-use crate::{digest, workspace};
+use crate::workspace;
 
 const FORMAT: u64 = 1;
 const LABEL: &str = "export.json";
@@ -30,18 +30,13 @@ fn outline_name(position: usize) -> String {
     format!("outlines/{position}")
 }
 
-/// `input` is an entry of a manifest's `provenance.inputs`.
-pub fn is_as_it_was(input: &Value, file: &Path) -> bool {
-    file.is_file() && digest::of_file(file).is_ok_and(|digest| input["sha256"] == digest)
-}
-
 /// An export, unpacked for as long as this lives.
-pub struct Bundle {
+pub struct Export {
     pub run: StoredRun,
     folder: TempDir,
 }
 
-impl Bundle {
+impl Export {
     pub fn unpack(path: &Path) -> Result<Self> {
         let no_export =
             |why: &dyn std::fmt::Display| Error::item(format!("{} is no export of a run: {why}", path.display()));

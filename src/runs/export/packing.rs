@@ -5,16 +5,16 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use walkdir::WalkDir;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::{CACHE, FORMAT, LABEL, input_name, is_as_it_was, outline_name, scrubbing};
+use super::{CACHE, FORMAT, LABEL, input_name, outline_name, scrubbing};
 use crate::cache::Cache;
 use crate::error::{Error, OnFile, Result};
-use crate::json::{items, plain};
-use crate::runs::stored::{self, MANIFEST, StoredRun};
+use crate::runs::manifest::{InputFile, MANIFEST, Manifest};
+use crate::runs::stored::StoredRun;
 use crate::{digest, secrets, terminal, workspace};
 
 #[derive(Default, Serialize)]
@@ -35,7 +35,7 @@ struct Packer<'a> {
     zip: ZipWriter<File>,
     output: &'a Path,
     /// The export's copy, whose digests are those of the files as they are packed.
-    manifest: Value,
+    manifest: Manifest,
     packed: Packed,
 }
 
@@ -47,18 +47,18 @@ pub fn pack(run: &StoredRun, cache: &Cache, with_inputs: bool, output: &Path) ->
     if !with_inputs {
         scrubbing::drop_requests(&calls_path)?;
     }
-    let (files, inputs) = (files_of(run)?, &run.provenance()["inputs"]);
+    let files = files_of(run)?;
     scrubbing::learn_keys(run, &files, with_inputs, &calls_path)?;
 
     let mut packer = Packer {
         zip: ZipWriter::new(tempfile::tempfile_in(&scratch).cannot("write", output)?),
         output,
-        manifest: stored::read_manifest(&run.dir)?,
+        manifest: Manifest::read(&run.dir)?,
         packed: Packed { calls, missing_calls: keys.len() - calls, ..Packed::default() },
     };
     let manifest_path = run.dir.join(MANIFEST);
     files.iter().filter(|file| **file != manifest_path).try_for_each(|file| packer.add_own_file(run, file))?;
-    for (position, input) in items(inputs).enumerate().filter(|_| with_inputs) {
+    for (position, input) in run.provenance().inputs.iter().enumerate().filter(|_| with_inputs) {
         packer.add_input(position, input)?;
     }
     packer.packed.keys_hidden_in.extend(scrubbing::hide_in_calls(&calls_path)?.then(|| CACHE.into()));
@@ -101,8 +101,7 @@ impl Packer<'_> {
 
     fn add_own_file(&mut self, run: &StoredRun, file: &Path) -> Result<()> {
         let name = file.to_string_lossy();
-        let is_copy = |entry: &Value| run.dir.join(plain(&entry["copy"])) == file;
-        let lua = items(&self.manifest["provenance"]["lua"]).position(is_copy);
+        let lua = self.manifest.provenance.lua.iter().position(|entry| run.dir.join(entry.copy.to_string()) == file);
         if lua.is_none() && secrets::is_key_file(file.strip_prefix(&run.dir).unwrap_or(file)) {
             self.packed.left_out.push(name.into());
             return Ok(());
@@ -111,34 +110,34 @@ impl Packer<'_> {
             _ if !scrubbing::holds_key(file)? => self.add(&name, open(file)?),
             None => self.add_without_keys(&name, file).map(drop),
             Some(place) => {
-                let source = run.lua_file(&plain(&run.provenance()["lua"][place]["path"]))?;
+                let source = run.lua_file(&run.provenance().lua[place].path)?;
                 let text = secrets::hidden_lua(&source.text);
-                self.manifest["provenance"]["lua"][place]["sha256"] = digest::of_bytes(text.as_bytes()).into();
+                self.manifest.provenance.lua[place].sha256 = digest::of_bytes(text.as_bytes()).into();
                 self.packed.keys_hidden_in.push(name.to_string());
                 self.add(&name, text.as_bytes())
             }
         }
     }
 
-    fn add_input(&mut self, position: usize, input: &Value) -> Result<()> {
-        let (path, name) = (plain(&input["path"]), input_name(position));
-        let (file, is_resumed) = (Path::new(&path), input["resumed"] == true);
-        match workspace::shipped(&path).filter(|sample| input["sha256"] == digest::of_bytes(sample)) {
+    fn add_input(&mut self, position: usize, input: &InputFile) -> Result<()> {
+        let (path, name) = (input.path.to_string(), input_name(position));
+        let (file, is_resumed) = (Path::new(&path), *input.resumed);
+        match workspace::shipped(&path).filter(|sample| input.has_content(sample)) {
             Some(sample) => self.add(&name, &*sample)?,
             None if secrets::is_key_file(file) => return self.leave_out(position, path),
             // The run itself may have added to such a file, and has the calls to make it again.
-            None if !is_as_it_was(input, file) && is_resumed => {
+            None if !input.matches(file) && is_resumed => {
                 terminal::warn(&format!("{path} has changed since the run took it up, and is left out"));
                 return Ok(());
             }
-            None if !is_as_it_was(input, file) => {
+            None if !input.matches(file) => {
                 return Err(Error::item(format!("{path} is no longer as the run read it; --no-inputs packs the rest")));
             }
             None if !is_resumed && secrets::seems_to_set_key(file) => return self.leave_out(position, path),
             None if !scrubbing::holds_key(file)? => self.add(&name, open(file)?)?,
             // Saved work is packed as this version would have written it.
             None if is_resumed => {
-                self.manifest["provenance"]["inputs"][position]["sha256"] = self.add_without_keys(&name, file)?.into();
+                self.manifest.provenance.inputs[position].sha256 = Some(self.add_without_keys(&name, file)?).into();
             }
             None => return self.leave_out(position, path),
         }
@@ -147,7 +146,7 @@ impl Packer<'_> {
     }
 
     fn leave_out(&mut self, position: usize, path: String) -> Result<()> {
-        self.manifest["provenance"]["inputs"][position]["left_out"] = true.into();
+        self.manifest.provenance.inputs[position].left_out = true.into();
         match secrets::outline_of_file(Path::new(&path)) {
             Some(outline) => self.add(&outline_name(position), outline.as_bytes())?,
             None => self.packed.needed.push(path.clone()),
@@ -157,9 +156,10 @@ impl Packer<'_> {
     }
 
     fn add_manifest(&mut self, name: &str) -> Result<()> {
-        let stored = self.manifest.clone();
-        stored::hide_keys(&mut self.manifest);
-        self.packed.keys_hidden_in.extend((self.manifest != stored).then(|| name.into()));
-        self.add(name, format!("{:#}\n", self.manifest).as_bytes())
+        let stored = self.manifest.to_text();
+        self.manifest.hide_keys();
+        let hidden = self.manifest.to_text();
+        self.packed.keys_hidden_in.extend((hidden != stored).then(|| name.into()));
+        self.add(name, hidden.as_bytes())
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, OnFile, Result};
-use crate::json::{items, plain};
+use crate::json::plain;
 use crate::runs::stored::StoredRun;
 use crate::{secrets, workspace};
 
@@ -41,8 +41,8 @@ fn each_line_of_text(path: &Path, mut visit: impl FnMut(&[u8])) -> Result<()> {
 /// The variable that gave the run its key may not be set now, so all that is packed is searched first.
 pub fn learn_keys(run: &StoredRun, own_files: &[PathBuf], with_inputs: bool, calls: &Path) -> Result<()> {
     run.learn_keys();
-    let inputs = items(&run.provenance()["inputs"]).filter(|input| input["origin"] != "shipped");
-    let inputs: Vec<PathBuf> = inputs.map(|input| plain(&input["path"]).into()).collect();
+    let inputs = run.provenance().inputs.iter().filter(|input| !input.is_shipped());
+    let inputs: Vec<PathBuf> = inputs.map(|input| input.path().into()).collect();
     inputs.iter().for_each(|input| secrets::learn_from_any_file(input));
     for file in own_files.iter().chain(inputs.iter().filter(|input| with_inputs && input.is_file())) {
         let is_own = file.starts_with(&run.dir);

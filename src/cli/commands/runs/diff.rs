@@ -9,12 +9,12 @@ use crate::cli::output::report::Report;
 use crate::cli::stored_lua::analysis;
 use crate::error::{Error, Result};
 use crate::metrics::reading::Better;
-use crate::runs::diff::{Diff, Likeness, Verdict};
+use crate::runs::diff::{Diff, Tolerance, Verdict};
 use crate::runs::stored::{self, StoredRun};
 use crate::system::interrupt;
 use crate::text::suggest;
 
-pub fn likeness_arguments() -> [Arg; 3] {
+pub fn tolerance_arguments() -> [Arg; 3] {
     let parse_tolerance =
         |text: &str| text.parse::<f64>().ok().filter(|number| *number >= 0.0).ok_or("expected a number of 0 or more");
     [
@@ -34,12 +34,12 @@ pub fn likeness_arguments() -> [Arg; 3] {
 pub fn arguments() -> impl Iterator<Item = Arg> {
     let gate =
         option("fail-if-worse", "METRIC", "Exit with 1 if this metric is worse beyond noise, or cannot be compared");
-    [gate.value_delimiter(',').action(ArgAction::Append)].into_iter().chain(likeness_arguments())
+    [gate.value_delimiter(',').action(ArgAction::Append)].into_iter().chain(tolerance_arguments())
 }
 
-pub fn likeness(matches: &ArgMatches) -> Likeness {
-    let tolerance = matches.get_one("tolerance").copied().unwrap_or(Likeness::default().tolerance);
-    Likeness { tolerance, ignored: texts(matches, "ignore") }
+pub fn tolerance(matches: &ArgMatches) -> Tolerance {
+    let relative = matches.get_one("tolerance").copied().unwrap_or(Tolerance::default().relative);
+    Tolerance { relative, ignored: texts(matches, "ignore") }
 }
 
 pub fn detail(matches: &ArgMatches) -> Detail {
@@ -49,14 +49,14 @@ pub fn detail(matches: &ArgMatches) -> Detail {
 pub fn run(matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
     let [a, b] = choose(text(matches, "a"), text(matches, "b"), text(matches, "stage"))?;
-    let diff = analysis::diff([&a, &b], &likeness(matches))?;
+    let diff = analysis::diff([&a, &b], &tolerance(matches))?;
     let error = gate(&diff, &texts(matches, "fail-if-worse")).err();
     Ok(Report { error, ..Report::new(diff_text::of(&diff, detail(matches)), json!(diff)) })
 }
 
 fn choose(a: Option<&str>, b: Option<&str>, stage: Option<&str>) -> Result<[StoredRun; 2]> {
     let given = a.map(|id| super::named(Some(id), stage)).transpose()?;
-    let stage = stage.or(given.as_ref().map(|run| run.field("stage")));
+    let stage = stage.or(given.as_ref().map(|run| run.stage()));
     if let (Some(a), Some(b)) = (&given, b) {
         return Ok([a.clone(), super::named(Some(b), stage)?]);
     }
@@ -73,19 +73,18 @@ fn choose(a: Option<&str>, b: Option<&str>, stage: Option<&str>) -> Result<[Stor
         let other = most_alike(&given, results.iter()).unwrap_or(later).clone();
         return Ok([given, other]);
     }
-    let earlier = most_alike(later, others.iter().filter(|run| run.field("stage") == later.field("stage")));
-    let only_one =
-        || Error::item(format!("{} has only one complete run; --stage names another stage", later.field("stage")));
+    let earlier = most_alike(later, others.iter().filter(|run| run.stage() == later.stage()));
+    let only_one = || Error::item(format!("{} has only one complete run; --stage names another stage", later.stage()));
     Ok([earlier.ok_or_else(only_one)?.clone(), later.clone()])
 }
 
 /// A run on other data, or a quick one with a limit, is not what a run is to be held against. The first of equals wins.
 fn most_alike<'a>(run: &StoredRun, others: impl Iterator<Item = &'a StoredRun>) -> Option<&'a StoredRun> {
-    let paths = |run: &StoredRun| run.data().map(|input| input["path"].clone()).collect::<Vec<_>>();
+    let paths = |run: &StoredRun| run.data().map(|input| input.path.to_string()).collect::<Vec<_>>();
     others.min_by_key(|other| {
         let has_same_data = other.has_same_data_as(run);
         let has_other_files = !has_same_data && paths(other) != paths(run);
-        (!has_same_data, has_other_files, other.provenance()["limit"] != run.provenance()["limit"])
+        (!has_same_data, has_other_files, *other.provenance().limit != *run.provenance().limit)
     })
 }
 

@@ -13,13 +13,14 @@ use crate::cli::parent::ParentCommand;
 use crate::cli::session::Session;
 use crate::error::{Error, OnFile, Result};
 use crate::runs::export;
+use crate::runs::manifest::Status;
 use crate::runs::overwriting::Writer;
 use crate::terminal::{self, counted};
 use crate::workspace;
 
 pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
     let run = super::chosen(matches)?;
-    if run.field("status") == "running" {
+    if run.has_status(Status::Running) {
         return Err(Error::item(format!("{} is still running", run.id())));
     }
     let usual = || PathBuf::from(format!("{}.zip", run.dir.file_name().unwrap_or_default().to_string_lossy()));

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use clap::ArgMatches;
-use serde_json::Value;
 
 use crate::cache::Cache;
 use crate::cli::args::{text, texts};
@@ -26,8 +25,8 @@ pub fn run(parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
         None => texts(matches, "ids").iter().map(|id| stored::find_among(&all, id).cloned()).collect::<Result<_>>()?,
     })?;
     // Each shard that is requeued late sends the merge again.
-    let ids: Value = shards.0.iter().map(StoredRun::id).collect();
-    let is_their_merge = |run: &&StoredRun| run.provenance()["merged_from"] == ids && run.field("status") == "complete";
+
+    let is_their_merge = |run: &&StoredRun| *run.provenance().merged_from == shards.ids() && run.is_complete();
     if let Some(merged) = all.iter().find(is_their_merge).filter(|_| matches.contains_id("job")) {
         terminal::note("the job has been merged already");
         let mut report = Report::default();
@@ -43,8 +42,9 @@ pub fn run(parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
 
 /// Each shard's newest complete run, else its newest.
 fn of_job(all: &[StoredRun], job: &str) -> Result<Vec<StoredRun>> {
-    let mut attempts: Vec<StoredRun> = all.iter().rev().filter(|run| run.provenance()["job"] == job).cloned().collect();
-    attempts.sort_by_key(|run| run.field("status") == "complete");
+    let mut attempts: Vec<StoredRun> =
+        all.iter().rev().filter(|run| run.provenance().job.as_deref() == Some(job)).cloned().collect();
+    attempts.sort_by_key(|run| run.is_complete());
     let best: BTreeMap<_, _> = attempts.into_iter().filter_map(|run| Some((shard_of(&run)?.index, run))).collect();
     if best.is_empty() {
         return Err(Error::item(format!("no shard of the job {job} has left a run; see its logs in .warrant/jobs/")));

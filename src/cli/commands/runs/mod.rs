@@ -16,7 +16,8 @@ use crate::cli::args::{option, overwrite_switch, switch, text, texts};
 use crate::cli::output::report::Report;
 use crate::cli::parent::ParentCommand;
 use crate::error::{Error, Result};
-use crate::runs::stored::{self, MANIFEST, ROOT, StoredRun};
+use crate::runs::manifest::MANIFEST;
+use crate::runs::stored::{self, ROOT, StoredRun};
 use crate::workspace::watched_files;
 
 pub fn command() -> Command {
@@ -40,7 +41,7 @@ pub fn command() -> Command {
         Command::new("replay")
             .about("Run a run's stored Lua and arguments again, and say whether the rows are the same")
             .args([id().help("A run id, or a file from `runs export` [default: latest]"), stage()])
-            .args(diff::likeness_arguments()),
+            .args(diff::tolerance_arguments()),
         Command::new("export").about("Pack a run with its inputs and cached calls, to be replayed offline").args([
             id(),
             stage(),

@@ -1,6 +1,5 @@
 //! `warrant runs replay`
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,11 +15,10 @@ use crate::cli::output::{diff_text, summary};
 use crate::cli::parent::{ParentCommand, Replaying};
 use crate::cli::stored_lua::analysis;
 use crate::error::{Error, OnFile, Result};
-use crate::json::changes;
-use crate::json::{fields, items};
+
 use crate::models::Recorded;
-use crate::runs::diff::{Diff, Likeness};
-use crate::runs::export::Bundle;
+use crate::runs::diff::replay_check::ReplayCheck;
+use crate::runs::export::Export;
 use crate::runs::replica::Replica;
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
@@ -33,20 +31,17 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches
     let file = text(matches, "id")
         .map(Path::new)
         .filter(|path| path.is_file() || path.extension().is_some_and(|ending| ending == "zip"));
-    let bundle = file.map(Bundle::unpack).transpose()?;
-    let original = bundle.as_ref().map_or_else(|| super::chosen(matches), |bundle| Ok(bundle.run.clone()))?;
-    if items(&original.provenance()["lua"]).next().is_none() {
+    let export = file.map(Export::unpack).transpose()?;
+    let original = export.as_ref().map_or_else(|| super::chosen(matches), |export| Ok(export.run.clone()))?;
+    if original.provenance().lua.is_empty() {
         return Err(Error::item(format!("{} has kept no Lua to run again", original.id())));
     }
-    let again = rerun(options, parent, &original, bundle.as_ref())?;
-    bundle.iter().try_for_each(Bundle::keep_run)?;
+    let again = rerun(options, parent, &original, export.as_ref())?;
+    export.iter().try_for_each(Export::keep_run)?;
 
-    let likeness = diff::likeness(matches).with_volatile_of([&original, &again]);
-    let diff = analysis::diff([&original, &again], &likeness)?;
-    let records = if diff.rows.paired == 0 { other_records([&original, &again], &likeness) } else { String::new() };
-    let is_same = records.is_empty()
-        && has_same_rows(&diff, &likeness)
-        && has_same_metrics([&original, &again], &diff, &likeness);
+    let tolerance = diff::tolerance(matches).with_volatile_of([&original, &again]);
+    let diff = analysis::diff([&original, &again], &tolerance)?;
+    let ReplayCheck { is_same, other_differences } = ReplayCheck::of([&original, &again], &diff, &tolerance);
     let restated = diff.metrics.iter().filter(|(_, moved)| moved.is_restated).count();
     let text = match is_same {
         true => format!(
@@ -56,7 +51,11 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches
             counted(diff.metrics.len() - restated, "metric"),
             original.id()
         ),
-        false => format!("{}not the same as {}{records}", diff_text::of(&diff, diff::detail(matches)), original.id()),
+        false => format!(
+            "{}not the same as {}{other_differences}",
+            diff_text::of(&diff, diff::detail(matches)),
+            original.id()
+        ),
     };
     let summary = json!({
         "same": is_same,
@@ -64,47 +63,18 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches
         "replay_of": original.id(),
         "output": again.table_path(),
         "metrics": again.metrics(),
-        "calls": again.provenance()["calls"],
+        "calls": again.provenance().calls,
         "diff": diff,
     });
-    let note = summary::calls(&again.provenance()["calls"]).map(|calls| format!(": {calls}")).unwrap_or_default();
+    let note = summary::calls(&again.provenance().calls).map(|calls| format!(": {calls}")).unwrap_or_default();
     Ok(Report { failed: !is_same, note: format!("replayed as {}{note}", again.id()), ..Report::new(text, summary) })
-}
-
-/// How what else they recorded differs, for runs that have no rows to tell by.
-fn other_records(runs: [&StoredRun; 2], likeness: &Likeness) -> String {
-    let [recorded, now] = runs.map(|run| {
-        let own = fields(run.payload()).filter(|(name, _)| {
-            !["metrics", "estimates", "output", "refused", "cut_off"].contains(&name.as_str())
-                && !likeness.ignored.contains(name)
-        });
-        let text = json!(own.collect::<BTreeMap<_, _>>()).to_string().replace(run.id(), "RUN");
-        serde_json::from_str(&text).unwrap_or_default()
-    });
-    changes::describe(&recorded, &now)
-}
-
-/// A share that was stored without its lost rows is held to what the stored rows give with them.
-fn has_same_metrics([original, again]: [&StoredRun; 2], diff: &Diff, likeness: &Likeness) -> bool {
-    original.metrics().iter().filter(|(name, _)| !likeness.ignored.contains(name)).all(|(name, stored)| {
-        let restated = diff.metrics.iter().find(|(own, moved)| own == name && moved.is_restated);
-        let (then, now) =
-            (restated.map_or(stored.as_f64(), |(_, moved)| moved.a), again.payload()["metrics"][name].as_f64());
-        then.zip(now).map_or(then == now, |(a, b)| likeness.are_close(a, b))
-    })
-}
-
-fn has_same_rows(diff: &Diff, likeness: &Likeness) -> bool {
-    let rows = &diff.rows;
-    let mut fields = rows.added_fields.iter().chain(&rows.removed_fields);
-    rows.only_a + rows.only_b + rows.flipped + rows.changed == 0 && fields.all(|name| likeness.ignored.contains(name))
 }
 
 fn rerun(
     options: &SharedOptions,
     parent: &ParentCommand,
     original: &StoredRun,
-    bundle: Option<&Bundle>,
+    export: Option<&Export>,
 ) -> Result<StoredRun> {
     let StoredCommandLine { mut shared, mut own } = StoredCommandLine::of(original)?;
     // The host writes it, and only what a script writes is diverted.
@@ -120,13 +90,13 @@ fn rerun(
         packed_cache: None,
         recorded: Recorded::default(),
     };
-    if let Some(bundle) = bundle.filter(|_| !options.no_cache) {
+    if let Some(export) = export.filter(|_| !options.no_cache) {
         shared.retain(|word| word != "--no-cache");
         shared.extend(["--offline".into(), "--device=auto".into()]);
-        replaying.packed_cache = Some(bundle.cache());
-        replaying.recorded = Recorded(items(&original.provenance()["models"]).cloned().collect());
+        replaying.packed_cache = Some(export.cache());
+        replaying.recorded = Recorded::of(original.provenance());
     }
-    let (replica, home) = (Replica::of(original, bundle)?, replaying.workspace.clone());
+    let (replica, home) = (Replica::of(original, export)?, replaying.workspace.clone());
     let mut parent = parent.for_repeated_runs();
     parent.replaying = Some(Arc::new(replaying));
 
