@@ -1,4 +1,4 @@
----Checks one claim against documents. It is given no gold labels.
+-- Checks one claim against documents. It is given no gold labels.
 
 local evidence = require("claims.evidence")
 local json = require("warrant.json")
@@ -8,7 +8,7 @@ local verdict = require("claims.verdict")
 
 local checker = {}
 
----@class claims.Settings
+---@class claims.CheckSettings
 ---@field nli warrant.Nli
 ---@field embedder warrant.Embedder
 ---@field sentence_count integer
@@ -42,7 +42,7 @@ end
 ---What one document says of the claim, with no label yet.
 ---@param claim string
 ---@param document claims.Document
----@param settings claims.Settings
+---@param settings claims.CheckSettings
 ---@return claims.Finding
 function checker.read(claim, document, settings)
   ---@type claims.Finding
@@ -105,7 +105,7 @@ end
 ---The claim's row, in SciFact's prediction format with further keys.
 ---@param claim string
 ---@param documents claims.Document[]
----@param settings claims.Settings
+---@param settings claims.CheckSettings
 ---@return claims.Checked
 function checker.check(claim, documents, settings)
   local findings = task.map(documents, function(document)

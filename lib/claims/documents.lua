@@ -1,4 +1,4 @@
----Chooses the documents that a claim is checked against.
+---Chooses the documents that `claims check` checks a claim against.
 
 local retrieval = require("claims.retrieval")
 
@@ -7,7 +7,7 @@ local documents = {}
 ---How many documents are retrieved for a claim that cites none.
 documents.uncited_count = 3
 
----Those that the claim cites, else retrieved ones. An unknown id is an error.
+---Returns the documents that the claim cites, or retrieved ones if it cites none. An unknown id is an error.
 ---@param claim claims.Claim
 ---@param corpus claims.Corpus
 ---@param find claims.Finder

@@ -1,4 +1,4 @@
----Decides what text of a document the NLI model sees.
+---Decides which sentences of a document the natural language inference (NLI) model sees.
 
 local memo = require("claims.memo")
 local search = require("warrant.search")
@@ -7,10 +7,10 @@ local text = require("warrant.text")
 
 local evidence = {}
 
----How many of a document's sentences the model sees: those nearest the claim.
+---How many sentences of a document the model sees. They are the ones most similar to the claim.
 evidence.sentence_count = 5
 
----Of a file with more sentences than this, only so many are embedded: those whose words match the claim best.
+---In a longer file, only this many sentences are embedded: those whose words match the claim best.
 evidence.shortlist = 48
 
 -- A piece this short is not split further, even if a very long claim leaves it no room.
@@ -19,17 +19,18 @@ local SHORTEST_PIECE = 200
 local SURELY_TOO_LONG = 20000
 
 ---@class claims.Sentence
----@field index integer Its place in the document, from 0.
+---@field index integer Its position in the document, from 0.
 ---@field text string
----@field similarity number Its cosine to the claim.
----@field page? integer In a PDF.
----@field line? integer In a text file.
+---@field similarity number The cosine similarity of its embedding and the claim's.
+---@field page? integer Its page, in a PDF.
+---@field line? integer Its line, in a text file.
 
+---Sentences that the model read together, and its scores for them.
 ---@class claims.Window
 ---@field sentences claims.Sentence[]
 ---@field scores warrant.Scores
 
----The `count` sentences with the highest scores, best first. Of equal ones, the earlier wins.
+---Returns the `count` sentences with the highest scores, best first. In a tie, the earlier sentence wins.
 ---@param sentences claims.Sentence[]
 ---@param count integer
 ---@param score fun(sentence: claims.Sentence): number
@@ -42,7 +43,7 @@ function evidence.best(sentences, count, score)
   return table.move(ranked, 1, math.min(count, #ranked), 1, {})
 end
 
----By embedder, then by document: the vectors of its sentences, by their position. Many claims cite one document.
+---Remembers the embeddings of each document's sentences, for each embedder, because many claims cite one document.
 local vectors_of = memo(4, function(embedder)
   return memo(1000, function(document)
     return task.map(document.sentences, function(sentence)
@@ -73,7 +74,7 @@ local function embedded(claim, document, embedder, count)
   return all
 end
 
----The sentences nearest the claim, in the document's order.
+---Returns the `count` sentences that are most similar to the claim, in the document's order.
 ---@param claim string
 ---@param document claims.Document
 ---@param embedder warrant.Embedder
@@ -99,7 +100,8 @@ function evidence.select(claim, document, embedder, count)
   return chosen, truncated
 end
 
----The text that the model is given. The title says what the sentences are about.
+---The text that the NLI model is given as its premise. It starts with the title, which says what the sentences are
+---about.
 ---@param document claims.Document
 ---@param sentences claims.Sentence[]
 ---@return string
@@ -135,7 +137,7 @@ local function halve(sentences)
   return halves
 end
 
----Scores the sentences against the claim, in as many windows as it takes to fit the model.
+---Scores the sentences against the claim. If they are too long for the model, they are split into overlapping windows.
 ---@param claim string
 ---@param document claims.Document
 ---@param sentences claims.Sentence[]

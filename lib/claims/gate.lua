@@ -1,5 +1,6 @@
----The citation gate: something is cited, only documents that were given, and each evidence claim is a quote of its
----document or borne out by it.
+---The citation gate, which is the first check of an SNO (a model's structured argument). It passes if it cites
+---something, cites only documents that it was given, and each piece of evidence is quoted from its document or entailed
+---by it.
 
 local entailment = require("claims.sno.entailment")
 local json = require("warrant.json")
@@ -8,20 +9,20 @@ local validate = require("warrant.validate")
 
 local gate = {}
 
----The least P(entailment) of evidence that is no quote.
+---Evidence that is not an exact quote passes if its document entails it with at least this probability.
 gate.threshold = 0.75
 
 ---@class claims.Unsupported
----@field id string The evidence claim.
+---@field id string The id of the evidence claim, such as `c2`.
 ---@field document? string
 ---@field message string
 
----@class claims.Gate: warrant.Citations
+---@class claims.GateResult: warrant.Citations
 ---@field unsupported claims.Unsupported[]
 
 ---@param piece claims.Grounding
 ---@return string? message
-local function objection_to(piece)
+local function problem_with(piece)
   for _, sentence in ipairs(piece.sentences) do
     if sentence.distortion then
       return ("%s misstates document %s: it %s"):format(piece.id, piece.document, sentence.distortion)
@@ -42,7 +43,7 @@ local function follows_from_evidence(claim, sno, nli)
   return (scores and scores.entailment or 0) >= gate.threshold
 end
 
----A claim that cites nothing may be a conclusion that the SNO draws. If it is used as evidence in turn, it must follow
+---A claim that cites nothing may be a conclusion that the SNO draws. If it is then used as evidence, it must follow
 ---from the cited evidence.
 ---@param sno warrant.Sno
 ---@param nli warrant.Nli
@@ -66,18 +67,19 @@ local function uncited(sno, nli)
   return found
 end
 
----@param subject claims.Subject|claims.Case With the documents that it was given.
----@return claims.Gate
+---Checks an SNO's citations. The result is `valid` if it passes, and `unsupported` lists the evidence that does not.
+---@param subject claims.Subject|claims.Case It must have `documents`.
+---@return claims.GateResult
 function gate.check(subject)
   local ids, by_id = {}, {}
   for position, document in ipairs(subject.documents) do
     ids[position], by_id[document.id] = document.id, document
   end
-  local found = validate.citations(subject.sno, ids) --[[@as claims.Gate]]
+  local found = validate.citations(subject.sno, ids) --[[@as claims.GateResult]]
   found.unsupported = json.array(found.cited_ids[1] and uncited(subject.sno, subject.nli) or {})
   local case = { sno = subject.sno, corpus = { by_id = by_id }, nli = subject.nli, embedder = subject.embedder }
   for _, piece in ipairs(support.grounding(case)) do
-    local message = by_id[piece.document] and objection_to(piece)
+    local message = by_id[piece.document] and problem_with(piece)
     if message then
       table.insert(found.unsupported, { id = piece.id, document = piece.document, message = message })
     end

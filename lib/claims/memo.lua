@@ -1,4 +1,4 @@
----Remembers what a function gave for its latest arguments, in bounded memory. The module is a function.
+-- Remembers what a function gave for its latest arguments, in bounded memory. The module is a function.
 
 ---@generic K, V
 ---@param capacity integer It keeps at least so many values, and at most twice as many.

@@ -1,5 +1,5 @@
----Finds a negation that a quote or a near-quote has lost or gained. It asks no model, since NLI models tend to accept
----whatever repeats its source's words. The word lists are English.
+---Finds a negation that a quote or a near-quote has lost or gained. It uses lists of English words and no model,
+---because natural language inference (NLI) models tend to accept whatever repeats the words of its source.
 
 local text = require("warrant.text")
 
@@ -18,16 +18,16 @@ end
 local NEGATIONS = set_of([[not no never neither nor none nothing nobody cannot without non unable hardly
   lack lacks lacked lacking absence]])
 
----What follows these, or is called so, is not asserted.
+---Words that mark a statement as doubted.
 local DOUBTS = set_of([[whether if unless unlikely unclear unknown uncertain unproven unfounded untrue false wrong
   incorrect mistaken myth misconception doubt doubtful]])
 
----The same, for a clause that follows with "that".
+---Words that report or reject a clause that follows with "that", and so do not assert it.
 local REPORTS = set_of([[hypothesized hypothesised speculated assumed believed thought claimed expected tested
   refute refutes refuted reject rejects rejected disprove disproves disproved deny denies denied contradict contradicts
   challenge challenges against little insufficient]])
 
----The rest of the sentence may go on to deny "the idea that ...".
+---Nouns as in "the idea that ...", which the rest of the sentence may go on to reject.
 local IDEAS = set_of("idea belief claim notion hypothesis assumption suggestion theory view possibility evidence")
 
 local CLAUSE_ENDS = set_of("; : but whereas while although though however yet because")
@@ -70,7 +70,7 @@ local function introduction(words)
   return false, is_idea
 end
 
----Whether what a quote leaves out of its sentence denies or doubts it, as "There is no evidence that" does.
+---Whether the words before or after a quote deny or doubt it, as "There is no evidence that" does.
 ---@param before string
 ---@param after string
 ---@return boolean
@@ -159,7 +159,7 @@ local function agrees(own, source)
   return #own.negated >= fewest and #own.negated <= most
 end
 
----Whether a text is made of one of these sentences' words, and drops a negation of theirs or adds one.
+---Whether a text uses only the words of one of these sentences, and drops one of its negations or adds one.
 ---@param content string
 ---@param sentences { text: string }[]
 ---@return boolean

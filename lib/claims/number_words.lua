@@ -1,4 +1,4 @@
----Reads whole numbers that are written in English words.
+-- Reads whole numbers that are written in English words.
 
 local number_words = {}
 

@@ -1,4 +1,4 @@
----Finds numbers in a text that its source gives otherwise.
+-- Finds the numbers in a text, and compares them with those of another.
 
 local number_words = require("claims.number_words")
 local text = require("warrant.text")
@@ -12,15 +12,15 @@ local numbers = {}
 ---@field unit string The sign or word after it, or "".
 ---@field first integer Its first byte.
 
----Some journals raise the decimal point. Its stand-in has as many bytes, so that places stay.
-local RAISED_POINT, STAND_IN = "(%d)\u{B7}%f[%d]", "%1.\1"
+---Some journals raise the decimal point. Its placeholder has as many bytes, so that positions do not shift.
+local RAISED_POINT, PLACEHOLDER = "(%d)\u{B7}%f[%d]", "%1.\1"
 
 ---Numbers in digits that stand alone: not those of a name such as p53 or IL-6.
 ---@param content string
 ---@return claims.Number[]
 function numbers.find(content)
   local found = {}
-  for start, digits in content:gsub(RAISED_POINT, STAND_IN):gmatch("()(%d[%d.,\1]*)") do
+  for start, digits in content:gsub(RAISED_POINT, PLACEHOLDER):gmatch("()(%d[%d.,\1]*)") do
     local before = content:sub(math.max(start - 2, 1), start - 1)
     -- As in "P < .05", and unlike a full stop with no space after it.
     local point = before:find("%.$") and not before:find("[%w.%%)%]]%.$") and "." or ""
@@ -42,7 +42,8 @@ function numbers.find(content)
   return found
 end
 
----All that a source states, in digits or in words. Words only acquit, since "one" is often no count.
+---All the numbers that a source states, in digits or in words. Words only clear a number, since "one" is often no
+---count.
 ---@param source string
 ---@return { value: number }[]
 function numbers.stated(source)

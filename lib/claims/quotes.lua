@@ -1,5 +1,5 @@
----Picks the sentences to quote for a verdict, from those that the model saw.
----It asks no model, so a run after an edit comes from the cache. Its numbers were fitted on SciFact's train split.
+---Picks the sentences to quote for a verdict, from those that the model saw. It calls no model, so after an edit the
+---next run comes from the cache. Its numbers were fitted on the train split of SciFact, a data set of labelled claims.
 
 local evidence = require("claims.evidence")
 local memo = require("claims.memo")
@@ -10,11 +10,11 @@ local quotes = {}
 ---At most this many sentences are quoted.
 quotes.count = 3
 
----A further sentence is quoted if its relevance is within this of the best one's.
+---Another sentence is quoted only if its relevance is within this margin of the best one's.
 quotes.margin = 0.3
 
----What relevance adds to a sentence's cosine with the claim. `words` weighs the share of the claim's
----words that it has. `position` weighs its place from first to last, since findings follow background.
+---A sentence's relevance is its similarity to the claim, plus two terms. `words` weighs the share of the claim's words
+---that it has. `position` weighs how late it comes in the document, since findings follow background.
 quotes.weights = { words = 0.6, position = 0.3 }
 
 ---The first five letters of each word longer than three: a rough stem of the words that carry meaning.
@@ -40,7 +40,7 @@ local function share_present(wanted, present)
   return found / math.max(all, 1)
 end
 
----The most relevant sentence first.
+---Returns the sentences to quote, with the most relevant first.
 ---@param claim string
 ---@param document claims.Document
 ---@param seen claims.Sentence[]

@@ -1,4 +1,4 @@
----Finds out whether a text is quoted from a document. Case and spacing make no difference.
+-- Finds out whether a text is quoted from a document. Case and spacing make no difference.
 
 local negation = require("claims.negation")
 local text = require("warrant.text")
@@ -55,7 +55,7 @@ local function around(lines, first, last)
   return lines:sub(start, first - 1):gsub("^.*\n", ""), lines:sub(last + 1, finish - 1):match("^[^\n]*")
 end
 
----@class claims.Piece
+---@class claims.QuotePiece
 ---@field text string
 ---@field is_quoted boolean The document has these words in this order.
 ---@field whole? string The sentence that it is only a part of.
@@ -65,7 +65,7 @@ end
 ---Of several places that have it, the fairest counts.
 ---@param content string
 ---@param form claims.PlainForm
----@return claims.Piece
+---@return claims.QuotePiece
 local function looked_up(content, form)
   local part, piece = content:gsub("%.$", ""), { text = content, is_quoted = false }
   local first, last = form.body:find(part, 1, true)
@@ -133,7 +133,7 @@ end
 ---need not be neighbours, so the document's own are taken off first. The pieces are in normal form.
 ---@param content string
 ---@param document claims.Document
----@return claims.Piece[]
+---@return claims.QuotePiece[]
 function quoting.pieces(content, document)
   local form, pieces, starts = plain_form(document), {}, {}
   local is_misquoted = has_false_quote(content, form)

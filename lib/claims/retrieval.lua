@@ -1,4 +1,4 @@
----Finds the documents of a corpus that bear on a text.
+---Finds the documents of a corpus that are relevant to a text, by BM25 (keyword search) and optionally by embeddings.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -8,28 +8,29 @@ local text = require("warrant.text")
 
 local retrieval = {}
 
----Lucene's defaults.
+---The parameters of BM25. These are the defaults of the Lucene search engine.
 retrieval.bm25 = { k1 = 1.2, b = 0.75 }
 
----When embeddings are fused in, a document scores 1 / (`offset` + rank) in each ranking's first `depth`.
+---With `--fuse`, the two rankings are merged: a document scores 1 / (`offset` + rank) in each one that has it among its
+---first `depth`.
 retrieval.fusion = { offset = 5, depth = 100 }
 
----A document is worth reading only if its score is this share of the best one's. Chosen on SciFact's train split.
+---Skip retrieved documents that score below this fraction of the best one. It was chosen on SciFact's train split.
 retrieval.least_share = 0.9
 
----A file of its own is ranked by its best passage of so many sentences, so that its length does not bury it.
+---A document that is a whole file is ranked by its best passage of this many sentences, so that length is no handicap.
 retrieval.passage_length = 8
 
 local INDEX_FOLDER = ".warrant/indexes"
 
----Its title and all its sentences.
+---The text by which a document is retrieved: its title and all its sentences.
 ---@param document claims.Document
 ---@return string
 function retrieval.text_of(document)
   return document.title .. " " .. table.concat(document.sentences, " ")
 end
 
----Kept between runs, under a digest of all that it is built from.
+---The BM25 index is saved between runs, under a digest of all that it is built from.
 ---@param documents claims.Document[]
 ---@return warrant.TextIndex
 local function word_index(documents)
@@ -85,11 +86,11 @@ local function fused(rankings)
   return hits
 end
 
----Gives the best documents, and each one's score as a share of the top score, in whichever ranking it does better.
+---Returns the best documents, and each one's score as a fraction of the top score, in the ranking where it does better.
 ---@alias claims.Finder fun(query: string, count: integer): claims.Document[], number[]
 
----Ranks by BM25 on title and text, fused with the cosine if there is an embedder. That embeds the whole corpus now,
----and the cache keeps the vectors.
+---Returns a function that searches the corpus by BM25 on title and text. With an embedder it also ranks by cosine
+---similarity, which embeds the whole corpus at once. The cache keeps those embeddings.
 ---@param corpus claims.Corpus
 ---@param embedder? warrant.Embedder
 ---@return claims.Finder
@@ -122,7 +123,8 @@ function retrieval.finder(corpus, embedder)
   end
 end
 
----Up to `count` documents, without those that match far worse than the best. The first always stays.
+---Retrieves up to `count` documents, and drops those that score below `least_share` of the best. The first always
+---stays.
 ---@param find claims.Finder
 ---@param query string
 ---@param count integer

@@ -1,10 +1,11 @@
----Scores verdicts against gold labels by the rules of SciFact's scorer.
+---Scores verdicts against gold labels, by the rules of the official scorer of the SciFact data set.
 
 local metrics = require("warrant.metrics")
 
 local scifact = {}
 
--- An abstract is rationalized only by this many of its first predicted sentences.
+-- A rationale is a set of sentences that justifies a label. It counts for its abstract only if it lies within this many
+-- of the first predicted sentences.
 local RATIONALE_LIMIT = 3
 
 ---One claim's counts, which the metrics add up over rows.
@@ -12,7 +13,7 @@ local RATIONALE_LIMIT = 3
 ---@field abstract { predicted: integer, gold: integer, label_only: integer, rationalized: integer }
 ---@field sentence { predicted: integer, gold: integer, selection: integer, label: integer }
 
----How many sentences lie in gold rationales that the first `limit` of `predicted` hold whole.
+---Counts the sentences of the gold rationales that lie wholly within the first `limit` predicted sentences.
 ---@param rationales integer[][]
 ---@param predicted integer[]
 ---@param limit integer
@@ -79,7 +80,8 @@ local MEASURES = {
   end,
 }
 
----A claim that failed has, at worst, a wrong prediction for each of its documents, and at best its gold labels.
+---A claim whose check failed counts, at worst, as a wrong prediction for each of its documents, and at best as its gold
+---labels.
 ---@param level string
 ---@param criterion string
 ---@param measure fun(right: integer, predicted: integer, gold: integer): integer, integer
@@ -105,7 +107,8 @@ local function micro_average(level, criterion, measure)
   })
 end
 
----The scorer's twelve metrics, over rows that keep their tally in `gold`, and `scifact.at_stake` in `at_stake`.
+---The scorer's twelve metrics: precision, recall and F1 by four criteria. They read a row's tally from its field
+---`gold`. For a row that failed they read `at_stake`, the most that its claim could have added to the counts.
 ---@return table<string, warrant.Metric>
 function scifact.metrics()
   local all = {}

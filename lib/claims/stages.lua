@@ -1,29 +1,32 @@
----The stages that `claims eval` puts each SNO through, in order. Reorder them, drop one or add your own.
+---The checks that `claims eval` runs on each SNO (a model's structured argument), in order. The module returns a list
+---of stages: reorder it, drop one or add your own.
 
 local gate = require("claims.gate")
 local metrics = require("warrant.metrics")
 local support = require("claims.support")
 
----An SNO, with what it is judged against.
+---What a stage is given.
 ---@class claims.Case
 ---@field sno warrant.Sno
----@field claim claims.Claim The gold one.
+---@field claim claims.Claim The gold claim, which people wrote and labelled.
 ---@field documents claims.Document[] Those that the model was given.
 ---@field corpus claims.Corpus
----@field nli warrant.Nli
+---@field nli warrant.Nli The natural language inference model.
 ---@field embedder warrant.Embedder
 ---@field passes? fun(stage: string): boolean? Whether another stage passes. Nil if there is none of that name.
 
 ---@class claims.Stage
 ---@field name string
----@field run fun(case: claims.Case): table Gives fields for the row's `validation`.
+---@field run fun(case: claims.Case): table Returns fields for the row's `validation`.
 ---@field pass string The field that says whether it passed.
 ---@field rate? string The name of its pass rate in the summary. By default `NAME_pass_rate`.
----@field means? table<string, string> Further metrics, each the mean of a field.
----@field gate? boolean If it fails, the later stages are skipped.
----@field excuses? string It is no demand of its own. If it passes, the stage of this name may fail.
+---@field means? table<string, string> More metrics for the summary: each name, and the field that it is the mean of.
+---@field gate? boolean If true and the stage fails, the later stages are skipped.
+---@field excuses? string Makes this stage optional. If it passes, `overall_pass` ignores the stage of this name.
 
+---The lowest probability that the evidence entails the hypothesis, or contradicts one that the SNO refutes.
 local ENTAILMENT_THRESHOLD = 0.75
+---The lowest cosine similarity of the hypothesis and the gold claim.
 local SIMILARITY_THRESHOLD = 0.70
 
 ---@type claims.Stage

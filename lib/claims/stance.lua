@@ -1,4 +1,6 @@
----Whether an SNO affirms or denies its gold claim, and whether that is the reverse of the gold label.
+---Finds whether an SNO (a model's structured argument) affirms or denies its gold claim, and whether that is the
+---reverse of the gold label. It compares the hypothesis, c1, with the claim by embeddings and natural language
+---inference (NLI).
 
 local gold_labels = require("claims.sno.gold_labels")
 local negation = require("claims.negation")
@@ -7,12 +9,13 @@ local validate = require("warrant.validate")
 
 local stance = {}
 
----NLI often calls claims on different subjects contradictory, so below this cosine c1 takes no side.
+---NLI often calls claims on different subjects contradictory, so below this cosine similarity c1 takes no side.
 local SAME_SUBJECT = 0.5
----From this cosine, c1 may be the gold claim in weaker words, or its plain negation.
+---From this similarity up, c1 may be the gold claim in weaker words, or its negation.
 local SAME_CLAIM = 0.7
----From this one it is taken for one of the two, even if NLI sees no relation.
+---From this similarity up, c1 is taken for one of those two even if NLI sees no relation.
 local SAME_WORDING = 0.95
+---The lowest probability at which NLI is believed.
 local LIKELY = 0.5
 
 ---@param hypothesis string

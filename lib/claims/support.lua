@@ -1,4 +1,4 @@
----What an NLI model says of an SNO: of its hypothesis, its quotes and its relations.
+-- How well an SNO's hypothesis, quotes and relations are supported, by the NLI model.
 
 local entailment = require("claims.sno.entailment")
 local evidence = require("claims.evidence")
@@ -8,7 +8,7 @@ local task = require("warrant.task")
 
 local support = {}
 
----A sentence that is no quote is held against so many of its document's sentences, the nearest.
+---A sentence that is not a quote is compared with this many of its document's sentences, the most similar.
 support.nearest_count = 3
 
 ---From this P(entailment), nothing further is asked about a sentence.
@@ -75,13 +75,13 @@ end
 ---@field quoted boolean
 ---@field distortion? string How it misstates the document.
 
----@param part claims.Piece
+---@param part claims.QuotePiece
 ---@param document claims.Document
 ---@param case { nli: warrant.Nli, embedder: warrant.Embedder }
 ---@return claims.GroundedSentence? # Nil if the document is empty.
 local function grounded(part, document, case)
   local nearest = part.is_quoted and {} or evidence.select(part.text, document, case.embedder, support.nearest_count)
-  local how = misquotes.of(part, document, nearest, case.nli)
+  local how = misquotes.find(part, document, nearest, case.nli)
   local score = how and 0
     or part.is_quoted and 1
     or #nearest > 0 and entailment_by(part.text, document, nearest, case.nli)

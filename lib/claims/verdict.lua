@@ -1,16 +1,16 @@
----Turns probabilities into verdicts.
----Nothing here changes what a model is asked, so a run after an edit comes from the cache.
+---Turns the probabilities of the natural language inference (NLI) model into verdicts. Nothing here changes what a
+---model is asked, so after an edit the next run comes from the cache.
 
 local verdict = {}
 
----The least P(entailment) for SUPPORT. It is low because the default model calls much scientific
----evidence neutral. Both thresholds were chosen for that model on SciFact's train split.
+---The lowest probability of entailment that gives SUPPORT. It is low because the default model calls much scientific
+---evidence neutral. Both thresholds were chosen for that model on the train split of the SciFact data set.
 verdict.support_threshold = 0.2
 
----The least P(contradiction) for CONTRADICT.
+---The lowest probability of contradiction that gives CONTRADICT.
 verdict.contradict_threshold = 0.8
 
----The label that a document's scores earn, or nil if it says too little.
+---The label for one document, or nil if the likelier of entailment and contradiction is below its threshold.
 ---@param scores warrant.Scores|claims.Finding
 ---@param thresholds { support: number, contradict: number }
 ---@return "SUPPORT"|"CONTRADICT"|nil
@@ -21,7 +21,7 @@ function verdict.label(scores, thresholds)
   return scores.contradiction >= thresholds.contradict and "CONTRADICT" or nil
 end
 
----The window that speaks for its document: the least neutral one.
+---A long document is read in several windows. This chooses the one that decides its label: the least neutral.
 ---@param windows claims.Window[]
 ---@return claims.Window
 function verdict.deciding_window(windows)
@@ -34,7 +34,7 @@ function verdict.deciding_window(windows)
   return deciding
 end
 
----One word for the claim, from the labels of its documents.
+---The verdict on the claim, from the labels of its documents. It is MIXED if they disagree.
 ---@param predictions table<string, claims.Prediction>
 ---@return "SUPPORT"|"CONTRADICT"|"MIXED"|"NOT_ENOUGH_INFO"
 function verdict.overall(predictions)

@@ -1,11 +1,10 @@
 local antagonist = require("claims.antagonist")
 local chirality = require("claims.eval.chirality")
 local failures = require("claims.eval.failures")
-local figures = require("warrant.figures")
 local fit = require("claims.antagonist.calibration.fit")
 local gold_labels = require("claims.sno.gold_labels")
 local inputs = require("claims.datasets.inputs")
-local metrics = require("warrant.metrics")
+local measures = require("claims.antagonist.calibration.measures")
 local population = require("claims.sno.population")
 local report = require("claims.antagonist.calibration.report")
 local run = require("warrant.run")
@@ -19,126 +18,22 @@ local SETS = { "calibrated", "classic" }
 
 ---@type claims.Claim[], claims.Tools, claims.Thresholds, warrant.Vector?, claims.NearestTrusted
 local claims, tools, in_use, variance, nearest
-local rules = {}
-
----The kinds of SNO that were made. `finish` fills it before any metric is taken.
----@type table<string, true>
-local kinds = {}
-
----@type (fun(group: string): table<string, number>)?
-local held_out
-
----@param row table
----@param set string
----@return claims.Example
-local function example_of(row, set)
-  return { kind = row.kind, is_faulty = row.is_faulty, group = row.group, findings = row.findings[set] }
-end
-
----@type claims.Judge[]
-local JUDGES = {
-  {
-    name = "calibrated",
-    prefix = "",
-    judge = function(row)
-      return fit.is_flagged(example_of(row, "calibrated"), in_use.rules)
-    end,
-  },
-  {
-    name = "classic",
-    prefix = "classic_",
-    judge = function(row)
-      return fit.is_flagged(example_of(row, "classic"), in_use.rules)
-    end,
-  },
-  {
-    name = "refitted",
-    prefix = "refitted_",
-    judge = function(row)
-      return held_out and fit.is_flagged(example_of(row, "calibrated"), held_out(row.group))
-    end,
-    is_ready = function()
-      return held_out ~= nil
-    end,
-  },
-}
-
----@param row table
----@return boolean
-local function is_sound(row)
-  return not row.is_faulty
-end
-
----Novelty is measured against the supported claims, and so knows a little of the labels.
-local TRUST = {
-  trust_auc = metrics.auc("trust", is_sound, { where = report.has_twin }),
-  trust_auc_without_novelty = metrics.auc("trust_without_novelty", is_sound, { where = report.has_twin }),
-}
-
----@param rows table[]
----@return string
-local function trust_line(rows)
-  local with, without =
-    TRUST.trust_auc:over(rows, { group = "group" }), TRUST.trust_auc_without_novelty:over(rows, { group = "group" })
-  local form = "Trust ranks sound SNOs above faulty ones with AUC %s, and without novelty %s.\n"
-  return form:format(figures.estimate(with), figures.estimate(without))
-end
-
----@return table<string, warrant.Metric>
-local function all_metrics()
-  local all = {}
-  for name, metric in pairs(TRUST) do
-    all[name] = metric
-  end
-  for _, entry in ipairs(JUDGES) do
-    for _, measure in ipairs(report.measures) do
-      all[entry.prefix .. measure.name] = measure.of(entry, kinds)
-    end
-  end
-  return all
-end
-
----What each column of the table stands for.
----@param is_in_sample boolean
----@return string
-local function legend(is_in_sample)
-  local lines = {
-    "calibrated: the thresholds in use"
-      .. (is_in_sample and ", which were fitted on these very claims" or "")
-      .. (in_use.nli ~= tools.nli.name and ", which were fitted for another NLI model" or ""),
-  }
-  if not variance then
-    table.insert(lines, ("classic: without chirality, which needs %d claims"):format(chirality.fewest_claims))
-  end
-  local refitted = held_out and "fitted here, and measured by %d-fold cross-validation; unfitted rules are unchanged"
-    or "not measured, since there are too few SNOs to fit in each of %d folds"
-  table.insert(lines, "refitted: " .. refitted:format(fit.folds))
-  return table.concat(lines, "\n") .. "\n"
-end
-
----A fault that never changes its SNO would otherwise show only as an n of 0.
----@param all_rows table[]
-local function warn_of_idle_faults(all_rows)
-  local idle, is_told = {}, {}
-  for _, row in ipairs(all_rows) do
-    if not (kinds[row.kind] or is_told[row.kind]) then
-      idle[#idle + 1], is_told[row.kind] = row.kind, true
-    end
-  end
-  if #idle > 0 then
-    run.warn("faults that gave no changed SNO, and so are not measured: " .. table.concat(idle, ", "))
-  end
-end
+local rules, state = {}, measures.state
 
 ---@type warrant.Experiment
 return {
-  about = "Test the antagonist's rules on sound SNOs and faulty twins, and fit their thresholds",
+  about = "Test the antagonist's rules on arguments with known faults, and fit their thresholds",
   flags = settings.with_flags({
-    claims = { default = "data/claims/claims.jsonl", help = "claims with gold evidence" },
-    corpus = { default = "data/claims/corpus.jsonl", help = "rows of {doc_id, title, abstract}" },
-    false_alarms = { default = 0.12, min = 0, max = 1, help = "the share of sound SNOs that the fit may flag" },
-    write_thresholds = { help = "a Lua file for the fitted thresholds, besides the one in the run's folder" },
-    adopt = { default = false, help = "also write them to " .. settings.adopted .. ", which the antagonist reads" },
+    claims = { default = "data/claims/claims.jsonl", help = "The claims, with their gold labels and evidence" },
+    corpus = { default = "data/claims/corpus.jsonl", help = "Rows of {doc_id, title, abstract}" },
+    false_alarms = {
+      default = 0.12,
+      min = 0,
+      max = 1,
+      help = "The largest share of correct arguments that may be flagged",
+    },
+    write_thresholds = { help = "Also write the fitted thresholds to this Lua file" },
+    adopt = { default = false, help = ("Save them as %s, for the antagonist to use"):format(settings.adopted) },
   }),
 
   items = function(flags)
@@ -146,6 +41,7 @@ return {
     run.check_output("--write-thresholds", flags.write_thresholds, read)
     run.check_output("--adopt", flags.adopt and settings.adopted or nil)
     claims, in_use = inputs.claims(flags.claims), settings.thresholds(flags)
+    state.thresholds = in_use.rules
     inputs.by_id(claims)
     tools = settings.tools(flags, in_use, inputs.corpus(flags.corpus))
     for _, set in ipairs(SETS) do
@@ -161,19 +57,19 @@ return {
     return plan
   end,
 
-  row = function(twin)
-    local completion = test_snos.completion(twin, claims, tools)
+  row = function(test)
+    local completion = test_snos.completion(test, claims, tools)
     if not completion then
       return {}
     end
-    local evaluated, findings = scoring.of_completion(completion, twin.claim, tools, variance, nearest), {}
-    evaluated.claim_id = twin.claim.id
+    local evaluated, findings = scoring.row(completion, test.claim, tools, variance, nearest), {}
+    evaluated.claim_id = test.claim.id
     local unmeasured = {}
     for _, set in ipairs(SETS) do
       findings[set], unmeasured[set] = antagonist.findings(evaluated, rules[set], tools)
     end
     local judged = type(evaluated.trust) == "table" and evaluated.trust or nil
-    local without_novelty = judged and trust.with(judged, "novelty")
+    local without_novelty = judged and trust.with_critique(judged, "novelty")
     return {
       completion = completion,
       findings = findings,
@@ -184,30 +80,30 @@ return {
     }
   end,
 
-  identify = function(twin)
+  identify = function(test)
     -- Claims about one document are not independent: SciFact has many with their own negations.
-    local group = gold_labels.document_ids(twin.claim)[1]
-    return { claim_id = twin.claim.id, kind = twin.kind, is_faulty = twin.is_faulty, group = group }
+    local group = gold_labels.document_ids(test.claim)[1]
+    return { claim_id = test.claim.id, kind = test.kind, is_faulty = test.is_faulty, group = group }
   end,
-  pair_by = function(twin)
-    return { twin.claim.text, twin.kind }
+  pair_by = function(test)
+    return { test.claim.text, test.kind }
   end,
   group = "group",
 
-  finish = function(all_rows, flags)
-    local examples, findings, by_rule, failed = {}, {}, {}, failures.failures(all_rows)
-    for _, row in ipairs(all_rows) do
-      kinds[row.kind] = report.has_twin(row) or kinds[row.kind]
+  finish = function(rows, flags)
+    local examples, findings, by_rule, failed = {}, {}, {}, failures.count(rows)
+    for _, row in ipairs(rows) do
+      state.kinds[row.kind] = measures.has_sno(row) or state.kinds[row.kind]
       if row.completion then
-        table.insert(examples, example_of(row, "calibrated"))
+        table.insert(examples, measures.example_of(row, "calibrated"))
         table.move({ row.findings.calibrated, row.findings.classic }, 1, 2, #findings + 1, findings)
       end
     end
-    warn_of_idle_faults(all_rows)
+    report.warn_of_unused_faults(rows)
     settings.warn_of_missing_thresholds(findings, in_use.rules)
     for _, set in ipairs(SETS) do
       for _, rule in ipairs(rules[set]) do
-        table.insert(by_rule, report.rule_figures(all_rows, set, rule.name, in_use.rules))
+        table.insert(by_rule, report.rule_figures(rows, set, rule.name, in_use.rules))
       end
     end
     local digest = inputs.digest(claims)
@@ -217,16 +113,11 @@ return {
       { examples = examples, in_use = in_use, nli = tools.nli.name, claims_sha256 = digest, failed = failed },
       flags
     )
-    held_out = fit.held_out(examples, in_use.rules, flags.false_alarms)
-    return table.concat({
-      "The share of SNOs on which each rule fires, at any severity:",
-      report.of_rules(by_rule),
-      report.of_sets(all_rows, JUDGES, kinds),
-      legend(is_in_sample),
-      trust_line(all_rows),
-      note,
-    }, "\n")
+    state.refitted = fit.cross_validated(examples, in_use.rules, flags.false_alarms)
+    local is_other = in_use.nli ~= tools.nli.name
+    local facts = { is_in_sample = is_in_sample, is_for_another_model = is_other, has_chirality = variance ~= nil }
+    return report.text(rows, by_rule, facts) .. "\n" .. note
   end,
 
-  metrics = all_metrics(),
+  metrics = measures.metrics,
 }

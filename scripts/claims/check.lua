@@ -1,6 +1,7 @@
 local at_stake = require("claims.check.at_stake")
 local checker = require("claims.checker")
 local documents = require("claims.documents")
+local encoders = require("claims.check.encoders")
 local evidence = require("claims.evidence")
 local inputs = require("claims.datasets.inputs")
 local models = require("warrant.models")
@@ -18,20 +19,20 @@ local corpus, find, retrieved
 
 ---@type warrant.Experiment
 return {
-  about = "Check claims against documents with a local NLI model",
+  about = "Check whether documents support or contradict each claim, using a local model",
   flags = {
-    claims = { default = SAMPLE, help = "rows of {id, claim, cited_doc_ids, evidence}: JSON, CSV, or a claim a line" },
-    text = { help = "a draft or a model's answer, in place of --claims; each sentence is checked" },
+    claims = { default = SAMPLE, help = "The claims: rows of {id, claim, cited_doc_ids}, or one on each line" },
+    text = { help = "Check each sentence of this draft or model answer, instead of --claims" },
     corpus = {
       default = "data/claims/corpus.jsonl",
-      help = "a folder of text, Markdown and PDF files, or rows of {doc_id, title, abstract}",
+      help = "The documents: a folder of text, Markdown and PDF files, or rows of {doc_id, title, abstract}",
     },
-    nli = { default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", help = "hub name or folder" },
-    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "finds the sentences nearest a claim" },
+    nli = encoders.nli_flag,
+    embedder = encoders.embedder_flag("that finds the sentences most similar to a claim"),
     retrieve = {
       type = "integer",
       min = 1,
-      help = ("documents to retrieve for every claim, ignoring citations (else %d if it cites none)"):format(
+      help = ("Ignore citations, and retrieve this many documents [default: %d if a claim cites none]"):format(
         documents.uncited_count
       ),
     },
@@ -39,20 +40,24 @@ return {
       default = retrieval.least_share,
       min = 0,
       max = 1,
-      help = "of the best score, for a retrieved document to be read; 0 reads all",
+      help = "Skip retrieved documents that score below this fraction of the best one; 0 keeps all",
     },
-    fuse = { default = false, help = "retrieve by embeddings as well as by BM25" },
+    fuse = { default = false, help = "Retrieve by embeddings as well as by keywords (BM25)" },
     sentences = {
       default = evidence.sentence_count,
       type = "integer",
       min = 0,
-      help = "sentences of a document that the model sees; 0 for all",
+      help = "How many sentences of each document the model sees; 0 means all",
     },
-    support_threshold = { default = verdict.support_threshold, min = 0, help = "least P(entailment) for SUPPORT" },
+    support_threshold = {
+      default = verdict.support_threshold,
+      min = 0,
+      help = "The lowest probability of entailment that gives SUPPORT",
+    },
     contradict_threshold = {
       default = verdict.contradict_threshold,
       min = 0,
-      help = "least P(contradiction) for CONTRADICT",
+      help = "The lowest probability of contradiction that gives CONTRADICT",
     },
   },
 
@@ -61,13 +66,13 @@ return {
       run.warn("thresholds are probabilities, so one above 1 is never reached")
     end
     if flags.text and flags.claims ~= SAMPLE then
-      run.warn(("--text is checked, and not %s"):format(flags.claims))
+      run.warn(("--text is checked, so %s is ignored"):format(flags.claims))
     end
     local claims = flags.text and prose.claims(flags.text) or inputs.claims(flags.claims)
     corpus = inputs.corpus(flags.corpus, flags.text or flags.claims)
     -- Fetches the model now, so that a wrong name is reported before any other work.
     models.nli(flags.nli):max_tokens()
-    find = retrieval.finder(corpus, flags.fuse and models.embedder(flags.embedder, { precision = "f32" }) or nil)
+    find = retrieval.finder(corpus, flags.fuse and encoders.embedder(flags) or nil)
     retrieved = flags.retrieve
     return claims
   end,
@@ -76,8 +81,7 @@ return {
     local found, source = documents.for_claim(claim, corpus, find, flags)
     local row = checker.check(claim.text, found, {
       nli = models.nli(flags.nli),
-      -- It is cheap, and in f32 the same sentences are chosen under every --precision.
-      embedder = models.embedder(flags.embedder, { precision = "f32" }),
+      embedder = encoders.embedder(flags),
       sentence_count = flags.sentences,
       thresholds = { support = flags.support_threshold, contradict = flags.contradict_threshold },
     })

@@ -7,15 +7,15 @@ local SHOWN =
 
 ---@type warrant.Command
 return {
-  about = "Show the newest adapter, which `eval` takes",
+  about = "Show the newest adapter, which `claims eval` uses by default",
 
   main = function()
-    local note = adapters.require_latest()
+    local record = adapters.require_latest()
     local lines = {}
     for _, name in ipairs(SHOWN) do
-      lines[#lines + 1] = type(note[name]) == "string" and { name, note[name] } or nil
+      lines[#lines + 1] = type(record[name]) == "string" and { name, record[name] } or nil
     end
-    local is_gone = not adapters.is_present(note.adapter_path)
-    return run.report(text.columns(lines), note, is_gone and note.adapter_path .. " is no longer there" or nil)
+    local is_gone = not adapters.is_present(record.adapter_path)
+    return run.report(text.columns(lines), record, is_gone and record.adapter_path .. " is no longer there" or nil)
   end,
 }

@@ -1,4 +1,5 @@
 local candidates = require("claims.synthesis.pairs.candidates")
+local encoders = require("claims.check.encoders")
 local failures = require("claims.eval.failures")
 local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
@@ -10,75 +11,25 @@ local population = require("claims.sno.population")
 local records = require("warrant.records")
 local report = require("claims.synthesis.pairs.report")
 local run = require("warrant.run")
+local scoring = require("claims.synthesis.pairs.scoring")
 local stored_runs = require("claims.eval.stored_runs")
-local task = require("warrant.task")
-local trust = require("claims.sno.trust")
 
-local WORTH_READING = 0.2
-
----@type claims.Member[], warrant.Vector[], claims.Trust[], number[], table<string, claims.Claim>?
-local members, vectors, trusts, backings, labelled
-
----Novelty is measured anew in this population, so that no label of the evaluation's has a part in it.
----@param corpus? claims.Corpus
----@param nli warrant.Nli
----@param embedder warrant.Embedder
----@return claims.Trust[]
-local function trust_of_each(corpus, nli, embedder)
-  local trusted, unchecked = {}, 0
-  local judged = task.map(members, function(member)
-    local documents, stored = population.documents_of(member, corpus), population.trust_of(member)
-    unchecked = unchecked + ((stored or documents) and 0 or 1)
-    local own = stored or trust.of({ sno = member.sno, documents = documents, nli = nli, embedder = embedder })
-    return own and trust.with(own, "novelty") or run.stop("no critic but novelty has a weight")
-  end)
-  if unchecked > 0 then
-    run.warn(
-      ("the quotes of %d SNOs are taken at their word; give a --corpus that has their documents"):format(unchecked)
-    )
-  end
-  for place, member in ipairs(members) do
-    trusted[#trusted + 1] = judged[place].passes and member or nil
-  end
-  local nearest = population.nearest_among(trusted, embedder)
-  return task.map(members, function(member, place)
-    local subject = { sno = member.sno, nli = nli, embedder = embedder }
-    function subject.nearest_trusted(hypothesis)
-      return nearest(hypothesis, member.id)
-    end
-    return trust.with(judged[place], "novelty", trust.critique("novelty", subject))
-  end)
-end
-
----@param a claims.Member
----@param b claims.Member
----@param shared claims.Shared[]
----@return boolean? # Nil unless people labelled both on a document that they share.
-local function is_opposed_by_people(a, b, shared)
-  local first, second, opposed =
-    assert(labelled)[tostring(a.row.claim_id)], assert(labelled)[tostring(b.row.claim_id)], nil
-  for _, document in ipairs(first and second and first ~= second and shared or {}) do
-    local mine, theirs = (first.gold or {})[document.doc_id], (second.gold or {})[document.doc_id]
-    if mine and theirs then
-      opposed = opposed or mine.label ~= theirs.label
-    end
-  end
-  return opposed
-end
+---@type claims.Member[], claims.PairInputs, table<string, claims.Claim>?
+local members, measured, labelled
 
 ---@type warrant.Experiment
 return {
-  about = "Find the SNOs that oppose each other over the same evidence",
+  about = "Find pairs of structured arguments (SNOs) that draw opposite conclusions from the same evidence",
   flags = {
-    input = { help = "an evaluation, or rows of {id, completion} [default: the latest evaluation]" },
-    output = { help = "a file for the pairs, most opposed first [default: pairs.jsonl in the run's folder]" },
-    corpus = { help = "the documents [default: those of the run that made the input, if it is here]" },
-    candidates = { default = 3, type = "integer", min = 1, help = "pairs to score for each SNO" },
-    shared_only = { default = false, help = "score no pair that shares no document" },
-    top = { default = 10, type = "integer", min = 0, help = "pairs to print" },
-    labels = { help = "claims with gold evidence, to measure the ranking against" },
-    nli = { default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", help = "hub name or folder" },
-    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "finds the nearest hypotheses" },
+    input = { help = "The rows of an evaluation, or rows of {id, completion} [default: the latest evaluation]" },
+    output = { help = "A file for the pairs, most opposed first [default: pairs.jsonl in the run's folder]" },
+    corpus = { help = "The documents [default: those of the run that wrote the input, if it is in this workspace]" },
+    candidates = { default = 3, type = "integer", min = 1, help = "How many pairs to score for each SNO" },
+    shared_only = { default = false, help = "Score only pairs that cite a document in common" },
+    top = { default = 10, type = "integer", min = 0, help = "How many pairs to print" },
+    labels = { help = "Claims with gold labels, to measure the ranking against" },
+    nli = encoders.nli_flag,
+    embedder = encoders.embedder_flag("that finds similar hypotheses"),
   },
 
   items = function(flags)
@@ -86,25 +37,18 @@ return {
     local corpus_path = flags.corpus
       or stored_runs.corpus_of(evaluation or stored_runs.that_wrote(input, "claims-synthesize", "population"))
     run.check_output("--output", flags.output, { input, corpus_path, flags.labels })
-    local corpus = corpus_path and inputs.corpus(corpus_path)
-    local nli, embedder = models.nli(flags.nli), models.embedder(flags.embedder, { precision = "f32" })
-    local usable, left_out = population.read(input, { corpus = corpus, nli = nli, embedder = embedder })
+    local tools = encoders.tools(flags, corpus_path and inputs.corpus(corpus_path))
+    local usable, left_out = population.read(input, tools)
     members = usable
     if #members < 2 then
-      run.stop(("%s has %d usable SNOs, and a pair takes two"):format(input, #members))
+      run.stop(("%s has %d usable SNOs, and a pair needs two"):format(input, #members))
     end
     labelled = flags.labels and inputs.by_id(inputs.claims(flags.labels))
-    nli:max_tokens()
-    vectors = task.map(members, function(member)
-      return embedder:embed(member.text)
-    end)
-    trusts = trust_of_each(corpus, nli, embedder)
-    backings = task.map(members, function(member)
-      return opposition.backing(member, nli)
-    end)
-    local chosen, passed_over = candidates.choose(members, vectors, flags.candidates, flags.shared_only)
-    if passed_over > 0 then
-      run.warn(("%d or more pairs that share evidence are not scored; --candidates makes room"):format(passed_over))
+    tools.nli:max_tokens()
+    measured = scoring.measure_each(members, tools)
+    local chosen, skipped = candidates.choose(members, measured.vectors, flags.candidates, flags.shared_only)
+    if skipped > 0 then
+      run.warn(("%d or more pairs that share evidence are not scored; raise --candidates"):format(skipped))
     end
     run.record({ input = input, corpus = corpus_path or json.null, snos = #members, left_out = left_out })
     for _, pair in ipairs(chosen) do
@@ -114,33 +58,13 @@ return {
   end,
 
   row = function(pair, flags)
-    local a, b = members[pair.a], members[pair.b]
-    local shared, entanglement = opposition.shared_evidence(a, b)
-    local opposed, ways = opposition.of(a, b, models.nli(flags.nli))
-    local cosine, trust_a, trust_b =
-      vectors[pair.a]:cosine(vectors[pair.b]) or 0, trusts[pair.a].score, trusts[pair.b].score
-    local split = shared[1] and opposition.split(backings[pair.a], backings[pair.b])
-    return {
-      score = opposition.score(opposed, split, cosine, entanglement),
-      split = split or json.null,
-      opposition = opposed,
-      contradiction = { ways[1].contradiction, ways[2].contradiction },
-      entanglement = entanglement or json.null,
-      cosine = cosine,
-      cscore = (1 - cosine) * trust_a * trust_b,
-      shared_evidence = json.array(shared),
-      hypothesis_a = a.text,
-      hypothesis_b = b.text,
-      trust_a = trust_a,
-      trust_b = trust_b,
-      truncated = ways[1].truncated or ways[2].truncated,
-    }
+    return scoring.row(pair, measured, models.nli(flags.nli))
   end,
 
   identify = function(pair)
     local a, b = members[pair.a], members[pair.b]
     local shared = opposition.shared_evidence(a, b)
-    local opposed = labelled and is_opposed_by_people(a, b, shared)
+    local opposed = labelled and opposition.by_labels(a, b, labelled)
     local group = shared[1] and "document " .. shared[1].doc_id or ("SNO %s"):format(a.id)
     return { a = a.id, b = b.id, group = group, is_labelled = opposed ~= nil, opposed_by_people = opposed }
   end,
@@ -150,23 +74,11 @@ return {
   group = "group",
 
   finish = function(rows, flags)
-    local ranked, places = {}, {}
-    for place, row in ipairs(rows) do
-      ranked[#ranked + 1], places[row] = not row.error and row or nil, place
-    end
-    table.sort(ranked, function(a, b)
-      return a.score > b.score or a.score == b.score and places[a] < places[b]
-    end)
-    local output = failures.may_publish(rows, flags.output) and flags.output or fs.join(run.dir(), "pairs.jsonl")
+    local ranked = scoring.ranked(rows)
+    local output = failures.may_write(rows, flags.output) and flags.output or fs.join(run.dir(), "pairs.jsonl")
     records.write(output, ranked)
     run.record({ output = output })
-    for rank = 1, math.min(flags.top, #ranked) do
-      if ranked[rank].score < WORTH_READING then
-        print(("No %spair scores %s or more.\n"):format(rank > 1 and "further " or "", WORTH_READING))
-        break
-      end
-      print(report.pair(ranked[rank]))
-    end
+    report.print_top(ranked, flags.top)
     return nil
   end,
 

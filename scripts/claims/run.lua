@@ -18,7 +18,7 @@ local HEADLINES = {
 ---@param values table<string, any>
 ---@param names string[]
 ---@return string[]
-local function with(words, values, names)
+local function with_flags(words, values, names)
   for _, name in ipairs(names) do
     words[#words + 1] = values[name] and ("--%s=%s"):format(name:gsub("_", "-"), values[name]) or nil
   end
@@ -58,9 +58,9 @@ local function eval_command(flags, trained)
   local values = { adapter = trained.adapter_path, claims = claims, corpus = corpus }
   values.provider = trained.endpoint and adapters.tinker_spec(trained.base_model, trained.endpoint)
   values.task = tasks.all[trained.task] and trained.task
-  local words = with({ "claims", "eval" }, values, { "adapter", "provider", "task", "claims", "corpus" })
+  local words = with_flags({ "claims", "eval" }, values, { "adapter", "provider", "task", "claims", "corpus" })
   words[#words + 1] = not flags.claims and "--held-out" or nil
-  return with(words, flags, { "limit", "nli" })
+  return with_flags(words, flags, { "limit", "nli" })
 end
 
 ---@param stages table[]
@@ -80,19 +80,19 @@ end
 
 ---@type warrant.Command
 return {
-  about = "Run the workspace's tests, then validate, train, eval and antagonist. Each stage reads the config too",
+  about = "Run the workspace's tests, then validate, train, eval and antagonist, each with the config's settings",
   flags = {
-    data = { help = "training rows [default: the sample]" },
-    claims = { help = "claims to evaluate on [default: claims_dev.jsonl beside the data, else a sample]" },
-    corpus = { help = "their documents" },
-    backend = { choices = { "local", "tinker" } },
-    model = { help = "the base model" },
-    epochs = { type = "integer", min = 1 },
-    batch_size = { type = "integer", min = 1 },
-    limit = { type = "integer", min = 1, help = "only the first training rows, and the first claims" },
-    output = { help = "the adapter's folder" },
-    nli = { help = "for every stage that asks an NLI model" },
-    tests = { default = true, help = "first run the specs in tests/" },
+    data = { help = "The training rows [default: the sample]" },
+    claims = { help = "The claims to evaluate on [default: claims_dev.jsonl beside the data, or a sample]" },
+    corpus = { help = "The documents of those claims" },
+    backend = { choices = { "local", "tinker" }, help = "Train here, or on the Tinker service" },
+    model = { help = "The base model" },
+    epochs = { type = "integer", min = 1, help = "How many passes to make over the rows" },
+    batch_size = { type = "integer", min = 1, help = "Rows per training step" },
+    limit = { type = "integer", min = 1, help = "Use only this many training rows, and this many claims" },
+    output = { help = "The adapter's folder" },
+    nli = { help = "The natural language inference (NLI) model, for every stage that uses one" },
+    tests = { default = true, help = "First run the Lua tests in tests/" },
   },
 
   main = function(flags)
@@ -111,21 +111,21 @@ return {
       end
       failure = failure or not ending.ok and ("the stage %s failed"):format(name) or nil
       run.record({ stages = stages, metrics = json.object(metrics) })
-      -- Some of an evaluation's items may fail, and the rest are still worth attacking.
+      -- Some of an evaluation's items may fail, and the antagonist still runs on the rest.
       return (ending.ok or name == "eval" and not summary.error) and summary or nil
     end
 
     local is_tested = not (flags.tests and has_specs()) or stage("tests", { "test" })
-    local validate = with({ "claims", "validate" }, flags, { "limit", "nli" })
+    local validate = with_flags({ "claims", "validate" }, flags, { "limit", "nli" })
     table.move({ "--", flags.data }, 1, flags.data and 2 or 0, #validate + 1, validate)
     local training = { "data", "backend", "model", "epochs", "batch_size", "limit", "output", "nli" }
     local trained = is_tested
       and stage("validate", validate)
-      and stage("train", with({ "claims", "train" }, flags, training))
+      and stage("train", with_flags({ "claims", "train" }, flags, training))
     local evaluated = trained and stage("eval", eval_command(flags, trained))
     if trained and evaluated then
       run.record({ adapter_path = trained.adapter_path, output = evaluated.output })
-      stage("antagonist", with({ "claims", "antagonist", "--input=" .. evaluated.output }, flags, { "nli" }))
+      stage("antagonist", with_flags({ "claims", "antagonist", "--input=" .. evaluated.output }, flags, { "nli" }))
     end
     return run.report(overview(stages), { stages = stages }, failure)
   end,

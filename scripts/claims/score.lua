@@ -6,10 +6,10 @@ local scifact = require("claims.scifact")
 
 ---@type warrant.Experiment
 return {
-  about = "Score a file of verdicts against gold labels, as SciFact's scorer does",
+  about = "Score a file of verdicts against gold labels, by the rules of the SciFact benchmark",
   flags = {
-    claims = { default = "data/claims/claims.jsonl", help = "claims with gold evidence" },
-    verdicts = { default = "data/claims/verdicts.jsonl", help = "rows in SciFact's prediction format" },
+    claims = { default = "data/claims/claims.jsonl", help = "The claims, with their gold labels" },
+    verdicts = { default = "data/claims/verdicts.jsonl", help = "Rows in SciFact's prediction format" },
   },
 
   items = function(flags)
@@ -18,12 +18,12 @@ return {
       local id = row_fields.id(claim.id or position, claim.place)
       items[position], known[id] = { id = claim.id, claim = claim, predictions = verdicts[id] }, true
     end
-    local strays = 0
+    local unknown = 0
     for id in pairs(verdicts) do
-      strays = strays + (known[id] and 0 or 1)
+      unknown = unknown + (known[id] and 0 or 1)
     end
-    if strays > 0 then
-      run.warn(("%s has verdicts for claims that are not in %s: %d"):format(flags.verdicts, flags.claims, strays))
+    if unknown > 0 then
+      run.warn(("%s has verdicts for claims that are not in %s: %d"):format(flags.verdicts, flags.claims, unknown))
     end
     return items
   end,

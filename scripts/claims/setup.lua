@@ -9,15 +9,19 @@ local run = require("warrant.run")
 
 ---@type warrant.Command
 return {
-  about = "Get SciFact or FEVER, and make claims, a corpus and training rows of it",
+  about = "Download the SciFact or FEVER data set, and convert it to claims, a corpus and training rows",
   flags = file_validation.with_flags({
-    dataset = { default = "scifact", choices = { "scifact", "fever" } },
-    from = { help = "an archive or a folder that holds the dataset, in place of a download" },
-    into = { help = "the folder to write to [default: data/DATASET]" },
-    task = { default = "extract", choices = { "extract", "ground" }, help = "what the training rows teach" },
-    mirror = { help = "a base URL to download from, in place of the dataset's own" },
-    checksums = { default = true, help = "refuse a download that is not the known file" },
-    skip_validation = { default = false, help = "do not check the training rows" },
+    dataset = { default = "scifact", choices = { "scifact", "fever" }, help = "The data set to set up" },
+    from = { help = "Read the data set from this archive or folder, instead of downloading it" },
+    into = { help = "The folder to write to [default: data/DATASET]" },
+    task = {
+      default = "extract",
+      choices = { "extract", "ground" },
+      help = "Teach the model to state a finding (extract), or to find the evidence on a given claim (ground)",
+    },
+    mirror = { help = "A base URL to download from, instead of the data set's own" },
+    checksums = { default = true, help = "Refuse a download whose SHA-256 is not the expected one" },
+    skip_validation = { default = false, help = "Do not check the training rows" },
   }),
 
   main = function(flags)
@@ -50,13 +54,13 @@ return {
         invalid = invalid + report.invalid
       end
     end
-    outputs.publish(names, staged, folder)
+    outputs.move_into_place(names, staged, folder)
     fs.remove(staged, { recursive = true })
     metrics.invalid_rows = flags.skip_validation and json.null or invalid
     run.record({ metrics = metrics, output = output, folder = folder, license = dataset.license })
     run.log(("%s is in %s (%s)"):format(dataset.name, folder, dataset.license))
     if invalid > 0 then
-      file_validation.publish(problems, fs.join(run.dir(), "problems.jsonl"))
+      file_validation.show_problems(problems, fs.join(run.dir(), "problems.jsonl"))
       run.stop(("%d training rows have problems; `claims validate --write-clean` leaves them out"):format(invalid))
     end
   end,

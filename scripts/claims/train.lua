@@ -3,151 +3,118 @@ local adapter_folder = require("claims.train.adapter_folder")
 local adapters = require("claims.train.adapters")
 local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
-local json = require("warrant.json")
 local loop = require("claims.train.loop")
 local lora = require("claims.train.lora")
 local rows = require("claims.train.rows")
 local run = require("warrant.run")
 local schedule = require("claims.train.schedule")
-local train = require("warrant.train")
+local step_metrics = require("claims.train.step_metrics")
 local trained_claims = require("claims.train.trained_claims")
-
-local LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
----`--model` may be a whole spec, as other commands take.
----@param flags table
----@return string
-local function spec_of(flags)
-  local backend = (flags.model or ""):match("^(local):") or (flags.model or ""):match("^(tinker):")
-  if backend and backend ~= (flags.backend or backend) then
-    run.misuse(("--backend is %s, and --model is %s"):format(flags.backend, flags.model))
-  elseif flags.backend == "tinker" and not flags.model then
-    run.misuse("--backend tinker needs --model, which is one of: " .. table.concat(train.tinker_models(), ", "))
-  end
-  return backend and flags.model or (flags.backend or "local") .. ":" .. (flags.model or LOCAL_MODEL)
-end
-
----@param steps table[]
----@return table<string, any>
-local function metrics_of(steps)
-  local last, tokens, seconds, last_losses = steps[#steps], 0, 0, { sum = 0, count = 0 }
-  for _, step in ipairs(steps) do
-    tokens, seconds = tokens + step.num_tokens, seconds + step.seconds
-    if step.epoch == last.epoch then
-      last_losses.sum, last_losses.count = last_losses.sum + step.loss, last_losses.count + 1
-    end
-  end
-  return {
-    first_loss = steps[1].loss,
-    final_loss = last.loss,
-    last_epoch_loss = last_losses.sum / last_losses.count,
-    citation_invalid_rate = last.citation_invalid_rate,
-    total_steps = #steps,
-    total_tokens = tokens,
-    tokens_per_second = seconds > 0 and tokens / seconds or json.null,
-  }
-end
 
 ---@type warrant.Command
 return {
-  about = "Train a LoRA adapter on validated rows, here or on Tinker. The same command resumes it",
+  about = "Train a LoRA adapter to write structured arguments (SNOs). Run it again to resume",
   flags = file_validation.with_flags({
-    data = { default = file_validation.SAMPLE, help = "rows of {prompt, completion, metadata}" },
-    claims = { help = "the gold claims to check them against [default: those beside the data]" },
-    corpus = { help = "their documents [default: corpus.jsonl beside the data]" },
-    limit = { type = "integer", min = 1, help = "only the first rows" },
-    backend = { choices = { "local", "tinker" }, help = "[default: local]" },
-    model = { help = ("the base model [default here: %s]"):format(LOCAL_MODEL) },
+    data = { default = file_validation.SAMPLE, help = "Rows of {prompt, completion, metadata}" },
+    claims = { help = "The gold claims to check the rows against [default: the claims files in the same folder]" },
+    corpus = { help = "The documents [default: corpus.jsonl in the same folder]" },
+    limit = { type = "integer", min = 1, help = "Train on only this many rows, from the first" },
+    backend = { choices = { "local", "tinker" }, help = "Train here, or on the Tinker service [default: local]" },
+    model = { help = ("The base model [default for local training: %s]"):format(lora.local_model) },
     adapter = {
-      help = "to start from: a PEFT folder, a checkpoint on Tinker, or latest; its rank, alpha and targets hold",
+      help = "Start from this PEFT folder, Tinker checkpoint or latest. It keeps its rank, alpha and targets",
     },
-    output = { help = "the adapter's folder, or on Tinker its name [default: one in adapters/]" },
-    epochs = { default = 3, type = "integer", min = 1 },
-    batch_size = { default = 8, type = "integer", min = 1, help = "rows in a step; memory does not grow with it" },
-    learning_rate = { default = 2e-4, min = 0 },
-    schedule = { default = "constant", choices = { "constant", "linear", "cosine" }, help = "of the learning rate" },
-    warmup_steps = { default = 0, type = "integer", min = 0 },
-    clip = { default = 1.0, min = 0, help = "the greatest norm of a step's gradient; 0 is none" },
-    weight_decay = { default = 0.0, min = 0 },
-    citation_validity_weight = { default = 5.0, min = 0, help = "more weight for cited ids, and against wrong ones" },
-    rank = { type = "integer", min = 1, help = ("[default: %d]"):format(lora.usual.rank) },
-    alpha = { type = "number", min = 0, help = ("[default: %g]"):format(lora.usual.alpha) },
+    output = { help = "The adapter's folder, or its name on Tinker [default: a folder in adapters/]" },
+    epochs = { default = 3, type = "integer", min = 1, help = "How many passes to make over the rows" },
+    batch_size = { default = 8, type = "integer", min = 1, help = "Rows per step. It does not affect memory" },
+    learning_rate = { default = 2e-4, min = 0, help = "The peak learning rate" },
+    schedule = {
+      default = "constant",
+      choices = { "constant", "linear", "cosine" },
+      help = "How the learning rate decays",
+    },
+    warmup_steps = { default = 0, type = "integer", min = 0, help = "Steps over which the learning rate rises" },
+    clip = { default = 1.0, min = 0, help = "Clip each step's gradient to this norm; 0 turns clipping off" },
+    weight_decay = { default = 0.0, min = 0, help = "AdamW's weight decay" },
+    citation_validity_weight = {
+      default = 5.0,
+      min = 0,
+      help = "Extra loss weight for cited ids, and against wrong ones",
+    },
+    rank = { type = "integer", min = 1, help = ("The LoRA rank [default: %d]"):format(lora.defaults.rank) },
+    alpha = { type = "number", min = 0, help = ("The LoRA alpha [default: %g]"):format(lora.defaults.alpha) },
     targets = {
       type = "list",
-      help = ("of q, k, v, o, gate, up and down [default: %s]"):format(table.concat(lora.usual.targets, ",")),
+      help = ("The projections to adapt, out of q, k, v, o, gate, up and down [default: %s]"):format(
+        table.concat(lora.defaults.targets, ",")
+      ),
     },
-    quantize = { default = false, help = "hold the frozen weights in 4 bits" },
-    checkpointing = { type = "boolean", help = "compute layers twice to save memory [default: past 1 GiB]" },
-    checkpoint_every = { type = "integer", min = 1, help = "steps between saves [default: 1, on Tinker 20]" },
-    resume = { default = true, help = "go on from the checkpoint of a run with the same data and settings" },
-    sample_every = { default = 20, type = "integer", min = 0, help = "steps between checks of citations; 0 is none" },
-    samples = { default = 8, type = "integer", min = 1, help = "in each of those" },
+    quantize = { default = false, help = "Keep the frozen weights in 4 bits, to save memory" },
+    checkpointing = { type = "boolean", help = "Recompute activations to save memory [default: if they exceed 1 GiB]" },
+    checkpoint_every = { type = "integer", min = 1, help = "Steps between checkpoints [default: 1, or 20 on Tinker]" },
+    resume = { default = true, help = "Continue from the checkpoint of a run with the same data and settings" },
+    sample_every = {
+      default = 20,
+      type = "integer",
+      min = 0,
+      help = "Sample from the model and check its citations every so many steps; 0 means never",
+    },
+    samples = { default = 8, type = "integer", min = 1, help = "How many samples to draw each time" },
   }),
 
   main = function(flags)
-    local all = rows.read(flags)
-    local trainer = train.open(spec_of(flags), {
-      rank = flags.rank or lora.usual.rank,
-      alpha = flags.alpha or lora.usual.alpha,
-      targets = flags.targets or lora.usual.targets,
-      quantize = flags.quantize,
-      -- A switch that is not given is false, which would mean never.
-      checkpointing = flags.checkpointing or nil,
-    })
+    local training_rows = rows.read(flags)
+    local trainer = lora.open_trainer(flags)
     local is_local = trainer.provider == "local"
     if flags.output and is_local then
       adapter_folder.check("--output", flags.output)
     end
-    local newest = flags.adapter == "latest" and adapters.require_latest()
-    local start = newest and (newest.checkpoint or newest.adapter_path) or flags.adapter
-    if start then
-      lora.check_against(flags, start)
-      trainer:load(start)
-    end
-    local training = { trainer = trainer, rows = all, plan = schedule.plan(all, flags), flags = flags }
+    local start = lora.load_start(trainer, flags)
+    local training =
+      { trainer = trainer, rows = training_rows, plan = schedule.plan(training_rows, flags), flags = flags }
     local keys, tokens = loop.survey(training)
     local key = keys[#keys]
     local _ <close> = run.lock("train " .. key, { wait = false })
-      or run.stop("another process is at this same training")
+      or run.stop("another process is already running this same training")
     local checkpoints = Checkpoints.open(keys, flags.resume)
     local name = fs.name(flags.output or "") or ("%s-%s"):format(fs.name(trainer.name) or "adapter", key)
-    local place = is_local and (flags.output or fs.join("adapters", name)) or name:gsub("[^%w_.-]", "-")
+    local destination = is_local and (flags.output or fs.join("adapters", name)) or name:gsub("[^%w_.-]", "-")
     local is_default_folder = is_local and not flags.output
-    local is_saved = is_default_folder and #checkpoints.rows == #training.plan and adapter_folder.is_intact(place)
+    local is_saved = is_default_folder and #checkpoints.rows == #training.plan and adapter_folder.is_intact(destination)
     if is_default_folder and not is_saved then
-      adapter_folder.check("claims train", place)
+      adapter_folder.check("claims train", destination)
     end
-    trained_claims.record(all, start)
+    trained_claims.record(training_rows, start)
     local steps = #training.plan == 1 and "1 step" or #training.plan .. " steps"
-    run.log(("training %s on %d rows, in %s"):format(trainer.name, #all, steps))
+    run.log(("training %s on %d rows, in %s"):format(trainer.name, #training_rows, steps))
     loop.run(training, checkpoints, tokens, fs.join(run.dir(), "steps.jsonl"))
 
     if is_local and not is_saved then
-      adapter_folder.save(trainer, place)
+      adapter_folder.save(trainer, destination)
     end
-    local note = {
+    local record = {
       adapter_name = name,
-      adapter_path = is_local and place or trainer:save(place),
+      adapter_path = is_local and destination or trainer:save(destination),
       base_model = trainer.name,
       timestamp = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]],
-      task = all[1].task,
+      task = training_rows[1].task,
       run_id = run.id(),
       endpoint = adapters.endpoint_of(flags.model),
       checkpoint = not is_local and checkpoints.newest.path or nil,
     }
-    adapters.note(note)
+    adapters.save_latest(record)
     run.record({
       adapter_name = name,
-      adapter_path = note.adapter_path,
-      adapter_sha256 = is_local and adapter_folder.digest(place) or nil,
+      adapter_path = record.adapter_path,
+      adapter_sha256 = is_local and adapter_folder.digest(destination) or nil,
       base_model = trainer.name,
       backend = trainer.provider,
-      endpoint = note.endpoint,
-      checkpoint = note.checkpoint,
-      task = note.task,
-      training_rows = #all,
-      metrics = metrics_of(checkpoints.rows),
+      endpoint = record.endpoint,
+      checkpoint = record.checkpoint,
+      task = record.task,
+      training_rows = #training_rows,
+      metrics = step_metrics(checkpoints.rows),
     })
-    run.log(("the adapter is %s; `warrant claims eval` scores it"):format(note.adapter_path))
+    run.log(("the adapter is %s; `warrant claims eval` scores it"):format(record.adapter_path))
   end,
 }

@@ -23,18 +23,18 @@ end
 return {
   about = "Check training rows against their claims and documents",
   flags = file_validation.with_flags({
-    file = { position = 1, default = file_validation.SAMPLE, help = "rows of {prompt, completion, metadata}" },
-    claims = { help = "the gold claims [default: those beside the file]" },
-    corpus = { help = "their documents [default: corpus.jsonl beside the file]" },
-    write_clean = { help = "a file for the rows that have no problem" },
-    limit = { type = "integer", min = 1, help = "only the first rows" },
+    file = { position = 1, default = file_validation.SAMPLE, help = "Rows of {prompt, completion, metadata}" },
+    claims = { help = "The gold claims [default: the claims files in the same folder]" },
+    corpus = { help = "The documents [default: corpus.jsonl in the same folder]" },
+    write_clean = { help = "Write the rows that have no problem to this file" },
+    limit = { type = "integer", min = 1, help = "Check only this many rows, from the first" },
   }),
 
   main = function(flags)
     local claims, corpus = file_validation.find_sources(flags.file, flags)
     run.check_output("--write-clean", flags.write_clean, { flags.file, corpus, table.unpack(claims) })
     if #claims == 0 then
-      run.warn("no claims were found, so c1 is not compared with the gold claim; give --claims")
+      run.warn("no claims were found, so the hypothesis (c1) is not compared with the gold claim; give --claims")
     end
     if not corpus then
       run.warn("no corpus was found, so evidence is not looked up; give --corpus")
@@ -42,7 +42,7 @@ return {
     local sources = file_validation.sources(claims, corpus and inputs.corpus(corpus), flags)
     local report, output =
       file_validation.of_file(flags.file, sources, flags.limit), fs.join(run.dir(), "problems.jsonl")
-    file_validation.publish(report.problems, output)
+    file_validation.show_problems(report.problems, output)
     local valid_rate = report.rows > 0 and 1 - report.invalid / report.rows or json.null
     run.record({
       output = output,

@@ -98,7 +98,7 @@ fn what_rows_lack_is_counted_and_never_passes_for_clean() {
     };
     with_rules("of_topic = 0.5").fails_plainly(1, "'of_topic', and there is no such rule");
     with_rules("off_topic = '0.5'").fails_plainly(1, "must be a finite number");
-    with_rules("off_topic =").fails_plainly(1, "t.lua is no file of thresholds");
+    with_rules("off_topic =").fails_plainly(1, "t.lua is not a file of thresholds");
     with_rules("").exits(0).says("the rule weak_entailment has no threshold");
     attack(&["--thresholds", "t.lua", "--output", "t.lua"]).fails_plainly(2, "would overwrite t.lua");
 }
@@ -139,7 +139,7 @@ fn calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not
     let summary = calibrate(&["--json", "--write-thresholds", "t.lua"])
         .exits(0)
         .says("has both labels: 1")
-        .says("so are not measured: changed_number")
+        .says("so they are not measured: changed_number")
         .json();
     let shipped = std::fs::read_to_string(in_checkout("lib/claims/thresholds.lua")).unwrap();
     assert_eq!(workspace.read("t.lua").split("rules = ").next(), shipped.split("rules = ").next());
@@ -210,7 +210,7 @@ fn calibrated_rules_quote_their_evidence_and_a_new_rule_needs_no_model() {
     let models = workspace.manifest(&summary)["provenance"]["models"].take();
     assert_eq!(column(models.as_array().unwrap(), "weights_loaded"), json!([false, false]));
     workspace.write("lib/claims/rules/my_remark.lua", "return function() return { severity = 'AWFUL' } end");
-    workspace.run(&attack).exits(1).says("the rule my_remark must give");
+    workspace.run(&attack).exits(1).says("the rule my_remark must return");
 }
 
 #[test]

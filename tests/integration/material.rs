@@ -163,7 +163,7 @@ fn a_draft_is_checked_against_a_folder_and_each_verdict_has_its_page() {
 
     let outcome = check(&workspace, &[&options[..], &["--output", "verdicts.csv"]].concat());
     outcome.exits(0).prints("papers/pets.PDF contradicts it").prints("page 2: The cat is black.");
-    outcome.says("papers/scan.pdf has no text").says("papers/cut.pdf: it is damaged").says("so not sheet.xlsx");
+    outcome.says("papers/scan.pdf has no text").says("papers/cut.pdf: it is damaged").says("skipped: sheet.xlsx");
     assert!(
         workspace
             .read("verdicts.csv")

@@ -82,7 +82,7 @@ fn a_file_adds_a_critic_and_one_with_no_score_has_no_weight() {
     );
     workspace.replace("lib/claims/critics/brevity.lua", "score = 0", "score = 7");
     let again = workspace.run(&["claims", "eval", "--completions", "given.jsonl", "--nli", NLI]);
-    again.fails_plainly(1, "the critic brevity must give");
+    again.fails_plainly(1, "the critic brevity must return");
 }
 
 fn pairs(workspace: &Workspace, options: &[&str]) -> Value {
@@ -135,7 +135,7 @@ fn a_dense_population_gets_a_fixed_number_of_pairs_for_each_sno() {
     let member = |n: u32| json!({ "id": n, "completion": sno(&format!("Plot {n} lost less."), 102, "It lost less.") });
     let workspace = Workspace::with(&[("many.jsonl", &lines(&(0..400).map(member).collect::<Vec<_>>()))]);
     let outcome = workspace.run(&["claims", "pairs", "--nli", NLI, "--input", "many.jsonl", "--json"]);
-    let summary = outcome.exits(0).says("--candidates makes room").says("taken at their word").json();
+    let summary = outcome.exits(0).says("raise --candidates").says("SNOs are not checked").json();
     let scored = workspace.rows(&summary);
     let is_in_a_pair = |n: u32| scored.iter().any(|pair| pair["a"] == n || pair["b"] == n);
     assert_eq!((scored.len(), (0..400).all(is_in_a_pair)), (1200, true));

@@ -111,9 +111,9 @@ fn nothing_is_trained_on_bad_rows_or_into_a_bad_place() {
 
     let config = json!({ "r": 8, "lora_alpha": 16, "target_modules": ["v_proj", "q_proj"] });
     workspace.write("start/adapter_config.json", config.to_string());
-    train(&workspace, &["--adapter", "start", "--rank", "16"]).fails_plainly(2, "--rank is 16, and that of start is 8");
+    train(&workspace, &["--adapter", "start", "--rank", "16"]).fails_plainly(2, "--rank is 16, but start has 8");
     train(&workspace, &["--adapter", "start", "--rank", "8", "--alpha", "16", "--targets", "q"])
-        .fails_plainly(2, "--targets is q, and that of start is q,v");
+        .fails_plainly(2, "--targets is q, but start has q,v");
 
     let mut invented = row("9", "Ice floats.");
     invented["metadata"]["doc_ids"] = json!([]);

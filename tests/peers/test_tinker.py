@@ -400,7 +400,7 @@ def test_a_failed_sample_or_check_loses_no_step_and_a_named_server_is_kept(serve
     other = serve()
     train = ["train", "--model", f"tinker:{BASE}@{server.url}", "--limit", "1", "--epochs", "2"]
     stopped = claims(*train)
-    assert "no samples after step 2" in stopped.stderr and "the same command resumes" in stopped.stderr
+    assert "no samples after step 2" in stopped.stderr and "same command to resume" in stopped.stderr
     assert json.loads(claims(*train).stdout)["resumed_after"] == len(server.sent("optim_step")) == 2
 
     scored = claims("eval", "--limit", "1", "--max-tokens", "4", "--nli", "cross-encoder/nli-deberta-v3-xsmall")

@@ -88,7 +88,7 @@ test.case("a rule gives one issue, nil or null, and is named if it does not", fu
   end
   test.equal({ findings(json.null) }, { {}, { mine = true } })
   for _, wrong in ipairs({ { { severity = "LOW" } }, {}, true, { score = 0 / 0 } }) do
-    test.raises("the rule mine must give", findings, wrong)
+    test.raises("the rule mine must return", findings, wrong)
   end
 end)
 
@@ -162,10 +162,10 @@ test.case("nothing is cross-validated unless each fold fits all that the whole d
   for _, example in ipairs(all) do
     barely[#barely + 1] = tonumber(example.group:sub(2)) <= fit.fewest_scores and example or nil
   end
-  assert(assert(fit.held_out(all, { r = 99 }, 0.1))("g1").r < 31)
+  assert(assert(fit.cross_validated(all, { r = 99 }, 0.1))("g1").r < 31)
   test.equal(select(2, fit.thresholds(barely, { r = 99 }, 0.1)), { r = true })
-  test.equal(fit.held_out(barely, { r = 99 }, 0.1), nil)
-  test.equal(fit.held_out({}, { r = 99 }, 0.1), nil)
+  test.equal(fit.cross_validated(barely, { r = 99 }, 0.1), nil)
+  test.equal(fit.cross_validated({}, { r = 99 }, 0.1), nil)
 end)
 
 test.case("a thresholds file reads back exactly, whatever its names", function()

@@ -7,7 +7,7 @@ local CUT, NEGATED, NUMBER = "leaves out words that deny or doubt it", "drops or
 local function verdict(sentence, evidence)
   local document = { id = "1", title = "", sentences = { sentence } }
   for _, part in ipairs(quoting.pieces(evidence, document)) do
-    local how = misquotes.of(part, document, { { index = 0, text = sentence } })
+    local how = misquotes.find(part, document, { { index = 0, text = sentence } })
     if how then
       return how
     end

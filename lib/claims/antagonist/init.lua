@@ -1,4 +1,4 @@
----Puts an evaluated SNO to a set of rules, and turns what they find into a flag.
+-- Runs a set of rules on an evaluated SNO, and returns the issues that they find.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -9,24 +9,6 @@ local validate = require("warrant.validate")
 local antagonist = {}
 
 antagonist.ranks = { LOW = 1, MEDIUM = 2, HIGH = 3 }
-
----@class claims.Issue
----@field issue_type string By default its rule's name in capitals.
----@field severity "LOW"|"MEDIUM"|"HIGH" By default MEDIUM. LOW is for remarks that need no action.
----@field details table|string With `message`, and `quotes` of `{ source, text }`, the report shows it well.
----@field score? number Higher is worse. If its rule has a threshold, the issue counts only above it.
----@field rule? string
-
----What a rule may use. The models load only if a call is not in the cache.
----@class claims.Tools
----@field nli warrant.Nli
----@field embedder warrant.Embedder
----@field corpus? claims.Corpus
----@field find? claims.Finder Searches that corpus.
----@field classic { chirality: number, high_chirality: number, entailment: number, evidence_overlap: number }
-
----It gives an issue, nil, or `json.null` if what it reads was not measured.
----@alias claims.Rule fun(row: table, sno: warrant.Sno, documents: claims.Document[], tools: claims.Tools): any
 
 ---The rules of `lib/claims/rules/` and of the set's folder in it. Of two with one name, the first wins.
 ---@param set "calibrated"|"classic"
@@ -71,11 +53,11 @@ end
 ---@param issue any What a rule returned.
 ---@param rule string
 ---@return claims.Issue
-local function completed(issue, rule)
+local function with_defaults(issue, rule)
   local is_one = type(issue) == "table" and next(issue) ~= nil and issue[1] == nil
   local severity = is_one and tostring(issue.severity or "MEDIUM"):upper()
   if not antagonist.ranks[severity] or not antagonist.is_finite(issue.score or 0) then
-    local form = "the rule %s must give nil or one { issue_type, severity = LOW|MEDIUM|HIGH, details, score? }"
+    local form = "the rule %s must return nil or one { issue_type, severity = LOW|MEDIUM|HIGH, details, score? }"
     run.stop(form:format(rule))
   end
   issue.issue_type, issue.details = tostring(issue.issue_type or rule:upper()), issue.details or json.object()
@@ -115,7 +97,7 @@ function antagonist.findings(evaluated, rules, tools)
     elseif issue == json.null then
       unmeasured[rule.name] = true
     elseif issue then
-      table.insert(findings, completed(issue, rule.name))
+      table.insert(findings, with_defaults(issue, rule.name))
     end
   end
   return findings, unmeasured
@@ -124,7 +106,7 @@ end
 ---@param finding claims.Issue
 ---@param thresholds table<string, number> By rule.
 ---@return boolean
-function antagonist.counts(finding, thresholds)
+function antagonist.exceeds_threshold(finding, thresholds)
   return not (finding.score and thresholds[finding.rule]) or finding.score > thresholds[finding.rule]
 end
 
@@ -136,7 +118,10 @@ function antagonist.issues(findings, thresholds)
   local issues = {}
   for _, severity in ipairs({ "HIGH", "MEDIUM", "LOW" }) do
     for _, finding in ipairs(findings) do
-      issues[#issues + 1] = finding.severity == severity and antagonist.counts(finding, thresholds) and finding or nil
+      issues[#issues + 1] = finding.severity == severity
+          and antagonist.exceeds_threshold(finding, thresholds)
+          and finding
+        or nil
     end
   end
   return issues

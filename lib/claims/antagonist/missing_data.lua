@@ -1,4 +1,4 @@
----Counts what evaluated rows lack, since a rule that has nothing to read finds nothing.
+-- Counts the completions and documents that evaluated rows lack, since a rule with nothing to read finds nothing.
 
 local json = require("warrant.json")
 local run = require("warrant.run")
@@ -14,7 +14,8 @@ function missing_data.lacks_completion(row)
   return type(row.completion) ~= "string" and not sno_rows.has_failed(row)
 end
 
----Thinker's rows do not name them. What such a row cites stands in, unless that may be invented.
+---The documents that a row was given. Thinker's rows do not name them, so the cited ones are used unless they may be
+---invented.
 ---@param row table
 ---@return any[]
 local function given_ids(row)
@@ -59,31 +60,31 @@ local function missing_documents(items, corpus)
   if rows > 0 and not has_found then
     run.stop(("%s has none of these rows' documents, such as %s; give their --corpus"):format(corpus.path, missing[1]))
   elseif rows > 0 then
-    local form = "%s lacks %d of the documents, such as %s, so %d of %d rows cannot be cleared"
+    local form = "%s lacks %d of the documents, such as %s, so %d of %d rows cannot be fully checked"
     run.warn(form:format(corpus.path, #missing, missing[1], rows, #items))
   end
   return #missing, rows
 end
 
----Warns of each gap in the whole input, and stops the run if the corpus is another altogether.
+---Warns of what the whole input lacks, and stops the run if the corpus has none of its documents.
 ---@param items { row: table }[]
 ---@param corpus? claims.Corpus
 ---@param needs_completions boolean
 ---@return table counts Those of documents are null with no corpus.
-function missing_data.survey(items, corpus, needs_completions)
+function missing_data.count(items, corpus, needs_completions)
   ---@type table<string, integer|lightuserdata>
-  local counts, bare = { documents = json.null, rows_lacking_documents = json.null }, 0
+  local counts, without_completion = { documents = json.null, rows_lacking_documents = json.null }, 0
   if corpus then
     counts.documents, counts.rows_lacking_documents = missing_documents(items, corpus)
   end
   for _, item in ipairs(items) do
-    bare = bare + (missing_data.lacks_completion(item.row) and 1 or 0)
+    without_completion = without_completion + (missing_data.lacks_completion(item.row) and 1 or 0)
   end
-  if bare > 0 and needs_completions then
-    local form = "%d of %d rows have no completion: they are flagged only on their own figures, and are in no flag rate"
-    run.warn(form:format(bare, #items))
+  if without_completion > 0 and needs_completions then
+    local form = "%d of %d rows have no completion: only their stored scores are checked, and the rates leave them out"
+    run.warn(form:format(without_completion, #items))
   end
-  counts.completions = bare
+  counts.completions = without_completion
   return counts
 end
 

@@ -1,5 +1,5 @@
----What NLI says of an SNO, for the calibrated rules. They ask for themselves, since a row's own scores may come from
----another model than the one that the thresholds suit. With the same model, the evaluation's calls are in the cache.
+-- What the NLI model says of an SNO, for the calibrated rules. They call the model themselves, because a row's scores
+-- may come from another model than the thresholds were fitted for. With the same model, the calls are cached.
 
 local checker = require("claims.checker")
 local evidence = require("claims.evidence")
@@ -117,8 +117,8 @@ function reading.on_claim(id, label, sno, documents, tools)
   return stances
 end
 
----How far passages lean against a claim, from 0 to 1: the mean of their log-odds of contradiction to entailment, as a
----probability. It leaves "neutral" aside, which is what NLI says of much scientific evidence either way.
+---How much more passages contradict a claim than support it, from 0 to 1: the mean of their log-odds of contradiction
+---to entailment, as a probability. It ignores "neutral", which NLI says of much scientific evidence either way.
 ---@param stances claims.Stance[]
 ---@return number?
 function reading.lean(stances)

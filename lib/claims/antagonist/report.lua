@@ -1,7 +1,8 @@
----Lays out flags for reading, and counts them for the manifest.
+-- Formats the flagged rows of `claims antagonist`, and its totals, for the terminal.
 
 local figures = require("warrant.figures")
 local json = require("warrant.json")
+local summary = require("claims.antagonist.summary")
 local text = require("warrant.text")
 
 local report = {}
@@ -34,68 +35,31 @@ function report.flag(row)
   return table.concat(lines, "\n") .. "\n"
 end
 
----Thinker's summary. A row counts once for each type of issue that it has.
----@param flags table[]
----@param rows { is_measured: boolean, error?: string }[] All rows, flagged or not.
----@return table
-function report.summary(flags, rows)
-  local severities, types = { HIGH = 0, MEDIUM = 0, LOW = 0 }, json.object()
-  local telemetry, unmeasured, failed = {}, 0, 0
-  for _, row in ipairs(rows) do
-    unmeasured, failed = unmeasured + (row.is_measured and 0 or 1), failed + (row.error and 1 or 0)
-  end
-  for position, flag in ipairs(flags) do
-    local seen, issues = {}, {}
-    severities[flag.severity] = severities[flag.severity] + 1
-    for _, issue in ipairs(flag.issues) do
-      types[issue.issue_type] = (types[issue.issue_type] or 0) + (seen[issue.issue_type] and 0 or 1)
-      seen[issue.issue_type] = true
-      table.insert(issues, { issue_type = issue.issue_type })
-    end
-    telemetry[position] = {
-      claim_id = flag.claim_id,
-      severity = flag.severity,
-      issues = issues,
-      metrics = flag.metrics,
-      timestamp = flag.timestamp,
-    }
-  end
-  return {
-    total_records = #rows,
-    unmeasured_records = unmeasured,
-    failed_records = failed,
-    flagged_records = #flags,
-    severity_breakdown = severities,
-    issue_breakdown = types,
-    flag_telemetry = telemetry,
-  }
-end
-
----@param summary table
----@param rates { name: string, estimate: warrant.Estimate }[]
+---@param counts table What `summary.of` gave.
+---@param rows table[]
 ---@return string
-function report.overview(summary, rates)
-  local severities, types, shares = summary.severity_breakdown, {}, {}
-  for name, count in pairs(summary.issue_breakdown) do
+function report.overview(counts, rows)
+  local severities, types, shares = counts.severity_breakdown, {}, {}
+  for name, count in pairs(counts.issue_breakdown) do
     table.insert(types, { name, count })
   end
   table.sort(types, function(a, b)
     return a[2] > b[2] or a[2] == b[2] and a[1] < b[1]
   end)
-  for position, rate in ipairs(rates) do
-    shares[position] = { rate.name, figures.estimate(rate.estimate) }
+  for position, name in ipairs(summary.rate_order) do
+    shares[position] = { name, figures.estimate(summary.rates[name]:over(rows, { group = "claim_id" })) }
   end
-  local unmeasured = summary.unmeasured_records
+  local unmeasured = counts.unmeasured_records
   return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n%s%s\n%s%s"):format(
-    summary.flagged_records,
-    summary.total_records,
+    counts.flagged_records,
+    counts.total_records,
     severities.HIGH,
     severities.MEDIUM,
     severities.LOW,
-    summary.failed_records > 0
-        and ("%d could not be judged, and count as flagged in the rates\n"):format(summary.failed_records)
+    counts.failed_records > 0
+        and ("%d could not be judged, and count as flagged in the rates\n"):format(counts.failed_records)
       or "",
-    unmeasured > 0 and ("%d have no completion, and are in no flag rate\n"):format(unmeasured) or "",
+    unmeasured > 0 and ("%d have no completion, so the rates leave them out\n"):format(unmeasured) or "",
     #types > 0 and text.columns({ { "issue", "rows" }, table.unpack(types) }) .. "\n" or "",
     text.columns({ { "metric", "value (95% interval)" }, table.unpack(shares) })
   )

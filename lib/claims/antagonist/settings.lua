@@ -1,6 +1,7 @@
----What the commands that use the antagonist set up: flags, thresholds and the rules' tools.
+-- The flags, thresholds and models of the commands that use the antagonist.
 
 local antagonist = require("claims.antagonist")
+local encoders = require("claims.check.encoders")
 local fs = require("warrant.fs")
 local inspect = require("warrant.inspect")
 local models = require("warrant.models")
@@ -13,23 +14,18 @@ settings.adopted = "lib/claims/thresholds.lua"
 
 ---Their flags have no default of their own, so that one which was given can be told apart.
 local CLASSIC = {
-  { name = "chirality", default = 0.55, help = "least chirality for MEDIUM" },
-  { name = "high_chirality", default = 0.65, help = "least chirality for HIGH" },
-  { name = "evidence_overlap", default = 0.2, help = "least overlap for HIGH" },
+  { name = "chirality", default = 0.55, help = "the lowest chirality (distance from the gold claim) that is MEDIUM" },
+  { name = "high_chirality", default = 0.65, help = "the lowest chirality that is HIGH" },
+  { name = "evidence_overlap", default = 0.2, help = "the lowest share of the gold documents cited for HIGH" },
 }
-
----@class claims.Thresholds
----@field nli string The model that they were fitted for.
----@field claims_sha256? string Of the claims that they were fitted on.
----@field rules table<string, number>
 
 ---Adds the flags that the calibrated rules need.
 ---@param flags table<string, warrant.Flag>
 ---@return table<string, warrant.Flag>
 function settings.with_calibrated_flags(flags)
-  flags.thresholds = { help = "a Lua file that `claims calibrate` wrote [default: the module claims.thresholds]" }
-  flags.nli = { help = "hub name or folder [default: the one that the thresholds were fitted for]" }
-  flags.embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "finds the sentences nearest a claim" }
+  flags.thresholds = { help = "A Lua file that `claims calibrate` wrote [default: the module claims.thresholds]" }
+  flags.nli = { help = encoders.nli_flag.help .. " [default: the one that the thresholds were fitted for]" }
+  flags.embedder = encoders.embedder_flag("that finds the sentences most similar to a claim")
   return flags
 end
 
@@ -39,14 +35,14 @@ end
 function settings.with_flags(flags)
   settings.with_calibrated_flags(flags)
   for _, flag in ipairs(CLASSIC) do
-    local help = ("classic: %s [default: %s]"):format(flag.help, flag.default)
+    local help = ("For --rules classic: %s [default: %s]"):format(flag.help, flag.default)
     flags[flag.name .. "_threshold"] = { type = "number", min = 0, max = 1, help = help }
   end
   flags.entailment_threshold = {
     type = "number",
     min = 0,
     max = 1,
-    help = "entailment below this is weak [default: by the thresholds; classic: 0.5]",
+    help = "Flag entailment below this as weak [default: from the thresholds, or 0.5 with --rules classic]",
   }
   return flags
 end
@@ -61,7 +57,7 @@ function settings.warn_of_classic_flags(flags)
   end
 end
 
----The file that the thresholds come from. The shipped module stands in for a missing `settings.adopted`.
+---The file that the thresholds come from. If `settings.adopted` is missing, the shipped module is used.
 ---@param flags table
 ---@return string
 function settings.thresholds_path(flags)
@@ -70,14 +66,14 @@ end
 
 ---@param path string
 ---@return any
-local function evaluated(path)
+local function load_thresholds(path)
   local chunk, problem = load(fs.read(path), "@" .. path, "t")
   local has_run, result = false, problem
   if chunk then
     has_run, result = pcall(chunk)
   end
   if not has_run then
-    run.stop(("%s is no file of thresholds: %s"):format(path, result))
+    run.stop(("%s is not a file of thresholds: %s"):format(path, result))
   end
   return result
 end
@@ -105,11 +101,11 @@ end
 ---@param findings claims.Issue[][] Of each row.
 ---@param by_rule table<string, number>
 function settings.warn_of_missing_thresholds(findings, by_rule)
-  local is_told = {}
+  local is_warned = {}
   for _, of_row in ipairs(findings) do
     for _, finding in ipairs(of_row) do
-      if finding.score and not by_rule[finding.rule] and not is_told[finding.rule] then
-        is_told[finding.rule] = true
+      if finding.score and not by_rule[finding.rule] and not is_warned[finding.rule] then
+        is_warned[finding.rule] = true
         run.warn(("the rule %s has no threshold in use, so it fires whatever its score"):format(finding.rule))
       end
     end
@@ -120,7 +116,7 @@ end
 ---@return claims.Thresholds
 function settings.thresholds(flags)
   local path = settings.thresholds_path(flags)
-  local fitted = not flags.thresholds and require("claims.thresholds") or evaluated(path)
+  local fitted = not flags.thresholds and require("claims.thresholds") or load_thresholds(path)
   if type(fitted) ~= "table" or type(fitted.nli) ~= "string" or type(fitted.rules) ~= "table" then
     run.stop(path .. " must return { nli = MODEL, rules = { RULE = NUMBER } }")
   end
@@ -142,7 +138,7 @@ function settings.tools(flags, thresholds, corpus)
   end
   return {
     nli = models.nli(flags.nli or thresholds.nli),
-    embedder = models.embedder(flags.embedder, { precision = "f32" }),
+    embedder = encoders.embedder(flags),
     corpus = corpus,
     find = corpus and retrieval.finder(corpus),
     classic = classic,
@@ -153,7 +149,11 @@ end
 ---@param thresholds claims.Thresholds
 function settings.warn_of_another_model(tools, thresholds)
   if tools.nli.name ~= thresholds.nli then
-    run.warn(("the thresholds were fitted for %s; `claims calibrate` fits others"):format(thresholds.nli))
+    run.warn(
+      ("the thresholds were fitted for %s; run `warrant claims calibrate` to fit them for this model"):format(
+        thresholds.nli
+      )
+    )
   end
 end
 

@@ -1,4 +1,4 @@
----Lays out a verdict for reading.
+-- Formats a verdict of `claims check` for the terminal.
 
 local figures = require("warrant.figures")
 

@@ -1,12 +1,13 @@
----The mean over an SNO's claims of the best P(evidence entails the claim).
+---Scores how well the claims of an SNO (a model's structured argument) follow from their evidence: the mean, over its
+---claims, of the highest probability that evidence entails the claim.
 ---
----A claim that cites a document has that document for its evidence. Any other has the claims that are related to it,
----each worth no more than its own grounding, so an invented quote grounds nothing.
+---The evidence of a claim that cites a document is that document. The evidence of any other claim is the claims that
+---are related to it. Each of those counts no more than its own score, so an invented quote supports nothing.
 
 local support = require("claims.support")
 
----A claim below this gets a remark.
-local WEAK = 0.5
+---A claim that scores below this gets a remark.
+local REMARK_BELOW = 0.5
 
 ---The weakest sentence counts, since one invented sentence spoils a quote.
 ---@param case table
@@ -22,19 +23,19 @@ local function by_documents(case)
   return scores
 end
 
----Where the SNO says that a claim is refuted, it is grounded in P(contradiction), and supports nothing further.
+---A claim that the SNO refutes is scored by the probability of contradiction, and cannot support other claims.
 ---@param cited table<string, number>
 ---@param relations claims.Relation[]
 ---@return table<string, number>
 local function by_relations(cited, relations)
-  local scores, standing, has_risen = {}, {}, true
+  local scores, as_premise, has_risen = {}, {}, true
   while has_risen do
     has_risen = false
     for _, relation in ipairs(relations) do
       local score = not cited[relation.to]
-        and (relation.score or 0) * (cited[relation.from] or standing[relation.from] or 0)
-      if score and relation.label == "supports" and score > (standing[relation.to] or 0) then
-        standing[relation.to], has_risen = score, true
+        and (relation.score or 0) * (cited[relation.from] or as_premise[relation.from] or 0)
+      if score and relation.label == "supports" and score > (as_premise[relation.to] or 0) then
+        as_premise[relation.to], has_risen = score, true
       end
       scores[relation.to] = score and math.max(scores[relation.to] or 0, score) or nil
     end
@@ -42,7 +43,7 @@ local function by_relations(cited, relations)
   return scores
 end
 
----c1 may follow only from all its evidence together.
+---The hypothesis, c1, may follow only from all its evidence together.
 ---@param case table
 ---@param cited table<string, number>
 ---@return number
@@ -64,7 +65,7 @@ return {
     end
     local case = { sno = sno, corpus = corpus, nli = subject.nli, embedder = subject.embedder }
     local cited = subject.documents and by_documents(case) or {}
-    -- With no documents, evidence is taken at its word and left out of the mean.
+    -- With no documents, evidence is assumed to be true and is left out of the mean.
     for _, piece in ipairs(not subject.documents and support.evidence(sno) or {}) do
       cited[piece.id] = 1
     end
@@ -76,7 +77,8 @@ return {
         local score = cited[claim.id] or related[claim.id] or 0
         claims[claim.id], sum, count = score, sum + score, count + 1
         local source = cited[claim.id] and "document " .. claim.document or "its evidence"
-        remarks[#remarks + 1] = score < WEAK and ("%s is not borne out by %s (%.2f)"):format(claim.id, source, score)
+        remarks[#remarks + 1] = score < REMARK_BELOW
+            and ("%s is not borne out by %s (%.2f)"):format(claim.id, source, score)
           or nil
       end
     end

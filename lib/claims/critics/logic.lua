@@ -1,12 +1,13 @@
----How sound an SNO's graph is, whatever its claims say.
+---Scores the graph of relations in an SNO (a model's structured argument), whatever its claims say. Cycles, conflicts
+---and claims with no path to the hypothesis, c1, lower the score.
 
 local topology = require("warrant.topology")
 
 ---Each cycle, and each claim that is both supported and refuted, multiplies the score by this.
-local CYCLE, CONFLICT = 0.25, 0.4
-local LEAST = 0.5
+local CYCLE_FACTOR, CONFLICT_FACTOR = 0.25, 0.4
+local VETO_BELOW = 0.5
 
----The claims that no relations lead to c1 from. c1 is one if it has neither a relation nor a document.
+---The claims that no chain of relations connects to c1. That includes c1 if it has neither a relation nor a document.
 ---@param sno warrant.Sno
 ---@return string[]
 local function orphans_of(sno)
@@ -53,10 +54,10 @@ return {
     for _, problem in ipairs(sno.errors) do
       table.insert(remarks, problem.message)
     end
-    local score = CYCLE ^ #shape.cycles * CONFLICT ^ #shape.conflicts * (1 - #orphans / #sno.claims)
+    local score = CYCLE_FACTOR ^ #shape.cycles * CONFLICT_FACTOR ^ #shape.conflicts * (1 - #orphans / #sno.claims)
     return {
       score = score,
-      vetoes = score < LEAST or not sno.valid,
+      vetoes = score < VETO_BELOW or not sno.valid,
       cycles = shape.cycles,
       conflicts = shape.conflicts,
       orphans = orphans,

@@ -1,11 +1,12 @@
----How far a hypothesis lies from the nearest trusted one, less a charge for a tangled graph.
+---Scores how new the hypothesis of an SNO (a model's structured argument) is: its distance from the nearest trusted
+---hypothesis, minus a penalty for many relations per claim.
 
 local topology = require("warrant.topology")
 
-local ALPHA, BETA = 1, 0.1
+local DISTANCE_WEIGHT, DENSITY_WEIGHT = 1, 0.1
 
----A nearer hypothesis gets a remark.
-local CLOSE = 0.1
+---A hypothesis at a smaller distance than this gets a remark.
+local REMARK_BELOW = 0.1
 
 ---@type claims.Critic
 return {
@@ -18,9 +19,9 @@ return {
     end
     local shape = topology.analyze({ nodes = sno.claims, edges = sno.relations }, { max_cycles = 1 })
     return {
-      score = math.max(0, math.min(1, ALPHA * nearest.distance - BETA * shape.edges / shape.nodes)),
+      score = math.max(0, math.min(1, DISTANCE_WEIGHT * nearest.distance - DENSITY_WEIGHT * shape.edges / shape.nodes)),
       nearest = nearest,
-      remarks = { nearest.distance < CLOSE and "c1 is close to what is already known: " .. nearest.text or nil },
+      remarks = { nearest.distance < REMARK_BELOW and "c1 is close to what is already known: " .. nearest.text or nil },
     }
   end,
 }

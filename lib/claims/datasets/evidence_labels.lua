@@ -1,4 +1,4 @@
----Reads SciFact's `evidence` field: a claim's gold labels, or a system's predictions.
+-- Reads SciFact's `evidence` field: a claim's gold labels, or a system's predictions.
 
 local intake = require("warrant.intake")
 local json = require("warrant.json")
@@ -6,14 +6,6 @@ local row_fields = require("claims.datasets.row_fields")
 local text = require("warrant.text")
 
 local evidence_labels = {}
-
----@class claims.Gold
----@field label "SUPPORT"|"CONTRADICT"
----@field rationales integer[][] Sets of sentences, from 0, each enough for the label.
-
----@class claims.Prediction
----@field label "SUPPORT"|"CONTRADICT"
----@field sentences integer[] From 0, the most telling first.
 
 local LABELS = {
   support = "SUPPORT",

@@ -1,4 +1,4 @@
----FEVER (Thorne et al. 2018), brought into SciFact's form. Wikipedia is streamed, and only cited pages are kept.
+-- FEVER (Thorne et al. 2018), brought into SciFact's form. Wikipedia is streamed, and only cited pages are kept.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -67,7 +67,7 @@ local function evidence_sets(row, place)
   return sets
 end
 
----@param files claims.File[]
+---@param files claims.RawFile[]
 ---@param wanted table<string, true>
 ---@return table[] documents, table<string, table> by_id
 local function read_pages(files, wanted)
@@ -125,7 +125,7 @@ local function claim_of(row, sets, pages)
 end
 
 ---A claim whose evidence is all missing would pass for one with not enough information, so it is left out.
----@param file claims.File
+---@param file claims.RawFile
 ---@param pages table<string, table>
 ---@param path string
 local function write_claims(file, pages, path)
@@ -157,11 +157,7 @@ return {
   splits = SPLITS,
 
   convert = function(files, folder)
-    local splits, found, wanted = {}, {}, {}
-    for _, split in ipairs(SPLITS) do
-      local file = raw_files.find(files, split.file)
-      splits[#splits + 1], found[split.name] = file and split.name, file
-    end
+    local wanted, splits, found = {}, raw_files.find_splits(files, SPLITS)
     if #splits == 0 then
       run.stop("FEVER's claims, such as train.jsonl, were not found; put them in a folder with the pages")
     end

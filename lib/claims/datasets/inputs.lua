@@ -1,5 +1,5 @@
----Reads claims and corpus files with SciFact's fields, in any format of `warrant.records`.
----A row of the wrong shape stops the run with its file and line. Field names ignore case.
+-- Reads claims and corpus files with SciFact's fields, in any format of `warrant.records`.
+-- A row of the wrong shape stops the run with its file and line. Field names ignore case.
 
 local evidence_labels = require("claims.datasets.evidence_labels")
 local fs = require("warrant.fs")
@@ -11,25 +11,6 @@ local run = require("warrant.run")
 local text = require("warrant.text")
 
 local inputs = {}
-
----@class claims.Document
----@field id string
----@field title string
----@field sentences string[]
----@field file? string If it is a file of its own.
----@field places? claims.Placed[] Then each sentence's page or line.
-
----@class claims.Corpus
----@field path string
----@field documents claims.Document[] In the file's order.
----@field by_id table<string, claims.Document>
-
----@class claims.Claim
----@field id? string|integer
----@field text string
----@field cited string[] Ids of the documents that it cites.
----@field gold? table<string, claims.Gold> By document id; nil for an unlabelled claim.
----@field place string Its file and line.
 
 local CLAIM_FIELDS = { "claim", "claims", "claim_text", "statement", "text" }
 local DOCUMENT_FIELDS = { "abstract", "text", "doc_id" }

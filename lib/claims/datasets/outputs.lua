@@ -1,4 +1,4 @@
----The files that `claims setup` replaces. They are made in a folder of their own, and moved once all are whole.
+-- The files that `claims setup` replaces. They are written in a folder of their own, and moved once all are complete.
 
 local fs = require("warrant.fs")
 local raw_files = require("claims.datasets.raw_files")
@@ -9,12 +9,12 @@ local outputs = {}
 ---Stops the run unless each file that would be replaced may be.
 ---@param dataset claims.Dataset
 ---@param folder string
----@param files? claims.File[] The dataset's own. Before they are downloaded, any split may come.
+---@param files? claims.RawFile[] The dataset's own. Before they are downloaded, any split may come.
 ---@return string[] names Without those that are the dataset's own files, which stay as they are.
 function outputs.check(dataset, folder, files)
   local names = {}
   ---@param name string
-  ---@param source? claims.File
+  ---@param source? claims.RawFile
   local function add(name, source)
     local path = fs.join(folder, name)
     if not (source and fs.is_same(source.place, path)) then
@@ -37,7 +37,7 @@ end
 ---@param names string[]
 ---@param staged string
 ---@param folder string
-function outputs.publish(names, staged, folder)
+function outputs.move_into_place(names, staged, folder)
   -- Again, and for all before any is moved, since one may have been edited meanwhile.
   for _, name in ipairs(names) do
     run.check_output("claims setup", fs.join(folder, name))

@@ -1,4 +1,4 @@
----Gets a dataset's files, from its host or from what the user already has.
+-- Finds the files of a published data set in an archive or a folder, and downloads them.
 
 local archive = require("warrant.archive")
 local fs = require("warrant.fs")
@@ -15,9 +15,9 @@ local raw_files = {}
 ---@field downloads { name: string, sha256: string }[]
 ---@field splits { name: string, file: string }[] Each with the file that it is made of.
 ---@field corpus_file? string That which the corpus is a copy of.
----@field convert fun(files: claims.File[], folder: string): string[]
+---@field convert fun(files: claims.RawFile[], folder: string): string[]
 
----@class claims.File
+---@class claims.RawFile
 ---@field name string Without its folders, in lower case.
 ---@field place string For messages.
 ---@field rows fun(): (fun(): any, integer)
@@ -30,7 +30,7 @@ end
 
 ---The JSONL files in an archive or a folder, and in that folder's archives. The least deep come first.
 ---@param path string
----@return claims.File[]
+---@return claims.RawFile[]
 function raw_files.files(path)
   local files, packed, names = {}, {}, archive.list(path)
   table.sort(names, function(a, b)
@@ -56,16 +56,27 @@ function raw_files.files(path)
 end
 
 ---The first file of this name.
----@param files claims.File[]
+---@param files claims.RawFile[]
 ---@param name string
----@return claims.File?
+---@return claims.RawFile?
 function raw_files.find(files, name)
   for _, file in ipairs(files) do
     if file.name == name then
       return file
     end
   end
-  return nil
+end
+
+---@param files claims.RawFile[]
+---@param splits { name: string, file: string }[]
+---@return string[] names, table<string, claims.RawFile> by_name The splits whose file is there.
+function raw_files.find_splits(files, splits)
+  local names, by_name = {}, {}
+  for _, split in ipairs(splits) do
+    by_name[split.name] = raw_files.find(files, split.file)
+    names[#names + 1] = by_name[split.name] and split.name
+  end
+  return names, by_name
 end
 
 ---Fetches what `folder` lacks. A broken download goes on where it stopped.
@@ -77,15 +88,15 @@ function raw_files.download(dataset, folder, options)
     local path, sha256 = fs.join(folder, download.name), options.checksums and download.sha256 or nil
     if not fs.exists(path) or sha256 and fs.digest(path) ~= sha256 then
       if fs.exists(path) and not run.may_overwrite() then
-        run.misuse(path .. " is not the known file; --overwrite downloads that, and --no-checksums uses this one")
+        run.misuse(path .. " has the wrong checksum; --overwrite downloads it again, and --no-checksums accepts it")
       end
       local url = (options.mirror or dataset.base_url):gsub("/*$", "/", 1) .. download.name
       run.log("downloading " .. download.name)
       local ok, problem = pcall(http.download, url, path, { sha256 = sha256 })
       if not ok then
-        local if_changed = tostring(problem):find("SHA-256", 1, true) and ", and --no-checksums takes a changed one"
+        local if_changed = tostring(problem):find("SHA-256", 1, true) and ", and --no-checksums accepts a changed one"
           or ""
-        run.stop(("%s; --from takes files that you have%s"):format(problem, if_changed))
+        run.stop(("%s; --from reads files that you already have%s"):format(problem, if_changed))
       end
     end
   end

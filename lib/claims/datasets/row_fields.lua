@@ -1,4 +1,4 @@
----What the readers of `claims.inputs` ask of a row. One of the wrong shape stops the run with its file and line.
+-- Checks the fields of an input row. A field of the wrong type stops the run with its file and line.
 
 local json = require("warrant.json")
 local records = require("warrant.records")

@@ -1,4 +1,4 @@
----SciFact (Wadden et al. 2020). Its files are in the form that the pipeline reads, so they are copied.
+-- SciFact (Wadden et al. 2020). Its files are in the form that the pipeline reads, so they are copied.
 
 local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
@@ -21,14 +21,9 @@ return {
   corpus_file = "corpus.jsonl",
 
   convert = function(files, folder)
-    local corpus, found = raw_files.find(files, "corpus.jsonl"), {}
-    local splits = {}
-    for _, split in ipairs(SPLITS) do
-      found[split.name] = raw_files.find(files, split.file)
-      splits[#splits + 1] = found[split.name] and split.name
-    end
+    local corpus, splits, found = raw_files.find(files, "corpus.jsonl"), raw_files.find_splits(files, SPLITS)
     if not corpus or #splits == 0 then
-      run.stop("SciFact has corpus.jsonl, and claims_train.jsonl or claims_dev.jsonl; they were not found")
+      run.stop("SciFact's corpus.jsonl, and its claims_train.jsonl or claims_dev.jsonl, were not found")
       return {}
     end
     jsonl.write(fs.join(folder, corpus.name), corpus.rows())

@@ -1,4 +1,4 @@
----SNOs that no model wrote, to read a model's figures against.
+-- SNOs that no model wrote, to compare a model's figures with.
 
 local gold_labels = require("claims.sno.gold_labels")
 local sno_text = require("claims.sno.sno_text")

@@ -1,4 +1,4 @@
----How far an SNO leans away from its gold claim: in wording, in evidence and in polarity.
+-- Chirality: how far an SNO is from its gold claim, in wording, in evidence and in polarity.
 
 local gold_labels = require("claims.sno.gold_labels")
 local json = require("warrant.json")

@@ -1,4 +1,4 @@
----Chooses the claims that `claims eval` has a model write about.
+-- Chooses the claims that `claims eval` has a model write about.
 
 local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
@@ -13,7 +13,7 @@ claim_selection.sample = { claims = "data/claims/claims.jsonl", corpus = "data/c
 ---No shipped training rows are made of these.
 local HELD_OUT_SAMPLE = { claims = "data/claims/micro/claims_dev.jsonl", corpus = "data/claims/micro/corpus.jsonl" }
 
----@class claims.Selection
+---@class claims.ClaimSelection
 ---@field files { claims: string, corpus: string }
 ---@field all claims.Claim[] Those of the file.
 ---@field by_id table<string, claims.Claim>
@@ -21,7 +21,7 @@ local HELD_OUT_SAMPLE = { claims = "data/claims/micro/claims_dev.jsonl", corpus 
 
 ---@param files { claims?: string, corpus?: string } By default the sample.
 ---@param task string
----@return claims.Selection
+---@return claims.ClaimSelection
 function claim_selection.read(files, task)
   local path = files.claims or claim_selection.sample.claims
   local all, used = inputs.claims(path), {}
@@ -37,10 +37,10 @@ end
 ---@param flags table
 ---@param task string
 ---@param adapter? string
----@return claims.Selection
-function claim_selection.for_writing(flags, task, adapter)
+---@return claims.ClaimSelection
+function claim_selection.for_generation(flags, task, adapter)
   local chosen = claim_selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
-  local path, others = chosen.files.claims, trained_claims.among(chosen.used, adapter)
+  local path, others = chosen.files.claims, trained_claims.exclude(chosen.used, adapter)
   local trained = #chosen.used - #others
   if #chosen.used == 0 then
     run.stop(("%s has no claim with the evidence or cited documents that the task %s needs"):format(path, task))
@@ -48,14 +48,14 @@ function claim_selection.for_writing(flags, task, adapter)
     run.warn(("the adapter was trained on %d of these claims; --held-out leaves them out"):format(trained))
     run.record({ trained_claims = trained })
   elseif trained > 0 and #others > 0 then
-    run.log(("claims that are left out, since the adapter was trained on them: %d"):format(trained))
+    run.log(("claims left out because the adapter was trained on them: %d"):format(trained))
     chosen.used = others
   elseif trained > 0 and (flags.claims or flags.corpus or fs.exists(path)) then
     run.stop(("the adapter was trained on every claim of %s; name others with --claims"):format(path))
   elseif trained > 0 then
     run.log("the adapter was trained on the usual sample, so it is scored on another")
     local other = { claims = HELD_OUT_SAMPLE.claims, corpus = HELD_OUT_SAMPLE.corpus, held_out = true }
-    return claim_selection.for_writing(other, task, adapter)
+    return claim_selection.for_generation(other, task, adapter)
   end
   return chosen
 end

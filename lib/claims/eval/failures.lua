@@ -1,4 +1,4 @@
----Where a command's results go if it did not make all of them.
+-- Keeps a command from replacing a result file when some of its items failed.
 
 local fs = require("warrant.fs")
 local run = require("warrant.run")
@@ -7,7 +7,7 @@ local failures = {}
 
 ---@param rows table[]
 ---@return integer
-function failures.failures(rows)
+function failures.count(rows)
   local count = 0
   for _, row in ipairs(rows) do
     count = count + (row.error and 1 or 0)
@@ -20,8 +20,8 @@ end
 ---@param rows table[]
 ---@param path? string
 ---@return boolean
-function failures.may_publish(rows, path)
-  local failed = path and failures.failures(rows) or 0
+function failures.may_write(rows, path)
+  local failed = path and failures.count(rows) or 0
   if failed > 0 then
     local outcome = fs.exists(path --[[@as string]]) and "is left as it was" or "is not written"
     run.warn(("%s %s, since %d of %d items failed"):format(path, outcome, failed, #rows))

@@ -1,4 +1,4 @@
----Judges one SNO: runs the stages, and adds what is reported beside them.
+-- Makes the row of `claims eval` for one SNO: runs the stages, and adds the other scores.
 
 local chirality = require("claims.eval.chirality")
 local gold_labels = require("claims.sno.gold_labels")
@@ -43,7 +43,7 @@ local function run_stages(case)
       passed[name] = false
       local fields = stage.run(case)
       if type(fields) ~= "table" or type(fields[stage.pass]) ~= "boolean" then
-        run.stop(("the stage %s must give a table with true or false in '%s'"):format(name, stage.pass))
+        run.stop(("the stage %s must return a table with true or false in '%s'"):format(name, stage.pass))
       end
       for field, value in pairs(fields) do
         validation[field] = value
@@ -62,7 +62,7 @@ end
 
 ---@param passed table<string, boolean>
 ---@return boolean strict, boolean overall
-local function outcomes(passed)
+local function strict_and_overall(passed)
   local excused, strict, overall = {}, true, true
   for _, stage in ipairs(stages) do
     if stage.excuses and passed[stage.name] then
@@ -101,16 +101,13 @@ local function exact_evidence(case)
   return mean_score(matches)
 end
 
----The critics speak even after a gate has failed, since a citation that is invented has a grounding too: 0.
+---The critics run even after a gate has failed, since an invented citation has a grounding score too: 0.
 ---@param case claims.Case
 ---@param nearest? claims.NearestTrusted
 ---@param is_reversed? boolean
 ---@return claims.Trust?
 local function trust_of(case, nearest, is_reversed)
-  local subject = { sno = case.sno, documents = case.documents, nli = case.nli, embedder = case.embedder }
-  function subject.nearest_trusted(hypothesis)
-    return nearest and nearest(hypothesis, case.claim.id)
-  end
+  local subject = trust.subject(case.sno, case.documents, case, nearest, case.claim.id)
   local judged = case.sno.hypothesis and trust.of(subject) or nil
   if judged and is_reversed then
     trust.veto_stance(judged)
@@ -124,7 +121,7 @@ end
 ---@param variance? warrant.Vector
 ---@param nearest? claims.NearestTrusted For the novelty critic.
 ---@return table row
-function scoring.of_completion(completion, claim, tools, variance, nearest)
+function scoring.row(completion, claim, tools, variance, nearest)
   ---@type claims.Case
   local case = {
     sno = validate.sno(completion),
@@ -140,7 +137,7 @@ function scoring.of_completion(completion, claim, tools, variance, nearest)
   end
   local validation, passed, was_stopped = run_stages(case)
   validation.schema_valid, validation.schema_errors = case.sno.valid, case.sno.errors
-  local strict, overall = outcomes(passed)
+  local strict, overall = strict_and_overall(passed)
   validation.stance, validation.stance_reversed = stance.of(case)
   validation.strict_pass = strict and not validation.stance_reversed
   validation.overall_pass = overall and not validation.stance_reversed

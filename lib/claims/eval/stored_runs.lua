@@ -1,4 +1,4 @@
----Finds and reads the evaluation that `claims antagonist` and `claims pairs` start from.
+-- Finds the stored run that wrote a file, and the inputs that it read, for the commands that follow `claims eval`.
 
 local fs = require("warrant.fs")
 local run = require("warrant.run")
@@ -25,7 +25,7 @@ function stored_runs.that_wrote(path, stage, field)
   for _, stored in ipairs(digest and run.list(stage) or {}) do
     local own = field and stored.manifest.payload[field] or not field and stored.rows
     if type(own) == "string" and fs.exists(own) and fs.size(own) == fs.size(path) and fs.digest(own) == digest then
-      -- Found again by its id, which records that this run leans on it.
+      -- Look it up again by its id, which records that this run depends on it.
       return run.find(stored.id)
     end
   end

@@ -1,6 +1,6 @@
----What `claims eval` prints: a line for each sample, and the metrics.
----A rate is over all rows, so a failed generation or a skipped stage counts against it.
----A mean is over those that have it.
+-- What `claims eval` prints: a line for each sample, and the metrics.
+-- A rate is over all rows, so a failed generation or a skipped stage counts against it.
+-- A mean is over those that have it.
 
 local figures = require("warrant.figures")
 local json = require("warrant.json")

@@ -1,4 +1,4 @@
----One digit of one number in the evidence is another.
+---Changes one digit of a number in the evidence of an SNO (a model's structured argument).
 
 local numbers = require("claims.numbers")
 local support = require("claims.support")

@@ -1,4 +1,5 @@
----The evidence is said to refute the claim that it supports. All of it is, since a mixture gives itself away.
+---Makes the evidence of an SNO (a model's structured argument) refute the claim that it supports. Every relation is
+---flipped, because a mixture would be easy to detect.
 
 ---@type claims.Fault
 return function(sno)

@@ -1,4 +1,5 @@
----A piece of evidence keeps its citation, and is a sentence of the nearest other paper.
+---Replaces a piece of evidence in an SNO (a model's structured argument) with a sentence of the most similar other
+---paper, and keeps its citation.
 
 local quoting = require("claims.quoting")
 local support = require("claims.support")

@@ -11,9 +11,10 @@ local prose = {}
 
 local KINDS = { txt = "text", text = "text", md = "text", markdown = "text", pdf = "pdf" }
 
----A shorter piece of a draft is a label or a heading.
+---A piece of a draft with fewer words is taken for a label or a heading, and is not checked.
 prose.least_words = 3
 
+---The kind of file that an extension names. Markdown counts as text.
 ---@param path string
 ---@return "text"|"pdf"|nil
 function prose.kind(path)
@@ -22,13 +23,13 @@ end
 
 ---@param items (string|integer)[]
 ---@return string
-local function some_of(items)
+local function short_list(items)
   return table.concat(items, ", ", 1, math.min(#items, 20))
     .. (#items > 20 and (" and %d more"):format(#items - 20) or "")
 end
 
 ---@param path string
----@return claims.Placed[] sentences, string? title
+---@return claims.PlacedSentence[] sentences, string? title
 local function read(path)
   if prose.kind(path) ~= "pdf" then
     return markdown.sentences(fs.read(path))
@@ -38,7 +39,7 @@ local function read(path)
     unread[#unread + 1] = not (content and content:find("%S")) and page or nil
   end
   if #unread > 0 and #unread < #contents then
-    run.warn(("%s: no text could be read on page %s"):format(path, some_of(unread)))
+    run.warn(("%s: no text could be read on page %s"):format(path, short_list(unread)))
   end
   return pages.sentences(contents), nil
 end
@@ -60,7 +61,7 @@ local function document_of(path, id)
   return document
 end
 
----All but the hidden ones, and those that editors keep beside an open file.
+---Lists a folder's files, except hidden ones and those that editors keep beside an open file.
 ---@param folder string
 ---@return string[]
 local function files_in(folder)
@@ -75,16 +76,17 @@ local function files_in(folder)
   return files
 end
 
----Each file is a document, whose id is its path in the folder. Those that cannot be used are named, and left out.
+---Reads each file as a document, whose id is its path within the folder. A file that cannot be read is left out with a
+---warning.
 ---@param path string A folder, or one file.
----@param checked? string The file whose claims are checked, which would support itself.
+---@param checked? string The file whose claims are checked. It is left out, because it would support itself.
 ---@return claims.Corpus
 function prose.corpus(path, checked)
   local corpus, left_out, others = { path = path, documents = {}, by_id = {} }, {}, {}
   for _, file in ipairs(fs.is_dir(path) and files_in(path) or { path }) do
     local id = file == path and assert(fs.name(file)) or (file:sub(#path + 1):gsub("^/+", ""))
     if checked and fs.is_same(file, checked) then
-      run.log(file .. " is what is checked, so it is no document")
+      run.log(file .. " is the file being checked, so it is left out of the corpus")
     elseif prose.kind(file) then
       local document, why_not = document_of(file, id)
       corpus.documents[#corpus.documents + 1], corpus.by_id[id] = document, document
@@ -97,7 +99,9 @@ function prose.corpus(path, checked)
     end
   end
   if #others > 0 then
-    run.warn(("only text, Markdown and PDF files are read from %s, so not %s"):format(path, some_of(others)))
+    run.warn(
+      ("only text, Markdown and PDF files are read from %s, so these are skipped: %s"):format(path, short_list(others))
+    )
   end
   if #left_out > 0 then
     run.record({ unread_files = left_out })
@@ -105,22 +109,22 @@ function prose.corpus(path, checked)
   return #corpus.documents > 0 and corpus or run.stop(path .. " has no text, Markdown or PDF file with text")
 end
 
----Each sentence as a claim, but for questions and fragments.
+---Reads each sentence of a draft as a claim, except questions and fragments.
 ---@param path string
 ---@return claims.Claim[]
 function prose.claims(path)
-  local claims, passed_over = {}, 0
+  local claims, skipped = {}, 0
   for _, sentence in ipairs((read(path))) do
     if #text.words(sentence.text) >= prose.least_words and not sentence.text:find("%?$") then
       local place = sentence.page and ("%s, page %d"):format(path, sentence.page)
         or ("%s:%d"):format(path, sentence.line)
       table.insert(claims, { text = sentence.text, cited = {}, place = place })
     else
-      passed_over = passed_over + 1
+      skipped = skipped + 1
     end
   end
-  if passed_over > 0 then
-    run.log(("not checked: %d questions or pieces of under %d words"):format(passed_over, prose.least_words))
+  if skipped > 0 then
+    run.log(("not checked: %d questions or pieces of under %d words"):format(skipped, prose.least_words))
   end
   return #claims > 0 and claims or run.stop(path .. " has no sentence to check")
 end

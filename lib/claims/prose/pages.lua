@@ -1,20 +1,21 @@
----The sentences of printed pages, each with the page that it starts on.
+---Splits the pages of a PDF into sentences, each with the page that it starts on.
 
 local spans = require("claims.prose.spans")
 local text = require("warrant.text")
 
 local pages = {}
 
----A line with no stop is a heading if a capital follows, and it has a gap below or is under this share of the usual.
+---A line with no full stop is a heading if a capital follows, and it has a gap below it or is shorter than this
+---fraction of the usual line.
 local SHORT = 0.7
----Headers and footers lie within so many lines of a page's edge.
+---Headers and footers lie within this many lines of a page's edge.
 local MARGIN = 2
 
 ---@class claims.Line
 ---@field text string
 ---@field page integer
----@field has_gap boolean Below it.
----@field margin? string What it has in common with a header or footer of another page.
+---@field has_gap boolean Whether an empty line follows it.
+---@field margin? string Near a page's edge, its text with numbers masked, for finding repeated headers.
 
 ---@param contents (string|false)[]
 ---@return claims.Line[]
@@ -48,7 +49,7 @@ end
 ---@return integer usual_length
 ---@return table<string, true> hyphenated Words that have a hyphen in the middle of a line.
 ---@return boolean is_double_spaced
-local function habits_of(lines)
+local function layout_of(lines)
   local lengths, hyphenated, gaps = {}, {}, 0
   for place, line in ipairs(lines) do
     lengths[place], gaps = #line.text, gaps + (line.has_gap and 1 or 0)
@@ -61,10 +62,10 @@ local function habits_of(lines)
 end
 
 ---@param contents (string|false)[] As `pdf.pages` gives them.
----@return claims.Placed[]
+---@return claims.PlacedSentence[]
 function pages.sentences(contents)
   local lines, parts = lines_of(contents), {}
-  local usual_length, hyphenated, is_double_spaced = habits_of(lines)
+  local usual_length, hyphenated, is_double_spaced = layout_of(lines)
   for place, line in ipairs(lines) do
     local following = lines[place + 1] and lines[place + 1].text or ""
     local head, tail = line.text:match("%f[%a](%a+)%-$"), following:match("^%l+")

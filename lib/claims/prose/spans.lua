@@ -1,4 +1,4 @@
----Finds sentences across lines. The module is a function.
+-- Finds sentences across lines. The module is a function.
 
 local text = require("warrant.text")
 

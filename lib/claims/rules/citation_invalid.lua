@@ -1,4 +1,4 @@
----The citation gate failed.
+---Flags an SNO (a model's structured argument) that failed the citation gate (`claims.gate`) in its evaluation.
 
 local reading = require("claims.antagonist.reading")
 

@@ -1,4 +1,4 @@
----The model gave no answer, so the other rules have nothing to find.
+---Flags a row for which the model gave no answer, so that the other rules have nothing to read.
 
 local sno_rows = require("claims.sno.sno_rows")
 

@@ -1,4 +1,4 @@
----A population of SNOs: reading one, and finding its trusted hypothesis that is nearest to another.
+-- A population is a set of SNOs. This reads one, and finds the trusted hypothesis in it that is nearest to another.
 
 local gate = require("claims.gate")
 local json = require("warrant.json")
@@ -12,19 +12,7 @@ local validate = require("warrant.validate")
 
 local population = {}
 
----@class claims.Member
----@field id string|integer
----@field row table
----@field sno warrant.Sno
----@field text string Its hypothesis.
----@field cited string[]
-
 ---@alias claims.PopulationTools { corpus?: claims.Corpus, nli: warrant.Nli, embedder: warrant.Embedder }
-
----@class claims.Neighbour
----@field id string|integer
----@field text string
----@field distance number One less the cosine.
 
 ---@param row table
 ---@param field string
@@ -50,7 +38,7 @@ local function cites_what_was_given(member, corpus)
   return validate.citations(member.cited, given).valid
 end
 
----Evidence that no evaluation has held against its documents is checked here, if they are at hand.
+---Evidence that no evaluation has checked against its documents is checked here, if they are available.
 ---@param member claims.Member
 ---@param tools claims.PopulationTools
 ---@return boolean
@@ -60,8 +48,7 @@ local function passes_the_gate(member, tools)
   end
   local is_checked = object_in(member.row, "validation").unsupported_evidence ~= nil
   local documents = not is_checked and population.documents_of(member, tools.corpus)
-  return not documents
-    or gate.check({ sno = member.sno, documents = documents, nli = tools.nli, embedder = tools.embedder }).valid
+  return not documents or gate.check(trust.subject(member.sno, documents, tools)).valid
 end
 
 ---An SNO that fails the citation gate is left out, since its evidence is unknown.
@@ -86,7 +73,7 @@ function population.read(path, tools)
     end
   end
   if left_out.no_hypothesis + left_out.failed_citation_gate > 0 then
-    local form = "rows of %s that are left out: %d with no hypothesis, and %d that fail the citation gate"
+    local form = "some rows of %s are left out: %d with no hypothesis, and %d that fail the citation gate"
     run.warn(form:format(path, left_out.no_hypothesis, left_out.failed_citation_gate))
   end
   return members, left_out

@@ -56,7 +56,7 @@ function sno_rows.read_evaluated(path)
   for row, line in intake.rows(path, { "completion", "claim_id" }) do
     local place = path .. ":" .. line
     if not (row.validation or row.chirality or row.error) then
-      run.stop(place .. ": this is no row of an evaluation; `claims eval --completions FILE` makes those")
+      run.stop(place .. ": this is not a row of an evaluation; `claims eval --completions FILE` makes those")
     elseif row.claim_id == nil then
       run.stop(place .. ": the row has no 'claim_id'")
     end

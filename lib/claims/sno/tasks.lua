@@ -1,4 +1,4 @@
----The two tasks: which claims each uses, what the model is shown, and the answer that it should give.
+-- The two tasks, extract and ground: which claims each uses, and what the model is shown.
 
 local gold_labels = require("claims.sno.gold_labels")
 local run = require("warrant.run")

@@ -1,4 +1,4 @@
----Puts an SNO to the critics of `lib/claims/critics/`, and weighs what they say into one score.
+-- Runs the critics of `lib/claims/critics/` on an SNO, and combines their scores into one trust score.
 
 local figures = require("warrant.figures")
 local fs = require("warrant.fs")
@@ -9,24 +9,6 @@ local run = require("warrant.run")
 local trust = {}
 
 trust.threshold = 0.6
-
----An SNO, with what the critics hold it against.
----@class claims.Subject
----@field sno warrant.Sno It has a hypothesis.
----@field documents? claims.Document[] Those that it may cite. Nil if they are not at hand.
----@field nli warrant.Nli
----@field embedder warrant.Embedder
----@field nearest_trusted? fun(hypothesis: string): claims.Neighbour?
-
----@class claims.Critique
----@field score? number From 0 to 1. Nil if it cannot be measured.
----@field vetoes? boolean The SNO fails, whatever its score.
----@field remarks string[] What lowered the score, in words that its writer can act on.
----@field weight? number Its share of the trust score.
-
----@class claims.Critic
----@field weight number
----@field judge fun(subject: claims.Subject): claims.Critique
 
 ---@class claims.Trust
 ---@field score number The mean, or 0 after a veto by a critic or the gate.
@@ -60,7 +42,7 @@ function trust.critique(name, subject)
   local critique = critic(name).judge(subject)
   local score = type(critique) == "table" and (critique.score or 0)
   if type(score) ~= "number" or not (score >= 0 and score <= 1) then
-    run.stop(("the critic %s must give { score = 0 to 1 or nil, remarks, vetoes? }"):format(name))
+    run.stop(("the critic %s must return { score = 0 to 1 or nil, remarks, vetoes? }"):format(name))
   end
   critique.remarks = json.array(critique.remarks or {})
   return critique
@@ -70,7 +52,7 @@ end
 ---@param critiques table<string, claims.Critique>
 ---@param is_miscited? boolean It failed the citation gate.
 ---@return claims.Trust? # Nil if no critic has one.
-function trust.weigh(critiques, is_miscited)
+function trust.combine(critiques, is_miscited)
   local measured, total, score, terms, weighed = {}, 0, 0, {}, {}
   local vetoes = json.array({ is_miscited and "citation" or nil })
   for _, name in ipairs(trust.critics) do
@@ -114,18 +96,18 @@ local function is_miscited(judged)
   return judged.vetoes[1] == "citation"
 end
 
----The same trust with one critic's word replaced, or left out. The gold label has no part in it.
+---The same trust with one critic's critique replaced or left out. The gold label has no part in it.
 ---@param judged claims.Trust
 ---@param name string
 ---@param critique? claims.Critique
 ---@return claims.Trust?
-function trust.with(judged, name, critique)
+function trust.with_critique(judged, name, critique)
   local critiques = {}
   for other, own in pairs(judged.critics) do
     critiques[other] = own
   end
   critiques[name] = critique
-  return trust.weigh(critiques, is_miscited(judged))
+  return trust.combine(critiques, is_miscited(judged))
 end
 
 ---Fails it for a stance against the gold label. The score stays, since it is measured against such labels.
@@ -143,6 +125,20 @@ function trust.passes_unlabelled(judged)
   return judged.passes or judged.vetoes[1] == "stance" and judged.score >= trust.threshold
 end
 
+---@param sno warrant.Sno
+---@param documents? claims.Document[]
+---@param tools { nli: warrant.Nli, embedder: warrant.Embedder }|claims.Case|claims.Tools
+---@param nearest? claims.NearestTrusted
+---@param own_id? string|integer An SNO is not its own nearest neighbour.
+---@return claims.Subject
+function trust.subject(sno, documents, tools, nearest, own_id)
+  local subject = { sno = sno, documents = documents, nli = tools.nli, embedder = tools.embedder }
+  subject.nearest_trusted = nearest and function(hypothesis)
+    return nearest(hypothesis, own_id)
+  end
+  return subject
+end
+
 ---@param subject claims.Subject
 ---@return claims.Trust?
 function trust.of(subject)
@@ -150,7 +146,7 @@ function trust.of(subject)
   for _, name in ipairs(trust.critics) do
     critiques[name] = trust.critique(name, subject)
   end
-  return trust.weigh(critiques, subject.documents and not gate.check(subject).valid)
+  return trust.combine(critiques, subject.documents and not gate.check(subject).valid)
 end
 
 return trust

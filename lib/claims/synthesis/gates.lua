@@ -1,4 +1,4 @@
----What no synthesis may do, whatever the critics make of it. Each gate gives its objection, or nil.
+-- The checks that every synthesis must pass, whatever the critics say. Each returns its objection, or nil.
 
 local quoting = require("claims.quoting")
 local support = require("claims.support")
@@ -22,24 +22,24 @@ local FILLER = " according both claim claims clearly data does document evidence
   .. "indicate indicates overall really research result results show shown shows some study suggest suggests that "
   .. "there this true "
 
----@class claims.Draft
+---@class claims.GateInput
 ---@field completion string
 ---@field sno warrant.Sno
 ---@field hypothesis string
----@field citations claims.Gate
----@field task claims.Reconciliation
+---@field citations claims.GateResult
+---@field task claims.SynthesisTask
 ---@field tools claims.Tools
 
 ---Ids that follow "Document" anywhere, as in "Documents 7 and 9", and that no given document has.
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string[]
-local function unknown_in_passing(draft)
+local function unknown_ids_in_text(attempt)
   local known, unknown = {}, {}
-  for _, document in ipairs(draft.task.documents) do
+  for _, document in ipairs(attempt.task.documents) do
     table.insert(known, ("%s %s %s"):format(document.id, document.title, table.concat(document.sentences, " ")))
   end
   local own_words = " " .. text.fold(table.concat(known, " ")) .. " "
-  local lower = text.lower(draft.completion)
+  local lower = text.lower(attempt.completion)
   for word, rest in lower:gmatch("%f[%a](doc%a*)()") do
     local names_one = ({ doc = true, docs = true, document = true, documents = true })[word]
     for id in (names_one and lower:match("^[^\n)]*", rest) or ""):gmatch("[^%s,;:#]+") do
@@ -52,40 +52,42 @@ local function unknown_in_passing(draft)
   return unknown
 end
 
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string?
-local function citation(draft)
-  local found, given = draft.citations, table.concat(draft.task.ids, ", ")
-  local unknown = found.fabricated_ids[1] and found.fabricated_ids or unknown_in_passing(draft)
+local function citation(attempt)
+  local found, given = attempt.citations, table.concat(attempt.task.ids, ", ")
+  local unknown = found.fabricated_ids[1] and found.fabricated_ids or unknown_ids_in_text(attempt)
   if unknown[1] then
     return ("document %s was not given; cite only %s"):format(table.concat(unknown, ", "), given)
   end
-  return not found.cited_ids[1] and ("no CLAIM cites a document, as in (Document %s)"):format(draft.task.ids[1]) or nil
+  return not found.cited_ids[1] and ("no CLAIM cites a document, as in (Document %s)"):format(attempt.task.ids[1])
+    or nil
 end
 
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string?
-local function unsupported_evidence(draft)
-  local first = draft.citations.unsupported[1]
+local function unsupported_evidence(attempt)
+  local first = attempt.citations.unsupported[1]
   return first and first.message .. "; quote whole sentences word for word, each with its document"
 end
 
 ---The claims that cite this document, say what it says, and lead to c1. They are checked here, so that the gate
 ---holds whichever critics there are.
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@param id string
 ---@return string[]
-local function grounded_in(draft, id)
-  local tools, is_related, reached, texts = draft.tools, {}, { "c1" }, {}
+local function grounded_in(attempt, id)
+  local tools, is_related, reached, texts = attempt.tools, {}, { "c1" }, {}
   for _, target in ipairs(reached) do
-    for _, relation in ipairs(draft.sno.relations) do
+    for _, relation in ipairs(attempt.sno.relations) do
       if relation.to == target and not is_related[relation.from] then
         reached[#reached + 1], is_related[relation.from] = relation.from, true
       end
     end
   end
-  local case = { sno = draft.sno, corpus = { by_id = draft.task.by_id }, nli = tools.nli, embedder = tools.embedder }
-  local pieces = support.evidence(draft.sno)
+  local case =
+    { sno = attempt.sno, corpus = { by_id = attempt.task.by_id }, nli = tools.nli, embedder = tools.embedder }
+  local pieces = support.evidence(attempt.sno)
   for position, grounded in ipairs(support.grounding(case)) do
     local counts = grounded.document == id and is_related[grounded.id] and (grounded.score or 0) >= KEPT
     texts[#texts + 1] = counts and pieces[position].text or nil
@@ -114,12 +116,12 @@ local function keeps_a_passage(texts, passages, nli)
 end
 
 ---Each shared document must be quoted, with one of the passages that are to be kept.
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string?
-local function shared_evidence(draft)
-  for _, shared in ipairs(draft.task.shared) do
-    local texts, passage = grounded_in(draft, shared.doc_id), shared.passages[1]
-    if #texts == 0 or passage and not keeps_a_passage(texts, shared.passages, draft.tools.nli) then
+local function shared_evidence(attempt)
+  for _, shared in ipairs(attempt.task.shared) do
+    local texts, passage = grounded_in(attempt, shared.doc_id), shared.passages[1]
+    if #texts == 0 or passage and not keeps_a_passage(texts, shared.passages, attempt.tools.nli) then
       local form = "the shared evidence is dropped; quote it, with a RELATION to c1: (Document %s): %s"
       return form:format(shared.doc_id, passage or "any sentence")
     end
@@ -146,64 +148,64 @@ local function has_a_new_word(hypothesis, parents)
   return false
 end
 
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@param parent claims.Member
 ---@return number
-local function cosine_to(draft, parent)
-  return draft.tools.embedder:embed(draft.hypothesis):cosine(draft.tools.embedder:embed(parent.text)) or 0
+local function cosine_to(attempt, parent)
+  return attempt.tools.embedder:embed(attempt.hypothesis):cosine(attempt.tools.embedder:embed(parent.text)) or 0
 end
 
 ---A parent that refutes its own c1 says the opposite of it.
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@param parent claims.Member
 ---@return boolean
-local function says_the_same(draft, parent)
-  local hypothesis, nli = draft.hypothesis, draft.tools.nli
+local function says_the_same(attempt, parent)
+  local hypothesis, nli = attempt.hypothesis, attempt.tools.nli
   local agreement = support.all_refutes(parent.sno) and "contradiction" or "entailment"
   local least_cosine = agreement == "entailment" and 0 or SAME_STATEMENT
-  local cosine = cosine_to(draft, parent)
+  local cosine = cosine_to(attempt, parent)
   return text.fold(hypothesis) == text.fold(parent.text)
     or cosine >= least_cosine
       and nli:score(hypothesis, parent.text)[agreement] >= SAME_MEANING
       and (cosine >= SAME_WORDING or nli:score(parent.text, hypothesis)[agreement] >= SAME_MEANING)
 end
 
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string?
-local function repeats_a_parent(draft)
+local function repeats_a_parent(attempt)
   local advice = "; say something that neither claim says"
-  for position, parent in ipairs(draft.task.parents) do
-    if says_the_same(draft, parent) then
+  for position, parent in ipairs(attempt.task.parents) do
+    if says_the_same(attempt, parent) then
       return ("c1 repeats claim %s%s"):format(position == 1 and "A" or "B", advice)
     end
   end
-  return not has_a_new_word(draft.hypothesis, draft.task.parents)
+  return not has_a_new_word(attempt.hypothesis, attempt.task.parents)
       and "c1 has only the words of the two claims" .. advice
     or nil
 end
 
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string?
-local function changes_the_subject(draft)
-  local nearer = math.max(cosine_to(draft, draft.task.parents[1]), cosine_to(draft, draft.task.parents[2]))
+local function changes_the_subject(attempt)
+  local nearer = math.max(cosine_to(attempt, attempt.task.parents[1]), cosine_to(attempt, attempt.task.parents[2]))
   return nearer < SAME_SUBJECT and "c1 is not about what the two claims dispute" or nil
 end
 
 ---A copied sentence is perfectly grounded, and no hypothesis.
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string?
-local function copies_evidence(draft)
-  local document = quoting.copied_from(draft.hypothesis, draft.task.documents)
+local function copies_evidence(attempt)
+  local document = quoting.copied_from(attempt.hypothesis, attempt.task.documents)
   return document and ("c1 is copied from document %s; put the conclusion in your own words"):format(document.id)
 end
 
----@param draft claims.Draft
+---@param attempt claims.GateInput
 ---@return string?
-local function denies_itself(draft)
-  return support.all_refutes(draft.sno) and "all the evidence refutes c1; write a hypothesis that it supports" or nil
+local function denies_itself(attempt)
+  return support.all_refutes(attempt.sno) and "all the evidence refutes c1; write a hypothesis that it supports" or nil
 end
 
----@type { name: string, check: fun(draft: claims.Draft): string? }[]
+---@type { name: string, check: fun(draft: claims.GateInput): string? }[]
 return {
   { name = "citation", check = citation },
   { name = "shared_evidence", check = shared_evidence },

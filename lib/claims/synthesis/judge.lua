@@ -1,9 +1,10 @@
----Judges one attempt at a synthesis by the gates, the critics and the antagonist. It is accepted if none objects.
+-- Judges one attempt at a synthesis by the gates, the critics and the antagonist. It is accepted if none objects.
 
 local antagonist = require("claims.antagonist")
 local citation_gate = require("claims.gate")
 local gates = require("claims.synthesis.gates")
 local json = require("warrant.json")
+local population = require("claims.sno.population")
 local text = require("warrant.text")
 local topology = require("warrant.topology")
 local trust = require("claims.sno.trust")
@@ -11,63 +12,57 @@ local validate = require("warrant.validate")
 
 local judge = {}
 
----Two SNOs to reconcile.
----@class claims.Reconciliation
----@field id string
----@field parents claims.Member[]
----@field shared claims.Shared[]
----@field documents claims.Document[] Those that either parent cites.
----@field ids string[] Theirs.
----@field by_id table<string, claims.Document>
----@field pair table Its row of `claims pairs`.
-
----@class claims.Attempt
----@field completion string
----@field hypothesis? string
----@field validation table
----@field trust? claims.Trust
----@field issues claims.Issue[] The antagonist's.
----@field findings { source: string, message: string }[] Each objection. With none it is accepted.
-
----@class claims.Bench
+---@class claims.SynthesisContext
 ---@field tools claims.Tools
 ---@field rules { name: string, check: claims.Rule }[]
 ---@field thresholds table<string, number>
 ---@field nearest claims.NearestTrusted
 ---@field is_known table<string, true> The population's hypotheses, folded.
 
+---@param members claims.Member[]
+---@param tools claims.Tools
+---@param thresholds table<string, number>
+---@return claims.SynthesisContext
+function judge.context(members, tools, thresholds)
+  local is_known = {}
+  for _, member in ipairs(members) do
+    is_known[text.fold(member.text)] = true
+  end
+  return {
+    is_known = is_known,
+    tools = tools,
+    rules = antagonist.rules("calibrated"),
+    thresholds = thresholds,
+    nearest = population.nearest_among(population.trusted(members), tools.embedder),
+  }
+end
+
 ---Trust is a mean, so good quotes could carry a claim that nothing bears out, or one that is tied to nothing. These
 ---critics' remarks count even if it passes.
 local STRICT = { grounding = true, logic = true }
 
 ---@param judged claims.Trust
----@param object fun(source: string, message: string)
-local function hear_critics(judged, object)
+---@param reject fun(source: string, message: string)
+local function add_critics_objections(judged, reject)
   for _, name in ipairs(trust.critics) do
     local counts = type(judged.critics[name].score) == "number" and (STRICT[name] or not judged.passes)
     for _, remark in ipairs(counts and judged.critics[name].remarks or {}) do
-      object(name, remark)
+      reject(name, remark)
     end
   end
   if not judged.passes then
-    object("trust", "its trust is " .. judged.explanation)
+    reject("trust", "its trust is " .. judged.explanation)
   end
 end
 
 ---@param completion string
 ---@param is_cut_off boolean
----@param task claims.Reconciliation
----@param bench claims.Bench
+---@param task claims.SynthesisTask
+---@param context claims.SynthesisContext
 ---@return claims.Attempt
-function judge.attempt(completion, is_cut_off, task, bench)
-  local sno, tools = validate.sno(completion), bench.tools
-  local subject = {
-    sno = sno,
-    documents = task.documents,
-    nli = tools.nli,
-    embedder = tools.embedder,
-    nearest_trusted = bench.nearest,
-  }
+function judge.attempt(completion, is_cut_off, task, context)
+  local sno, tools = validate.sno(completion), context.tools
+  local subject = trust.subject(sno, task.documents, tools, context.nearest)
   local cited = citation_gate.check(subject)
   local attempt = {
     completion = completion,
@@ -86,33 +81,33 @@ function judge.attempt(completion, is_cut_off, task, bench)
   }
   ---@param source string
   ---@param message string
-  local function object(source, message)
+  local function reject(source, message)
     table.insert(attempt.findings, { source = source, message = message })
   end
   if is_cut_off then
-    object("schema", "the answer is too long, and was cut off; quote less")
+    reject("schema", "the answer is too long, and was cut off; quote less")
   end
   for _, problem in ipairs(sno.errors) do
-    object("schema", (problem.line and ("line %d: "):format(problem.line) or "") .. problem.message)
+    reject("schema", (problem.line and ("line %d: "):format(problem.line) or "") .. problem.message)
   end
   if not sno.hypothesis then
-    object("schema", "start with CLAIM[c1]: and the new hypothesis")
+    reject("schema", "start with CLAIM[c1]: and the new hypothesis")
     return attempt
   end
 
   attempt.trust = assert(trust.of(subject), "no critic has a weight")
-  local draft =
+  local input =
     { completion = completion, sno = sno, hypothesis = sno.hypothesis, citations = cited, task = task, tools = tools }
   for _, gate in ipairs(gates) do
-    local objection = gate.check(draft)
+    local objection = gate.check(input)
     if objection then
-      object(gate.name, objection)
+      reject(gate.name, objection)
     end
   end
-  if #attempt.findings == 0 and bench.is_known[text.fold(sno.hypothesis)] then
-    object("known", "another SNO says just this already; say something new")
+  if #attempt.findings == 0 and context.is_known[text.fold(sno.hypothesis)] then
+    reject("known", "another SNO says just this already; say something new")
   end
-  hear_critics(attempt.trust, object)
+  add_critics_objections(attempt.trust, reject)
   -- The antagonist costs the most, and has nothing to add to an attempt that must be written again.
   if #attempt.findings == 0 then
     local shape = topology.analyze({ nodes = sno.claims, edges = sno.relations })
@@ -124,11 +119,11 @@ function judge.attempt(completion, is_cut_off, task, bench)
       cycles = shape.cycles,
       chirality = { polarity_conflict = shape.polarity_conflict },
     }
-    attempt.issues = json.array(antagonist.issues(antagonist.findings(row, bench.rules, tools), bench.thresholds))
+    attempt.issues = json.array(antagonist.issues(antagonist.findings(row, context.rules, tools), context.thresholds))
     for _, issue in ipairs(attempt.issues) do
       local details = type(issue.details) == "table" and issue.details.message or issue.details
       if antagonist.needs_action(issue.severity) then
-        object("antagonist", type(details) == "string" and details or issue.issue_type)
+        reject("antagonist", type(details) == "string" and details or issue.issue_type)
       end
     end
   end

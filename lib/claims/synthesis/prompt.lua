@@ -1,9 +1,10 @@
----What the model that reconciles two SNOs is told.
+---The prompt of `claims synthesize`, which asks a model to reconcile two opposed SNOs (structured arguments).
 
 local support = require("claims.support")
 
 local prompt = {}
 
+---The system prompt.
 prompt.system = [[
 You reconcile two scientific claims that disagree about the same evidence. Write one new hypothesis that says what the
 evidence really shows, with its conditions. It must differ from both claims. Then quote the evidence word for word.
@@ -13,7 +14,7 @@ CLAIM[c1]: the new hypothesis
 CLAIM[c2] (Document ID): a quoted sentence
 RELATION: c2 supports c1]]
 
----A small model keeps to the form only if it has seen it. The study is invented.
+---One worked example, because a small model follows the format only if it has seen it. The study is invented.
 prompt.example = {
   {
     role = "user",
@@ -48,8 +49,8 @@ local function position_of(parent)
   return (support.all_refutes(parent.sno) and "It is false that: " or "") .. one_line(parent.text)
 end
 
----The shared documents are given whole, and the others by what the parents quote.
----@param task claims.Reconciliation
+---The documents that both SNOs cite are given in full. Of the others, the model sees only what the SNOs quote.
+---@param task claims.SynthesisTask
 ---@return string
 local function question(task)
   local parts, kept, further, is_listed = {}, {}, {}, {}
@@ -80,8 +81,8 @@ local function question(task)
   return table.concat(parts, "\n\n")
 end
 
----Only the last attempt is shown again, so that the prompt does not grow with the rounds.
----@param task claims.Reconciliation
+---The messages for one round. Only the last attempt is shown again, so that the prompt does not grow with each round.
+---@param task claims.SynthesisTask
 ---@param last? claims.Attempt
 ---@return table[]
 function prompt.messages(task, last)

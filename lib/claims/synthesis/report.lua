@@ -1,4 +1,4 @@
----Lays out a synthesis for reading: what disagreed, what came of it, and on what grounds.
+-- Formats a synthesis for reading: the two hypotheses, the result and its evidence.
 
 local figures = require("warrant.figures")
 local support = require("claims.support")
@@ -37,7 +37,7 @@ end
 ---The accepted ones first.
 ---@param rows table[]
 ---@return string
-function report.whole(rows)
+function report.all(rows)
   local parts = {}
   for _, wanted in ipairs({ true, false }) do
     for _, row in ipairs(rows) do

@@ -1,4 +1,4 @@
----The folder that a locally trained adapter goes to.
+-- The folder that a locally trained adapter goes to.
 
 local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
@@ -22,13 +22,13 @@ end
 ---@param folder string
 ---@return boolean
 function adapter_folder.is_intact(folder)
-  local stored = adapters.training_of(folder)
+  local stored = adapters.training_run(folder)
   return stored ~= nil
     and fs.exists(fs.join(folder, CONFIG))
     and stored.manifest.payload.adapter_sha256 == adapter_folder.digest(folder)
 end
 
----Found out now, and not after hours of training.
+---Stops the run if the adapter could not be saved in this folder, so that this is known before hours of training.
 ---@param what string The flag that names it, or the command.
 ---@param folder string
 function adapter_folder.check(what, folder)

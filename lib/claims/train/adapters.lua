@@ -1,4 +1,4 @@
----The note of the newest adapter, and what `--adapter` stands for.
+-- Records which adapter is the newest, and resolves `--adapter` to a model.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -6,11 +6,11 @@ local run = require("warrant.run")
 
 local adapters = {}
 
-local NOTE = "adapters/latest.json"
-local THINKERS_NOTE = "runs/latest_tinker_adapter.json"
+local LATEST = "adapters/latest.json"
+local THINKERS_LATEST = "runs/latest_tinker_adapter.json"
 local FORMAT = 1
 
----@class claims.AdapterNote
+---@class claims.AdapterRecord
 ---@field adapter_name string
 ---@field adapter_path string A PEFT folder, or a `tinker://` path.
 ---@field base_model string
@@ -19,7 +19,7 @@ local FORMAT = 1
 ---@field run_id? string
 ---@field endpoint? string The base URL that `--model` named.
 ---@field checkpoint? string On Tinker, what training can start from.
----@field file? string Where the note was read.
+---@field file? string Where the record was read.
 
 ---@param path string
 ---@return boolean
@@ -27,7 +27,7 @@ function adapters.is_on_tinker(path)
   return path:find("^tinker://") ~= nil
 end
 
----What is on Tinker is taken to be there.
+---An adapter on Tinker is assumed to be there.
 ---@param path string
 ---@return boolean
 function adapters.is_present(path)
@@ -47,20 +47,20 @@ function adapters.tinker_spec(model, endpoint)
   return "tinker:" .. model .. (endpoint and "@" .. endpoint or "")
 end
 
----@param note claims.AdapterNote
-function adapters.note(note)
+---@param record claims.AdapterRecord
+function adapters.save_latest(record)
   local stored = { format = FORMAT }
-  for name, value in pairs(note) do
+  for name, value in pairs(record) do
     stored[name] = value
   end
-  fs.write(NOTE, json.encode(stored, { pretty = true }) .. "\n")
+  fs.write(LATEST, json.encode(stored, { pretty = true }) .. "\n")
 end
 
 ---Reads a file that training wrote.
 ---@param path string
 ---@param format? integer The newest that can be read.
 ---@return table
-function adapters.read_state(path, format)
+function adapters.read_json(path, format)
   local is_read, object = pcall(json.decode, fs.read(path, { lossy = true, resume = true }))
   if not is_read or json.type(object) ~= "object" then
     run.stop(("%s is damaged: %s"):format(path, is_read and "it holds no object" or object))
@@ -79,27 +79,31 @@ local function text_in(object, field, path)
 end
 
 ---Thinker writes times with and without separators, all in UTC.
----@param note claims.AdapterNote
+---@param record claims.AdapterRecord
 ---@return string
-local function sortable_time(note)
-  return (tostring(note.timestamp):gsub("%D", "")):sub(1, 14)
+local function sortable_time(record)
+  return (tostring(record.timestamp):gsub("%D", "")):sub(1, 14)
 end
 
----Of ours and Thinker's, the newer.
----@return claims.AdapterNote?
+---The newer of this workspace's last adapter and that of the Python tool Thinker.
+---@return claims.AdapterRecord?
 function adapters.latest()
   local newest
-  for _, path in ipairs({ NOTE, THINKERS_NOTE }) do
-    local note = fs.exists(path) and adapters.read_state(path, FORMAT)
-    if note and text_in(note, "adapter_path", path) and (not newest or sortable_time(note) > sortable_time(newest)) then
-      newest, note.file = note, path
+  for _, path in ipairs({ LATEST, THINKERS_LATEST }) do
+    local record = fs.exists(path) and adapters.read_json(path, FORMAT)
+    if
+      record
+      and text_in(record, "adapter_path", path)
+      and (not newest or sortable_time(record) > sortable_time(newest))
+    then
+      newest, record.file = record, path
     end
   end
   return newest
 end
 
----The same, or the run stops.
----@return claims.AdapterNote
+---As `latest`, but stops the run if there is none.
+---@return claims.AdapterRecord
 function adapters.require_latest()
   return adapters.latest() or run.stop("no adapter has been trained in this folder; `warrant claims train` makes one")
 end
@@ -107,7 +111,7 @@ end
 ---The newest run of `claims train` in this workspace that made an adapter.
 ---@param adapter string A PEFT folder, or a path on Tinker.
 ---@return warrant.StoredRun?
-function adapters.training_of(adapter)
+function adapters.training_run(adapter)
   for _, stored in ipairs(run.list("claims-train")) do
     local made = stored.manifest.payload
     if made.checkpoint == adapter or made.adapter_path == adapter then
@@ -118,40 +122,40 @@ function adapters.training_of(adapter)
   end
 end
 
----@class claims.Writer
+---@class claims.Generator
 ---@field spec string
 ---@field adapter? string A PEFT folder or hub name.
 ---@field trained? string The folder or `tinker://` path that training made.
 ---@field task? string The one that it was trained for, if that is known.
 
----The model that has an adapter.
+---The model spec and adapter that `--adapter` and `--provider` name together.
 ---@param adapter string `latest`, a PEFT folder or hub name, or a `tinker://` path.
 ---@param provider? string By default the base that the adapter names.
----@return claims.Writer
-function adapters.writer(adapter, provider)
-  local note = {}
+---@return claims.Generator
+function adapters.resolve(adapter, provider)
+  local record = {}
   if adapter == "latest" then
-    note = adapters.require_latest()
-    adapter = note.adapter_path
+    record = adapters.require_latest()
+    adapter = record.adapter_path
     if not adapters.is_present(adapter) then
       run.stop(("the newest adapter, %s, is no longer there; name one with --adapter"):format(adapter))
     end
-    run.log(("the newest adapter is %s, of %s"):format(adapter, note.timestamp))
+    run.log(("the newest adapter is %s, of %s"):format(adapter, record.timestamp))
   end
-  local stored = not note.task and adapters.training_of(adapter)
-  local task = stored and stored.manifest.payload.task or note.task
+  local stored = not record.task and adapters.training_run(adapter)
+  local task = stored and stored.manifest.payload.task or record.task
   if adapters.is_on_tinker(adapter) then
     if provider and not provider:lower():find("^tinker") then
       run.misuse(("%s is on Tinker, and cannot be used with %s"):format(adapter, provider))
     end
-    local endpoint = adapters.endpoint_of(provider) or note.endpoint
+    local endpoint = adapters.endpoint_of(provider) or record.endpoint
     return { spec = adapters.tinker_spec(adapter, endpoint), trained = adapter, task = task }
   end
   local config = fs.join(adapter, "adapter_config.json")
   if not provider and not fs.exists(config) then
     run.stop(("there is no %s; for an adapter on the hub, name its base with --provider"):format(config))
   end
-  local spec = provider or ("local:" .. text_in(adapters.read_state(config), "base_model_name_or_path", config))
+  local spec = provider or ("local:" .. text_in(adapters.read_json(config), "base_model_name_or_path", config))
   return { spec = spec, adapter = adapter, trained = adapter, task = task }
 end
 

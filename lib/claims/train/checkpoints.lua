@@ -1,4 +1,5 @@
----What a training run can go on from. Each run has a folder, named by a digest of all that its adapter depends on.
+-- The checkpoints that a training run resumes from. Their folder is named by a digest of all that the adapter depends
+-- on.
 
 local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
@@ -52,7 +53,7 @@ function Checkpoints.open(keys, resumes)
   local self = setmetatable({ folder = fs.join(ROOT, keys[#keys]), rows = {}, logged = 0 }, Checkpoints)
   for step = resumes and #keys or 0, 1, -1 do
     local path = fs.join(ROOT, keys[step], "state.json")
-    local state = fs.exists(path) and adapters.read_state(path, FORMAT) or {}
+    local state = fs.exists(path) and adapters.read_json(path, FORMAT) or {}
     local newest = if_present(state.newest) or if_present(state.good)
     local rows = newest and newest.step > #self.rows and stored_rows(fs.join(ROOT, keys[step]), state) or {}
     if newest and newest.step <= #rows then
@@ -90,7 +91,7 @@ function Checkpoints:restore(trainer)
   end
 end
 
----Of the steps whose rows it has.
+---Saves a checkpoint after the last step in `rows`.
 ---@param trainer warrant.Trainer
 function Checkpoints:save(trainer)
   local name = "step-" .. #self.rows

@@ -1,4 +1,4 @@
----Random choices that depend only on the seed and on what is chosen, so that a resumed run makes the same ones.
+-- Random choices that depend only on the seed and on what is chosen, so that a resumed run makes the same ones.
 
 local run = require("warrant.run")
 local text = require("warrant.text")

@@ -1,5 +1,6 @@
----Validates a file of training rows, for `claims validate`, `setup` and `train`. JSONL is streamed.
+-- Validates a file of training rows, for `claims validate`, `setup` and `train`. JSONL is streamed.
 
+local encoders = require("claims.check.encoders")
 local fs = require("warrant.fs")
 local intake = require("warrant.intake")
 local jsonl = require("warrant.jsonl")
@@ -18,14 +19,14 @@ local FIELDS = { "prompt", "completion" }
 ---@param flags table<string, warrant.Flag>
 ---@return table<string, warrant.Flag>
 function file_validation.with_flags(flags)
-  flags.validation_mode =
-    { default = "exact", choices = { "exact", "embedding" }, help = "how evidence must match its document" }
-  flags.similarity_threshold = { default = 0.7, min = 0, max = 1, help = "least cosine in the embedding mode" }
-  flags.embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "for the embedding mode" }
-  flags.nli = {
-    default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
-    help = "in the embedding mode, finds evidence that says the reverse of its source",
+  flags.validation_mode = {
+    default = "exact",
+    choices = { "exact", "embedding" },
+    help = "Whether evidence must quote its document (exact) or may paraphrase it (embedding)",
   }
+  flags.similarity_threshold =
+    { default = 0.7, min = 0, max = 1, help = "The lowest cosine similarity of a paraphrase" }
+  flags.embedder, flags.nli = encoders.embedder_flag("for --validation-mode embedding"), encoders.nli_flag
   return flags
 end
 
@@ -53,9 +54,9 @@ end
 ---@param claims_paths string[]
 ---@param corpus? claims.Corpus
 ---@param flags table
----@return claims.Sources
+---@return claims.ValidationSources
 function file_validation.sources(claims_paths, corpus, flags)
-  local claims = #claims_paths > 0 and row_validation.answers(claims_paths) or nil
+  local claims = #claims_paths > 0 and row_validation.gold_claims(claims_paths) or nil
   local sources = { claims = claims, corpus = corpus, threshold = flags.similarity_threshold }
   if flags.validation_mode == "embedding" then
     sources.embedder, sources.nli = models.embedder(flags.embedder), models.nli(flags.nli)
@@ -88,7 +89,7 @@ end
 
 ---`is_invalid` goes by position, since the rows of a JSON array may share a line.
 ---@param path string
----@param sources claims.Sources
+---@param sources claims.ValidationSources
 ---@param limit? integer
 ---@return { rows: integer, invalid: integer, is_invalid: table<integer, true>, problems: claims.Problem[] }
 function file_validation.of_file(path, sources, limit)
@@ -117,7 +118,7 @@ end
 ---Prints the first problems, and writes them all to `path`.
 ---@param problems claims.Problem[]
 ---@param path string
-function file_validation.publish(problems, path)
+function file_validation.show_problems(problems, path)
   jsonl.write(path, problems)
   for position = 1, math.min(#problems, MOST_SHOWN) do
     local problem = problems[position]

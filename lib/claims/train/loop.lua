@@ -17,7 +17,7 @@ local loop = {}
 ---@field plan claims.PlannedStep[]
 ---@field flags table
 
----A step's data, whose loss is a weighted mean over its rows' tokens.
+---The data of one step, scaled so that the loss is a weighted mean over the tokens of its rows.
 ---@param training claims.Training
 ---@param step claims.PlannedStep
 ---@return warrant.Datum[] data, integer tokens
@@ -45,8 +45,9 @@ local function batch(training, step)
   return data, tokens
 end
 
----Each step's key is a digest of the start and of all steps up to it, so an edit to the Lua counts just if it changes
----the adapter. On the way this finds a row that is too long, before any time is spent.
+---Computes each step's checkpoint key and token count before training starts, which also finds rows that are too long.
+---A key is a digest of the starting weights and all steps so far, so an edit to the Lua restarts training only if it
+---would change the adapter.
 ---@param training claims.Training
 ---@return string[] keys, integer[] tokens
 function loop.survey(training)
@@ -88,18 +89,18 @@ local function progress(row, steps, seconds_left)
   )
 end
 
----Runs `work`, and if that fails stops the run. Weights that give no finite loss are not to be resumed from.
+---Runs `action`, and stops the run if it fails. Weights that gave a loss that is not finite are never resumed from.
 ---@generic T
 ---@param checkpoints claims.Checkpoints
 ---@param when string
----@param work fun(): T
+---@param action fun(): T
 ---@return T
-local function guarded(checkpoints, when, work)
-  local has_worked, result = pcall(work)
+local function guarded(checkpoints, when, action)
+  local has_worked, result = pcall(action)
   if not has_worked then
     local has_diverged = tostring(result):find("is not finite", 1, true)
     run.stop(
-      ("%s: %s; %s"):format(when, result, has_diverged and checkpoints:fall_back() or "the same command resumes")
+      ("%s: %s; %s"):format(when, result, has_diverged and checkpoints:fall_back() or "run the same command to resume")
     )
   end
   return result
@@ -123,7 +124,7 @@ local function take_step(training, checkpoints, number)
   return row
 end
 
----Samples only show progress, so training goes on without them.
+---Samples only show progress, so training goes on if they fail.
 ---@param trainer warrant.Trainer
 ---@param sampled claims.TrainingRow[]
 ---@param row table
@@ -136,10 +137,10 @@ local function add_samples(trainer, sampled, row)
   end
 end
 
----Takes the steps that are left, and adds their rows to those of the checkpoints.
+---Takes the steps that remain after the last checkpoint, and logs a row for each.
 ---@param training claims.Training
 ---@param checkpoints claims.Checkpoints
----@param tokens integer[] Of each step.
+---@param tokens integer[] The token count of each step.
 ---@param output string A file for the rows.
 function loop.run(training, checkpoints, tokens, output)
   local trainer, plan, flags, rows = training.trainer, training.plan, training.flags, checkpoints.rows

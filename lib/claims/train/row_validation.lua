@@ -1,4 +1,4 @@
----Training rows: making them from labelled claims, and finding what is wrong with them.
+-- Finds what is wrong with one training row.
 
 local entailment = require("claims.sno.entailment")
 local evidence = require("claims.evidence")
@@ -18,44 +18,44 @@ local row_validation = {}
 local CONTRADICTED = 0.1
 
 ---What validation needs of a gold claim. FEVER has too many to hold whole.
----@class claims.Answer
+---@class claims.GoldClaim
 ---@field text string
 ---@field labels table<string, "SUPPORT"|"CONTRADICT"> By document.
 
 ---@param paths string[] Claims files.
----@return table<string, claims.Answer>
-function row_validation.answers(paths)
-  local answers = {}
+---@return table<string, claims.GoldClaim>
+function row_validation.gold_claims(paths)
+  local by_id = {}
   for _, path in ipairs(paths) do
     for claim, position in inputs.each_claim(path) do
       local key, labels = row_fields.id(claim.id or position, claim.place), {}
       for id, gold in pairs(claim.gold or {}) do
         labels[id] = gold.label
       end
-      if answers[key] and answers[key].text ~= claim.text then
+      if by_id[key] and by_id[key].text ~= claim.text then
         run.stop(("%s: another claim has the id %s"):format(claim.place, key))
       end
-      answers[key] = { text = claim.text, labels = labels }
+      by_id[key] = { text = claim.text, labels = labels }
     end
   end
-  return answers
+  return by_id
 end
 
 ---What rows are checked against. What is absent is not checked.
----@class claims.Sources
----@field claims? table<string, claims.Answer> By id.
+---@class claims.ValidationSources
+---@field claims? table<string, claims.GoldClaim> By id.
 ---@field corpus? claims.Corpus
 ---@field embedder? warrant.Embedder With it, evidence may reword a sentence of its document.
 ---@field threshold? number The least cosine for that.
 ---@field nli? warrant.Nli Comes with the embedder, since a sentence and its reverse have nearly one embedding.
 
----@alias claims.Complain fun(kind: string, message: string)
+---@alias claims.AddProblem fun(kind: string, message: string)
 
----@param part claims.Piece
+---@param part claims.QuotePiece
 ---@param document claims.Document
----@param sources claims.Sources
+---@param sources claims.ValidationSources
 ---@return string? fault Completes "the evidence ...".
-local function fault_of(part, document, sources)
+local function evidence_problem(part, document, sources)
   local nearest = {}
   if not part.is_quoted then
     nearest = sources.embedder and evidence.select(part.text, document, sources.embedder, 1) or {}
@@ -64,7 +64,7 @@ local function fault_of(part, document, sources)
       return ("is not in document %s%s"):format(document.id, how_near or "")
     end
   end
-  local how = misquotes.of(part, document, nearest, sources.nli)
+  local how = misquotes.find(part, document, nearest, sources.nli)
   if not how and nearest[1] then
     local scores = entailment.by_sentences(part.text, nearest, sources.nli)
     local is_reversed = scores.contradiction >= CONTRADICTED and scores.contradiction > scores.entailment
@@ -75,22 +75,22 @@ end
 
 ---@param piece { id: string, text: string }
 ---@param document claims.Document
----@param sources claims.Sources
----@param complain claims.Complain
-local function check_quote(piece, document, sources, complain)
+---@param sources claims.ValidationSources
+---@param add_problem claims.AddProblem
+local function check_quote(piece, document, sources, add_problem)
   for _, part in ipairs(quoting.pieces(piece.text, document)) do
-    local fault = fault_of(part, document, sources)
+    local fault = evidence_problem(part, document, sources)
     if fault then
-      complain("evidence", ("%s %s: %s"):format(piece.id, fault, part.text))
+      add_problem("evidence", ("%s %s: %s"):format(piece.id, fault, part.text))
     end
   end
 end
 
 ---@param sno warrant.Sno
 ---@param given? table<string, true> The documents in the prompt.
----@param sources claims.Sources
----@param complain claims.Complain
-local function check_evidence(sno, given, sources, complain)
+---@param sources claims.ValidationSources
+---@param add_problem claims.AddProblem
+local function check_evidence(sno, given, sources, add_problem)
   local related = {}
   for _, relation in ipairs(sno.relations) do
     related[relation.from], related[relation.to] = true, true
@@ -98,29 +98,32 @@ local function check_evidence(sno, given, sources, complain)
   for _, piece in ipairs(sno.claims) do
     local document = sources.corpus and sources.corpus.by_id[piece.document]
     if piece.id ~= "c1" and not related[piece.id] then
-      complain("relation", piece.id .. " has no relation")
+      add_problem("relation", piece.id .. " has no relation")
     end
     if not piece.document and piece.id ~= "c1" then
-      complain("citation", piece.id .. " cites no document")
+      add_problem("citation", piece.id .. " cites no document")
     elseif piece.document and given and not given[piece.document] then
-      complain("citation", ("%s cites document %s, which is not in metadata.doc_ids"):format(piece.id, piece.document))
+      add_problem(
+        "citation",
+        ("%s cites document %s, which is not in metadata.doc_ids"):format(piece.id, piece.document)
+      )
     elseif piece.document and sources.corpus and not document then
-      complain("citation", ("%s cites document %s, which is not in the corpus"):format(piece.id, piece.document))
+      add_problem("citation", ("%s cites document %s, which is not in the corpus"):format(piece.id, piece.document))
     elseif document and piece.id ~= "c1" then
-      check_quote(piece, document, sources, complain)
+      check_quote(piece, document, sources, add_problem)
     end
   end
   if sno.hypothesis and #sno.claims == 1 then
-    complain("evidence", "there is no evidence")
+    add_problem("evidence", "there is no evidence")
   end
 end
 
 ---@param sno warrant.Sno
----@param claim claims.Answer
----@param complain claims.Complain
-local function check_against_gold(sno, claim, complain)
+---@param claim claims.GoldClaim
+---@param add_problem claims.AddProblem
+local function check_against_gold(sno, claim, add_problem)
   if sno.hypothesis and text.normalize(sno.hypothesis) ~= text.normalize(claim.text) then
-    complain("hypothesis", ("c1 is not the gold claim, which is: %s"):format(claim.text))
+    add_problem("hypothesis", ("c1 is not the gold claim, which is: %s"):format(claim.text))
   end
   local documents = {}
   for _, piece in ipairs(sno.claims) do
@@ -129,16 +132,16 @@ local function check_against_gold(sno, claim, complain)
   for _, relation in ipairs(sno.relations) do
     local gold = relation.to == "c1" and claim.labels[documents[relation.from]]
     if gold and relation.label ~= (gold == "SUPPORT" and "supports" or "refutes") then
-      complain("relation", ("%s %s c1, and its document is labelled %s"):format(relation.from, relation.label, gold))
+      add_problem("relation", ("%s %s c1, and its document is labelled %s"):format(relation.from, relation.label, gold))
     end
   end
 end
 
 ---@param metadata table
 ---@param prompt string
----@param complain claims.Complain
+---@param add_problem claims.AddProblem
 ---@return table<string, true>? given
-local function given_documents(metadata, prompt, complain)
+local function given_documents(metadata, prompt, add_problem)
   if json.type(metadata.doc_ids) ~= "array" then
     return nil
   end
@@ -146,7 +149,7 @@ local function given_documents(metadata, prompt, complain)
   for _, id in ipairs(metadata.doc_ids) do
     local key = records.id(id)
     if not key or not prompt:find(key, 1, true) then
-      complain("row", ("metadata.doc_ids has %s, which the prompt does not name"):format(json.encode(id)))
+      add_problem("row", ("metadata.doc_ids has %s, which the prompt does not name"):format(json.encode(id)))
     end
     given[key or ""] = true
   end
@@ -154,30 +157,33 @@ local function given_documents(metadata, prompt, complain)
 end
 
 ---@param row any
----@param sources claims.Sources
+---@param sources claims.ValidationSources
 ---@return { kind: string, message: string }[]
 function row_validation.problems(row, sources)
   local problems = {}
-  ---@type claims.Complain
-  local function complain(kind, message)
+  ---@type claims.AddProblem
+  local function add_problem(kind, message)
     table.insert(problems, { kind = kind, message = message })
   end
   for _, name in ipairs({ "prompt", "completion" }) do
     if json.type(row) ~= "object" or type(row[name]) ~= "string" or text.trim(row[name]) == "" then
-      complain("row", ("the row has no text in '%s'"):format(name))
+      add_problem("row", ("the row has no text in '%s'"):format(name))
       return problems
     end
   end
   local sno, metadata = validate.sno(row.completion), json.type(row.metadata) == "object" and row.metadata or {}
   for _, fault in ipairs(sno.errors) do
-    complain("schema", (fault.line and ("line %d of the completion: "):format(fault.line) or "") .. fault.message)
+    add_problem("schema", (fault.line and ("line %d of the completion: "):format(fault.line) or "") .. fault.message)
   end
-  check_evidence(sno, given_documents(metadata, row.prompt, complain), sources, complain)
+  check_evidence(sno, given_documents(metadata, row.prompt, add_problem), sources, add_problem)
   local claim = sources.claims and sources.claims[records.id(metadata.claim_id)]
   if claim then
-    check_against_gold(sno, claim, complain)
+    check_against_gold(sno, claim, add_problem)
   elseif sources.claims then
-    complain("hypothesis", ("metadata.claim_id is %s, which is no gold claim"):format(json.encode(metadata.claim_id)))
+    add_problem(
+      "hypothesis",
+      ("metadata.claim_id is %s, which is no gold claim"):format(json.encode(metadata.claim_id))
+    )
   end
   return problems
 end

@@ -1,4 +1,4 @@
----Reads a training file, once it has passed validation.
+-- Reads a training file, once it has passed validation.
 
 local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
@@ -9,14 +9,6 @@ local run = require("warrant.run")
 local validate = require("warrant.validate")
 
 local rows = {}
-
----@class claims.TrainingRow
----@field number integer Its place among the rows, from 1.
----@field place string Its file and line.
----@field prompt string
----@field completion string
----@field given string[] The documents that it may cite.
----@field task? string
 
 ---@param flags table
 local function check(flags)
@@ -30,8 +22,8 @@ local function check(flags)
   if report.rows == 0 then
     run.stop(flags.data .. " has no rows")
   elseif report.invalid > 0 then
-    file_validation.publish(report.problems, fs.join(run.dir(), "problems.jsonl"))
-    local advice = "`warrant claims validate FILE --write-clean OTHER` keeps the rest"
+    file_validation.show_problems(report.problems, fs.join(run.dir(), "problems.jsonl"))
+    local advice = "`warrant claims validate FILE --write-clean OTHER` writes the valid ones"
     run.stop(("%d of %d rows have problems, so nothing was trained; %s"):format(report.invalid, report.rows, advice))
   end
   run.record({ checked = { hypothesis = #claims > 0, evidence = corpus ~= nil } })

@@ -1,5 +1,5 @@
----How often the model in training cites wrongly when it writes by itself. The loss cannot show that, since it is
----always given the right start.
+-- Measures how often the model in training cites wrongly when it generates freely. The loss cannot show that, since it
+-- is always computed on the right prefix.
 
 local draws = require("claims.train.draws")
 local task = require("warrant.task")

@@ -1,10 +1,10 @@
----Which rows each step learns from, and how far it goes.
+---Which rows each training step learns from, and its learning rate.
 
 local draws = require("claims.train.draws")
 
 local schedule = {}
 
----The share of the learning rate that is left, by the share of the steps that are done.
+---The choices of `--schedule`. Each maps the fraction of steps that are done to a fraction of the learning rate.
 ---@type table<string, fun(done: number): number>
 schedule.decays = {
   constant = function()
@@ -23,6 +23,7 @@ schedule.decays = {
 ---@field rows claims.TrainingRow[]
 ---@field optimizer warrant.Step
 
+---Plans every step of a run. Each epoch shuffles the rows anew and splits them into batches.
 ---@param rows claims.TrainingRow[]
 ---@param flags table
 ---@return claims.PlannedStep[]

@@ -1,4 +1,4 @@
----Keeps the claims that an adapter was trained on out of its evaluation.
+-- Keeps the claims that an adapter was trained on out of its evaluation.
 
 local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
@@ -21,7 +21,7 @@ end
 ---@param adapter? string
 ---@return string keys None if this workspace has no record of its training.
 local function keys_of(adapter)
-  local stored = adapter and adapters.training_of(adapter)
+  local stored = adapter and adapters.training_run(adapter)
   local path = stored and fs.join(stored.dir, FILE)
   return path and fs.exists(path) and fs.read(path, { resume = true }) or ""
 end
@@ -40,7 +40,7 @@ end
 ---@param claims claims.Claim[]
 ---@param adapter? string
 ---@return claims.Claim[] # Those that it was not trained on.
-function trained_claims.among(claims, adapter)
+function trained_claims.exclude(claims, adapter)
   local is_trained, others = {}, {}
   for key in keys_of(adapter):gmatch("%x+") do
     is_trained[key] = true

@@ -1,4 +1,5 @@
----How much each token of a training row counts. The prompt's count nothing.
+---How much each token of a training row counts in the loss. The tokens of the prompt count nothing. A row's completion
+---is an SNO: a structured argument with a hypothesis, evidence and relations.
 
 local draws = require("claims.train.draws")
 local validate = require("warrant.validate")
@@ -7,19 +8,20 @@ local weights = {
   hypothesis = 5,
   evidence = 2,
   relation = 1,
-  ---The first token of the first RELATION line, which ends the evidence. Its rival there is the start of another CLAIM.
-  ---If it weighed less than that, a greedy model would learn never to choose it.
+  ---The first token of the first RELATION line, which ends the evidence. The model chooses there between it and another
+  ---CLAIM. If it weighed less than the start of a CLAIM, a greedy model would learn never to stop.
   evidence_end = 5,
-  ---Lines that are no part of the SNO, such as reasoning before it.
+  ---Lines that are not part of the SNO, such as reasoning before it.
   other = 1,
   end_token = 1,
-  ---Wrong ids for each row. Here they cost nothing, and on Tinker each is two more passes over the row.
+  ---How many copies of each row are made with a wrong document id, which the model learns to avoid. Locally they cost
+  ---nothing. On Tinker, the hosted training service, each is two more passes over the row.
   corruptions = 1,
 }
 
 local ALPHABETS = { "0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ" }
 
----Where a cited id stands, in bytes of the completion.
+---The position of a cited id, in bytes of the completion.
 ---@class claims.Citation
 ---@field id string
 ---@field first integer
@@ -64,7 +66,7 @@ local function alphabet_of(character)
   return ""
 end
 
----The ids that are one character off, and that no given document has or begins with.
+---The ids that differ from this one by one character, and that no given document has or begins with.
 ---@param id string
 ---@param given string[]
 ---@return string[]
@@ -82,12 +84,12 @@ local function near_misses(id, given)
   return misses
 end
 
----The row up to the token at which a wrong id parts from the right one. Only that token counts.
+---A corrupted row, cut after the first token at which the wrong id differs from the right one. Only that token counts.
 ---@param wrong integer[]
 ---@param right integer[]
 ---@param weight number
 ---@return warrant.Datum
-local function parting(wrong, right, weight)
+local function up_to_divergence(wrong, right, weight)
   local datum = { tokens = {}, weights = {}, unlikely = true }
   for position, token in ipairs(wrong) do
     datum.tokens[position], datum.weights[position] = token, token == right[position] and 0 or weight
@@ -98,10 +100,10 @@ local function parting(wrong, right, weight)
   return datum
 end
 
----The row itself, and then its corruptions.
+---Returns the tokens and weights of a row, followed by those of its corrupted copies.
 ---@param trainer warrant.Trainer
 ---@param row claims.TrainingRow
----@param citation_weight number Added to the weight of each token of a cited id, and that of each corruption.
+---@param citation_weight number Added to each token of a cited id. It is also the weight of each corrupted copy.
 ---@param epoch integer
 ---@return warrant.Datum[]
 function weights.data(trainer, row, citation_weight, epoch)
@@ -119,7 +121,7 @@ function weights.data(trainer, row, citation_weight, epoch)
     elseif position == #example.texts then
       own[position] = weights.end_token
     else
-      -- By its last byte, since a token begins with the space before its word.
+      -- A token has the weight of its last byte, since it begins with the space before its word.
       local ends_evidence = relations_start and read_bytes < relations_start and read_bytes + #piece >= relations_start
       read_bytes = read_bytes + #piece
       own[position] = ends_evidence and weights.evidence_end or by_byte[math.max(read_bytes, 1)]
@@ -132,7 +134,7 @@ function weights.data(trainer, row, citation_weight, epoch)
     local wrong_id = citation and draws.one(near_misses(citation.id, row.given), "id of " .. purpose)
     if citation and wrong_id then
       local wrong = trainer:encode(row.prompt, row.completion:sub(1, citation.first - 1) .. wrong_id)
-      table.insert(data, parting(wrong.tokens, example.tokens, citation_weight))
+      table.insert(data, up_to_divergence(wrong.tokens, example.tokens, citation_weight))
     end
   end
   return data

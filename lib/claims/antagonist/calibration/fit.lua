@@ -1,6 +1,6 @@
----Fits the thresholds of the rules that give a score.
----One rule at a time, it lowers a weighted sum of each fault's miss rate and the share of sound SNOs that are flagged.
----It then raises the weight of each fault whose recall falls short, and that of false alarms while there are too many.
+-- Fits the thresholds of the rules that give a score.
+-- One rule at a time, it lowers a weighted sum of each fault's miss rate and the share of sound SNOs that are flagged.
+-- It then raises the weight of each fault whose recall falls short, and that of false alarms while there are too many.
 
 local antagonist = require("claims.antagonist")
 local text = require("warrant.text")
@@ -18,19 +18,19 @@ fit.wanted_recall = { refuted = 0.8, other = 0.975 }
 local ROUNDS, STEP, PASSES = 30, 1.25, 2
 local SOUND = "sound_"
 
----@class claims.Example
+---@class claims.CalibrationExample
 ---@field kind string
 ---@field is_faulty boolean
 ---@field group string
 ---@field findings claims.Issue[]
 
----@param example claims.Example
+---@param example claims.CalibrationExample
 ---@return string
 local function class_of(example)
   return example.is_faulty and example.kind or SOUND
 end
 
----@param example claims.Example
+---@param example claims.CalibrationExample
 ---@param thresholds table<string, number>
 ---@param ignored? string A rule.
 ---@return boolean
@@ -39,7 +39,7 @@ function fit.is_flagged(example, thresholds, ignored)
     if
       finding.rule ~= ignored
       and antagonist.needs_action(finding.severity)
-      and antagonist.counts(finding, thresholds)
+      and antagonist.exceeds_threshold(finding, thresholds)
     then
       return true
     end
@@ -47,10 +47,10 @@ function fit.is_flagged(example, thresholds, ignored)
   return false
 end
 
----@alias claims.Scored { score: number, example: claims.Example }
+---@alias claims.Scored { score: number, example: claims.CalibrationExample }
 
 ---The rules that can be fitted, by name, each with its scores from the highest down.
----@param examples claims.Example[]
+---@param examples claims.CalibrationExample[]
 ---@return { name: string, scored: claims.Scored[] }[]
 local function fittable(examples)
   local by_name, rules = {}, {}
@@ -75,14 +75,14 @@ local function fittable(examples)
   return rules
 end
 
----For a rule that adds nothing to the others. On the highest sound score it would fire on the next one that is a hair
----above, so it goes halfway from there to the top of its scale: 1, or its highest score if that is more.
+---The threshold of a rule that adds nothing to the others. At the highest sound score it would fire on one just above,
+---so it goes halfway from there to the top of its scale: 1, or its highest score if that is more.
 ---@param scored claims.Scored[]
----@param highest_open? claims.Scored The first that no other rule flags.
+---@param highest_unflagged? claims.Scored The first that no other rule flags.
 ---@return number
-local function out_of_the_way(scored, highest_open)
+local function inactive_threshold(scored, highest_unflagged)
   for _, entry in ipairs(scored) do
-    if entry == highest_open or not entry.example.is_faulty then
+    if entry == highest_unflagged or not entry.example.is_faulty then
       local top, spread = math.max(scored[1].score, 1), entry.score - scored[#scored].score
       return entry.score + (top > entry.score and top - entry.score or spread) / 2
     end
@@ -93,26 +93,26 @@ end
 ---Halfway between the two scores that it best separates, among the SNOs that no other rule flags.
 ---@param rule { name: string, scored: claims.Scored[] }
 ---@param thresholds table<string, number>
----@param worth fun(example: claims.Example): number Of flagging it.
+---@param weight_of fun(example: claims.CalibrationExample): number Of flagging it.
 ---@return number
-local function best_threshold(rule, thresholds, worth)
-  local open = {}
+local function best_threshold(rule, thresholds, weight_of)
+  local unflagged = {}
   for _, entry in ipairs(rule.scored) do
-    open[#open + 1] = not fit.is_flagged(entry.example, thresholds, rule.name) and entry or nil
+    unflagged[#unflagged + 1] = not fit.is_flagged(entry.example, thresholds, rule.name) and entry or nil
   end
-  local best, most, gain = out_of_the_way(rule.scored, open[1]), 0, 0
-  for position, entry in ipairs(open) do
-    local following = open[position + 1] and open[position + 1].score or -math.huge
-    gain = gain + worth(entry.example)
+  local best, most, gain = inactive_threshold(rule.scored, unflagged[1]), 0, 0
+  for position, entry in ipairs(unflagged) do
+    local following = unflagged[position + 1] and unflagged[position + 1].score or -math.huge
+    gain = gain + weight_of(entry.example)
     if following < entry.score and gain > most + 1e-12 then
-      best, most = open[position + 1] and (entry.score + following) / 2 or entry.score - 1e-9, gain
+      best, most = unflagged[position + 1] and (entry.score + following) / 2 or entry.score - 1e-9, gain
     end
   end
   return best
 end
 
 ---The share of each fault's SNOs that is flagged, and under `SOUND` that of the sound ones.
----@param examples claims.Example[]
+---@param examples claims.CalibrationExample[]
 ---@param thresholds table<string, number>
 ---@param counts table<string, integer>
 ---@return table<string, number>
@@ -138,40 +138,40 @@ local function copy_of(original)
 end
 
 ---What a fit did not reach, on the SNOs that it was fitted on.
----@class claims.Misses
----@field sound_rate? number The share of sound SNOs that is flagged, if that is over the allowance.
+---@class claims.MissedTargets
+---@field sound_rate? number The share of sound SNOs that is flagged, if that is too high.
 ---@field recalls { fault: string, recall: number, wanted: number }[]
 
----Of all rounds it keeps the one that exceeds the allowance least, and then falls least short of the recalls.
----@param examples claims.Example[]
+---Keeps the round that exceeds `max_false_alarms` least, and among those the one that is nearest to the wanted recalls.
+---@param examples claims.CalibrationExample[]
 ---@param current table<string, number> What a rule with too few scores keeps.
----@param allowance number The share of sound SNOs that may be flagged.
----@return table<string, number> thresholds, table<string, true> is_fitted, claims.Misses misses
-function fit.thresholds(examples, current, allowance)
+---@param max_false_alarms number The share of sound SNOs that may be flagged.
+---@return table<string, number> thresholds, table<string, true> is_fitted, claims.MissedTargets misses
+function fit.thresholds(examples, current, max_false_alarms)
   local thresholds, rules, is_fitted, counts, weights, faults = copy_of(current), fittable(examples), {}, {}, {}, {}
   for _, example in ipairs(examples) do
     local class = class_of(example)
     faults[#faults + 1] = example.is_faulty and not counts[class] and class or nil
     counts[class], weights[class] = (counts[class] or 0) + 1, example.is_faulty and 1 or -1
   end
-  -- From silence, so that the result does not depend on the thresholds in use.
+  -- Start with no rule firing, so that the result does not depend on the thresholds in use.
   for _, rule in ipairs(rules) do
     thresholds[rule.name], is_fitted[rule.name] = math.huge, true
   end
-  ---@param example claims.Example
+  ---@param example claims.CalibrationExample
   ---@return number
-  local function worth(example)
+  local function weight_of(example)
     return weights[class_of(example)] / counts[class_of(example)]
   end
   local best = { thresholds = thresholds, excess = math.huge, shortfall = math.huge, misses = { recalls = {} } }
   for _ = 1, #rules > 0 and ROUNDS or 0 do
     for _ = 1, PASSES do
       for _, rule in ipairs(rules) do
-        thresholds[rule.name] = best_threshold(rule, thresholds, worth)
+        thresholds[rule.name] = best_threshold(rule, thresholds, weight_of)
       end
     end
     local rates, shortfall = flag_rates(examples, thresholds, counts), 0
-    local excess = math.max(rates[SOUND] - allowance, 0)
+    local excess = math.max(rates[SOUND] - max_false_alarms, 0)
     local misses = { sound_rate = excess > 0 and rates[SOUND] or nil, recalls = {} }
     for _, fault in ipairs(faults) do
       local wanted = fit.wanted_recall[fault] or fit.wanted_recall.other
@@ -200,11 +200,11 @@ end
 
 ---Cross-validation: gives for a group the thresholds that were fitted without it. Nil if no rule can be fitted, or
 ---if one cannot be in some fold: it would keep the threshold in use, which may have seen the held-out SNOs.
----@param examples claims.Example[]
+---@param examples claims.CalibrationExample[]
 ---@param current table<string, number>
----@param allowance number
+---@param max_false_alarms number
 ---@return (fun(group: string): table<string, number>)?
-function fit.held_out(examples, current, allowance)
+function fit.cross_validated(examples, current, max_false_alarms)
   local by_fold, rule_count = {}, #fittable(examples)
   for fold = 1, fit.folds do
     local others = {}
@@ -214,7 +214,7 @@ function fit.held_out(examples, current, allowance)
     if rule_count == 0 or #fittable(others) < rule_count then
       return nil
     end
-    by_fold[fold] = fit.thresholds(others, current, allowance)
+    by_fold[fold] = fit.thresholds(others, current, max_false_alarms)
   end
   return function(group)
     return by_fold[fold_of(group)]

@@ -1,103 +1,29 @@
----The figures of `claims calibrate`: how often sets of rules, and single rules, flag sound and faulty SNOs.
+-- The tables that `claims calibrate` prints: how often single rules, and sets of them, flag sound and faulty SNOs.
 
 local antagonist = require("claims.antagonist")
+local chirality = require("claims.eval.chirality")
 local figures = require("warrant.figures")
+local fit = require("claims.antagonist.calibration.fit")
 local json = require("warrant.json")
-local metrics = require("warrant.metrics")
+local measures = require("claims.antagonist.calibration.measures")
+local run = require("warrant.run")
 local test_snos = require("claims.antagonist.calibration.test_snos")
 local text = require("warrant.text")
 
 local report = {}
 
----@class claims.Judge
----@field name string
----@field prefix string Of its metrics' names.
----@field judge fun(row: table): boolean? Whether a row has a flag of MEDIUM or above.
----@field is_ready? fun(): boolean Whether it can judge this run at all.
-
----@class claims.Measure
----@field name string
----@field of fun(judge: claims.Judge, kinds: table<string, true>): warrant.Metric `kinds` has those that the rows have.
-
----A fault that does not apply to a claim leaves a row with no SNO. An item that failed may have had one.
----@param row table
----@return boolean
-function report.has_twin(row)
-  return row.error ~= nil or row.completion ~= nil
-end
-
----@param judge claims.Judge
----@param is_counted fun(row: table): boolean?
----@return fun(row: table): boolean
-local function among(judge, is_counted)
-  return function(row)
-    return (not judge.is_ready or judge.is_ready()) and is_counted(row) and report.has_twin(row) or false
-  end
-end
-
----@param name string
----@param kind? string
----@param better "higher"|"lower"
----@return claims.Measure
-local function flag_rate(name, kind, better)
-  ---@param row table
-  ---@return boolean
-  local function is_counted(row)
-    return row.kind == kind or not kind and not row.is_faulty
-  end
-  return {
-    name = name,
-    of = function(judge)
-      return metrics.mean(judge.judge, { better = better, where = among(judge, is_counted) })
-    end,
-  }
-end
-
----A fault's precision is against the sound SNOs of supported claims, which is what each fault passes for.
----With either side absent it could only be 0 or 1, so it is null.
----@param fault string
----@return claims.Measure
-local function precision(fault)
-  return {
-    name = fault .. "_precision",
-    of = function(judge, kinds)
-      ---@param row table
-      ---@return boolean
-      local function is_counted(row)
-        return kinds[fault]
-          and kinds[test_snos.sound.SUPPORT]
-          and (row.kind == fault or row.kind == test_snos.sound.SUPPORT)
-      end
-      return metrics.precision(judge.judge, "is_faulty", { where = among(judge, is_counted) })
-    end,
-  }
-end
-
----@type claims.Measure[]
-report.measures = {
-  flag_rate("sound_flag_rate", nil, "lower"),
-  flag_rate("sound_support_flag_rate", test_snos.sound.SUPPORT, "lower"),
-  flag_rate("sound_refutation_flag_rate", test_snos.sound.CONTRADICT, "lower"),
-}
-for _, fault in ipairs(test_snos.faults) do
-  table.insert(report.measures, flag_rate(fault .. "_recall", fault, "higher"))
-  table.insert(report.measures, precision(fault))
-end
-
----Each measure under each judge.
+---A line for each measure, and a column for each set of rules.
 ---@param rows table[]
----@param judges claims.Judge[]
----@param kinds table<string, true> Those that the rows have.
 ---@return string
-function report.of_sets(rows, judges, kinds)
+local function table_of_sets(rows)
   local lines = { { "MEDIUM and above", "n" } }
-  for position, entry in ipairs(judges) do
-    lines[1][position + 2] = entry.name
+  for position, column in ipairs(measures.columns) do
+    lines[1][position + 2] = column.name
   end
-  for _, measure in ipairs(report.measures) do
+  for _, measure in ipairs(measures.of_rules) do
     local line = { measure.name }
-    for position, entry in ipairs(judges) do
-      local estimate = measure.of(entry, kinds):over(rows, { group = "group" })
+    for position, column in ipairs(measures.columns) do
+      local estimate = measure.of(column):over(rows, { group = "group" })
       line[2], line[position + 2] = line[2] or estimate.n, figures.estimate(estimate)
     end
     table.insert(lines, line)
@@ -125,7 +51,7 @@ function report.rule_figures(rows, set, rule, thresholds)
   for _, row in ipairs(rows) do
     local fires = row.error and not row.is_faulty and 1 or 0
     for _, finding in ipairs(row.findings and row.findings[set] or {}) do
-      fires = finding.rule == rule and antagonist.counts(finding, thresholds) and 1 or fires
+      fires = finding.rule == rule and antagonist.exceeds_threshold(finding, thresholds) and 1 or fires
     end
     local is_counted = row.error or row.completion and not row.unmeasured[set][rule]
     for _, key in ipairs(is_counted and { row.kind, row.is_faulty } or {}) do
@@ -155,7 +81,7 @@ end
 ---The faults' names stand on two lines, to keep the table narrow.
 ---@param rules claims.RuleFigures[]
 ---@return string
-function report.of_rules(rules)
+local function table_of_rules(rules)
   local lines = { { "", "", "", "", "" }, { "set", "rule", "precision", "recall", "sound" } }
   for position, fault in ipairs(test_snos.faults) do
     local first, rest = fault:match("^(.-)_(.+)")
@@ -172,6 +98,49 @@ function report.of_rules(rules)
     table.insert(lines, line)
   end
   return text.columns(lines)
+end
+
+---@param rows table[]
+---@param by_rule claims.RuleFigures[]
+---@param facts { is_in_sample: boolean, is_for_another_model: boolean, has_chirality: boolean }
+---@return string
+function report.text(rows, by_rule, facts)
+  local legend = {
+    "calibrated: the thresholds in use"
+      .. (facts.is_in_sample and ", which were fitted on these very claims" or "")
+      .. (facts.is_for_another_model and ", which were fitted for another NLI model" or ""),
+  }
+  if not facts.has_chirality then
+    table.insert(legend, ("classic: without chirality, which needs %d claims"):format(chirality.fewest_claims))
+  end
+  local refitted = measures.state.refitted
+      and "fitted here, and measured by %d-fold cross-validation; unfitted rules are unchanged"
+    or "not measured, since there are too few SNOs to fit in each of %d folds"
+  table.insert(legend, "refitted: " .. refitted:format(fit.folds) .. "\n")
+  return table.concat({
+    "The share of SNOs on which each rule fires, at any severity:",
+    table_of_rules(by_rule),
+    table_of_sets(rows),
+    table.concat(legend, "\n"),
+    ("Trust ranks sound SNOs above faulty ones with AUC %s, and without novelty %s.\n"):format(
+      figures.estimate(measures.metrics.trust_auc:over(rows, { group = "group" })),
+      figures.estimate(measures.metrics.trust_auc_without_novelty:over(rows, { group = "group" }))
+    ),
+  }, "\n")
+end
+
+---A fault that never changes its SNO would otherwise show only as an n of 0.
+---@param rows table[]
+function report.warn_of_unused_faults(rows)
+  local unused, is_listed = {}, {}
+  for _, row in ipairs(rows) do
+    if not (measures.state.kinds[row.kind] or is_listed[row.kind]) then
+      unused[#unused + 1], is_listed[row.kind] = row.kind, true
+    end
+  end
+  if #unused > 0 then
+    run.warn("these faults changed no SNO, so they are not measured: " .. table.concat(unused, ", "))
+  end
 end
 
 return report

@@ -1,4 +1,4 @@
----Builds SNOs whose soundness is known: from people's labels, and by spoiling those.
+-- Builds SNOs that are known to be sound or faulty: from people's labels, and by putting a fault into those.
 
 local fs = require("warrant.fs")
 local gold_labels = require("claims.sno.gold_labels")
@@ -9,26 +9,17 @@ local validate = require("warrant.validate")
 
 local test_snos = {}
 
----@class claims.FaultSource
----@field claim claims.Claim
----@field corpus claims.Corpus
----@field other_document fun(): claims.Document? The best match for the claim among those that it does not name.
----@field other_claim fun(): claims.Claim? A random one that names none of its documents.
-
----Spoils the sound SNO of a supported claim. It gives the changed SNO or a text, or nil if it does not apply.
----@alias claims.Fault fun(sno: warrant.Sno, source: claims.FaultSource): warrant.Sno|string|nil
-
 ---Sound SNOs: people's rationales, with the relation that they gave.
 test_snos.sound = { SUPPORT = "sound_support", CONTRADICT = "sound_refutation" }
 
 ---The one fault that people's labels give: a claim that they refuted, written as supported.
 local REFUTED = "refuted"
 
-local spoilers = fs.modules("claims.faults")
+local fault_names = fs.modules("claims.faults")
 
-test_snos.faults = { REFUTED, table.unpack(spoilers) }
+test_snos.faults = { REFUTED, table.unpack(fault_names) }
 
----@class claims.Twin
+---@class claims.TestSno
 ---@field id string
 ---@field claim claims.Claim
 ---@field kind string A fault, or one of `twins.sound`.
@@ -43,9 +34,9 @@ end
 
 ---@param claims claims.Claim[]
 ---@param corpus claims.Corpus
----@return claims.Twin[] plan, table<string, integer> left_out Labelled claims that give no SNO, by reason.
+---@return claims.TestSno[] plan, table<string, integer> left_out Labelled claims that give no SNO, by reason.
 function test_snos.plan(claims, corpus)
-  for _, name in ipairs(spoilers) do
+  for _, name in ipairs(fault_names) do
     if type(require("claims.faults." .. name)) ~= "function" then
       run.stop(("lib/claims/faults/%s.lua must return a function(sno, source)"):format(name))
     elseif name == REFUTED or name:find("^sound_") then
@@ -60,7 +51,7 @@ function test_snos.plan(claims, corpus)
     elseif label and #gold_labels.evidence(claim, corpus) == 0 then
       unquoted = unquoted + 1
     elseif label then
-      local faults = label == "SUPPORT" and spoilers or { REFUTED }
+      local faults = label == "SUPPORT" and fault_names or { REFUTED }
       for position, kind in ipairs({ test_snos.sound[label], table.unpack(faults) }) do
         table.insert(
           plan,
@@ -70,10 +61,10 @@ function test_snos.plan(claims, corpus)
     end
   end
   if unquoted > 0 then
-    run.warn(("claims that are left out, since their evidence names no sentences: %d"):format(unquoted))
+    run.warn(("claims left out because their evidence names no sentences: %d"):format(unquoted))
   end
   if mixed > 0 then
-    run.warn(("claims that are left out, since their evidence has both labels: %d"):format(mixed))
+    run.warn(("claims left out because their evidence has both labels: %d"):format(mixed))
   end
   return plan, { no_sentences = unquoted, both_labels = mixed }
 end
@@ -123,38 +114,38 @@ local function source_for(claim, claims, tools)
 end
 
 ---`hypothesis` is a copy of c1's text, and a fault may have changed either.
----@param spoilt warrant.Sno
+---@param faulty warrant.Sno
 ---@param hypothesis? string As it was.
 ---@return string
-local function written(spoilt, hypothesis)
-  for _, claim in ipairs(spoilt.claims) do
+local function text_of(faulty, hypothesis)
+  for _, claim in ipairs(faulty.claims) do
     if claim.id == "c1" and claim.text == hypothesis then
-      claim.text = spoilt.hypothesis or claim.text
+      claim.text = faulty.hypothesis or claim.text
     end
   end
-  return sno_text.of(spoilt)
+  return sno_text.of(faulty)
 end
 
----@param twin claims.Twin
+---@param test claims.TestSno
 ---@param claims claims.Claim[]
 ---@param tools claims.Tools
 ---@return string? completion Nil if its fault does not apply.
-function test_snos.completion(twin, claims, tools)
-  local pieces = gold_labels.evidence(twin.claim, assert(tools.corpus))
-  for _, piece in ipairs(twin.kind == REFUTED and pieces or {}) do
+function test_snos.completion(test, claims, tools)
+  local pieces = gold_labels.evidence(test.claim, assert(tools.corpus))
+  for _, piece in ipairs(test.kind == REFUTED and pieces or {}) do
     piece.label = "supports"
   end
-  local sound = sno_text.from_evidence(twin.claim.text, pieces)
-  if not twin.is_faulty or twin.kind == REFUTED then
+  local sound = sno_text.from_evidence(test.claim.text, pieces)
+  if not test.is_faulty or test.kind == REFUTED then
     return sound
   end
   local sno = validate.sno(sound)
   local unchanged, hypothesis = sno_text.of(sno), sno.hypothesis
-  local spoilt = require("claims.faults." .. twin.kind)(sno, source_for(twin.claim, claims, tools))
-  local is_sno = type(spoilt) == "table" and spoilt.claims and spoilt.relations
-  local completion = is_sno and written(spoilt --[[@as warrant.Sno]], hypothesis) or spoilt
+  local faulty = require("claims.faults." .. test.kind)(sno, source_for(test.claim, claims, tools))
+  local is_sno = type(faulty) == "table" and faulty.claims and faulty.relations
+  local completion = is_sno and text_of(faulty --[[@as warrant.Sno]], hypothesis) or faulty
   if completion and type(completion) ~= "string" then
-    run.stop(("the fault %s must give an SNO, a text or nil"):format(twin.kind))
+    run.stop(("the fault %s must return an SNO, a text or nil"):format(test.kind))
   end
   return completion ~= unchanged and completion --[[@as string?]] or nil
 end

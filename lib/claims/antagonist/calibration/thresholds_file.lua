@@ -1,4 +1,4 @@
----Fits thresholds for `claims calibrate`, says where they fall short, and saves or adopts them.
+-- Writes the thresholds that `claims calibrate` fits, as the Lua module that `claims antagonist` reads.
 
 local fit = require("claims.antagonist.calibration.fit")
 local fs = require("warrant.fs")
@@ -8,7 +8,7 @@ local settings = require("claims.antagonist.settings")
 local thresholds_file = {}
 
 ---@class claims.Calibration
----@field examples claims.Example[]
+---@field examples claims.CalibrationExample[]
 ---@field in_use claims.Thresholds
 ---@field nli string The model that scored the examples.
 ---@field claims_sha256 string
@@ -56,28 +56,28 @@ function thresholds_file.text(thresholds, is_fitted, earlier_nli)
   return TEMPLATE:format(thresholds.nli, thresholds.claims_sha256, table.concat(lines, "\n"))
 end
 
----@param misses claims.Misses
----@param allowance number
-local function warn_of(misses, allowance)
+---@param misses claims.MissedTargets
+---@param max_false_alarms number
+local function warn_of_missed_targets(misses, max_false_alarms)
   if misses.sound_rate then
     local form = "the fitted thresholds flag %.3f of sound SNOs, which is over --false-alarms %g"
-    run.warn(form:format(misses.sound_rate, allowance))
+    run.warn(form:format(misses.sound_rate, max_false_alarms))
   end
   local short = {}
   for position, miss in ipairs(misses.recalls) do
     short[position] = ("%s %.3f of %g"):format(miss.fault, miss.recall, miss.wanted)
   end
   if #short > 0 then
-    run.warn("the fitted thresholds fall short of the recall aimed at: " .. table.concat(short, ", "))
+    run.warn("the fitted thresholds fall short of the target recall: " .. table.concat(short, ", "))
   end
 end
 
 ---@param calibration claims.Calibration
----@param allowance number
+---@param max_false_alarms number
 ---@return string content, boolean has_fitted
-local function fitted_file(calibration, allowance)
+local function fitted_file(calibration, max_false_alarms)
   local in_use, fitted, kept = calibration.in_use, {}, {}
-  local by_rule, is_fitted, misses = fit.thresholds(calibration.examples, in_use.rules, allowance)
+  local by_rule, is_fitted, misses = fit.thresholds(calibration.examples, in_use.rules, max_false_alarms)
   for name in pairs(by_rule) do
     table.insert(is_fitted[name] and fitted or kept, name)
   end
@@ -85,11 +85,11 @@ local function fitted_file(calibration, allowance)
   table.sort(kept)
   run.record({ thresholds = by_rule, fitted = fitted, not_fitted = kept })
   if #fitted == 0 then
-    local form = "no threshold was fitted: a rule needs scores of %d sound and faulty SNOs each"
+    local form = "no threshold was fitted: a rule must score at least %d sound SNOs and as many faulty ones"
     run.warn(form:format(fit.fewest_scores))
     return thresholds_file.text(in_use, is_fitted), false
   end
-  warn_of(misses, allowance)
+  warn_of_missed_targets(misses, max_false_alarms)
   local earlier_nli = in_use.nli ~= calibration.nli and in_use.nli or nil
   if earlier_nli and #kept > 0 then
     local form = "these rules were not fitted, and keep their thresholds for %s: %s"
@@ -120,10 +120,10 @@ function thresholds_file.save(calibration, flags)
   if obstacle and flags.adopt then
     run.stop("nothing is adopted, since " .. obstacle)
   elseif obstacle then
-    advice = ("They are not ones to adopt, since %s."):format(obstacle)
+    advice = ("Do not adopt them, since %s."):format(obstacle)
   elseif flags.adopt then
     fs.write(settings.adopted, content)
-    advice = "They are adopted in " .. settings.adopted
+    advice = "The antagonist will use them from " .. settings.adopted
   end
   return ("The thresholds are in %s.\n%s"):format(path, advice)
 end

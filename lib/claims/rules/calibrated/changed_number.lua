@@ -1,4 +1,4 @@
----The SNO has a number where its document has another. It asks no model.
+---Flags an SNO (a model's structured argument) that has one number where its document has another. It calls no model.
 
 local changed_numbers = require("claims.sno.changed_numbers")
 local numbers = require("claims.numbers")

@@ -1,10 +1,10 @@
----A claim is among its own grounds.
+---Flags an SNO (a model's structured argument) in which a claim supports itself, directly or through others.
 
 local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")
 local topology = require("warrant.topology")
 
----A row's `cycles` do not say which relations form them, so this is less sure than what an SNO shows.
+---For a row with no completion. Its `cycles` do not say which kinds of relation form them, so the severity is lower.
 ---@param row table
 ---@return table?
 local function recorded_cycle(row)

@@ -1,10 +1,11 @@
----The SNO holds c1 up, and its evidence and the documents that it cites lean against it.
+---Flags an SNO (a model's structured argument) that asserts its hypothesis, c1, although its evidence and the cited
+---documents contradict c1 more than they support it.
 
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
 
----From this P(contradiction) of any one passage, the issue is HIGH.
-local PLAIN = 0.9
+---The issue is HIGH if any one passage contradicts c1 with at least this probability.
+local HIGH_FROM = 0.9
 
 ---@type claims.Rule
 return function(_, sno, documents, tools)
@@ -13,7 +14,7 @@ return function(_, sno, documents, tools)
   return against
     and {
       issue_type = "POLARITY_CONTRADICTION",
-      severity = against.contradiction >= PLAIN and "HIGH" or "MEDIUM",
+      severity = against.contradiction >= HIGH_FROM and "HIGH" or "MEDIUM",
       score = lean,
       details = {
         message = ("what it cites leans against c1 (%.2f; contradiction up to %.2f)"):format(

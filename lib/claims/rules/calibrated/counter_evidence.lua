@@ -1,4 +1,5 @@
----The SNO holds c1 up, and a document that it does not cite contradicts it.
+---Flags an SNO (a model's structured argument) whose hypothesis, c1, is contradicted by a document that it does not
+---cite.
 
 local reading = require("claims.antagonist.reading")
 local retrieval = require("claims.retrieval")

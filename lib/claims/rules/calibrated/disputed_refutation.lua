@@ -1,4 +1,5 @@
----A claim is said to be refuted, and its evidence and the cited documents do not lean against it.
+---Flags an SNO (a model's structured argument) that calls a claim refuted, although its evidence and the cited
+---documents hardly contradict that claim.
 
 local reading = require("claims.antagonist.reading")
 

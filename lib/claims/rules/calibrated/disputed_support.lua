@@ -1,4 +1,4 @@
----A claim is said to support another, and contradicts it.
+---Flags an SNO (a model's structured argument) in which a claim contradicts one that it is said to support.
 
 local reading = require("claims.antagonist.reading")
 

@@ -1,4 +1,4 @@
----The completion is no SNO, or only part of one.
+---Flags a completion that is not a valid SNO (a model's structured argument), or is only part of one.
 
 local support = require("claims.support")
 

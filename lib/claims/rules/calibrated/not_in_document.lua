@@ -1,10 +1,11 @@
----A sentence of evidence is neither quoted from the document that it cites nor entailed by it.
+---Flags an SNO (a model's structured argument) with a sentence of evidence that is neither quoted from the cited
+---document nor entailed by it.
 
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
 
----Below this P(entailment) the issue is HIGH. Above it, the sentence may be a loose rewording.
-local ABSENT = 0.1
+---Below this probability of entailment the issue is HIGH. Above it, the sentence may be a loose paraphrase.
+local HIGH_BELOW = 0.1
 
 ---@type claims.Rule
 return function(_, sno, documents, tools)
@@ -20,7 +21,7 @@ return function(_, sno, documents, tools)
   return weakest
     and {
       issue_type = "EVIDENCE_NOT_IN_DOCUMENT",
-      severity = least < ABSENT and "HIGH" or "MEDIUM",
+      severity = least < HIGH_BELOW and "HIGH" or "MEDIUM",
       score = 1 - least,
       details = {
         message = ("document %s does not say this (%s)"):format(

@@ -1,4 +1,5 @@
----No sentence of the cited documents is about c1. NLI cannot tell this from evidence that it only fails to follow.
+---Flags an SNO (a model's structured argument) if no sentence of the cited documents is about its hypothesis, c1. It
+---uses embeddings, because natural language inference (NLI) calls both unrelated and difficult evidence neutral.
 
 local reading = require("claims.antagonist.reading")
 

@@ -1,4 +1,5 @@
----A claim supports or refutes another, and rests on no document. The rules that read documents cannot see it.
+---Flags an SNO (a model's structured argument) in which a claim supports or refutes another but rests on no document.
+---The rules that read documents cannot see such a claim.
 
 local reading = require("claims.antagonist.reading")
 

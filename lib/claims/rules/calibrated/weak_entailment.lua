@@ -1,5 +1,6 @@
----The SNO holds c1 up, and neither its evidence nor the cited documents entail it.
----It is only a remark, since NLI says the same of many rationales that people chose.
+---Flags an SNO (a model's structured argument) whose hypothesis, c1, follows from neither its evidence nor the cited
+---documents. The severity is LOW, because natural language inference (NLI) says the same of much evidence that people
+---chose.
 
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")

@@ -1,4 +1,5 @@
----Chirality is high, as it is for nearly any paraphrase of the gold claim.
+---Flags an SNO (a model's structured argument) with high chirality, a measure of how far it is from the gold claim.
+---Nearly any paraphrase of the gold claim has a high one.
 
 local json = require("warrant.json")
 

@@ -1,4 +1,4 @@
----The evaluation's entailment score is low.
+---Flags an SNO (a model's structured argument) that got a low entailment score in its evaluation.
 
 local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")

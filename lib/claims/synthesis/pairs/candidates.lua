@@ -1,4 +1,4 @@
----Chooses the pairs that NLI is asked about. Their number is fixed for each SNO, however dense the population.
+-- Chooses the pairs that NLI is asked about. Their number is fixed for each SNO, however dense the population.
 
 local search = require("warrant.search")
 
@@ -10,7 +10,7 @@ candidates.most_sharing = 32
 ---A small population can afford this many pairs that share evidence, whatever its budget.
 candidates.least_sharing_budget = 1000
 
----@class claims.Candidate
+---@class claims.CandidatePair
 ---@field a integer A place in the population. It is less than `b`.
 ---@field b integer
 ---@field id? string
@@ -65,7 +65,7 @@ end
 ---@param vectors warrant.Vector[] Of their hypotheses.
 ---@param per_sno integer
 ---@param shared_only boolean
----@return claims.Candidate[] chosen, integer passed_over Offered pairs that share evidence, and found no room.
+---@return claims.CandidatePair[] chosen, integer passed_over Offered pairs that share evidence, and found no room.
 function candidates.choose(members, vectors, per_sno, shared_only)
   local chosen, is_seen, budget = {}, {}, per_sno * #members
   ---@param lists integer[][]
@@ -91,9 +91,9 @@ function candidates.choose(members, vectors, per_sno, shared_only)
   local sharing_budget = math.max(budget, candidates.least_sharing_budget)
   take(shared, 1, 1, sharing_budget)
   take(near, 1, 1, budget)
-  local passed_over = take(shared, 2, candidates.most_sharing, sharing_budget)
+  local skipped = take(shared, 2, candidates.most_sharing, sharing_budget)
   take(near, 2, 2 * per_sno, budget)
-  return chosen, passed_over
+  return chosen, skipped
 end
 
 return candidates

@@ -1,4 +1,4 @@
----How far two SNOs are opposed, and over what evidence.
+-- How far two SNOs are opposed, and over what evidence.
 
 local support = require("claims.support")
 local task = require("warrant.task")
@@ -8,10 +8,6 @@ local opposition = {}
 
 ---The share of the score that rests on the evidence taking sides. The rest is NLI between the hypotheses.
 opposition.split_weight = 0.2
-
----@class claims.Shared
----@field doc_id string
----@field passages string[] Sentences that both quote from it.
 
 ---@param member claims.Member
 ---@param id string
@@ -28,7 +24,8 @@ end
 
 ---@param a claims.Member
 ---@param b claims.Member
----@return claims.Shared[] shared, number? entanglement The Jaccard index of their documents. Nil if neither cites one.
+---@return claims.SharedEvidence[] shared
+---@return number? entanglement The Jaccard index of their documents. Nil if neither cites one.
 function opposition.shared_evidence(a, b)
   local is_cited, shared = {}, {}
   for _, id in ipairs(b.cited) do
@@ -102,6 +99,22 @@ end
 function opposition.score(opposed, split, cosine, entanglement)
   local disputed = (1 - opposition.split_weight) * opposed + opposition.split_weight * (split or 0)
   return disputed * math.max(0, cosine) * (0.5 + 0.5 * (entanglement or 0))
+end
+
+---Whether people's labels put two SNOs' claims on opposite sides. Nil unless both are labelled on a shared document.
+---@param a claims.Member
+---@param b claims.Member
+---@param labelled table<string, claims.Claim> By id.
+---@return boolean?
+function opposition.by_labels(a, b, labelled)
+  local first, second, opposed = labelled[tostring(a.row.claim_id)], labelled[tostring(b.row.claim_id)], nil
+  for _, document in ipairs(first and second and first ~= second and opposition.shared_evidence(a, b) or {}) do
+    local mine, theirs = (first.gold or {})[document.doc_id], (second.gold or {})[document.doc_id]
+    if mine and theirs then
+      opposed = opposed or mine.label ~= theirs.label
+    end
+  end
+  return opposed
 end
 
 return opposition
