@@ -43,6 +43,10 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn main() -> u8 {
     system::interrupt::ignore_file_size_signal();
     secrets::learn_from_process();
+    if let Err(error) = terminal::log::start() {
+        terminal::error(&error.message);
+        return error.exit_code();
+    }
     terminal::exit_code(cli::main())
 }
 

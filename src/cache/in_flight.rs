@@ -29,11 +29,14 @@ impl InFlight {
         let served = {
             let mut calls = self.calls();
             if let Some(waiters) = calls.get_mut(&key) {
+                tracing::debug!(key = %hex::encode(&key[..8]), "joining an identical call");
                 waiters.push(sender);
                 Served::Shared
             } else if let Some(reply) = cache.get(&key)? {
+                tracing::debug!(key = %hex::encode(&key[..8]), "hit");
                 return Ok((reply, Served::Cached));
             } else {
+                tracing::debug!(key = %hex::encode(&key[..8]), "miss");
                 calls.insert(key, vec![sender]);
                 start();
                 Served::Computed

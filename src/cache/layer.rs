@@ -45,7 +45,7 @@ pub const MIGRATIONS: [&str; 4] = [
     CREATE TABLE retired (address TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (address, name)) WITHOUT ROWID;",
 ];
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
     /// Written by any processes of one machine.
     Shared,
@@ -65,6 +65,7 @@ pub struct Layer {
 
 impl Layer {
     pub fn open(path: &Path, access: Access) -> Result<Self> {
+        tracing::info!(path = %path.display(), ?access, "opening the cache");
         let opened = match access {
             Access::Shared => {
                 workspace::create_parent(path)?;

@@ -96,6 +96,7 @@ impl Engine {
     pub fn run(&self, sequences: &[Tokens]) -> Result<Vec<Result<Vec<u8>>>> {
         let Some(network) = self.network.get().filter(|_| !sequences.is_empty()) else { return Ok(Vec::new()) };
         let lengths: Vec<usize> = sequences.iter().map(|tokens| tokens.ids.len()).collect();
+        tracing::debug!(sequences = lengths.len(), tokens = lengths.iter().sum::<usize>(), "running a batch");
         let run_batch = |batch: Vec<usize>| {
             let outputs = network.forward(&batch.iter().map(|index| &sequences[*index]).collect::<Vec<_>>())?;
             Ok(batch.into_iter().zip(outputs))

@@ -70,6 +70,7 @@ impl Source {
             identity["quantized"] = true.into();
         }
         let digest = hex::encode(digest::of_json(identity.clone()));
+        tracing::info!(model = %spec.name, identity = %digest, "found a model's files");
         Ok(Self {
             backend: spec.backend,
             kernels,
@@ -85,6 +86,7 @@ impl Source {
 
     pub fn open_weights(&self) -> candle_core::Result<Weights> {
         let Self { backend, kernels, is_quantized, .. } = *self;
+        tracing::info!(files = ?self.weights, device = %backend, precision = ?backend.precision, "loading weights");
         let (device, is_integer) = (backend.open_device()?, backend.precision == Precision::Int8);
         Weights::open(
             &self.weights,

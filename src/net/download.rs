@@ -1,4 +1,4 @@
-//! Downloads that show progress, go on where they broke off, and appear only when whole.
+//! Downloads that show progress, resume where they stopped, and appear only when complete.
 
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
@@ -9,12 +9,14 @@ use futures_util::TryFutureExt;
 use reqwest::header::{HeaderMap, RANGE};
 use reqwest::{StatusCode, Url};
 
-use super::{Redirects, Setback, client, follow, status_error, transport_error, url_without_keys};
+use super::retry::{self, Policy};
+use super::{Redirects, RequestFailure, client, follow, status_error, transport_error, url_without_keys};
 use crate::error::{Error, OnFile, Result};
 use crate::terminal::Progress;
 use crate::{digest, workspace};
 
-const ATTEMPTS: u32 = 4;
+const RETRIES: Policy =
+    Policy { growth: 3.0, max_delay: Duration::MAX, ..Policy::fixed(3, Duration::from_millis(300)) };
 pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_BYTES: u64 = 64 << 30;
 
@@ -34,16 +36,12 @@ impl Download<'_> {
     pub async fn run(&self) -> Result<()> {
         workspace::create_parent(self.destination)?;
         let part_path = self.destination.with_added_extension("part");
-        let Some(mut part) = self.claim(&part_path).await? else { return Ok(()) };
-        for attempt in 1.. {
-            match self.fetch_rest(&mut part).await {
-                Ok(()) => break,
-                Err(Setback::Passing(_)) if attempt < ATTEMPTS => {
-                    tokio::time::sleep(Duration::from_millis(100) * 3u32.pow(attempt)).await;
-                }
-                Err(Setback::Passing(error)) => return Err(error),
-                Err(Setback::Lasting(error)) => return discard(&part_path, error),
-            }
+        let Some(part) = self.lock(&part_path).await? else { return Ok(()) };
+        match retry::run(&mut (RETRIES, || self.fetch_rest(&part))).await {
+            Ok(()) => {}
+            // A later download can resume it.
+            Err(failure) if failure.cause.is_retryable() => return Err(failure.error),
+            Err(failure) => return discard(&part_path, failure.error),
         }
         if let Err(error) = self.verify(part_path.clone()).await {
             return discard(&part_path, error);
@@ -52,7 +50,7 @@ impl Download<'_> {
     }
 
     /// Locks the unfinished file. `None` if another process finished the download meanwhile.
-    async fn claim(&self, part_path: &Path) -> Result<Option<File>> {
+    async fn lock(&self, part_path: &Path) -> Result<Option<File>> {
         loop {
             let part = File::options().append(true).create(true).open(part_path).cannot("write", part_path)?;
             while let Err(refused) = part.try_lock() {
@@ -70,57 +68,60 @@ impl Download<'_> {
         }
     }
 
-    async fn fetch_rest(&self, part: &mut File) -> Result<(), Setback> {
-        let on_disk = |result: std::io::Result<()>| result.cannot("write", self.destination).map_err(Setback::Lasting);
+    async fn fetch_rest(&self, mut part: &File) -> Result<(), RequestFailure> {
         // Only a checksum can show that two halves belong to the same file.
-        let mut have = if self.sha256.is_some() { part.metadata().map_or(0, |found| found.len()) } else { 0 };
-        let mut request = client().map_err(Setback::Lasting)?.get(self.url.clone()).headers(self.headers.clone());
-        if have > 0 {
-            request = request.header(RANGE, format!("bytes={have}-"));
+        let mut received = if self.sha256.is_some() { part.metadata().map_or(0, |found| found.len()) } else { 0 };
+        let mut request = client()?.get(self.url.clone()).headers(self.headers.clone());
+        if received > 0 {
+            request = request.header(RANGE, format!("bytes={received}-"));
         }
-        let mut response = self.patiently(follow(request, Redirects::Anywhere)).await?;
+        let mut response = self.within_idle_timeout(follow(request, Redirects::Anywhere)).await?;
         match response.status() {
             StatusCode::PARTIAL_CONTENT => {}
-            StatusCode::RANGE_NOT_SATISFIABLE if have > 0 => return Ok(()),
-            status if status.is_success() => have = 0,
+            StatusCode::RANGE_NOT_SATISFIABLE if received > 0 => return Ok(()),
+            status if status.is_success() => received = 0,
             status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                return Err(Setback::Passing(status_error(&response)));
+                return Err(RequestFailure::transient(status_error(&response)));
             }
-            _ => return Err(Setback::Lasting(status_error(&response))),
+            _ => return Err(RequestFailure::permanent(status_error(&response))),
         }
-        on_disk(part.set_len(have))?;
-        let announced = response.content_length().map(|rest| have.saturating_add(rest));
-        self.check_limit(announced.unwrap_or(have))?;
+        part.set_len(received).cannot("write", self.destination)?;
+        let announced = response.content_length().map(|rest| received.saturating_add(rest));
+        self.check_limit(announced.unwrap_or(received))?;
         let mut progress = Progress::bytes(self.label, announced);
-        progress.advance(have);
+        progress.advance(received);
         let broken = |error: reqwest::Error| transport_error(error.with_url(self.url.clone()));
-        while let Some(chunk) = self.patiently(response.chunk().map_err(broken)).await? {
-            have += chunk.len() as u64;
-            self.check_limit(have)?;
-            on_disk(part.write_all(&chunk))?;
+        while let Some(chunk) = self.within_idle_timeout(response.chunk().map_err(broken)).await? {
+            received += chunk.len() as u64;
+            self.check_limit(received)?;
+            part.write_all(&chunk).cannot("write", self.destination)?;
             progress.advance(chunk.len() as u64);
         }
         match self.size {
-            Some(size) if have < size => Err(Setback::Passing(Error::item(format!(
-                "{} stopped after {have} of {size} bytes",
+            Some(size) if received < size => Err(RequestFailure::transient(Error::item(format!(
+                "{} stopped after {received} of {size} bytes",
                 url_without_keys(&self.url)
             )))),
             _ => Ok(()),
         }
     }
 
-    fn check_limit(&self, bytes: u64) -> Result<(), Setback> {
+    fn check_limit(&self, bytes: u64) -> Result<(), RequestFailure> {
         if bytes <= MAX_BYTES {
             return Ok(());
         }
         let (url, limit) = (url_without_keys(&self.url), MAX_BYTES >> 30);
-        Err(Setback::Lasting(Error::item(format!("{url} is larger than the limit of {limit} GiB for a download"))))
+        Err(RequestFailure::permanent(Error::item(format!(
+            "{url} is larger than the limit of {limit} GiB for a download"
+        ))))
     }
 
-    async fn patiently<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T, Setback> {
+    async fn within_idle_timeout<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T, RequestFailure> {
         match tokio::time::timeout(self.idle_timeout, step).await {
-            Ok(result) => result.map_err(Setback::Passing),
-            Err(_) => Err(Setback::Passing(Error::item(format!("{} stopped sending", url_without_keys(&self.url))))),
+            Ok(result) => result.map_err(RequestFailure::transient),
+            Err(_) => {
+                Err(RequestFailure::transient(Error::item(format!("{} stopped sending", url_without_keys(&self.url)))))
+            }
         }
     }
 

@@ -1,27 +1,17 @@
-//! HTTP for scripts and for the model hub.
+//! HTTP for scripts, the model hub and hosted models.
 
 pub mod download;
+mod failure;
+pub mod retry;
 mod sending;
 
 use reqwest::{Response, Url};
 
+pub use self::failure::{Cause, RequestFailure};
 pub use self::sending::{Redirects, client, follow, is_loopback, send, send_with_key};
 use crate::error::{Error, Result};
 
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
-
-/// A failure, by whether another attempt can succeed.
-pub enum Setback {
-    Passing(Error),
-    Lasting(Error),
-}
-
-impl From<Setback> for Error {
-    fn from(setback: Setback) -> Self {
-        let (Setback::Passing(error) | Setback::Lasting(error)) = setback;
-        error
-    }
-}
 
 /// A URL without the parts that may hold a key, for messages.
 pub fn url_without_keys(url: &Url) -> String {
@@ -52,16 +42,16 @@ pub fn status_error(response: &Response) -> Error {
     Error::item(format!("{} answered {}", url_without_keys(response.url()), response.status()))
 }
 
-pub async fn read_body(mut response: Response) -> Result<Vec<u8>, Setback> {
+pub async fn read_body(mut response: Response) -> Result<Vec<u8>, RequestFailure> {
     let announced = response.content_length().unwrap_or(0) as usize;
     let mut body = Vec::new();
     while announced.max(body.len()) <= MAX_REPLY_BYTES {
-        match response.chunk().await.map_err(transport_error).map_err(Setback::Passing)? {
+        match response.chunk().await.map_err(transport_error).map_err(RequestFailure::transient)? {
             Some(chunk) => body.extend_from_slice(&chunk),
             None => return Ok(body),
         }
     }
-    Err(Setback::Lasting(Error::item(format!(
+    Err(RequestFailure::permanent(Error::item(format!(
         "the reply from {} is larger than the limit of {} MiB",
         url_without_keys(response.url()),
         MAX_REPLY_BYTES >> 20

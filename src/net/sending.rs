@@ -47,11 +47,21 @@ fn has_key(request: &Request) -> bool {
         || has_key_in_body(request)
 }
 
-async fn execute(usual: &Client, request: Request, has_key: fn(&Request) -> bool) -> reqwest::Result<Response> {
+async fn execute(
+    default_client: &Client,
+    request: Request,
+    has_key: fn(&Request) -> bool,
+) -> reqwest::Result<Response> {
     static DIRECT: LazyLock<Client> =
         LazyLock::new(|| builder().no_proxy().build().expect("the usual client was built from the same settings"));
     let avoids_proxy = is_loopback(request.url()) && proxy_variable(request.url()).is_some() && has_key(&request);
-    if avoids_proxy { &DIRECT } else { usual }.execute(request).await
+    // The query, the headers and the body may hold keys, so they are not logged.
+    let (method, url, start) = (request.method().clone(), request.url().clone(), Instant::now());
+    tracing::debug!(%method, url = %url_without_keys(&url), "request");
+    let outcome = if avoids_proxy { &DIRECT } else { default_client }.execute(request).await;
+    let (status, elapsed) = (outcome.as_ref().ok().map(|response| response.status().as_u16()), start.elapsed());
+    tracing::debug!(%method, url = %url_without_keys(&url), status, ?elapsed, "{}", status.map_or("no response", |_| "response"));
+    outcome
 }
 
 /// A redirect is a reply like any other.

@@ -132,6 +132,7 @@ impl Purchase {
             )));
         }
         let reservation = self.budget.reserve(&self.model, self.estimate, call).await?;
+        tracing::debug!(model = %self.provider.spec, key = %hex::encode(&self.key[..8]), "calling a language model");
         let raw = match self.ask(call).await {
             Err(error) if error.kind == Kind::Item && !call.was_given_up() => {
                 return cache.put_failure(&self.key, &error.message).and(Err(error));

@@ -6,11 +6,11 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use super::tinker::PATH_START;
 use crate::error::{Error, Result};
 use crate::models::{Device, Precision};
 use crate::text::suggest;
 
+pub const TINKER_PATH_PREFIX: &str = "tinker://";
 const DEFAULT_ANTHROPIC_MODEL: &str = "claude-opus-4-8";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl FromStr for Spec {
 
     fn from_str(text: &str) -> Result<Self> {
         let (name, rest) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
-        let rest = if text.trim().starts_with(PATH_START) { text.trim() } else { rest };
+        let rest = if text.trim().starts_with(TINKER_PATH_PREFIX) { text.trim() } else { rest };
         let Some(vendor) = Vendor::ALL.into_iter().find(|vendor| vendor.name().eq_ignore_ascii_case(name)) else {
             let hint = suggest::near_miss(name, Vendor::ALL.map(Vendor::name)).unwrap_or_else(|| {
                 "; a model is named anthropic[:MODEL], openai:MODEL[@BASE_URL], local:HUB_NAME_OR_FOLDER or tinker:MODEL".into()
@@ -61,7 +61,7 @@ impl FromStr for Spec {
         };
         let model = match (model, vendor) {
             ("", Vendor::Anthropic) => DEFAULT_ANTHROPIC_MODEL,
-            (_, Vendor::Tinker) if model.starts_with(PATH_START) => model,
+            (_, Vendor::Tinker) if model.starts_with(TINKER_PATH_PREFIX) => model,
             _ if model.is_empty() || vendor != Vendor::Local && model.contains("://") => {
                 return Err(Error::setup(format!("{0} needs the name of a model, as in {0}:MODEL", vendor.name())));
             }

@@ -1,5 +1,7 @@
 //! Results go to standard output; notes, warnings and progress to standard error. Neither gets a key.
 
+pub mod log;
+
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -92,6 +92,12 @@ impl Network {
                 sequences.extract_if(.., |sequence| sequence.outcome.is_some())
             {
                 let mut outcome = outcome.expect("it has ended");
+                tracing::debug!(
+                    tokens = tokens.ids.len(),
+                    reused = tokens.reused,
+                    ok = outcome.is_ok(),
+                    "a sequence has ended"
+                );
                 if let Ok(reply) = &mut outcome {
                     let reused = (tokens.reused as u64).min(reply["usage"]["prompt_tokens"].as_u64().unwrap_or(0));
                     reply["usage"]["prompt_tokens_details"]["cached_tokens"] = reused.into();
@@ -115,6 +121,7 @@ impl Network {
         let load = || adapter.map(|files| files.load(&self.description.config, &self.decoder)).transpose();
         match started.and_then(|started| Ok((started, load()?))) {
             Ok(((task, ids), adapter)) => {
+                tracing::debug!(tokens = ids.len(), "a sequence joins the batch");
                 let tokens = Tokens {
                     ids,
                     adapter,

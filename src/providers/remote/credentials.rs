@@ -6,9 +6,9 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use super::endpoint::parse_base;
 use super::profile::Profile;
 use super::recipients::{Recipients, host_variable, lies_under};
-use super::setback::Setback;
 use crate::error::{Error, Result};
-use crate::providers::{Spec, Vendor};
+use crate::net::RequestFailure;
+use crate::providers::spec::{Spec, Vendor};
 use crate::secrets;
 use crate::system::environment::variable;
 
@@ -44,9 +44,9 @@ impl Key {
             .fold(text.into(), |text, secret| text.replace(secret, secrets::MARK))
     }
 
-    pub fn hide_in(&self, mut setback: Setback) -> Setback {
-        setback.error.message = self.hidden(&setback.error.message);
-        setback
+    pub fn hide_in(&self, mut failure: RequestFailure) -> RequestFailure {
+        failure.error.message = self.hidden(&failure.error.message);
+        failure
     }
 }
 
@@ -111,7 +111,7 @@ impl Credentials {
     }
 
     /// A profile gives another than the `refused` one. Servers of one's own often need none.
-    pub async fn key(&self, base: &Url, is_needed: bool, refused: Option<&Key>) -> Result<Key, Setback> {
+    pub async fn key(&self, base: &Url, is_needed: bool, refused: Option<&Key>) -> Result<Key, RequestFailure> {
         let (secret, mut fields) = match &self.source {
             Source::Variable(name) => (variable(name), Vec::new()),
             Source::Withheld(_) => (None, Vec::new()),
@@ -119,7 +119,7 @@ impl Credentials {
                 (Some(profile.token(base, refused.and_then(|key| key.secret.as_deref())).await?), profile.headers())
             }
         };
-        let unusable = |why: &str| Setback::lasting(Error::fatal(format!("{why}; {}", self.origin())));
+        let unusable = |why: &str| RequestFailure::permanent(Error::fatal(format!("{why}; {}", self.origin())));
         if secret.is_none() && (is_needed || self.was_named) {
             return Err(unusable("there is no key"));
         }

@@ -1,4 +1,4 @@
-//! Sending a request until it succeeds, or cannot.
+//! One server's address, and how requests to it are paced and retried.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -9,24 +9,33 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use super::credentials::{Credentials, Key};
-use super::pacing::Pacing;
-use super::setback::{Cause, Setback};
+use super::errors;
+use super::pacing::{Pacing, Slot};
 use super::stream::{self, StreamAssembler};
 use crate::chat::Call;
 use crate::error::{Error, Kind, Result};
-use crate::providers::Options;
+use crate::net::retry::{self, Policy, Retryable};
+use crate::net::{Cause, RequestFailure};
+use crate::providers::spec::Options;
 use crate::{net, secrets, terminal};
 
 pub const DEFAULT_CONCURRENCY: usize = 64;
-const DEFAULT_RETRIES: usize = 10;
+const RETRIES: Policy = Policy {
+    retries: 10,
+    time_limit: Duration::MAX,
+    first_delay: Duration::from_millis(500),
+    growth: 2.0,
+    max_delay: Duration::from_secs(8),
+    jitter: 0.25,
+    max_retry_after: Duration::MAX,
+};
+const MAX_DELAY_IF_OVERLOADED: Duration = Duration::from_secs(60);
 /// An address that has never answered is more likely wrong than busy.
 const RETRIES_BEFORE_CONTACT: usize = 3;
 /// Each such reply is billed, and the next is likely to be no better.
-const RETRIES_IF_GARBLED: usize = 2;
+const RETRIES_IF_MALFORMED: usize = 2;
 /// Without a stream, and in one.
 const DEFAULT_IDLE: [Duration; 2] = [Duration::from_secs(600), Duration::from_secs(300)];
-/// While other requests get through, this many refusals for load count as one.
-const REFUSALS_PER_RETRY: usize = 4;
 const NOTE_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Models at one address share its pace.
@@ -41,7 +50,7 @@ impl Endpoints {
             idle.map(|idle| idle.ok_or_else(|| Error::setup("timeout must be more than 0 seconds"))).transpose()?;
         let start = || Pacing::new(options.concurrency.map_or(DEFAULT_CONCURRENCY, usize::from)).into();
         let pacing = self.0.lock().expect("no holder panics").entry(base.clone()).or_insert_with(start).clone();
-        let retries = options.retries.unwrap_or(DEFAULT_RETRIES);
+        let retries = options.retries.unwrap_or(RETRIES.retries);
         Ok(Endpoint { base, credentials, pacing, idle, retries, last_note: Mutex::default() })
     }
 }
@@ -64,7 +73,7 @@ pub struct Post {
     pub path: &'static str,
     pub body: Value,
     pub assembler: fn() -> Box<dyn StreamAssembler>,
-    pub check: fn(&Value) -> Result<(), Setback>,
+    pub check: fn(&Value) -> Result<(), RequestFailure>,
 }
 
 pub struct Endpoint {
@@ -88,113 +97,137 @@ impl Endpoint {
     }
 
     pub async fn send(&self, post: &Post, call: &Call) -> Result<Value> {
-        let (mut strain, mut refused_key) = (0, None::<Key>);
-        for attempt in 1.. {
-            let _slot = self.pacing.slot().await?;
-            call.go_on()?;
-            let (replies, mut may_be_billed) = (self.pacing.replies(), false);
-            let outcome = match self.credentials.key(&self.base, self.is_vendors_own(), refused_key.as_ref()).await {
-                Ok(key) => self
-                    .attempt(post, &key, call, &mut may_be_billed)
-                    .await
-                    .map_err(|setback| (key.hide_in(setback), Some(key))),
-                Err(setback) => Err((setback, None)),
-            };
-            let (setback, key) = match outcome {
-                Ok(reply) => {
-                    self.pacing.note_reply();
-                    return Ok(reply);
-                }
-                Err(failure) => failure,
-            };
-            call.mark_unsent();
-            if may_be_billed {
-                call.note_broken_attempt()?;
-            }
-            if setback.cause == Cause::Unauthorized && self.credentials.can_renew() && refused_key.is_none() {
-                refused_key = key;
-                continue;
-            }
-            if setback.cause == Cause::Load {
-                self.pacing.note_load();
-            }
-            let last_word = self.last_word(&setback, strain / REFUSALS_PER_RETRY, attempt);
-            if let Some(error) = last_word.as_ref().filter(|error| error.is_fatal()) {
-                self.pacing.close(error);
-            }
-            self.pacing.note_answer();
-            last_word.map_or(Ok(()), Err)?;
-            // The slot is kept meanwhile, so when all are told to wait, no new request takes their place.
-            let (pause, start) = (self.pause(&setback, strain / REFUSALS_PER_RETRY), Instant::now());
-            while start.elapsed() < pause && call.go_on().is_ok() {
-                tokio::time::sleep(pause.saturating_sub(start.elapsed()).min(Duration::from_millis(250))).await;
-            }
-            let is_only_crowded = setback.cause == Cause::Load && self.pacing.replies() > replies;
-            strain += if is_only_crowded { 1 } else { REFUSALS_PER_RETRY };
+        let mut request =
+            Attempts { endpoint: self, post, call, count: 0, slot: None, replies_before: 0, refused_key: None };
+        let RequestFailure { error, cause, .. } = match retry::run(&mut request).await {
+            Ok(reply) => return Ok(reply),
+            Err(failure) => failure,
+        };
+        let message = match cause {
+            Cause::Local => return Err(error),
+            Cause::Permanent => error.message,
+            Cause::Unauthorized => format!("{error}; {}", self.credentials.origin()),
+            _ => format!("{error} (after {})", terminal::counted(request.count, "attempt")),
+        };
+        // With the server gone, every other item would fail alike.
+        let error = Error::new(if cause == Cause::Unreachable { Kind::Setup } else { error.kind }, message);
+        if error.is_fatal() {
+            self.pacing.close(&error);
         }
-        unreachable!("attempts are not counted to an end")
+        self.pacing.note_answer();
+        Err(error)
     }
 
-    async fn attempt(&self, post: &Post, key: &Key, call: &Call, may_be_billed: &mut bool) -> Result<Value, Setback> {
+    async fn send_once(
+        &self,
+        post: &Post,
+        key: &Key,
+        call: &Call,
+        may_be_billed: &mut bool,
+    ) -> Result<Value, RequestFailure> {
         let idle = self.idle.unwrap_or(DEFAULT_IDLE[usize::from(post.body["stream"] == true)]);
         let mut url = self.base.clone();
         url.set_path(&format!("{}{}", self.base.path(), post.path));
-        let request = net::client().map_err(Setback::lasting)?.post(url).headers(key.headers.clone());
+        let request = net::client()?.post(url).headers(key.headers.clone());
         let request = request.header(CONTENT_TYPE, "application/json").body(post.body.to_string());
         call.mark_sent();
         // A redirect would take the prompt to an address that the user did not name.
         let response = tokio::time::timeout(idle, net::send(request)).await;
         *may_be_billed =
             response.as_ref().map_or(true, |sent| sent.as_ref().is_ok_and(|reply| reply.status().is_success()));
-        let response = response.map_err(|_| Setback::silence(idle))?.map_err(Setback::of_transport)?;
+        let response = response.map_err(|_| errors::idle_timeout(idle))?.map_err(errors::from_transport)?;
         if !response.status().is_success() {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             let body = stream::read_body(response, idle).await.unwrap_or_default();
             // Before the message is cut to length, which could leave half a key.
             let body = secrets::hidden(&key.hidden(&String::from_utf8_lossy(&body))).into_owned();
-            let mut setback = Setback::of_status(status, &headers, &body);
-            if status == 403 && setback.error.is_fatal() && self.credentials.is_withheld() {
-                setback.cause = Cause::Unauthorized;
+            let mut failure = errors::from_status(status, &headers, &body);
+            if status == 403 && failure.error.is_fatal() && self.credentials.is_withheld() {
+                failure.cause = Cause::Unauthorized;
             }
-            return Err(setback);
+            return Err(failure);
         }
         self.pacing.note_answer();
         let mut reply = stream::read(response, (post.assembler)(), idle, call).await?;
         secrets::hide_credentials_in(&mut reply);
         (post.check)(&reply).map(|()| reply)
     }
+}
 
-    /// The error to end with, unless there is to be another attempt.
-    fn last_word(&self, Setback { error, cause, .. }: &Setback, retried: usize, attempts: usize) -> Option<Error> {
-        let retries = match cause {
-            Cause::Unreachable if self.pacing.replies() == 0 => self.retries.min(RETRIES_BEFORE_CONTACT),
-            Cause::Garbled => self.retries.min(RETRIES_IF_GARBLED),
-            _ => self.retries,
+/// The attempts at one request.
+struct Attempts<'a> {
+    endpoint: &'a Endpoint,
+    post: &'a Post,
+    call: &'a Call,
+    count: usize,
+    /// Kept during a wait, so that when all requests are told to wait, no new one takes their place.
+    slot: Option<Slot<'a>>,
+    /// The endpoint's count of replies when the last attempt began.
+    replies_before: u64,
+    refused_key: Option<Key>,
+}
+
+impl Retryable for Attempts<'_> {
+    type Reply = Value;
+
+    async fn attempt(&mut self) -> Result<Value, RequestFailure> {
+        let Self { endpoint, call, .. } = *self;
+        let Endpoint { base, credentials, pacing, .. } = endpoint;
+        self.slot = None;
+        self.slot = Some(pacing.slot().await?);
+        call.go_on()?;
+        (self.count, self.replies_before) = (self.count + 1, pacing.replies());
+        let key = credentials.key(base, endpoint.is_vendors_own(), self.refused_key.as_ref()).await;
+        let (key, mut may_be_billed) = (key.inspect_err(|failure| pacing.note_failure(failure.cause))?, false);
+        let failure = match endpoint.send_once(self.post, &key, call, &mut may_be_billed).await {
+            Ok(reply) => {
+                pacing.note_reply();
+                return Ok(reply);
+            }
+            Err(failure) => key.hide_in(failure),
         };
-        let message = match cause {
-            Cause::Lasting => return Some(error.clone()),
-            Cause::Unauthorized => format!("{error}; {}", self.credentials.origin()),
-            _ if retried < retries => return None,
-            _ => format!("{error} (after {})", terminal::counted(attempts, "attempt")),
-        };
-        // With the server gone, every other item would fail alike.
-        Some(Error::new(if *cause == Cause::Unreachable { Kind::Setup } else { error.kind }, message))
+        call.mark_unsent();
+        if may_be_billed {
+            call.note_broken_attempt()?;
+        }
+        pacing.note_failure(failure.cause);
+        // A refused token is renewed once, at once, and that uses up no retry.
+        if failure.cause == Cause::Unauthorized && credentials.can_renew() && self.refused_key.is_none() {
+            self.refused_key = Some(key);
+            return Box::pin(self.attempt()).await;
+        }
+        Err(failure)
     }
 
-    fn pause(&self, setback: &Setback, retried: usize) -> Duration {
-        let longest = if setback.cause == Cause::Load { 60.0 } else { 8.0 };
-        let backoff = (0.5 * (retried as f64).exp2()).min(longest) * rand::random_range(0.75..1.0);
-        let pause = setback.wait.unwrap_or(Duration::from_secs_f64(backoff));
-        let mut last_note = self.last_note.lock().expect("no holder panics");
-        if pause > Duration::from_secs(2) && last_note.is_none_or(|last| last.elapsed() > NOTE_INTERVAL) {
-            *last_note = Some(Instant::now());
-            terminal::note(&format!(
-                "{}: {}; trying again in {} s",
-                self.public_base(),
-                setback.gist(),
-                pause.as_secs()
-            ));
+    fn policy(&self, cause: Cause) -> Policy {
+        let Endpoint { retries, pacing, .. } = self.endpoint;
+        let policy = Policy { retries: *retries, ..RETRIES };
+        match cause {
+            Cause::Unreachable if pacing.replies() == 0 => {
+                Policy { retries: RETRIES_BEFORE_CONTACT.min(*retries), ..policy }
+            }
+            Cause::Malformed => Policy { retries: RETRIES_IF_MALFORMED.min(*retries), ..policy },
+            Cause::Overloaded => Policy { max_delay: MAX_DELAY_IF_OVERLOADED, ..policy },
+            _ => policy,
         }
-        pause
+    }
+
+    fn before_wait(&self, failure: &RequestFailure, delay: Duration, _: usize) {
+        self.endpoint.pacing.note_answer();
+        let mut last_note = self.endpoint.last_note.lock().expect("no holder panics");
+        if delay > Duration::from_secs(2) && last_note.is_none_or(|last| last.elapsed() > NOTE_INTERVAL) {
+            *last_note = Some(Instant::now());
+            let (base, summary) = (self.endpoint.public_base(), errors::summary(&failure.error));
+            terminal::note(&format!("{base}: {summary}; trying again in {} s", delay.as_secs()));
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.call.go_on().is_err()
+    }
+
+    /// While other requests get through, four refusals for load count as one retry.
+    fn weight(&self, cause: Cause) -> f64 {
+        if cause == Cause::Overloaded && self.endpoint.pacing.replies() > self.replies_before { 0.25 } else { 1.0 }
     }
 }

@@ -1,14 +1,14 @@
 //! Models behind HTTP: Anthropic's Messages API, and OpenAI's with the servers that speak it.
 
 pub mod anthropic;
-mod credentials;
+pub(super) mod credentials;
 mod embeddings;
-mod endpoint;
+pub(super) mod endpoint;
+pub(super) mod errors;
 pub mod openai;
 mod pacing;
 mod profile;
-mod recipients;
-mod setback;
+pub(super) mod recipients;
 pub mod stream;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,16 +17,13 @@ use std::sync::{Arc, Once};
 use serde_json::Value;
 
 use self::credentials::Credentials;
-pub(super) use self::credentials::check_key_variable;
 use self::embeddings::Waiting;
 pub use self::endpoint::Endpoints;
-pub(super) use self::endpoint::{DEFAULT_CONCURRENCY, parse_base};
 use self::endpoint::{Endpoint, Post};
-pub(super) use self::recipients::{Recipients, host_variable};
-pub(super) use self::setback::Setback;
-use super::{Options, Spec, Vendor};
+use super::spec::{Options, Spec, Vendor};
 use crate::chat::{Call, Reply, Request};
 use crate::error::{Error, Result};
+use crate::net::{Cause, RequestFailure};
 use crate::terminal;
 
 /// Past this, a reply can take longer than a silent connection lasts. Anthropic's SDK draws the same line.
@@ -115,10 +112,11 @@ impl Remote {
     }
 }
 
-fn check_reply(reply: &Value) -> Result<(), Setback> {
-    match Reply::read(reply.clone()).map_err(Setback::garbled)?.stop_reason.as_str() {
+fn check_reply(reply: &Value) -> Result<(), RequestFailure> {
+    let reply = Reply::read(reply.clone()).map_err(|error| RequestFailure::new(Cause::Malformed, error))?;
+    match reply.stop_reason.as_str() {
         reason @ ("error" | "abort") => {
-            Err(Setback::passing(Error::item(format!("the server broke off its reply ({reason})"))))
+            Err(RequestFailure::transient(Error::item(format!("the server broke off its reply ({reason})"))))
         }
         _ => Ok(()),
     }

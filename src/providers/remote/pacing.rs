@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use crate::error::{Error, Result};
+use crate::net::Cause;
 
 const REPLIES_PER_SLOT: usize = 5;
 /// The first request gets this head start, so that a bad key is tried once and not by all.
@@ -76,7 +77,10 @@ impl Pacing {
         }
     }
 
-    pub fn note_load(&self) {
+    pub fn note_failure(&self, cause: Cause) {
+        if cause != Cause::Overloaded {
+            return;
+        }
         let mut state = self.state();
         state.credit = state.credit.saturating_sub(REPLIES_PER_SLOT).max(REPLIES_PER_SLOT);
         state.slots -= self.free.forget_permits(state.slots.saturating_sub(state.credit / REPLIES_PER_SLOT));

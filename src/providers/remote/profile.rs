@@ -9,9 +9,9 @@ use reqwest::Url;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
-use super::setback::{Cause, Setback};
-use super::stream;
+use super::{errors, stream};
 use crate::error::{Error, Kind, OnFile, Result};
+use crate::net::{Cause, RequestFailure};
 use crate::system::environment::variable;
 use crate::{net, secrets, workspace};
 
@@ -67,7 +67,7 @@ impl Profile {
     }
 
     /// One that is not about to expire, and is not the `refused` one.
-    pub async fn token(&self, base: &Url, refused: Option<&str>) -> Result<String, Setback> {
+    pub async fn token(&self, base: &Url, refused: Option<&str>) -> Result<String, RequestFailure> {
         self.check(base).map_err(|error| self.unusable(error))?;
         let read = || read_object(&self.tokens_path).map_err(|error| self.unusable(error));
         let usable = |tokens: &Value| {
@@ -108,18 +108,18 @@ impl Profile {
         Some(json!({ "grant_type": "refresh_token", "refresh_token": token, "client_id": client }))
     }
 
-    async fn renew(&self, base: &Url, mut tokens: Value) -> Result<String, Setback> {
+    async fn renew(&self, base: &Url, mut tokens: Value) -> Result<String, RequestFailure> {
         let expired = |why: &str| self.unusable(Error::item(format!("{why}; run `ant auth login` again")));
         let body = self.renewal_request(&tokens).ok_or_else(|| expired("its token is no longer valid"))?;
         let url = base.join("v1/oauth/token").expect("a valid path");
-        let request = net::client().map_err(Setback::lasting)?.post(url).header("anthropic-beta", OAUTH_BETA);
+        let request = net::client()?.post(url).header("anthropic-beta", OAUTH_BETA);
         let request = request.header(CONTENT_TYPE, "application/json").body(body.to_string()).timeout(RENEWAL_TIMEOUT);
-        let response = net::send_with_key(request).await.map_err(Setback::of_transport)?;
+        let response = net::send_with_key(request).await.map_err(errors::from_transport)?;
         if !response.status().is_success() {
-            let setback = Setback::of_status(response.status().as_u16(), response.headers(), "no new token");
-            let may_pass = matches!(setback.cause, Cause::Load | Cause::Passing);
+            let failure = errors::from_status(response.status().as_u16(), response.headers(), "no new token");
+            let may_pass = matches!(failure.cause, Cause::Overloaded | Cause::Transient);
             return Err(if may_pass {
-                setback
+                failure
             } else {
                 expired(&format!("its renewal was refused with {}", response.status()))
             });
@@ -138,7 +138,7 @@ impl Profile {
         Ok(token.into())
     }
 
-    fn unusable(&self, error: Error) -> Setback {
-        Setback::lasting(error.with_kind(Kind::Fatal).within(format!("the profile '{}'", self.name)))
+    fn unusable(&self, error: Error) -> RequestFailure {
+        RequestFailure::permanent(error.with_kind(Kind::Fatal).within(format!("the profile '{}'", self.name)))
     }
 }

@@ -48,7 +48,7 @@ impl Recipients {
 
 /// A gateway may serve several accounts under one host, so the path counts too.
 pub fn lies_under(base: &Url, named: &str) -> bool {
-    super::parse_base(named).is_ok_and(|named| {
+    super::endpoint::parse_base(named).is_ok_and(|named| {
         let path = named.path().strip_suffix("v1/").filter(|path| path.ends_with('/')).unwrap_or(named.path());
         base.origin() == named.origin() && base.path().starts_with(path)
     })

@@ -11,10 +11,10 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 use sse_stream::SseByteStream;
 
-use super::setback::Setback;
+use super::errors;
 use crate::chat::Call;
 use crate::error::Error;
-use crate::net;
+use crate::net::{self, RequestFailure};
 
 /// Events take about a hundred times the bytes of their text.
 const MAX_STREAM_BYTES: usize = 256 << 20;
@@ -40,25 +40,23 @@ pub async fn read(
     assembler: Box<dyn StreamAssembler>,
     idle: Duration,
     call: &Call,
-) -> Result<Value, Setback> {
+) -> Result<Value, RequestFailure> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if content_type.starts_with("text/event-stream") {
         return read_events(response, assembler, idle, call).await;
     }
     let is_page = content_type.starts_with("text/html");
     match serde_json::from_slice::<Value>(&read_body(response, idle).await?) {
-        Ok(reply) => Setback::within_success(&reply).map_or(Ok(reply), Err),
-        Err(_) if is_page => Err(Setback::lasting(Error::setup("the server sent a web page; check the base URL"))),
-        Err(error) => Err(Setback::of_json(&error)),
+        Ok(reply) => errors::in_successful_reply(&reply).map_or(Ok(reply), Err),
+        Err(_) if is_page => {
+            Err(RequestFailure::permanent(Error::setup("the server sent a web page; check the base URL")))
+        }
+        Err(error) => Err(errors::from_json_error(&error)),
     }
 }
 
-pub async fn read_body(response: Response, idle: Duration) -> Result<Vec<u8>, Setback> {
-    let body = tokio::time::timeout(idle, net::read_body(response)).await;
-    body.map_err(|_| Setback::silence(idle))?.map_err(|setback| match setback {
-        net::Setback::Passing(error) => Setback::passing(error),
-        net::Setback::Lasting(error) => Setback::lasting(error),
-    })
+pub async fn read_body(response: Response, idle: Duration) -> Result<Vec<u8>, RequestFailure> {
+    tokio::time::timeout(idle, net::read_body(response)).await.map_err(|_| errors::idle_timeout(idle))?
 }
 
 async fn read_events(
@@ -66,7 +64,7 @@ async fn read_events(
     mut assembler: Box<dyn StreamAssembler>,
     idle: Duration,
     call: &Call,
-) -> Result<Value, Setback> {
+) -> Result<Value, RequestFailure> {
     // Timed by the bytes, because a server may keep a stream alive with comments.
     let was_silent = &AtomicBool::new(false);
     let (total, since_event) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
@@ -91,10 +89,10 @@ async fn read_events(
     // A reply that was finished has been billed, whatever became of the connection afterwards.
     assembler.finish().ok_or_else(|| match excess() {
         Some((what, limit)) => {
-            Setback::lasting(Error::item(format!("{what} is larger than the limit of {} MiB", limit >> 20)))
+            RequestFailure::permanent(Error::item(format!("{what} is larger than the limit of {} MiB", limit >> 20)))
         }
-        None if was_silent.load(Relaxed) => Setback::silence(idle),
-        None => Setback::passing(Error::item("the stream stopped before the reply was complete")),
+        None if was_silent.load(Relaxed) => errors::idle_timeout(idle),
+        None => RequestFailure::transient(Error::item("the stream stopped before the reply was complete")),
     })
 }
 
@@ -104,7 +102,7 @@ pub async fn assemble(
     assembler: &mut dyn StreamAssembler,
     call: &Call,
     note_event: impl Fn(),
-) -> Result<(), Setback> {
+) -> Result<(), RequestFailure> {
     let mut events = SseByteStream::new(bytes.map(Ok::<_, Infallible>)).boxed();
     while let Some(Ok(event)) = events.next().await {
         note_event();
@@ -113,8 +111,8 @@ pub async fn assemble(
             break;
         }
         if data.starts_with('{') {
-            let event = serde_json::from_str(data).map_err(|error| Setback::of_json(&error))?;
-            Setback::within_success(&event).map_or(Ok(()), Err)?;
+            let event = serde_json::from_str(data).map_err(|error| errors::from_json_error(&error))?;
+            errors::in_successful_reply(&event).map_or(Ok(()), Err)?;
             if assembler.add(event, call) {
                 break;
             }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use crate::error::{Error, OnFile, Result};
-use crate::providers::remote::{Recipients, host_variable};
+use crate::providers::remote::recipients::{Recipients, host_variable};
 use crate::secrets;
 use crate::system::environment::variable;
 

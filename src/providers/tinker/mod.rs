@@ -18,18 +18,20 @@ use tokio::sync::OnceCell;
 pub use self::sampler::Sampler;
 pub use self::trainer::Trainer;
 use self::transport::{Answer, Body, Request, Transport, sdk_version};
-use super::remote::{check_key_variable, parse_base};
+use super::remote::credentials::check_key_variable;
+use super::remote::endpoint::parse_base;
 use crate::error::{Error, Result};
 use crate::models::generation::Vocabulary;
+use crate::net::RequestFailure;
+use crate::net::retry::{self, Policy};
 use crate::system::environment::variable;
 use crate::{net, terminal};
 
-pub const PATH_START: &str = "tinker://";
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// For a server that answers a poll at once.
 const SHORTEST_POLL: Duration = Duration::from_millis(100);
-const MOST_REFUSED_POLLS: usize = 3;
-const MOST_EXPIRIES: usize = 3;
+const RETRIES_IF_POLL_REFUSED: Policy = Policy::fixed(3, SHORTEST_POLL);
+const RETRIES_IF_EXPIRED: Policy = Policy::fixed(3, Duration::ZERO);
 
 /// A base URL, and the variable that a script named for its key.
 type Address = (Url, Option<String>);
@@ -131,27 +133,30 @@ impl Service {
 
     /// Submits work and waits for its result. The inner error is that of work which the service took, and which failed.
     async fn work(&self, route: &str, body: impl Fn() -> Body, accept: &'static str) -> Result<Result<Answer>> {
-        for _ in 0..=MOST_EXPIRIES {
+        let submit = || async {
             let id = self.transport.send(&Request::new(route, &body())).await?.text("request_id")?;
-            match self.fate(&id, accept).await? {
-                Fate::Done(answer) => return Ok(Ok(answer)),
-                Fate::Failed(error) => return Ok(Err(error.within(format!("{route} failed")))),
-                Fate::Expired => {}
+            match retry::run(&mut (RETRIES_IF_POLL_REFUSED, || self.fate(&id, accept))).await.map_err(Error::from)? {
+                Fate::Done(answer) => Ok(Ok(answer)),
+                Fate::Failed(error) => Ok(Err(error.within(format!("{route} failed")))),
+                Fate::Expired => Err(RequestFailure::transient(Error::item(format!(
+                    "the result of {route} expired {} times before it was fetched",
+                    RETRIES_IF_EXPIRED.retries + 1
+                )))),
             }
-        }
-        Err(Error::item(format!("the result of {route} expired {} times before it was fetched", MOST_EXPIRIES + 1)))
+        };
+        Ok(retry::run(&mut (RETRIES_IF_EXPIRED, submit)).await?)
     }
 
-    async fn fate(&self, id: &str, accept: &'static str) -> Result<Fate> {
-        let (body, mut refusals) = (Body::Json(json!({ "request_id": id, "allow_metadata_only": false })), 0);
+    /// Polls until the work has ended.
+    async fn fate(&self, id: &str, accept: &'static str) -> Result<Fate, RequestFailure> {
+        let body = Body::Json(json!({ "request_id": id, "allow_metadata_only": false }));
         let poll = Request { accept, expected: &[400, 408, 410], ..Request::new("retrieve_future", &body) };
         loop {
             let (start, answer) = (Instant::now(), self.transport.send(&poll).await?);
             let said = if answer.is_protobuf() { Value::Null } else { answer.json() };
             match answer.status {
                 410 => return Ok(Fate::Expired),
-                400 if refusals == MOST_REFUSED_POLLS => return Err(answer.setback().error),
-                400 => refusals += 1,
+                400 => return Err(RequestFailure::transient(answer.failure().error)),
                 _ if answer.status == 408 || said["type"] == "try_again" || said["status"] == "complete_metadata" => {}
                 _ if let Some(why) = said["error"].as_str() => return Ok(Fate::Failed(Error::item(why))),
                 _ => return Ok(Fate::Done(answer)),

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::transport::{self, Body, PROTOBUF};
-use super::{PATH_START, Service, wire};
+use super::{Service, wire};
 use crate::chat::{Call, Request, ToolChoice};
 use crate::digest;
 use crate::error::{Error, Result, first_fault};
 use crate::models::generation::Vocabulary;
-use crate::providers::remote::DEFAULT_CONCURRENCY;
+use crate::providers::remote::endpoint::DEFAULT_CONCURRENCY;
+use crate::providers::spec::TINKER_PATH_PREFIX;
 
 pub struct Sampler {
     pub service: Arc<Service>,
@@ -31,7 +32,7 @@ impl Sampler {
 
     async fn open(&self) -> Result<(String, Arc<Vocabulary>)> {
         const ROUTE: &str = "create_sampling_session";
-        let (is_path, transport) = (self.model.starts_with(PATH_START), &self.service.transport);
+        let (is_path, transport) = (self.model.starts_with(TINKER_PATH_PREFIX), &self.service.transport);
         let body = json!({ if is_path { "model_path" } else { "base_model" }: self.model });
         let body = self.service.creation(ROUTE, "sampling_session_seq_id", body).await?;
         let id = transport.post(ROUTE, body).await?.text("sampling_session_id")?;

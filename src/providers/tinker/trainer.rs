@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::transport::{Answer, Body, PROTOBUF};
-use super::{PATH_START, Service, wire};
+use super::{Service, wire};
 use crate::error::{Error, Result, first_fault};
 use crate::models::generation::Vocabulary;
 use crate::models::training::types::{ATTENTION, Datum, FEED_FORWARD, Logprobs, Outcome, Settings, Step};
+use crate::providers::spec::TINKER_PATH_PREFIX;
 
 const JSON: &str = "application/json";
 /// The service takes none, and has this one.
@@ -45,7 +46,10 @@ impl Trainer {
         let chosen =
             |group: &[&str]| group.iter().filter(|name| settings.targets.iter().any(|own| own == *name)).count();
         first_fault([
-            (base.starts_with(PATH_START), "a trainer is opened on a base model, and `load` takes a checkpoint"),
+            (
+                base.starts_with(TINKER_PATH_PREFIX),
+                "a trainer is opened on a base model, and `load` takes a checkpoint",
+            ),
             (settings.alpha != ALPHA, "its alpha is always 32"),
             (
                 chosen(&ATTENTION) % 4 + chosen(&FEED_FORWARD) % 3 > 0,
@@ -220,9 +224,9 @@ impl Trainer {
     }
 
     pub async fn load(&self, path: &str, with_optimizer: bool) -> Result<()> {
-        if !path.starts_with(PATH_START) {
+        if !path.starts_with(TINKER_PATH_PREFIX) {
             return Err(Error::setup(format!(
-                "{path} is no checkpoint of Tinker's, whose paths start with {PATH_START}"
+                "{path} is no checkpoint of Tinker's, whose paths start with {TINKER_PATH_PREFIX}"
             )));
         }
         let mut model = self.model.lock().await;

@@ -1,8 +1,8 @@
-//! One request to Tinker, sent again for as long as its failure may pass.
+//! One request to Tinker, with its credentials and its retries.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, Url};
@@ -11,8 +11,9 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::key::{Key, RECIPIENTS};
 use crate::error::{Error, Kind, Result};
-use crate::net::{self, client};
-use crate::providers::remote::Setback;
+use crate::net::retry::{self, Policy, Retryable};
+use crate::net::{self, Cause, RequestFailure, client};
+use crate::providers::remote::errors;
 use crate::system::environment::variable;
 use crate::{secrets, terminal};
 
@@ -21,13 +22,19 @@ pub const PROTOBUF: &str = "application/x-protobuf";
 const SDK_VERSION: &str = "0.43.0";
 /// A poll is held open for up to 45 seconds.
 const SILENCE: Duration = Duration::from_secs(120);
-const PATIENCE: Duration = Duration::from_secs(300);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(60);
-/// How often, and how long, an account that is paused over its bill is tried.
-const BILLING: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(3600)];
+const RETRIES: Policy = Policy {
+    retries: usize::MAX,
+    time_limit: Duration::from_secs(300),
+    first_delay: Duration::from_secs(1),
+    growth: 2.0,
+    max_delay: Duration::from_secs(30),
+    jitter: 0.0,
+    max_retry_after: Duration::from_secs(60),
+};
+const RETRIES_IF_UNPAID: Policy =
+    Policy { time_limit: Duration::from_secs(3600), ..Policy::fixed(usize::MAX, Duration::from_secs(5)) };
 /// An address that has never answered is more likely wrong than busy.
-const RETRIES_BEFORE_CONTACT: u32 = 2;
+const RETRIES_BEFORE_CONTACT: usize = 2;
 
 pub fn sdk_version() -> String {
     variable("TINKER_SDK_VERSION").unwrap_or(SDK_VERSION.into())
@@ -73,8 +80,8 @@ impl Answer {
         self.json()[field].as_str().map(String::from).ok_or_else(|| Error::setup(format!("its answer has no {field}")))
     }
 
-    pub fn setback(&self) -> Setback {
-        Setback::of_status(self.status, &self.headers, &String::from_utf8_lossy(&self.bytes))
+    pub fn failure(&self) -> RequestFailure {
+        errors::from_status(self.status, &self.headers, &String::from_utf8_lossy(&self.bytes))
     }
 }
 
@@ -138,54 +145,23 @@ impl Transport {
         self.send_with(request, |_| std::future::ready(Ok(key.clone()))).await
     }
 
-    /// `pass` is asked for each attempt, since a wait can outlast a token. It is told of one that was just refused.
+    /// `pass` is called for each attempt, since a wait can outlast a token. It is given one that was just refused.
     async fn send_with<F: Future<Output = Result<Key>>>(
         &self,
         request: &Request<'_>,
         pass: impl Fn(Option<Key>) -> F,
     ) -> Result<Answer> {
-        let (start, idempotency_key) = (Instant::now(), hex::encode(rand::random::<[u8; 16]>()));
-        for retried in 0.. {
-            let mut key = pass(None).await?;
-            let mut outcome = self.attempt(request, &key, &idempotency_key).await?;
-            if matches!(outcome, Ok(Answer { status: 401, .. })) {
-                let renewed = pass(Some(key.clone())).await?;
-                if renewed.secret != key.secret {
-                    (outcome, key) = (self.attempt(request, &renewed, &idempotency_key).await?, renewed);
-                }
-            }
-            let backoff = Duration::from_secs(1 << retried.min(5)).min(LONGEST_PAUSE);
-            let (error, pause, patience) = match outcome {
-                Ok(answer) if answer.status / 100 == 2 || request.expected.contains(&answer.status) => {
-                    return Ok(answer);
-                }
-                Ok(answer) if answer.status == 402 => (answer.setback().error, BILLING[0], BILLING[1]),
-                Ok(answer) => match answer.setback() {
-                    Setback { error, .. } if answer.status == 401 || answer.status == 403 && key.secret.is_empty() => {
-                        return Err(Error::fatal(format!("{error}; {}", key.origin)));
-                    }
-                    Setback { error, wait, cause } if cause.may_pass() => {
-                        (error, wait.filter(|wait| *wait <= LONGEST_ASKED_PAUSE).unwrap_or(backoff), PATIENCE)
-                    }
-                    Setback { error, .. } => return Err(error),
-                },
-                Err(error) if retried >= RETRIES_BEFORE_CONTACT && !self.has_answered.load(Ordering::Relaxed) => {
-                    return Err(error.with_kind(Kind::Setup));
-                }
-                Err(error) => (error.with_kind(Kind::Setup), backoff, PATIENCE),
-            };
-            if start.elapsed() + pause > patience {
-                return Err(error);
-            } else if retried % 8 == 2 {
-                terminal::note(&format!("Tinker: {error}; trying again for up to {} minutes", patience.as_secs() / 60));
-            }
-            tokio::time::sleep(pause).await;
-        }
-        unreachable!("attempts are not counted to an end")
+        let idempotency_key = hex::encode(rand::random::<[u8; 16]>());
+        Ok(retry::run(&mut Attempts { transport: self, request, pass, idempotency_key }).await?)
     }
 
-    /// The inner error is the connection's.
-    async fn attempt(&self, request: &Request<'_>, key: &Key, idempotency_key: &str) -> Result<Result<Answer>> {
+    /// A response with any status counts as success here.
+    async fn send_once(
+        &self,
+        request: &Request<'_>,
+        key: &Key,
+        idempotency_key: &str,
+    ) -> Result<Answer, RequestFailure> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}api/v1/{}", self.base.path(), request.route));
         let with_body = |kind, bytes: Vec<u8>| -> Result<_> {
@@ -208,26 +184,73 @@ impl Transport {
         for (name, value) in optional.into_iter().filter_map(|(name, value)| Some((name, value?))) {
             builder = builder.header(name, value);
         }
-        let sending = net::send(builder.header(ACCEPT, request.accept).timeout(SILENCE));
-        let answer = async {
-            let response = sending.await.map_err(net::transport_error).map_err(net::Setback::Passing)?;
-            self.has_answered.store(true, Ordering::Relaxed);
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            if let Some(note) = headers.get("x-deprecation-note").and_then(|note| note.to_str().ok()) {
-                self.tell_of_deprecation.call_once(|| terminal::warn(&format!("Tinker: {note}")));
-            }
-            let mut answer = Answer { status, headers, bytes: net::read_body(response).await? };
-            // Servers quote a key that they refuse, and errors are stored.
-            let is_error = status >= 300 || !answer.is_protobuf() && !answer.json()["error"].is_null();
-            if is_error && !key.secret.is_empty() {
-                answer.bytes = String::from_utf8_lossy(&answer.bytes).replace(&key.secret, secrets::MARK).into();
-            }
-            Ok::<_, net::Setback>(answer)
+        let unreachable = |error: Error| RequestFailure::new(Cause::Unreachable, error.with_kind(Kind::Setup));
+        let response = net::send(builder.header(ACCEPT, request.accept).timeout(SILENCE)).await;
+        let response = response.map_err(net::transport_error).map_err(unreachable)?;
+        self.has_answered.store(true, Ordering::Relaxed);
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        if let Some(note) = headers.get("x-deprecation-note").and_then(|note| note.to_str().ok()) {
+            self.tell_of_deprecation.call_once(|| terminal::warn(&format!("Tinker: {note}")));
+        }
+        let mut answer = match net::read_body(response).await {
+            Err(failure) if failure.cause.is_retryable() => return Err(unreachable(failure.error)),
+            bytes => Answer { status, headers, bytes: bytes? },
         };
-        match answer.await {
-            Ok(answer) => Ok(Ok(answer)),
-            Err(net::Setback::Passing(error)) => Ok(Err(error)),
-            Err(net::Setback::Lasting(error)) => Err(error),
+        // Servers quote a key that they refuse, and errors are stored.
+        let is_error = status >= 300 || !answer.is_protobuf() && !answer.json()["error"].is_null();
+        if is_error && !key.secret.is_empty() {
+            answer.bytes = String::from_utf8_lossy(&answer.bytes).replace(&key.secret, secrets::MARK).into();
+        }
+        Ok(answer)
+    }
+}
+
+/// The attempts at one request. They share an idempotency key, so the service does the work only once.
+struct Attempts<'a, C> {
+    transport: &'a Transport,
+    request: &'a Request<'a>,
+    pass: C,
+    idempotency_key: String,
+}
+
+impl<F: Future<Output = Result<Key>>, C: Fn(Option<Key>) -> F> Retryable for Attempts<'_, C> {
+    type Reply = Answer;
+
+    async fn attempt(&mut self) -> Result<Answer, RequestFailure> {
+        let Self { transport, request, pass, idempotency_key } = self;
+        let mut key = pass(None).await?;
+        let mut answer = transport.send_once(request, &key, idempotency_key).await?;
+        if answer.status == 401 {
+            let renewed = pass(Some(key.clone())).await?;
+            if renewed.secret != key.secret {
+                (answer, key) = (transport.send_once(request, &renewed, idempotency_key).await?, renewed);
+            }
+        }
+        match answer.status {
+            status if status / 100 == 2 || request.expected.contains(&status) => Ok(answer),
+            402 => Err(RequestFailure::new(Cause::PaymentRequired, answer.failure().error)),
+            status if status == 401 || status == 403 && key.secret.is_empty() => {
+                let error = Error::fatal(format!("{}; {}", answer.failure().error, key.origin));
+                Err(RequestFailure::new(Cause::Unauthorized, error))
+            }
+            _ => Err(answer.failure()),
+        }
+    }
+
+    fn policy(&self, cause: Cause) -> Policy {
+        match cause {
+            Cause::PaymentRequired => RETRIES_IF_UNPAID,
+            Cause::Unreachable if !self.transport.has_answered.load(Ordering::Relaxed) => {
+                Policy { retries: RETRIES_BEFORE_CONTACT, ..RETRIES }
+            }
+            _ => RETRIES,
+        }
+    }
+
+    fn before_wait(&self, RequestFailure { error, cause, .. }: &RequestFailure, _: Duration, retried: usize) {
+        if retried % 8 == 2 {
+            let minutes = self.policy(*cause).time_limit.as_secs() / 60;
+            terminal::note(&format!("Tinker: {error}; trying again for up to {minutes} minutes"));
         }
     }
 }
