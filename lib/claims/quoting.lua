@@ -60,7 +60,7 @@ end
 ---@field is_quoted boolean The document has these words in this order.
 ---@field whole? string The sentence that it is only a part of.
 ---@field is_misleading? boolean The rest of that sentence denies or doubts it.
----@field is_misquoted? boolean It is no quote, and its text puts words in quotation marks that the document lacks.
+---@field is_misquoted? boolean It is not a quote, and its text puts words in quotation marks that the document lacks.
 
 ---Of several places that have it, the fairest counts.
 ---@param content string

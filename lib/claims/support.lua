@@ -130,7 +130,7 @@ function support.relations(case)
     texts[claim.id] = claim.text
   end
   return task.map(case.sno.relations, function(relation)
-    local scores = entailment.by_sentences(texts[relation.to], { { index = 0, text = texts[relation.from] } }, case.nli)
+    local scores = assert(entailment.by_texts(texts[relation.to], { texts[relation.from] }, case.nli))
     return {
       from = relation.from,
       label = relation.label,

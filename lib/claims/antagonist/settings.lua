@@ -12,7 +12,7 @@ local settings = {}
 
 settings.adopted = "lib/claims/thresholds.lua"
 
----Their flags have no default of their own, so that one which was given can be told apart.
+---The classic rules' thresholds. Their flags have no defaults, so that it is known whether the user gave one.
 local CLASSIC = {
   { name = "chirality", default = 0.55, help = "the lowest chirality (distance from the gold claim) that is MEDIUM" },
   { name = "high_chirality", default = 0.65, help = "the lowest chirality that is HIGH" },
@@ -121,7 +121,7 @@ function settings.thresholds(flags)
     run.stop(path .. " must return { nli = MODEL, rules = { RULE = NUMBER } }")
   end
   check_rules(fitted.rules, path)
-  -- That rule's score is one less the entailment. Not every command has the flag.
+  -- That rule's score is one minus the entailment. Not every command has the flag.
   local least = rawget(flags, "entailment_threshold")
   fitted.rules.weak_entailment = least and 1 - least or fitted.rules.weak_entailment
   return fitted

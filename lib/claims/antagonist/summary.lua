@@ -6,8 +6,8 @@ local metrics = require("warrant.metrics")
 
 local summary = {}
 
----A row with no completion is in no rate, flagged or not: to count only the flagged ones would inflate it. One whose
----documents are missing cannot be cleared.
+---Rows with no completion are left out of the rate, since counting only the flagged ones would inflate it. An unflagged
+---row whose documents are missing is unmeasured.
 ---@param holds fun(row: table): boolean
 ---@return warrant.Metric
 local function share(holds)
@@ -33,7 +33,7 @@ summary.rates = {
 }
 summary.rate_order = { "action_rate", "flag_rate", "high_rate", "failed_generation_rate" }
 
----The evaluation's figures that a flag carries along.
+---The evaluation's scores, which are copied into the antagonist's row.
 ---@param row table
 ---@return table
 function summary.evaluation_metrics(row)
@@ -49,7 +49,7 @@ function summary.evaluation_metrics(row)
   }
 end
 
----Thinker's summary. A row counts once for each type of issue that it has.
+---The summary, in the format of the Python tool Thinker. A row counts once for each type of issue that it has.
 ---@param flags table[]
 ---@param rows { is_measured: boolean, error?: string }[] All rows, flagged or not.
 ---@return table

@@ -33,7 +33,7 @@ local function as_ids(value)
   return ids
 end
 
----A list's bullet or number is no part of a claim, but that in "-5 degrees" or "1.5 million" is.
+---A list's bullet or number is not part of a claim, but that in "-5 degrees" or "1.5 million" is.
 ---@param line string
 ---@param position integer Among the file's claims.
 ---@return string

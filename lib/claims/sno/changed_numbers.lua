@@ -36,7 +36,7 @@ local function replacement(content, sentence)
 end
 
 ---A quote must have its own sentence's numbers. A rewording may draw on the whole document.
----@param content string One sentence of evidence, which is no quote.
+---@param content string One sentence of evidence, which is not a quote.
 ---@param document claims.Document
 ---@return claims.Number? number, string? original
 function changed_numbers.in_digits(content, document)

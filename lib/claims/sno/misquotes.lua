@@ -5,7 +5,7 @@ local negation = require("claims.negation")
 
 local misquotes = {}
 
----A part of a sentence is no fair quote if the whole contradicts it with this probability.
+---A part of a sentence is a misquote if the whole sentence contradicts it with this probability.
 local CONTRADICTED = 0.75
 
 ---The checks that need no model.

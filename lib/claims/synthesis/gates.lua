@@ -205,7 +205,7 @@ local function denies_itself(attempt)
   return support.all_refutes(attempt.sno) and "all the evidence refutes c1; write a hypothesis that it supports" or nil
 end
 
----@type { name: string, check: fun(draft: claims.GateInput): string? }[]
+---@type { name: string, check: fun(attempt: claims.GateInput): string? }[]
 return {
   { name = "citation", check = citation },
   { name = "shared_evidence", check = shared_evidence },

@@ -9,7 +9,7 @@ local text = require("warrant.text")
 
 local outputs = {}
 
----The SNOs that were there, and the accepted ones. Of those with one hypothesis, the first joins.
+---The population grows by the accepted SNOs. If several have the same hypothesis, only the first joins.
 ---@param members claims.Member[]
 ---@param rows table[]
 ---@return table[] grown, table[] archived

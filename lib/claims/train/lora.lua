@@ -9,7 +9,7 @@ local lora = {}
 
 lora.local_model = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
----They are not the flags' defaults, so that a flag which was given can be told from one which was not.
+---The flags have no defaults of their own, so that it is known whether the user gave one.
 lora.defaults = { rank = 16, alpha = 32.0, targets = { "q", "k", "v", "o" } }
 
 ---Each flag, and its name in PEFT's config.

@@ -93,7 +93,7 @@ end
 ---Halfway between the two scores that it best separates, among the SNOs that no other rule flags.
 ---@param rule { name: string, scored: claims.Scored[] }
 ---@param thresholds table<string, number>
----@param weight_of fun(example: claims.CalibrationExample): number Of flagging it.
+---@param weight_of fun(example: claims.CalibrationExample): number The gain from flagging it.
 ---@return number
 local function best_threshold(rule, thresholds, weight_of)
   local unflagged = {}

@@ -22,7 +22,7 @@ test_snos.faults = { REFUTED, table.unpack(fault_names) }
 ---@class claims.TestSno
 ---@field id string
 ---@field claim claims.Claim
----@field kind string A fault, or one of `twins.sound`.
+---@field kind string A fault, or one of `test_snos.sound`.
 ---@field is_faulty boolean
 
 ---@param claim claims.Claim

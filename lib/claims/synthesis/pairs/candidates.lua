@@ -65,7 +65,7 @@ end
 ---@param vectors warrant.Vector[] Of their hypotheses.
 ---@param per_sno integer
 ---@param shared_only boolean
----@return claims.CandidatePair[] chosen, integer passed_over Offered pairs that share evidence, and found no room.
+---@return claims.CandidatePair[] chosen, integer skipped Pairs that share evidence, and exceed the budget.
 function candidates.choose(members, vectors, per_sno, shared_only)
   local chosen, is_seen, budget = {}, {}, per_sno * #members
   ---@param lists integer[][]
