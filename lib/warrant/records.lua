@@ -28,6 +28,12 @@ function records.rows(path, options) end
 ---@return integer count
 function records.write(path, rows, options) end
 
+---The format of a file of rows: `"json"` if it starts as a JSON array of rows does, and otherwise the one that its name
+---gives, or nil. A file that does not exist yet, and a pipe, are judged by name alone.
+---@param path string
+---@return "jsonl"|"json"|"sheet"|nil
+function records.format(path) end
+
 ---In lower case, with one underscore for spaces and hyphens: " Doc ID" is `doc_id`.
 ---@param written string
 ---@return string

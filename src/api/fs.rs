@@ -10,58 +10,42 @@ use walkdir::WalkDir;
 
 use super::Module;
 use crate::bridge::context::Context;
-use crate::bridge::looks;
 use crate::bridge::options::Options;
-use crate::error::{Error, OnFile, Result};
-use crate::workspace::appending;
-use crate::workspace::{redirect, watched_files};
-use crate::{digest, workspace};
+use crate::digest;
+use crate::error::{OnFile, Result};
+use crate::workspace::{self, appending, text, watched_files};
 
 const MAX_NAME_BYTES: usize = 120;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("read", read)?;
     module.function("write", |lua, (path, text): (PathBuf, LuaString)| {
-        Context::of(lua).replace(&path, || workspace::write_whole(&path, &*text.as_bytes()))
+        Context::of(lua).replace(&path, |place| workspace::write_whole(place, &*text.as_bytes()))
     })?;
     module.function("move", |lua, (from, to): (PathBuf, PathBuf)| {
-        Context::of(lua).replace(&to, || workspace::move_file(&from, &to))
+        let context = Context::of(lua);
+        context.replace(&to, |place| workspace::move_file(&context.files.for_writing(from)?, place))
     })?;
     module.function("append", append)?;
-    module.function("exists", |lua, path: PathBuf| {
-        looks::probed(lua, &path);
-        Ok(redirect::for_reading(path).exists())
-    })?;
-    module.function("is_dir", |lua, path: PathBuf| {
-        looks::probed(lua, &path);
-        Ok(path.is_dir())
-    })?;
-    module.function("size", |lua, path: PathBuf| {
-        looks::depends_on(lua, &path);
-        watched_files::read(&path);
-        Ok(fs::metadata(redirect::for_reading(&path)).cannot("read", &path)?.len())
-    })?;
-    module.function("is_same", |_, (a, b): (PathBuf, PathBuf)| {
-        Ok(a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b)))
+    module.function("exists", |lua, path: PathBuf| Ok(probe(lua, &path).exists()))?;
+    module.function("is_dir", |lua, path: PathBuf| Ok(probe(lua, &path).is_dir()))?;
+    module
+        .function("size", |lua, path: PathBuf| Ok(fs::metadata(depend_on(lua, &path)).cannot("read", &path)?.len()))?;
+    module.function("is_same", |lua, (a, b): (PathBuf, PathBuf)| {
+        let files = &Context::of(lua).files;
+        Ok(workspace::is_same_file(&files.for_reading(a), &files.for_reading(b)))
     })?;
     module.function("list", |lua, path: PathBuf| list(lua, &path))?;
     module.function("walk", walk)?;
-    module.function("modules", |lua, parent: String| {
-        let stored = Context::of(lua).stored_lua.borrow().as_ref().map(|sources| sources.keys().cloned().collect());
-        Ok(workspace::modules_in(&parent, stored))
-    })?;
-    module.function("mkdir", |_, path: PathBuf| {
+    module.function("modules", modules)?;
+    module.function("mkdir", |lua, path: PathBuf| {
         watched_files::wrote(&path);
-        fs::create_dir_all(&path).cannot("create", &path)
+        fs::create_dir_all(Context::of(lua).files.for_writing(&path)?).cannot("create", &path)
     })?;
     module.function("remove", remove)?;
-    module.function("digest", |lua, path: String| match workspace::stand_in(&path) {
+    module.function("digest", |lua, path: String| match Context::of(lua).files.shipped_fallback(&path) {
         Some(bytes) => Ok(digest::of_bytes(&bytes)),
-        None => {
-            looks::depends_on(lua, &path);
-            watched_files::read(&path);
-            digest::of_file(&redirect::for_reading(&path))
-        }
+        None => digest::of_file(&depend_on(lua, path.as_ref())),
     })?;
     module.function("join", |_, parts: Variadic<PathBuf>| Ok(parts.iter().collect::<PathBuf>()))?;
     module.function("parent", |_, path: PathBuf| Ok(path.parent().map(Path::to_owned)))?;
@@ -77,30 +61,56 @@ struct ReadOptions {
     resume: bool,
 }
 
-fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<String> {
-    let bytes = workspace::read_whole(&path).inspect_err(|_| looks::probed(lua, &path))?;
-    (if options.resume { Context::resumes } else { Context::reads })(&Context::of(lua), &path);
-    String::from_utf8(bytes).or_else(|error| match options.lossy {
-        true => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
-        false => Err(Error::item(format!("{path} is not UTF-8 text; save it as UTF-8"))),
-    })
+fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<LuaString> {
+    let context = Context::of(lua);
+    let bytes = context.files.read_decoded(&path).inspect_err(|_| context.note_probe(&path))?;
+    context.note_read(&path, options.resume);
+    let text = if options.lossy { String::from_utf8_lossy(&bytes) } else { text::validate_file(&bytes, &path)?.into() };
+    Ok(lua.create_string(&*text)?)
 }
 
 fn append(lua: &Lua, (path, text): (PathBuf, LuaString)) -> Result<()> {
-    Context::of(lua).writes_in_place(&path);
-    workspace::create_parent(&path)?;
-    let file = File::options().append(true).create(true).open(&path).cannot("write", &path)?;
-    appending::take_turn(&file).and_then(|()| appending::add_whole(&file, &text.as_bytes())).cannot("write", &path)
+    let place = Context::of(lua).write_in_place(&path)?;
+    workspace::create_parent(&place)?;
+    let file = File::options().append(true).create(true).open(place).cannot("write", &path)?;
+    appending::wait_for_lock(&file)
+        .and_then(|()| appending::append_whole(&file, &text.as_bytes()))
+        .cannot("write", &path)
+}
+
+/// The place on disk of a path that the script asks about.
+fn probe(lua: &Lua, path: &Path) -> PathBuf {
+    let context = Context::of(lua);
+    context.note_probe(path);
+    context.files.for_reading(path)
+}
+
+/// The same for a file whose content counts, though it is no input of the run.
+fn depend_on(lua: &Lua, path: &Path) -> PathBuf {
+    let context = Context::of(lua);
+    context.note_dependency(path);
+    watched_files::read(path);
+    context.files.for_reading(path)
+}
+
+/// The run stores each module that is listed, even one that it never loads, so that a replay lists the same.
+fn modules(lua: &Lua, parent: String) -> Result<Vec<String>> {
+    let context = Context::of(lua);
+    let (names, paths): (_, Vec<_>) = context.files.modules_in(&parent).into_iter().unzip();
+    let unstored = paths.iter().filter(|path| !context.recorder().lua_sources().any(|own| own.path == **path));
+    unstored.flat_map(|path| context.files.source(path)).for_each(|source| context.recorder().note_lua(&source));
+    Ok(names)
 }
 
 fn note_listing(lua: &Lua, folder: &Path) {
     watched_files::read(folder);
-    looks::listed(lua, folder);
+    Context::of(lua).note_listing(folder);
 }
 
 fn list(lua: &Lua, folder: &Path) -> Result<Vec<PathBuf>> {
     note_listing(lua, folder);
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries = fs::read_dir(Context::of(lua).files.for_reading(folder));
+    let paths = entries.and_then(|entries| entries.map(|entry| Ok(folder.join(entry?.file_name()))).collect());
     let mut paths: Vec<PathBuf> = paths.cannot("list", folder)?;
     paths.sort();
     Ok(paths)
@@ -113,20 +123,26 @@ struct WalkOptions {
 }
 
 fn walk(lua: &Lua, (folder, Options(options)): (PathBuf, Options<WalkOptions>)) -> Result<Vec<PathBuf>> {
+    let root = probe(lua, &folder);
     let is_skipped = |path: &Path| {
-        options.skip_hidden && path != folder && path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.')
+        options.skip_hidden && path != root && path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.')
     };
-    looks::probed(lua, &folder);
-    let entries = WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter();
+    let script_path = |path: &Path| match path.strip_prefix(&root) {
+        Ok(inside) if path != root => folder.join(inside),
+        _ => folder.clone(),
+    };
+    let entries = WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter();
     let mut files = Vec::new();
     for entry in entries.filter_entry(|entry| !is_skipped(entry.path())) {
         match entry {
-            Ok(entry) if entry.file_type().is_dir() => note_listing(lua, entry.path()),
-            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            Ok(entry) if entry.file_type().is_dir() => note_listing(lua, &script_path(entry.path())),
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| script_path(entry.path()))),
             Err(error) if error.loop_ancestor().is_some() => {}
-            Err(error) => match error.path().unwrap_or(&folder).to_owned() {
-                link if link != folder && !link.exists() => files.extend((!is_skipped(&link)).then_some(link)),
-                path => return Err(error.into_io_error().expect("it is no loop")).cannot("list", path),
+            Err(error) => match error.path().unwrap_or(&root).to_owned() {
+                link if link != root && !link.exists() => {
+                    files.extend((!is_skipped(&link)).then(|| script_path(&link)))
+                }
+                path => return Err(error.into_io_error().expect("it is no loop")).cannot("list", script_path(&path)),
             },
         }
     }
@@ -139,12 +155,13 @@ struct RemoveOptions {
     recursive: bool,
 }
 
-fn remove(_: &Lua, (path, Options(options)): (PathBuf, Options<RemoveOptions>)) -> Result<()> {
+fn remove(lua: &Lua, (path, Options(options)): (PathBuf, Options<RemoveOptions>)) -> Result<()> {
     watched_files::wrote(&path);
-    let removed = fs::symlink_metadata(&path).and_then(|found| match (found.is_dir(), options.recursive) {
-        (false, _) => fs::remove_file(&path),
-        (true, false) => fs::remove_dir(&path),
-        (true, true) => fs::remove_dir_all(&path),
+    let place = Context::of(lua).files.for_writing(&path)?;
+    let removed = fs::symlink_metadata(&place).and_then(|found| match (found.is_dir(), options.recursive) {
+        (false, _) => fs::remove_file(&place),
+        (true, false) => fs::remove_dir(&place),
+        (true, true) => fs::remove_dir_all(&place),
     });
     removed.cannot("remove", &path)
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 use super::Module;
+use crate::bridge::context::Context;
 use crate::bridge::options::{Options, map_or_empty};
 use crate::error::{Error, Result};
 use crate::net::download::{DEFAULT_IDLE_TIMEOUT, Download};
@@ -76,9 +77,9 @@ struct DownloadOptions {
     sha256: Option<String>,
 }
 
-async fn download(_: Lua, (url, path, Options(options)): (String, PathBuf, Options<DownloadOptions>)) -> Result<()> {
+async fn download(lua: Lua, (url, path, Options(options)): (String, PathBuf, Options<DownloadOptions>)) -> Result<()> {
     let (url, headers) = (parse_url(&url)?, header_map(&options.headers)?);
-    let label = path.display().to_string();
+    let (label, path) = (path.display().to_string(), Context::of(&lua).files.for_writing(path)?);
     let sha256 = options.sha256.as_deref();
     Download { url, headers, destination: &path, sha256, size: None, idle_timeout: DEFAULT_IDLE_TIMEOUT, label: &label }
         .run()

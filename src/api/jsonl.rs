@@ -23,8 +23,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.waiting_function("write", write)?;
     module.function("append", |lua, (path, row): (PathBuf, Value)| {
         let row = to_json::convert(lua, &row)?;
-        Context::of(lua).writes_in_place(&path);
-        Appender::open_shared(&path)?.append(&row)
+        Appender::open_shared(&Context::of(lua).write_in_place(&path)?)?.append(&row)
     })
 }
 
@@ -35,8 +34,13 @@ struct ReadOptions {
 }
 
 fn open(lua: &Lua, path: &str, options: &ReadOptions) -> Result<Reader> {
-    let reader = Reader::open(path, options.resume)?;
-    (if options.resume { Context::resumes } else { Context::reads })(&Context::of(lua), path);
+    let context = Context::of(lua);
+    if options.resume {
+        // Work to resume is never a shipped sample.
+        context.files.metadata(path)?;
+    }
+    let reader = Reader::new(context.files.open_text(path)?, path, options.resume);
+    context.note_read(path, options.resume);
     Ok(reader)
 }
 
@@ -79,7 +83,8 @@ fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
 
 /// Rows gather in a nameless file first, so `rows` may be reading the file that it replaces.
 pub async fn write(lua: Lua, (path, mut rows): (PathBuf, Items)) -> Result<usize> {
-    let mut draft = BufWriter::new(tempfile::tempfile_in(workspace::create_parent(&path)?).cannot("write", &path)?);
+    let (context, place) = (Context::of(&lua), Context::of(&lua).files.for_writing(&path)?);
+    let mut draft = BufWriter::new(tempfile::tempfile_in(workspace::create_parent(&place)?).cannot("write", &path)?);
     let mut count = 0;
     while let Some(row) = rows.next().await? {
         count += 1;
@@ -87,6 +92,6 @@ pub async fn write(lua: Lua, (path, mut rows): (PathBuf, Items)) -> Result<usize
         draft.write_all(line_of(&row).as_bytes()).cannot("write", &path)?;
     }
     draft.rewind().cannot("write", &path)?;
-    Context::of(&lua).replace(&path, || workspace::write_whole(&path, draft.get_ref()))?;
+    context.replace(&path, |place| workspace::write_whole(place, draft.get_ref()))?;
     Ok(count)
 }

@@ -24,7 +24,7 @@ use crate::providers::{self, Billing, DrawSeries, Draws, Price, Provider, Spec, 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
     module.lua.set_app_data(Draws::default());
-    module.lua.set_app_data(made_by::Known::default());
+    module.lua.set_app_data(made_by::Memo::default());
     module.function("open", |lua, (spec, Options(options)): (String, _)| open(lua, spec.parse()?, options))?;
     module.function("conversation", transcript::conversation)?;
     module.waiting_function("transcript", transcript::open)
@@ -151,7 +151,10 @@ impl Llm {
         let layers =
             table.get::<Option<options::List<i64>>>("layers").map_err(|error| Error::from(error).within("layers"))?;
         let mut forced = match (layers, table.get::<Option<PathBuf>>("save")?) {
-            (Some(layers), Some(path)) => self.provider.export(request, Export { layers: layers.0, path }).await?,
+            (Some(layers), Some(path)) => {
+                let export = Export { layers: layers.0, path: context.files.for_writing(path)? };
+                self.provider.export(request, export).await?
+            }
             (None, None) => {
                 let (forced, origin) = self.provider.score(request, billing).await?;
                 context.note_reply_origin(&origin);

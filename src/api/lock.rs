@@ -8,6 +8,7 @@ use std::time::Duration;
 use mlua::{Lua, MetaMethod, UserData, UserDataMethods, Value};
 use serde::Deserialize;
 
+use crate::bridge::context::Context;
 use crate::bridge::options::Options;
 use crate::cache::call_locks::{KeyLock, KeyLocks};
 use crate::digest::{self, Hash};
@@ -35,8 +36,10 @@ pub struct Lock {
     key_lock: Option<KeyLock>,
 }
 
-pub async fn take(_: Lua, (name, Options(options)): (String, Options<LockOptions>)) -> Result<Option<Lock>> {
-    let key = digest::of_json(name.into());
+pub async fn take(lua: Lua, (name, Options(options)): (String, Options<LockOptions>)) -> Result<Option<Lock>> {
+    // A replay shares no work with the workspace's runs, so it shares no locks.
+    let scope = Context::of(&lua).files.replay_folder().map(|folder| folder.display().to_string());
+    let key = digest::of_json((scope.unwrap_or_default() + &name).into());
     loop {
         let is_free_here = !held_here().contains(&key);
         if is_free_here && let Some(key_lock) = OTHER_PROCESSES.try_lock(&key)? {

@@ -3,7 +3,6 @@
 //! A tool may use any function or value of the run, so this covers all that the run was given.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -15,7 +14,7 @@ use serde_json::json;
 use crate::bridge::context::Context;
 use crate::digest;
 use crate::system::environment;
-use crate::workspace::{self, Source};
+use crate::workspace::{Files, Source};
 
 /// They choose the items and where the rows go, so a run that differs only in them has the same tools.
 const HOST_OPTIONS: [&str; 3] = ["limit", "shard", "output"];
@@ -38,47 +37,41 @@ pub struct MadeBy {
 }
 
 #[derive(Default)]
-pub struct Known {
+pub struct Memo {
     /// `None` for a file that is gone.
     digests: HashMap<String, Option<String>>,
     /// How often this run has had each transcript open.
     uses: HashMap<String, usize>,
 }
 
-fn known(lua: &Lua) -> AppDataRefMut<'_, Known> {
+fn memo(lua: &Lua) -> AppDataRefMut<'_, Memo> {
     lua.app_data_mut().expect("the module was installed")
 }
 
 pub fn earlier_uses(lua: &Lua, transcript: &str) -> usize {
-    known(lua).uses.get(&workspace::relative(transcript)).copied().unwrap_or(0)
+    memo(lua).uses.get(&Context::of(lua).files.relative(transcript)).copied().unwrap_or(0)
 }
 
 pub fn note_use(lua: &Lua, transcript: &str) {
-    *known(lua).uses.entry(workspace::relative(transcript)).or_default() += 1;
+    *memo(lua).uses.entry(Context::of(lua).files.relative(transcript)).or_default() += 1;
 }
 
-/// A shipped sample has no time, and does not change.
-fn is_older(path: &str, transcript: &str) -> bool {
-    let Ok(file) = std::fs::metadata(path) else { return workspace::stand_in(path).is_some() };
-    std::fs::metadata(transcript).is_ok_and(|own| (file.ctime(), file.ctime_nsec()) <= (own.mtime(), own.mtime_nsec()))
-}
-
-fn kind_of(path: &str) -> String {
+fn kind_of(files: &Files, path: &str) -> String {
     // The workspace itself has the empty path.
-    let found = std::fs::metadata(Path::new(".").join(path));
+    let found = files.metadata(Path::new(".").join(path));
     found.map_or("nothing", |found| if found.is_dir() { "folder" } else { "file" }).into()
 }
 
-fn names_in(folder: &str) -> String {
-    let names = std::fs::read_dir(Path::new(".").join(folder)).ok().map(|entries| {
+fn names_in(files: &Files, folder: &str) -> String {
+    let names = std::fs::read_dir(files.for_reading(Path::new(".").join(folder))).ok().map(|entries| {
         entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect::<BTreeSet<_>>()
     });
     hex::encode(&digest::of_json(json!(names))[..8])
 }
 
-/// Adds the new paths and takes each one's state anew, since the tools may have changed it themselves.
-/// Says whether any is other than it was.
-fn refresh(states: &mut BTreeMap<String, String>, new: BTreeSet<String>, state_of: fn(&str) -> String) -> bool {
+/// Adds the new paths and reads each one's state again, since the tools may have changed it themselves.
+/// Says whether any has changed.
+fn refresh(states: &mut BTreeMap<String, String>, new: BTreeSet<String>, state_of: impl Fn(&str) -> String) -> bool {
     let paths = new.into_iter().chain(states.keys().cloned());
     let now: BTreeMap<_, _> = paths.map(|path| (state_of(&path), path)).map(|(state, path)| (path, state)).collect();
     std::mem::replace(states, now) != *states
@@ -115,40 +108,43 @@ impl MadeBy {
         made_by
     }
 
-    /// A tool may load a module, read a file or look at a path as it runs. Says whether there is news.
+    /// A tool may load a module, read a file or look at a path as it runs. Says whether anything changed.
     pub fn update(&mut self, lua: &Lua) -> bool {
         let (context, before) = (Context::of(lua), self.lua.len() + self.files.len());
-        self.files.extend(context.task.borrow().files_read.borrow().iter().flat_map(|files| files.take()));
+        let files = &context.files;
+        let mut access = context.task.borrow().file_access.borrow().as_ref().map(|own| own.take()).unwrap_or_default();
+        self.files.append(&mut access.read);
         for source in context.recorder().lua_sources() {
             if !self.lua.contains_key(&source.path) {
                 let digest =
-                    known(lua).digests.entry(source.path.clone()).or_insert_with(|| Some(digest_of(source))).clone();
+                    memo(lua).digests.entry(source.path.clone()).or_insert_with(|| Some(digest_of(source))).clone();
                 self.lua.insert(source.path.clone(), digest.unwrap_or_default());
             }
         }
         let has_more = self.lua.len() + self.files.len() > before;
-        let mut looks = context.task.borrow().looks.borrow().as_ref().map(|looks| looks.take()).unwrap_or_default();
-        // A file that a tool has sought in vain, or has removed, only has to stay away.
-        let is_gone = |path: &String| !Path::new(path).exists() && workspace::stand_in(path).is_none();
-        looks.probed.extend(self.files.extract_if(.., is_gone));
-        has_more | refresh(&mut self.probed, looks.probed, kind_of) | refresh(&mut self.listed, looks.listed, names_in)
+        // A file that a tool did not find, or has removed, only has to stay absent.
+        let is_gone = |path: &String| !files.for_reading(path).exists() && files.shipped(path).is_none();
+        access.probed.extend(self.files.extract_if(.., is_gone));
+        has_more
+            | refresh(&mut self.probed, access.probed, |path| kind_of(files, path))
+            | refresh(&mut self.listed, access.listed, |folder| names_in(files, folder))
     }
 
     /// Whether the results in `transcript`, which `self` made, are those of the tools of `now`.
     pub fn still_holds(&self, lua: &Lua, now: &Self, transcript: &str) -> bool {
         let context = Context::of(lua);
+        let files = &context.files;
         let is_unchanged = |(path, recorded): (&String, &String)| {
-            let read = || context.source(path).ok().as_ref().map(digest_of);
-            known(lua).digests.entry(path.clone()).or_insert_with(read).as_ref() == Some(recorded)
+            let read = || files.source(path).ok().as_ref().map(digest_of);
+            memo(lua).digests.entry(path.clone()).or_insert_with(read).as_ref() == Some(recorded)
         };
         // The REPL has no such file, and what is typed into it is in none.
         let is_same_script = self.lua.contains_key(&context.recorder().invocation.script);
         is_same_script
             && self.settings == now.settings
             && self.lua.iter().all(is_unchanged)
-            && context.recorder().inputs.are_older_than(transcript)
-            && self.files.iter().all(|path| is_older(path, transcript))
-            && self.probed.iter().all(|(path, kind)| kind_of(path) == *kind)
-            && self.listed.iter().all(|(folder, names)| names_in(folder) == *names)
+            && context.recorder().inputs.are_older_than(transcript, &self.files)
+            && self.probed.iter().all(|(path, kind)| kind_of(files, path) == *kind)
+            && self.listed.iter().all(|(folder, names)| names_in(files, folder) == *names)
     }
 }

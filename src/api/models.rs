@@ -27,7 +27,8 @@ struct Handles(HashMap<Spec, AnyUserData>);
 fn handle(lua: &Lua, role: Role, name: String, Options(options): &Options<Preference>) -> Result<AnyUserData> {
     let context = Context::of(lua);
     let backend = options.or(context.models.preference).settle().map_err(|error| error.with_kind(Kind::Setup))?;
-    let spec = Spec { role, name, backend, template: None, is_quantized: false };
+    let spec =
+        Spec { role, location: context.models.locate(&name), name, backend, template: None, is_quantized: false };
     let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
     if let Some(known) = handles().0.get(&spec) {
         return Ok(known.clone());

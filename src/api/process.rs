@@ -1,7 +1,6 @@
 //! `warrant.process`
 
 use std::io::ErrorKind;
-use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -13,7 +12,6 @@ use tokio::process::Command;
 use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
-use crate::bridge::looks;
 use crate::bridge::options::{List, Options};
 use crate::error::{Error, OnFile, Result};
 use crate::workspace;
@@ -30,18 +28,22 @@ struct RunOptions {
 
 async fn run(lua: Lua, (List(words), Options(options)): (List<String>, Options<RunOptions>)) -> Result<Value> {
     let (program, arguments) = words.split_first().ok_or_else(|| Error::item("the list needs a program"))?;
-    let patience = options.timeout.map_or(Ok(Duration::MAX), Duration::try_from_secs_f64);
-    let patience = patience.map_err(|_| Error::setup("timeout must be a number of seconds"))?;
-    // What a program does with the files that it is given is unknown, so they count as work to take up.
-    for path in
-        words.iter().filter(|word| workspace::stays_inside(word.trim_start_matches("./")) && Path::new(word).is_file())
-    {
-        Context::of(&lua).resumes(path);
+    let timeout = options.timeout.map_or(Ok(Duration::MAX), Duration::try_from_secs_f64);
+    let timeout = timeout.map_err(|_| Error::setup("timeout must be a number of seconds"))?;
+    let context = Context::of(&lua);
+    // What a program does with the files that it is given is unknown, so they count as saved work.
+    let is_file = |word: &&String| {
+        workspace::stays_inside(word.trim_start_matches("./")) && context.files.for_reading(word).is_file()
+    };
+    words.iter().filter(is_file).for_each(|path| context.note_saved_work(path));
+    words.iter().for_each(|word| context.note_command(word));
+    let mut command = Command::new(program);
+    if let Some(folder) = context.files.replay_folder() {
+        command.current_dir(folder);
     }
-    words.iter().for_each(|word| looks::runs(&lua, word));
-    let running = Command::new(program).args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = match tokio::time::timeout(patience, running).await {
-        Err(_) => return Err(Error::item(format!("{program} was stopped after {} s", patience.as_secs_f64()))),
+    let running = command.args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = match tokio::time::timeout(timeout, running).await {
+        Err(_) => return Err(Error::item(format!("{program} was stopped after {} s", timeout.as_secs_f64()))),
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound => return Ok(Value::Nil),
         Ok(output) => output.cannot("run", program)?,
     };

@@ -1,5 +1,6 @@
 //! `warrant.records`
 
+use std::io::Read;
 use std::path::PathBuf;
 
 use mlua::{BorrowedStr, Function, Lua, Value};
@@ -11,22 +12,26 @@ use crate::bridge::from_json;
 use crate::bridge::options::Options;
 use crate::bridge::row::Rows;
 use crate::bridge::scheduler::Items;
-use crate::error::Result;
-use crate::formats::records::{self, Reader, Scalar, field_name, writing};
+use crate::error::{OnFile, Result};
+use crate::formats::records::{self, Format, Reader, Scalar, field_name, writing};
 use crate::workspace;
+
+/// How much of a file is read to tell its format.
+const FORMAT_PROBE_BYTES: u64 = 1024;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("rows", rows)?;
     module.waiting_function("write", write)?;
+    module.function("format", format)?;
     module.function("field_name", |_, written: BorrowedStr| Ok(field_name(&written)))?;
     module.function("scalar", scalar)?;
     module.function("id", |_, value: Value| Ok(id(&value)))
 }
 
 fn rows(lua: &Lua, (path, Options(options)): (String, Options<records::Options>)) -> Result<Function> {
-    let reader = Reader::open(&path, options)?;
+    let reader = Reader::new(Context::of(lua).files.open_text(&path)?, &path, options)?;
     let (rows, mut reader) = (Rows::new(lua, &path, reader.keys.clone())?, Some(reader));
-    Context::of(lua).reads(&path);
+    Context::of(lua).note_input(&path);
     Ok(lua.create_function_mut(move |lua, ()| match reader.as_mut().map(Reader::next).transpose()?.flatten() {
         Some(record) => {
             let line = record.line;
@@ -40,6 +45,15 @@ fn rows(lua: &Lua, (path, Options(options)): (String, Options<records::Options>)
     })?)
 }
 
+/// A pipe can be read only once, so its name alone counts.
+fn format(lua: &Lua, path: String) -> Result<Value> {
+    let (files, mut start) = (&Context::of(lua).files, Vec::new());
+    if files.for_reading(&path).is_file() {
+        files.open_text(&path)?.take(FORMAT_PROBE_BYTES).read_to_end(&mut start).cannot("read", &path)?;
+    }
+    from_json::returned(lua, &Format::of(&path, &String::from_utf8_lossy(&start)))
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct WriteOptions {
@@ -51,10 +65,11 @@ async fn write(lua: Lua, (path, rows, Options(options)): (PathBuf, Items, Option
     if writing::separator_of(&path).is_none() {
         return super::jsonl::write(lua, (path, rows)).await;
     }
-    let folder = workspace::scratch_folder()?;
+    let (context, folder) = (Context::of(&lua), workspace::scratch_folder()?);
     let draft = folder.path().join("rows.jsonl");
     let count = super::jsonl::write(lua.clone(), (draft.clone(), rows)).await?;
-    Context::of(&lua).replace(&path, || writing::copy(&draft, &path, &options.columns)).map(|()| count)
+    let draft = context.files.for_reading(draft);
+    context.replace(&path, |place| writing::copy(&draft, place, &options.columns)).map(|()| count)
 }
 
 fn scalar(lua: &Lua, cell: BorrowedStr) -> Result<Value> {

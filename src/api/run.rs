@@ -49,12 +49,15 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("command", command)?;
     module.waiting_function("lock", lock::take)?;
-    module.function("find", |lua, id: String| consulted(lua, &stored::find(&id)?))?;
+    module.function("find", |lua, id: String| consulted(lua, &stored::find(&runs_folder(lua), &id)?))?;
     module.function("list", |lua, stage: Option<String>| {
-        stored::list(stage.as_deref()).iter().map(|run| stored(lua, run)).collect::<Result<Vec<_>>>()
+        stored::list_in(&runs_folder(lua), stage.as_deref())
+            .iter()
+            .map(|run| stored(lua, run))
+            .collect::<Result<Vec<_>>>()
     })?;
     module.function("latest", |lua, stage: Option<String>| {
-        stored::latest(stage.as_deref()).map(|run| consulted(lua, &run)).transpose()
+        stored::latest(&runs_folder(lua), stage.as_deref()).map(|run| consulted(lua, &run)).transpose()
     })
 }
 
@@ -114,12 +117,18 @@ fn record(lua: &Lua, fields: Table) -> Result<()> {
     recorder.save_progress()
 }
 
+fn runs_folder(lua: &Lua) -> PathBuf {
+    Context::of(lua).files.for_reading(stored::ROOT)
+}
+
 /// Its manifest counts as an input, so that a replay finds the same run.
 fn consulted(lua: &Lua, run: &StoredRun) -> Result<Value> {
-    Context::of(lua).resumes(&run.dir.join(MANIFEST).to_string_lossy());
+    Context::of(lua).note_saved_work(&run.dir.join(MANIFEST).to_string_lossy());
     stored(lua, run)
 }
 
 fn stored(lua: &Lua, run: &StoredRun) -> Result<Value> {
-    returned(lua, &json!({ "id": run.id(), "dir": run.dir, "rows": run.rows_path(), "manifest": run.manifest }))
+    let files = &Context::of(lua).files;
+    let (dir, rows) = (files.relative(&run.dir), run.rows_path().map(|path| files.relative(path)));
+    returned(lua, &json!({ "id": run.id(), "dir": dir, "rows": rows, "manifest": run.manifest }))
 }

@@ -9,13 +9,14 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::Module;
+use crate::bridge::context::Context;
 use crate::bridge::from_json::{self, returned};
 use crate::bridge::options::Options;
 use crate::bridge::to_json;
 use crate::error::{Error, Result};
 use crate::formats::selection::Selection;
 use crate::secrets;
-use crate::store::sealed::Store;
+use crate::store::sealed::{Receipt, Store};
 use crate::validate::schema;
 
 /// So many files are read at a time, on all threads.
@@ -23,11 +24,12 @@ const READ_AHEAD: usize = 128;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("without_keys", |_, text: String| Ok(secrets::hidden(&text).into_owned()))?;
-    module.function("open", |_, (folder, Options(options)): (PathBuf, Options<OpenOptions>)| {
-        if folder.as_os_str().is_empty() || folder.exists() && !folder.is_dir() {
+    module.function("open", |lua, (folder, Options(options)): (PathBuf, Options<OpenOptions>)| {
+        let store = Store { folder: Context::of(lua).files.for_writing(&folder)? };
+        if folder.as_os_str().is_empty() || store.folder.exists() && !store.folder.is_dir() {
             return Err(Error::setup(format!("a store is a folder, and '{}' is not one", folder.display())));
         }
-        Ok(SealedStore { store: Store { folder }, schema: options.schema, may_adopt: options.adopt != Some(false) })
+        Ok(SealedStore { folder, store, schema: options.schema, may_adopt: options.adopt != Some(false) })
     })
 }
 
@@ -52,6 +54,8 @@ struct VerifyOptions {
 }
 
 struct SealedStore {
+    /// As the script named it.
+    folder: PathBuf,
     store: Store,
     schema: Option<Json>,
     may_adopt: bool,
@@ -59,7 +63,7 @@ struct SealedStore {
 
 impl UserData for SealedStore {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
-        fields.add_field_method_get("folder", |_, sealed| Ok(sealed.store.folder.clone()));
+        fields.add_field_method_get("folder", |_, sealed| Ok(sealed.folder.clone()));
     }
 
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
@@ -75,9 +79,8 @@ impl UserData for SealedStore {
         methods.add_method("verify", |lua, sealed, Options(options): Options<VerifyOptions>| {
             Ok(returned(lua, &sealed.store.verify_part(options.head.as_deref(), options.only.as_deref())?)?)
         });
-        methods.add_meta_method(MetaMethod::ToString, |_, sealed, ()| {
-            Ok(format!("sealed({})", sealed.store.folder.display()))
-        });
+        methods
+            .add_meta_method(MetaMethod::ToString, |_, sealed, ()| Ok(format!("sealed({})", sealed.folder.display())));
     }
 }
 
@@ -93,7 +96,8 @@ impl SealedStore {
         if !self.may_adopt {
             self.store.start_ledger(false)?;
         }
-        returned(lua, &self.store.write(name, format!("{record:#}\n").as_bytes())?)
+        let receipt = self.store.write(name, format!("{record:#}\n").as_bytes())?;
+        returned(lua, &Receipt { path: self.folder.join(name), ..receipt })
     }
 }
 
@@ -111,7 +115,9 @@ fn files(lua: &Lua, store: Store, selection: Selection) -> mlua::Result<Function
         Ok(match ready.pop_front() {
             None => (None, Value::Nil, None),
             Some((Ok(record), name)) => (Some(name), from_json::data(lua, &record)?, None),
-            Some((Err(error), name)) => (Some(name), Value::Nil, Some(error.message)),
+            Some((Err(error), name)) => {
+                (Some(name), Value::Nil, Some(Context::of(lua).files.with_script_paths(&error.message)))
+            }
         })
     })
 }

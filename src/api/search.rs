@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::Module;
 use super::vector::Vector;
+use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::Result;
 use crate::search::{Hit, bm25, nearest, trigrams};
-use crate::workspace::redirect;
 
 const DEFAULT_HITS: usize = 10;
 
@@ -19,7 +19,9 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("bm25", |_, (List(texts), Options(options)): (List<String>, _)| {
         Ok(TextIndex(bm25::Bm25::new(&texts, options)?))
     })?;
-    module.function("load", |_, path: PathBuf| bm25::Bm25::load(&redirect::for_reading(path)).map(TextIndex))?;
+    module.function("load", |lua, path: PathBuf| {
+        bm25::Bm25::load(&Context::of(lua).files.for_reading(path)).map(TextIndex)
+    })?;
     module.function("trigrams", |_, text: BorrowedStr| Ok(Vector::new(trigrams::hashed(&text), false)))?;
     module.function("vectors", |_, List(vectors): List<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))
 }
@@ -32,7 +34,9 @@ impl UserData for TextIndex {
         methods.add_method("search", |lua, index, (query, k): (BorrowedStr, Option<usize>)| {
             hits(lua, &index.0.search(&query, k.unwrap_or(DEFAULT_HITS)))
         });
-        methods.add_method("save", |_, index, path: PathBuf| Ok(index.0.save(&redirect::for_writing(&path))?));
+        methods.add_method("save", |lua, index, path: PathBuf| {
+            Ok(index.0.save(&Context::of(lua).files.for_writing(path)?)?)
+        });
         methods.add_meta_method(MetaMethod::Len, |_, index, ()| Ok(index.0.len()));
         methods.add_meta_method(MetaMethod::ToString, |_, index, ()| Ok(format!("bm25({} texts)", index.0.len())));
     }

@@ -21,10 +21,12 @@ pub fn install(module: &Module) -> Result<()> {
         |lua, arguments| async move { run_all(&lua, arguments, |_, error| Err(error)).await },
     )?;
     module.waiting_function("try_map", try_map)?;
-    module.waiting_function("attempt", |_, body: Function| async move {
+    module.waiting_function("attempt", |lua, body: Function| async move {
         match body.call_async::<MultiValue>(()).await.map_err(Error::from) {
             Ok(results) => Ok((None, results)),
-            Err(error) if error.kind == Kind::Item => Ok((Some(error.message), MultiValue::new())),
+            Err(error) if error.kind == Kind::Item => {
+                Ok((Some(Context::of(&lua).files.with_script_paths(&error.message)), MultiValue::new()))
+            }
             Err(error) => Err(error),
         }
     })?;

@@ -18,17 +18,20 @@ use crate::json::changes;
 use crate::providers::DrawSeries;
 use crate::providers::recording::{Recording, TranscriptHeader};
 use crate::store::transcript;
-use crate::{terminal, workspace};
+use crate::terminal;
 
 pub async fn open(lua: Lua, path: String) -> Result<Transcript> {
+    let path = Context::of(&lua).files.for_writing(path)?.to_string_lossy().into_owned();
     let earlier_uses = made_by::earlier_uses(&lua, &path);
     let file = Some(transcript::Transcript::open(path).await?);
     Ok(Transcript { file, earlier_uses, recorded: None, made_by: None, owes_made_by: false })
 }
 
 pub fn conversation(lua: &Lua, path: String) -> Result<Value> {
-    let recording = Recording::read(&path)?.ok_or_else(|| Error::item(format!("{path} is empty")))?;
-    Context::of(lua).resumes(&path);
+    let context = Context::of(lua);
+    let recording = Recording::read(&context.files.for_reading(&path).to_string_lossy())?;
+    let recording = recording.ok_or_else(|| Error::item(format!("{path} is empty")))?;
+    context.note_saved_work(&path);
     from_json::data(lua, &recording.conversation())
 }
 
@@ -75,7 +78,7 @@ impl UserData for Transcript {
         });
         methods.add_meta_method_mut(MetaMethod::Close, |lua, this, _: Value| {
             this.recorded = None;
-            Context::of(lua).task.borrow().note_reading(false);
+            Context::of(lua).task.borrow().track_file_access(false);
             this.file.take().inspect(|file| made_by::note_use(lua, &file.path));
             Ok(())
         });
@@ -91,7 +94,7 @@ impl Transcript {
         let (model, path) = (model.clone(), self.file()?.path.clone());
         let request = parse_request(lua, model.provider.spec.vendor, &request, &["on_text"])?;
         let header = TranscriptHeader::of(&model.provider, &request, model.provider.weights().await);
-        Context::of(lua).task.borrow().note_reading(true);
+        Context::of(lua).task.borrow().track_file_access(true);
         let now = MadeBy::now(lua, self.earlier_uses);
         self.made_by = (!request.tools.is_empty()).then(|| now.clone());
         // One with no turn holds nothing that was paid for, such as after a mistyped model.
@@ -133,7 +136,8 @@ impl Transcript {
         model: &Llm,
         request: &Request,
     ) -> Result<()> {
-        let (task, path) = (Context::of(lua).task.borrow().clone(), workspace::relative(&self.file()?.path));
+        let (task, path) =
+            (Context::of(lua).task.borrow().clone(), Context::of(lua).files.relative(&self.file()?.path));
         let series = DrawSeries::of(&task.place.name, &model.provider, request, &request.messages);
         let mut first_draw = series.map(|series| draws(lua).next(&task.place.name, series));
         let mut asked = request.clone();

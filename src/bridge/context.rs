@@ -1,7 +1,7 @@
-//! What belongs to one run: its record, its seed, its budget, and whether it has been stopped.
+//! What belongs to one run: its files, its record, its seed, its budget, and whether it has been stopped.
 
 use std::cell::{RefCell, RefMut};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,11 +17,11 @@ use crate::error::{Error, Result};
 use crate::json::lenient::FieldType;
 use crate::models::{Answer, Model, Models, Request};
 use crate::providers::{Budget, Provider, Providers, ReplyOrigin};
-use crate::runs::overwriting::Written;
+use crate::runs::overwriting::OutputRecord;
 use crate::runs::recorder::{Invocation, Recorder};
 use crate::runs::stored;
 use crate::system::interrupt;
-use crate::workspace::Source;
+use crate::workspace::Files;
 use crate::{terminal, workspace};
 
 pub struct Context {
@@ -32,8 +32,7 @@ pub struct Context {
     /// The task whose Lua code is running.
     pub task: RefCell<Rc<Task>>,
     pub last_words: LastWords,
-    /// The files of the stored run that is being evaluated again, which stand in for the workspace's.
-    pub stored_lua: RefCell<Option<BTreeMap<String, Source>>>,
+    pub files: Files,
     pub outputs: Outputs,
     /// The experiment's items for which a model refused to reply, and those for which a reply was cut off.
     pub refused_items: RefCell<HashSet<usize>>,
@@ -49,6 +48,7 @@ impl Context {
     pub fn install(
         lua: &Lua,
         providers: Arc<Providers>,
+        files: Files,
         invocation: Invocation,
         command_digest: Option<Hash>,
     ) -> Rc<Self> {
@@ -59,11 +59,11 @@ impl Context {
             seed: invocation.seed,
             task: RefCell::new(Task::new(invocation.seed, None)),
             last_words: LastWords::default(),
-            stored_lua: RefCell::default(),
+            files: files.clone(),
             outputs: Outputs::default(),
             refused_items: RefCell::default(),
             cut_off_items: RefCell::default(),
-            recorder: Recorder::new(invocation).into(),
+            recorder: Recorder::new(invocation, files).into(),
             called: RefCell::default(),
             asked: RefCell::default(),
             warned: RefCell::default(),
@@ -104,45 +104,36 @@ impl Context {
     }
 
     /// Records that the script is about to read `path`.
-    pub fn reads(&self, path: &str) {
-        let mut recorder = self.recorder();
+    pub fn note_input(&self, path: &str) {
+        let (mut recorder, relative) = (self.recorder(), self.files.relative(path));
+        let is_in = |folder: &Path| Path::new(&relative).starts_with(folder);
         // What the run has made in its own folder is no input.
-        if recorder.place().is_some_and(|(_, folder)| Path::new(&workspace::relative(path)).starts_with(folder)) {
+        if recorder.place().is_some_and(|(_, folder)| is_in(folder)) {
             return;
         }
-        if let Some(files) = &*self.task.borrow().files_read.borrow() {
-            files.borrow_mut().insert(workspace::relative(path));
-        }
-        let (was_mixed, is_sample) = (recorder.sample_among_own_files().is_some(), workspace::stand_in(path).is_some());
+        self.note_dependency(path);
+        let was_mixed = recorder.sample_among_own_files().is_some();
+        let is_sample = self.files.shipped_fallback(path).is_some();
         if recorder.inputs.note(path, false) && is_sample {
             terminal::note(&format!("{path} is not in this folder, so the shipped sample is used"));
         }
-        let is_warrants = || {
-            let path = workspace::relative(path);
-            [stored::ROOT, workspace::STATE_DIR].iter().any(|folder| Path::new(&path).starts_with(folder))
-                || Written::of(Path::new(&path)).is_some_and(|written| written.from_samples)
+        let is_made_by_warrant = || {
+            [stored::ROOT, workspace::STATE_DIR].iter().any(|folder| is_in(folder.as_ref()))
+                || OutputRecord::of(&self.files, path.as_ref()).is_some_and(|record| record.from_samples)
         };
-        recorder.has_own_data = recorder.has_own_data || !is_sample && !is_warrants();
+        recorder.has_own_data = recorder.has_own_data || !is_sample && !is_made_by_warrant();
         if let Some(sample) = recorder.sample_among_own_files().filter(|_| !was_mixed) {
             terminal::warn(&format!("your own data is being used together with the shipped sample {sample}"));
         }
     }
 
     /// The same for a command's own saved work, which is no data of the user's.
-    pub fn resumes(&self, path: &str) {
+    pub fn note_saved_work(&self, path: &str) {
         self.recorder().inputs.note(path, true);
     }
 
-    pub fn stored_source(&self, path: &str) -> Option<Source> {
-        self.stored_lua.borrow().as_ref()?.get(&workspace::relative(path)).cloned()
-    }
-
-    pub fn source(&self, path: &str) -> Result<Source> {
-        if self.stored_lua.borrow().is_none() {
-            return Source::read(path);
-        }
-        let shipped = || workspace::shipped(path).map(|bytes| Source::shipped(path, &bytes));
-        self.stored_source(path).or_else(shipped).ok_or_else(|| Error::item(format!("the run has kept no file {path}")))
+    pub fn note_read(&self, path: &str, is_saved_work: bool) {
+        if is_saved_work { self.note_saved_work(path) } else { self.note_input(path) }
     }
 
     pub fn note_model(&self, model: &Arc<Model>) {
@@ -182,7 +173,7 @@ impl Context {
     pub fn note_reply_origin(&self, origin: &ReplyOrigin) {
         self.recorder().note_call(origin.key, origin.served);
         if let Some(path) = &origin.transcript {
-            self.resumes(path);
+            self.note_saved_work(path);
         }
     }
 

@@ -2,9 +2,9 @@
 
 pub mod context;
 pub mod errors;
+pub mod file_access;
 pub mod fingerprint;
 pub mod from_json;
-pub mod looks;
 pub mod options;
 pub mod outputs;
 pub mod places;

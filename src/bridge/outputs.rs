@@ -32,6 +32,7 @@ impl Context {
         let recorder = self.recorder();
 
         Writer {
+            files: self.files.clone(),
             command: recorder.invocation.script.clone(),
             may_overwrite: self.outputs.may_overwrite.get(),
             failed_share: recorder.payload.failed_share(),
@@ -45,15 +46,16 @@ impl Context {
         if self.recorder().is_idle {
             return Ok(());
         }
-        overwriting::refuse_input(what, path, &self.recorder(), unread)?;
+        overwriting::refuse_input(&self.files, what, path, &self.recorder(), unread)?;
         self.writer().check(what, path)?;
         let declared = Declared { what: what.into(), is_written_in_place: false, is_replaced: false.into() };
         self.outputs.declared.borrow_mut().entry(key(path)).or_insert(declared);
         Ok(())
     }
 
-    /// Every write of a whole file passes here. One that was not declared is the script's own affair.
-    pub fn replace<T>(&self, path: &Path, write: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Every write of a whole file passes here, and is given its place on disk. Only a declared one is checked.
+    pub fn replace<T>(&self, path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let write = || write(&self.files.for_writing(path)?);
         match self.outputs.declared.borrow().get(&key(path)) {
             Some(declared) if !declared.is_written_in_place => {
                 self.writer().replace(&declared.what, path, write).inspect(|_| declared.is_replaced.set(true))
@@ -62,16 +64,18 @@ impl Context {
         }
     }
 
-    pub fn writes_in_place(&self, path: &Path) {
+    /// Gives the place on disk of a file that the script writes bit by bit.
+    pub fn write_in_place(&self, path: &Path) -> Result<PathBuf> {
         if let Some(declared) = self.outputs.declared.borrow_mut().get_mut(&key(path)) {
             declared.is_written_in_place = true;
         }
+        self.files.for_writing(path)
     }
 
     pub fn has_written(&self, path: &Path) -> bool {
         let declared = self.outputs.declared.borrow();
         let is_written = declared.get(&key(path)).is_some_and(|own| own.is_written_in_place || own.is_replaced.get());
-        is_written && overwriting::holds_something(path)
+        is_written && overwriting::has_content(&self.files, path)
     }
 
     pub fn close_outputs(&self) {

@@ -1,7 +1,7 @@
 //! Runs many Lua calls at once on one thread: while one waits for a model, the others go on.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::num::NonZeroUsize;
 use std::pin::pin;
@@ -17,8 +17,8 @@ use serde_json::json;
 
 use super::context::Context;
 use super::errors;
+use super::file_access::FileAccess;
 use super::from_json::Marks;
-use super::looks::Looks;
 use super::places::Place;
 use super::to_json::is_object;
 use crate::digest;
@@ -31,10 +31,8 @@ pub struct Task {
     /// The index of the experiment's item that it works for.
     pub item: Option<usize>,
     pub place: Place,
-    /// While it has a transcript open: the files that it, and the tasks that it starts, have read since.
-    pub files_read: RefCell<Option<Rc<RefCell<BTreeSet<String>>>>>,
-    /// The same for the paths that they have looked at.
-    pub looks: RefCell<Option<Rc<RefCell<Looks>>>>,
+    /// Noted while it has a transcript open, and shared with the tasks that it starts.
+    pub file_access: RefCell<Option<Rc<RefCell<FileAccess>>>>,
     seed: Cell<u64>,
     rng: RefCell<Option<ChaCha8Rng>>,
     pools_started: Cell<u64>,
@@ -47,14 +45,13 @@ impl Task {
     }
 
     fn at(place: Place, seed: u64, item: Option<usize>) -> Rc<Self> {
-        let (files_read, looks, rng, pools_started) = Default::default();
-        Rc::new(Self { item, place, files_read, looks, seed: seed.into(), rng, pools_started })
+        let (file_access, rng, pools_started) = Default::default();
+        Rc::new(Self { item, place, file_access, seed: seed.into(), rng, pools_started })
     }
 
-    /// Starts anew, or stops, to note what it reads and looks at.
-    pub fn note_reading(&self, is_on: bool) {
-        self.files_read.replace(is_on.then(Rc::default));
-        self.looks.replace(is_on.then(Rc::default));
+    /// Starts again from nothing, or stops.
+    pub fn track_file_access(&self, is_on: bool) {
+        self.file_access.replace(is_on.then(Rc::default));
     }
 
     pub fn rng(&self) -> RefMut<'_, ChaCha8Rng> {
@@ -99,8 +96,7 @@ impl Pool {
 
     pub fn start(&mut self, index: usize, place: Place, function: &Function, arguments: impl IntoLuaMulti) {
         let task = Task::at(place, derive_seed(self.seed, index), self.parent.item);
-        task.files_read.replace(self.parent.files_read.borrow().clone());
-        task.looks.replace(self.parent.looks.borrow().clone());
+        task.file_access.replace(self.parent.file_access.borrow().clone());
         self.start_task(index, task, function, arguments);
     }
 
@@ -126,7 +122,7 @@ impl Pool {
                 context.task.replace(outer);
                 progress
             });
-            (index, as_this_task.await.map_err(Error::from))
+            (index, as_this_task.await.map_err(|error| context.files.error_with_script_paths(error.into())))
         };
         self.running.push(run.boxed_local());
     }

@@ -45,9 +45,15 @@ fn dispatch(arguments: Vec<String>, parent: &ParentCommand) -> Result<Report> {
         return commands::watch::run(&options, parent, &rest);
     }
     let built_in = commands::built_in();
-    if let Some((target, script_arguments)) = Target::named_by(&rest, &built_in)? {
+    if let Some((target, script_arguments)) = Target::named_by(&rest, &built_in, &parent.files)? {
         interrupt::catch_termination()?;
         return Session::run(&options, parent, |session| script::run(session, &target, script_arguments, arguments));
     }
-    commands::run(&options, parent, &built_in, &rest)
+    match parent.files.replay_folder() {
+        // These two reach files only through the scripts that they run.
+        Some(folder) if !rest.first().is_some_and(|name| ["compare", "test"].contains(&name.as_str())) => {
+            commands::runs::replay::run_built_in(folder, &arguments)
+        }
+        _ => commands::run(&options, parent, &built_in, &rest),
+    }
 }

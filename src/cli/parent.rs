@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::models::{Models, Preference, Recorded};
 use crate::system::interrupt;
 use crate::terminal;
+use crate::workspace::Files;
 
 const MAX_NESTING: usize = 8;
 /// As much as the main thread has.
@@ -33,14 +34,13 @@ pub struct ParentCommand {
     /// The last command's models, so that the next finds them loaded.
     pub loaded_models: Option<Arc<LoadedModels>>,
     pub replaying: Option<Arc<Replaying>>,
+    pub files: Files,
 }
 
 type LoadedModels = Mutex<Option<(ModelSettings, Arc<Models>)>>;
 
 pub struct Replaying {
     pub run_id: String,
-    /// The user's own, which has the cache.
-    pub workspace: PathBuf,
     /// Whether a call that is not in the cache may be sent to a provider.
     pub allows_billed_calls: bool,
     /// The calls that the run used.
@@ -69,12 +69,19 @@ impl ParentCommand {
             may_overwrite: false,
             loaded_models: None,
             replaying: None,
+            files: Files::default(),
         }
     }
 
     /// For a command that runs others for their runs, and keeps the models loaded between them.
     pub fn for_repeated_runs(&self) -> Self {
-        Self { is_present: true, hides_rows: true, loaded_models: Some(Arc::default()), ..Self::absent(self.dispatch) }
+        Self {
+            is_present: true,
+            hides_rows: true,
+            may_overwrite: false,
+            loaded_models: Some(Arc::default()),
+            ..self.clone()
+        }
     }
 
     pub fn run_child(&self, arguments: Vec<String>) -> Result<Report> {
@@ -115,19 +122,19 @@ impl ParentCommand {
 
     fn new_models(&self, settings: &ModelSettings) -> Arc<Models> {
         let replaying = self.replaying.as_deref();
-        let home = replaying.map(|replaying| replaying.workspace.clone()).unwrap_or_default();
         let read_only = match replaying.and_then(|replaying| replaying.packed_cache.clone()) {
             Some(packed) => vec![packed],
-            None => settings.read_caches.iter().map(|path| home.join(path)).collect(),
+            None => settings.read_caches.clone(),
         };
         let cache = match settings.no_cache {
             true => Cache::off(),
-            false => Cache::new(home.join(Cache::workspace_path()), &read_only).for_shard(settings.shard),
+            false => Cache::new(Cache::workspace_path(), &read_only).for_shard(settings.shard),
         };
         let is_export = replaying.is_some_and(|replaying| replaying.packed_cache.is_some());
         let cache = if is_export { cache.preferring_read_only() } else { cache };
         let mut models = Models::new(cache, settings.threads, settings.preference);
         models.recorded = replaying.map(|replaying| replaying.recorded.clone()).unwrap_or_default();
+        models.files = self.files.clone();
         models.into()
     }
 }

@@ -44,7 +44,7 @@ impl Session {
     }
 
     pub fn start(options: &SharedOptions, parent: &ParentCommand) -> Result<Self> {
-        let process = Process::bare(options.json)?;
+        let process = Process::bare(options.json, parent.files.clone())?;
         let config = Config::load(&process, options.config.as_deref())?;
         let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         let threads = options.threads.or(config.threads).unwrap_or_else(cores);
@@ -66,7 +66,7 @@ impl Session {
             },
             is_offline: options.offline || !options.replay.is_empty(),
             buys_nothing: parent.replaying.as_ref().is_some_and(|replaying| !replaying.allows_billed_calls),
-            transcripts: options.replay.clone(),
+            transcripts: options.replay.iter().map(|path| parent.files.for_reading(path)).collect(),
             defaults: config.llm,
             prices: config.prices.clone(),
         };
@@ -107,7 +107,8 @@ impl Session {
         let shared = self.options.as_typed.clone();
         let form = if self.options.json { PrintAs::TextOnStderr } else { PrintAs::Text };
         let mut parent = self.parent.clone();
-        (parent.is_present, parent.may_overwrite) = (true, may_overwrite);
+        (parent.is_present, parent.may_overwrite, parent.files) =
+            (true, may_overwrite, parent.files.for_nested_command());
         host.lua.set_app_data(Commands(Box::new(move |arguments| {
             parent.run_child_on_thread([shared.clone(), arguments].concat(), form)
         })));

@@ -97,7 +97,9 @@ impl Index {
         let has_id = |entry: &&Arc<Entry>| entry.listed.as_ref().map_or(entry.dir.ends_with(id), |run| run.id == id);
         let known = self.0.lock().expect("no holder of the index panics").values().find(has_id).cloned();
         let unchanged = known.filter(|entry| entry.stamp == Stamp::of(&entry.dir.join(MANIFEST)));
-        let at_once = unchanged.map(|entry| entry.dir.clone()).or_else(|| Some(stored::in_folder_named(id)?.dir));
+        let at_once = unchanged
+            .map(|entry| entry.dir.clone())
+            .or_else(|| Some(stored::in_folder_named(stored::ROOT.as_ref(), id)?.dir));
         at_once.or_else(|| Some(self.entries().into_iter().find(|entry| has_id(&entry))?.dir.clone()))
     }
 

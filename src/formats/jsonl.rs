@@ -12,9 +12,7 @@ use serde_json::Value;
 
 use super::non_finite;
 use crate::error::{Error, OnFile, Result};
-use crate::workspace;
-use crate::workspace::appending;
-use crate::workspace::redirect;
+use crate::workspace::{self, appending, text};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
@@ -29,11 +27,7 @@ pub struct Reader {
 impl Reader {
     /// With `drop_torn_end`, a last line that a crash cut short counts as absent.
     pub fn open(path: &str, drop_torn_end: bool) -> Result<Self> {
-        if drop_torn_end {
-            // Work to resume is never a shipped sample.
-            std::fs::metadata(redirect::for_reading(path)).cannot("read", path)?;
-        }
-        Ok(Self::new(workspace::open_text(path)?, path, drop_torn_end))
+        Ok(Self::new(text::open(path.as_ref())?, path, drop_torn_end))
     }
 
     pub fn new(input: Box<dyn BufRead>, path: &str, drop_torn_end: bool) -> Self {
@@ -61,7 +55,10 @@ impl Reader {
         seed: impl for<'de> DeserializeSeed<'de, Value = T> + Copy,
     ) -> Result<Option<Result<T, String>>> {
         let Some(line) = self.next_line()? else { return Ok(None) };
-        Ok(Some(parse(line, seed).map_err(|error| self.explain(&error))))
+        Ok(Some(match text::validate(line) {
+            Ok(_) => parse(line, seed).map_err(|error| self.explain(&error)),
+            Err((_, why)) => Err(why.into()),
+        }))
     }
 
     /// The next line that is not blank, unparsed.
@@ -86,9 +83,6 @@ impl Reader {
     }
 
     fn explain(&self, error: &serde_json::Error) -> String {
-        if str::from_utf8(&self.buffer).is_err() {
-            return "the line is not UTF-8 text; save the file as UTF-8".into();
-        }
         if matches!(self.buffer.trim_ascii(), b"[" | b"{" | b"[{") {
             return "JSON spread over several lines; JSONL has one whole value on each line".into();
         }
@@ -141,7 +135,7 @@ impl Appender {
 
     /// Others wait until this is dropped, or they would take a row that is being written for a torn one.
     pub fn open_shared(path: &Path) -> Result<Self> {
-        Self::open_after(path, appending::take_turn)
+        Self::open_after(path, appending::wait_for_lock)
     }
 
     fn open_after(path: &Path, wait: fn(&File) -> io::Result<()>) -> Result<Self> {
@@ -157,7 +151,7 @@ impl Appender {
 
     pub fn append_all(&mut self, rows: &[Value]) -> Result<()> {
         let lines: String = rows.iter().map(line_of).collect();
-        appending::add_whole(&self.file, lines.as_bytes()).cannot("write", &self.path)
+        appending::append_whole(&self.file, lines.as_bytes()).cannot("write", &self.path)
     }
 }
 

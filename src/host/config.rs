@@ -14,7 +14,7 @@ use crate::error::{Error, Kind, Result};
 use crate::models::{Device, Precision};
 use crate::providers::{Defaults, Price};
 use crate::runs::recorder::Invocation;
-use crate::workspace::{self, Source};
+use crate::workspace::Source;
 
 pub const FILE: &str = "warrant.lua";
 
@@ -48,14 +48,14 @@ pub struct Config {
 
 impl Config {
     pub fn load(process: &Process, chosen: Option<&str>) -> Result<Self> {
-        let Some(path) = chosen.or(workspace::exists(FILE).then_some(FILE)) else { return Ok(Self::default()) };
+        let Some(path) = chosen.or(process.files.exists(FILE).then_some(FILE)) else { return Ok(Self::default()) };
         Self::evaluate(process, path)
             .map_err(|error| if error.is_fatal() { error } else { error.with_kind(Kind::Usage) })
     }
 
     fn evaluate(process: &Process, path: &str) -> Result<Self> {
         let host = Host::new(process, Invocation::default(), None)?;
-        let returned: Value = host.call(&loader::compile(&host.lua, &Source::read(path)?)?, ())?;
+        let returned: Value = host.call(&loader::compile(&host.lua, &process.files.source(path)?)?, ())?;
         if !returned.is_table() {
             return Err(Error::usage("a config must return a table").within(path));
         }

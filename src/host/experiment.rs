@@ -328,7 +328,7 @@ impl Experiment {
 
 fn read_rows(host: &Host, path: &Path) -> Result<Table> {
     let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
-    let mut reader = jsonl::Reader::open(&path.to_string_lossy(), true)?;
+    let mut reader = jsonl::Reader::open(&host.context.files.for_reading(path).to_string_lossy(), true)?;
     while let Some(Value::Table(row)) = reader.next(Builder::exact(&host.lua, &marks))? {
         rows.raw_push(row)?;
     }

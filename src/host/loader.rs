@@ -24,7 +24,7 @@ pub fn install(lua: &Lua) -> Result<()> {
     package.set("path", "?.lua;?/init.lua")?;
     let preloaded: Function = package.get::<Table>("searchers")?.get(1)?;
     let from_files = lua.create_function(|lua, name: String| {
-        let source = Context::of(lua).source(&locate(lua, &name)?)?;
+        let source = Context::of(lua).files.source(&locate(lua, &name)?)?;
         required(lua).0.insert(name, source.clone());
         Ok((compile(lua, &source)?, source.path))
     })?;
@@ -49,11 +49,12 @@ fn locate(lua: &Lua, name: &str) -> Result<String> {
     let templates = ["lib/?.lua", "lib/?/init.lua"].into_iter().chain(own_templates.split(';'));
     let stem = name.replace('.', "/");
     let paths: Vec<String> = templates.map(|template| template.replace('?', &stem)).collect();
-    let stored = paths.iter().find(|path| Context::of(lua).stored_source(path).is_some());
-    stored.or_else(|| paths.iter().find(|path| workspace::exists(path))).cloned().ok_or_else(|| {
-        let known = workspace::lua_paths("lib");
+    let files = &Context::of(lua).files;
+    let stored = paths.iter().find(|path| files.stored(path).is_some());
+    stored.or_else(|| paths.iter().find(|path| files.exists(path))).cloned().ok_or_else(|| {
+        let known = files.lua_paths("lib");
         let known = known.iter().filter_map(|path| workspace::module_name(path));
-        let hint = match workspace::exists(&format!("lib/warrant/{stem}.lua")) {
+        let hint = match files.exists(&format!("lib/warrant/{stem}.lua")) {
             true => Some(format!("; did you mean 'warrant.{name}'?")),
             false => suggest::near_miss(name, known),
         };
@@ -80,7 +81,7 @@ pub fn reload(host: &Host) -> Result<Vec<String>> {
     for (name, source) in &before {
         let module: Value = loaded.get(name.as_str())?;
         if !module.is_nil() {
-            let now = locate(&host.lua, name).and_then(|path| Source::read(&path))?;
+            let now = locate(&host.lua, name).and_then(|path| host.context.files.source(&path))?;
             changed.extend((now.text != source.text).then(|| name.clone()));
             old.push((name, module));
         }

@@ -1,7 +1,6 @@
 //! The Lua state of one run, and the kinds of script that it runs.
 
 pub mod config;
-mod diversion;
 pub mod experiment;
 pub mod flags;
 pub mod loader;
@@ -12,6 +11,7 @@ pub mod script;
 mod standard_library;
 pub mod stored_experiment;
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -31,27 +31,30 @@ use crate::providers::{Providers, Terms};
 use crate::runs::manifest::Provenance;
 use crate::runs::recorder::Invocation;
 use crate::system::interrupt;
-use crate::workspace::redirect;
+use crate::workspace::{Files, Source};
 
 /// How many Lua instructions may pass before a stop is noticed.
 const HOOK_INTERVAL: u32 = 10_000;
 
-/// What the runs of one process share.
+/// What the Lua states of one command share.
 pub struct Process {
     runtime: Rc<Runtime>,
     providers: Arc<Providers>,
+    files: Files,
     /// Standard output is kept for the JSON summary, so scripts print to standard error.
     reserve_stdout: bool,
 }
 
 impl Process {
     /// A process with no cache, fit to read the config that says what the real one needs.
-    pub fn bare(reserve_stdout: bool) -> Result<Self> {
+    pub fn bare(reserve_stdout: bool, files: Files) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::fatal)?;
-        let models = Arc::new(Models::new(Cache::off(), NonZeroUsize::MIN, Preference::default()));
+        let mut models = Models::new(Cache::off(), NonZeroUsize::MIN, Preference::default());
+        models.files = files.clone();
         Ok(Self {
             runtime: runtime.into(),
-            providers: Providers::new(models, Terms::default())?.into(),
+            providers: Providers::new(models.into(), Terms::default())?.into(),
+            files,
             reserve_stdout,
         })
     }
@@ -83,7 +86,8 @@ impl Host {
     pub fn new(process: &Process, invocation: Invocation, command_digest: Option<Hash>) -> Result<Self> {
         // mlua's own guard against catching panics would make pcall unable to wait. Ours passes them on.
         let lua = Lua::new();
-        let context = Context::install(&lua, process.providers.clone(), invocation, command_digest);
+        let context =
+            Context::install(&lua, process.providers.clone(), process.files.clone(), invocation, command_digest);
         let watched = context.clone();
         // A global hook, because one set on a coroutine misses the others.
         lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_INTERVAL), move |_, _| {
@@ -93,29 +97,28 @@ impl Host {
         api::install(&lua)?;
         loader::install(&lua)?;
         standard_library::install(&lua, process.reserve_stdout)?;
-        if redirect::is_on() {
-            diversion::for_replay(&lua)?;
-        }
         Ok(Self { lua, context, runtime: process.runtime.clone() })
     }
 
-    /// For the user's own script, when it is only read for its flags. It leaves no run, changes no file and buys nothing.
-    pub fn idle(seed: u64) -> Result<Self> {
+    /// For the user's own script, when it is only read for its flags. It leaves no run, changes no file and makes no billed call.
+    pub fn for_reading_flags(seed: u64, files: Files) -> Result<Self> {
         let host = Self::new(
-            &Process::bare(true)?.with_terms(Terms { is_offline: true, ..Terms::default() })?,
+            &Process::bare(true, files.with_temporary_writes()?)?
+                .with_terms(Terms { is_offline: true, ..Terms::default() })?,
             Invocation { seed, ..Invocation::default() },
             None,
         )?;
         host.context.recorder().is_idle = true;
-        diversion::for_reading_only(&host.lua).map(|()| host)
+        standard_library::refuse_outside_effects(&host.lua, &host.loaded_modules()?).map(|()| host)
     }
 
     /// For the Lua of stored runs, with the inputs and models of `run`. Encoders give only what is cached.
-    fn sandboxed(invocation: Invocation, run: &Provenance) -> Result<Self> {
+    fn sandboxed(invocation: Invocation, run: &Provenance, lua: BTreeMap<String, Source>) -> Result<Self> {
         let mut models = Models::new(Cache::existing(), NonZeroUsize::MIN, Preference::default());
         (models.recorded, models.has_only_recorded) = (Recorded::of(run), true);
         let providers = Providers::new(models.into(), Terms { is_offline: true, ..Terms::default() })?;
-        let host = Self::new(&Process::bare(true)?.with_providers(providers), invocation, None)?;
+        let process = Process::bare(true, Files::default().with_stored_lua(lua))?.with_providers(providers);
+        let host = Self::new(&process, invocation, None)?;
         Sandbox::install(&host.lua, run.inputs.to_vec()).map(|()| host)
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Host;
 use crate::error::{Error, Result};
 use crate::formats::records::writing;
-use crate::runs::overwriting::{self, Writer, Written};
+use crate::runs::overwriting::{self, OutputRecord, Writer};
 use crate::runs::recorder::Invocation;
 use crate::runs::stored::{self, StoredRun};
 use crate::{digest, terminal, workspace};
@@ -15,10 +15,10 @@ const FLAG: &str = "--output";
 /// `columns` are those of a sheet.
 pub fn declare(host: &Host, path: &Path, columns: &[String]) -> Result<()> {
     writing::check_name(path)?;
-    let writer = host.context.writer();
-    if overwriting::holds_something(path)
-        && Written::of(path).is_none()
-        && let Some(run) = run_behind(path, &host.context.recorder().invocation, columns)
+    let (writer, files) = (host.context.writer(), &host.context.files);
+    if overwriting::has_content(files, path)
+        && OutputRecord::of(files, path).is_none()
+        && let Some(run) = run_that_wrote(path, &host.context.recorder().invocation, columns)
     {
         Writer { failed_share: run.payload().failed_share(), ..writer }.remember(path);
     }
@@ -26,7 +26,7 @@ pub fn declare(host: &Host, path: &Path, columns: &[String]) -> Result<()> {
 }
 
 /// The run whose rows a file still holds. The runs can tell where `.warrant` has no record.
-fn run_behind(path: &Path, invocation: &Invocation, columns: &[String]) -> Option<StoredRun> {
+fn run_that_wrote(path: &Path, invocation: &Invocation, columns: &[String]) -> Option<StoredRun> {
     let real = path.canonicalize().ok();
     let names_it =
         |run: &StoredRun| run.payload().output.as_deref().is_some_and(|own| Path::new(own).canonicalize().ok() == real);
@@ -44,23 +44,24 @@ fn run_behind(path: &Path, invocation: &Invocation, columns: &[String]) -> Optio
 /// that `finish` and the metrics have passed too.
 pub fn write(host: &Host, rows: &Path, path: &Path, columns: &[String], has_ended_well: bool) -> Result<()> {
     // The script may have read or written it since it was declared.
-    overwriting::refuse_input(FLAG, path, &host.context.recorder(), &[])?;
+    overwriting::refuse_input(&host.context.files, FLAG, path, &host.context.recorder(), &[])?;
     if host.context.has_written(path) {
         let path = path.display();
         return Err(Error::usage(format!(
             "{FLAG} would overwrite {path}, which this run has written; name another file"
         )));
     }
-    let writer = host.context.writer();
-    let earlier = Written::of(path).filter(|_| !writer.may_overwrite && overwriting::holds_something(path));
+    let (writer, files) = (host.context.writer(), &host.context.files);
+    let earlier =
+        OutputRecord::of(files, path).filter(|_| !writer.may_overwrite && overwriting::has_content(files, path));
     if earlier.is_some_and(|earlier| !has_ended_well || earlier.failed_share < writer.failed_share) {
         let path = path.display();
         terminal::warn(&format!(
-            "{path} keeps the earlier result, since this one is less whole; --overwrite replaces it"
+            "{path} keeps the earlier result, since this run is less complete; --overwrite replaces it"
         ));
         return Ok(());
     }
-    host.context.replace(path, || writing::copy(rows, path, columns))?;
+    host.context.replace(path, |place| writing::copy(&files.for_reading(rows), place, columns))?;
     let payload = &mut host.context.recorder().payload;
     if payload.output.as_deref() == rows.to_str() {
         payload.set_output(path);

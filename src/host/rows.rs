@@ -128,7 +128,10 @@ impl<'a> Rows<'a> {
         if let Some(item) = item {
             let file = match &mut self.fingerprints {
                 Some(file) => file,
-                none => none.insert(Appender::open(&recorder.open()?.1.join(fingerprints::FILE))?),
+                none => {
+                    let path = self.host.context.files.for_writing(recorder.open()?.1.join(fingerprints::FILE))?;
+                    none.insert(Appender::open(&path)?)
+                }
             };
             file.append(&json!(item))?;
         }

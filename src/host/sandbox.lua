@@ -197,7 +197,7 @@ local ALLOWED = {
   ["warrant.metrics"] = PURE,
   ["warrant.models"] = { embedder = local_encoder, nli = local_encoder },
   ["warrant.pdf"] = { pages = reads },
-  ["warrant.records"] = { "field_name id scalar", rows = reads, write = writes(count) },
+  ["warrant.records"] = { "field_name id scalar", format = reads, rows = reads, write = writes(count) },
   ["warrant.run"] = {
     "calls dir find id latest list log may_overwrite misuse provenance record report seed stop warn",
     -- The host has checked the one output that is not the run's own.

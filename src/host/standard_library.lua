@@ -1,5 +1,5 @@
 -- Replaces the parts of Lua's library that could swallow a stop, catch the host's yield, write into
--- the JSON summary, show a key, or read a file unrecorded.
+-- the JSON summary, show a key, or reach a file without the run's file object.
 local native = ...
 
 local lua_pcall, lua_xpcall = pcall, xpcall
@@ -137,14 +137,13 @@ local execute, popen = os.execute, io.popen
 ---@param mode? string
 ---@return file*? file, string? problem, integer? code
 function io.popen(command, mode)
-  native.runs(command)
-  return popen(command, mode)
+  return popen(native.shell_command(command), mode)
 end
 
 ---@param command? string
 ---@return boolean? ok, string? how, integer? code
 function os.execute(command)
-  native.runs(command)
+  command = command and native.shell_command(command)
   local ok, how, code = execute(command and native.reserve_stdout and "exec 1>&2; " .. command or command)
   -- While a child runs, Ctrl-C reaches only the child.
   if how == "signal" and code == 2 or how == "exit" and code == 130 then
@@ -153,20 +152,30 @@ function os.execute(command)
   return ok, how, code
 end
 
+---Passes on what a file function returned, with the script's own path in its message.
+---@param result any
+---@return any result, any ...
+local function with_script_paths(result, ...)
+  if result then
+    return result, ...
+  end
+  return nil, native.with_script_paths((...)), select(2, ...)
+end
+
 ---@param path string
 ---@param mode? string
 ---@return file*? file, string? problem, integer? code
 function io.open(path, mode)
   local is_read_only = not (mode and mode:find("[wa+]"))
-  local file, problem, code = open(is_read_only and native.located(path) or path, mode)
+  local file, problem, code = open(is_read_only and native.for_reading(path) or native.for_writing(path), mode)
   if not file then
-    return nil, problem, code
+    return with_script_paths(nil, problem, code)
   end
   if not mode or mode:find("r", 1, true) then
-    native.reads(path)
+    native.note_input(path)
   end
   if not is_read_only then
-    native.writes(path)
+    native.note_write(path)
   end
   return file
 end
@@ -174,14 +183,41 @@ end
 ---@param path? string
 ---@return function next_line, any ...
 function io.lines(path, ...)
-  local iterator = table.pack(lua_pcall(lines, path and native.located(path), ...))
+  local iterator = table.pack(lua_pcall(lines, path and native.for_reading(path), ...))
   if not iterator[1] then
-    error(iterator[2], 2)
+    error(native.with_script_paths(iterator[2]), 2)
   end
   if path then
-    native.reads(path)
+    native.note_input(path)
   end
   return table.unpack(iterator, 2, iterator.n)
+end
+
+local input, output, remove, rename = io.input, io.output, os.remove, os.rename
+
+---@param file? string|file*
+---@return file*
+function io.input(file)
+  return input(type(file) == "string" and native.for_reading(file) or file)
+end
+
+---@param file? string|file*
+---@return file*
+function io.output(file)
+  return output(type(file) == "string" and native.for_writing(file) or file)
+end
+
+---@param path string
+---@return boolean? ok, string? problem, integer? code
+function os.remove(path)
+  return with_script_paths(remove(native.for_writing(path)))
+end
+
+---@param from string
+---@param to string
+---@return boolean? ok, string? problem, integer? code
+function os.rename(from, to)
+  return with_script_paths(rename(native.for_writing(from), native.for_writing(to)))
 end
 
 ---@param path string
@@ -199,7 +235,7 @@ function loadfile(path, ...)
   if not ok then
     return nil, chunk
   elseif select("#", ...) > 1 then
-    return lua_loadfile(path, ...)
+    return lua_loadfile(native.for_reading(path), ...)
   end
   return chunk
 end

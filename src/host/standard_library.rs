@@ -1,4 +1,4 @@
-//! Where Lua's own library would break a promise of the host, and the native half of the mend.
+//! The native half of `standard_library.lua`, which replaces parts of Lua's own library.
 
 use std::path::PathBuf;
 
@@ -9,9 +9,8 @@ use super::loader;
 use crate::api::Module;
 use crate::bridge::context::Context;
 use crate::bridge::errors::{self, HOST_MARK};
-use crate::bridge::looks;
 use crate::error::{Error, Kind, Result};
-use crate::workspace::{redirect, watched_files};
+use crate::workspace::watched_files;
 use crate::{secrets, terminal};
 
 pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
@@ -20,25 +19,25 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     native.value("reserve_stdout", reserve_stdout)?;
     native.function("caught", caught)?;
     native.function("go_on", |lua, ()| Context::of(lua).go_on())?;
-    native.function("reads", |lua, path: String| {
-        Context::of(lua).reads(&path);
+    native.function("note_input", |lua, path: String| {
+        Context::of(lua).note_input(&path);
         Ok(())
     })?;
-    native.function("runs", |lua, command: Value| {
-        command.as_string().into_iter().for_each(|command| looks::runs(lua, &command.to_string_lossy()));
-        Ok(())
-    })?;
-    native.function("located", |lua, path: PathBuf| {
-        looks::probed(lua, &path);
+    native.function("shell_command", shell_command)?;
+    native.function("for_reading", |lua, path: PathBuf| {
+        Context::of(lua).note_probe(&path);
         watched_files::read(&path);
-        Ok(redirect::for_reading(path))
+        Ok(Context::of(lua).files.for_reading(path))
     })?;
-    native.function("writes", |lua, path: PathBuf| {
-        Context::of(lua).writes_in_place(&path);
+    native.function("for_writing", |lua, path: PathBuf| Context::of(lua).files.for_writing(path))?;
+    native.function("note_write", |lua, path: PathBuf| {
         watched_files::wrote(&path);
-        Ok(())
+        Context::of(lua).write_in_place(&path).map(drop)
     })?;
-    native.function("compile", |lua, path: String| loader::compile(lua, &Context::of(lua).source(&path)?))?;
+    native.function("with_script_paths", |lua, message: LuaString| {
+        Ok(Context::of(lua).files.with_script_paths(&message.to_string_lossy()))
+    })?;
+    native.function("compile", |lua, path: String| loader::compile(lua, &Context::of(lua).files.source(&path)?))?;
     native.function("traceback", |lua, level: usize| {
         Ok(errors::frames(&lua.traceback(None, level + 1)?.to_string_lossy()).collect::<Vec<_>>())
     })?;
@@ -66,6 +65,28 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     Ok(lua.load(include_str!("standard_library.lua")).set_name(format!("={HOST_MARK}")).call(native.table)?)
 }
 
+/// For a script that is only read for its flags. No write sandbox can hold what a program or a server does.
+pub fn refuse_outside_effects(lua: &Lua, loaded: &Table) -> Result<()> {
+    let functions = ["io.popen", "os.execute", "warrant.http.post", "warrant.http.request"];
+    for full_name in functions.into_iter().chain(["warrant.process.run", "warrant.run.command"]) {
+        let (module, name) = full_name.rsplit_once('.').expect("each has a module");
+        let why =
+            format!("{full_name} is not called while a script is only being read; move it into `row` or `finish`");
+        let refuse = lua.create_function(move |_, ()| Err::<(), _>(Error::item(&why).into()))?;
+        loaded.get::<Table>(module)?.set(name, refuse)?;
+    }
+    Ok(())
+}
+
+/// Notes the files that a command names, and makes it start in a replay's folder.
+fn shell_command(lua: &Lua, command: LuaString) -> Result<LuaString> {
+    let context = Context::of(lua);
+    context.note_command(&command.to_string_lossy());
+    let Some(folder) = context.files.replay_folder() else { return Ok(command) };
+    let quoted = shlex::bytes::try_quote(folder.as_os_str().as_encoded_bytes()).map_err(Error::item)?;
+    Ok(lua.create_string([b"cd ", &*quoted, b" || exit; ", &command.as_bytes()].concat())?)
+}
+
 /// An error as scripts see it: a native one becomes a string, and a fatal one sticks.
 fn caught(lua: &Lua, error: Value) -> Result<Value> {
     if error.as_string().is_some_and(|message| *message == errors::FAILED_YIELD) {
@@ -74,7 +95,7 @@ fn caught(lua: &Lua, error: Value) -> Result<Value> {
     let Value::Error(native) = error else { return Ok(error) };
     let error = Error::from(*native);
     Context::of(lua).notice(&error);
-    Ok(Value::String(lua.create_string(error.message)?))
+    Ok(Value::String(lua.create_string(Context::of(lua).files.with_script_paths(&error.message))?))
 }
 
 fn random(lua: &Lua, bounds: Variadic<i64>) -> Result<Value> {

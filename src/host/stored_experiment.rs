@@ -19,7 +19,6 @@ use crate::runs::merge::Shards;
 use crate::runs::recorder::Invocation;
 use crate::runs::stored::StoredRun;
 use crate::secrets;
-use crate::workspace::Source;
 
 /// Sums in another order may differ by so much.
 const ROUNDING: f64 = 1e-9;
@@ -36,8 +35,9 @@ impl StoredExperiment {
     /// To be read, and to leave no run. `words` are those that followed the script's name.
     pub fn aside(run: &StoredRun, words: &[String]) -> Result<Self> {
         let seed = *run.provenance().seed;
-        Self::in_new_host(run, &run.lua_files()?, words, || {
-            let host = Host::sandboxed(Invocation { seed, ..Invocation::default() }, run.provenance())?;
+        Self::in_new_host(run, words, || {
+            let host =
+                Host::sandboxed(Invocation { seed, ..Invocation::default() }, run.provenance(), run.lua_files()?)?;
             host.context.recorder().is_idle = true;
             Ok(host)
         })
@@ -46,8 +46,8 @@ impl StoredExperiment {
     /// To make one run of them.
     pub fn of_shards(shards: &Shards, invocation: impl Fn() -> Invocation, words: &[String]) -> Result<Self> {
         let (provenance, sources) = (shards.provenance(), shards.lua_files()?);
-        Self::in_new_host(&shards.0[0], &sources, words, || {
-            let host = Host::sandboxed(invocation(), &provenance)?;
+        Self::in_new_host(&shards.0[0], words, || {
+            let host = Host::sandboxed(invocation(), &provenance, sources.clone())?;
             host.context.recorder().of_shards = Some(provenance.clone());
             host.context.recorder().set_lua(sources.clone());
             Ok(host)
@@ -55,16 +55,11 @@ impl StoredExperiment {
     }
 
     /// Many scripts insist on their key at the top, so one that fails with no variables gets a second try.
-    fn in_new_host(
-        run: &StoredRun,
-        sources: &BTreeMap<String, Source>,
-        words: &[String],
-        new_host: impl Fn() -> Result<Host>,
-    ) -> Result<Self> {
+    fn in_new_host(run: &StoredRun, words: &[String], new_host: impl Fn() -> Result<Host>) -> Result<Self> {
         let attempt = |feigns_keys: bool| {
             let host = new_host()?;
             host.sandbox().iter().for_each(|sandbox| sandbox.feigns_keys.set(feigns_keys));
-            Self::within(host, run, sources.clone(), words)
+            Self::within(host, run, words)
         };
         attempt(false).or_else(|error| if error.kind == Kind::Interrupted { Err(error) } else { attempt(true) })
     }
@@ -75,9 +70,8 @@ impl StoredExperiment {
         self.host.context.declare_output("--output", path, &[])
     }
 
-    fn within(host: Host, run: &StoredRun, sources: BTreeMap<String, Source>, words: &[String]) -> Result<Self> {
+    fn within(host: Host, run: &StoredRun, words: &[String]) -> Result<Self> {
         let script = run.lua_file(&run.provenance().script)?;
-        host.context.stored_lua.replace(Some(sources));
         let no_experiment = || Error::item(format!("{} is not a run of an experiment", run.id()));
         let Script::Declared(declared) = Script::evaluate(&host, &script, words)? else { return Err(no_experiment()) };
         let Body::Experiment(experiment) = declared.body else { return Err(no_experiment()) };

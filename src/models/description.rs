@@ -63,7 +63,7 @@ impl Architecture {
 
 impl Description {
     pub async fn read(spec: Spec, cache: Arc<Cache>) -> Result<Self> {
-        let mut files = Files::locate(&spec.name)?;
+        let mut files = Files::locate(&spec.location)?;
         let architecture = Architecture::read(spec.role, &mut files).await?;
         let tokenizer_config: Option<TokenizerConfig> = files.optional_json("tokenizer_config.json").await?;
         let max_tokens = (architecture.sentence_model().and_then(|model| model.max_tokens))

@@ -33,6 +33,7 @@ pub use self::recorded::{Provenance, Recorded};
 use self::threads::Threads;
 use crate::cache::Cache;
 use crate::error::{Error, Result};
+use crate::workspace::Files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +48,8 @@ pub struct Spec {
     pub role: Role,
     /// A hub name or a folder.
     pub name: String,
+    /// The same, as `Models::locate` gives it.
+    pub location: String,
     pub backend: Backend,
     /// A chat template in place of the model's own.
     pub template: Option<String>,
@@ -68,6 +71,7 @@ pub struct Models {
     pub recorded: Recorded,
     /// An encoder that is not among the recorded ones is not fetched either.
     pub has_only_recorded: bool,
+    pub files: Files,
     threads: Arc<Threads>,
     open: Mutex<HashMap<Spec, Arc<Model>>>,
     generators: Mutex<HashMap<Spec, Arc<Generator>>>,
@@ -80,10 +84,17 @@ impl Models {
             cache: cache.into(),
             recorded: Recorded::default(),
             has_only_recorded: false,
+            files: Files::default(),
             threads: Threads::new(threads).into(),
             open: Mutex::default(),
             generators: Mutex::default(),
         }
+    }
+
+    /// The name of a model or an adapter, or its folder in a replay's sandbox if it has one there.
+    pub fn locate(&self, name: &str) -> String {
+        let folder = self.files.for_reading(name);
+        if folder.is_dir() { folder.to_string_lossy().into_owned() } else { name.into() }
     }
 
     /// Touches neither disk nor network: that waits for the first call.
@@ -119,6 +130,7 @@ impl Models {
         let spec = Spec {
             role: Role::Generator,
             name: name.into(),
+            location: self.locate(name),
             backend: preference.or(usual).settle()?,
             template,
             is_quantized,

@@ -318,12 +318,12 @@ impl Provider {
 
 /// An adapter's folder stands for its base with it, so any command that takes a model takes an adapter.
 fn open_local(models: &Models, name: &str, options: Options) -> Result<Arc<Generator>> {
-    let (base, adapter) = match (generation::base_of_adapter(name)?, options.adapter) {
+    let (base, adapter) = match (generation::base_of_adapter(&models.locate(name))?, options.adapter) {
         (Some(_), Some(_)) => return Err(Error::setup("it is an adapter itself, and cannot take another")),
         (Some(base), None) => (base, Some(name.into())),
         (None, adapter) => (name.into(), adapter),
     };
     let preference = Preference { precision: options.precision, device: options.device };
     let base = models.generator(&base, preference, options.template, options.quantize)?;
-    Ok(adapter.map_or(base.clone(), |name| base.with_adapter(name).into()))
+    Ok(adapter.map_or(base.clone(), |name| base.with_adapter(name.clone(), models.locate(&name)).into()))
 }

@@ -98,8 +98,10 @@ impl Trainer {
     pub async fn save(&self, place: String, with_optimizer: bool) -> Result<String> {
         match &self.place {
             Place::Local(local) => {
-                let folder = crate::workspace::redirect::for_writing(place.as_ref());
-                local.save(folder.clone(), with_optimizer).await.map(|()| folder.to_string_lossy().into_owned())
+                let folder = self.base.shared.models.files.for_writing(&place)?;
+                local.save(folder.clone(), with_optimizer).await?;
+                // In a replay, an absolute path would lead to the user's own adapter.
+                Ok(if place.starts_with('/') { folder.to_string_lossy().into_owned() } else { place })
             }
             Place::Tinker(tinker) => tinker.save(&place, with_optimizer).await.map_err(|error| self.blame(error)),
         }
@@ -109,7 +111,9 @@ impl Trainer {
         let mut sampler = self.sampler.lock().await;
         *sampler = None;
         match &self.place {
-            Place::Local(local) => local.load(path, with_optimizer).await,
+            Place::Local(local) => {
+                local.load(path.clone(), self.base.shared.models.locate(&path), with_optimizer).await
+            }
             Place::Tinker(tinker) => tinker.load(&path, with_optimizer).await.map_err(|error| self.blame(error)),
         }
     }

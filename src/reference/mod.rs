@@ -5,7 +5,7 @@ pub mod render;
 
 use crate::error::{Error, Result};
 use crate::text::suggest;
-use crate::workspace;
+use crate::workspace::{self, Files};
 
 pub struct Module {
     /// As it is required.
@@ -54,8 +54,8 @@ impl Catalog {
     /// The shipped libraries, and the workspace's over them.
     pub fn read() -> Self {
         let module =
-            |path: &String| Some(parse::module(workspace::module_name(path)?, &workspace::read_text(path).ok()?));
-        Self { modules: workspace::lua_paths("lib").iter().filter_map(module).collect() }
+            |path: &String| Some(parse::module(workspace::module_name(path)?, &Files::default().read_text(path).ok()?));
+        Self { modules: Files::default().lua_paths("lib").iter().filter_map(module).collect() }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

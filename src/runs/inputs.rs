@@ -1,6 +1,6 @@
 //! The files that a run has read, with their digests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
@@ -11,8 +11,7 @@ use serde_json::{Value, json};
 
 use super::manifest::InputFile;
 use crate::json::lenient::Field;
-use crate::workspace::{self, Origin};
-use crate::workspace::{redirect, watched_files};
+use crate::workspace::{Files, Origin, watched_files};
 use crate::{digest, secrets};
 
 struct Input {
@@ -26,14 +25,15 @@ struct Input {
 }
 
 impl Input {
-    fn hash(&mut self) {
-        if self.read_at.is_some() && self.read_at == stamp(&self.path) {
-            self.sha256 = digest::of_file(&redirect::for_reading(&self.path)).ok();
+    fn hash(&mut self, files: &Files) {
+        if self.read_at.is_some() && self.read_at == stamp(files, &self.path) {
+            self.sha256 = digest::of_file(&files.for_reading(&self.path)).ok();
         }
     }
 }
 
 pub struct Inputs {
+    files: Files,
     by_path: BTreeMap<String, Input>,
     run_started: Timestamp,
     /// A script that leaves no run does not pay for hashing.
@@ -45,33 +45,32 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn new(run_started: Timestamp) -> Self {
-        Self { by_path: BTreeMap::new(), run_started, hashes: false, last_change: None, first_sample: None }
+    pub fn new(files: Files, run_started: Timestamp) -> Self {
+        Self { files, by_path: BTreeMap::new(), run_started, hashes: false, last_change: None, first_sample: None }
     }
 
-    /// Notes a file that is about to be read. Says whether that is news.
+    /// Notes a file that is about to be read. Says whether it is the first time.
     pub fn note(&mut self, path: &str, resumed: bool) -> bool {
         watched_files::read(path);
-        let path = workspace::relative(path);
+        let (files, path) = (&self.files, self.files.relative(path));
         // Work that this run has itself saved is none of its inputs.
         let is_own = resumed
-            && stamp(&path)
+            && stamp(files, &path)
                 .is_some_and(|(_, modified)| Timestamp::try_from(modified).is_ok_and(|at| at >= self.run_started));
         if is_own || self.by_path.contains_key(&path) {
             return false;
         }
-        secrets::learn_from_file(&redirect::for_reading(&path));
-        let change = fs::metadata(redirect::for_reading(&path)).ok().filter(|_| !resumed);
-        self.last_change = self.last_change.max(change.map(|file| (file.ctime(), file.ctime_nsec())));
-        let mut input = match workspace::stand_in(&path) {
+        secrets::learn_from_file(&files.for_reading(&path));
+        self.last_change = self.last_change.max(change_time(files, &path).filter(|_| !resumed));
+        let mut input = match files.shipped_fallback(&path) {
             Some(bytes) => {
                 self.first_sample.get_or_insert_with(|| path.clone());
                 Input { path, origin: Origin::Shipped, sha256: Some(digest::of_bytes(&bytes)), resumed, read_at: None }
             }
-            None => Input { read_at: stamp(&path), path, origin: Origin::Workspace, sha256: None, resumed },
+            None => Input { read_at: stamp(files, &path), path, origin: Origin::Workspace, sha256: None, resumed },
         };
         if self.hashes {
-            input.hash();
+            input.hash(files);
         }
         self.by_path.insert(input.path.clone(), input);
         true
@@ -80,12 +79,20 @@ impl Inputs {
     /// Those noted so far, and from now on each as it comes.
     pub fn start_hashing(&mut self) {
         self.hashes = true;
-        self.by_path.values_mut().for_each(Input::hash);
+        self.by_path.values_mut().for_each(|input| input.hash(&self.files));
     }
 
-    /// Whether none of them has changed since this file was last written.
-    pub fn are_older_than(&self, path: &str) -> bool {
-        fs::metadata(path).is_ok_and(|file| self.last_change <= Some((file.mtime(), file.mtime_nsec())))
+    /// Whether none of them, nor any of `others`, has changed since the file `path` was last written.
+    pub fn are_older_than(&self, path: &str, others: &BTreeSet<String>) -> bool {
+        let Ok(written) = self.files.metadata(path).map(|file| Some((file.mtime(), file.mtime_nsec()))) else {
+            return false;
+        };
+        let is_older = |other: &String| match change_time(&self.files, other) {
+            // A shipped sample has no time, and does not change.
+            None => self.files.shipped(other).is_some(),
+            changed => changed <= written,
+        };
+        self.last_change <= written && others.iter().all(is_older)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &String> {
@@ -110,8 +117,13 @@ impl Inputs {
     }
 }
 
+/// When a file was last changed or moved.
+fn change_time(files: &Files, path: &str) -> Option<(i64, i64)> {
+    files.metadata(path).ok().map(|file| (file.ctime(), file.ctime_nsec()))
+}
+
 /// Size and mtime of a regular file.
-fn stamp(path: &str) -> Option<(u64, SystemTime)> {
-    let metadata = fs::metadata(redirect::for_reading(path)).ok().filter(fs::Metadata::is_file)?;
+fn stamp(files: &Files, path: &str) -> Option<(u64, SystemTime)> {
+    let metadata = files.metadata(path).ok().filter(fs::Metadata::is_file)?;
     Some((metadata.len(), metadata.modified().ok()?))
 }

@@ -8,7 +8,7 @@ pub mod manifest;
 pub mod merge;
 pub mod overwriting;
 pub mod recorder;
-pub mod replica;
+pub mod replay_files;
 pub mod rows;
 pub mod slurm;
 pub mod stored;

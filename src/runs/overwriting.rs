@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::recorder::Recorder;
 use crate::error::{Error, OnFile, Result};
-use crate::workspace::redirect;
+use crate::workspace::{Files, is_regular_or_absent};
 use crate::{digest, workspace};
 
 /// What the workspace remembers of a file that a command wrote.
 #[derive(Deserialize, Serialize)]
-pub struct Written {
+pub struct OutputRecord {
     path: String,
     command: String,
     sha256: String,
@@ -21,33 +21,34 @@ pub struct Written {
     pub from_samples: bool,
 }
 
-impl Written {
-    pub fn of(path: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(record_path(&name_of(path)?)).ok()?).ok()
+impl OutputRecord {
+    pub fn of(files: &Files, path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(record_path(files, &name_of(files, path)?)).ok()?).ok()
     }
 }
 
 /// One spelling for a file that exists, which stays when the workspace is moved.
-fn name_of(path: &Path) -> Option<String> {
-    Some(workspace::relative(&path.canonicalize().ok()?.to_string_lossy()))
+fn name_of(files: &Files, path: &Path) -> Option<String> {
+    Some(files.relative(files.canonical(path)?))
 }
 
-fn records_folder() -> PathBuf {
-    Path::new(workspace::STATE_DIR).join("outputs")
+fn records_folder(files: &Files) -> PathBuf {
+    files.for_reading(workspace::STATE_DIR).join("outputs")
 }
 
-fn record_path(name: &str) -> PathBuf {
-    records_folder().join(format!("{}.json", &digest::of_bytes(name.as_bytes())[..32]))
+fn record_path(files: &Files, name: &str) -> PathBuf {
+    records_folder(files).join(format!("{}.json", &digest::of_bytes(name.as_bytes())[..32]))
 }
 
 /// A device, a pipe and an empty file have nothing to lose, and a replay writes only to copies.
-pub fn holds_something(path: &Path) -> bool {
-    !redirect::is_on() && workspace::is_replaced(path) && path.metadata().is_ok_and(|file| file.len() > 0)
+pub fn has_content(files: &Files, path: &Path) -> bool {
+    files.replay_folder().is_none() && is_regular_or_absent(path) && path.metadata().is_ok_and(|file| file.len() > 0)
 }
 
 /// A command that writes results to files. `what` is always the flag that names the file, or the command.
 #[derive(Default)]
 pub struct Writer {
+    pub files: Files,
     /// The path of its script, or the name of a built-in one.
     pub command: String,
     /// `--overwrite` was given.
@@ -59,21 +60,22 @@ pub struct Writer {
 impl Writer {
     /// Called before any work is done.
     pub fn check(&self, what: &str, path: &Path) -> Result<()> {
-        if path.is_dir() {
+        let place = self.files.for_writing(path)?;
+        if place.is_dir() {
             return Err(Error::usage(format!("{what} needs a file, and {} is a folder", path.display())));
         }
-        if !path.exists() && redirect::for_writing(path) == path {
-            tempfile::tempfile_in(workspace::create_parent(path)?).cannot("write", path)?;
+        if !place.exists() {
+            tempfile::tempfile_in(workspace::create_parent(&place)?).cannot("write", path)?;
         }
-        let _turn = holds_something(path).then(take_turn).flatten();
+        let _lock = has_content(&self.files, path).then(|| self.lock_records()).flatten();
         self.may_replace(what, path)
     }
 
     fn may_replace(&self, what: &str, path: &Path) -> Result<()> {
-        if self.may_overwrite || !holds_something(path) {
+        if self.may_overwrite || !has_content(&self.files, path) {
             return Ok(());
         }
-        let why = match Written::of(path) {
+        let why = match OutputRecord::of(&self.files, path) {
             None => "this command did not write".into(),
             Some(written) if written.sha256 != digest::of_file(path)? => "has changed since it was written".into(),
             Some(written) if written.command != self.command => format!("{} wrote", written.command),
@@ -85,36 +87,42 @@ impl Writer {
 
     /// Checks again, since the file may have been edited during the work.
     pub fn replace<T>(&self, what: &str, path: &Path, write: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _turn = workspace::is_replaced(path).then(take_turn).flatten();
+        let _lock = is_regular_or_absent(path).then(|| self.lock_records()).flatten();
         self.may_replace(what, path)?;
         write().inspect(|_| self.remember(path))
     }
 
     /// If this fails, as in a read-only workspace, the next run asks for `--overwrite`.
     pub fn remember(&self, path: &Path) {
-        let Some(name) = name_of(path).filter(|_| workspace::is_replaced(path)) else { return };
-        let Ok(sha256) = digest::of_file(path) else { return };
-        let (record, command) = (record_path(&name), self.command.clone());
-        let written =
-            Written { path: name, command, sha256, failed_share: self.failed_share, from_samples: self.from_samples };
+        let Some(name) = name_of(&self.files, path).filter(|_| is_regular_or_absent(path)) else { return };
+        let Ok(sha256) = digest::of_file(&self.files.for_reading(path)) else { return };
+        let (record, command) = (record_path(&self.files, &name), self.command.clone());
+        let written = OutputRecord {
+            path: name,
+            command,
+            sha256,
+            failed_share: self.failed_share,
+            from_samples: self.from_samples,
+        };
         let _ = workspace::write_whole(record, serde_json::json!(written).to_string().as_bytes());
+    }
+
+    /// Another run of the command must not find a file that is written and not yet remembered.
+    fn lock_records(&self) -> Option<File> {
+        let folder = records_folder(&self.files);
+        fs::create_dir_all(&folder).ok()?;
+        File::create(folder.join("lock")).ok().filter(|lock| lock.lock().is_ok())
     }
 }
 
-/// Another run of the command must not find a file written and not yet remembered.
-fn take_turn() -> Option<File> {
-    fs::create_dir_all(records_folder()).ok()?;
-    File::create(records_folder().join("lock")).ok().filter(|lock| lock.lock().is_ok())
-}
-
 /// Not even `--overwrite` lets a run replace its script or its data. `unread` are inputs that it has yet to open.
-pub fn refuse_input(what: &str, output: &Path, recorder: &Recorder, unread: &[PathBuf]) -> Result<()> {
+pub fn refuse_input(files: &Files, what: &str, output: &Path, recorder: &Recorder, unread: &[PathBuf]) -> Result<()> {
     // A command may write a module that it also loads, such as fitted thresholds.
     let is_module = |path: &&str| *path != recorder.invocation.script && workspace::module_name(path).is_some();
     let read = recorder.paths_read().filter(|path| !is_module(path)).map(Path::new);
     let mut inputs = read.chain(unread.iter().map(PathBuf::as_path));
-    let real = output.canonicalize().ok();
-    match real.and_then(|real| inputs.find(|input| input.canonicalize().is_ok_and(|own| own == real))) {
+    let real = files.canonical(output);
+    match real.and_then(|real| inputs.find(|input| files.canonical(input).is_some_and(|own| own == real))) {
         Some(input) => Err(Error::usage(format!(
             "{what} would overwrite {}, which this run reads; name another file",
             input.display()

@@ -18,7 +18,7 @@ use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::formats::jsonl::Appender;
 use crate::json::lenient::{Field, FieldType};
-use crate::workspace::{self, Origin, Source};
+use crate::workspace::{self, Files, Origin, Source};
 use crate::{secrets, terminal};
 
 /// How a command was started.
@@ -66,7 +66,9 @@ impl Rows {
 
 struct Folder {
     id: String,
+    /// As scripts and the manifest name it. A replay keeps it in its sandbox.
     dir: PathBuf,
+    on_disk: PathBuf,
     rows: Option<Rows>,
     _lock: File,
 }
@@ -88,12 +90,13 @@ pub struct Recorder {
     pub cache_keys: BTreeSet<Hash>,
     pub inputs: Inputs,
     lua: BTreeMap<String, Source>,
+    files: Files,
     started: (Timestamp, Instant),
     folder: Option<Folder>,
 }
 
 impl Recorder {
-    pub fn new(invocation: Invocation) -> Self {
+    pub fn new(invocation: Invocation, files: Files) -> Self {
         secrets::learn_from_words(&invocation.arguments);
         let started = (Timestamp::now(), Instant::now());
         Self {
@@ -106,7 +109,8 @@ impl Recorder {
             is_idle: false,
             of_shards: None,
             lua: BTreeMap::new(),
-            inputs: Inputs::new(started.0),
+            inputs: Inputs::new(files.clone(), started.0),
+            files,
             cache_keys: BTreeSet::new(),
             started,
             folder: None,
@@ -168,11 +172,12 @@ impl Recorder {
     fn create_folder(&self) -> Result<Folder> {
         let id = stored::new_id(self.started.0);
         let dir = Path::new(ROOT).join(&self.invocation.stage).join(&id);
-        workspace::create_parent(&dir)?;
-        fs::create_dir(&dir).cannot("create", &dir)?;
-        let lock = File::create(dir.join(LOCK)).cannot("write", &dir)?;
+        let on_disk = self.files.for_writing(&dir)?;
+        workspace::create_parent(&on_disk)?;
+        fs::create_dir(&on_disk).cannot("create", &dir)?;
+        let lock = File::create(on_disk.join(LOCK)).cannot("write", &dir)?;
         lock.lock().cannot("lock", &dir)?;
-        Ok(Folder { id, dir, rows: None, _lock: lock })
+        Ok(Folder { id, dir, on_disk, rows: None, _lock: lock })
     }
 
     /// The run's rows file, made at first use.
@@ -182,7 +187,7 @@ impl Recorder {
         match &mut folder.rows {
             Some(rows) => Ok(rows),
             none => {
-                let file = Appender::open(&folder.dir.join(ROWS)).map_err(fatal)?;
+                let file = Appender::open(&folder.on_disk.join(ROWS)).map_err(fatal)?;
                 Ok(none.insert(Rows { file, has_warned: false }))
             }
         }
@@ -198,7 +203,7 @@ impl Recorder {
 
     /// Writes the last manifest, if the run has a folder, and returns it.
     pub fn finish(&mut self, error: Option<&Error>) -> Result<Option<Manifest>> {
-        let Some((_, dir)) = self.place() else { return Ok(None) };
+        let Some(Folder { on_disk: dir, .. }) = &self.folder else { return Ok(None) };
         let (keys_path, lock_path) = (dir.join(CACHE_KEYS), dir.join(LOCK));
         let status = match error.map(|error| error.kind) {
             None => Status::Complete,
@@ -216,7 +221,7 @@ impl Recorder {
     }
 
     fn save(&self, status: Status) -> Result<()> {
-        let Some((_, dir)) = self.place() else { return Ok(()) };
+        let Some(Folder { on_disk: dir, .. }) = &self.folder else { return Ok(()) };
         for source in self.lua.values() {
             let (copy, text) = (dir.join(copy_path(source)), stored_text(source));
             // A key in it may have become known since it was first stored.

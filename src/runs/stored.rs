@@ -184,13 +184,22 @@ pub fn is_being_written(dir: &Path) -> bool {
 
 /// Those that have a manifest, in no order.
 pub fn folders() -> Vec<PathBuf> {
+    folders_in(ROOT.as_ref())
+}
+
+fn folders_in(root: &Path) -> Vec<PathBuf> {
     let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    children(ROOT.into()).flat_map(children).filter(|folder| folder.join(MANIFEST).exists()).collect()
+    children(root.into()).flat_map(children).filter(|folder| folder.join(MANIFEST).exists()).collect()
 }
 
 /// Runs, newest first. One that cannot be read gets a warning and hides no other.
 pub fn list(stage: Option<&str>) -> Vec<StoredRun> {
-    let mut runs: Vec<StoredRun> = (folders().iter())
+    list_in(ROOT.as_ref(), stage)
+}
+
+/// `root` is where the folder `artifacts` is on disk, which for a replay is in its sandbox.
+pub fn list_in(root: &Path, stage: Option<&str>) -> Vec<StoredRun> {
+    let mut runs: Vec<StoredRun> = (folders_in(root).iter())
         .filter_map(|folder| StoredRun::open(folder).inspect_err(|error| terminal::warn(&error.message)).ok())
         .filter(|run| stage.is_none_or(|stage| run.stage() == stage.replace(' ', "-")))
         .collect();
@@ -200,22 +209,23 @@ pub fn list(stage: Option<&str>) -> Vec<StoredRun> {
 
 /// The newest complete run with no limit or shard, else the newest complete one, else the newest.
 /// A replay is of older work, so it comes last.
-pub fn latest(stage: Option<&str>) -> Option<StoredRun> {
-    let run = list(stage).into_iter().min_by_key(|run| (run.is_replay(), !run.is_whole(), !run.is_complete()))?;
+pub fn latest(root: &Path, stage: Option<&str>) -> Option<StoredRun> {
+    let run =
+        list_in(root, stage).into_iter().min_by_key(|run| (run.is_replay(), !run.is_whole(), !run.is_complete()))?;
     let caveat = if run.is_whole() { "" } else { ", which does not cover all its items" };
     terminal::note(&format!("latest is {} of {}{caveat}", run.id(), run.stage()));
     Some(run)
 }
 
 /// The run with this id, or the only one whose id starts or ends so.
-pub fn find(id: &str) -> Result<StoredRun> {
-    in_folder_named(id).map_or_else(|| find_among(&list(None), id).cloned(), Ok)
+pub fn find(root: &Path, id: &str) -> Result<StoredRun> {
+    in_folder_named(root, id).map_or_else(|| find_among(&list_in(root, None), id).cloned(), Ok)
 }
 
 /// A run's folder mostly has its id as a name, and then no other manifest need be read.
-pub fn in_folder_named(id: &str) -> Option<StoredRun> {
+pub fn in_folder_named(root: &Path, id: &str) -> Option<StoredRun> {
     let is_one_name = workspace::stays_inside(id) && !id.contains('/');
-    let stages = is_one_name.then(|| fs::read_dir(ROOT))?.ok()?.flatten();
+    let stages = is_one_name.then(|| fs::read_dir(root))?.ok()?.flatten();
     stages.filter_map(|stage| StoredRun::open(&stage.path().join(id)).ok()).find(|run| run.id() == id)
 }
 

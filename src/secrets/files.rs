@@ -50,7 +50,7 @@ pub fn is_key_file(path: &Path) -> bool {
 /// A pipe can be read only once, so it is left alone.
 fn small_text(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= MOST_BYTES)?;
-    std::io::read_to_string(workspace::as_text(File::open(path).ok()?)).ok()
+    std::io::read_to_string(workspace::text::decode(File::open(path).ok()?)).ok()
 }
 
 fn is_of_settings(path: &Path) -> bool {

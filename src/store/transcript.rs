@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::formats::jsonl::{Appender, Reader};
+use crate::workspace::Files;
 use crate::{secrets, workspace};
 
 #[derive(Deserialize)]
@@ -59,7 +60,7 @@ impl Transcript {
 
     pub fn clear(&mut self) -> Result<()> {
         // Any other text would pass for a row that a crash cut short.
-        if !workspace::read_text(&self.path)?.chars().zip("{\"".chars()).all(|(own, expected)| own == expected) {
+        if !Files::default().read_text(&self.path)?.chars().zip("{\"".chars()).all(|(own, expected)| own == expected) {
             return Err(Error::item(format!("{} is not a transcript", self.path)));
         }
         self.next_seq = 0;

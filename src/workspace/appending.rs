@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 /// The holder may be this process itself, with a transcript, so the wait must end.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 
-/// The turn lasts until the file is closed. A file system with no locks has no turns.
-pub fn take_turn(file: &File) -> io::Result<()> {
+/// The lock lasts until the file is closed. On a file system with no locks, this does not wait.
+pub fn wait_for_lock(file: &File) -> io::Result<()> {
     let start = Instant::now();
     while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        if start.elapsed() > LONGEST_WAIT {
+        if start.elapsed() > MAX_WAIT {
             return Err(io::Error::other("another writer keeps it locked"));
         }
         std::thread::sleep(Duration::from_millis(1));
@@ -20,7 +20,7 @@ pub fn take_turn(file: &File) -> io::Result<()> {
 }
 
 /// All of the bytes or none.
-pub fn add_whole(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+pub fn append_whole(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     let length = file.metadata()?.len();
     file.write_all(bytes).inspect_err(|_| drop(file.set_len(length)))
 }

@@ -5,27 +5,29 @@ use std::borrow::Cow;
 
 use crate::workspace::stays_inside;
 
-/// Those that the workspace lies over. It cannot replace the dashboard.
+/// A workspace file of the same path wins over a file in one of these. The dashboard cannot be replaced.
 const FOLDERS: [&str; 4] = ["lib", "scripts", "data", "configs"];
 const PAGES: &str = "src/dashboard/pages";
 
 pub fn get(path: &str) -> Option<Cow<'static, [u8]>> {
-    let (folder, rest) = path.split_once('/')?;
-    (FOLDERS.contains(&folder) && stays_inside(rest)).then(|| files::get(folder, rest))?
+    let (folder, rest) = path.trim_start_matches("./").split_once('/')?;
+    (FOLDERS.contains(&folder) && stays_inside(rest)).then(|| contents::get(folder, rest))?
 }
 
 pub fn paths() -> impl Iterator<Item = String> {
-    FOLDERS.into_iter().flat_map(|folder| files::names(folder).into_iter().map(move |name| format!("{folder}/{name}")))
+    FOLDERS
+        .into_iter()
+        .flat_map(|folder| contents::names(folder).into_iter().map(move |name| format!("{folder}/{name}")))
 }
 
 /// A file of the dashboard, and its media type.
 pub fn asset(path: &str) -> Option<(Cow<'static, [u8]>, String)> {
-    let content = stays_inside(path).then(|| files::get(PAGES, path))??;
+    let content = stays_inside(path).then(|| contents::get(PAGES, path))??;
     Some((content, mime_guess::from_path(path).first_or_octet_stream().to_string()))
 }
 
 #[cfg(embedded)]
-mod files {
+mod contents {
     use std::borrow::Cow;
 
     use include_dir::{Dir, include_dir};
@@ -57,7 +59,7 @@ mod files {
 }
 
 #[cfg(not(embedded))]
-mod files {
+mod contents {
     use std::borrow::Cow;
     use std::path::{Path, PathBuf};
 

@@ -44,7 +44,15 @@ pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
 pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
+    // Copying a file onto itself, as through a link, would empty it.
+    if is_same_file(from, to) {
+        return Ok(());
+    }
     create_parent(to)?;
     fs::copy(from, to).map(drop).cannot("copy", from)
 }
@@ -62,8 +70,8 @@ fn behind_links(path: &Path) -> PathBuf {
     path
 }
 
-/// Whether writing it whole replaces it. A device or a pipe is written to.
-pub fn is_replaced(path: &Path) -> bool {
+/// Such a file is replaced when it is written whole. A device or a pipe is written to.
+pub fn is_regular_or_absent(path: &Path) -> bool {
     !fs::symlink_metadata(behind_links(path)).is_ok_and(|found| !found.is_file())
 }
 
@@ -71,7 +79,7 @@ pub fn is_replaced(path: &Path) -> bool {
 pub fn move_file(from: &Path, to: &Path) -> Result<()> {
     watched_files::wrote(from);
     create_parent(to)?;
-    if is_replaced(to) && from.is_file() && fs::rename(from, behind_links(to)).is_ok() {
+    if is_regular_or_absent(to) && from.is_file() && fs::rename(from, behind_links(to)).is_ok() {
         return Ok(());
     }
     write_whole(to, File::open(from).cannot("read", from)?)?;
@@ -82,7 +90,7 @@ pub fn move_file(from: &Path, to: &Path) -> Result<()> {
 pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
     let path = &behind_links(path.as_ref());
     // Renaming over a link, a device or a pipe would replace it rather than write to it.
-    if !is_replaced(path) {
+    if !is_regular_or_absent(path) {
         return File::create(path)
             .and_then(|mut file| io::copy(&mut content, &mut file))
             .map(drop)

@@ -1,6 +1,6 @@
 //! A metric as a value: it takes numbers from rows and gives an estimate with its interval.
 
-mod missing;
+mod missing_fields;
 mod reading;
 mod selector;
 
@@ -107,7 +107,7 @@ impl Metric {
         let with_unit = |position: usize| {
             let row = Row::at(rows, position)?;
             let may_lack_group = row.has_error || !outcomes.is_measured(position);
-            Ok((position, units.of(&row.value, may_lack_group).map_err(|error| row.blame(error))?))
+            Ok((position, units.of(&row.value, may_lack_group).map_err(|error| row.label_error(error))?))
         };
         let counted = outcomes.counted().map(with_unit).collect::<Result<Vec<_>>>()?;
         outcomes.measure(&counted, resampling(lua, options.resamples, options.seed))

@@ -3,7 +3,7 @@
 use mlua::{Function, Lua, Table, Value};
 use serde::Deserialize;
 
-use super::missing::Watcher;
+use super::missing_fields::MissingFields;
 use super::{Formula, Metric, Selector};
 use crate::bridge::options;
 use crate::error::{Error, Result};
@@ -34,14 +34,14 @@ impl Row {
         Ok(Self { value, position, has_error: error.is_some_and(|error| !error.is_nil()) })
     }
 
-    fn select(&self, lua: &Lua, selector: &Selector) -> Result<Option<Value>> {
+    fn select(&self, missing: &MissingFields, selector: &Selector) -> Result<Option<Value>> {
         match self.has_error {
-            true => Ok(selector.select_if_known(lua, &self.value)?.flatten()),
+            true => Ok(missing.select_if_known(selector, &self.value)?.flatten()),
             false => selector.select(&self.value),
         }
     }
 
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn label_error(&self, error: Error) -> Error {
         let id = self.value.as_table().and_then(|row| row.get::<String>("id").ok());
         error.within(format!("row {}", id.unwrap_or_else(|| (self.position + 1).to_string())))
     }
@@ -54,9 +54,10 @@ impl Metric {
                 self.observe(lua, *statistic, (first, second.as_ref()), rows, source)?
             }
             Formula::Custom(function) => {
+                let missing = MissingFields::new(lua)?;
                 let outcome = |position| {
                     let row = Row::at(rows, position)?;
-                    Ok(match self.is_outside(lua, &row).map_err(|error| row.blame(error))? {
+                    Ok(match self.is_outside(&missing, &row).map_err(|error| row.label_error(error))? {
                         true => Outcome::Outside,
                         false if row.has_error && source == (RowSource::Run { count_failed: false }) => {
                             Outcome::Lost { has_failed: true, cases: None }
@@ -81,10 +82,10 @@ impl Metric {
     }
 
     /// A failed row that cannot tell may well belong to the subset, and so is taken to.
-    fn is_outside(&self, lua: &Lua, row: &Row) -> Result<bool> {
+    fn is_outside(&self, missing: &MissingFields, row: &Row) -> Result<bool> {
         let Some(subset) = &self.options.subset else { return Ok(false) };
         let said =
-            if row.has_error { subset.select_if_known(lua, &row.value)? } else { Some(subset.select(&row.value)?) };
+            if row.has_error { missing.select_if_known(subset, &row.value)? } else { Some(subset.select(&row.value)?) };
         let is_no = |value: Value| {
             value.as_boolean() == Some(false) || value.as_i64() == Some(0) || value.as_f64() == Some(0.0)
         };
@@ -101,19 +102,19 @@ impl Metric {
         source: RowSource,
     ) -> Result<(Reading, Vec<Outcome>)> {
         let is_classification = matches!(statistic, Statistic::Precision | Statistic::Recall | Statistic::F1);
-        let watcher = Watcher::new(lua)?;
+        let missing = MissingFields::new(lua)?;
         let (mut given, mut has_booleans, mut has_numbers) = (Vec::new(), false, false);
         for position in 0..rows.raw_len() {
             let row = Row::at(rows, position)?;
             let mut of_row = || {
-                if self.is_outside(lua, &row)? {
+                if self.is_outside(&missing, &row)? {
                     return Ok(None);
                 }
                 let has_failed = row.has_error && source != RowSource::Script;
                 let value = match row.has_error {
                     true if has_failed => None,
-                    true => row.select(lua, first)?,
-                    false => watcher.select(first, &row.value)?,
+                    true => row.select(&missing, first)?,
+                    false => missing.select(first, &row.value)?,
                 };
                 has_numbers |= value.as_ref().is_some_and(|value| !value.is_boolean());
                 // What a function makes of a failed row is no value, but tells a share even if all rows failed.
@@ -123,12 +124,12 @@ impl Metric {
                     || has_failed && first.select(&row.value).is_ok_and(|value| is_boolean(&value));
                 let of_second = |second: &Selector| {
                     let is_gold = is_classification || statistic == Statistic::Auc;
-                    row.select(lua, second)?.map(|value| second.as_number(&value, is_gold)).transpose()
+                    row.select(&missing, second)?.map(|value| second.as_number(&value, is_gold)).transpose()
                 };
                 let number = value.map(|value| first.as_number(&value, is_classification)).transpose()?;
                 Ok(Some([number, second.map_or(Ok(Some(1.0)), of_second)?]))
             };
-            given.push(of_row().map_err(|error: Error| row.blame(error))?);
+            given.push(of_row().map_err(|error: Error| row.label_error(error))?);
         }
         let statistic =
             if statistic == Statistic::Mean && has_booleans && !has_numbers { Statistic::Share } else { statistic };
@@ -141,7 +142,7 @@ impl Metric {
                 let row = Row::at(rows, position)?;
                 let cases = match &self.options.if_lost {
                     Some(if_lost) => {
-                        stated_cases(lua, if_lost, &row).map_err(|error| row.blame(error.within("if_lost")))?
+                        stated_cases(lua, if_lost, &row).map_err(|error| row.label_error(error.within("if_lost")))?
                     }
                     None => Cases::of(statistic, self.options.better, *given).filter(|_| has_gold),
                 };

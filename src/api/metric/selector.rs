@@ -1,8 +1,6 @@
 //! How a metric takes a value from a row.
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use mlua::{FromLua, Function, Lua, Table, Value};
 
@@ -54,23 +52,6 @@ impl Selector {
         Ok(Some(value).filter(|value| !value.is_nil() && !value.is_null()))
     }
 
-    /// The same for a row that failed. `None` if it needs a field that the row lacks, as `row.a == row.b` is then
-    /// no answer.
-    pub fn select_if_known(&self, lua: &Lua, row: &Value) -> Result<Option<Option<Value>>> {
-        let (Self::Function(_), Value::Table(row)) = (self, row) else { return Ok(self.select(row)?.map(Some)) };
-        let (missed, row) = (Rc::new(Cell::new(false)), row.clone());
-        let (watched, noted) = (lua.create_table_from(row.pairs::<Value, Value>().flatten())?, missed.clone());
-        let on_miss = lua.create_function(move |_, (_, key): (Value, Value)| {
-            // The row's own metatable may know the field by another spelling.
-            row.get::<Value>(key).inspect(|value| noted.set(noted.get() || value.is_nil()))
-        })?;
-        watched.set_metatable(Some(lua.create_table_from([("__index", on_miss)])?))?;
-        match self.select(&Value::Table(watched)) {
-            Err(error) if error.is_fatal() => Err(error),
-            outcome => Ok(outcome.ok().filter(|_| !missed.get())),
-        }
-    }
-
     pub fn as_number(&self, value: &Value, is_yes_or_no: bool) -> Result<f64> {
         let number = value.as_boolean().map(f64::from).or(value.as_f64()).or(value.as_i64().map(|n| n as f64));
         if let Some(number) = number.filter(|n| if is_yes_or_no { *n == 0.0 || *n == 1.0 } else { n.is_finite() }) {
@@ -82,7 +63,7 @@ impl Selector {
         Err(Error::item(format!("expected {wanted}{source}, got {got}")))
     }
 
-    /// A field that no row has is unmeasured, unless it looks like a slip for one that they do have.
+    /// A field that no row has is unmeasured, unless it looks like a misspelling of one that they do have.
     pub fn warn_if_mistyped(&self, rows: &Table) -> Result<()> {
         let Self::Field(field) = self else { return Ok(()) };
         let mut fields = BTreeSet::new();

@@ -115,7 +115,8 @@ pub fn run(
         terminal::note(&format!("running {}", label(variant)));
         let own = as_parent.run_child(arguments_of(&command, variant))?;
         report.failed |= own.failed;
-        runs.push(StoredRun::open(&own.into_run_folder().map_err(|error| error.within(label(variant)))?)?);
+        let folder = own.into_run_folder().map_err(|error| error.within(label(variant)))?;
+        runs.push(StoredRun::open(&parent.files.for_reading(folder))?);
     }
 
     let mut diffs = Vec::new();

@@ -26,8 +26,8 @@ pub fn command() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Report> {
-    let (annotations, editable): (Vec<String>, Vec<String>) = (workspace::shipped_paths().into_iter())
-        .partition(|path| workspace::shipped(path).is_some_and(|text| text.starts_with(b"---@meta")));
+    let (annotations, editable): (Vec<String>, Vec<String>) = (workspace::shipped::paths())
+        .partition(|path| workspace::shipped::get(path).is_some_and(|text| text.starts_with(b"---@meta")));
     let Some(name) = &args::dotted_name(matches) else {
         let rows = editable
             .iter()
@@ -45,7 +45,7 @@ pub fn run(matches: &ArgMatches) -> Result<Report> {
         path.ok_or_else(|| Error::usage(suggest::unknown("file", name, editable.iter().map(|path| dotted(path)))))?;
     let is_new = !Path::new(path).exists();
     if is_new {
-        workspace::write_whole(path, &*workspace::shipped(path).unwrap_or_default())?;
+        workspace::write_whole(path, &*workspace::shipped::get(path).unwrap_or_default())?;
     } else {
         terminal::note("the workspace has this file already, and it is left as it is");
     }

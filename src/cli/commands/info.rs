@@ -16,7 +16,7 @@ use crate::models::hub;
 use crate::secrets::HOST_VARIABLE_START;
 use crate::system::environment::variable;
 use crate::text::columns;
-use crate::workspace::{self, Origin, Source};
+use crate::workspace::{self, Files, Origin};
 
 const KEYS: [&str; 5] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "TINKER_API_KEY", "HF_TOKEN"];
 
@@ -26,7 +26,7 @@ pub fn command() -> Command {
 }
 
 pub fn run(session: &Session) -> Result<Report> {
-    let is_edited = |path: &String| Source::read(path).is_ok_and(|source| source.origin == Origin::Edited);
+    let is_edited = |path: &String| Files::default().source(path).is_ok_and(|source| source.origin == Origin::Edited);
     let is_set = |name: &&str| variable(name).is_some();
     let backend = session.preference.settle()?;
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
@@ -41,7 +41,7 @@ pub fn run(session: &Session) -> Result<Report> {
         "seed": session.seed,
         "workspace": std::env::current_dir().cannot("read", ".")?.to_string_lossy(),
         "config": session.config.path,
-        "edited": workspace::shipped_paths().into_iter().filter(is_edited).collect::<Vec<_>>(),
+        "edited": workspace::shipped::paths().filter(is_edited).collect::<Vec<_>>(),
         "cache": Cache::workspace_path(),
         "cached_calls": Cache::existing().count()?,
         "model_folder": hub::cache_dir().to_string_lossy(),

@@ -18,7 +18,7 @@ pub fn command() -> Command {
 }
 
 pub fn run() -> Result<Report> {
-    let sample = workspace::shipped(SAMPLE).unwrap_or_default();
+    let sample = workspace::shipped::get(SAMPLE).unwrap_or_default();
     let files: [(&str, &[u8]); 5] = [
         (config::FILE, include_bytes!("templates/warrant.lua")),
         (EXPERIMENT, include_bytes!("templates/experiment.lua")),
@@ -32,8 +32,8 @@ pub fn run() -> Result<Report> {
     }
     // These belong to the binary, so running init again brings them up to date.
     let types = Path::new(STATE_DIR).join("types");
-    for path in workspace::shipped_paths() {
-        if let Some((module, content)) = path.strip_prefix("lib/").zip(workspace::shipped(&path)) {
+    for path in workspace::shipped::paths() {
+        if let Some((module, content)) = path.strip_prefix("lib/").zip(workspace::shipped::get(&path)) {
             workspace::write_whole(types.join(module), &*content)?;
         }
     }

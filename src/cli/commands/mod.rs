@@ -8,7 +8,7 @@ mod edit;
 mod info;
 mod init;
 mod menu;
-mod runs;
+pub mod runs;
 pub mod script;
 mod script_list;
 mod serve;

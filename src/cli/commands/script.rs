@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::host::script::{Body, Script};
 use crate::host::{Host, flags};
 use crate::providers::Caps;
-use crate::workspace::{self, Origin, Source};
+use crate::workspace::{Files, Origin, Source};
 
 pub fn command() -> Command {
     Command::new("run")
@@ -41,7 +41,11 @@ pub struct Target {
 
 impl Target {
     /// With the words that follow. `None` if the words name no script.
-    pub fn named_by<'a>(words: &'a [String], built_in: &Command) -> Result<Option<(Self, &'a [String])>> {
+    pub fn named_by<'a>(
+        words: &'a [String],
+        built_in: &Command,
+        files: &Files,
+    ) -> Result<Option<(Self, &'a [String])>> {
         let (source, name, usage, rest) = match words {
             [run, e, code, rest @ ..] if run == "run" && e == "-e" => {
                 let source = Source { path: "(command line)".into(), text: code.clone(), origin: Origin::Workspace };
@@ -49,14 +53,13 @@ impl Target {
             }
             [run, file, rest @ ..] if run == "run" && !file.starts_with('-') => {
                 let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
-                (Source::read(file)?, stem.trim_start_matches('.').into(), format!("run {file}"), rest)
+                (files.source(file)?, stem.trim_start_matches('.').into(), format!("run {file}"), rest)
             }
             [group, name, rest @ ..]
-                if !script_list::is_built_in(built_in, group)
-                    && workspace::exists(&script_list::path_of(group, name)) =>
+                if !script_list::is_built_in(built_in, group) && files.exists(&script_list::path_of(group, name)) =>
             {
                 (
-                    Source::read(&script_list::path_of(group, name))?,
+                    files.source(&script_list::path_of(group, name))?,
                     format!("{group} {name}"),
                     format!("{group} {name}"),
                     rest,
@@ -84,12 +87,12 @@ pub struct Checked {
 pub fn check(arguments: &[String], parent: &ParentCommand, built_in: &Command) -> Result<Checked> {
     let (options, words) = SharedOptions::take_from(arguments)?;
     let no_script = || Error::usage(format!("'{}' names no script; give GROUP NAME or run FILE.lua", words.join(" ")));
-    let (target, words) = Target::named_by(&words, built_in)?.ok_or_else(no_script)?;
+    let (target, words) = Target::named_by(&words, built_in, &parent.files)?.ok_or_else(no_script)?;
     if options.watch {
         return Err(Error::usage("--watch belongs to the outermost command"));
     }
     let session = Session::start(&options, parent)?;
-    let host = Host::idle(session.seed)?;
+    let host = Host::for_reading_flags(session.seed, parent.files.clone())?;
     let Script::Declared(declared) = Script::evaluate(&host, &target.source, words)? else {
         return Err(Error::usage(format!("{} is a plain script, and declares no flags", target.source.path)));
     };

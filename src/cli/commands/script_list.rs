@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use clap::Command;
 use regex::Regex;
 
-use crate::workspace;
+use crate::workspace::Files;
 
 pub fn path_of(group: &str, name: &str) -> String {
     format!("scripts/{group}/{name}.lua")
@@ -15,7 +15,7 @@ pub fn path_of(group: &str, name: &str) -> String {
 /// The names in each group.
 pub fn groups() -> BTreeMap<String, Vec<String>> {
     let mut groups = BTreeMap::<String, Vec<String>>::new();
-    for path in workspace::lua_paths("scripts") {
+    for path in Files::default().lua_paths("scripts") {
         if let [_, group, name] = path.trim_end_matches(".lua").split('/').collect::<Vec<_>>()[..] {
             groups.entry(group.into()).or_default().push(name.into());
         }
@@ -27,7 +27,7 @@ pub fn groups() -> BTreeMap<String, Vec<String>> {
 fn about(path: &str) -> String {
     static ABOUT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"\babout\s*=\s*(?:"([^"\n]*)"|'([^'\n]*)')"#).expect("a valid pattern"));
-    let text = workspace::read_text(path).unwrap_or_default();
+    let text = Files::default().read_text(path).unwrap_or_default();
     ABOUT.captures(&text).map(|found| found.extract::<1>().1[0].to_owned()).unwrap_or_default()
 }
 

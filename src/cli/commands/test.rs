@@ -1,7 +1,5 @@
 //! `warrant test`: runs Lua specs, each file in a Lua state of its own.
 
-use std::path::Path;
-
 use clap::{Arg, ArgMatches, Command};
 use mlua::{Function, Table, Value};
 use serde_json::json;
@@ -13,7 +11,7 @@ use crate::cli::session::Session;
 use crate::error::{Error, Kind, Result};
 use crate::host::script::Script;
 use crate::terminal;
-use crate::workspace::{self, Source};
+use crate::workspace::Files;
 
 pub fn command() -> Command {
     Command::new("test")
@@ -23,7 +21,7 @@ pub fn command() -> Command {
 
 pub fn run(session: &Session, matches: &ArgMatches) -> Result<Report> {
     let (mut passed, mut failures) = (0, Vec::new());
-    for file in find_specs(text(matches, "path").unwrap_or("tests"))? {
+    for file in find_specs(&session.parent.files, text(matches, "path").unwrap_or("tests"))? {
         run_file(session, &file, &mut |name, outcome| {
             let (mark, detail) = match outcome {
                 Ok(()) => ("ok  ", String::new()),
@@ -46,15 +44,15 @@ pub fn run(session: &Session, matches: &ArgMatches) -> Result<Report> {
     Ok(Report { failed: !failures.is_empty(), ..Report::new(text, summary) })
 }
 
-fn find_specs(path: &str) -> Result<Vec<String>> {
-    if Path::new(path).is_file() {
+fn find_specs(files: &Files, path: &str) -> Result<Vec<String>> {
+    if files.for_reading(path).is_file() {
         return Ok(vec![path.into()]);
     }
     let is_spec = |file: &String| {
         let name = file.rsplit('/').next().unwrap_or_default();
         name.ends_with("_spec.lua") || name.ends_with("_test.lua") || name.starts_with("test_")
     };
-    let specs: Vec<String> = workspace::lua_paths(path).into_iter().filter(is_spec).collect();
+    let specs: Vec<String> = files.lua_paths(path).into_iter().filter(is_spec).collect();
     if specs.is_empty() {
         return Err(Error::item(format!("there is no *_spec.lua, *_test.lua or test_*.lua under {path}")));
     }
@@ -64,7 +62,10 @@ fn find_specs(path: &str) -> Result<Vec<String>> {
 /// A file with no cases is one test, which passes if nothing in it raises.
 fn run_file(session: &Session, file: &str, record: &mut dyn FnMut(&str, Result<()>) -> Result<()>) -> Result<()> {
     let host = session.host("test", file, Vec::new())?;
-    let cases = Source::read(file)
+    let cases = host
+        .context
+        .files
+        .source(file)
         .and_then(|source| Script::evaluate(&host, &source, &[]))
         .and_then(|_| Ok(host.require::<Table>("warrant.test")?.get::<Vec<Table>>("cases")?));
     match cases {

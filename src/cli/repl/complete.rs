@@ -35,7 +35,11 @@ impl Completion {
     /// The part that has been typed, and the names that it could become.
     fn choices<'a>(&self, line: &'a str) -> (&'a str, BTreeSet<String>) {
         if let Some(found) = REQUIRE.captures(line) {
-            let modules = workspace::lua_paths("lib").iter().filter_map(|path| workspace::module_name(path)).collect();
+            let modules = workspace::Files::default()
+                .lua_paths("lib")
+                .iter()
+                .filter_map(|path| workspace::module_name(path))
+                .collect();
             return (found.extract::<1>().1[0], modules);
         }
         if line.starts_with(':') && !line.contains(' ') {

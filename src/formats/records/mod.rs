@@ -18,7 +18,7 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::rc::Rc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -28,12 +28,37 @@ pub use self::scalar::Scalar;
 use self::sheet::Sheet;
 use super::{jsonl, non_finite};
 use crate::error::{Error, OnFile, Result};
-use crate::workspace;
+use crate::workspace::text::{self, LineCounter};
 
 /// Of the formats that are read whole, which is all but JSONL.
 const MAX_BYTES: u64 = 256 << 20;
 const FOREIGN: [&str; 9] = ["xlsx", "xls", "ods", "numbers", "docx", "pdf", "parquet", "zip", "gz"];
 const BARE_FIELD: &str = "text";
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Jsonl,
+    /// One array of rows.
+    Json,
+    Sheet,
+}
+
+impl Format {
+    fn by_name(path: &str) -> Option<Self> {
+        let is_json = ["json", "jsonl", "ndjson"].contains(&extension(path).as_str());
+        is_json.then_some(Self::Jsonl).or(writing::separator_of(path.as_ref()).map(|_| Self::Sheet))
+    }
+
+    /// Of a file that begins with `start`. `None` if neither that nor its name says.
+    pub fn of(path: &str, start: &str) -> Option<Self> {
+        starts_array_of_rows(start).then_some(Self::Json).or(Self::by_name(path))
+    }
+}
+
+fn starts_array_of_rows(text: &str) -> bool {
+    text.trim_start().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '"']))
+}
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -82,10 +107,6 @@ enum Source {
 }
 
 impl Reader {
-    pub fn open(path: &str, options: Options) -> Result<Self> {
-        Self::new(workspace::open_text(path)?, path, options)
-    }
-
     /// Reads on from the first character, and never twice, since the file may be a pipe.
     pub fn new(mut input: Box<dyn BufRead>, path: &str, mut options: Options) -> Result<Self> {
         options.fields.iter_mut().for_each(|name| *name = field_name(name));
@@ -102,15 +123,15 @@ impl Reader {
                 break;
             }
         }
-        let is_json = ["json", "jsonl", "ndjson"].contains(&extension.as_str());
+        let is_json = Format::by_name(path) == Some(Format::Jsonl);
         let source = if bytes.ends_with(b"{") || is_json && !bytes.ends_with(b"[") {
             Source::Stream(jsonl::Reader::new(Box::new(Cursor::new(bytes).chain(input)), path, false))
         } else {
-            let bytes = workspace::read_within(Cursor::new(bytes).chain(input), path, MAX_BYTES)?.ok_or_else(|| {
+            let bytes = text::read_within(Cursor::new(bytes).chain(input), path, MAX_BYTES)?.ok_or_else(|| {
                 let limit = MAX_BYTES >> 20;
                 Error::item(format!("{path} is larger than the limit of {limit} MiB; JSONL has no such limit"))
             })?;
-            whole(as_text(bytes, path)?, path, is_json, &options, &mut keys)?
+            whole(text::validate_file(&bytes, path)?, path, is_json, &options, &mut keys)?
         };
         Ok(Self { path: path.into(), fields: options.fields, source, keys: Rc::new(keys.into()) })
     }
@@ -180,67 +201,38 @@ fn fault(path: &str, line: usize, why: impl std::fmt::Display) -> Error {
     Error::item(format!("{path}:{line}: {why}"))
 }
 
-/// Counts the lines of one text.
-#[derive(Default)]
-struct Lines {
-    ends: usize,
-    counted: usize,
-}
-
-impl Lines {
-    /// The line of an offset, which must not fall.
-    fn at(&mut self, bytes: &[u8], offset: usize) -> usize {
-        let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
-        self.ends += (std::mem::replace(&mut self.counted, offset)..offset).filter(ends_line).count();
-        self.ends + 1
-    }
-}
-
-fn as_text(bytes: Vec<u8>, path: &str) -> Result<String> {
-    let not_text = |bytes: &[u8], at| {
-        fault(path, Lines::default().at(bytes, at), "the line is not UTF-8 text; save the file as UTF-8")
-    };
-    let text =
-        String::from_utf8(bytes).map_err(|error| not_text(error.as_bytes(), error.utf8_error().valid_up_to()))?;
-    // UTF-16 with no byte-order mark is valid UTF-8 but for its zeros.
-    match text.find('\0') {
-        Some(at) => Err(not_text(text.as_bytes(), at)),
-        None => Ok(text),
-    }
-}
-
-fn whole(text: String, path: &str, is_json: bool, options: &Options, keys: &mut Keys) -> Result<Source> {
-    let (is_sheet, fields) = (writing::separator_of(Path::new(path)).is_some(), &options.fields);
+fn whole(text: &str, path: &str, is_json: bool, options: &Options, keys: &mut Keys) -> Result<Source> {
+    let (is_sheet, fields) = (Format::by_name(path) == Some(Format::Sheet), &options.fields);
     let text = if is_sheet { without_fence(text) } else { text };
     if text.trim_start().starts_with('[') {
         // A line of text may start with a bracket too.
-        match array(&text, path) {
-            Err(_) if !is_json && !text.trim_start()[1..].trim_start().starts_with(['{', '"']) => {}
+        match array(text, path) {
+            Err(_) if !is_json && !starts_array_of_rows(text) => {}
             outcome => return Ok(Source::Whole(outcome?.into_iter())),
         }
     }
-    match (is_sheet || !fields.is_empty()).then(|| header::find(&text, fields, is_sheet)).flatten() {
+    match (is_sheet || !fields.is_empty()).then(|| header::find(text, fields, is_sheet)).flatten() {
         Some(header) => {
-            let sheet = Sheet::open(&text, &header, path, options, keys)?;
-            Ok(Source::Sheet(sheet, text))
+            let sheet = Sheet::open(text, &header, path, options, keys)?;
+            Ok(Source::Sheet(sheet, text.into()))
         }
         None if is_sheet && !text.trim().is_empty() => {
             Err(Error::item(format!("{path}: no column has the header '{}'", fields.join("' or '"))))
         }
         None => {
-            let mut lines = Lines::default();
+            let mut lines = LineCounter::default();
             let texts = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
             let placed: Placed =
-                texts.map(|line| (line.into(), lines.at(text.as_bytes(), offset_in(&text, line)))).collect();
+                texts.map(|line| (line.into(), lines.at(text.as_bytes(), offset_in(text, line)))).collect();
             Ok(Source::Whole(placed.into_iter()))
         }
     }
 }
 
 /// A sheet that was copied from a chat has a code fence around it. The lines keep their numbers.
-fn without_fence(text: String) -> String {
+fn without_fence(text: &str) -> &str {
     let inside = text.trim_end().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    inside.and_then(|inside| Some(inside[inside.find(['\r', '\n'])?..].to_owned())).unwrap_or(text)
+    inside.and_then(|inside| Some(&inside[inside.find(['\r', '\n'])?..])).unwrap_or(text)
 }
 
 fn offset_in(text: &str, part: &str) -> usize {
@@ -253,7 +245,7 @@ fn array(text: &str, path: &str) -> Result<Placed> {
         let cause = message.split(" at line ").next().unwrap_or_default();
         fault(path, first_line + error.line().max(1) - 1, format!("not valid JSON: {cause}"))
     };
-    let (text, mut lines) = (non_finite::as_json(text.as_bytes()), Lines::default());
+    let (text, mut lines) = (non_finite::as_json(text.as_bytes()), LineCounter::default());
     let text = String::from_utf8_lossy(&text);
     let elements: Vec<&RawValue> = serde_json::from_str(&text).map_err(|error| invalid(1, error))?;
     let placed = |element: &RawValue| {

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// No text has it, so a sheet of one column keeps its commas and semicolons.
-pub const NO_SEPARATOR: char = '\0';
+/// Unicode keeps this code out of texts, so a sheet of one column keeps its commas and semicolons.
+pub const NO_SEPARATOR: char = char::MAX;
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -29,8 +29,7 @@ pub struct Cell<'a> {
 
 impl<'a> Cell<'a> {
     pub fn text(&self) -> Cow<'a, str> {
-        // Files that were joined have a byte-order mark in the middle.
-        let text = self.raw.trim_start_matches('\u{FEFF}').trim();
+        let text = self.raw.trim();
         if self.form == Form::Quoted && text.contains('"') { text.replace("\"\"", "\"").into() } else { text.into() }
     }
 
@@ -92,7 +91,7 @@ impl Dialect {
     /// The first one, and what follows it.
     fn cell(self, text: &str) -> (Cell<'_>, &str) {
         let ends = [self.separator, '\r', '\n'];
-        let inside = text.trim_start_matches([' ', '\u{FEFF}']).strip_prefix('"').filter(|_| self.is_quoted);
+        let inside = text.trim_start_matches(' ').strip_prefix('"').filter(|_| self.is_quoted);
         if let Some((raw, after)) = inside.and_then(split_at_closing_quote)
             && let after = after.trim_start_matches(' ')
             && (after.is_empty() || after.starts_with(ends))

@@ -10,11 +10,18 @@ use super::header::Header;
 use super::names::{field_name, is_answer, other_key};
 use super::scalar::Scalar;
 use super::scan::{Cell, Dialect, Form, NO_SEPARATOR, Row};
-use super::{Keys, Lines, Options, Record, extension, fault, quoting};
+use super::{Keys, Options, Record, extension, fault, quoting};
 use crate::error::Result;
 use crate::formats::non_finite;
+use crate::workspace::text::LineCounter;
 
 const TOTALS: [&str; 4] = ["total", "totals", "sum", "grand_total"];
+
+/// Whatever marks are around them, since files that were joined may each write their header another way.
+fn is_same_name(a: &str, b: &str) -> bool {
+    let is_mark = |c: char| !c.is_alphanumeric();
+    a == b || a.trim_matches(is_mark) == b.trim_matches(is_mark) && b.contains(char::is_alphanumeric)
+}
 
 /// How to read a sheet's text, and how far it has been read.
 pub struct Sheet {
@@ -23,12 +30,12 @@ pub struct Sheet {
     /// Files that were joined repeat the header. In one column, a word that is the header may be data.
     skips_header: bool,
     at: usize,
-    lines: Lines,
+    lines: LineCounter,
 }
 
 impl Sheet {
     pub fn open(text: &str, header: &Header, path: &str, options: &Options, keys: &mut Keys) -> Result<Self> {
-        let fault_at = |offset, why: &str| fault(path, Lines::default().at(text.as_bytes(), offset), why);
+        let fault_at = |offset, why: &str| fault(path, LineCounter::default().at(text.as_bytes(), offset), why);
         let names: Vec<String> = header.row.cells[..header.row.width()].iter().map(|cell| cell.text().into()).collect();
         let (named, mut seen) = (names.iter().filter(|name| !name.is_empty()), HashSet::new());
         let repeated = named.clone().find(|name| !seen.insert(*name)).cloned();
@@ -50,7 +57,7 @@ impl Sheet {
             skips_header: names.len() > 1 || options.fields.contains(&field_name(&names[0])),
             columns: names.into_iter().map(|name| Column { key: keys.of(&name), name, ..Column::default() }).collect(),
             at: header.row.span.end,
-            lines: Lines::default(),
+            lines: LineCounter::default(),
         };
         for column in &mut sheet.columns {
             let is_meant = |name: &String| keys.of(name) == column.key || other_key(name).as_ref() == Some(&column.key);
@@ -84,8 +91,10 @@ impl Sheet {
 
     fn rows<'a>(&self, text: &'a str) -> impl Iterator<Item = Row<'a>> {
         let is_header = |row: &Row| {
-            let names = self.columns.iter().map(|column| column.name.as_str());
-            self.skips_header && row.cells[..row.width()].iter().map(Cell::text).eq(names)
+            let mut pairs = row.cells.iter().zip(&self.columns);
+            self.skips_header
+                && row.width() == self.columns.len()
+                && pairs.all(|(cell, column)| is_same_name(&cell.text(), &column.name))
         };
         self.dialect.rows(text, self.at).filter(move |row| !is_header(row))
     }

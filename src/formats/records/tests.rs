@@ -45,7 +45,7 @@ proptest! {
         let (from, to) = (folder.path().join("rows.jsonl"), folder.path().join(name));
         std::fs::write(&from, rows.iter().map(jsonl::line_of).collect::<String>()).unwrap();
         writing::copy(&from, &to, &columns).unwrap();
-        let mut reader = Reader::open(&to.to_string_lossy(), Options::default()).unwrap();
+        let mut reader = Reader::new(text::open(&to).unwrap(), &to.to_string_lossy(), Options::default()).unwrap();
         prop_assert_eq!(values(std::iter::from_fn(|| reader.next().unwrap()).collect()), rows);
     }
 

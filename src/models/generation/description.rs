@@ -17,7 +17,7 @@ pub struct Description {
 
 impl Description {
     pub async fn read(spec: Spec, cache: Arc<Cache>) -> Result<Self> {
-        let mut files = Files::locate(&spec.name)?;
+        let mut files = Files::locate(&spec.location)?;
         let config = decoder::Config::parse(&files.json("config.json").await?)?;
         let wording = Wording::read(&mut files, spec.template.as_deref(), &config.eos_token_id).await?.into();
         Ok(Self { config, wording, source: Source::read(&spec, files, cache).await? })

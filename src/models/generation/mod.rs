@@ -48,6 +48,7 @@ pub struct Generator {
     network: Arc<LazyNetwork>,
     /// A folder or a hub name.
     pub adapter_name: Option<String>,
+    adapter_location: String,
     adapter: Arc<OnceCell<Arc<Peft>>>,
     warn_of_equal_samples: Once,
 }
@@ -63,24 +64,26 @@ impl Generator {
             queue,
             network,
             adapter_name,
+            adapter_location: String::new(),
             adapter,
             warn_of_equal_samples: Once::new(),
         }
     }
 
     /// It shares this one's weights and worker, so their requests go into the same steps.
-    pub fn with_adapter(&self, name: String) -> Self {
+    pub fn with_adapter(&self, name: String, location: String) -> Self {
         Self {
             description: self.description.clone(),
             queue: self.queue.clone(),
             network: self.network.clone(),
             adapter_name: Some(name),
+            adapter_location: location,
             ..Self::new(self.spec.clone(), self.cache.clone(), self.threads.clone())
         }
     }
 
     pub(super) fn with_loaded_adapter(&self, adapter: Peft) -> Self {
-        let own = self.with_adapter(adapter.name.clone());
+        let own = self.with_adapter(adapter.name.clone(), String::new());
         Self { adapter: OnceCell::from(Arc::new(adapter)).into(), ..own }
     }
 
@@ -99,7 +102,8 @@ impl Generator {
     async fn description(&self) -> Result<&Arc<Description>> {
         let read = || Description::read(self.spec.clone(), self.cache.clone());
         if let Some(name) = &self.adapter_name {
-            read_once(&self.adapter, || Peft::read(name.clone(), self.cache.clone())).await?;
+            read_once(&self.adapter, || Peft::read(name.clone(), self.adapter_location.clone(), self.cache.clone()))
+                .await?;
         }
         read_once(&self.description, read).await.map_err(|error| self.spec.blame(error))
     }

@@ -43,9 +43,9 @@ pub struct Peft {
 }
 
 impl Peft {
-    pub async fn read(name: String, cache: Arc<Cache>) -> Result<Self> {
+    pub async fn read(name: String, location: String, cache: Arc<Cache>) -> Result<Self> {
         let read = async {
-            let mut files = Files::locate(&name)?;
+            let mut files = Files::locate(&location)?;
             let config: Map<String, Value> = files.json(CONFIG).await?;
             let (scale, weights) = (scale_of(config.clone())?, files.require(&[WEIGHTS]).await?);
             Ok((config, cache.file_digest(&weights)?, scale, Some(weights)))

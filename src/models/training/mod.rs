@@ -104,14 +104,15 @@ impl Trainer {
         self.with_state(move |state, _, _| state.lora.save(&folder, with_optimizer)).await
     }
 
-    pub async fn load(&self, name: String, with_optimizer: bool) -> Result<()> {
-        let (peft, base) = (Peft::read(name.clone(), self.base.cache.clone()).await?, self.base.spec.name.clone());
+    pub async fn load(&self, name: String, location: String, with_optimizer: bool) -> Result<()> {
+        let (peft, base) =
+            (Peft::read(name, location.clone(), self.base.cache.clone()).await?, self.base.spec.name.clone());
         self.with_state(move |state, network, _| {
             let packed = Some(peft.load(&network.description.config, &network.decoder)?);
             let mut lora = Lora::read(&peft)?;
             lora.config.insert(peft::BASE.into(), base.into());
             if with_optimizer {
-                lora.read_optimizer(name.as_ref(), &peft)?;
+                lora.read_optimizer(location.as_ref(), &peft)?;
             }
             *state = State { lora, packed };
             Ok(())

@@ -122,7 +122,7 @@ impl Packer<'_> {
     fn add_input(&mut self, position: usize, input: &InputFile) -> Result<()> {
         let (path, name) = (input.path.to_string(), input_name(position));
         let (file, is_resumed) = (Path::new(&path), *input.resumed);
-        match workspace::shipped(&path).filter(|sample| input.has_content(sample)) {
+        match workspace::shipped::get(&path).filter(|sample| input.has_content(sample)) {
             Some(sample) => self.add(&name, &*sample)?,
             None if secrets::is_key_file(file) => return self.leave_out(position, path),
             // The run itself may have added to such a file, and has the calls to make it again.

@@ -32,7 +32,7 @@ fn each_line(mut input: impl BufRead, path: &Path, mut visit: impl FnMut(&[u8]) 
 
 /// As a script would have read it, whatever its encoding.
 fn each_line_of_text(path: &Path, mut visit: impl FnMut(&[u8])) -> Result<()> {
-    each_line(workspace::as_text(File::open(path).cannot("read", path)?), path, |line| {
+    each_line(workspace::text::decode(File::open(path).cannot("read", path)?), path, |line| {
         visit(line);
         Ok(())
     })
@@ -69,7 +69,7 @@ pub fn holds_key(file: &Path) -> Result<bool> {
 /// Gives the digest of the copy.
 pub fn copy_without_keys(file: &Path, copy: &mut impl Write) -> Result<String> {
     let mut hasher = Sha256::new();
-    each_line(workspace::as_text(File::open(file).cannot("read", file)?), file, |line| {
+    each_line(workspace::text::decode(File::open(file).cannot("read", file)?), file, |line| {
         let line = secrets::hidden_bytes(line);
         hasher.update(&line);
         copy.write_all(&line).cannot("pack", file)

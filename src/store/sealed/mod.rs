@@ -16,6 +16,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use self::ledger::{Entry, Ledger};
 use crate::error::{Error, OnFile, Result};
+use crate::workspace::Files;
 use crate::{digest, terminal, workspace};
 
 const LEDGER: &str = "ledger.jsonl";
@@ -31,9 +32,9 @@ pub struct Store {
 
 #[derive(Serialize)]
 pub struct Receipt {
-    path: PathBuf,
-    sha256: String,
-    head: String,
+    pub path: PathBuf,
+    pub sha256: String,
+    pub head: String,
 }
 
 impl Store {
@@ -137,7 +138,7 @@ impl Store {
             (_, size) if size > MAX_RECORD_BYTES => {
                 Err(Error::item(format!("it is larger than the limit of {} MiB", MAX_RECORD_BYTES >> 20)))
             }
-            (path, _) => workspace::read_text(&path.to_string_lossy()),
+            (path, _) => Files::default().read_text(&path.to_string_lossy()),
         }
     }
 }

@@ -4,7 +4,7 @@ pub mod diff;
 mod export;
 mod merge;
 mod remove;
-mod replay;
+pub mod replay;
 mod show;
 
 use std::path::PathBuf;
@@ -90,7 +90,8 @@ fn chosen(matches: &ArgMatches) -> Result<StoredRun> {
 
 fn named(id: Option<&str>, stage: Option<&str>) -> Result<StoredRun> {
     match id.filter(|id| *id != "latest") {
-        Some(id) => stored::find(id),
-        None => stored::latest(stage).ok_or_else(|| Error::item(format!("there are no such runs under {ROOT}/"))),
+        Some(id) => stored::find(ROOT.as_ref(), id),
+        None => stored::latest(ROOT.as_ref(), stage)
+            .ok_or_else(|| Error::item(format!("there are no such runs under {ROOT}/"))),
     }
 }

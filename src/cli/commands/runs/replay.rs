@@ -1,6 +1,7 @@
 //! `warrant runs replay`
 
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use clap::ArgMatches;
@@ -14,16 +15,15 @@ use crate::cli::output::report::Report;
 use crate::cli::output::{diff_text, summary};
 use crate::cli::parent::{ParentCommand, Replaying};
 use crate::cli::stored_lua::analysis;
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Error, Kind, OnFile, Result};
 
 use crate::models::Recorded;
 use crate::runs::diff::replay_check::ReplayCheck;
 use crate::runs::export::Export;
-use crate::runs::replica::Replica;
+use crate::runs::replay_files;
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
 use crate::terminal::counted;
-use crate::workspace::redirect;
 use crate::{secrets, workspace};
 
 pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
@@ -77,14 +77,13 @@ fn rerun(
     export: Option<&Export>,
 ) -> Result<StoredRun> {
     let StoredCommandLine { mut shared, mut own } = StoredCommandLine::of(original)?;
-    // The host writes it, and only what a script writes is diverted.
+    // An absolute one may be a device such as /dev/stdout, which no sandbox holds.
     if let Some(output) = command_line::take_option(&mut own, "output").filter(|output| Path::new(output).is_relative())
     {
         command_line::add_option(&mut own, format!("--output={output}"));
     }
     let mut replaying = Replaying {
         run_id: original.id().into(),
-        workspace: std::env::current_dir().cannot("read", ".")?,
         allows_billed_calls: options.no_cache,
         keys: Arc::new(original.cache_keys().into_iter().collect()),
         packed_cache: None,
@@ -96,18 +95,24 @@ fn rerun(
         replaying.packed_cache = Some(export.cache());
         replaying.recorded = Recorded::of(original.provenance());
     }
-    let (replica, home) = (Replica::of(original, export)?, replaying.workspace.clone());
     let mut parent = parent.for_repeated_runs();
-    parent.replaying = Some(Arc::new(replaying));
+    (parent.replaying, parent.files) = (Some(Arc::new(replaying)), replay_files::of(original, export)?);
 
-    std::env::set_current_dir(&replica.folder).cannot("enter", &replica.folder)?;
-    redirect::set(Some(replica.redirection.clone()));
     let words = [shared, options.as_typed.clone(), own].concat();
     let outcome = parent.run_child(words.iter().map(|word| secrets::restored(word)).collect());
-    redirect::set(None);
-    std::env::set_current_dir(&home).cannot("enter", &home)?;
+    let folder =
+        outcome.and_then(Report::into_run_folder).map_err(|error| parent.files.error_with_script_paths(error))?;
+    workspace::copy_folder(&parent.files.for_reading(&folder), &folder)?;
+    StoredRun::open(&folder)
+}
 
-    let place = outcome?.into_run_folder()?;
-    workspace::copy_folder(&replica.folder.join(&place), &place)?;
-    StoredRun::open(&place)
+/// A built-in command works on its process's folder. So one that a replayed script starts gets a process of its own,
+/// in the replay's folder, and gives only its summary.
+pub fn run_built_in(folder: &Path, arguments: &[String]) -> Result<Report> {
+    let mut command = Command::new(std::env::current_exe().cannot("find", "warrant")?);
+    let ended = command.arg("--json").args(arguments).current_dir(folder).stderr(Stdio::inherit()).output();
+    let ended = ended.cannot("run", "warrant")?;
+    let exit = Kind::Exit(ended.status.code().and_then(|code| code.try_into().ok()).unwrap_or(1));
+    let error = (!ended.status.success()).then(|| Error::new(exit, "the command failed"));
+    Ok(Report { json: serde_json::from_slice(&ended.stdout).ok(), error, ..Report::default() })
 }
