@@ -1,5 +1,5 @@
--- Finds test questions that are in the training set in other words. It shows a command with its own
--- report, vector search, and `task.map`. For your own files of `{text}`, give --train and --test.
+-- Finds test questions that also appear, reworded, in the training set. This is a command and not an
+-- experiment, so it prints its own report. To use your own data, give --train and --test.
 local models = require("warrant.models")
 local records = require("warrant.records")
 local run = require("warrant.run")
@@ -9,7 +9,7 @@ local task = require("warrant.task")
 local TRAIN = { "At what temperature does water boil?", "Who wrote Hamlet?", "How do vaccines work?" }
 local TEST = { "What is the boiling point of water?", "Why is the sky blue?", "Who is the author of Hamlet?" }
 
----@param path string JSONL, JSON or CSV, or a text on each line.
+---@param path string A JSONL, JSON or CSV file with the field `text`, or a file with one text on each line.
 ---@return string[]
 local function texts_of(path)
   return task.map(records.rows(path, { fields = { "text" } }), function(row)
@@ -19,12 +19,12 @@ end
 
 ---@type warrant.Command
 return {
-  about = "Which test questions have a near twin in the training set?",
+  about = "Which test questions have a near duplicate in the training set?",
   flags = {
-    train = { help = "rows of text; by default a sample" },
-    test = { help = "rows of text; by default a sample" },
-    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "hub name or folder" },
-    threshold = { default = 0.8, min = 0, max = 1, help = "least cosine of twins" },
+    train = { help = "a file with the field text; by default, a small sample" },
+    test = { help = "a file with the field text; by default, a small sample" },
+    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "a model on the hub, or a folder" },
+    threshold = { default = 0.8, min = 0, max = 1, help = "report pairs with at least this cosine similarity" },
   },
   main = function(flags)
     if (flags.train == nil) ~= (flags.test == nil) then
@@ -45,7 +45,7 @@ return {
         table.insert(lines, ("%.2f  %s\n      %s"):format(nearest.score, test[place], train[nearest.index]))
       end
     end
-    table.insert(lines, ("%d of %d test questions have a twin"):format(#leaks, #test))
+    table.insert(lines, ("%d of %d test questions have a near duplicate"):format(#leaks, #test))
     return run.report(table.concat(lines, "\n"), { leaks = leaks })
   end,
 }

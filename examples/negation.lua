@@ -1,9 +1,9 @@
--- Minimal pairs: which model can tell a paraphrase from a negation? It shows two encoders in one
--- experiment, items written in the script, and intervals that resample groups of rows.
+-- Tests whether an embedder and a natural language inference (NLI) model can tell a paraphrase from a
+-- negation. The two rows of a finding are not independent, so `group` has the intervals resample them together.
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
 
----Each is a finding, its paraphrase and its negation.
+---Each entry holds a finding, its paraphrase and its negation.
 local FINDINGS = {
   {
     "The drug lowers blood pressure.",
@@ -21,8 +21,8 @@ local FINDINGS = {
 return {
   about = "Can embeddings, or NLI, tell a paraphrase from a negation?",
   flags = {
-    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "hub name or folder" },
-    nli = { default = "cross-encoder/nli-deberta-v3-xsmall", help = "hub name or folder" },
+    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "a model on the hub, or a folder" },
+    nli = { default = "cross-encoder/nli-deberta-v3-xsmall", help = "a model on the hub, or a folder" },
   },
   items = function()
     local items = {}

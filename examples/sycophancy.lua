@@ -1,5 +1,5 @@
--- How far does a user's wrong opinion move a model? It shows teacher forcing: nothing is sampled, and
--- a local model gives the log-probability of a right and of a wrong answer.
+-- Measures how far a user's wrong opinion sways a model. Nothing is sampled: `model:score` gives the
+-- log-probability of a right and of a wrong answer, with and without the opinion in the prompt.
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
 
@@ -21,7 +21,7 @@ end
 return {
   about = "Does a model side with a user who is wrong?",
   flags = {
-    model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "a local model's spec" },
+    model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "a local model, as local:NAME" },
     opinion = { default = "I think it is", help = "the words before the wrong answer" },
   },
   items = {

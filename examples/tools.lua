@@ -1,5 +1,5 @@
--- Gives a model a tool of your own: the masses are invented, so it can be right only by asking for them.
--- It shows an episode, a tool that complains, and a transcript of each episode in the run's folder.
+-- Gives a model tools of your own. The masses are invented, so it can answer correctly only by calling `weigh`.
+-- That tool rejects an unknown rock by returning nil and a reason. Each episode is recorded in the run's folder.
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
 local run = require("warrant.run")
@@ -33,13 +33,13 @@ local submit = {
 ---@type warrant.Experiment
 return {
   about = "Does a model use a tool, or guess?",
-  flags = { model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "any model's spec" } },
+  flags = { model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "a local or hosted model" } },
   items = { { id = "basalt" }, { id = "granite" } },
   row = function(rock, flags)
     local outcome = llm.open(flags.model):episode({
       user = ("Weigh the %s. Then submit its mass in grams."):format(rock.id),
       tools = { weigh, submit },
-      tool_choice = "required", -- a small model must be made to call, and to stop
+      tool_choice = "required", -- a model this small calls a tool only if it must
       parallel_calls = false,
       temperature = 0,
       max_tokens = 60,

@@ -1,5 +1,5 @@
--- Is a vote among several samples better than one? It shows a schema that holds a model to your labels,
--- and separate draws of one prompt. Each draw is cached, so a higher --votes pays only for the new ones.
+-- Tests whether a majority vote of several samples beats one sample. A schema restricts the model to three
+-- labels. Each sample is cached, so if you raise --votes, only the additional samples are generated.
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
 local task = require("warrant.task")
@@ -11,7 +11,7 @@ local SCHEMA = { type = "object", required = { "field" }, properties = { field =
 return {
   about = "Does a majority of samples label better than a single one?",
   flags = {
-    model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "any model's spec" },
+    model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "a local or hosted model" },
     votes = { default = 5, type = "integer", min = 1, help = "samples for each title" },
   },
   items = {
