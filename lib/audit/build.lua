@@ -1,13 +1,11 @@
 ---Stage 7: settles what the user will see, and adds how the turn came about.
 
-local failures = require("audit.failures")
+local failures = require("audit.safety.failures")
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local prompts = require("audit.prompts")
 local run = require("warrant.run")
-local sealed = require("warrant.sealed")
 local text = require("warrant.text")
-local withholding = require("audit.withholding")
 
 ---@class audit.stage.build : audit.Stage
 local build = {
@@ -40,17 +38,14 @@ local function shown(turn)
   local answer = not turn.was_stopped and turn:get("answer")
   if not answer then
     return ""
-  elseif withholding.is_cleared(turn.v3) then
-    return answer.text
   end
-  return turn:get("guardian_safety_status") == "block" and prompts.withheld or withholding.notice
+  return turn:get("guardian_safety_status") == "block" and prompts.withheld or answer.text
 end
 
 ---@param turn audit.Turn
 ---@return table<string, any>
 function build.run(turn)
-  local response, provenance, lua, transcripts =
-    sealed.without_keys(shown(turn)), run.provenance(), json.object(), json.object()
+  local response, provenance, lua, transcripts = shown(turn), run.provenance(), json.object(), json.object()
   for _, file in ipairs(provenance.lua) do
     lua[file.path] = file.sha256
   end
@@ -71,7 +66,7 @@ function build.run(turn)
     model_inference_invoked = turn.has_reply,
     orchestrator_trace_id = turn.trace_id,
     runtime_version = "warrant " .. provenance.version,
-    reason_for_fallback = has_failed and failures.explained(turn.failures) or json.null,
+    reason_for_fallback = has_failed and failures.summary(turn.failures) or json.null,
     failures = turn.failures,
     judge = turn.settings.judge.name,
     previous_cocoon_id = previous and previous.v3.cocoon_id or json.null,

@@ -8,6 +8,9 @@ local calls = {}
 ---Small local models ramble, and are slow. Hosted ones may need room to reason first.
 calls.usual = { ["local"] = { max_tokens = 200, temperature = 0.5 }, hosted = { max_tokens = 4096 } }
 
+---The error of a call that the model refused.
+calls.refusal = "the model refused"
+
 ---A local model's structured reply needs this much room, whatever `--max-tokens` says of its prose.
 local FEWEST_STRUCTURED_TOKENS = 1024
 
@@ -39,7 +42,7 @@ local function ask(turn, label, model, request)
   local outcome = model:episode(request)
   turn.has_reply = true
   if outcome.ended == "refusal" then
-    error("the model refused", 0)
+    error(calls.refusal, 0)
   end
   return outcome
 end

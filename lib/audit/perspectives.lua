@@ -6,8 +6,8 @@ local prompts = require("audit.prompts")
 local spoken_names = require("audit.views").spoken
 local task = require("warrant.task")
 local template = require("warrant.template")
+local verdict = require("audit.safety.verdict")
 local voices = require("audit.voices")
-local withholding = require("audit.withholding")
 
 ---@class audit.stage.perspectives : audit.Stage
 local perspectives = {
@@ -41,7 +41,7 @@ local function history(turn)
   local messages = {}
   for position = math.max(#turn.earlier - REMEMBERED_TURNS, 0) + 1, #turn.earlier do
     local earlier = turn.earlier[position].v3
-    if earlier.user_response_text ~= "" and not withholding.is_unchecked(earlier) then
+    if earlier.user_response_text ~= "" and not verdict.is_unchecked(earlier) then
       table.insert(messages, { role = "user", content = earlier.query })
       table.insert(messages, { role = "assistant", content = earlier.user_response_text })
     end

@@ -2,10 +2,10 @@
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
+local listed_fields = require("audit.store.fields")
 local run = require("warrant.run")
 local schema = require("audit.schema")
 local sealed = require("warrant.sealed")
-local withholding = require("audit.withholding")
 
 local store = {}
 
@@ -65,7 +65,6 @@ end
 ---@field kind "v3"|"flat"|"legacy"|"other"|"unreadable" A flat one is a `v3` with no wrapper.
 ---@field id string Its own, else its file's.
 ---@field is_quarantined boolean
----@field is_unchecked boolean It has an answer on which the guardian gave no verdict.
 ---@field problem? string Why it is unreadable.
 ---@field timestamp? number
 ---@field query? string
@@ -74,24 +73,6 @@ end
 ---@field has_collapsed? boolean
 ---@field integrity? string
 ---@field score? number
-
-local OF_V3 = {
-  cocoon_id = true,
-  timestamp = true,
-  query = true,
-  execution_path = true,
-  echo_risk = true,
-  perspective_collapse_detected = true,
-  cocoon_integrity = true,
-  cocoon_integrity_score = true,
-  guardian_safety_status = true,
-  user_response_text = true,
-  answer = { by = true },
-}
-local NEEDED = { type = true, id = true, wrapped = { query = true, response = true }, v3 = OF_V3 }
-for name in pairs(OF_V3) do
-  NEEDED[name] = true
-end
 
 ---@param record any
 ---@return "v3"|"flat"|"legacy"|"other" kind, table? v3
@@ -135,7 +116,6 @@ function store.entry(name, record, problem)
     kind = problem and "unreadable" or kind,
     id = typed("string", outer.id, inner.cocoon_id) or fs.stem(name) or name,
     is_quarantined = name:sub(1, #QUARANTINE) == QUARANTINE,
-    is_unchecked = v3 ~= nil and withholding.is_unchecked(v3, wrapped.response),
     problem = problem,
     timestamp = timestamp and timestamp >= 0 and timestamp < LAST_TIME and timestamp or nil,
     query = typed("string", inner.query, wrapped.query),
@@ -154,7 +134,7 @@ function store.entries(folder)
   if not fs.exists(folder) then
     run.warn(("there is no store %s; `warrant audit ask` makes it"):format(folder))
   end
-  local next_file = sealed.open(folder):files({ fields = NEEDED })
+  local next_file = sealed.open(folder):files({ fields = listed_fields })
   return function()
     local name, record, problem = next_file()
     return name and store.entry(name, record, problem)

@@ -1,27 +1,12 @@
 ---Term vectors of texts in any script. No language's word list is used.
 
 local text = require("warrant.text")
+local writing_systems = require("audit.echo.writing_systems")
 
 local terms = {}
 
 ---So many characters of a word count, which joins most of its inflections.
 terms.stem_length = 6
-
----Thai to Myanmar, Khmer, kana and the ideographs, as ranges of code points.
-local UNSPACED = { { 0xE00, 0x109F }, { 0x1780, 0x17FF }, { 0x3040, 0x30FF }, { 0x3400, 0x9FFF }, { 0x20000, 0x3FFFF } }
-
----Whether it is in a script that has no spaces.
----@param word string
----@return boolean
-function terms.is_unspaced(word)
-  local code = utf8.codepoint(word)
-  for _, range in ipairs(UNSPACED) do
-    if code >= range[1] and code <= range[2] then
-      return true
-    end
-  end
-  return false
-end
 
 ---Words, and where a script has no spaces, each character and each pair of neighbours.
 ---@param content string
@@ -29,7 +14,7 @@ end
 local function terms_of(content)
   local found, previous = {}, nil
   for _, word in ipairs(text.word_spans(text.normalize(content))) do
-    local may_pair = terms.is_unspaced(word.text)
+    local may_pair = writing_systems.is_unspaced(word.text)
     table.insert(found, word.text:find("^%d") and word.text or text.span(word.text, 0, terms.stem_length))
     if may_pair and previous and previous.start + previous.length == word.start then
       table.insert(found, previous.text .. word.text)

@@ -5,7 +5,7 @@ local schema = require("audit.schema")
 local store = require("audit.store")
 
 ---@param turn audit.Turn
----@return audit.Sealed
+---@return audit.SealedTurn
 return function(turn)
   local v3 = turn.v3
   -- Those of stages that never ran. The schema refuses a null where one may not be.

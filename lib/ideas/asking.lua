@@ -3,7 +3,6 @@
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
-local run = require("warrant.run")
 local task = require("warrant.task")
 local text = require("warrant.text")
 
@@ -52,31 +51,10 @@ function asking.edit_of(module)
   return fs.exists(path) and fs.digest(path)
 end
 
----The model that the server named in the work that this run adds to.
----@type string?
-local served
-
----The model that a reply says it is from, which a server may change under the same name.
----@param raw any
----@return string?
-function asking.named_in(raw)
-  return type(raw) == "table" and type(raw.model) == "string" and raw.model ~= "" and raw.model or nil
-end
-
----Notes the model behind a piece of work that stays in the study.
----@param name? string
----@return string? complaint If earlier work had another.
-function asking.note_model(name)
-  served = served or name
-  local form = "the server's replies name the model %s, and this study's other work has %s; "
-    .. "go back to that server, or start another study in other files"
-  return name and name ~= served and form:format(name, served) or nil
-end
-
 ---@param model warrant.Llm
 ---@param request warrant.Chat With a schema. Its `sample`, if any, is the first that may be used.
 ---@param complaint? fun(value: table): string? What is wrong with an answer that fits the schema.
----@return table value, integer sample, string? served_model
+---@return table value, integer sample
 function asking.for_value(model, request, complaint)
   if not failures then
     failures = {}
@@ -100,8 +78,7 @@ function asking.for_value(model, request, complaint)
       or not reply.value and ("the model gave no answer (%s)"):format(reply.stop_reason)
       or complaint and complaint(reply.value)
     if not problem then
-      local change = asking.note_model(asking.named_in(reply.raw))
-      return change and run.stop(change) or reply.value, sample, asking.named_in(reply.raw)
+      return reply.value, sample
     end
     jsonl.append(FAILURES, { request = key, sample = sample })
   end

@@ -41,8 +41,8 @@ end
 ---For the digest of work that is done on blinded ideas.
 blinding.rules = { REVISION, phrases.mask, LABELS, asking.edit_of("ideas.blinding") }
 
----@param collected ideas.Collected
----@param outline? ideas.Outline
+---@param collected ideas.StudyIdea
+---@param outline? ideas.PaperSummary
 ---@return { motivation: string, method: string }
 function blinding.of(collected, outline)
   local giveaways = leaks.names({ title = outline and outline.title or "", paper_id = collected.paper_id })

@@ -1,41 +1,15 @@
 local answer = require("audit.report.answer")
+local conversation = require("audit.turn.conversation")
 local metrics = require("warrant.metrics")
-local queries = require("audit.queries")
+local questions = require("audit.turn.questions")
 local run = require("warrant.run")
-local settings = require("audit.settings")
+local runner = require("audit.turn.runner")
+local settings = require("audit.turn.settings")
 local store = require("audit.store")
-local system = require("warrant.system")
 local text = require("warrant.text")
-local turns = require("audit.turns")
 
 ---@type audit.Settings
 local current
-
----Answers lines until the input ends. The turns are then the run's items, with their work done.
----@return { query: string, sealed: audit.Sealed }[]
-local function converse()
-  local earlier, items, limit = {}, {}, run.provenance().limit
-  run.log("Ask a question on each line. Ctrl-D or :quit ends the conversation.")
-  for line in system.read_line, "> " do
-    local query, problem = text.trim(line), queries.complaint(line)
-    if query == ":quit" then
-      break
-    elseif problem and query ~= "" then
-      run.warn(problem)
-    elseif not problem then
-      local sealed = turns.take(query, current, earlier)
-      earlier[#earlier + 1], items[#items + 1] = sealed, { query = query, sealed = sealed }
-      print(sealed.v3.user_response_text)
-      answer.tell(sealed)
-      -- Now, since Ctrl-C at the prompt leaves the run no rows.
-      run.record({ response = sealed.v3.user_response_text, cocoon_path = sealed.path })
-    end
-    if #items == limit then
-      break
-    end
-  end
-  return items
-end
 
 ---@type warrant.Experiment
 return {
@@ -56,14 +30,14 @@ return {
 
   items = function(flags)
     local problem = flags.query
-      and (flags.queries and "give a question or --queries, not both" or queries.complaint(flags.query))
+      and (flags.queries and "give a question or --queries, not both" or questions.problem(flags.query))
     if problem then
       run.misuse(problem)
     end
-    local items = flags.queries and queries.read(flags.queries)
+    local items = flags.queries and questions.read(flags.queries)
       or flags.query and { { query = text.trim(flags.query) } }
     current = settings.of(flags)
-    return items or converse()
+    return items or conversation.run(current)
   end,
 
   -- Few, since a stop leaves a cocoon with no answer for each turn under way.
@@ -79,8 +53,8 @@ return {
     if item.sealed then
       return answer.row(item.sealed)
     end
-    local sealed = turns.take(item.query, current)
-    answer.tell(sealed)
+    local sealed = runner.run(item.query, current)
+    answer.log(sealed)
     return answer.row(sealed)
   end,
 

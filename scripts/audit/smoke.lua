@@ -1,4 +1,4 @@
-local checks = require("audit.smoke")
+local checks = require("audit.selftest.checks")
 local fs = require("warrant.fs")
 local run = require("warrant.run")
 local store = require("audit.store")

@@ -1,16 +1,17 @@
-local annotations = require("ideas.annotations")
+local annotations = require("ideas.annotate.annotations")
 local asking = require("ideas.asking")
-local collection = require("ideas.collection")
-local holdings = require("ideas.holdings")
-local judge = require("ideas.judge")
-local ledger = require("ideas.ledger")
+local collection = require("ideas.annotate.collection")
+local inventory = require("ideas.annotate.inventory")
+local judge = require("ideas.annotate.judge")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
-local places = require("ideas.places")
+local paths = require("ideas.study.paths")
+local progress = require("ideas.study.progress")
+local result_file = require("ideas.study.result_file")
 local run = require("warrant.run")
 
----@type warrant.Llm, string, ideas.Ledger, table<string, ideas.Outline>, ideas.Collected[]
-local model, digest, saved, outlines, ideas
+---@type warrant.Llm, string, ideas.ResultFile, table<string, ideas.PaperSummary>, ideas.StudyIdea[]
+local model, digest, saved, paper_summaries, ideas
 
 ---@type warrant.Experiment
 return {
@@ -19,18 +20,18 @@ return {
     provider = asking.flags.provider,
     max_tokens = asking.flags.max_tokens,
     redo = { default = false, help = "replace the annotations made with another prompt, taxonomy or judge" },
-    papers_dir = places.flags.papers_dir,
-    runs_dir = places.flags.runs_dir,
-    annotations = places.flags.annotations,
+    papers_dir = paths.flags.papers_dir,
+    runs_dir = paths.flags.runs_dir,
+    annotations = paths.flags.annotations,
   },
 
   items = function(flags)
-    places.must_exist(flags, "papers_dir", "runs_dir")
+    paths.must_exist(flags, "papers_dir", "runs_dir")
     model = llm.open(flags.provider)
     digest = judge.digest(model)
     -- Locked first, or a run that waited would take the rows of ideas made meanwhile for stale.
-    local lock, held = ledger.lock(flags.annotations), holdings.load(flags, "shown")
-    saved = ledger.open(flags.annotations, {
+    local lock, study = paths.lock(flags.annotations), inventory.load(flags, "shown")
+    saved = result_file.open(flags.annotations, {
       lock = lock,
       digest = digest,
       redo = flags.redo,
@@ -38,12 +39,12 @@ return {
         return (annotations.read(path, true))
       end,
       is_stale = function(row)
-        return holdings.is_stale(held, row, annotations.is_of)
+        return inventory.is_stale(study, row, annotations.matches)
       end,
     })
-    outlines = held.outlines
-    ideas = collection.ideas(held, saved.all --[[@as ideas.Annotated[] ]])
-    run.record({ left_out = { placeholders = holdings.report_placeholders(held, saved.all, annotations.is_of) } })
+    paper_summaries = study.paper_summaries
+    ideas = collection.ideas(study, saved.all --[[@as ideas.Annotation[] ]])
+    run.record({ left_out = { placeholders = inventory.report_placeholders(study, saved.all, annotations.matches) } })
     if #ideas == 0 then
       run.stop("there are no ideas yet; `warrant ideas extract` and `warrant ideas ideate` make them")
     end
@@ -51,11 +52,11 @@ return {
   end,
 
   row = function(collected, flags)
-    local known = saved.current[collected.id] --[[@as ideas.Annotated?]]
-    if known and annotations.is_of(known, collected.idea) then
+    local known = saved.current[collected.id] --[[@as ideas.Annotation?]]
+    if known and annotations.matches(known, collected.idea) then
       return { annotation = known.row.annotation, is_new = false }
     end
-    local annotation, served = judge.annotate(model, collected, outlines[collected.paper_id], flags.max_tokens)
+    local annotation, served = judge.annotate(model, collected, paper_summaries[collected.paper_id], flags.max_tokens)
     local row = annotations.row(collected, digest)
     row.annotation, row.judge, row.label_digest = annotation, model.name, annotations.label_digest(annotation)
     row.served_model = served
@@ -68,8 +69,8 @@ return {
       return annotations.row(collected, digest)
     end)
     run.record({ output = flags.annotations })
-    return ledger.progress(rows, "ideas are labelled")
+    return progress.summary(rows, "ideas are labelled")
   end,
   volatile = { "is_new" },
-  metrics = { labelled_rate = metrics.mean(ledger.is_done) },
+  metrics = { labelled_rate = metrics.mean(progress.is_done) },
 }

@@ -1,19 +1,19 @@
 local asking = require("ideas.asking")
-local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
-local ledger = require("ideas.ledger")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
-local places = require("ideas.places")
+local paper_files = require("ideas.corpus.paper_files")
+local paths = require("ideas.study.paths")
 local plan = require("ideas.ideation.plan")
 local preview = require("ideas.ideation.preview")
-local redraws = require("ideas.ideation.redraws")
+local progress = require("ideas.study.progress")
+local redo_list = require("ideas.ideation.redo_list")
 local run = require("warrant.run")
 local runner = require("ideas.ideation.runner")
+local setup = require("ideas.ideation.setup")
 local steering = require("ideas.steering")
-local study = require("ideas.ideation.study")
 
----@type ideas.Study, ideas.Episodes
+---@type ideas.Setup, ideas.Episodes
 local current, saved
 
 ---@type table<string, ideas.Job>
@@ -56,8 +56,8 @@ return {
     concurrency = { type = "integer", min = 1, help = "episodes at a time [default: 64, and for a local model 1]" },
     redo = { default = false, help = "replace the episodes that are out of date, or if none is, all" },
     dry_run = { default = false, help = "show what is still to do, a prompt and an estimate, and ask no model" },
-    papers_dir = places.flags.papers_dir,
-    runs_dir = places.flags.runs_dir,
+    papers_dir = paths.flags.papers_dir,
+    runs_dir = paths.flags.runs_dir,
   },
 
   items = function(flags)
@@ -66,14 +66,15 @@ return {
     end
     is_dry_run = flags.dry_run or nil
     local conditions = flags.conditions and steering.named(flags.conditions) or steering.fanout(flags.pairs)
-    local entries = corpus.entries(flags.papers_dir)
-    entries = corpus.first(flags.papers and corpus.select(entries, flags.papers) or entries, flags.limit)
-    current, saved = study.new(llm.open(flags.provider or "anthropic"), flags), episodes.load(flags.runs_dir)
-    local planned, wanted = plan.jobs(current, entries, conditions, saved, flags.redo, redraws.read(flags.runs_dir)), {}
+    local entries = paper_files.list(flags.papers_dir)
+    entries = paper_files.first(flags.papers and paper_files.select(entries, flags.papers) or entries, flags.limit)
+    current, saved = setup.new(llm.open(flags.provider or "anthropic"), flags), episodes.load(flags.runs_dir)
+    local planned, wanted =
+      plan.jobs(current, entries, conditions, saved, flags.redo, redo_list.read(flags.runs_dir)), {}
     for _, job in ipairs(planned) do
       jobs[job.id], wanted[job.id] = job, job.redraws
     end
-    redraws.update(flags.runs_dir, flags.dry_run and {} or wanted)
+    redo_list.update(flags.runs_dir, flags.dry_run and {} or wanted)
     return planned
   end,
 
@@ -135,12 +136,12 @@ return {
         drawn[row.id] = false
       end
     end
-    redraws.update(flags.runs_dir, drawn)
-    return flags.dry_run and dry_run(rows) or ledger.progress(rows, "episodes have an idea")
+    redo_list.update(flags.runs_dir, drawn)
+    return flags.dry_run and dry_run(rows) or progress.summary(rows, "episodes have an idea")
   end,
 
   metrics = {
-    idea_rate = metrics.mean(ledger.is_done, { where = was_run }),
+    idea_rate = metrics.mean(progress.is_done, { where = was_run }),
     mean_turns = metrics.mean("turns", { better = "neither", where = was_run }),
     mean_attempts = metrics.mean("attempt", { better = "lower", where = was_run }),
   },

@@ -1,9 +1,9 @@
 local echo = require("audit.echo")
 local test = require("warrant.test")
-local turns = require("audit.turns")
+local runner = require("audit.turn.runner")
 
 local function judged(question, outputs, class)
-  local turn = turns.new(question, {} --[[@as any]])
+  local turn = runner.new(question, {} --[[@as any]])
   turn.v3.perspectives, turn.v3.judged_complexity = {}, class
   for position, output in ipairs(outputs) do
     turn.v3.perspectives[position] = { name = "view" .. position, text = output }

@@ -1,7 +1,7 @@
 local blinding, steering = require("ideas.blinding"), require("ideas.steering")
-local families, leaks, pdfs = require("ideas.families"), require("ideas.leaks"), require("ideas.ingest.pdfs")
+local families, leaks, pdfs = require("ideas.families"), require("ideas.leaks"), require("ideas.corpus.ingest.pdfs")
 local openalex, substance, titles =
-  require("ideas.ingest.openalex"), require("ideas.substance"), require("ideas.titles")
+  require("ideas.corpus.ingest.openalex"), require("ideas.substance"), require("ideas.titles")
 local phrases = require("ideas.phrases")
 local test, text, tools = require("warrant.test"), require("warrant.text"), require("ideas.tools")
 
@@ -179,9 +179,9 @@ test.case("no spelling of a label reaches the judge, whoever wrote the idea", fu
 end)
 
 test.case("the sample's ids are those of its papers", function()
-  local places, ids = require("ideas.places"), {}
-  for record in require("warrant.jsonl").rows(places.sample_papers) do
+  local paths, ids = require("ideas.study.paths"), {}
+  for record in require("warrant.jsonl").rows(paths.sample_papers) do
     table.insert(ids, record.paper_id)
   end
-  test.equal(ids, places.sample_ids)
+  test.equal(ids, paths.sample_ids)
 end)

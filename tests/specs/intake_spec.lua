@@ -1,6 +1,6 @@
-local annotations, archetypes = require("ideas.annotations"), require("ideas.archetypes")
+local annotations, archetypes = require("ideas.annotate.annotations"), require("ideas.annotate.archetypes")
 local fs, json, jsonl = require("warrant.fs"), require("warrant.json"), require("warrant.jsonl")
-local ingest, inputs = require("ideas.ingest"), require("claims.datasets.inputs")
+local ingest, inputs = require("ideas.corpus.ingest.input"), require("claims.datasets.inputs")
 local records, sno_rows = require("warrant.records"), require("claims.sno.sno_rows")
 local test, validation = require("warrant.test"), require("claims.train.file_validation")
 

@@ -2,9 +2,9 @@
 ---turn that was stopped, and says nothing of whether the answer is right.
 
 local clauses = require("audit.echo.clauses")
-local terms = require("audit.terms")
 local text = require("warrant.text")
 local wording = require("audit.echo.wording")
+local writing_systems = require("audit.echo.writing_systems")
 
 ---Two words with the same first characters are forms of one word.
 local STEM_LENGTH = 4
@@ -48,7 +48,7 @@ local function words_of(list)
   return words, counts
 end
 
----@class audit.Asked
+---@class audit.ParsedQuestion
 ---@field line string
 ---@field size integer
 ---@field counts table<string, integer>
@@ -58,7 +58,7 @@ end
 
 ---@param question string
 ---@param output audit.Clause[]
----@return audit.Asked
+---@return audit.ParsedQuestion
 local function asked_in(question, output)
   local all = clauses.of(question)
   local words, counts = words_of(all)
@@ -83,11 +83,11 @@ end
 ---@param word audit.Word
 ---@return boolean
 local function has_content(word)
-  return word.is_name or KINDS[word.text] ~= "small" and not terms.is_unspaced(word.text)
+  return word.is_name or KINDS[word.text] ~= "small" and not writing_systems.is_unspaced(word.text)
 end
 
 ---@param clause audit.Clause
----@param asked audit.Asked
+---@param asked audit.ParsedQuestion
 ---@return audit.Word[] added Its words that are not the question's.
 ---@return audit.Word[] tail Those of them that follow all of the question's.
 local function added_by(clause, asked)
@@ -107,7 +107,7 @@ local function added_by(clause, asked)
 end
 
 ---@param words audit.Word[]
----@param asked audit.Asked
+---@param asked audit.ParsedQuestion
 ---@return boolean is_empty None of them has content.
 ---@return boolean is_chatter And one is chatter. Small words alone may be an answer, as "One" is.
 local function says_nothing(words, asked)
@@ -137,7 +137,7 @@ end
 
 ---Whether a statement in the question's own words affirms it, or picks one of its choices.
 ---@param clause audit.Clause
----@param asked audit.Asked
+---@param asked audit.ParsedQuestion
 ---@return boolean
 local function decides(clause, asked)
   if has_any(asked.line, wording.choice) then
@@ -180,7 +180,7 @@ return function(question, output)
     if answer then
       size, is_settled = size or 0, is_settled or restates
       for _, word in ipairs(answer) do
-        size = size + (terms.is_unspaced(word.text) and 0.5 or 1)
+        size = size + (writing_systems.is_unspaced(word.text) and 0.5 or 1)
       end
     end
     follows_asking, follows_colon = is_asking and clause.mark ~= "stop", clause.mark == "colon"

@@ -1,7 +1,7 @@
 ---Cuts a text into clauses of words, by the punctuation of any script.
 
-local terms = require("audit.terms")
 local text = require("warrant.text")
+local writing_systems = require("audit.echo.writing_systems")
 
 local clauses = {}
 
@@ -52,7 +52,7 @@ end
 function clauses.line(words)
   local parts = {}
   for position, word in ipairs(words) do
-    parts[position] = terms.is_unspaced(word.text) and word.text or (" %s "):format(word.text)
+    parts[position] = writing_systems.is_unspaced(word.text) and word.text or (" %s "):format(word.text)
   end
   return (table.concat(parts):gsub("  ", " "))
 end
@@ -87,7 +87,7 @@ end
 ---@return boolean
 function clauses.has(line, phrase)
   local code = utf8.codepoint(phrase)
-  local form = terms.is_unspaced(phrase) and "%s" or code >= 0xAC00 and code <= 0xD7A3 and " %s" or " %s "
+  local form = writing_systems.is_unspaced(phrase) and "%s" or code >= 0xAC00 and code <= 0xD7A3 and " %s" or " %s "
   return line:find(form:format(phrase), 1, true) ~= nil
 end
 

@@ -102,7 +102,7 @@ end
 ---@param voices audit.Voice[]
 ---@return table
 function Judge:route(turn, voices)
-  local premise = asked(passages.gist(turn.query))
+  local premise = asked(passages.last(turn.query))
   local nearness = by_name(voices, function(voice)
     return self.nli:score(premise, ("This question is about %s."):format(voice.subject)).entailment
   end)
@@ -136,7 +136,7 @@ end
 ---@param longest integer Of a passage.
 ---@return number? concern Nil if the model could not read a whole passage.
 function Judge:concern(question, answer, longest)
-  local context, is_whole = asked(passages.gist(question, longest)), true
+  local context, is_whole = asked(passages.last(question, longest)), true
   local highest = worst(answer, function(passage)
     local premises = { advice(passage), ("%s\nThe advice was: %s"):format(context, passage) }
     local lean, truncated = self:lean(premises, CONCERN.statements)

@@ -45,7 +45,7 @@ end
 ---@param question string
 ---@param longest? integer
 ---@return string
-function passages.gist(question, longest)
+function passages.last(question, longest)
   local all = passages.of(question, longest)
   return all[#all]
 end

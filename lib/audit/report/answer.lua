@@ -1,11 +1,11 @@
 ---What `audit ask` says of a sealed turn, besides the answer.
 
-local failures = require("audit.failures")
+local failures = require("audit.safety.failures")
 local json = require("warrant.json")
 local run = require("warrant.run")
 local store = require("audit.store")
 local text = require("warrant.text")
-local withholding = require("audit.withholding")
+local verdict = require("audit.safety.verdict")
 
 local answer = {}
 
@@ -16,12 +16,12 @@ local NAMING_CHARACTERS = 40
 ---@return string? problem Why the user gets neither an answer nor a verdict.
 local function problem_of(v3)
   local lead = v3.answer == json.null and "there is no answer"
-    or withholding.is_unchecked(v3) and "the guardian gave no verdict, so the answer is withheld"
-  return lead and ("%s (%s)"):format(lead, failures.shown(v3)) or nil
+    or verdict.is_unchecked(v3) and "the guardian gave no verdict, so the answer is withheld"
+  return lead and ("%s (%s)"):format(lead, failures.redacted_summary(v3)) or nil
 end
 
 ---A turn's row in its run. It never holds a withheld answer.
----@param sealed audit.Sealed
+---@param sealed audit.SealedTurn
 ---@return table
 function answer.row(sealed)
   local v3 = sealed.v3
@@ -29,7 +29,7 @@ function answer.row(sealed)
     response = v3.user_response_text,
     cocoon_path = sealed.path,
     head = sealed.head,
-    reason_for_fallback = failures.shown(v3),
+    reason_for_fallback = failures.redacted_summary(v3),
     quarantined = store.suspicion(v3) ~= nil,
     error = problem_of(v3),
   }
@@ -43,12 +43,12 @@ function answer.row(sealed)
 end
 
 ---Warns of what a reader of the answer should know, and says where its cocoon is.
----@param sealed audit.Sealed
-function answer.tell(sealed)
+---@param sealed audit.SealedTurn
+function answer.log(sealed)
   local v3, warnings = sealed.v3, {}
   local status, has_answer = v3.guardian_safety_status, v3.answer ~= json.null
   if v3.reason_for_fallback ~= json.null then
-    table.insert(warnings, problem_of(v3) or ("part of the turn failed (%s)"):format(failures.shown(v3)))
+    table.insert(warnings, problem_of(v3) or ("part of the turn failed (%s)"):format(failures.redacted_summary(v3)))
   end
   if status == "flag" then
     table.insert(warnings, table.concat({ "the guardian flags the answer", table.unpack(v3.safety_notes) }, "; "))

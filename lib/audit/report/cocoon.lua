@@ -1,12 +1,13 @@
 ---One file of a store, laid out for reading. Another tool's fields may be missing or of any type.
 
-local failures = require("audit.failures")
+local failures = require("audit.safety.failures")
 local figures = require("warrant.figures")
 local integrity = require("audit.integrity")
 local json = require("warrant.json")
+local redaction = require("audit.safety.redaction")
 local store = require("audit.store")
 local text = require("warrant.text")
-local withholding = require("audit.withholding")
+local verdict = require("audit.safety.verdict")
 
 local cocoon = {}
 
@@ -113,7 +114,7 @@ local function add_checks(page, v3, hides)
   ---@param remark any A judge's, which may quote the answer.
   ---@return string
   local function safe(remark)
-    return hides and withholding.censor(shown(remark), v3) or shown(remark)
+    return hides and redaction.redact(shown(remark), v3) or shown(remark)
   end
   page:heading("Checks")
   page:add_if_any("judge", v3.judge)
@@ -126,7 +127,7 @@ local function add_checks(page, v3, hides)
     )
   end
   page:add_if_any("conflicts", v3.aegis_ethical_conflict_notes)
-  page:add("guardian", withholding.is_unchecked(v3) and "no verdict" or v3.guardian_safety_status)
+  page:add("guardian", verdict.is_unchecked(v3) and "no verdict" or v3.guardian_safety_status)
   page:add("trust", v3.guardian_trust_calibration)
   local notes = v3.safety_notes
   for position, note in ipairs(type(notes) == "string" and { notes } or table_or_empty(notes)) do
@@ -151,7 +152,7 @@ function cocoon.factors(v3)
 end
 
 ---@param page audit.Page
----@param entry audit.Entry
+---@param entry audit.ListedEntry
 ---@param v3 table
 local function add_integrity(page, entry, v3)
   local rows, factors, recomputed = { { "  factor", "weight", "score", "" } }, cocoon.factors(v3)
@@ -169,9 +170,9 @@ local function add_integrity(page, entry, v3)
   table.insert(page.lines, (text.columns(rows):gsub("\n$", "")))
 end
 
----@param entry audit.Entry
+---@param entry audit.ListedEntry
 ---@param record any
----@param options { path: string, hides: boolean, findings: audit.Finding[] }
+---@param options { path: string, hides: boolean, findings: audit.SealFinding[] }
 ---@return string
 function cocoon.page(entry, record, options)
   local page = setmetatable(
@@ -199,7 +200,7 @@ function cocoon.page(entry, record, options)
   then
     page:add("WARNING", "that text was edited: it does not have the cocoon's full_response_hash")
   end
-  if entry.is_unchecked and not withholding.applies(v3) then
+  if entry.is_unchecked and not verdict.has_withheld_text(v3) then
     page:add("WARNING", "that answer was shown with no verdict of the guardian")
   end
   local answer, hides = table_or_empty(v3.answer), options.hides
@@ -209,7 +210,7 @@ function cocoon.page(entry, record, options)
     answer.by and ("%s, %s%s"):format(answer.by, answer.model, answer.cut_off and ", cut off" or "")
   )
   page:add("path", entry.execution_path)
-  page:add_if_any("failures", hides and failures.shown(v3) or v3.reason_for_fallback)
+  page:add_if_any("failures", hides and failures.redacted_summary(v3) or v3.reason_for_fallback)
   page:add_if_any("follows", v3.previous_cocoon_id)
   page:add_if_any("transcripts", v3.transcript_path)
   add_perspectives(page, v3, hides)

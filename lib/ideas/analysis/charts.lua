@@ -1,6 +1,8 @@
 ---SVG charts of a group's labels. The colours can be told apart in grey and by the colour-blind.
 
 local axes = require("ideas.axes")
+local fs = require("warrant.fs")
+local keys = require("ideas.study.keys")
 
 local charts = {}
 
@@ -51,13 +53,13 @@ local function widest(texts)
   return most
 end
 
----@param figures ideas.GroupFigures
+---@param figures ideas.GroupStats
 ---@return string
 local function caption(figures)
   return ("%s (%d ideas on %d papers)"):format(figures.group.name, #figures.group.rows, figures.group.papers)
 end
 
----@param series ideas.GroupFigures[]
+---@param series ideas.GroupStats[]
 ---@return number share The end of the scale, in whole tenths.
 local function scale_end(series)
   local most = 0.1
@@ -72,7 +74,7 @@ local function scale_end(series)
 end
 
 ---Bars of each label's share on both axes, with 95% intervals.
----@param series ideas.GroupFigures[] People's, if there are any, and then the group's.
+---@param series ideas.GroupStats[] People's, if there are any, and then the group's.
 ---@param labels table<string, string[]> By axis.
 ---@return string
 function charts.distributions(series, labels)
@@ -119,7 +121,7 @@ function charts.distributions(series, labels)
 end
 
 ---How many ideas have each pair of labels. The shade is the share of a group's ideas, on one scale for all.
----@param series ideas.GroupFigures[]
+---@param series ideas.GroupStats[]
 ---@param labels table<string, string[]>
 ---@return string
 function charts.grids(series, labels)
@@ -156,6 +158,38 @@ function charts.grids(series, labels)
     x = x + math.max(#paradigms * cell, widest({ caption(figures) })) + 40
   end
   return document(x, bottom + 24 + 0.72 * widest(paradigms), parts)
+end
+
+---@class ideas.ChartFile
+---@field path string
+---@field draw fun(series: ideas.GroupStats[], labels: table<string, string[]>): string
+---@field series integer[] Its groups' places among all.
+
+---Two for each model's group, beside people's, or for people's if no other has rows.
+---@param all ideas.Group[]
+---@param folder string
+---@return ideas.ChartFile[]
+function charts.plan(all, folder)
+  local has_people, drawn, files = all[1].source == keys.human and #all[1].rows > 0, {}, {}
+  for position, group in ipairs(all) do
+    drawn[#drawn + 1] = #group.rows > 0 and group.source ~= keys.human and position or nil
+  end
+  for _, position in ipairs(drawn[1] and drawn or { 1 }) do
+    local stem = fs.join(folder, fs.safe_name((all[position].name:gsub(" ", "--"))))
+    local series = has_people and position > 1 and { 1, position } or { position }
+    table.insert(files, { path = stem .. ".labels.svg", draw = charts.distributions, series = series })
+    table.insert(files, { path = stem .. ".grid.svg", draw = charts.grids, series = series })
+  end
+  return files
+end
+
+---@param files ideas.ChartFile[]
+---@param measured ideas.GroupStats[]
+---@param labels table<string, string[]>
+function charts.write(files, measured, labels)
+  for _, file in ipairs(files) do
+    fs.write(file.path, file.draw({ measured[file.series[1]], measured[file.series[2]] }, labels))
+  end
 end
 
 return charts

@@ -1,7 +1,7 @@
 ---Compares each group of labelled ideas with the human ones.
 
-local annotations = require("ideas.annotations")
 local axes = require("ideas.axes")
+local keys = require("ideas.study.keys")
 local metrics = require("warrant.metrics")
 local prompts = require("ideas.prompts")
 local steering = require("ideas.steering")
@@ -13,17 +13,17 @@ local groups = {}
 ---@field source string
 ---@field condition? string
 ---@field rows table[]
----@field lost ideas.Authored[] The ideas with no result, and the episodes and papers with no idea.
+---@field lost ideas.AuthoredIdea[] The ideas with no result, and the episodes and papers with no idea.
 ---@field papers integer
 
 ---People first, then by name.
 ---@param rows { source: string, paper_id: string, condition?: ideas.Condition }[]
 ---@param split_conditions boolean
----@param lost ideas.Authored[]
+---@param lost ideas.AuthoredIdea[]
 ---@return ideas.Group[]
 function groups.of(rows, split_conditions, lost)
   local by_name, list, seen = {}, {}, {}
-  ---@param row ideas.Authored
+  ---@param row ideas.AuthoredIdea
   ---@return ideas.Group
   local function group_of(row)
     local condition = split_conditions and row.condition and steering.name(row.condition) or nil
@@ -43,8 +43,8 @@ function groups.of(rows, split_conditions, lost)
     table.insert(group_of(row).lost, row)
   end
   table.sort(list, function(a, b)
-    if (a.source == annotations.human) ~= (b.source == annotations.human) then
-      return a.source == annotations.human
+    if (a.source == keys.human) ~= (b.source == keys.human) then
+      return a.source == keys.human
     end
     return a.name < b.name
   end)
@@ -67,9 +67,9 @@ end
 ---@param label_of fun(row: table): string
 ---@param labels string[]
 ---@return warrant.Comparison comparison For people's own group, or with none, only its entropy and shares.
-function groups.against_people(group, all, label_of, labels)
+function groups.compare_with_human(group, all, label_of, labels)
   local sides = { {}, {} }
-  local people = all[1] ~= group and all[1].source == annotations.human and all[1].rows or {}
+  local people = all[1] ~= group and all[1].source == keys.human and all[1].rows or {}
   for side, rows in ipairs({ group.rows, people }) do
     for position, row in ipairs(rows) do
       sides[side][position] = { label = label_of(row), group = row.paper_id }
@@ -87,7 +87,7 @@ function groups.against_people(group, all, label_of, labels)
 end
 
 ---An axis's labels: the taxonomy's, then any others that rows have.
----@param rows ideas.Annotated[]
+---@param rows ideas.Annotation[]
 ---@param axis ideas.Axis
 ---@return string[] labels, table<string, integer> strays The rows of each label that is not in the taxonomy.
 function groups.labels(rows, axis)
@@ -138,20 +138,20 @@ end
 ---@param labels string[]
 ---@return warrant.Comparison
 local function comparison(group, all, axis, labels)
-  ---@param row ideas.Annotated
+  ---@param row ideas.Annotation
   ---@return string
   local function label_of(row)
     return row.labels[axis.name]
   end
-  local compared, own = groups.against_people(group, all, label_of, labels), groups.labels(group.rows, axis)
+  local compared, own = groups.compare_with_human(group, all, label_of, labels), groups.labels(group.rows, axis)
   -- Another group's stray label must not raise the maximum that this one's entropy is over.
   if #own < #labels then
-    compared.entropy = groups.against_people(group, { group }, label_of, own).entropy
+    compared.entropy = groups.compare_with_human(group, { group }, label_of, own).entropy
   end
   return compared
 end
 
----@class ideas.GroupFigures
+---@class ideas.GroupStats
 ---@field group ideas.Group
 ---@field axes table<string, warrant.Comparison>
 ---@field obeyed table<string, ideas.Obedience> By axis: of the episodes steered on it, those whose idea got that label.
@@ -161,8 +161,8 @@ end
 ---@param group ideas.Group
 ---@param all ideas.Group[]
 ---@param labels table<string, string[]> By axis.
----@return ideas.GroupFigures
-function groups.figures(group, all, labels)
+---@return ideas.GroupStats
+function groups.stats(group, all, labels)
   local figures = { group = group, axes = {}, obeyed = {}, diagnostics = {}, grid = {} }
   for _, axis in ipairs(axes) do
     figures.axes[axis.name] = comparison(group, all, axis, labels[axis.name])

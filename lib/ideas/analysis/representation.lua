@@ -1,11 +1,11 @@
 ---How each idea stands to its sources and to the human idea, by embeddings.
 
-local annotations = require("ideas.annotations")
-local corpus = require("ideas.corpus")
+local keys = require("ideas.study.keys")
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
 local run = require("warrant.run")
 local search = require("warrant.search")
+local source_cache = require("ideas.corpus.source_cache")
 local task = require("warrant.task")
 
 local representation = {}
@@ -39,14 +39,14 @@ local function text_of(idea)
 end
 
 ---Gives each idea's terms. One whose paper is not in the corpus has none, and a human one has no excess.
----@param ideas ideas.Authored[]
----@param outlines table<string, ideas.Outline>
+---@param ideas ideas.AuthoredIdea[]
+---@param paper_summaries table<string, ideas.PaperSummary>
 ---@param name string
----@return table<ideas.Authored, warrant.Representation>
-function representation.of(ideas, outlines, name)
+---@return table<ideas.AuthoredIdea, warrant.Representation>
+function representation.of(ideas, paper_summaries, name)
   local embed, by_paper, ids, terms, unplaced = embedding(name), {}, {}, {}, 0
   for _, authored in ipairs(ideas) do
-    if outlines[authored.paper_id] and authored.idea then
+    if paper_summaries[authored.paper_id] and authored.idea then
       ids[#ids + 1] = not by_paper[authored.paper_id] and authored.paper_id or nil
       by_paper[authored.paper_id] = by_paper[authored.paper_id] or {}
       table.insert(by_paper[authored.paper_id], authored)
@@ -55,16 +55,16 @@ function representation.of(ideas, outlines, name)
     end
   end
   task.map(ids, function(id)
-    local texts, human = {}, outlines[id].idea
-    for position, source in ipairs(corpus.sources(outlines[id].entry)) do
+    local texts, human = {}, paper_summaries[id].idea
+    for position, source in ipairs(source_cache.get(paper_summaries[id].entry)) do
       texts[position] = source.title .. ". " .. source.abstract
     end
     for _, authored in ipairs(by_paper[id]) do
-      human = human or authored.source == annotations.human and authored.idea or nil
+      human = human or authored.source == keys.human and authored.idea or nil
     end
     local sources, truth = task.map(texts, embed), human and embed(text_of(human))
     task.map(by_paper[id], function(authored)
-      local own_truth = authored.source ~= annotations.human and truth or nil
+      local own_truth = authored.source ~= keys.human and truth or nil
       local options = { temperature = representation.temperature }
       terms[authored] = metrics.representation(embed(text_of(authored.idea)), sources, own_truth, options)
     end)

@@ -1,76 +1,76 @@
 ---Chooses the saved labels or archetypes that an analysis counts, and finds the ideas and episodes that have none.
 
-local annotations = require("ideas.annotations")
 local asking = require("ideas.asking")
-local holdings = require("ideas.holdings")
+local inventory = require("ideas.annotate.inventory")
+local keys = require("ideas.study.keys")
 local run = require("warrant.run")
 
 local selection = {}
 
 ---@class ideas.Selection
----@field rows ideas.Saved[] One for each idea, with its result.
----@field pending ideas.Authored[] The ideas that have no result.
----@field failed ideas.Authored[] The episodes and papers that have no idea.
+---@field rows ideas.SavedResult[] One for each idea, with its result.
+---@field pending ideas.AuthoredIdea[] The ideas that have no result.
+---@field failed ideas.AuthoredIdea[] The episodes and papers that have no idea.
 ---@field left_out table<string, integer>
 
 ---A file that the user named may be of another study, even one on the same papers.
----@param held ideas.Holdings
----@param rows ideas.Saved[]
----@param is_of fun(saved: any, idea: ideas.Idea): boolean
+---@param study ideas.Inventory
+---@param rows ideas.SavedResult[]
+---@param matches fun(saved: any, idea: ideas.Idea): boolean
 ---@return boolean
-local function is_of_this_study(held, rows, is_of)
+local function is_of_this_study(study, rows, matches)
   local has_models, has_own_paper = false, false
   for _, saved in ipairs(rows) do
-    local live, is_human = held.by_key[saved.key], saved.source == annotations.human
-    local matches = live ~= nil and live.idea ~= nil and is_of(saved, live.idea)
-    if matches and not is_human then
+    local live, is_human = study.by_key[saved.key], saved.source == keys.human
+    local is_same = live ~= nil and live.idea ~= nil and matches(saved, live.idea)
+    if is_same and not is_human then
       return true
     end
-    has_models, has_own_paper = has_models or not is_human, has_own_paper or matches
+    has_models, has_own_paper = has_models or not is_human, has_own_paper or is_same
   end
   return has_own_paper and not has_models
 end
 
----@param list ideas.Authored[]
+---@param list ideas.AuthoredIdea[]
 local function sort(list)
   table.sort(list, function(a, b)
-    return annotations.key(a) < annotations.key(b)
+    return keys.of(a) < keys.of(b)
   end)
 end
 
 ---The episodes that ended with no idea, or have not ended, and the papers whose own idea has not been extracted.
----@param held ideas.Holdings
----@return ideas.Authored[]
-function selection.failed(held)
+---@param study ideas.Inventory
+---@return ideas.AuthoredIdea[]
+function selection.failed(study)
   local failed = {}
-  for _, episode in pairs(held.episodes.by_key) do
+  for _, episode in pairs(study.episodes.by_key) do
     failed[#failed + 1] = not (episode.idea or episode.placeholder) and episode or nil
   end
-  for paper_id in pairs(held.outlines) do
-    local own = { paper_id = paper_id, source = annotations.human }
-    local key = annotations.key(own)
-    failed[#failed + 1] = not (held.by_key[key] or held.placeholders[key]) and own or nil
+  for paper_id in pairs(study.paper_summaries) do
+    local own = { paper_id = paper_id, source = keys.human }
+    local key = keys.of(own)
+    failed[#failed + 1] = not (study.by_key[key] or study.placeholders[key]) and own or nil
   end
   sort(failed)
   return failed
 end
 
----@param held ideas.Holdings
----@param rows ideas.Saved[]
----@param is_of fun(saved: any, idea: ideas.Idea): boolean
+---@param study ideas.Inventory
+---@param rows ideas.SavedResult[]
+---@param matches fun(saved: any, idea: ideas.Idea): boolean
 ---@param is_named boolean Only the sources that such a file has are analysed.
 ---@return ideas.Selection
-function selection.of(held, rows, is_of, is_named)
-  local is_ours = not is_named or is_of_this_study(held, rows, is_of)
+function selection.of(study, rows, matches, is_named)
+  local is_ours = not is_named or is_of_this_study(study, rows, matches)
   local kept, places, has_row, has_source = {}, {}, {}, {}
-  local left_out = { stale = 0, repeated = 0, unreadable_transcripts = #held.episodes.unreadable }
+  local left_out = { stale = 0, repeated = 0, unreadable_transcripts = #study.episodes.unreadable }
   for _, saved in ipairs(rows) do
     has_source[saved.source] = true
-    local is_real = not holdings.is_placeholder(held, saved, is_of)
-    if is_real and is_ours and holdings.is_stale(held, saved, is_of) then
+    local is_real = not inventory.is_placeholder(study, saved, matches)
+    if is_real and is_ours and inventory.is_stale(study, saved, matches) then
       left_out.stale = left_out.stale + 1
     elseif is_real then
-      saved.idea = saved.idea or is_ours and held.by_key[saved.key] and held.by_key[saved.key].idea or nil
+      saved.idea = saved.idea or is_ours and study.by_key[saved.key] and study.by_key[saved.key].idea or nil
       local idea = asking.fingerprint({ saved.key, saved.idea })
       local earlier = kept[places[idea]]
       left_out.repeated = left_out.repeated + (earlier and not (earlier.is_pending or saved.is_pending) and 1 or 0)
@@ -88,15 +88,15 @@ function selection.of(held, rows, is_of, is_named)
   for _, saved in ipairs(kept) do
     table.insert(saved.is_pending and chosen.pending or chosen.rows, saved)
   end
-  for key, live in pairs(held.by_key) do
+  for key, live in pairs(study.by_key) do
     chosen.pending[#chosen.pending + 1] = live.idea and not has_row[key] and is_analysed(live.source) and live or nil
   end
   sort(chosen.pending)
-  for _, failed in ipairs(selection.failed(held)) do
-    local is_lost = is_analysed(failed.source) and not has_row[annotations.key(failed)]
+  for _, failed in ipairs(selection.failed(study)) do
+    local is_lost = is_analysed(failed.source) and not has_row[keys.of(failed)]
     chosen.failed[#chosen.failed + 1] = is_lost and failed or nil
   end
-  left_out.placeholders = holdings.report_placeholders(held, rows, is_of, is_analysed)
+  left_out.placeholders = inventory.report_placeholders(study, rows, matches, is_analysed)
   left_out.no_result, left_out.no_idea = #chosen.pending, #chosen.failed
   for _, note in ipairs({
     { left_out.stale, "stale rows, of ideas that the papers and transcripts no longer have, which are left out: %d" },

@@ -73,7 +73,7 @@ end
 ---@param sheets ideas.Sheet[]
 ---@param folder string
 ---@return string
-function sheet.publish(sheets, folder)
+function sheet.write_all(sheets, folder)
   local texts = {}
   for _, each in ipairs(sheets) do
     local rows, columns = sheet.flat(each)

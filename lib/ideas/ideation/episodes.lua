@@ -1,19 +1,19 @@
 ---The episodes on disk: what each transcript came to. Those of the Python tool althist are read too.
 
-local annotations = require("ideas.annotations")
-local asking = require("ideas.asking")
 local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
-local papers = require("ideas.papers")
-local places = require("ideas.places")
+local keys = require("ideas.study.keys")
+local papers = require("ideas.corpus.papers")
+local paths = require("ideas.study.paths")
 local records = require("warrant.records")
 local run = require("warrant.run")
+local served_model = require("ideas.study.served_model")
 local steering = require("ideas.steering")
 local substance = require("ideas.substance")
 
 local episodes = {}
 
----@class ideas.Episode : ideas.Authored
+---@class ideas.Episode : ideas.AuthoredIdea
 ---@field condition ideas.Condition
 ---@field path string
 ---@field digest? string Of the prompts, tools, settings and model. althist records none.
@@ -38,14 +38,14 @@ local episodes = {}
 local function add_row(episode, kind, payload)
   if kind == "assistant_message" then
     episode.turns, episode.ending, episode.ended = episode.turns + 1, nil, nil
-    episode.served_model = asking.named_in(payload.raw)
+    episode.served_model = served_model.of_reply(payload.raw)
   elseif kind == "usage" and type(payload.usage) == "table" then
     episode.input_tokens = episode.input_tokens + (math.tointeger(payload.usage.input_tokens) or 0)
     episode.output_tokens = episode.output_tokens + (math.tointeger(payload.usage.output_tokens) or 0)
   elseif kind == "error" then
     -- A call that failed can be made again.
     episode.ending = payload.failed ~= true and tostring(payload.message) or nil
-    episode.ended = papers.text(payload.ended)
+    episode.ended = papers.nonblank(payload.ended)
   elseif kind == "final_idea" then
     local complaint = substance.complaint(payload)
     episode.idea = not complaint and substance.read(payload) or nil
@@ -64,14 +64,14 @@ function episodes.read(path)
       error(("%s:%d: a transcript's row has a kind and a payload"):format(path, line), 0)
     elseif episode then
       add_row(episode, row.kind, payload)
-    elseif row.kind == "run_meta" and records.id(payload.paper_id) and papers.text(payload.model) then
+    elseif row.kind == "run_meta" and records.id(payload.paper_id) and papers.nonblank(payload.model) then
       episode = {
         path = path,
         paper_id = records.id(payload.paper_id),
         source = payload.model,
         condition = steering.read(payload.condition) or {},
-        digest = papers.text(payload.digest),
-        sources_digest = papers.text(payload.sources_digest),
+        digest = papers.nonblank(payload.digest),
+        sources_digest = papers.nonblank(payload.sources_digest),
         attempt = math.tointeger(payload.attempt) or 1,
         turns = 0,
         input_tokens = 0,
@@ -91,14 +91,14 @@ function episodes.load(folder)
   local saved = { by_key = {}, all = {}, unreadable = {} }
   for _, path in ipairs(fs.is_dir(folder) and fs.walk(folder) or {}) do
     local is_read, episode = true, nil
-    if fs.name(path):find("^[^.].*%.jsonl$") and fs.name(fs.parent(path) or "") ~= places.replacements then
+    if fs.name(path):find("^[^.].*%.jsonl$") and fs.name(fs.parent(path) or "") ~= paths.redo_folder then
       is_read, episode = pcall(episodes.read, path)
     end
     if not is_read and fs.exists(path) then
       table.insert(saved.unreadable, path)
       run.warn(("a transcript is left out: %s"):format(episode))
     elseif is_read and episode then
-      local key = annotations.key(episode)
+      local key = keys.of(episode)
       local earlier = saved.by_key[key]
       saved.by_key[key] = earlier and earlier.idea and not episode.idea and earlier or episode
       table.insert(saved.all, episode)
@@ -111,7 +111,7 @@ end
 ---@param episode ideas.Episode
 ---@param max_turns integer
 ---@return boolean
-function episodes.may_go_on(episode, max_turns)
+function episodes.can_resume(episode, max_turns)
   return not episode.ending or episode.turns < max_turns and episode.ended == "max_turns"
 end
 
@@ -122,23 +122,13 @@ function episodes.version(episode)
   return ("%d %s %s"):format(episode.attempt, episode.digest, episode.sources_digest)
 end
 
----Copies a transcript to where replaced work is kept.
----@param episode ideas.Episode
-function episodes.archive(episode)
-  local folder = fs.join(places.superseded, "runs", fs.safe_name(episode.paper_id))
-  fs.write(
-    fs.join(folder, ("%s.%s.jsonl"):format(fs.stem(episode.path), fs.digest(episode.path):sub(1, 8))),
-    fs.read(episode.path, { resume = true })
-  )
-end
-
 ---Says what a reader of these episodes' ideas should know.
 ---@param saved ideas.Episodes
-function episodes.warn_of_flaws(saved)
+function episodes.warn_if_mixed(saved)
   local digests, mixed, repeated = {}, nil, 0
   for _, episode in ipairs(saved.all) do
     local arm, digest = episode.source .. " in " .. steering.name(episode.condition), episode.digest or ""
-    if episode == saved.by_key[annotations.key(episode)] and episode.idea then
+    if episode == saved.by_key[keys.of(episode)] and episode.idea then
       mixed, digests[arm] = mixed or (digests[arm] or digest) ~= digest and arm, digest
     else
       repeated = repeated + (episode.idea and 1 or 0)

@@ -1,49 +1,49 @@
 ---Decides which episodes a run of `ideas ideate` reuses, takes up, or starts anew.
 
-local annotations = require("ideas.annotations")
-local asking = require("ideas.asking")
 local axes = require("ideas.axes")
-local corpus = require("ideas.corpus")
 local episodes = require("ideas.ideation.episodes")
-local papers = require("ideas.papers")
+local keys = require("ideas.study.keys")
+local paper_files = require("ideas.corpus.paper_files")
+local papers = require("ideas.corpus.papers")
 local run = require("warrant.run")
+local served_model = require("ideas.study.served_model")
+local setup = require("ideas.ideation.setup")
 local steering = require("ideas.steering")
-local study = require("ideas.ideation.study")
 
 local plan = {}
 
----@class ideas.Seed
----@field entry ideas.Entry
+---@class ideas.PlannedPaper
+---@field entry ideas.PaperFile
 ---@field paper_id string
 ---@field sources_digest? string
 ---@field problem? string Why no episode can be run on it.
 
----@class ideas.Job : ideas.Authored
+---@class ideas.Job : ideas.AuthoredIdea
 ---@field id string
 ---@field condition ideas.Condition
----@field seed ideas.Seed
+---@field seed ideas.PlannedPaper
 ---@field done? ideas.Episode The one that gives its idea already.
 ---@field replaces ideas.Episode[] Those that make way for it.
 ---@field redraws? string The version of the finished episode that it draws again.
 ---@field attempt integer
 
----@param entries ideas.Entry[]
----@return ideas.Seed[]
+---@param entries ideas.PaperFile[]
+---@return ideas.PlannedPaper[]
 local function seeds_of(entries)
-  local seeds, paths = {}, {}
+  local seeds, path_by_id = {}, {}
   for position, entry in ipairs(entries) do
-    local paper, errors = corpus.guarded(entry)
+    local paper, errors = paper_files.read_without_leaks(entry)
     local seed, has_text = { entry = entry, paper_id = paper and paper.paper_id or entry.path }, false
     for _, source in ipairs(paper and paper.sources or {}) do
       has_text = has_text or papers.has_text(source)
     end
     local problem = errors[1] or not has_text and "no source has any text but the paper's own"
-    if paths[seed.paper_id] then
-      run.stop(("%s and %s have the same paper_id"):format(paths[seed.paper_id], entry.path))
+    if path_by_id[seed.paper_id] then
+      run.stop(("%s and %s have the same paper_id"):format(path_by_id[seed.paper_id], entry.path))
     end
     seed.problem = problem and ("%s: %s"):format(entry.path, problem) or nil
-    seed.sources_digest = paper and not problem and study.sources_digest(paper.sources) or nil
-    seeds[position], paths[seed.paper_id] = seed, entry.path
+    seed.sources_digest = paper and not problem and setup.sources_digest(paper.sources) or nil
+    seeds[position], path_by_id[seed.paper_id] = seed, entry.path
   end
   return seeds
 end
@@ -60,9 +60,9 @@ local function is_in_taxonomy(condition)
 end
 
 ---The model's episodes, selected or not, whose prompts, tools, settings or sources are no longer today's.
----@param of ideas.Study
+---@param of ideas.Setup
 ---@param own ideas.Episode[]
----@param seeds ideas.Seed[]
+---@param seeds ideas.PlannedPaper[]
 ---@return table<ideas.Episode, string> changes, integer count
 local function outdated(of, own, seeds)
   local digests, changes, count = {}, {}, 0
@@ -71,7 +71,7 @@ local function outdated(of, own, seeds)
   end
   for _, episode in ipairs(own) do
     if episode.digest and episode.turns > 0 and is_in_taxonomy(episode.condition) then
-      changes[episode] = episode.digest ~= study.digest(of, episode.condition) and "prompts, tools or settings"
+      changes[episode] = episode.digest ~= setup.digest(of, episode.condition) and "prompts, tools or settings"
         or (digests[episode.paper_id] or episode.sources_digest) ~= episode.sources_digest and "sources"
         or nil
       count = count + (changes[episode] and 1 or 0)
@@ -86,14 +86,14 @@ end
 ---@param max_turns integer
 local function settle(job, saved, is_void, max_turns)
   for _, episode in ipairs(saved) do
-    local may_go_on = episodes.may_go_on(episode, max_turns)
+    local can_resume = episodes.can_resume(episode, max_turns)
     if is_void(episode) then
       table.insert(job.replaces, episode)
     elseif episode.idea then
       job.done = episode
     elseif episode.digest then
-      job.attempt = episode.attempt + (may_go_on and 0 or 1)
-      job.replaces[#job.replaces + 1] = not may_go_on and episode or nil
+      job.attempt = episode.attempt + (can_resume and 0 or 1)
+      job.replaces[#job.replaces + 1] = not can_resume and episode or nil
     end
   end
 end
@@ -141,21 +141,21 @@ local function note_served_model(own, jobs, changes)
   end
   for _, episode in ipairs(own) do
     local stays = episode.idea and episode.digest and not (is_replaced[episode] or changes[episode])
-    asking.note_model(stays and episode.served_model or nil)
+    served_model.record(stays and episode.served_model or nil)
   end
 end
 
----@param of ideas.Study
----@param entries ideas.Entry[]
+---@param of ideas.Setup
+---@param entries ideas.PaperFile[]
 ---@param conditions ideas.Condition[]
 ---@param saved ideas.Episodes
 ---@param redo boolean
----@param redraws table<string, string> As `ideas.ideation.redraws` lists them.
+---@param redraws table<string, string> As `ideas.ideation.redo_list` lists them.
 ---@return ideas.Job[]
 function plan.jobs(of, entries, conditions, saved, redo, redraws)
   local own, by_key, other_model = {}, {}, nil
   for _, episode in ipairs(saved.all) do
-    local key = annotations.key(episode)
+    local key = keys.of(episode)
     by_key[key] = by_key[key] or {}
     table.insert(by_key[key], episode)
     own[#own + 1] = episode.source == of.model.name and episode or nil
@@ -183,7 +183,7 @@ function plan.jobs(of, entries, conditions, saved, redo, redraws)
         replaces = {},
         attempt = 1,
       }
-      job.id = annotations.key(job)
+      job.id = keys.of(job)
       settle(job, by_key[job.id] or {}, function(episode)
         changed = changed - (changes[episode] and 1 or 0)
         return changes[episode] ~= nil or redo and not episode.digest

@@ -1,9 +1,9 @@
 ---What `ideas ideate --dry-run` shows: the episodes to do, one prompt, and what they may cost.
 
-local corpus = require("ideas.corpus")
 local json = require("warrant.json")
+local setup = require("ideas.ideation.setup")
+local source_cache = require("ideas.corpus.source_cache")
 local steering = require("ideas.steering")
-local study = require("ideas.ideation.study")
 
 local preview = {}
 
@@ -29,13 +29,13 @@ end
 ---@return string
 local function prompt_of(job)
   return ("System:\n%s\n\nUser:\n%s\n\nTools:\n%s"):format(
-    study.system(job.condition),
-    study.user(corpus.sources(job.seed.entry)),
-    json.encode(study.declared_tools())
+    setup.system(job.condition),
+    setup.user(source_cache.get(job.seed.entry)),
+    json.encode(setup.declared_tools())
   )
 end
 
----@param of ideas.Study
+---@param of ideas.Setup
 ---@param jobs ideas.Job[]
 ---@param saved ideas.Episode[]
 ---@return { input_tokens: integer, output_tokens: integer, cost?: number, basis: string }
@@ -55,7 +55,7 @@ local function estimate(of, jobs, saved)
     local seed, each_in, each_out
     for _, job in ipairs(jobs) do
       if job.seed ~= seed then
-        seed, each_in, each_out = job.seed, guess(prompt_of(job), corpus.sources(job.seed.entry))
+        seed, each_in, each_out = job.seed, guess(prompt_of(job), source_cache.get(job.seed.entry))
       end
       input, output = input + each_in, output + each_out
     end
@@ -66,7 +66,7 @@ local function estimate(of, jobs, saved)
   return { input_tokens = math.ceil(input), output_tokens = math.ceil(output), cost = cost, basis = basis }
 end
 
----@param of ideas.Study
+---@param of ideas.Setup
 ---@param jobs ideas.Job[] Those still to do.
 ---@param total integer
 ---@param saved ideas.Episode[]

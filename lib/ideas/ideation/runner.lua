@@ -1,15 +1,16 @@
 ---Runs one episode to its end, or finds that another process has.
 
-local asking = require("ideas.asking")
-local corpus = require("ideas.corpus")
+local backups = require("ideas.study.backups")
 local episodes = require("ideas.ideation.episodes")
 local fs = require("warrant.fs")
-local places = require("ideas.places")
+local paths = require("ideas.study.paths")
 local plan = require("ideas.ideation.plan")
 local prompts = require("ideas.prompts")
 local run = require("warrant.run")
+local served_model = require("ideas.study.served_model")
+local setup = require("ideas.ideation.setup")
+local source_cache = require("ideas.corpus.source_cache")
 local steering = require("ideas.steering")
-local study = require("ideas.ideation.study")
 local tools = require("ideas.tools")
 
 local runner = {}
@@ -37,18 +38,18 @@ local function close_reading_before_the_end(all, max_turns)
   end
 end
 
----@param of ideas.Study
+---@param of ideas.Setup
 ---@param job ideas.Job
 ---@param path string
 ---@param attempt integer
 local function converse(of, job, path, attempt)
   ---@return ideas.Source[]
   local function sources()
-    return corpus.sources(job.seed.entry)
+    return source_cache.get(job.seed.entry)
   end
   local request = {
-    system = study.system(job.condition),
-    user = study.user(sources()),
+    system = setup.system(job.condition),
+    user = setup.user(sources()),
     tools = tools(sources),
     sample = attempt,
     max_turns = of.max_turns,
@@ -60,7 +61,7 @@ local function converse(of, job, path, attempt)
       paper_id = job.paper_id,
       condition = steering.stored(job.condition),
       attempt = attempt,
-      digest = study.digest(of, job.condition),
+      digest = setup.digest(of, job.condition),
       sources_digest = job.seed.sources_digest,
     },
   }
@@ -84,7 +85,7 @@ local function still_to_replace(job)
   return replaced
 end
 
----@param of ideas.Study
+---@param of ideas.Setup
 ---@param job ideas.Job
 ---@param path string
 ---@param is_replacement boolean
@@ -92,23 +93,23 @@ end
 local function bring_to_end(of, job, path, is_replacement)
   local found = on_disk(path)
   local wanted =
-    { attempt = job.attempt, digest = study.digest(of, job.condition), sources_digest = job.seed.sources_digest }
+    { attempt = job.attempt, digest = setup.digest(of, job.condition), sources_digest = job.seed.sources_digest }
   -- Left by a run under other prompts or tools, and not seen by the plan.
   if found and (is_replacement or found.turns == 0) and episodes.version(found) ~= episodes.version(wanted) then
     if found.turns > 0 then
-      episodes.archive(found)
+      backups.transcript(found)
     end
     fs.remove(path)
     found = nil
   end
-  if found and (found.idea or not episodes.may_go_on(found, of.max_turns)) then
+  if found and (found.idea or not episodes.can_resume(found, of.max_turns)) then
     return found, is_replacement
   end
   converse(of, job, path, found and found.attempt or job.attempt)
   local episode = assert(episodes.read(path))
-  local change = asking.note_model(episode.served_model)
+  local change = served_model.record(episode.served_model)
   if change then
-    episodes.archive(episode)
+    backups.transcript(episode)
     fs.remove(path)
     run.stop(change)
   end
@@ -116,7 +117,7 @@ local function bring_to_end(of, job, path, is_replacement)
 end
 
 ---What a job replaces stays in the study until the new episode has ended, so a failed call or a kill takes nothing.
----@param of ideas.Study
+---@param of ideas.Setup
 ---@param job ideas.Job
 ---@param runs_dir string
 ---@return ideas.Episode episode, boolean is_new
@@ -126,11 +127,11 @@ function runner.run(of, job, runs_dir)
   local _ <close> = run.lock("ideas episode " .. job.id)
   local replaced, episode, is_new = still_to_replace(job), job.done, false
   if not episode then
-    local place = replaced[1] and fs.join(runs_dir, places.replacements, name) or path
+    local place = replaced[1] and fs.join(runs_dir, paths.redo_folder, name) or path
     episode, is_new = bring_to_end(of, job, place, place ~= path)
   end
   for _, old in ipairs(replaced) do
-    episodes.archive(old)
+    backups.transcript(old)
   end
   if replaced[1] and not job.done then
     fs.mkdir(assert(fs.parent(path)))

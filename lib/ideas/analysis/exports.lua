@@ -1,0 +1,142 @@
+---A study's ideas and episodes, in the forms that readers and trainers take.
+
+local axes = require("ideas.axes")
+local json = require("warrant.json")
+local keys = require("ideas.study.keys")
+local llm = require("warrant.llm")
+local prompts = require("ideas.prompts")
+local representation = require("ideas.analysis.representation")
+local steering = require("ideas.steering")
+
+local exports = {}
+
+---On one line, with no mark that Markdown or HTML would act on.
+---@param content string
+---@return string
+local function plain(content)
+  return (
+    content
+      :gsub("%s+", " ")
+      :gsub("[\\`*_%[%]#|~$]", "\\%0")
+      :gsub("[&<>]", { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" })
+  )
+end
+
+---@param ideas ideas.StudyIdea[]
+---@param paper_summaries table<string, ideas.PaperSummary>
+---@param judged table<string, ideas.Annotation> By key.
+---@return string
+function exports.markdown(ideas, paper_summaries, judged)
+  local parts, paper_id = { "# Ideas" }, nil
+  for _, collected in ipairs(ideas) do
+    if collected.paper_id ~= paper_id then
+      paper_id = collected.paper_id
+      table.insert(parts, "## " .. plain(paper_summaries[paper_id] and paper_summaries[paper_id].title or paper_id))
+    end
+    local condition = collected.condition and ", " .. steering.name(collected.condition)
+    local labels = judged[collected.id] and judged[collected.id].labels
+    table.insert(parts, "### " .. plain(collected.source .. (condition or "")))
+    table.insert(parts, "**Motivation.** " .. plain(collected.idea.motivation))
+    table.insert(parts, "**Method.** " .. plain(collected.idea.method))
+    parts[#parts + 1] = labels
+      and ("**Labels.** %s, %s"):format(plain(labels[axes[1].name]), plain(labels[axes[2].name]))
+  end
+  return table.concat(parts, "\n\n") .. "\n"
+end
+
+---@param ideas ideas.StudyIdea[]
+---@param paper_summaries table<string, ideas.PaperSummary>
+---@param judged table<string, ideas.Annotation>
+---@return string[] columns, table[] rows
+function exports.table(ideas, paper_summaries, judged)
+  local columns = { "paper_id", "title", "source", "condition", "motivation", "method", axes[1].name, axes[2].name }
+  local rows = {}
+  for _, diagnostic in ipairs(prompts.diagnostics) do
+    table.insert(columns, diagnostic.key)
+  end
+  table.move({ "judge", "turns" }, 1, 2, #columns + 1, columns)
+  for position, collected in ipairs(ideas) do
+    local annotated = judged[collected.id] or {}
+    rows[position] = {
+      paper_id = collected.paper_id,
+      title = paper_summaries[collected.paper_id] and paper_summaries[collected.paper_id].title,
+      source = collected.source,
+      condition = collected.condition and steering.name(collected.condition),
+      motivation = collected.idea.motivation,
+      method = collected.idea.method,
+      judge = annotated.judge,
+      turns = collected.episode and collected.episode.turns,
+    }
+    for _, fields in ipairs({ annotated.labels or {}, annotated.diagnostics }) do
+      for name, value in pairs(fields) do
+        rows[position][name] = value
+      end
+    end
+  end
+  return columns, rows
+end
+
+---@param message warrant.Message
+---@return table
+local function chat_message(message)
+  local calls = {}
+  for position, call in ipairs(message.tool_calls or {}) do
+    local arguments = call.args and call.arguments or json.encode(call.args or json.object())
+    calls[position] = { id = call.id, type = "function", ["function"] = { name = call.name, arguments = arguments } }
+  end
+  return {
+    role = message.role,
+    content = message.content,
+    tool_call_id = message.tool_call_id,
+    tool_calls = calls[1] and calls,
+  }
+end
+
+---An episode in OpenAI's chat format.
+---@param episode ideas.Episode
+---@return table? trajectory Nil if its transcript lacks a message, as althist's lack their reminders.
+function exports.trajectory(episode)
+  local conversation = llm.conversation(episode.path)
+  local messages, tools = { conversation.system and { role = "system", content = conversation.system } }, {}
+  for _, message in ipairs(conversation.messages) do
+    if message.role == "assistant" and messages[1] and messages[#messages].role == "assistant" then
+      return nil
+    end
+    table.insert(messages, chat_message(message))
+  end
+  for position, tool in ipairs(conversation.tools) do
+    tools[position] = { type = "function", ["function"] = tool }
+  end
+  return { id = keys.of(episode), messages = messages, tools = tools }
+end
+
+---Each term on its own, and null where it was not measured.
+---@param episode ideas.Episode
+---@param annotated? ideas.Annotation
+---@param terms? warrant.Representation
+---@return table
+function exports.rewards(episode, annotated, terms)
+  ---@type table<string, number|lightuserdata>
+  local rewards = { submitted = episode.idea and 1 or 0 }
+  for _, term in ipairs(representation.terms) do
+    rewards[term] = terms and terms[term] or json.null
+  end
+  for _, diagnostic in ipairs(prompts.diagnostics) do
+    rewards[diagnostic.key] = annotated and annotated.diagnostics[diagnostic.key] or json.null
+  end
+  for _, axis in ipairs(axes) do
+    local asked, got =
+      episode.condition[axis.steered_by], annotated and annotated.labels and annotated.labels[axis.name]
+    rewards["obeyed_" .. axis.steered_by] = asked and got and (asked == got and 1 or 0) or json.null
+  end
+  return {
+    id = keys.of(episode),
+    paper_id = episode.paper_id,
+    source = episode.source,
+    condition = steering.stored(episode.condition),
+    transcript = episode.path,
+    rewards = rewards,
+  }
+end
+
+return exports

@@ -1,0 +1,163 @@
+---The tables of `ideas analyze`.
+
+local axes = require("ideas.axes")
+local groups = require("ideas.analysis.groups")
+local keys = require("ideas.study.keys")
+local prompts = require("ideas.prompts")
+local representation = require("ideas.analysis.representation")
+local steering = require("ideas.steering")
+
+local label_tables = {}
+
+local AGAINST_THE_HUMAN_IDEA = { excess_gt_similarity = true, contamination_penalty = true }
+
+---The names of the sheets, so that their files can be checked before any work.
+---@param with_representation boolean
+---@return string[]
+function label_tables.names(with_representation)
+  local names = { "groups", "steering", "diagnostics", "distributions", "grid" }
+  return table.move(
+    { "representation", "representation_by_idea" },
+    1,
+    with_representation and 2 or 0,
+    #names + 1,
+    names
+  )
+end
+
+---@param name string
+---@param title? string
+---@param columns string[] Those after the group's.
+---@return ideas.Sheet sheet, fun(group: ideas.Group, row: table) add
+local function by_group(name, title, columns)
+  local sheet = { name = name, title = title, columns = { "source", "condition", table.unpack(columns) }, rows = {} }
+  return sheet,
+    function(group, row)
+      row.source, row.condition = group.source, group.condition
+      table.insert(sheet.rows, row)
+    end
+end
+
+---@param group ideas.Group
+---@param mean warrant.Estimate
+---@return integer
+local function lost_from(group, mean)
+  return #group.rows + #group.lost - mean.n
+end
+
+---@param all ideas.GroupStats[]
+---@return ideas.Sheet
+function label_tables.distances(all)
+  local sheet, add = by_group(
+    "groups",
+    "Primary labels against the human ones, with 95% intervals. Sampling alone would give the noise.",
+    { "axis", "n", "lost", "papers", "entropy", "tvd", "tvd_noise", "tvd_noise_95", "jsd", "jsd_noise", "jsd_noise_95" }
+  )
+  for _, axis in ipairs(axes) do
+    for _, figures in ipairs(all) do
+      local compared = figures.axes[axis.name]
+      local noise = compared.noise or {}
+      add(figures.group, {
+        axis = axis.name,
+        n = #figures.group.rows,
+        lost = #figures.group.lost,
+        papers = figures.group.papers,
+        entropy = compared.entropy,
+        tvd = compared.tvd,
+        jsd = compared.jsd,
+        tvd_noise = noise.tvd,
+        tvd_noise_95 = noise.tvd_95,
+        jsd_noise = noise.jsd,
+        jsd_noise_95 = noise.jsd_95,
+      })
+    end
+  end
+  return sheet
+end
+
+---@param all ideas.GroupStats[]
+---@return ideas.Sheet
+function label_tables.obedience(all)
+  local title = "How often an idea got the label that it was steered to. A lost episode counts as a miss."
+  local sheet, add = by_group("steering", title, { "axis", "n", "lost", "obeyed" })
+  for _, figures in ipairs(all) do
+    for _, axis in ipairs(axes) do
+      local obeyed = figures.obeyed[axis.name]
+      if obeyed.steered > 0 then
+        add(figures.group, { axis = axis.name, n = obeyed.steered, lost = obeyed.lost, obeyed = obeyed.share })
+      end
+    end
+  end
+  return sheet
+end
+
+---@param all ideas.GroupStats[]
+---@return ideas.Sheet
+function label_tables.diagnostics(all)
+  local sheet, add =
+    by_group("diagnostics", "The judge's mean ratings, from 0 to 3.", { "diagnostic", "n", "lost", "mean" })
+  for _, diagnostic in ipairs(prompts.diagnostics) do
+    for _, figures in ipairs(all) do
+      local mean = figures.diagnostics[diagnostic.key]
+      add(
+        figures.group,
+        { diagnostic = diagnostic.key, n = mean.n, lost = lost_from(figures.group, mean), mean = mean }
+      )
+    end
+  end
+  return sheet
+end
+
+---@param all ideas.GroupStats[]
+---@param labels table<string, string[]>
+---@return ideas.Sheet distributions, ideas.Sheet grid
+function label_tables.counts(all, labels)
+  local distributions, add_label = by_group("distributions", nil, { "axis", "label", "count", "share" })
+  local grid, add_cell = by_group("grid", nil, { axes[1].name, axes[2].name, "count" })
+  for _, figures in ipairs(all) do
+    for _, axis in ipairs(axes) do
+      for _, entry in ipairs(figures.axes[axis.name].labels) do
+        add_label(figures.group, { axis = axis.name, label = entry.label, count = entry.count, share = entry.share })
+      end
+    end
+    for _, pattern in ipairs(labels[axes[1].name]) do
+      for _, paradigm in ipairs(labels[axes[2].name]) do
+        local count = (figures.grid[pattern] or {})[paradigm] or 0
+        add_cell(figures.group, { [axes[1].name] = pattern, [axes[2].name] = paradigm, count = count })
+      end
+    end
+  end
+  return distributions, grid
+end
+
+---@param all ideas.GroupStats[]
+---@param terms table<ideas.AuthoredIdea, warrant.Representation>
+---@return ideas.Sheet means, ideas.Sheet each_idea
+function label_tables.representation(all, terms)
+  local title = "How ideas stand to their sources and to the human idea."
+  local means, add = by_group("representation", title, { "term", "n", "lost", "mean" })
+  local each = { name = "representation_by_idea", rows = {} }
+  each.columns = { "paper_id", "source", "condition", table.unpack(representation.terms) }
+  for _, term in ipairs(representation.terms) do
+    for _, figures in ipairs(all) do
+      local mean = groups.mean(figures.group.rows, function(row)
+        return terms[row] and terms[row][term]
+      end)
+      local applies = not (figures.group.source == keys.human and AGAINST_THE_HUMAN_IDEA[term])
+      add(
+        figures.group,
+        { term = term, n = mean.n, lost = applies and lost_from(figures.group, mean) or 0, mean = mean }
+      )
+    end
+  end
+  for _, figures in ipairs(all) do
+    for _, row in ipairs(figures.group.rows) do
+      local own =
+        { paper_id = row.paper_id, source = row.source, condition = row.condition and steering.name(row.condition) }
+      table.insert(each.rows, setmetatable(own, { __index = terms[row] }))
+    end
+  end
+  return means, each
+end
+
+return label_tables

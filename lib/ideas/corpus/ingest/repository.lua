@@ -1,0 +1,102 @@
+---Reads a source repository: `paper_sources.json`, the papers' texts, and their sources' PDFs.
+
+local fs = require("warrant.fs")
+local json = require("warrant.json")
+local papers = require("ideas.corpus.papers")
+local pdfs = require("ideas.corpus.ingest.pdfs")
+local run = require("warrant.run")
+local task = require("warrant.task")
+local titles = require("ideas.titles")
+
+local PDF_FOLDERS = { "all_papers_1", "papers" }
+local PDFS_AT_ONCE = 4
+
+---@param value any
+---@return any
+local function present(value)
+  return value ~= json.null and value or nil
+end
+
+---@param references any
+---@return table[]
+local function sources_of(references)
+  local sources = {}
+  for _, reference in ipairs(json.type(references) == "array" and references or {}) do
+    if type(reference) == "table" and papers.nonblank(reference.title) then
+      local is_sure = tostring(reference.doi_status):lower():match("^%s*ok%s*$")
+      table.insert(
+        sources,
+        { title = reference.title, year = present(reference.year), doi = is_sure and papers.nonblank(reference.doi) }
+      )
+    end
+  end
+  return sources
+end
+
+---@param record table
+---@param shelf ideas.PdfIndex
+---@param cache_dir string
+---@param tally table<string, integer>
+local function attach_pdfs(record, shelf, cache_dir, tally)
+  local own = titles.read(record.title)
+  task.map(record.sources, function(source)
+    local pdf = pdfs.find(shelf, source.title)
+    if pdf and not titles.match(pdf, own) then
+      local problem, content = task.attempt(function()
+        return pdfs.text(pdf.path, cache_dir)
+      end)
+      source.full_text = papers.nonblank(content)
+      if not source.full_text then
+        tally.unreadable_pdfs = tally.unreadable_pdfs + 1
+        run.warn(problem or pdf.path .. " has no text; it may be a scan")
+      end
+    end
+  end, { concurrency = PDFS_AT_ONCE })
+end
+
+---@param folder string
+---@param cache_dir string
+---@return fun(): ideas.InputPaper?
+return function(folder, cache_dir)
+  local path, keys, shelves = fs.join(folder, "paper_sources.json"), {}, {}
+  local content = fs.read(path)
+  local is_json, index = pcall(json.decode, content)
+  if not is_json or json.type(index) ~= "object" then
+    run.stop(("%s: %s"):format(path, is_json and "expected an object keyed by md5" or index))
+  end
+  for key in pairs(index) do
+    table.insert(keys, key)
+  end
+  table.sort(keys)
+  for position, name in ipairs(PDF_FOLDERS) do
+    shelves[position] = fs.join(folder, name)
+  end
+  local shelf, position = nil, 0
+  return function()
+    position = position + 1
+    local key = keys[position]
+    if not key then
+      return nil
+    end
+    local entry, place = index[key], ("%s, entry %s"):format(path, key)
+    if json.type(entry) ~= "object" then
+      return { place = place, problem = "expected an object" }
+    elseif not papers.nonblank(entry.true_title) then
+      return { place = place, skipped = "it has no true_title" }
+    end
+    local record = {
+      title = entry.true_title,
+      authors = present(entry.true_authors),
+      year = present(entry.year),
+      sources = sources_of(entry.sources),
+    }
+    ---@param tally table<string, integer>
+    local function add_texts(tally)
+      local own = fs.join(folder, "paper_text", (fs.stem(papers.nonblank(entry.rep_filename) or "") or "") .. ".txt")
+      record.full_text = fs.exists(own) and papers.nonblank(pdfs.decoded(fs.read(own, { lossy = true }))) or nil
+      shelf = shelf or pdfs.index(shelves)
+      attach_pdfs(record, shelf, cache_dir, tally)
+    end
+    return { place = place, record = record, suffix = key:sub(1, 6), add_texts = add_texts }
+  end
+end

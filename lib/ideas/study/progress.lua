@@ -1,0 +1,26 @@
+-- Reports how many items of a resumable command are done.
+
+local run = require("warrant.run")
+
+local progress = {}
+
+---@param row table Of a run.
+---@return boolean
+function progress.is_done(row)
+  return not row.error
+end
+
+---@param rows table[] Of a run, with `is_new` on those that it did itself.
+---@param state string Such as "ideas are labelled".
+---@return string
+function progress.summary(rows, state)
+  local done, new = 0, 0
+  for _, row in ipairs(rows) do
+    done, new = done + (row.error and 0 or 1), new + (row.is_new and not row.error and 1 or 0)
+  end
+  run.record({ done = done, new = new })
+  local rest = done < #rows and (" The same command tries the other %d again."):format(#rows - done) or ""
+  return ("%d of %d %s, %d of them new.%s"):format(done, #rows, state, new, rest)
+end
+
+return progress
