@@ -12,7 +12,9 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The first comment that documents nothing else describes the module.
 pub fn module(name: String, source: &str) -> Module {
-    let mut module = Module { name, text: String::new(), entries: Vec::new() };
+    let opening: Vec<&str> = source.lines().map_while(|line| line.strip_prefix("-- ")).collect();
+    let mut module = Module { name, text: opening.join("\n"), entries: Vec::new(), is_internal: false };
+    let mut is_described = false;
     let mut comment: Vec<&str> = Vec::new();
     for line in source.lines().chain([""]) {
         if let Some(content) = line.strip_prefix("---") {
@@ -26,14 +28,14 @@ pub fn module(name: String, source: &str) -> Module {
         }
         if !entry.name.is_empty() {
             module.entries.push(entry);
-        } else if module.text.is_empty() && module.entries.is_empty() {
-            module.text = entry.text;
+        } else if !is_described && module.entries.is_empty() && !entry.text.is_empty() {
+            (module.text, is_described) = (entry.text, true);
         }
     }
     module
 }
 
-/// The entry is nameless unless the comment declares a class.
+/// The entry is nameless unless the comment declares a class or an alias.
 fn read_comment(lines: &[&str]) -> Entry {
     let mut entry = Entry {
         kind: EntryKind::Class,
@@ -41,11 +43,20 @@ fn read_comment(lines: &[&str]) -> Entry {
         text: String::new(),
         members: Vec::new(),
         returns: Vec::new(),
+        parent: None,
     };
     let mut prose = Vec::new();
     for line in lines {
         match first_word(line) {
-            ("@class", rest) => entry.name = first_word(rest).0.trim_end_matches(':').into(),
+            ("@class", rest) => {
+                let (name, parent) = rest.split_once(':').map_or((rest, None), |(name, parent)| (name, Some(parent)));
+                (entry.name, entry.parent) = (first_word(name).0.into(), parent.map(|name| first_word(name).0.into()));
+            }
+            ("@alias", rest) => {
+                let (name, meaning) = first_word(rest);
+                entry.name = name.into();
+                prose.extend(["", "```lua", meaning, "```"].into_iter().filter(|_| !meaning.is_empty()));
+            }
             ("@param" | "@field", rest) => {
                 let (name, rest) = first_word(rest);
                 let (type_name, text) = split_type(rest);
@@ -61,7 +72,11 @@ fn read_comment(lines: &[&str]) -> Entry {
                 });
             }
             (tag, _) if tag.starts_with('@') => {}
-            _ => prose.push(*line),
+            // A description that is too long for its tag's line continues on the next.
+            _ => match entry.returns.last_mut().or(entry.members.last_mut()) {
+                Some(member) => member.text = format!("{} {}", member.text, line.trim()).trim().into(),
+                None => prose.push(*line),
+            },
         }
     }
     entry.text = prose.join("\n").trim().into();

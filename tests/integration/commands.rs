@@ -55,3 +55,20 @@ fn test_reports_each_case_and_fails_if_one_does() {
     assert_eq!(workspace.json(&["test", "tests/b_spec.lua"])["passed"], 1);
     workspace.run(&["test", "nowhere"]).fails_plainly(1, "there is no *_spec.lua");
 }
+
+#[test]
+fn test_lists_cases_without_running_them_and_runs_one_by_name() {
+    let spec =
+        "local test = require('warrant.test')\ntest.case('adds', function() end)\ntest.case('adds twice', error)";
+    let workspace = Workspace::with(&[("tests/a_spec.lua", spec), ("tests/b_spec.lua", "assert(true)")]);
+    let listed = workspace.run(&["test", "--list"]);
+    assert_eq!(listed.exits(0).stdout, "tests/a_spec.lua: adds\ntests/a_spec.lua: adds twice\ntests/b_spec.lua\n");
+    assert_eq!(workspace.json(&["test", "--list"])["cases"][0], json!({ "file": "tests/a_spec.lua", "name": "adds" }));
+    for name in ["adds", "tests/a_spec.lua: adds", "tests/b_spec.lua"] {
+        assert_eq!(workspace.json(&["test", "--case", name]), json!({ "passed": 1, "failed": 0, "failures": [] }));
+    }
+    workspace.run(&["test", "--case", "adds twice"]).exits(1).prints("0 passed, 1 failed");
+    workspace.run(&["test", "--case", "add"]).fails_plainly(2, "unknown case 'add'; did you mean 'adds'?");
+    workspace.write("tests/c_spec.lua", "local broken =");
+    workspace.run(&["test", "--list"]).fails_plainly(1, "tests/c_spec.lua:1");
+}

@@ -9,9 +9,12 @@ fn read(path: &str) -> String {
 }
 
 #[test]
-fn the_api_reference_is_current() {
-    let made = Workspace::new().run(&["doc", "--markdown"]);
-    assert!(made.exits(0).stdout == read("docs/api.md"), "run: cargo run -- doc --markdown > docs/api.md");
+fn the_lua_reference_is_current() {
+    for folder in ["warrant", "claims", "ideas", "audit"] {
+        let (made, page) =
+            (Workspace::new().run(&["doc", "--markdown", folder]), format!("docs/reference/lua/{folder}.md"));
+        assert!(made.exits(0).stdout == read(&page), "run: cargo run -- doc --markdown {folder} > {page}");
+    }
 }
 
 #[test]

@@ -1,43 +1,96 @@
 //! `warrant test`: runs Lua specs, each file in a Lua state of its own.
 
+use std::path::Path;
+
 use clap::{Arg, ArgMatches, Command};
 use mlua::{Function, Table, Value};
 use serde_json::json;
 
 use crate::bridge::errors;
-use crate::cli::args::text;
+use crate::cli::args::{option, switch, text};
 use crate::cli::output::report::Report;
 use crate::cli::session::Session;
 use crate::error::{Error, Kind, Result};
+use crate::host::Host;
 use crate::host::script::Script;
 use crate::terminal;
+use crate::text::suggest;
 use crate::workspace::Files;
 
 pub fn command() -> Command {
-    Command::new("test")
-        .about("Run Lua specs")
-        .arg(Arg::new("path").value_name("PATH").help("A spec, or a folder of *_spec.lua files [default: tests]"))
+    Command::new("test").about("Run tests that are written in Lua with warrant.test").args([
+        Arg::new("path").value_name("PATH").help("A test file, or a folder of *_spec.lua files [default: tests]"),
+        switch("list", "List the cases without running them"),
+        option("case", "NAME", "Run only the case with this name").allow_hyphen_values(true).conflicts_with("list"),
+    ])
 }
 
 pub fn run(session: &Session, matches: &ArgMatches) -> Result<Report> {
-    let (mut passed, mut failures) = (0, Vec::new());
-    for file in find_specs(&session.parent.files, text(matches, "path").unwrap_or("tests"))? {
-        run_file(session, &file, &mut |name, outcome| {
-            let (mark, detail) = match outcome {
-                Ok(()) => ("ok  ", String::new()),
-                Err(error) if error.kind == Kind::Interrupted => return Err(error),
-                Err(error) => {
-                    failures.push(json!({ "name": name, "error": error.message }));
-                    ("FAIL", format!("\n{}", textwrap::indent(&errors::describe(&error), "     ")))
+    let files = find_specs(&session.parent.files, text(matches, "path").unwrap_or("tests"))?;
+    if matches.get_flag("list") { list(session, &files) } else { run_cases(session, &files, text(matches, "case")) }
+}
+
+/// A file with no cases is listed with no name.
+fn list(session: &Session, files: &[String]) -> Result<Report> {
+    let (mut lines, mut listed) = (Vec::new(), Vec::new());
+    for file in files {
+        let host = session.host("test", file, Vec::new())?;
+        let cases = load_cases(&host, file);
+        host.context.final_recorder().finish(None)?;
+        let names: Vec<_> = cases?.into_iter().map(|case| Some(case.name)).collect();
+        for name in if names.is_empty() { vec![None] } else { names } {
+            lines.push(name.as_ref().map_or(file.clone(), |name| format!("{file}: {name}")));
+            listed.push(json!({ "file": file, "name": name }));
+        }
+    }
+    Ok(Report::new(lines.join("\n"), json!({ "cases": listed })))
+}
+
+/// `only` is a case's name, alone or as `--list` prints it.
+fn run_cases(session: &Session, files: &[String], only: Option<&str>) -> Result<Report> {
+    let (mut passed, mut failures, mut skipped) = (0, Vec::new(), Vec::new());
+    let mut record = |name: &str, outcome: Result<()>| {
+        match outcome {
+            Err(error) if error.kind == Kind::Interrupted => return Err(error),
+            Ok(()) => {
+                passed += 1;
+                if !session.options.json && !session.options.quiet {
+                    terminal::result(&terminal::printable(&format!("ok   {name}")));
                 }
-            };
-            passed += usize::from(detail.is_empty());
-            let is_silenced = session.options.json || session.options.quiet && detail.is_empty();
-            if !is_silenced {
-                terminal::result(&terminal::printable(&format!("{mark} {name}{detail}")));
             }
-            Ok(())
-        })?;
+            Err(error) => {
+                failures.push(json!({ "name": name, "error": error.message }));
+                if !session.options.json {
+                    let detail = textwrap::indent(&errors::describe(&error), "     ");
+                    terminal::result(&terminal::printable(&format!("FAIL {name}\n{detail}")));
+                }
+            }
+        }
+        Ok(())
+    };
+    for file in files {
+        let host = session.host("test", file, Vec::new())?;
+        match load_cases(&host, file) {
+            Err(error) => record(file, Err(error))?,
+            // A file with no cases is one test, which has passed by loading.
+            Ok(cases) if cases.is_empty() && only.is_none_or(|only| only == file) => record(file, Ok(()))?,
+            Ok(cases) => {
+                for Case { name, body } in cases {
+                    let full_name = format!("{file}: {name}");
+                    if only.is_some_and(|only| only != name && only != full_name) {
+                        skipped.push(name);
+                        continue;
+                    }
+                    let outcome = host.call::<Value>(&body, ()).map(drop);
+                    host.context.resume();
+                    record(&full_name, outcome)?;
+                }
+            }
+        }
+        host.context.final_recorder().finish(None)?;
+    }
+    if let Some(name) = only.filter(|_| passed + failures.len() == 0) {
+        return Err(Error::usage(suggest::unknown("case", name, skipped)));
     }
     let summary = json!({ "passed": passed, "failed": failures.len(), "failures": failures });
     let text = format!("{passed} passed, {} failed", failures.len());
@@ -59,24 +112,14 @@ fn find_specs(files: &Files, path: &str) -> Result<Vec<String>> {
     Ok(specs)
 }
 
-/// A file with no cases is one test, which passes if nothing in it raises.
-fn run_file(session: &Session, file: &str, record: &mut dyn FnMut(&str, Result<()>) -> Result<()>) -> Result<()> {
-    let host = session.host("test", file, Vec::new())?;
-    let cases = host
-        .context
-        .files
-        .source(file)
-        .and_then(|source| Script::evaluate(&host, &source, &[]))
-        .and_then(|_| Ok(host.require::<Table>("warrant.test")?.get::<Vec<Table>>("cases")?));
-    match cases {
-        Ok(cases) if !cases.is_empty() => {
-            for case in cases {
-                let outcome = host.call::<Value>(&case.get::<Function>("body")?, ()).map(drop);
-                host.context.resume();
-                record(&format!("{file}: {}", case.get::<String>("name")?), outcome)?;
-            }
-        }
-        whole => record(file, whole.map(drop))?,
-    }
-    host.context.final_recorder().finish(None).map(drop)
+struct Case {
+    name: String,
+    body: Function,
+}
+
+/// Runs the file, which declares its cases.
+fn load_cases(host: &Host, file: &str) -> Result<Vec<Case>> {
+    Script::evaluate(host, &host.context.files.source(file)?, &[])?;
+    let cases: Vec<Table> = host.require::<Table>("warrant.test")?.get("cases")?;
+    cases.iter().map(|case| Ok(Case { name: case.get("name")?, body: case.get("body")? })).collect()
 }

@@ -8,7 +8,7 @@ use super::complete::{class_of, resolve};
 use crate::bridge::errors;
 use crate::bridge::options::named_fields;
 use crate::error::Result;
-use crate::reference::{Catalog, render};
+use crate::reference::{Catalog, plain_text};
 use crate::terminal;
 
 /// Where `:help` finds the function, even if the user has taken the global's name.
@@ -37,9 +37,9 @@ pub fn install(lua: &Lua, catalog: Rc<Catalog>) -> Result<()> {
 }
 
 fn describe(lua: &Lua, catalog: &Catalog, subject: &Value) -> Result<String> {
-    let by_name = |name: &str| catalog.find(name).map(|topics| render::describe(catalog, &topics));
+    let by_name = |name: &str| catalog.find(name).map(|topics| plain_text::describe(catalog, &topics));
     match subject {
-        Value::Nil => Ok(format!("{INTRODUCTION}\n{}", render::index(catalog))),
+        Value::Nil => Ok(format!("{INTRODUCTION}\n{}", plain_text::index(&catalog.listed(None)))),
         Value::String(name) => {
             let name = name.to_string_lossy();
             let method = name
@@ -64,7 +64,7 @@ fn describe_value(lua: &Lua, catalog: &Catalog, value: &Value) -> String {
         return format!("{name} is Lua's own: https://www.lua.org/manual/5.4/manual.html#pdf-{name}");
     }
     match (name.and_then(|name| catalog.find(&name).ok()), value.as_function().map(Function::info)) {
-        (Some(topics), _) => render::describe(catalog, &topics),
+        (Some(topics), _) => plain_text::describe(catalog, &topics),
         (None, Some(function)) => {
             let place =
                 format!("{}:{}", function.short_src.unwrap_or_default(), function.line_defined.unwrap_or_default());
