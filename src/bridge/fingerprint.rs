@@ -3,7 +3,7 @@
 use mlua::{Table, Value};
 use sha2::{Digest, Sha256};
 
-use crate::runs::fingerprints::Fingerprint;
+use crate::runs::fingerprints::{Fingerprint, is_prose};
 
 /// These keep the cost of an item small even if it refers to a whole corpus.
 const MOST_VALUES: usize = 400;
@@ -73,11 +73,6 @@ impl Walk {
             self.texts.push(digest);
         }
     }
-}
-
-/// Not a label or a path. Some scripts have no spaces.
-fn is_prose(text: &[u8]) -> bool {
-    text.trim_ascii().contains(&b' ') || text.iter().filter(|byte| !byte.is_ascii()).count() > 12
 }
 
 fn sorted_fields(table: &Table) -> Vec<(String, Value)> {

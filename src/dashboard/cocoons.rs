@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::formats::selection::Selection;
 use crate::store::sealed::Store;
 
-const LISTED: [&str; 12] = [
+const LISTED_FIELDS: [&str; 12] = [
     "id",
     "type",
     "cocoon_id",
@@ -52,7 +52,7 @@ pub fn list(index: &Index, store: Option<&Store>, page: &Page, search: Option<&R
         .retain(|name| search.is_none_or(|search| store.read(name).is_ok_and(|text| search.is_match(text.as_bytes()))));
     // A cocoon's name starts with its time, which a copy of the store keeps.
     names.sort_by_cached_key(|name| Reverse(Path::new(name).file_name().map(ToOwned::to_owned)));
-    let fields = || LISTED.into_iter().map(|name| (name.to_owned(), Selection::Whole(true)));
+    let fields = || LISTED_FIELDS.into_iter().map(|name| (name.to_owned(), Selection::Whole(true)));
     let selection = Selection::Fields(fields().chain([("v3".into(), Selection::Fields(fields().collect()))]).collect());
     let describe = |name: &String| match store.read(name).and_then(|text| selection.of(&text).map_err(Error::item)) {
         Ok(record) => json!({ "name": name, "problem": null, "record": record }),

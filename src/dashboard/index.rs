@@ -17,10 +17,10 @@ use crate::workspace::watched_files::Stamp;
 pub struct Entry {
     pub dir: PathBuf,
     stamp: Stamp,
-    listed: Result<Listed>,
+    listed: Result<RunListing>,
 }
 
-struct Listed {
+struct RunListing {
     id: String,
     started: Option<Timestamp>,
     /// It can be killed without its manifest changing.
@@ -29,7 +29,7 @@ struct Listed {
     json: String,
 }
 
-impl Listed {
+impl RunListing {
     fn of(run: &StoredRun) -> Self {
         let (payload, provenance) = (run.payload(), run.provenance());
         let metrics = run.metrics();
@@ -82,7 +82,7 @@ impl Index {
             let holds =
                 |entry: &&Arc<Entry>| entry.stamp == stamp && !entry.listed.as_ref().is_ok_and(|run| run.is_running);
             known.get(&dir).filter(holds).cloned().unwrap_or_else(|| {
-                Arc::new(Entry { listed: StoredRun::open(&dir).map(|run| Listed::of(&run)), dir, stamp })
+                Arc::new(Entry { listed: StoredRun::open(&dir).map(|run| RunListing::of(&run)), dir, stamp })
             })
         };
         let mut entries: Vec<Arc<Entry>> = stored::folders().into_par_iter().map(current).collect();

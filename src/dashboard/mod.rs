@@ -1,7 +1,7 @@
 //! A read-only web view of the workspace. The pages are in `pages/`; this serves them and their data.
 
 mod cocoons;
-mod guard;
+mod host_check;
 mod index;
 mod routes;
 mod rows;
@@ -11,7 +11,7 @@ mod transcripts;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-pub use self::guard::Hosts;
+pub use self::host_check::Hosts;
 use self::index::Index;
 use crate::error::{Error, Result};
 use crate::metrics::series::Series;
@@ -45,7 +45,8 @@ pub fn serve(listener: TcpListener, hosts: Hosts, analyses: Analyses) -> Result<
     // So that the first page does not wait for all the manifests.
     let early = dashboard.clone();
     runtime.spawn_blocking(move || early.index.entries());
-    let router = routes::router(dashboard).layer(axum::middleware::from_fn_with_state(Arc::new(hosts), guard::check));
+    let router =
+        routes::router(dashboard).layer(axum::middleware::from_fn_with_state(Arc::new(hosts), host_check::check));
     let outcome = runtime.block_on(async {
         listener.set_nonblocking(true)?;
         tokio::select! {

@@ -13,7 +13,7 @@ use crate::metrics::series::Series;
 use crate::runs::stored::StoredRun;
 
 /// Texts are sorted by so many characters.
-const SORTED_CHARS: usize = 100;
+const SORT_KEY_CHARS: usize = 100;
 
 pub struct Page {
     pub offset: usize,
@@ -32,7 +32,7 @@ pub struct Query<'a> {
 }
 
 /// Finds the text as JSON spells it, in any letter case.
-pub fn searcher(text: &str) -> Result<Regex> {
+pub fn search_pattern(text: &str) -> Result<Regex> {
     let quoted = json!(text).to_string();
     let pattern = RegexBuilder::new(&regex::escape(&quoted[1..quoted.len() - 1])).case_insensitive(true).build();
     pattern.map_err(|_| Error::usage("the text to search for is too long"))
@@ -64,19 +64,19 @@ fn has_value(value: &Value, path: &str, wanted: &str) -> bool {
 }
 
 #[derive(PartialEq, PartialOrd)]
-enum Key {
+enum SortKey {
     Number(f64),
     Text(String),
 }
 
-impl Key {
+impl SortKey {
     /// A list counts by its length.
     fn of(value: &Value) -> Option<Self> {
         match value {
             Value::Null => None,
             Value::Array(elements) => Some(Self::Number(elements.len() as f64)),
             _ => Some(number(value).map_or_else(
-                || Self::Text(plain(value).chars().take(SORTED_CHARS).flat_map(char::to_lowercase).collect()),
+                || Self::Text(plain(value).chars().take(SORT_KEY_CHARS).flat_map(char::to_lowercase).collect()),
                 Self::Number,
             )),
         }
@@ -94,7 +94,7 @@ impl Query<'_> {
             && self.filled.is_none_or(|name| is_filled(&row[name]))
     }
 
-    fn order(&self, a: &Option<Key>, b: &Option<Key>) -> Ordering {
+    fn order(&self, a: &Option<SortKey>, b: &Option<SortKey>) -> Ordering {
         match (a, b) {
             (Some(_), Some(_)) if self.is_descending => b.partial_cmp(a).unwrap_or(Ordering::Equal),
             (Some(_), Some(_)) => a.partial_cmp(b).unwrap_or(Ordering::Equal),
@@ -112,7 +112,8 @@ pub fn page(run: &StoredRun, query: &Query) -> Result<Value> {
     while let Some(line) = reader.next_line()? {
         if query.search.as_ref().is_none_or(|search| search.is_match(line)) {
             let row = if paths.is_empty() { None } else { selected(&selection, line) }.unwrap_or_default();
-            matching.extend(query.keeps(&row).then(|| (total, query.sort.and_then(|path| Key::of(at(&row, path))))));
+            matching
+                .extend(query.keeps(&row).then(|| (total, query.sort.and_then(|path| SortKey::of(at(&row, path))))));
         }
         total += 1;
     }
@@ -123,7 +124,7 @@ pub fn page(run: &StoredRun, query: &Query) -> Result<Value> {
     let (mut rows, mut broken) = (vec![Value::Null; places.len()], 0);
     for position in 0..places.keys().max().map_or(0, |last| last + 1) {
         if let (Some(line), Some(place)) = (again.next_line()?, places.get(&position)) {
-            let row = whole(line, &source).inspect_err(|_| broken += 1).unwrap_or_else(|stand_in| stand_in);
+            let row = parse_row(line, &source).inspect_err(|_| broken += 1).unwrap_or_else(|placeholder| placeholder);
             rows[*place] = json!({ "position": position, "row": row });
         }
     }
@@ -138,11 +139,11 @@ pub fn one(run: &StoredRun, position: usize) -> Result<Option<Value>> {
             return Ok(None);
         }
     }
-    Ok(reader.next_line()?.map(|line| whole(line, &source).unwrap_or_else(|stand_in| stand_in)))
+    Ok(reader.next_line()?.map(|line| parse_row(line, &source).unwrap_or_else(|placeholder| placeholder)))
 }
 
 /// A broken line gives a row that says so.
-fn whole(line: &[u8], source: &str) -> Result<Value, Value> {
+fn parse_row(line: &[u8], source: &str) -> Result<Value, Value> {
     serde_json::from_slice(line)
         .map_err(|error| json!({ "error": format!("this line of {source} is not valid JSON: {error}") }))
 }

@@ -15,7 +15,7 @@ use crate::store::transcript;
 use crate::workspace;
 
 /// The conversation holds what these rows say.
-const SPOKEN: [&str; 5] = ["run_meta", "assistant_message", "tool_call", "tool_result", "user_message"];
+const CONVERSATION_KINDS: [&str; 5] = ["run_meta", "assistant_message", "tool_call", "tool_result", "user_message"];
 
 /// Those of `ideas ideate`, and those that a run keeps in its own folder.
 fn files(index: &Index) -> impl Iterator<Item = DirEntry> + use<> {
@@ -53,7 +53,7 @@ pub fn read(index: &Index, path: &str) -> Result<Option<Value>> {
     let system = conversation.get("system").map(|system| json!({ "role": "system", "content": system }));
     let turns: Value = system.iter().chain(items(&conversation["messages"])).cloned().collect();
     let rows = transcript::rows(path)?.collect::<Result<Vec<_>>>()?;
-    let events = rows.iter().filter(|row| !SPOKEN.contains(&row.kind.as_str()));
+    let events = rows.iter().filter(|row| !CONVERSATION_KINDS.contains(&row.kind.as_str()));
     let events: Value = events.map(|row| json!({ "kind": row.kind, "payload": row.payload })).collect();
     Ok(Some(json!({ "path": path, "meta": rows.first().map(|row| &row.payload), "turns": turns, "events": events })))
 }

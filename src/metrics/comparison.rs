@@ -24,7 +24,7 @@ pub struct Comparison {
     entropy: Estimate,
     /// What two samples of these sizes would give if both came from the reference.
     noise: Option<Noise>,
-    labels: Vec<OfLabel>,
+    labels: Vec<LabelComparison>,
     /// By which the intervals must be stretched around their values for so few groups.
     widening: f64,
 }
@@ -38,7 +38,7 @@ struct Noise {
 }
 
 #[derive(Serialize)]
-struct OfLabel {
+struct LabelComparison {
     label: String,
     count: usize,
     reference_count: usize,
@@ -106,14 +106,15 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
         }
         Estimate { value, n: sample.len(), interval: interval::percentile(values) }
     };
-    let shadows = without_unclear_differences(&whole, &resamples);
+    let recentred = without_unclear_differences(&whole, &resamples);
     let distance = |of_shares: Distance| {
         let mut estimate = estimate(&|counts| counts.distance(of_shares), true);
-        if let (Some(value), Some(interval), Some((centre, shadows))) =
-            (estimate.value, &mut estimate.interval, &shadows)
+        if let (Some(value), Some(interval), Some((centre, recentred))) =
+            (estimate.value, &mut estimate.interval, &recentred)
         {
             let error = |[p, q]: &Shares| of_shares(p, q) - of_shares(&centre[0], &centre[1]);
-            let overshoot = interval::percentile(shadows.iter().map(error).collect()).map_or(0.0, |errors| errors.high);
+            let overshoot =
+                interval::percentile(recentred.iter().map(error).collect()).map_or(0.0, |errors| errors.high);
             interval.low = interval.low.min(value - overshoot).max(0.0);
         }
         estimate
@@ -122,7 +123,7 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
         let (count, reference_count) = (whole.0[0][index], whole.0[1][index]);
         // With a count of 0 the number would come from the half that is added, and from the two sizes.
         let is_seen = count > 0 && reference_count > 0;
-        OfLabel {
+        LabelComparison {
             label: label.clone(),
             count,
             reference_count,
@@ -143,19 +144,19 @@ pub fn compare(sample: &[Labelled], reference: &[Labelled], labels: &[String], r
 /// The shares with each label's difference taken away unless it is two standard errors, and the resamples moved to
 /// match. A label on which the sides truly agree adds only noise to a distance, which plain resamples do not show.
 fn without_unclear_differences(whole: &Counts, resamples: &[Counts]) -> Option<(Shares, Vec<Shares>)> {
-    let (mut centre, mut shadows) =
+    let (mut centre, mut recentred) =
         (whole.both_shares()?, resamples.iter().filter_map(Counts::both_shares).collect::<Vec<_>>());
     for label in 0..centre[0].len() {
         let gap = |[p, q]: &Shares| p[label] - q[label];
         let observed = gap(&centre);
-        let variance = mean(&shadows.iter().map(|shares| (gap(shares) - observed).powi(2)).collect::<Vec<_>>());
+        let variance = mean(&recentred.iter().map(|shares| (gap(shares) - observed).powi(2)).collect::<Vec<_>>());
         if observed.powi(2) <= 4.0 * variance {
-            for [p, q] in shadows.iter_mut().chain([&mut centre]) {
+            for [p, q] in recentred.iter_mut().chain([&mut centre]) {
                 (p[label], q[label]) = ((p[label] - observed / 2.0).max(0.0), (q[label] + observed / 2.0).max(0.0));
             }
         }
     }
-    Some((centre, shadows))
+    Some((centre, recentred))
 }
 
 /// The sample's groups are drawn apart from the others, so that every resample has as many of them.

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::outcomes::Outcomes;
 use crate::error::Result;
 
-const MOST_POINTS: usize = 1000;
+const MAX_POINTS: usize = 1000;
 /// For a metric that must be computed anew at each point.
-const MOST_COSTLY_POINTS: usize = 50;
+const MAX_COSTLY_POINTS: usize = 50;
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Series {
@@ -35,7 +35,7 @@ impl Series {
 
     /// From each row's numerator and denominator.
     pub fn of_terms(terms: &[(f64, f64)]) -> Self {
-        let (mut series, mut total) = (Self::with_points(terms.len(), MOST_POINTS), (0.0, 0.0));
+        let (mut series, mut total) = (Self::with_points(terms.len(), MAX_POINTS), (0.0, 0.0));
         let ratio =
             |(numerator, denominator): (f64, f64)| Some(numerator / denominator).filter(|ratio| ratio.is_finite());
         for point in terms.chunks(series.step) {
@@ -55,7 +55,7 @@ impl Series {
                 &(0..rows).map(|row| outcomes.terms(row).unwrap_or_default()).collect::<Vec<_>>(),
             ));
         }
-        let series = Self::with_points(rows, MOST_COSTLY_POINTS);
+        let series = Self::with_points(rows, MAX_COSTLY_POINTS);
         let up_to = |end: &usize| outcomes.reading.value(outcomes.counted().take_while(|row| row < end));
         let cumulative = series.x.iter().map(up_to).collect::<Result<_>>()?;
         Ok(Self { value: vec![None; series.x.len()], cumulative, ..series })

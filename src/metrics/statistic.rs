@@ -75,7 +75,7 @@ impl Statistic {
         }
     }
 
-    fn ratio_estimate(self, observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
+    fn ratio_estimate(self, observations: &[Observation], units: usize, resampling: Resampling) -> ValueAndInterval {
         let sums = self.sums(observations, units);
         let Some(value) = ratio(sums.iter().copied()) else { return (None, None) };
         let trials = sums.iter().filter(|(_, denominator)| *denominator != 0.0).count() as f64;
@@ -110,7 +110,7 @@ fn with_wilsons_skew(resampled: Interval, share: f64) -> Interval {
     resampled.joined(interval::wilson(share, share * (1.0 - share) / (error * error)))
 }
 
-type Outcome = (Option<f64>, Option<Interval>);
+type ValueAndInterval = (Option<f64>, Option<Interval>);
 
 fn unit_count(observations: &[Observation]) -> usize {
     observations.iter().map(|seen| seen.unit + 1).max().unwrap_or(0)
@@ -145,7 +145,7 @@ fn bootstrap(
     interval::of_resamples(value, resampled.collect(), units)
 }
 
-fn auc_estimate(observations: &[Observation], units: usize, resampling: Resampling) -> Outcome {
+fn auc_estimate(observations: &[Observation], units: usize, resampling: Resampling) -> ValueAndInterval {
     let sorted = by_score(observations);
     let Some(value) = auc(&sorted, &vec![1.0; units]) else { return (None, None) };
     if value == 0.0 || value == 1.0 {

@@ -16,7 +16,7 @@ pub const FILE: &str = "items.jsonl";
 pub struct Fingerprint {
     /// A digest of the item without its id, or of what the experiment's `pair_by` takes from it.
     pub item: String,
-    /// One for each of its texts of several words.
+    /// One for each of its texts that are prose.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub texts: Vec<String>,
     /// Otherwise its row's id is its position.
@@ -25,6 +25,13 @@ pub struct Fingerprint {
     /// `item` is from `pair_by`, so nothing else counts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_stated: bool,
+}
+
+/// Several words, and so no label or path. Some languages are written without spaces.
+/// Stored fingerprints depend on this test, so a change to it would keep old runs from pairing with new ones.
+pub fn is_prose(text: impl AsRef<[u8]>) -> bool {
+    let text = text.as_ref();
+    text.trim_ascii().contains(&b' ') || text.iter().filter(|byte| !byte.is_ascii()).count() > 12
 }
 
 impl StoredRun {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use serde_json::{Value, json};
 
-use super::diff::cause::Cause;
+use super::diff::provenance::ProvenanceDiff;
 use super::fingerprints::Fingerprint;
 use super::manifest::{Payload, Provenance};
 use super::stored::{ROWS, StoredRun};
@@ -19,19 +19,34 @@ use crate::workspace::{Origin, Source};
 /// All the shards, in order.
 pub struct Shards(pub Vec<StoredRun>);
 
-pub fn shard_of(run: &StoredRun) -> Option<Shard> {
+fn shard_of(run: &StoredRun) -> Option<Shard> {
     run.provenance().shard.as_deref()?.parse().ok()
 }
 
 impl Shards {
+    /// Each shard's newest complete run, else its newest. `all` are newest first.
+    pub fn of_job(all: &[StoredRun], job: &str) -> Result<Self> {
+        let mut attempts: Vec<_> =
+            all.iter().rev().filter(|run| run.provenance().job.as_deref() == Some(job)).collect();
+        attempts.sort_by_key(|run| run.is_complete());
+        let best: BTreeMap<_, _> = attempts.into_iter().filter_map(|run| Some((shard_of(run)?.index, run))).collect();
+        if best.is_empty() {
+            return Err(Error::item(format!(
+                "no shard of the job {job} has left a run; see its logs in .warrant/jobs/"
+            )));
+        }
+        Self::check(best.into_values().cloned().collect())
+    }
+
     pub fn check(runs: Vec<StoredRun>) -> Result<Self> {
         let mut by_index = BTreeMap::<usize, StoredRun>::new();
         let mut count = None;
         for run in runs {
-            let shard = shard_of(&run).ok_or_else(|| Error::item(format!("{} is not a shard", run.id())))?;
+            let shard = shard_of(&run)
+                .ok_or_else(|| Error::item(format!("{} is not a shard: it was not run with --shard", run.id())))?;
             if !run.is_complete() {
                 return Err(Error::item(format!(
-                    "shard {shard}, {}, is not complete, but {}",
+                    "shard {shard}, {}, is not complete: its status is {}",
                     run.id(),
                     run.status_name()
                 )));
@@ -41,8 +56,8 @@ impl Shards {
                 return Err(Error::item(format!("{} is shard {shard}, and another is one of {other}", run.id())));
             }
             let id = run.id().to_owned();
-            if let Some(twin) = by_index.insert(shard.index, run) {
-                return Err(Error::item(format!("shard {shard} is given twice: {} and {id}", twin.id())));
+            if let Some(duplicate) = by_index.insert(shard.index, run) {
+                return Err(Error::item(format!("shard {shard} is given twice: {} and {id}", duplicate.id())));
             }
         }
         let count = count.ok_or_else(|| Error::item("there is no shard to merge"))?;
@@ -59,11 +74,11 @@ impl Shards {
         shards.check_alike().and_then(|()| shards.check_sizes()).map(|()| shards)
     }
 
-    /// Each is held against all before it, since a shard may load a file or a model that the first did not.
+    /// Each is compared with all before it, since a shard may load a file or a model that the first did not.
     fn check_alike(&self) -> Result<()> {
         let mut so_far = self.0[0].clone();
         for (index, run) in self.0.iter().enumerate().skip(1) {
-            let cause = Cause::between([&so_far, run]);
+            let cause = ProvenanceDiff::between([&so_far, run]);
             let arguments =
                 cause.arguments.iter().filter(|argument| !["--shard", "--output"].contains(&argument.name.as_str()));
             let inputs = cause.inputs.iter().filter(|input| !input.resumed && !input.a.is_null() && !input.b.is_null());
@@ -87,7 +102,7 @@ impl Shards {
                 )));
             }
             if run.provenance().items_sha256.json() != so_far.provenance().items_sha256.json() {
-                let hint = "`items` must read the same files and give the same order each time, which `pairs` does not";
+                let hint = "the script's `items` must read the same files and return the same order each time (Lua's `pairs` has no fixed order)";
                 return Err(Error::item(format!(
                     "shard {index}, {}, had other items than those before it; {hint}",
                     run.id()
@@ -130,7 +145,7 @@ impl Shards {
         let mut users = inputs.iter().filter(|input| *input.origin == Some(Origin::Workspace) && !*input.resumed);
         match users.find(|input| !input.matches(input.path())) {
             Some(input) => Err(Error::item(format!(
-                "the script's summary needs {}, which is no longer as the shards read it",
+                "the script's summary needs {}, which has changed since the shards read it",
                 input.path
             ))),
             None => Ok(()),

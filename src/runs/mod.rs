@@ -12,3 +12,4 @@ pub mod replay_files;
 pub mod rows;
 pub mod slurm;
 pub mod stored;
+pub mod used_calls;

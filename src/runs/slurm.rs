@@ -8,7 +8,7 @@ use crate::{secrets, workspace};
 
 /// Tells a shard which job it is part of.
 pub const JOB_VARIABLE: &str = "WARRANT_JOB";
-const MOST_REQUEUES: usize = 3;
+const MAX_REQUEUES: usize = 3;
 
 pub struct Job {
     pub id: String,
@@ -50,18 +50,18 @@ impl Job {
     }
 
     /// The shard's words that hold a key, each with the variable that carries it. So no script holds one.
-    fn private_words(&self) -> impl Iterator<Item = (String, &String)> {
+    fn arguments_with_keys(&self) -> impl Iterator<Item = (String, &String)> {
         let shown = secrets::hidden_words(&self.shard_words, &Default::default());
         let private = self.shard_words.iter().zip(shown).filter(|(word, shown)| *word != shown).map(|(word, _)| word);
         private.zip(1..).map(|(word, number)| (format!("WARRANT_ARGUMENT_{number}"), word))
     }
 
     fn shard_command(&self) -> Result<String> {
-        let spelt = |word: &String| match self.private_words().find(|(_, private)| *private == word) {
+        let in_script = |word: &String| match self.arguments_with_keys().find(|(_, private)| *private == word) {
             Some((name, _)) => Ok(format!(r#""${{{name}:?holds a key, and must be exported to the job}}""#)),
             None => quoted([word.as_str()]),
         };
-        Ok(self.shard_words.iter().map(spelt).collect::<Result<Vec<_>>>()?.join(" "))
+        Ok(self.shard_words.iter().map(in_script).collect::<Result<Vec<_>>>()?.join(" "))
     }
 
     /// The scripts of a shard and of the merge.
@@ -78,7 +78,7 @@ export {JOB_VARIABLE}={id}
 {warrant} ${{SLURM_CPUS_PER_TASK:+--threads=$SLURM_CPUS_PER_TASK}} {shard_words} --shard="$SLURM_ARRAY_TASK_ID/{shards}"
 code=$?
 # It was killed, and will go on from its cache.
-if [ "$code" -eq 137 ] && [ "${{SLURM_RESTART_COUNT:-0}}" -lt {MOST_REQUEUES} ]; then
+if [ "$code" -eq 137 ] && [ "${{SLURM_RESTART_COUNT:-0}}" -lt {MAX_REQUEUES} ]; then
   scontrol requeue "${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID"
 # It was requeued after the merge had stopped waiting for it.
 elif [ "$code" -le 1 ] && [ -e {folder}/merge.started ]; then
@@ -111,15 +111,15 @@ exit "$code"
         let mut sbatch = Command::new(&words[0]);
         let output = sbatch
             .args(&words[1..])
-            .envs(self.private_words())
+            .envs(self.arguments_with_keys())
             .stdin(Stdio::null())
             .output()
             .cannot("run", "Slurm's sbatch")?;
-        let [said, complaint] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         // A cluster's name may follow the id.
         let id =
-            said.lines().last().and_then(|line| line.trim().split(';').next()).filter(|id| id.parse::<u64>().is_ok());
-        let refusal = || Error::item(format!("sbatch took no job: {}", complaint.trim()));
+            stdout.lines().last().and_then(|line| line.trim().split(';').next()).filter(|id| id.parse::<u64>().is_ok());
+        let refusal = || Error::item(format!("sbatch did not accept the job: {}", stderr.trim()));
         id.filter(|_| output.status.success()).map(String::from).ok_or_else(refusal)
     }
 }

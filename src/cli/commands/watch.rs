@@ -93,7 +93,7 @@ fn with_what_moved(mut report: Report, last: &mut Option<StoredRun>) -> Result<R
     }
     if let Some(before) = last.replace(now.clone()).filter(|before| before.dir.exists()) {
         let diff = analysis::diff([&before, &now], &Tolerance::default())?;
-        let moved = diff_text::of(&diff, Detail { only_moved_metrics: true, ..Detail::default() });
+        let moved = diff_text::of(&diff, Detail { only_changed_metrics: true, ..Detail::default() });
         // An experiment's metrics are all in the diff. Another command may have more to say.
         report.text = if now.rows_path().is_some() && !report.shows_metrics {
             moved

@@ -4,26 +4,26 @@ use serde_json::{Value, json};
 
 use super::table::number;
 use crate::json::plain;
-use crate::runs::diff::cause::Cause;
-use crate::runs::diff::{Counts, Diff, Flip, Moved, RunSummary, Verdict};
+use crate::runs::diff::provenance::ProvenanceDiff;
+use crate::runs::diff::{Diff, FieldChange, MetricChange, RowChange, RowCounts, RunSummary, Verdict};
 use crate::terminal::counted;
 use crate::text::columns;
 
 const WIDTH: usize = 100;
-const LONGEST_VALUE: usize = 40;
-const CHANGES_OF_A_ROW: usize = 3;
-const LINES_OF_A_FILE: usize = 40;
-const FILES_OF_A_KIND: usize = 10;
+const MAX_VALUE_CHARS: usize = 40;
+const MAX_CHANGES_PER_ROW: usize = 3;
+const MAX_LINES_PER_FILE: usize = 40;
+const MAX_LISTED: usize = 10;
 
 #[derive(Clone, Copy)]
 pub struct Detail {
     pub rows: usize,
-    pub only_moved_metrics: bool,
+    pub only_changed_metrics: bool,
 }
 
 impl Default for Detail {
     fn default() -> Self {
-        Self { rows: 10, only_moved_metrics: false }
+        Self { rows: 10, only_changed_metrics: false }
     }
 }
 
@@ -34,19 +34,19 @@ pub fn of(diff: &Diff, detail: Detail) -> String {
         columns([side("A", &diff.a), side("B", &diff.b)]),
         cause(&diff.cause),
         rows(diff, detail.rows),
-        metrics(diff, detail.only_moved_metrics),
+        metrics(diff, detail.only_changed_metrics),
         diff.notes.iter().map(|note| format!("note: {note}\n")).chain([verdict(diff)]).collect(),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn word(verdict: Verdict) -> String {
+fn verdict_name(verdict: Verdict) -> String {
     plain(&json!(verdict))
 }
 
-fn clipped(text: &str, most: usize) -> String {
+fn clipped(text: &str, max: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(most) {
+    match line.char_indices().nth(max) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line,
     }
@@ -59,33 +59,33 @@ fn rounded(a: f64, b: f64) -> Option<[f64; 2]> {
     (whole_digits + 2..16).map(to).find(|[a, b]| a != b)
 }
 
-fn arrow(a: &Value, b: &Value, most: usize) -> String {
+fn from_to(a: &Value, b: &Value, max: usize) -> String {
     // Two long texts are shown from near where they part.
     let shared =
         a.as_str().zip(b.as_str()).map_or(0, |(a, b)| a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count());
-    let skipped = if shared > most * 3 / 4 { shared - most / 4 } else { 0 };
+    let skipped = if shared > max * 3 / 4 { shared - max / 4 } else { 0 };
     let shown = |value: &Value| match value {
         Value::Null => "nothing".into(),
-        Value::String(text) if skipped > 0 => format!("…{}", clipped(crate::text::slice(text, skipped, None), most)),
+        Value::String(text) if skipped > 0 => format!("…{}", clipped(crate::text::slice(text, skipped, None), max)),
         // The text "1" must not look like the number.
         Value::String(text) if !text.trim().is_empty() && [a, b].iter().all(|own| own.is_string() || own.is_null()) => {
-            clipped(text, most)
+            clipped(text, max)
         }
-        other => clipped(&other.to_string(), most),
+        other => clipped(&other.to_string(), max),
     };
     format!("{} → {}", shown(a), shown(b))
 }
 
 /// The first few, and how many more there are.
-fn some_of(lines: impl IntoIterator<Item = String>, most: usize, indent: &str) -> String {
+fn first_lines(lines: impl IntoIterator<Item = String>, max: usize, indent: &str) -> String {
     let lines: Vec<String> = lines.into_iter().collect();
-    let rest = (lines.len() > most).then(|| format!("and {} more", lines.len() - most));
-    lines.into_iter().take(most).chain(rest).map(|line| format!("{indent}{line}\n")).collect()
+    let rest = (lines.len() > max).then(|| format!("and {} more", lines.len() - max));
+    lines.into_iter().take(max).chain(rest).map(|line| format!("{indent}{line}\n")).collect()
 }
 
-fn cause(cause: &Cause) -> String {
+fn cause(cause: &ProvenanceDiff) -> String {
     if cause.is_empty() {
-        return "cause: none on record; the Lua, arguments, inputs and models are the same\n".into();
+        return "cause: unknown; the Lua files, arguments, inputs and models are the same\n".into();
     }
     let presence = |a: &Value, b: &Value| {
         if a.is_null() {
@@ -98,28 +98,28 @@ fn cause(cause: &Cause) -> String {
     };
     let (edited, loaded): (Vec<_>, Vec<_>) = cause.lua.iter().partition(|file| file.status == "changed");
     let edits = edited.iter().map(|file| {
-        format!("  {}\n{}", file.path, some_of(file.diff.lines().map(String::from), LINES_OF_A_FILE, "    "))
+        format!("  {}\n{}", file.path, first_lines(file.diff.lines().map(String::from), MAX_LINES_PER_FILE, "    "))
     });
     let loaded =
         loaded.iter().map(|file| format!("{}: only in {}", file.path, if file.status == "added" { "B" } else { "A" }));
     let arguments = cause
         .arguments
         .iter()
-        .map(|argument| format!("  {}: {}\n", argument.name, arrow(&argument.a, &argument.b, WIDTH)));
+        .map(|argument| format!("  {}: {}\n", argument.name, from_to(&argument.a, &argument.b, WIDTH)));
     let inputs = cause.inputs.iter().map(|input| format!("input {}: {}", input.path, presence(&input.a, &input.b)));
     let models = cause.models.iter().map(|model| {
-        let differences = some_of(model.differences.clone(), FILES_OF_A_KIND, "    ");
+        let differences = first_lines(model.differences.clone(), MAX_LISTED, "    ");
         format!(
             "  model {}: {}\n{differences}",
             model.identities.name,
             presence(&model.identities.a, &model.identities.b)
         )
     });
-    let lists = [some_of(loaded, FILES_OF_A_KIND, "  "), some_of(inputs, FILES_OF_A_KIND, "  ")];
+    let lists = [first_lines(loaded, MAX_LISTED, "  "), first_lines(inputs, MAX_LISTED, "  ")];
     std::iter::once("cause\n".into()).chain(edits).chain(arguments).chain(lists).chain(models).collect()
 }
 
-fn counts(rows: &Counts) -> String {
+fn counts(rows: &RowCounts) -> String {
     let optional = [
         (rows.changed, "changed only in decimals or prose"),
         (rows.only_a, "only in A"),
@@ -140,28 +140,28 @@ fn counts(rows: &Counts) -> String {
     )
 }
 
-fn row(flip: &Flip) -> String {
-    let effect = flip.effect.map(|effect| format!("({}) ", word(effect))).unwrap_or_default();
-    let title = clipped(&format!("[{}] {effect}{}", plain(&flip.id), flip.about.as_deref().unwrap_or_default()), WIDTH);
+fn row_lines(row: &RowChange) -> String {
+    let effect = row.effect.map(|effect| format!("({}) ", verdict_name(effect))).unwrap_or_default();
+    let title = clipped(&format!("[{}] {effect}{}", plain(&row.id), row.about.as_deref().unwrap_or_default()), WIDTH);
     // Nested fields mostly spell out what a plain one says.
-    let is_plain = |change: &&Value| !plain(&change["path"]).contains(['.', '[']);
-    let shown = flip.changes.iter().take_while(is_plain).count();
-    let changes = flip.changes.iter().take(if shown > 0 { shown.min(CHANGES_OF_A_ROW) } else { CHANGES_OF_A_ROW });
+    let is_plain = |change: &&FieldChange| !change.path.contains(['.', '[']);
+    let shown = row.changes.iter().take_while(is_plain).count();
+    let changes = row.changes.iter().take(if shown > 0 { shown.min(MAX_CHANGES_PER_ROW) } else { MAX_CHANGES_PER_ROW });
     let changes = changes.map(|change| {
-        let sides = [&change["a"], &change["b"]];
+        let sides = [&change.a, &change.b];
         let decimals = sides[0].as_f64().zip(sides[1].as_f64()).filter(|_| sides.iter().all(|side| side.is_f64()));
         let [a, b] =
             decimals.and_then(|(a, b)| rounded(a, b)).map_or(sides.map(Value::clone), |both| both.map(Value::from));
-        format!("\n      {}: {}", clipped(&plain(&change["path"]), WIDTH), arrow(&a, &b, LONGEST_VALUE))
+        format!("\n      {}: {}", clipped(&change.path, WIDTH), from_to(&a, &b, MAX_VALUE_CHARS))
     });
     std::iter::once(title).chain(changes).collect()
 }
 
-fn rows(diff: &Diff, most: usize) -> String {
-    let Counts { paired, only_a, only_b, flipped, changed, .. } = diff.rows;
+fn rows(diff: &Diff, max: usize) -> String {
+    let RowCounts { paired, only_a, only_b, flipped, changed, .. } = diff.rows;
     let (shown, all) = if flipped > 0 { (&diff.flipped, flipped) } else { (&diff.changed, changed) };
-    let lines: String = shown.iter().take(most).map(|flip| format!("  {}\n", row(flip))).collect();
-    match all - shown.len().min(most) {
+    let lines: String = shown.iter().take(max).map(|row| format!("  {}\n", row_lines(row))).collect();
+    match all - shown.len().min(max) {
         _ if paired + only_a + only_b == 0 => String::new(),
         0 => counts(&diff.rows) + &lines,
         rest => format!("{}{lines}  and {rest} more\n", counts(&diff.rows)),
@@ -172,53 +172,39 @@ fn signed(value: f64) -> String {
     format!("{}{}", if value > 0.0 { "+" } else { "" }, number(&json!(value + 0.0)))
 }
 
-fn interval(moved: &Moved) -> Option<String> {
-    Some(format!("{} to {}", signed(moved.low?), signed(moved.high?)))
+fn interval(metric: &MetricChange) -> Option<String> {
+    Some(format!("{} to {}", signed(metric.low?), signed(metric.high?)))
 }
 
-fn add_under<'a, K: PartialEq>(lists: &mut Vec<(K, Vec<&'a str>)>, key: K, name: &'a str) {
+fn add_to_group<'a, K: PartialEq>(lists: &mut Vec<(K, Vec<&'a str>)>, key: K, name: &'a str) {
     match lists.iter_mut().find(|(known, _)| *known == key) {
         Some((_, names)) => names.push(name),
         None => lists.push((key, vec![name])),
     }
 }
 
-fn metrics(diff: &Diff, only_moved: bool) -> String {
-    let is_shown =
-        |(_, moved): &&(String, Moved)| if only_moved { moved.a != moved.b } else { moved.a.or(moved.b).is_some() };
+fn metrics(diff: &Diff, only_changed: bool) -> String {
+    let is_shown = |(_, metric): &&(String, MetricChange)| {
+        if only_changed { metric.a != metric.b } else { metric.a.or(metric.b).is_some() }
+    };
     let (shown, hidden): (Vec<_>, Vec<_>) = diff.metrics.iter().partition(is_shown);
-    let line = |(name, moved): &&(String, Moved)| {
-        let (change, n) = (moved.change.map(signed).unwrap_or_default(), plain(&json!(moved.n)));
-        if let (Some(a), Some(b), None) = (moved.a, moved.b, moved.n)
-            && a.fract() == 0.0
-            && b.fract() == 0.0
-        {
-            return [
-                name.clone(),
-                a.to_string(),
-                b.to_string(),
-                format!("{:+}", b - a),
-                String::new(),
-                n,
-                word(moved.verdict),
-            ];
-        }
-        [
-            name.clone(),
-            number(&json!(moved.a)),
-            number(&json!(moved.b)),
-            change,
-            interval(moved).unwrap_or_default(),
-            n,
-            word(moved.verdict),
-        ]
+    let line = |(name, metric): &&(String, MetricChange)| {
+        let (change, n) = (metric.change.map(signed).unwrap_or_default(), plain(&json!(metric.n)));
+        let [a, b, change] = match (metric.a, metric.b, metric.n) {
+            // Counts that a script recorded.
+            (Some(a), Some(b), None) if a.fract() == 0.0 && b.fract() == 0.0 => {
+                [a.to_string(), b.to_string(), format!("{:+}", b - a)]
+            }
+            (a, b, _) => [number(&json!(a)), number(&json!(b)), change],
+        };
+        [name.clone(), a, b, change, interval(metric).unwrap_or_default(), n, verdict_name(metric.verdict)]
     };
     let header =
         (!shown.is_empty()).then(|| ["metric", "A", "B", "change", "95% interval", "n", "B is"].map(String::from));
     let mut text = columns(header.into_iter().chain(shown.iter().map(line)));
     let mut reasons = Vec::<(&str, Vec<&str>)>::new();
-    for (name, moved) in shown.iter().filter(|(_, moved)| moved.change != Some(0.0) || moved.n.is_none()) {
-        moved.note.iter().for_each(|note| add_under(&mut reasons, note, name));
+    for (name, metric) in shown.iter().filter(|(_, metric)| metric.change != Some(0.0) || metric.n.is_none()) {
+        metric.note.iter().for_each(|note| add_to_group(&mut reasons, note, name));
     }
     text.extend(
         reasons
@@ -226,24 +212,24 @@ fn metrics(diff: &Diff, only_moved: bool) -> String {
             .map(|(reason, names)| format!("no interval for {}: {reason}\n", clipped(&names.join(", "), WIDTH / 2))),
     );
     let mut losses = Vec::<([usize; 2], Vec<&str>)>::new();
-    for (name, moved) in
-        diff.metrics.iter().filter(|(_, moved)| moved.lost_a + moved.lost_b > 0 && moved.change.is_some())
+    for (name, metric) in
+        diff.metrics.iter().filter(|(_, metric)| metric.lost_a + metric.lost_b > 0 && metric.change.is_some())
     {
-        add_under(&mut losses, [moved.lost_a, moved.lost_b], name);
+        add_to_group(&mut losses, [metric.lost_a, metric.lost_b], name);
     }
     text.extend(losses.iter().map(|([a, b], names)| {
-        format!("rows lost to {}: {a} in A, {b} in B\n", clipped(&names.join(", "), WIDTH / 2))
+        format!("rows that failed or have no value for {}: {a} in A, {b} in B\n", clipped(&names.join(", "), WIDTH / 2))
     }));
-    let why_hidden = if only_moved { "did not move" } else { "had no value" };
+    let why_hidden = if only_changed { "did not change" } else { "had no value" };
     text.extend((!hidden.is_empty()).then(|| format!("{} {why_hidden}\n", counted(hidden.len(), "metric"))));
     text
 }
 
 fn verdict(diff: &Diff) -> String {
-    let judges = || diff.metrics.iter().filter(|(name, _)| diff.judged_by.contains(name));
+    let deciding = || diff.metrics.iter().filter(|(name, _)| diff.judged_by.contains(name));
     let with = |verdict| {
-        judges()
-            .filter(|(_, moved)| moved.verdict == verdict)
+        deciding()
+            .filter(|(_, metric)| metric.verdict == verdict)
             .map(|(name, _)| name.as_str())
             .collect::<Vec<_>>()
             .join(", ")
@@ -252,9 +238,9 @@ fn verdict(diff: &Diff) -> String {
         _ if diff.judged_by.is_empty() => "no metric can be compared on paired rows".into(),
         (better, worse) if better.is_empty() && worse.is_empty() => {
             let subject = if diff.judged_by.len() > 2 { "each metric".into() } else { diff.judged_by.join(" and ") };
-            match judges().all(|(_, moved)| moved.change == Some(0.0)) {
+            match deciding().all(|(_, metric)| metric.change == Some(0.0)) {
                 true => format!("there is no change in {subject}").replace("in each", "in any"),
-                false if judges().any(|(_, moved)| moved.lost_a + moved.lost_b > 0) => {
+                false if deciding().any(|(_, metric)| metric.lost_a + metric.lost_b > 0) => {
                     format!("the change in {subject} could be noise, or come from the rows that were lost")
                 }
                 false => format!("the change in {subject} could be noise"),
@@ -263,5 +249,5 @@ fn verdict(diff: &Diff) -> String {
         (better, worse) if better.is_empty() || worse.is_empty() => format!("beyond noise in {better}{worse}"),
         (better, worse) => format!("better in {better}, and worse in {worse}"),
     };
-    format!("{}: {why}\n", word(diff.verdict))
+    format!("{}: {why}\n", verdict_name(diff.verdict))
 }

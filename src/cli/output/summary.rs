@@ -29,7 +29,7 @@ pub fn add_run(report: &mut Report, manifest: &Manifest) {
     if report.failed {
         let failed = format!("{} of {} failed", payload.failed.json(), counted(rows, "item"));
         terminal::warn(&format!(
-            "{failed}; a share counts them as the worse outcome, and each one's row has its error"
+            "{failed}; rates count each as the worse outcome, and the `error` field of its row says why it failed"
         ));
     }
     nil_rows(payload).iter().for_each(|warning| terminal::warn(warning));
@@ -71,10 +71,10 @@ fn add_to_json(summary: &mut Value, manifest: &Manifest, dir: &Path) {
 pub fn progress(payload: &Payload) -> Option<String> {
     let (rows, items) = ((*payload.rows)?, *payload.items);
     let part = if rows < items { format!("{rows} of {}", counted(items, "row")) } else { counted(rows, "row") };
-    Some([part].into_iter().chain(mishaps(payload)).collect::<Vec<_>>().join(", "))
+    Some([part].into_iter().chain(problems(payload)).collect::<Vec<_>>().join(", "))
 }
 
-fn mishaps(payload: &Payload) -> Vec<String> {
+fn problems(payload: &Payload) -> Vec<String> {
     let kinds = [(*payload.failed, "failed"), (*payload.refused, "refused"), (*payload.cut_off, "cut off")];
     kinds.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect()
 }
@@ -103,7 +103,9 @@ pub fn usage(usage: &Field<Usage>) -> Option<String> {
     };
     Some(match (*usage.cost, *usage.new.cost) {
         (Some(0.0), _) => tokens,
-        (Some(all), Some(new)) if new < all => format!("{tokens}, {} of which {} now", dollars(all), dollars(new)),
+        (Some(all), Some(new)) if new < all => {
+            format!("{tokens}, {}, of which {} was spent in this run", dollars(all), dollars(new))
+        }
         (Some(all), _) => format!("{tokens}, {}", dollars(all)),
         (None, _) => format!("{tokens}, cost unknown"),
     })
@@ -134,14 +136,13 @@ pub fn metrics(payload: &Payload) -> String {
     };
     let header = (!measured.is_empty()).then(|| titles.map(String::from));
     let mut table = columns(header.into_iter().chain(measured.iter().map(row)));
-    table.extend(progress(payload).filter(|_| !mishaps(payload).is_empty()).map(|line| line + "\n"));
-    match unmeasured.len() {
+    table.extend(progress(payload).filter(|_| !problems(payload).is_empty()).map(|line| line + "\n"));
+    // One with no rows and none lost does not apply to this run, like an accuracy on data with no labels.
+    let all_lost: Vec<_> =
+        unmeasured.iter().map(|(name, _)| name.as_str()).filter(|name| *estimate(name).lost > 0).collect();
+    match all_lost.len() {
         0 => table,
-        1..=3 => {
-            table
-                + "no row has a value for "
-                + &unmeasured.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
-        }
-        count => format!("{table}no row has a value for {count} further metrics"),
+        1..=3 => format!("{table}no row has a value for {}", all_lost.join(", ")),
+        count => format!("{table}no row has a value for {} and {} other metrics", all_lost[0], count - 1),
     }
 }

@@ -80,7 +80,9 @@ pub struct Measured {
 
 /// A script may give nil for a row that it means to leave out.
 pub fn nil_warning(rows: &str) -> String {
-    format!("nil was given by {rows}; each counts as the worse outcome. To measure a subset, name it with `where`")
+    format!(
+        "the value is nil in {rows}; each counts as the worse outcome. To measure a subset of the rows, select it with the metric's `where` option"
+    )
 }
 
 fn is_zero(count: &usize) -> bool {

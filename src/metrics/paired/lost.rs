@@ -12,7 +12,7 @@ use crate::metrics::reading::Reading;
 /// How many of the rows that the other run lost, and of the others, are tried as the most extreme.
 const TRIED_ROWS: usize = 50;
 
-pub struct Comparison {
+pub struct PairedComparison {
     pub change: Change,
     /// The paired rows that each run lost.
     pub lost: [usize; 2],
@@ -21,30 +21,30 @@ pub struct Comparison {
     pub interval_of_kept: Option<Interval>,
 }
 
-pub fn compare(sides: [&Outcomes; 2], pairs: &[Pair], resampling: Resampling) -> Result<Comparison> {
+pub fn compare(sides: [&Outcomes; 2], pairs: &[Pair], resampling: Resampling) -> Result<PairedComparison> {
     let outcome = |pair: &Pair, side: usize| sides[side].rows[pair.rows[side]];
     let is_measured = |pair: &Pair, side: usize| outcome(pair, side) == Outcome::Measured;
-    let kept = chosen(pairs, |pair| is_measured(pair, 0) && is_measured(pair, 1));
+    let kept = filter_pairs(pairs, |pair| is_measured(pair, 0) && is_measured(pair, 1));
     let mut change = super::compare(sides.map(|side| &side.reading), &kept, resampling)?;
     let interval_of_kept = change.interval;
 
-    let inside = chosen(pairs, |pair| (0..2).any(|side| outcome(pair, side) != Outcome::Outside));
+    let inside = filter_pairs(pairs, |pair| (0..2).any(|side| outcome(pair, side) != Outcome::Outside));
     if inside.len() > kept.len() {
         match cases_of_both(sides, &inside) {
             Some(cases) => change = between_cases(sides, &cases, &inside, resampling)?,
             None => {
-                let one_sided = chosen(pairs, |pair| is_measured(pair, 0) != is_measured(pair, 1));
+                let one_sided = filter_pairs(pairs, |pair| is_measured(pair, 0) != is_measured(pair, 1));
                 change.interval = change.interval.map(|plain| widened(plain, sides, &kept, &one_sided)).transpose()?;
             }
         }
     }
     let lost =
         [0, 1].map(|side| pairs.iter().filter(|pair| matches!(outcome(pair, side), Outcome::Lost { .. })).count());
-    Ok(Comparison { change, lost, kept: kept.len(), interval_of_kept })
+    Ok(PairedComparison { change, lost, kept: kept.len(), interval_of_kept })
 }
 
 /// With their units numbered anew.
-fn chosen(pairs: &[Pair], is_chosen: impl Fn(&Pair) -> bool) -> Vec<Pair> {
+fn filter_pairs(pairs: &[Pair], is_chosen: impl Fn(&Pair) -> bool) -> Vec<Pair> {
     let mut units = HashMap::new();
     let renumber = |pair: &Pair| {
         let next = units.len();

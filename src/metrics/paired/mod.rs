@@ -1,4 +1,4 @@
-//! How far a metric has moved between two runs of the same items, with a 95% interval.
+//! How much a metric changed between two runs of the same items, with a 95% interval.
 
 pub mod lost;
 
@@ -8,7 +8,7 @@ use super::statistic::{Observation, Statistic};
 use crate::error::Result;
 
 /// Fewer units that all moved alike could be chance: the sign test's limit.
-const FEWEST_UNANIMOUS: usize = 6;
+const MIN_UNANIMOUS: usize = 6;
 /// With so many units the resamples are near normal, and a few give their spread. Each is a call into Lua with all the rows.
 const MANY_UNITS: usize = 1000;
 const RESAMPLES_OF_MANY: usize = 100;
@@ -120,11 +120,7 @@ fn jackknife(sides: Sides, units: usize, change: f64) -> Option<Interval> {
 
 /// For a change with no spread. If nothing moved, that says nothing of how much could.
 fn unanimous(change: f64, size: f64, units: usize, method: Method) -> Option<Interval> {
-    (units >= FEWEST_UNANIMOUS && change.abs() > ROUNDING * size).then_some(Interval {
-        low: change,
-        high: change,
-        method,
-    })
+    (units >= MIN_UNANIMOUS && change.abs() > ROUNDING * size).then_some(Interval { low: change, high: change, method })
 }
 
 fn bootstrap(

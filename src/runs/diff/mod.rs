@@ -1,23 +1,26 @@
 //! What changed between two runs, whether it is more than noise, and why.
 
-pub mod cause;
-mod flips;
-mod ignored;
-mod moved;
+mod metric_change;
+mod missing_fields;
 mod pairing;
+pub mod provenance;
 pub mod replay_check;
+mod row_changes;
 pub mod rows;
+pub mod selection;
+mod tolerance;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use self::cause::Cause;
-pub use self::flips::{Flip, Tolerance};
-pub use self::moved::{Moved, Verdict};
+pub use self::metric_change::{MetricChange, Verdict};
 use self::pairing::Pairing;
+use self::provenance::ProvenanceDiff;
+pub use self::row_changes::{FieldChange, RowChange};
 use self::rows::Rows;
+pub use self::tolerance::Tolerance;
 use super::stored::StoredRun;
 use crate::error::Result;
 use crate::metrics::interval::{DEFAULT_RESAMPLES, Resampling};
@@ -27,16 +30,16 @@ use crate::metrics::reading::Better;
 /// A run's metrics, computed again from its rows.
 #[derive(Default)]
 pub struct Readings {
-    /// Or why one cannot be.
+    /// An error says why that metric cannot be recomputed.
     pub each: BTreeMap<String, Result<Outcomes>>,
     /// The metrics that its script puts first.
     pub lead: Vec<String>,
-    /// A metric leans on what the script's `items` sets up.
+    /// A metric depends on what the script's `items` sets up.
     pub needs_items: bool,
 }
 
 #[derive(Default, Deserialize, Serialize)]
-pub struct Counts {
+pub struct RowCounts {
     /// Rows of an item that both runs have, failed or not.
     pub paired: usize,
     pub only_a: usize,
@@ -88,21 +91,23 @@ pub struct Diff {
     pub verdict: Verdict,
     pub judged_by: Vec<String>,
     #[serde(serialize_with = "as_object", deserialize_with = "from_object")]
-    pub metrics: Vec<(String, Moved)>,
-    pub rows: Counts,
-    pub flipped: Vec<Flip>,
+    pub metrics: Vec<(String, MetricChange)>,
+    pub rows: RowCounts,
+    pub flipped: Vec<RowChange>,
     /// The first few of the rows that only changed.
-    pub changed: Vec<Flip>,
-    pub cause: Cause,
+    pub changed: Vec<RowChange>,
+    /// What differs in what went into the runs.
+    pub cause: ProvenanceDiff,
     pub notes: Vec<String>,
 }
 
-fn as_object<S: serde::Serializer>(metrics: &[(String, Moved)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(metrics.iter().map(|(name, moved)| (name, moved)))
+fn as_object<S: serde::Serializer>(metrics: &[(String, MetricChange)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(metrics.iter().map(|(name, metric)| (name, metric)))
 }
 
-fn from_object<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<(String, Moved)>, D::Error> {
-    let metrics = Map::deserialize(input)?.into_iter().map(|(name, moved)| Ok((name, Moved::deserialize(moved)?)));
+fn from_object<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<(String, MetricChange)>, D::Error> {
+    let metrics =
+        Map::deserialize(input)?.into_iter().map(|(name, metric)| Ok((name, MetricChange::deserialize(metric)?)));
     metrics.collect::<serde_json::Result<_>>().map_err(serde::de::Error::custom)
 }
 
@@ -112,60 +117,62 @@ pub fn between(
     mut readings: [Readings; 2],
     tolerance: &Tolerance,
 ) -> Result<Diff> {
-    let cause = Cause::between(runs);
+    let cause = ProvenanceDiff::between(runs);
     let pairing = Pairing::of(runs, rows, &cause);
     let mut notes = notes(runs, &pairing);
-    let restated: Vec<_> = (0..2).flat_map(|side| moved::restated(side, runs[side], &readings[side])).collect();
+    let restated: Vec<_> = (0..2).flat_map(|side| metric_change::restated(side, runs[side], &readings[side])).collect();
     notes.extend(restated.iter().map(|restated| restated.note.clone()));
-    mark_ignored_rows(&mut readings, rows, &pairing)?;
+    mark_rows_with_missing_fields(&mut readings, rows, &pairing)?;
 
     let (stored, pairs) = (runs.map(StoredRun::metrics), pairing.with_units(rows));
     let resampling = Resampling { resamples: DEFAULT_RESAMPLES, seed: *runs[1].provenance().seed };
     let mut metrics = Vec::new();
     for name in stored[1].keys().chain(stored[0].keys().filter(|name| !stored[1].contains_key(*name))) {
-        let moved = match stored.iter().position(|metrics| !metrics.contains_key(name)) {
+        let metric = match stored.iter().position(|metrics| !metrics.contains_key(name)) {
             Some(side) => Err(format!("{} has no such metric", ["A", "B"][side])),
-            None => Moved::measure(readings.each_ref().map(|own| own.each.get(name)), &pairs, resampling, tolerance)?,
+            None => {
+                MetricChange::measure(readings.each_ref().map(|own| own.each.get(name)), &pairs, resampling, tolerance)?
+            }
         };
         let values = stored.each_ref().map(|metrics| metrics.get(name).and_then(Value::as_f64));
-        let mut moved = moved.unwrap_or_else(|why| Moved { note: Some(why), ..Moved::of(values) });
-        moved.is_restated = restated.iter().any(|restated| restated.metric == *name);
-        [moved.stored_a, moved.stored_b] = values;
-        metrics.push((name.clone(), moved));
+        let mut metric = metric.unwrap_or_else(|why| MetricChange { note: Some(why), ..MetricChange::of(values) });
+        metric.is_restated = restated.iter().any(|restated| restated.metric == *name);
+        [metric.stored_a, metric.stored_b] = values;
+        metrics.push((name.clone(), metric));
     }
-    let judges = judges(&metrics, &readings[1].lead);
-    let effect = |pair: [usize; 2]| effect(judges.first()?, &readings, pair);
-    let found = flips::find(rows, &pairing, &tolerance.with_volatile_of(runs), effect);
-    let says = |verdict| judges.iter().any(|(_, moved)| moved.verdict == verdict);
-    let verdict = match (says(Verdict::Better), says(Verdict::Worse)) {
+    let deciding = deciding_metrics(&metrics, &readings[1].lead);
+    let effect = |pair: [usize; 2]| effect(deciding.first()?, &readings, pair);
+    let changes = row_changes::find(rows, &pairing, &tolerance.with_volatile_of(runs), effect);
+    let has_verdict = |verdict| deciding.iter().any(|(_, metric)| metric.verdict == verdict);
+    let verdict = match (has_verdict(Verdict::Better), has_verdict(Verdict::Worse)) {
         (true, false) => Verdict::Better,
         (false, true) => Verdict::Worse,
         _ => Verdict::Undecided,
     };
-    notes.extend(judges.iter().find_map(|(name, moved)| Some(format!("{name}: {}", moved.lost.as_ref()?))));
+    notes.extend(deciding.iter().find_map(|(name, metric)| Some(format!("{name}: {}", metric.lost.as_ref()?))));
     Ok(Diff {
         a: RunSummary::of(runs[0]),
         b: RunSummary::of(runs[1]),
         verdict,
-        judged_by: judges.iter().map(|(name, _)| name.clone()).collect(),
+        judged_by: deciding.iter().map(|(name, _)| name.clone()).collect(),
         notes,
         metrics,
-        rows: found.counts,
-        flipped: found.flipped,
-        changed: found.changed,
+        rows: changes.counts,
+        flipped: changes.flipped,
+        changed: changes.changed,
         cause,
     })
 }
 
-fn mark_ignored_rows(readings: &mut [Readings; 2], rows: &[Rows; 2], pairing: &Pairing) -> Result<()> {
-    let gaps = std::cell::LazyCell::new(|| ignored::gaps(rows, &pairing.pairs));
+fn mark_rows_with_missing_fields(readings: &mut [Readings; 2], rows: &[Rows; 2], pairing: &Pairing) -> Result<()> {
+    let missing = std::cell::LazyCell::new(|| missing_fields::find(rows, &pairing.pairs));
     for side in 0..2 {
         let [own, other] = readings.get_disjoint_mut([side, 1 - side]).expect("they are the two sides");
-        for (name, found) in &mut own.each {
-            let Ok(outcomes @ Outcomes { is_by_function: true, .. }) = found else { continue };
+        for (name, recomputed) in &mut own.each {
+            let Ok(outcomes @ Outcomes { is_by_function: true, .. }) = recomputed else { continue };
             let Some(Ok(other)) = other.each.get(name) else { continue };
-            match ignored::mark_as_lost(outcomes, &gaps[side], other, &rows[1 - side]) {
-                Err(error) if !error.is_fatal() => *found = Err(error),
+            match missing_fields::mark_as_lost(outcomes, &missing[side], other, &rows[1 - side]) {
+                Err(error) if !error.is_fatal() => *recomputed = Err(error),
                 outcome => outcome?,
             }
         }
@@ -173,21 +180,21 @@ fn mark_ignored_rows(readings: &mut [Readings; 2], rows: &[Rows; 2], pairing: &P
     Ok(())
 }
 
-/// The first leading metric that was measured and has a direction, else all such.
-fn judges<'a>(metrics: &'a [(String, Moved)], lead: &[String]) -> Vec<&'a (String, Moved)> {
-    let can_judge = |(_, moved): &&(String, Moved)| {
-        moved.change.is_some() && moved.better.is_some_and(|better| better != Better::Neither)
+/// Those that give the verdict: the first leading metric that was measured and has a direction, else all such.
+fn deciding_metrics<'a>(metrics: &'a [(String, MetricChange)], lead: &[String]) -> Vec<&'a (String, MetricChange)> {
+    let can_decide = |(_, metric): &&(String, MetricChange)| {
+        metric.change.is_some() && metric.better.is_some_and(|better| better != Better::Neither)
     };
-    let all: Vec<_> = metrics.iter().filter(can_judge).collect();
+    let all: Vec<_> = metrics.iter().filter(can_decide).collect();
     lead.iter().find_map(|name| all.iter().find(|(own, _)| own == name)).map_or(all.clone(), |first| vec![first])
 }
 
 /// Which way one row's change pulls a metric that is a ratio of sums.
-fn effect((name, moved): &(String, Moved), readings: &[Readings; 2], rows: [usize; 2]) -> Option<Verdict> {
+fn effect((name, metric): &(String, MetricChange), readings: &[Readings; 2], rows: [usize; 2]) -> Option<Verdict> {
     let terms = |side: usize| readings[side].each.get(name)?.as_ref().ok()?.terms(rows[side]);
     let (before, after) = (terms(0)?, terms(1)?);
-    let pull = (after.0 - before.0) - f64::midpoint(moved.a?, moved.b?) * (after.1 - before.1);
-    Some(Verdict::of(pull, pull, moved.better?)).filter(|verdict| *verdict != Verdict::Undecided)
+    let pull = (after.0 - before.0) - f64::midpoint(metric.a?, metric.b?) * (after.1 - before.1);
+    Some(Verdict::of(pull, pull, metric.better?)).filter(|verdict| *verdict != Verdict::Undecided)
 }
 
 fn notes(runs: [&StoredRun; 2], pairing: &Pairing) -> Vec<String> {

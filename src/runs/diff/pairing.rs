@@ -1,15 +1,15 @@
-//! Which rows of two runs are of the same item. Their items' content tells first, and then their ids.
+//! Which rows of two runs are of the same item. They are paired by their items' content first, and then by id.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use serde_json::{Map, Value};
 
-use super::cause::Cause;
+use super::provenance::ProvenanceDiff;
 use super::rows::{Row, Rows};
 use crate::json::plain;
 use crate::metrics::paired::Pair;
-use crate::runs::fingerprints::Fingerprint;
+use crate::runs::fingerprints::{Fingerprint, is_prose};
 use crate::runs::stored::StoredRun;
 use crate::terminal::counted;
 
@@ -25,7 +25,7 @@ enum Ids {
     /// The rows have their positions.
     Absent,
     /// The items have ids, which run 1, 2, 3 and so on.
-    Counts,
+    RowCounts,
     Names,
 }
 
@@ -39,7 +39,7 @@ struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    /// Pairs rows that are still single and have the same key, in order, if they `fit`.
+    /// Pairs rows that are still unpaired and have the same key, in order, if they `fit`.
     fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Row) -> Option<K>, fit: impl Fn([&Row; 2]) -> bool) {
         let [first, second] = self.rows;
         let mut waiting = HashMap::<K, VecDeque<usize>>::new();
@@ -61,7 +61,7 @@ impl<'a> Matcher<'a> {
         self.partners.iter().enumerate().filter_map(|(position, partner)| Some([(*partner)?, position]))
     }
 
-    /// This and the two after the next give a note, if there is something to say.
+    /// Like `pair_by_rows` and `pair_by_content`, it returns the note for the reader, if there is one.
     fn pair_by_id(&mut self) -> Option<String> {
         self.pair_all_by(id);
         let mut ids = HashSet::new();
@@ -71,22 +71,22 @@ impl<'a> Matcher<'a> {
     }
 
     /// Pairs items that have come to another place, and says whether the ids are of no use for the rest.
-    fn pair_moved(&mut self, ids: Ids, is_stated: bool, is_telling: bool) -> bool {
+    fn pair_reordered(&mut self, ids: Ids, is_stated: bool, are_distinctive: bool) -> bool {
         let before = self.clone();
         let (items, texts) = (repeated(self.rows, |item| [&item.item]), repeated(self.rows, |item| [&item.texts]));
-        let takes_twins = is_stated || ids == Ids::Absent && is_telling;
-        self.pair_all_by(|row| Some(&row.item.as_ref()?.item).filter(|item| takes_twins || !items.contains(item)));
+        let pairs_duplicates = is_stated || ids == Ids::Absent && are_distinctive;
+        self.pair_all_by(|row| Some(&row.item.as_ref()?.item).filter(|item| pairs_duplicates || !items.contains(item)));
         // A corrected label, or a line number, makes no other item.
         let is_own = |own: &&Vec<String>| !is_stated && !own.is_empty() && !texts.contains(own);
         self.pair_all_by(|row| Some(&row.item.as_ref()?.texts).filter(is_own));
-        let moved = self.pairs().filter(|[a, b]| id(&self.rows[0].all[*a]) != id(&self.rows[1].all[*b])).count();
-        let singles = self.rows[0].all.len().min(self.rows[1].all.len()) - before.pairs().count();
+        let reordered = self.pairs().filter(|[a, b]| id(&self.rows[0].all[*a]) != id(&self.rows[1].all[*b])).count();
+        let unpaired = self.rows[0].all.len().min(self.rows[1].all.len()) - before.pairs().count();
         // A few items may be alike by chance, which is no reason to doubt their ids.
-        if ids != Ids::Absent && !is_stated && 2 * moved < singles {
+        if ids != Ids::Absent && !is_stated && 2 * reordered < unpaired {
             *self = before;
             return false;
         }
-        moved > 0 || is_stated
+        reordered > 0 || is_stated
     }
 
     /// For a run that kept no fingerprints, and whose ids tell nothing.
@@ -94,22 +94,22 @@ impl<'a> Matcher<'a> {
         if !may_share_items || self.rows.iter().any(|rows| rows.all.is_empty()) {
             return None;
         }
-        let Some(name) = telling_field(self.rows) else {
+        let Some(name) = identifying_field(self.rows) else {
             return Some("neither their ids nor a text tell which rows are of the same item".into());
         };
         self.pair_all_by(|row| prose_fields(row).get(&name).map(plain));
         Some(format!("the ids do not tell which rows are of the same item, so '{name}' does"))
     }
 
-    /// From the strictest likeness to the loosest.
+    /// From the strictest match to the loosest.
     fn pair_by_content(&mut self, ids: Ids, is_stated: bool, has_same_source: bool) -> Option<String> {
         self.pair_all_by(|row| Some((id(row), &row.item.as_ref()?.item)));
         let [a, b] = self.rows.each_ref().map(|rows| &rows.all);
         // Items such as a label and a guess are mostly like many others.
-        let twins = repeated(self.rows, |item| [&item.item]);
-        let is_telling =
-            2 * b.iter().flat_map(|row| &row.item).filter(|item| twins.contains(&item.item)).count() <= b.len();
-        if !self.pair_moved(ids, is_stated, is_telling) {
+        let duplicates = repeated(self.rows, |item| [&item.item]);
+        let are_distinctive =
+            2 * b.iter().flat_map(|row| &row.item).filter(|item| duplicates.contains(&item.item)).count() <= b.len();
+        if !self.pair_reordered(ids, is_stated, are_distinctive) {
             // Two data sets may both call their items test-1, test-2 and so on.
             let may_be_other_items = self.pairs().next().is_none() && self.rows.iter().all(Rows::end_in_counts);
             if ids == Ids::Names && !may_be_other_items {
@@ -122,7 +122,9 @@ impl<'a> Matcher<'a> {
                 let share_text = a.texts.iter().any(|text| b.texts.contains(text) && !common.contains(text));
                 match ids {
                     // `items` may word a prompt in another way.
-                    Ids::Absent => has_same_source && share_text || !is_telling && are_as_many && a.texts == b.texts,
+                    Ids::Absent => {
+                        has_same_source && share_text || !are_distinctive && are_as_many && a.texts == b.texts
+                    }
                     _ => has_same_source || share_text || a.texts.is_empty() || b.texts.is_empty(),
                 }
             };
@@ -151,7 +153,7 @@ fn repeated<'a, K: Hash + Eq + Copy, Keys: IntoIterator<Item = K>>(
 }
 
 /// For runs that kept no fingerprints: the field of prose in which most of their rows agree.
-fn telling_field(rows: &[Rows; 2]) -> Option<String> {
+fn identifying_field(rows: &[Rows; 2]) -> Option<String> {
     let [first, second] = rows.each_ref().map(|rows| {
         let mut texts = HashMap::<String, HashSet<String>>::new();
         for (name, text) in rows.all.iter().flat_map(prose_fields) {
@@ -168,12 +170,12 @@ fn telling_field(rows: &[Rows; 2]) -> Option<String> {
 
 fn prose_fields(row: &Row) -> Map<String, Value> {
     let mut fields: Map<String, Value> = serde_json::from_str(&row.text).unwrap_or_default();
-    fields.retain(|name, value| name != "error" && value.as_str().is_some_and(|text| text.trim().contains(' ')));
+    fields.retain(|name, value| name != "error" && value.as_str().is_some_and(is_prose));
     fields
 }
 
 impl Pairing {
-    pub fn of(runs: [&StoredRun; 2], rows: &[Rows; 2], cause: &Cause) -> Self {
+    pub fn of(runs: [&StoredRun; 2], rows: &[Rows; 2], cause: &ProvenanceDiff) -> Self {
         let mut matcher =
             Matcher { rows, partners: vec![None; rows[1].all.len()], is_taken: vec![false; rows[0].all.len()] };
         let has_same_data = runs[0].has_same_data_as(runs[1]);
@@ -185,7 +187,7 @@ impl Pairing {
             let has_same_source = has_same_data && (runs[0].data().next().is_some() || cause.lua.is_empty());
             let ids = match (have_ids, are_numbered) {
                 (false, _) => Ids::Absent,
-                (true, true) => Ids::Counts,
+                (true, true) => Ids::RowCounts,
                 (true, false) => Ids::Names,
             };
             matcher.pair_by_content(ids, a.is_stated, has_same_source)

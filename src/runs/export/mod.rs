@@ -18,8 +18,9 @@ use crate::formats::archive;
 use crate::workspace;
 
 const FORMAT: u64 = 1;
-const LABEL: &str = "export.json";
-const MAX_LABEL_BYTES: u64 = 1 << 16;
+/// It gives the export's format, and where the run lies in it.
+const INDEX: &str = "export.json";
+const MAX_INDEX_BYTES: u64 = 1 << 16;
 const CACHE: &str = "cache.sqlite";
 
 fn input_name(position: usize) -> String {
@@ -38,25 +39,28 @@ pub struct Export {
 
 impl Export {
     pub fn unpack(path: &Path) -> Result<Self> {
-        let no_export =
-            |why: &dyn std::fmt::Display| Error::item(format!("{} is no export of a run: {why}", path.display()));
-        let mut zip = ZipArchive::new(File::open(path).cannot("read", path)?).map_err(|error| no_export(&error))?;
-        let label = zip.by_name(LABEL).map_err(|_| no_export(&format!("it has no {LABEL}")))?;
-        let label: Value = serde_json::from_reader(label.take(MAX_LABEL_BYTES)).map_err(|error| no_export(&error))?;
-        if label["format"] != FORMAT {
+        let not_an_export =
+            |why: &dyn std::fmt::Display| Error::item(format!("{} is not an exported run: {why}", path.display()));
+        let mut zip = ZipArchive::new(File::open(path).cannot("read", path)?).map_err(|error| not_an_export(&error))?;
+        let index = zip.by_name(INDEX).map_err(|_| not_an_export(&format!("it has no {INDEX}")))?;
+        let index: Value =
+            serde_json::from_reader(index.take(MAX_INDEX_BYTES)).map_err(|error| not_an_export(&error))?;
+        if index["format"] != FORMAT {
             return Err(Error::item(format!(
                 "{} has format {}, and this version of warrant reads format {FORMAT}",
                 path.display(),
-                label["format"]
+                index["format"]
             )));
         }
         let size =
             (0..zip.len()).filter_map(|index| Some(zip.by_index_raw(index).ok()?.size())).fold(0, u64::saturating_add);
         archive::check_size(size).cannot("unpack", path)?;
         let folder = workspace::scratch_folder()?;
-        for index in 0..zip.len() {
-            let member = zip.by_index(index).map_err(|error| no_export(&error))?;
-            let name = member.enclosed_name().ok_or_else(|| no_export(&"a name in it leads out of it"))?;
+        for member in 0..zip.len() {
+            let member = zip.by_index(member).map_err(|error| not_an_export(&error))?;
+            let name = member
+                .enclosed_name()
+                .ok_or_else(|| not_an_export(&"it has a file whose path leads outside the archive"))?;
             if member.is_file() {
                 let (copy, size) = (folder.path().join(name), member.size());
                 fs::create_dir_all(copy.parent().expect("it lies in the folder"))
@@ -65,8 +69,8 @@ impl Export {
             }
         }
         let place =
-            label["run"].as_str().filter(|place| workspace::stays_inside(place) && Path::new(place).starts_with(ROOT));
-        let run = StoredRun::open(&folder.path().join(place.ok_or_else(|| no_export(&"it names no run"))?))?;
+            index["run"].as_str().filter(|place| workspace::stays_inside(place) && Path::new(place).starts_with(ROOT));
+        let run = StoredRun::open(&folder.path().join(place.ok_or_else(|| not_an_export(&"it names no run"))?))?;
         Ok(Self { run, folder })
     }
 

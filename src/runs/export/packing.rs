@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::{CACHE, FORMAT, LABEL, input_name, outline_name, scrubbing};
+use super::{CACHE, FORMAT, INDEX, input_name, outline_name, scrubbing};
 use crate::cache::Cache;
 use crate::error::{Error, OnFile, Result};
 use crate::runs::manifest::{InputFile, MANIFEST, Manifest};
@@ -64,7 +64,7 @@ pub fn pack(run: &StoredRun, cache: &Cache, with_inputs: bool, output: &Path) ->
     packer.packed.keys_hidden_in.extend(scrubbing::hide_in_calls(&calls_path)?.then(|| CACHE.into()));
     packer.add(CACHE, open(&calls_path)?)?;
     packer.add_manifest(&manifest_path.to_string_lossy())?;
-    packer.add(LABEL, json!({ "format": FORMAT, "run": run.dir }).to_string().as_bytes())?;
+    packer.add(INDEX, json!({ "format": FORMAT, "run": run.dir }).to_string().as_bytes())?;
 
     let mut file = packer.zip.finish().map_err(io::Error::from).cannot("write", output)?;
     file.rewind().cannot("write", output)?;
@@ -127,11 +127,13 @@ impl Packer<'_> {
             None if secrets::is_key_file(file) => return self.leave_out(position, path),
             // The run itself may have added to such a file, and has the calls to make it again.
             None if !input.matches(file) && is_resumed => {
-                terminal::warn(&format!("{path} has changed since the run took it up, and is left out"));
+                terminal::warn(&format!("{path} has changed since the run resumed from it, and is left out"));
                 return Ok(());
             }
             None if !input.matches(file) => {
-                return Err(Error::item(format!("{path} is no longer as the run read it; --no-inputs packs the rest")));
+                return Err(Error::item(format!(
+                    "{path} has changed since the run read it; use --no-inputs to export the run without its input files"
+                )));
             }
             None if !is_resumed && secrets::seems_to_set_key(file) => return self.leave_out(position, path),
             None if !scrubbing::holds_key(file)? => self.add(&name, open(file)?)?,

@@ -9,8 +9,8 @@ use crate::cli::output::report::Report;
 use crate::cli::stored_lua::analysis;
 use crate::error::{Error, Result};
 use crate::metrics::reading::Better;
-use crate::runs::diff::{Diff, Tolerance, Verdict};
-use crate::runs::stored::{self, StoredRun};
+use crate::runs::diff::{Diff, Tolerance, selection};
+use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
 use crate::text::suggest;
 
@@ -21,19 +21,22 @@ pub fn tolerance_arguments() -> [Arg; 3] {
         option(
             "tolerance",
             "X",
-            "Decimals count as the same within this share of their size, or of 0.1 [default: 1e-5]",
+            "Treat two decimals as equal if they differ by at most X times the larger (for values under 0.1, X times 0.1) [default: 1e-5]",
         )
         .value_parser(parse_tolerance),
-        option("ignore", "FIELD", "A row field that may differ, such as a time")
+        option("ignore", "FIELD", "Ignore differences in this row field, such as a timestamp")
             .value_delimiter(',')
             .action(ArgAction::Append),
-        option("rows", "N", "How many flipped rows to show [default: 10]").value_parser(value_parser!(usize)),
+        option("rows", "N", "Show at most N of the rows whose result changed [default: 10]").value_parser(value_parser!(usize)),
     ]
 }
 
 pub fn arguments() -> impl Iterator<Item = Arg> {
-    let gate =
-        option("fail-if-worse", "METRIC", "Exit with 1 if this metric is worse beyond noise, or cannot be compared");
+    let gate = option(
+        "fail-if-worse",
+        "METRIC",
+        "Exit with code 1 if this metric got worse by more than noise, or cannot be compared",
+    );
     [gate.value_delimiter(',').action(ArgAction::Append)].into_iter().chain(tolerance_arguments())
 }
 
@@ -60,32 +63,7 @@ fn choose(a: Option<&str>, b: Option<&str>, stage: Option<&str>) -> Result<[Stor
     if let (Some(a), Some(b)) = (&given, b) {
         return Ok([a.clone(), super::named(Some(b), stage)?]);
     }
-    let mut results = stored::list(stage);
-    results.retain(|run| run.is_result() && given.as_ref().is_none_or(|given| given.dir != run.dir));
-    let none = || {
-        Error::item(format!(
-            "there is no complete run{} to compare",
-            stage.map(|stage| format!(" of {stage}")).unwrap_or_default()
-        ))
-    };
-    let (later, others) = results.split_first().ok_or_else(none)?;
-    if let Some(given) = given {
-        let other = most_alike(&given, results.iter()).unwrap_or(later).clone();
-        return Ok([given, other]);
-    }
-    let earlier = most_alike(later, others.iter().filter(|run| run.stage() == later.stage()));
-    let only_one = || Error::item(format!("{} has only one complete run; --stage names another stage", later.stage()));
-    Ok([earlier.ok_or_else(only_one)?.clone(), later.clone()])
-}
-
-/// A run on other data, or a quick one with a limit, is not what a run is to be held against. The first of equals wins.
-fn most_alike<'a>(run: &StoredRun, others: impl Iterator<Item = &'a StoredRun>) -> Option<&'a StoredRun> {
-    let paths = |run: &StoredRun| run.data().map(|input| input.path.to_string()).collect::<Vec<_>>();
-    others.min_by_key(|other| {
-        let has_same_data = other.has_same_data_as(run);
-        let has_other_files = !has_same_data && paths(other) != paths(run);
-        (!has_same_data, has_other_files, *other.provenance().limit != *run.provenance().limit)
-    })
+    selection::pair_to_compare(given.clone(), stage)
 }
 
 pub fn check_gates(names: &[String], known: &[String]) -> Result<()> {
@@ -93,22 +71,17 @@ pub fn check_gates(names: &[String], known: &[String]) -> Result<()> {
     unknown.map_or(Ok(()), |name| Err(Error::usage(suggest::unknown("metric", name, known)).within("--fail-if-worse")))
 }
 
-/// A metric that cannot be compared fails too, as does one that has lost rows, or a job would pass on no evidence.
+/// For `--fail-if-worse`.
 pub fn gate(diff: &Diff, names: &[String]) -> Result<()> {
     check_gates(names, &diff.metrics.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>())?;
-    for (name, moved) in diff.metrics.iter().filter(|(name, _)| names.contains(name)) {
-        if moved.better == Some(Better::Neither) {
-            return Err(Error::usage(format!("--fail-if-worse: {name} has no direction that is better")));
+    for (name, metric) in diff.metrics.iter().filter(|(name, _)| names.contains(name)) {
+        if metric.better == Some(Better::Neither) {
+            return Err(Error::usage(format!(
+                "--fail-if-worse: {name} has no direction: neither higher nor lower values are better"
+            )));
         }
-        if moved.verdict == Verdict::Worse {
-            return Err(Error::item(format!("{name} is worse")));
-        }
-        if moved.may_be_worse {
-            return Err(Error::item(format!("{name} is worse on the rows that both runs measured")));
-        }
-        let unmeasured = moved.note.as_ref().filter(|_| moved.n.is_none() || moved.change.is_none());
-        if let Some(why) = unmeasured.or(moved.lost.as_ref()) {
-            return Err(Error::item(format!("{name} cannot be compared: {why}")));
+        if let Some(regression) = metric.regression() {
+            return Err(Error::item(format!("{name} {regression}")));
         }
     }
     Ok(())

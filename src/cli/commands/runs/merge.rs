@@ -1,7 +1,5 @@
 //! `warrant runs merge`
 
-use std::collections::BTreeMap;
-
 use clap::ArgMatches;
 
 use crate::cache::Cache;
@@ -10,8 +8,8 @@ use crate::cli::output::report::Report;
 use crate::cli::output::summary;
 use crate::cli::parent::ParentCommand;
 use crate::cli::stored_lua::subprocess::{self, Job};
-use crate::error::{Error, Result};
-use crate::runs::merge::{Shards, shard_of};
+use crate::error::Result;
+use crate::runs::merge::Shards;
 use crate::runs::stored::{self, StoredRun};
 use crate::system::interrupt;
 use crate::terminal;
@@ -20,10 +18,11 @@ pub fn run(parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
     interrupt::catch_termination()?;
     let all = stored::list(None);
-    let shards = Shards::check(match text(matches, "job") {
-        Some(job) => of_job(&all, job)?,
-        None => texts(matches, "ids").iter().map(|id| stored::find_among(&all, id).cloned()).collect::<Result<_>>()?,
-    })?;
+    let find = |id: &String| stored::find_among(&all, id).cloned();
+    let shards = match text(matches, "job") {
+        Some(job) => Shards::of_job(&all, job)?,
+        None => Shards::check(texts(matches, "ids").iter().map(find).collect::<Result<_>>()?)?,
+    };
     // Each shard that is requeued late sends the merge again.
 
     let is_their_merge = |run: &&StoredRun| *run.provenance().merged_from == shards.ids() && run.is_complete();
@@ -38,16 +37,4 @@ pub fn run(parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
     let may_overwrite = matches.get_flag("overwrite") || parent.may_overwrite;
     let job = Job::Merge { output: matches.get_one("output").cloned(), may_overwrite };
     subprocess::run(job, &shards.0.iter().collect::<Vec<_>>())?.map_err(|why| why.within("cannot merge"))
-}
-
-/// Each shard's newest complete run, else its newest.
-fn of_job(all: &[StoredRun], job: &str) -> Result<Vec<StoredRun>> {
-    let mut attempts: Vec<StoredRun> =
-        all.iter().rev().filter(|run| run.provenance().job.as_deref() == Some(job)).cloned().collect();
-    attempts.sort_by_key(|run| run.is_complete());
-    let best: BTreeMap<_, _> = attempts.into_iter().filter_map(|run| Some((shard_of(&run)?.index, run))).collect();
-    if best.is_empty() {
-        return Err(Error::item(format!("no shard of the job {job} has left a run; see its logs in .warrant/jobs/")));
-    }
-    Ok(best.into_values().collect())
 }

@@ -11,7 +11,7 @@ use crate::cli::output::report::Report;
 use crate::error::{Error, OnFile, Result};
 use crate::runs::stored;
 
-const SHORTEST_PART: usize = 4;
+const MIN_ID_CHARS: usize = 4;
 
 /// Nothing is removed unless all can be.
 pub fn run(ids: &[String]) -> Result<Report> {
@@ -21,13 +21,15 @@ pub fn run(ids: &[String]) -> Result<Report> {
         // A folder's name needs no manifest, which may be broken.
         let named = by_name.get(OsStr::new(id)).copied();
         let folder = named.map_or_else(|| stored::find_among(&readable, id).map(|run| &run.dir), Ok)?;
-        if id.len() < SHORTEST_PART && !folder.ends_with(id) {
-            return Err(Error::usage(format!("'{id}' is too little of an id to remove a run by")));
+        if id.len() < MIN_ID_CHARS && !folder.ends_with(id) {
+            return Err(Error::usage(format!(
+                "'{id}' is too short; to remove a run, give at least {MIN_ID_CHARS} characters of its id"
+            )));
         }
         if stored::is_being_written(folder) { Err(Error::item(format!("{id} is still running"))) } else { Ok(folder) }
     };
-    let doomed = ids.iter().map(folder_of).collect::<Result<BTreeSet<_>>>()?;
-    doomed.iter().try_for_each(|folder| fs::remove_dir_all(folder).cannot("remove", folder))?;
-    let text: String = doomed.iter().map(|folder| format!("removed {}\n", folder.display())).collect();
-    Ok(Report::new(text, json!({ "removed": doomed })))
+    let chosen = ids.iter().map(folder_of).collect::<Result<BTreeSet<_>>>()?;
+    chosen.iter().try_for_each(|folder| fs::remove_dir_all(folder).cannot("remove", folder))?;
+    let text: String = chosen.iter().map(|folder| format!("removed {}\n", folder.display())).collect();
+    Ok(Report::new(text, json!({ "removed": chosen })))
 }

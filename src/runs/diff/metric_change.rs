@@ -1,4 +1,4 @@
-//! How one metric has moved between two runs, and what that says.
+//! How one metric changed between two runs, and whether that is more than noise.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::metrics::reading::Better;
 use crate::runs::stored::StoredRun;
 
 /// The share of A's rows that a comparison must keep.
-const LEAST_KEPT: f64 = 0.95;
+const MIN_KEPT: f64 = 0.95;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,7 +39,7 @@ impl Verdict {
 }
 
 #[derive(Default, Deserialize, Serialize)]
-pub struct Moved {
+pub struct MetricChange {
     pub a: Option<f64>,
     pub b: Option<f64>,
     pub change: Option<f64>,
@@ -66,7 +66,7 @@ pub struct Moved {
     pub is_restated: bool,
 }
 
-impl Moved {
+impl MetricChange {
     pub(super) fn of([a, b]: [Option<f64>; 2]) -> Self {
         Self { a, b, change: a.zip(b).map(|(a, b)| b - a), ..Self::default() }
     }
@@ -87,16 +87,16 @@ impl Moved {
             Err(error) if !error.is_fatal() => return Ok(Err(error.message)),
             outcome => outcome?,
         };
-        let moved = Self::of(compared.change.values);
+        let metric = Self::of(compared.change.values);
         let is_rounding =
-            moved.a.zip(moved.b).is_some_and(|(a, b)| (a - b).abs() <= tolerance.relative * a.abs().max(b.abs()));
+            metric.a.zip(metric.b).is_some_and(|(a, b)| (a - b).abs() <= tolerance.relative * a.abs().max(b.abs()));
         let unless_rounding =
             |interval: Option<Interval>| interval.filter(|own| !is_rounding || own.low <= 0.0 && own.high >= 0.0);
         let verdict_of = |interval: Option<Interval>| {
             interval.map_or(Verdict::Undecided, |interval| Verdict::of(interval.low, interval.high, after.better))
         };
         let interval = unless_rounding(compared.change.interval);
-        let note = match moved.change {
+        let note = match metric.change {
             _ if interval.is_some() => None,
             None => Some("no paired row has a value in both runs"),
             Some(0.0) => Some("it has not moved"),
@@ -113,14 +113,26 @@ impl Moved {
             better: Some(after.better),
             verdict: verdict_of(interval),
             note: note.map(String::from),
-            lost: ((kept as f64) < LEAST_KEPT * had as f64)
+            lost: ((kept as f64) < MIN_KEPT * had as f64)
                 .then(|| format!("B has a value for only {kept} of the {had} rows that gave A one")),
             lost_a: compared.lost[0],
             lost_b: compared.lost[1],
             may_be_worse: verdict_of(interval) == Verdict::Undecided
                 && verdict_of(unless_rounding(compared.interval_of_kept)) == Verdict::Worse,
-            ..moved
+            ..metric
         }))
+    }
+
+    /// Why `--fail-if-worse` fails on it. One that cannot be compared fails too, or a job would pass on no evidence.
+    pub fn regression(&self) -> Option<String> {
+        if self.verdict == Verdict::Worse {
+            return Some("is worse".into());
+        }
+        if self.may_be_worse {
+            return Some("is worse on the rows that both runs measured".into());
+        }
+        let unmeasured = self.note.as_ref().filter(|_| self.n.is_none() || self.change.is_none());
+        unmeasured.or(self.lost.as_ref()).map(|why| format!("cannot be compared: {why}"))
     }
 }
 

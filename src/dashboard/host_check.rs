@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::routes::Refusal;
+use super::routes::HttpError;
 
 const POLICY: &str =
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -40,9 +40,10 @@ pub async fn check(State(hosts): State<Arc<Hosts>>, request: Request, next: Next
     let is_from_another_site =
         headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site" || site == "same-site");
     let mut response = if named.is_empty() || !named.iter().all(|host| hosts.allow(host)) {
-        Refusal(StatusCode::FORBIDDEN, "this Host is not served; --allow-host NAME adds one".into()).into_response()
+        HttpError(StatusCode::FORBIDDEN, "this Host is not allowed; add it with --allow-host NAME".into())
+            .into_response()
     } else if is_from_another_site && request.uri().path().starts_with("/api/") {
-        Refusal(StatusCode::FORBIDDEN, "another site's page may not ask this".into()).into_response()
+        HttpError(StatusCode::FORBIDDEN, "requests from another site's pages are not allowed".into()).into_response()
     } else {
         next.run(request).await
     };

@@ -16,9 +16,9 @@ const CONTEXT_LINES: usize = 2;
 const REPLIED_AS: &str = "replied_as";
 
 #[derive(Deserialize, Serialize)]
-pub struct Cause {
+pub struct ProvenanceDiff {
     pub lua: Vec<LuaChange>,
-    pub arguments: Vec<Changed>,
+    pub arguments: Vec<ValueChange>,
     pub inputs: Vec<InputChange>,
     pub models: Vec<ModelChange>,
 }
@@ -33,7 +33,7 @@ pub struct LuaChange {
 
 /// A side that lacks it is null.
 #[derive(Deserialize, Serialize)]
-pub struct Changed {
+pub struct ValueChange {
     pub name: String,
     pub a: Value,
     pub b: Value,
@@ -52,28 +52,28 @@ pub struct InputChange {
 #[derive(Deserialize, Serialize)]
 pub struct ModelChange {
     #[serde(flatten)]
-    pub identities: Changed,
+    pub identities: ValueChange,
     pub differences: Vec<String>,
 }
 
 type Named = BTreeMap<String, Value>;
 
-fn changes(sides: [Named; 2]) -> impl Iterator<Item = Changed> {
+fn changes(sides: [Named; 2]) -> impl Iterator<Item = ValueChange> {
     let names: BTreeSet<String> = sides.iter().flat_map(Named::keys).cloned().collect();
     let both = move |name: String| {
         let [a, b] = sides.each_ref().map(|side| side.get(&name).cloned().unwrap_or_default());
-        Changed { name, a, b }
+        ValueChange { name, a, b }
     };
     names.into_iter().map(both).filter(|changed| changed.a != changed.b)
 }
 
-impl Changed {
+impl ValueChange {
     pub fn is_on_both_sides(&self) -> bool {
         !self.a.is_null() && !self.b.is_null()
     }
 }
 
-impl Cause {
+impl ProvenanceDiff {
     pub fn between(runs: [&StoredRun; 2]) -> Self {
         let provenances = runs.map(StoredRun::provenance);
         let lua =
@@ -83,7 +83,7 @@ impl Cause {
         let all_inputs = provenances.into_iter().flat_map(|run| run.inputs.iter());
         let resumed: BTreeSet<String> =
             all_inputs.filter(|file| *file.resumed).map(|file| file.path.to_string()).collect();
-        let input = |Changed { name, a, b }| InputChange { resumed: resumed.contains(&name), path: name, a, b };
+        let input = |ValueChange { name, a, b }| InputChange { resumed: resumed.contains(&name), path: name, a, b };
         Self {
             lua: lua_changes(runs, lua),
             arguments: changes(runs.map(arguments)).collect(),
@@ -103,7 +103,7 @@ fn lua_changes(runs: [&StoredRun; 2], mut digests: [Named; 2]) -> Vec<LuaChange>
     if let Some(digest) = digests[0].remove(&first_script) {
         digests[0].insert(second_script.clone(), digest);
     }
-    let change = |Changed { name: path, a, b }| {
+    let change = |ValueChange { name: path, a, b }| {
         let status = if a.is_null() {
             "added"
         } else if b.is_null() {
@@ -156,7 +156,7 @@ fn identities(run: &StoredRun) -> Named {
     all
 }
 
-fn model_change(identities: Changed) -> Option<ModelChange> {
+fn model_change(identities: ValueChange) -> Option<ModelChange> {
     let short = |value: &Value| match value {
         Value::Null => json!("none"),
         Value::String(digest) if digest.len() == 64 => json!(digest.chars().take(12).collect::<String>()),
