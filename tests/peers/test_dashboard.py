@@ -228,7 +228,7 @@ def test_a_graph_marks_its_cycles_and_conflicts(visit: Visit, sno_lab: Path, sno
         [
             "2 cycles: c1 → c2 → c1; c4 → c4",
             "Both supported and refuted: c1",
-            "Not tied to c1: __proto__",
+            "Not connected to c1: __proto__",
             "1 parse error: line 13: there is no claim c9",
         ]
     )
@@ -269,7 +269,7 @@ def test_a_synthesis_shows_its_rounds(visit: Visit, sno_lab: Path, sno_runs: dic
 
     rounds = card(page, "Rounds").locator(".rounds > li")
     expect(rounds).to_contain_text(["refused", "accepted"])
-    expect(rounds.first).to_contain_text("To mend in Round 2")
+    expect(rounds.first).to_contain_text("To fix in Round 2")
     expect(rounds.first.locator("li")).to_contain_text([each["message"] for each in row["rounds"][0]["findings"]])
     expect(page.locator(".arrow.marked")).to_have_count(0)
     follow(page, "Round 1")
@@ -396,7 +396,7 @@ def test_two_picked_runs_are_diffed(visit: Visit, lab: Path, runs: dict) -> None
     page.get_by_label(f"Pick {b['run_id']}").check()
     expect(page.get_by_text("Pick one more")).to_be_visible()
     page.get_by_label(f"Pick {a['run_id']}").check()
-    follow(page, "Diff the two")
+    follow(page, "Diff these two")
     expect(card(page, "Cause")).to_contain_text(re.compile(r"support.threshold 1(\.0)? → 0\.2"))
     flipped = [
         new for old, new in zip(rows_of(lab, a), rows_of(lab, b), strict=True) if old["verdict"] != new["verdict"]
@@ -411,7 +411,7 @@ def test_two_picked_runs_are_diffed(visit: Visit, lab: Path, runs: dict) -> None
 def test_the_diff_of_an_edited_script(visit: Visit, tmp_path: Path) -> None:
     count(tmp_path, 2)
     page = visit(tmp_path, f"run/{count(tmp_path, 4)['run_id']}")
-    follow(page, "Diff with the run before")
+    follow(page, "Diff with the previous run")
     expect(card(page, "Verdict")).to_contain_text("B is better than A")
     expect(card(page, "Verdict").locator("dd")).to_have_text(["120", "30", "0 / 0", "0 / 0"])
     change = chart(page, "Change of each metric")[0][0]

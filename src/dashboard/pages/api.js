@@ -22,20 +22,20 @@ import { queryString } from "./router.js";
  * @property {string | null} replay_of
  */
 /** @typedef {{ workspace: string, runs: Run[], unreadable: { path: string, error: string }[], tag: string }} Listing */
-/** @typedef {{ position: number, row: any }} PlacedRow */
-/** @typedef {{ source: string | null, total: number, matching: number, broken: number, rows: PlacedRow[] }} Rows */
+/** @typedef {{ position: number, row: any }} PositionedRow */
+/** @typedef {{ source: string | null, total: number, matching: number, broken: number, rows: PositionedRow[] }} Rows */
 /** @typedef {import("./router.js").Parameters} Parameters */
 
-/** The server answered, and said no. */
-export class Refusal extends Error {}
+/** The server answered with an error. */
+export class HttpError extends Error {}
 
 /** The server did not answer. */
 export class Unreachable extends Error {}
 
-const MOST_KEPT = 40;
+const MAX_CACHED = 40;
 
 /** @type {Map<string, Promise<any>>} */
-const kept = new Map();
+const cache = new Map();
 
 /** @type {Listing | undefined} */
 let listing;
@@ -44,7 +44,7 @@ let listing;
  * Every page needs the list of runs. The page loads this module first, so that the list comes while the others load.
  * @type {ReturnType<typeof request> | undefined}
  */
-let headStart = request("/api/runs");
+let prefetch = request("/api/runs");
 
 /**
  * Ids of 64 bits would lose digits as doubles, so they become text.
@@ -67,7 +67,7 @@ async function request(url, headers) {
     throw new Unreachable("The server does not answer. Is `warrant serve` still running?");
   }
   if (response.status >= 400) {
-    throw new Refusal(body.startsWith("{") ? parse(body).error : `${response.status} ${response.statusText}`);
+    throw new HttpError(body.startsWith("{") ? parse(body).error : `${response.status} ${response.statusText}`);
   }
   return { body: response.status === 304 ? undefined : parse(body), tag: response.headers.get("ETag") ?? "" };
 }
@@ -77,8 +77,8 @@ async function request(url, headers) {
  * @returns {Promise<Listing>}
  */
 export async function fetchListing() {
-  const answer = headStart ?? request("/api/runs", listing?.tag ? { "If-None-Match": listing.tag } : {});
-  headStart = undefined;
+  const answer = prefetch ?? request("/api/runs", listing?.tag ? { "If-None-Match": listing.tag } : {});
+  prefetch = undefined;
   const { body, tag } = await answer;
   if (body) listing = { ...body, tag };
   return /** @type {Listing} */ (listing);
@@ -93,41 +93,41 @@ export async function fetchListing() {
 export function get(path, parameters, version) {
   const url = path + queryString(parameters);
   const key = `${version} ${url}`;
-  const answer = kept.get(key) ?? request(url).then(({ body }) => body);
+  const answer = cache.get(key) ?? request(url).then(({ body }) => body);
   if (version !== null) {
-    kept.delete(key);
-    kept.set(key, answer);
-    answer.catch((error) => error instanceof Unreachable && kept.delete(key));
-    if (kept.size > MOST_KEPT) kept.delete([...kept.keys()][0]);
+    cache.delete(key);
+    cache.set(key, answer);
+    answer.catch((error) => error instanceof Unreachable && cache.delete(key));
+    if (cache.size > MAX_CACHED) cache.delete([...cache.keys()][0]);
   }
   return answer;
 }
 
 /** So that a page that is opened again shows the files as they are now. */
-export const forget = () => kept.clear();
+export const clearCache = () => cache.clear();
 
 /**
  * Something of one run, which cannot change once the run has ended.
  * @type {(run: Run, path: string, parameters?: Parameters) => Promise<any>}
  */
-export const ofRun = (run, path, parameters = {}) =>
+export const getForRun = (run, path, parameters = {}) =>
   get(path, { run_id: run.run_id, ...parameters }, run.status === "running" ? null : run.status);
 
 /** @type {(listing: Listing) => boolean} */
-export const isBusy = ({ runs }) => runs.some((run) => run.status === "running");
+export const hasRunningRun = ({ runs }) => runs.some((run) => run.status === "running");
 
 /**
  * Something that any run may write to.
  * @type {(listing: Listing, path: string, parameters?: Parameters) => Promise<any>}
  */
-export const ofWorkspace = (listing, path, parameters = {}) =>
-  get(path, parameters, isBusy(listing) ? null : listing.tag);
+export const getForWorkspace = (listing, path, parameters = {}) =>
+  get(path, parameters, hasRunningRun(listing) ? null : listing.tag);
 
 /**
  * The server's reason in place of an answer, for a part of a page that may fail alone.
  * @type {(error: unknown) => { error: string }}
  */
-export function reason(error) {
-  if (error instanceof Refusal) return { error: error.message };
+export function errorAsValue(error) {
+  if (error instanceof HttpError) return { error: error.message };
   throw error;
 }

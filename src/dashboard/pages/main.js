@@ -1,6 +1,6 @@
 // Shows the view that the URL names, and keeps it current.
 
-import { fetchListing, forget, isBusy, Refusal, Unreachable } from "./api.js";
+import { clearCache, fetchListing, HttpError, hasRunningRun, Unreachable } from "./api.js";
 import { h, patchChildren } from "./dom.js";
 import { currentRoute } from "./router.js";
 import { installTheme } from "./theme.js";
@@ -37,7 +37,7 @@ const main = find("main");
 let listing;
 /** @type {string | undefined} */
 let shownPage;
-let latestTurn = 0;
+let latestRender = 0;
 let rendering = Promise.resolve();
 let isConnected = true;
 
@@ -49,24 +49,24 @@ function showConnection(connected) {
 }
 
 async function render() {
-  const turn = ++latestTurn;
+  const renderNumber = ++latestRender;
   const route = currentRoute();
   const [section, view] = VIEWS.get(route.path[0] ?? "") ?? ["", () => empty("There is no such page")];
   // The tabs of a run are one page.
   const page = route.path.slice(0, 2).join("/");
   let content;
   try {
-    if (page !== shownPage) forget();
+    if (page !== shownPage) clearCache();
     if (page !== shownPage || !listing) listing = await fetchListing();
     content = await view({ ...route, listing, refresh });
   } catch (error) {
     if (error instanceof Unreachable) showConnection(false);
-    else if (!(error instanceof Refusal)) reportError(error);
+    else if (!(error instanceof HttpError)) reportError(error);
     // What is on the page is worth more than a note that the server is gone.
     if (error instanceof Unreachable && page === shownPage) return main.removeAttribute("aria-busy");
     content = empty("This page cannot be shown", error instanceof Error && error.message);
   }
-  if (turn !== latestTurn) return;
+  if (renderNumber !== latestRender) return;
   patchChildren(main, h("main", {}, h("div.page", { "data-key": page }, content)));
   main.removeAttribute("aria-busy");
   if (page !== shownPage) scrollTo(0, 0);
@@ -96,7 +96,7 @@ async function poll() {
       listing = await fetchListing();
       showConnection(true);
       await rendering;
-      if (listing !== before || !wasConnected || isBusy(listing)) refresh();
+      if (listing !== before || !wasConnected || hasRunningRun(listing)) refresh();
       await rendering;
     } catch {
       showConnection(false);

@@ -48,8 +48,8 @@ export function valueAt(value, path) {
  * @returns {string[]}
  */
 export function pathsOf(rows, passes) {
-  const MOST_DEPTH = 3;
-  const MOST_KEYS = 40;
+  const MAX_DEPTH = 3;
+  const MAX_KEYS = 40;
   /** @type {Map<string, number>} */
   const depths = new Map();
   /** @type {(value: unknown, prefix: string, depth: number) => void} */
@@ -57,7 +57,7 @@ export function pathsOf(rows, passes) {
     for (const [key, inner] of entries(value)) {
       if (!isRecord(inner)) {
         if (passes(inner)) depths.set(prefix + key, depth);
-      } else if (depth < MOST_DEPTH && !isKeyedByData(inner, MOST_KEYS)) visit(inner, `${prefix}${key}.`, depth + 1);
+      } else if (depth < MAX_DEPTH && !isKeyedByData(inner, MAX_KEYS)) visit(inner, `${prefix}${key}.`, depth + 1);
     }
   };
   for (const row of rows) visit(row, "", 1);
@@ -66,9 +66,9 @@ export function pathsOf(rows, passes) {
 
 /**
  * An object keyed by document ids has other keys in each row, so they are no columns.
- * @type {(value: Fields, mostKeys: number) => boolean}
+ * @type {(value: Fields, maxKeys: number) => boolean}
  */
-function isKeyedByData(value, mostKeys) {
+function isKeyedByData(value, maxKeys) {
   const keys = Object.keys(value);
-  return keys.length > mostKeys || keys.every((key) => /^\d+$/.test(key));
+  return keys.length > maxKeys || keys.every((key) => /^\d+$/.test(key));
 }

@@ -100,11 +100,11 @@ export const facts = (pairs) =>
  * @type {(value: unknown) => unknown}
  */
 export function tree(value) {
-  const MOST_SHOWN = 30;
+  const MAX_SHOWN = 30;
   if (isRecord(value)) return facts(entries(value).map(([name, inner]) => [name, tree(inner)]));
   if (!Array.isArray(value)) return plain(value);
-  const shown = value.slice(0, MOST_SHOWN);
-  const rest = value.length > MOST_SHOWN && muted(` and ${value.length - MOST_SHOWN} more`);
+  const shown = value.slice(0, MAX_SHOWN);
+  const rest = value.length > MAX_SHOWN && muted(` and ${value.length - MAX_SHOWN} more`);
   const isFlat = shown.every((each) => !isRecord(each) && text(each).length < 40);
   return [
     isFlat

@@ -2,7 +2,7 @@
 
 import { h, svg } from "../dom.js";
 import { layOut } from "./layout.js";
-import { FONTS, shortened, widthOf, wrapped } from "./lettering.js";
+import { FONTS, shortened, widthOf, wrapped } from "./text-layout.js";
 
 /**
  * @typedef {object} Box
@@ -13,7 +13,7 @@ import { FONTS, shortened, widthOf, wrapped } from "./lettering.js";
  * @property {string[]} [marks] Words beside the title, which are also its classes. Never from data.
  * @property {string} [href]
  * @property {boolean} [isCurrent]
- * @property {number} [leastLayer]
+ * @property {number} [minLayer]
  */
 /**
  * @typedef {object} Arrow
@@ -24,13 +24,13 @@ import { FONTS, shortened, widthOf, wrapped } from "./lettering.js";
  * @property {string} [kind] It sets the line and the head.
  * @property {boolean} [isMarked]
  */
-/** @typedef {{ boxWidth: number, mostLines: number }} Measures */
+/** @typedef {{ boxWidth: number, maxLines: number }} BoxSize */
 
 const PADDING = 10;
 const LINE = 17;
 const SMALL_LINE = 15;
 /** Of a box. It has room for a loop of each kind. */
-const LEAST_HEIGHT = 76;
+const MIN_HEIGHT = 76;
 const LABEL_HEIGHT = 18;
 /** A diagram of up to so many boxes across shrinks to fit. A wider one scrolls, and stays legible. */
 const FITTING_BOXES = 5;
@@ -43,17 +43,17 @@ const HEADS = new Map([
   ["plain", "M0,0 l4,7 h-8 z"],
 ]);
 
-/** @type {(box: Box, measures: Measures) => { height: number, content: unknown }} */
-function lettered({ title, body, remarks, marks = [] }, { boxWidth, mostLines }) {
+/** @type {(box: Box, boxSize: BoxSize) => { height: number, content: unknown }} */
+function boxContent({ title, body, remarks, marks = [] }, { boxWidth, maxLines }) {
   const room = boxWidth - 2 * PADDING;
-  const [lines, tags] = [wrapped(body, room, mostLines), marks.join(", ")];
+  const [lines, tags] = [wrapped(body, room, maxLines), marks.join(", ")];
   const titleLine = PADDING + 11;
   const lastLine = titleLine + 2 + lines.length * LINE;
   const titleRoom = room - (tags ? widthOf(tags, FONTS.title) + PADDING : 0);
   /** @type {(name: string, y: number, words: string) => SVGElement} */
   const line = (name, y, words) => svg(`text.${name}`, { x: PADDING, y }, words);
   return {
-    height: Math.max(LEAST_HEIGHT, lastLine + 2 + remarks.length * SMALL_LINE + PADDING),
+    height: Math.max(MIN_HEIGHT, lastLine + 2 + remarks.length * SMALL_LINE + PADDING),
     content: [
       line("title", titleLine, shortened(title, titleRoom, FONTS.title)),
       tags && svg("text.tags", { x: boxWidth - PADDING, y: titleLine }, tags),
@@ -90,11 +90,11 @@ export const sampleArrow = (arrow) =>
  * @param {string} name
  * @param {Box[]} boxes At least one. The first is on top.
  * @param {Arrow[]} arrows Between those boxes.
- * @param {Measures} measures
+ * @param {BoxSize} boxSize
  * @returns {HTMLElement}
  */
-export function diagram(name, boxes, arrows, measures) {
-  const nodes = boxes.map((box) => ({ ...box, ...lettered(box, measures), width: measures.boxWidth }));
+export function diagram(name, boxes, arrows, boxSize) {
+  const nodes = boxes.map((box) => ({ ...box, ...boxContent(box, boxSize), width: boxSize.boxWidth }));
   const edges = arrows.map((arrow) => ({
     ...arrow,
     width: arrow.label ? Math.ceil(widthOf(arrow.label, FONTS.small)) + 14 : 0,
@@ -131,7 +131,7 @@ export function diagram(name, boxes, arrows, measures) {
       node.content,
     ),
   );
-  const fits = width <= FITTING_BOXES * measures.boxWidth;
+  const fits = width <= FITTING_BOXES * boxSize.boxWidth;
   return h(
     "div.diagram",
     { role: "group", "aria-label": name, tabindex: 0 },

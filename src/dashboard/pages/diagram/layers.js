@@ -1,9 +1,9 @@
 // Which layer of a diagram each box lies in.
 
-/** @typedef {{ id: string, leastLayer?: number }} Node */
+/** @typedef {{ id: string, minLayer?: number }} Node */
 /** @typedef {{ from: string, to: string }} Edge */
 
-const MOST_IN_A_LAYER = 4;
+const MAX_IN_A_LAYER = 4;
 
 /**
  * Each node before those that point at it, as far as cycles allow, and the first node first.
@@ -28,7 +28,7 @@ function fromTheTop(nodes, edges) {
  * @type {(nodes: Node[], edges: Edge[]) => Map<string, number>}
  */
 export function layersOf(nodes, edges) {
-  const least = new Map(nodes.map(({ id, leastLayer = 0 }) => [id, leastLayer]));
+  const least = new Map(nodes.map(({ id, minLayer = 0 }) => [id, minLayer]));
   /** @type {Map<string, number>} */
   const layers = new Map();
   /** @type {number[]} */
@@ -37,7 +37,7 @@ export function layersOf(nodes, edges) {
     const neighbours = edges.flatMap(({ from, to }) => (from === id ? [to] : to === id ? [from] : []));
     const below = neighbours.map((other) => (layers.get(other) ?? -1) + 1);
     let layer = layers.size && Math.max(1, least.get(id) ?? 0, ...below);
-    while (sizes[layer] >= MOST_IN_A_LAYER) layer++;
+    while (sizes[layer] >= MAX_IN_A_LAYER) layer++;
     sizes[layer] = (sizes[layer] ?? 0) + 1;
     layers.set(id, layer);
   }

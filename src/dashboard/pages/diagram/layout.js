@@ -29,7 +29,7 @@ const ROW_GAP = 30;
 /** An arrow runs straight for so long where it meets a box, to make room for its head. */
 const STEM = 10;
 /** A diagram may spread so far. Only a row that needs more makes it wider. */
-const LEAST_ROOM = 760;
+const MIN_ROOM = 760;
 const SWEEPS = 4;
 const LOOP = { reach: 30, height: 16, pitch: 24 };
 
@@ -148,7 +148,7 @@ export function layOut(nodes, edges) {
     return chain;
   });
 
-  const room = Math.max(LEAST_ROOM, ...rows.map(breadth));
+  const room = Math.max(MIN_ROOM, ...rows.map(breadth));
   const slots = rows.flat();
   for (const slot of slots) slot.x = room / 2;
   for (let turn = 0; turn < SWEEPS; turn++) {

@@ -1,6 +1,6 @@
 // One cocoon: the question, the answer, each perspective, and the checks.
 
-import { ofWorkspace } from "../api.js";
+import { getForWorkspace } from "../api.js";
 import { disclosure, h } from "../dom.js";
 import { plain, time } from "../format.js";
 import { link } from "../router.js";
@@ -30,7 +30,7 @@ import { fieldsOf, isQuarantined, sealOf } from "./cocoons.js";
 /** @type {import("../main.js").View} */
 export async function cocoon({ listing, query, refresh }) {
   const [store, name] = [query.get("store") ?? "", query.get("name") ?? ""];
-  const { record: stored } = await ofWorkspace(listing, "/api/cocoon", { store, name });
+  const { record: stored } = await getForWorkspace(listing, "/api/cocoon", { store, name });
   const seal = await sealOf(store, listing.tag, refresh);
   const fields = fieldsOf(stored);
   const problems = records(seal?.problems);
@@ -164,9 +164,9 @@ function checks(fields) {
           ["Guardian", guardian(fields)],
           ["Nexus risk", text(fields.nexus_risk_level)],
           ["Echo risk", text(fields.echo_risk)],
-          ["Collapse", text(fields.perspective_collapse_detected)],
-          ["Class", text(fields.complexity)],
-          ["Path", text(fields.execution_path)],
+          ["Perspective collapse", text(fields.perspective_collapse_detected)],
+          ["Complexity", text(fields.complexity)],
+          ["Execution path", text(fields.execution_path)],
           ["Route", list(fields.route_notes).map(text).join("; ")],
           ["Judge", text(fields.judge)],
         ]),

@@ -1,6 +1,6 @@
 // A store of cocoons, and whether its seal holds.
 
-import { get, ofWorkspace, reason } from "../api.js";
+import { errorAsValue, get, getForWorkspace } from "../api.js";
 import { h } from "../dom.js";
 import { counted, decimal, plain, time } from "../format.js";
 import { link } from "../router.js";
@@ -11,7 +11,7 @@ import { badge, card, code, empty, heading, menu, muted, notice, options, search
 /** @typedef {import("../values.js").Fields} Fields */
 
 const SEAL_WAIT_MS = 200;
-const MOST_PROBLEMS = 20;
+const MAX_PROBLEMS = 20;
 
 /** @type {(name: string) => boolean} */
 export const isQuarantined = (name) => name.startsWith("quarantine/");
@@ -31,7 +31,7 @@ export const fieldsOf = (stored) => ({
  * @type {(store: string, version: string, refresh: () => void) => Promise<Fields | undefined>}
  */
 export async function sealOf(store, version, refresh) {
-  const verified = get("/api/seal", { store }, version).catch(reason);
+  const verified = get("/api/seal", { store }, version).catch(errorAsValue);
   const seal = await Promise.race([verified, new Promise((resolve) => setTimeout(resolve, SEAL_WAIT_MS))]);
   if (!seal) verified.then(refresh, refresh);
   return seal;
@@ -56,9 +56,9 @@ function sealNotice(seal) {
     h(
       "ul",
       {},
-      problems.slice(0, MOST_PROBLEMS).map(({ path, message }) => h("li", {}, code(path), " ", text(message))),
+      problems.slice(0, MAX_PROBLEMS).map(({ path, message }) => h("li", {}, code(path), " ", text(message))),
     ),
-    problems.length > MOST_PROBLEMS && [code("warrant audit verify"), " lists them all."],
+    problems.length > MAX_PROBLEMS && [code("warrant audit verify"), " lists them all."],
   );
 }
 
@@ -67,12 +67,16 @@ export async function cocoons({ listing, query, refresh }) {
   const wanted = { store: query.get("store"), search: query.get("search") };
   const page = await serverPage(
     query,
-    (range) => ofWorkspace(listing, "/api/cocoons", { ...wanted, ...range }),
+    (range) => getForWorkspace(listing, "/api/cocoons", { ...wanted, ...range }),
     (answer) => answer.matching,
   );
   const { store } = page;
   if (!list(page.stores).length)
-    return empty("No cocoons yet", code("warrant audit ask QUESTION"), " seals each answer in one.");
+    return empty(
+      "No cocoons yet",
+      code("warrant audit ask QUESTION"),
+      " stores each answer and its checks as a cocoon, a record whose later edits can be detected.",
+    );
   const seal = await sealOf(store, `${listing.tag} ${page.total}`, refresh);
   const faults = new Map(records(seal?.problems).map(({ path, kind }) => [path, kind]));
   /** @type {(row: Fields) => unknown} */
@@ -89,12 +93,12 @@ export async function cocoons({ listing, query, refresh }) {
       cell: ({ name, fields }) =>
         h("a", { href: link(["cocoon"], { store, name }), title: fields.query }, text(fields.query) || name),
     },
-    { title: "Marks", cell: marks },
-    { title: "Class", cell: ({ fields }) => muted(plain(fields.complexity)) },
-    { title: "Path", cell: ({ fields }) => muted(plain(fields.execution_path)) },
+    { title: "Warnings", cell: marks },
+    { title: "Complexity", cell: ({ fields }) => muted(plain(fields.complexity)) },
+    { title: "Execution path", cell: ({ fields }) => muted(plain(fields.execution_path)) },
     { title: "Guardian", cell: ({ fields }) => badge(fields.guardian_safety_status) },
-    { title: "Echo", cell: ({ fields }) => plain(fields.echo_risk) },
-    { title: "eta", kind: "number", cell: ({ fields }) => decimal(fields.eta_score) },
+    { title: "Echo risk", cell: ({ fields }) => plain(fields.echo_risk) },
+    { title: "Ethics (eta)", kind: "number", cell: ({ fields }) => decimal(fields.eta_score) },
     {
       title: "Integrity",
       cell: ({ fields }) => [decimal(fields.cocoon_integrity_score), " ", badge(fields.cocoon_integrity)],

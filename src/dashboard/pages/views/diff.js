@@ -1,6 +1,6 @@
 // Two runs: whether B is better than A, which rows flipped, and why.
 
-import { get, ofRun, reason } from "../api.js";
+import { errorAsValue, get, getForRun } from "../api.js";
 import { changeChart } from "../charts.js";
 import { h } from "../dom.js";
 import { ABSENT, count, counted, digest, interval, plain, signed, time } from "../format.js";
@@ -23,14 +23,14 @@ import {
   runLink,
   toneOf,
 } from "../widgets.js";
-import { evidence } from "./evidence.js";
+import { rowDetail } from "./row-detail.js";
 import { remarks, runBefore } from "./run.js";
 
 /** @typedef {import("../api.js").Run} Run */
 /** @typedef {import("../values.js").Fields} Fields */
 
-const MOST_CHOICES = 200;
-const MOST_CHANGES = 3;
+const MAX_CHOICES = 200;
+const MAX_CHANGES = 3;
 
 /** @type {import("../main.js").View} */
 export async function diff({ listing: { runs }, query }) {
@@ -55,7 +55,7 @@ export async function diff({ listing: { runs }, query }) {
     query,
     (range) => get("/api/diff", { a: a.run_id, b: b.run_id, ...range }, version),
     (answer) => record(answer.rows).flipped ?? 0,
-  ).catch(reason);
+  ).catch(errorAsValue);
   const top = heading(
     ["Diff", muted(" / "), a.stage === b.stage ? a.stage : `${a.stage} and ${b.stage}`],
     pickers(runs, a, b),
@@ -84,7 +84,7 @@ function newestWithPair(runs) {
 function pickers(runs, a, b) {
   /** @type {(label: string, side: "a" | "b", chosen: Run) => HTMLElement} */
   const picker = (label, side, chosen) => {
-    const near = new Set([...runs.filter((run) => run.stage === chosen.stage).slice(0, MOST_CHOICES), chosen]);
+    const near = new Set([...runs.filter((run) => run.stage === chosen.stage).slice(0, MAX_CHOICES), chosen]);
     const choices = options(
       [...near].map((run) => [run.run_id, [run.run_id, ...remarks(run)].join(", ")]),
       chosen.run_id,
@@ -99,7 +99,7 @@ function pickers(runs, a, b) {
 function verdict(result, a, b) {
   const rows = record(result.rows);
   const title = result.verdict === "undecided" ? "Undecided" : `B is ${text(result.verdict)} than A`;
-  const grounds = entries(result.metrics)
+  const decidingMetrics = entries(result.metrics)
     .filter(([name]) => list(result.judged_by).includes(name))
     .map(([name, { change, low, high, note }]) =>
       h(
@@ -119,7 +119,7 @@ function verdict(result, a, b) {
   return h(
     `section.verdict.${toneOf(result.verdict)}`,
     { "aria-label": "Verdict" },
-    h("div", {}, h("h2", {}, title), grounds),
+    h("div", {}, h("h2", {}, title), decidingMetrics),
     h("div.sides", {}, side("A", a), side("B", b)),
     h(
       "dl",
@@ -132,8 +132,8 @@ function verdict(result, a, b) {
   );
 }
 
-/** @type {(named: [string, Fields][], judges: string[]) => HTMLElement} */
-function metrics(named, judges) {
+/** @type {(named: [string, Fields][], deciding: string[]) => HTMLElement} */
+function metrics(named, deciding) {
   if (!named.length) return card("Metrics", null, note("The runs have no metric in common."));
   /** @type {Fields[]} */
   const rows = named.map(([name, metric]) => ({ ...record(metric), name }));
@@ -158,7 +158,7 @@ function metrics(named, judges) {
     {
       title: "Metric",
       kind: "wide",
-      cell: ({ name }) => h(judges.includes(name) ? "strong" : "span", { title: name }, name),
+      cell: ({ name }) => h(deciding.includes(name) ? "strong" : "span", { title: name }, name),
     },
     { title: "A", kind: "number", cell: (row) => measured(row.a) },
     { title: "B", kind: "number", cell: (row) => measured(row.b) },
@@ -180,7 +180,7 @@ function metrics(named, judges) {
   ];
   return card(
     "Metrics",
-    muted("B minus A over the paired rows, with paired intervals"),
+    muted("B minus A, over the items that both runs have"),
     h("div.aligned", {}, table(columns, rows), changeChart("Change of each metric", changes)),
     rows.some((row) => scaleOf(row) > 1) && note("The change of a metric above 1 is drawn as a share of its value."),
     caveats.map(([words, those]) => note(`${those.map(({ name }) => name).join(", ")}: ${words}`)),
@@ -238,7 +238,7 @@ function cause(cause) {
   const isSame = [lua, flags, inputs, models].every((each) => !each.length);
   return card(
     "Cause",
-    null,
+    muted("What differs in the runs' Lua files, arguments, inputs and models"),
     isSame ? note("The Lua files, arguments, inputs and models are the same.") : h("div.padded", {}, parts),
   );
 }
@@ -251,7 +251,7 @@ function mainChanges(flip) {
   const all = records(flip.changes);
   const short = all.filter(({ a, b }) => !isRecord(a) && !isRecord(b));
   const own = short.filter(({ path }) => !/[.[]/.test(path));
-  return own.length ? own.slice(0, MOST_CHANGES) : (short.length ? short : all).slice(0, 1);
+  return own.length ? own.slice(0, MAX_CHANGES) : (short.length ? short : all).slice(0, 1);
 }
 
 /** @type {(change: Fields) => HTMLElement} */
@@ -268,10 +268,10 @@ async function flips(result, a, b, query) {
   const key = (flip) => text(flip.id);
   /** @type {(run: Run, side: string, offset: unknown) => Promise<HTMLElement>} */
   const whole = async (run, side, offset) => {
-    const page = isNumber(offset) ? await ofRun(run, "/api/rows", { offset, limit: 1 }) : { rows: [] };
+    const page = isNumber(offset) ? await getForRun(run, "/api/rows", { offset, limit: 1 }) : { rows: [] };
     return part(
       `In ${side}`,
-      page.rows.length ? evidence(page.rows[0], run.run_id, {}) : muted("There is no such row."),
+      page.rows.length ? rowDetail(page.rows[0], run.run_id, {}) : muted("There is no such row."),
     );
   };
   const opened = flipped.filter((flip) => query.getAll("open").includes(key(flip)));
@@ -294,10 +294,11 @@ async function flips(result, a, b, query) {
   const columns = [
     { title: "id", cell: key },
     { title: "Effect", cell: (flip) => badge(flip.effect) },
-    { title: "About", kind: "wide", cell: (flip) => h("span", { title: flip.about }, text(flip.about)) },
+    { title: "Item", kind: "wide", cell: (flip) => h("span", { title: flip.about }, text(flip.about)) },
     { title: "Changes", kind: "wrap", cell: changes },
   ];
   const others = [
+    "A row has flipped if a label, a count or a true-or-false value changed.",
     totals.changed > 0 && `Only decimals or prose changed in ${counted(totals.changed, "more row")}.`,
     list(totals.added_fields).length > 0 && `Only B has ${plain(totals.added_fields)}.`,
     list(totals.removed_fields).length > 0 && `Only A has ${plain(totals.removed_fields)}.`,
@@ -305,7 +306,7 @@ async function flips(result, a, b, query) {
   return card(
     "Flipped rows",
     muted(others.filter(Boolean).join(" ")),
-    table(columns, flipped, { query, key, detail, none: "No row flipped." }),
+    table(columns, flipped, { query, key, detail, none: "No row's result changed." }),
     totals.flipped > 0 && pager(query, totals.flipped),
   );
 }

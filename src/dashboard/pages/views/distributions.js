@@ -11,13 +11,13 @@ import { card, code, menu, muted, note, notice, options, toolbar } from "../widg
 /** @typedef {import("../table.js").Column<Fields>} Column */
 
 /** More bars than this to a label cannot be told apart. */
-const MOST_GROUPS = 4;
+const MAX_GROUPS = 4;
 
 /** @type {(row: Fields) => string} */
 const groupOf = (row) => [row.source, row.condition].map(text).filter(Boolean).join(" ");
 
 /** @type {(title: string, field: string) => Column} */
-const estimate = (title, field) => ({
+const estimateColumn = (title, field) => ({
   title,
   kind: "number",
   cell: (row) =>
@@ -27,13 +27,13 @@ const estimate = (title, field) => ({
 });
 
 /** @type {(title: string, field: string) => Column} */
-const words = (title, field) => ({ title, cell: (row) => text(row[field]) });
+const textColumn = (title, field) => ({ title, cell: (row) => text(row[field]) });
 
 /** @type {(title: string, field: string, show?: (value: unknown) => string) => Column} */
-const figure = (title, field, show = count) => ({ title, kind: "number", cell: (row) => show(row[field]) });
+const numberColumn = (title, field, show = count) => ({ title, kind: "number", cell: (row) => show(row[field]) });
 
 /** @type {(title: string, rows: unknown, columns: Column[], remark?: string) => unknown} */
-const sheet = (title, rows, columns, remark) =>
+const tableCard = (title, rows, columns, remark) =>
   records(rows).length > 0 &&
   card(title, null, table([{ title: "Source", cell: groupOf }, ...columns], records(rows)), remark && note(remark));
 
@@ -49,42 +49,42 @@ export function distributions({ payload, query }) {
           code("warrant ideas analyze"),
           " again to chart them.",
         ),
-    sheet(
+    tableCard(
       "Distances from the human ideas",
       payload.groups,
       [
-        words("Axis", "axis"),
-        figure("n", "n"),
-        figure("Lost", "lost"),
-        figure("Papers", "papers"),
-        estimate("Entropy", "entropy"),
-        estimate("TVD", "tvd"),
-        figure("TVD noise", "tvd_noise", decimal),
-        estimate("JSD", "jsd"),
-        figure("JSD noise", "jsd_noise", decimal),
+        textColumn("Axis", "axis"),
+        numberColumn("n", "n"),
+        numberColumn("Lost", "lost"),
+        numberColumn("Papers", "papers"),
+        estimateColumn("Entropy", "entropy"),
+        estimateColumn("TVD", "tvd"),
+        numberColumn("TVD noise", "tvd_noise", decimal),
+        estimateColumn("JSD", "jsd"),
+        numberColumn("JSD noise", "jsd_noise", decimal),
       ],
-      "With 95% intervals. The noise is the distance that sampling alone would give.",
+      "TVD is the total variation distance, and JSD the Jensen-Shannon divergence, each with its 95% interval. The noise is the distance that sampling alone would give.",
     ),
     h(
       "div.columns",
       {},
-      sheet("Diagnostics", payload.diagnostics, [
-        words("Diagnostic", "diagnostic"),
-        figure("n", "n"),
-        figure("Lost", "lost"),
-        estimate("Mean", "mean"),
+      tableCard("Diagnostics", payload.diagnostics, [
+        textColumn("Diagnostic", "diagnostic"),
+        numberColumn("n", "n"),
+        numberColumn("Lost", "lost"),
+        estimateColumn("Mean", "mean"),
       ]),
-      sheet("Steering", payload.steering, [
-        words("Axis", "axis"),
-        figure("n", "n"),
-        figure("Lost", "lost"),
-        estimate("Obeyed", "obeyed"),
+      tableCard("Steering", payload.steering, [
+        textColumn("Axis", "axis"),
+        numberColumn("n", "n"),
+        numberColumn("Lost", "lost"),
+        estimateColumn("Obeyed", "obeyed"),
       ]),
-      sheet("Representation", payload.representation, [
-        words("Term", "term"),
-        figure("n", "n"),
-        figure("Lost", "lost"),
-        estimate("Mean", "mean"),
+      tableCard("Representation", payload.representation, [
+        textColumn("Term", "term"),
+        numberColumn("n", "n"),
+        numberColumn("Lost", "lost"),
+        estimateColumn("Mean", "mean"),
       ]),
     ),
   ];
@@ -94,7 +94,7 @@ export function distributions({ payload, query }) {
 function shareCharts(shares, query) {
   // The human group comes first, and the others are set beside it.
   const [reference, ...others] = distinct(shares.map(groupOf));
-  const isCrowded = others.length >= MOST_GROUPS;
+  const isCrowded = others.length >= MAX_GROUPS;
   const chosen = others.find((group) => group === query.get("group")) ?? others[0];
   const shown = [reference, ...(isCrowded ? [chosen] : others)];
   const charts = [...Map.groupBy(shares, (row) => text(row.axis))].map(([axis, rows]) => {
@@ -109,7 +109,7 @@ function shareCharts(shares, query) {
     return card(axis, muted("Share of ideas, with 95% intervals"), barChart(`Shares by ${axis}`, labels, groups));
   });
   return [
-    isCrowded && toolbar(menu(`Beside ${reference}`, "group", options(others, chosen))),
+    isCrowded && toolbar(menu(`Compare ${reference} with`, "group", options(others, chosen))),
     h("div.columns", {}, charts),
   ];
 }

@@ -7,17 +7,17 @@ import { link } from "../router.js";
 import { pager, table } from "../table.js";
 import { distinct, entries, isNumber, list, record, valueAt } from "../values.js";
 import { card, empty, measured, menu, note, options, searchBox, tiles, toneOf, toolbar } from "../widgets.js";
-import { evidence } from "./evidence.js";
 import { issueType } from "./issues.js";
+import { rowDetail } from "./row-detail.js";
 import { fetchRows, fieldColumn } from "./rows.js";
 
-/** @typedef {import("./run.js").Opened} Opened */
+/** @typedef {import("./run.js").RunContext} RunContext */
 
 const SEVERITIES = ["HIGH", "MEDIUM", "LOW"];
 
 /** @type {import("./run.js").Tab} */
-export async function flags(opened) {
-  const { run, payload, first } = opened;
+export async function flags(context) {
+  const { run, payload, first } = context;
   const summary = record(payload.summary);
   /** @type {(breakdown: unknown) => [string, number][]} */
   const countsOf = (breakdown) => entries(breakdown).filter(([, amount]) => isNumber(amount));
@@ -50,7 +50,7 @@ export async function flags(opened) {
   };
   return [
     run.status === "running"
-      ? note("The counts come when the run ends.")
+      ? note("The counts appear when the run ends.")
       : tiles([
           ["Records", count(summary.total_records)],
           ["Flagged", count(summary.flagged_records)],
@@ -60,29 +60,29 @@ export async function flags(opened) {
     h("div.columns", {}, breakdown("By severity", "severity", severities), breakdown("By issue", "issue", issues)),
     first.total
       ? await flagList(
-          opened,
+          context,
           issues.map(([name]) => name),
         )
       : empty("This run lists no flags"),
   ];
 }
 
-/** @type {(opened: Opened, countedTypes: string[]) => Promise<HTMLElement>} */
-async function flagList(opened, countedTypes) {
-  const { run, query, sample, provenance, first } = opened;
+/** @type {(context: RunContext, countedTypes: string[]) => Promise<HTMLElement>} */
+async function flagList(context, countedTypes) {
+  const { run, query, sample, provenance, first } = context;
   const [severity, issue] = [query.get("severity"), query.get("issue")];
   const sampled = sample.flatMap((row) => list(row.issues));
   const issuePath = sampled.some((each) => typeof each === "string") ? "issues" : "issues.issue_type";
-  const page = await fetchRows(opened, {
+  const page = await fetchRows(context, {
     // Thinker's list holds nothing but flags.
     only: first.source !== "flag_telemetry" && "flagged",
     filter: [severity ? `severity:${severity}` : "", issue ? `${issuePath}:${issue}` : ""],
   });
   const seen = [...sample, ...page.rows.map(({ row }) => row)];
-  /** @type {(path: string, title: string) => import("../table.js").Column<import("../api.js").PlacedRow>[]} */
+  /** @type {(path: string, title: string) => import("../table.js").Column<import("../api.js").PositionedRow>[]} */
   const ifPresent = (path, title) =>
     seen.some((row) => valueAt(row, path) != null) ? [fieldColumn(path, seen, title)] : [];
-  /** @type {import("../table.js").Column<import("../api.js").PlacedRow>[]} */
+  /** @type {import("../table.js").Column<import("../api.js").PositionedRow>[]} */
   const columns = [
     ...ifPresent("claim_id", "Claim"),
     // The server would sort the words by the alphabet, so the menu picks a severity instead.
@@ -107,7 +107,7 @@ async function flagList(opened, countedTypes) {
     table(columns, page.rows, {
       query,
       key: ({ position }) => String(position),
-      detail: (placed) => evidence(placed, run.run_id, provenance),
+      detail: (placed) => rowDetail(placed, run.run_id, provenance),
     }),
     pager(query, page.matching),
   );

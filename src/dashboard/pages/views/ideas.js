@@ -1,6 +1,6 @@
 // The workspace's transcripts, and its analyses of ideas.
 
-import { ofWorkspace } from "../api.js";
+import { getForWorkspace } from "../api.js";
 import { h } from "../dom.js";
 import { count, time } from "../format.js";
 import { link } from "../router.js";
@@ -11,7 +11,7 @@ import { card, code, empty, heading, menu, muted, options, runLink, searchBox, t
 /** @typedef {import("../values.js").Fields} Fields */
 /** @typedef {import("../api.js").Run} Run */
 
-const MOST_ANALYSES = 5;
+const MAX_ANALYSES = 5;
 const EPISODES = "ideation";
 
 /**
@@ -22,7 +22,7 @@ const originOf = ({ path }) => /^artifacts\/([^/]+)\//.exec(text(path))?.[1] ?? 
 
 /** @type {import("../main.js").View} */
 export async function ideas({ listing, query }) {
-  const all = records((await ofWorkspace(listing, "/api/transcripts")).transcripts);
+  const all = records((await getForWorkspace(listing, "/api/transcripts")).transcripts);
   const analyses = listing.runs.filter((run) => run.stage === "ideas-analyze" && run.status === "complete");
   if (!all.length && !analyses.length) {
     return empty(
@@ -78,7 +78,7 @@ function analysisList(analyses) {
     { title: "Started", kind: "number", cell: (run) => muted(time(run.timestamp)) },
   ];
   const more =
-    analyses.length > MOST_ANALYSES &&
+    analyses.length > MAX_ANALYSES &&
     h("a", { href: link([], { stage: "ideas-analyze" }) }, `All ${count(analyses.length)}`);
-  return card("Label distributions", more, table(columns, analyses.slice(0, MOST_ANALYSES)));
+  return card("Label distributions", more, table(columns, analyses.slice(0, MAX_ANALYSES)));
 }

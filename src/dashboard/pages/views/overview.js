@@ -22,7 +22,7 @@ import {
   searchBox,
   toolbar,
 } from "../widgets.js";
-import { isWhole, remarks } from "./run.js";
+import { coversAllItems, remarks } from "./run.js";
 
 /** @typedef {import("../api.js").Run} Run */
 
@@ -58,7 +58,7 @@ export function overview({ listing: { runs, unreadable }, query }) {
 const firstSteps = () =>
   empty(
     "No runs yet",
-    h("p", {}, "Each experiment leaves a run under ", code("artifacts/"), ", and it shows here at once. Try:"),
+    h("p", {}, "Each experiment saves a run under  ", code("artifacts/"), ", and it appears here at once. Try:"),
     h("pre", {}, "warrant claims check"),
   );
 
@@ -91,7 +91,7 @@ function matcher(query) {
  * As on the command line: the newest complete run of all items, else the newest complete one, else the newest.
  * @type {(runs: Run[]) => Run}
  */
-const latest = (runs) => runs.find(isWhole) ?? runs.find((run) => run.status === "complete") ?? runs[0];
+const latest = (runs) => runs.find(coversAllItems) ?? runs.find((run) => run.status === "complete") ?? runs[0];
 
 /** @type {(run: Run) => string | undefined} */
 function leadingMetric(run) {
@@ -144,7 +144,7 @@ function trend(stage, runs, names, metric) {
   const points = having.map((run, position) => {
     const [low, high] = list(valueAt(run.intervals, metric));
     const [title, href] = [[run.run_id, ...remarks(run)].join(", "), link(["run", run.run_id])];
-    return { x: position + 1, y: run.metrics[metric], low, high, title, href, isHollow: !isWhole(run) };
+    return { x: position + 1, y: run.metrics[metric], low, high, title, href, isHollow: !coversAllItems(run) };
   });
   const caveats = [
     points.some(({ low }) => isNumber(low)) && "Whiskers are 95% intervals.",
@@ -216,7 +216,7 @@ function runList(runs, metric, all, query) {
     "Runs",
     toolbar(
       picked.length >= 2
-        ? h("a.button.primary", { href: link(["diff"], { a: picked[1], b: picked[0] }) }, "Diff the two")
+        ? h("a.button.primary", { href: link(["diff"], { a: picked[1], b: picked[0] }) }, "Diff these two")
         : muted(picked.length ? "Pick one more to diff" : "Pick two to diff them"),
       menu("Status", "status", options([["", "any"], ...statuses], query.get("status"))),
       searchBox("Search runs", query),

@@ -1,23 +1,23 @@
 // The rows of any run. The server sorts, filters and pages them.
 
-import { ofRun } from "../api.js";
+import { getForRun } from "../api.js";
 import { h } from "../dom.js";
 import { count, counted, decimal, plain } from "../format.js";
 import { update } from "../router.js";
 import { pager, serverPage, table } from "../table.js";
 import { distinct, isNumber, isRecord, pathsOf, record, text, valueAt } from "../values.js";
 import { badge, card, empty, menu, muted, notice, options, searchBox, toneOf, toolbar } from "../widgets.js";
-import { evidence } from "./evidence.js";
+import { rowDetail } from "./row-detail.js";
 
-/** @typedef {import("./run.js").Opened} Opened */
-/** @typedef {import("../api.js").PlacedRow} PlacedRow */
+/** @typedef {import("./run.js").RunContext} RunContext */
+/** @typedef {import("../api.js").PositionedRow} PositionedRow */
 
-const MOST_COLUMNS = 9;
+const MAX_COLUMNS = 9;
 const LONG_TEXT = 40;
-const MOST_CHARACTERS = 300;
+const MAX_CHARACTERS = 300;
 
 /** What a reader of a shipped pipeline's rows looks at first. Other stages show their first fields. */
-const USUAL_COLUMNS = new Map([
+const DEFAULT_COLUMNS = new Map([
   ["claims-check", "id claim verdict source gold.abstract.gold gold.abstract.label_only"],
   [
     "claims-eval",
@@ -37,47 +37,47 @@ const USUAL_COLUMNS = new Map([
 
 /**
  * The page of rows that the URL asks for.
- * @type {(opened: Pick<Opened, "run" | "query">, parameters: import("../router.js").Parameters) => Promise<import("../api.js").Rows>}
+ * @type {(context: Pick<RunContext, "run" | "query">, parameters: import("../router.js").Parameters) => Promise<import("../api.js").Rows>}
  */
 export function fetchRows({ run, query }, parameters) {
   const view = { sort: query.get("sort"), descending: query.has("descending"), search: query.get("search") };
   return serverPage(
     query,
-    (range) => ofRun(run, "/api/rows", { ...range, ...view, ...parameters }),
+    (range) => getForRun(run, "/api/rows", { ...range, ...view, ...parameters }),
     (page) => page.matching,
   );
 }
 
-/** @type {(opened: Pick<Opened, "run" | "query">) => Promise<import("../api.js").Rows>} */
-export const fetchFiltered = (opened) =>
-  fetchRows(opened, { filter: opened.query.getAll("filter"), only: opened.query.get("only") });
+/** @type {(context: Pick<RunContext, "run" | "query">) => Promise<import("../api.js").Rows>} */
+export const fetchFiltered = (context) =>
+  fetchRows(context, { filter: context.query.getAll("filter"), only: context.query.get("only") });
 
 /**
  * A column for a field, laid out by what the field holds in these rows.
- * @type {(path: string, rows: unknown[], title?: string) => import("../table.js").Column<PlacedRow>}
+ * @type {(path: string, rows: unknown[], title?: string) => import("../table.js").Column<PositionedRow>}
  */
 export function fieldColumn(path, rows, title = path) {
   const values = rows.map((row) => valueAt(row, path)).filter((value) => value != null);
   const isNumeric = values.length > 0 && values.every(isNumber);
   const hasDecimals = isNumeric && !values.every(Number.isInteger);
   const isLong = !isNumeric && values.some((value) => plain(value).length > LONG_TEXT);
-  /** @type {(placed: PlacedRow) => unknown} */
+  /** @type {(placed: PositionedRow) => unknown} */
   const cell = ({ row }) => {
     const value = valueAt(row, path);
     if (value == null) return muted(plain(value));
     if (typeof value === "boolean") return h(`span.truth.${value}`, {}, String(value));
     if (hasDecimals) return h("span", { title: value }, decimal(value));
     if (toneOf(value) !== "neutral" || path === "verdict") return badge(value);
-    const shown = plain(value).slice(0, MOST_CHARACTERS);
+    const shown = plain(value).slice(0, MAX_CHARACTERS);
     return h(`span.${path === "error" ? "failure" : ""}`, { title: isLong && shown }, shown);
   };
   return { title, sort: path, cell, kind: isNumeric ? "number" : isLong ? "wide" : undefined };
 }
 
 /** @type {(stage: string, paths: string[]) => string[]} */
-function usualColumns(stage, paths) {
-  const usual = (USUAL_COLUMNS.get(stage)?.split(" ") ?? []).filter((path) => paths.includes(path));
-  const shown = usual.length > 1 ? usual : paths.slice(0, MOST_COLUMNS);
+function defaultColumns(stage, paths) {
+  const usual = (DEFAULT_COLUMNS.get(stage)?.split(" ") ?? []).filter((path) => paths.includes(path));
+  const shown = usual.length > 1 ? usual : paths.slice(0, MAX_COLUMNS);
   return distinct([...shown, ...paths.filter((path) => path === "error")]);
 }
 
@@ -120,15 +120,15 @@ const chips = (filters) =>
   });
 
 /** @type {import("./run.js").Tab} */
-export async function rows(opened) {
-  const { run, first, sample, query, provenance } = opened;
+export async function rows(context) {
+  const { run, first, sample, query, provenance } = context;
   if (!first.total && !first.broken)
-    return empty(run.status === "running" ? "No row has ended yet" : "This run has no rows");
+    return empty(run.status === "running" ? "No row is finished yet" : "This run has no rows");
   const filters = query.getAll("filter");
-  const page = await fetchFiltered(opened);
+  const page = await fetchFiltered(context);
   const seen = [...sample, ...page.rows.map(({ row }) => record(row))];
   const paths = pathsOf(seen, (value) => !Array.isArray(value) || !value.some(isRecord));
-  const shown = query.has("column") ? query.getAll("column") : usualColumns(run.stage, paths);
+  const shown = query.has("column") ? query.getAll("column") : defaultColumns(run.stage, paths);
   /** @type {(path: string) => string} */
   const titleOf = (path) => (run.stage === "claims-eval" ? path.replace("validation.", "") : path);
   const columns = shown.map((path) => fieldColumn(path, seen, titleOf(path)));
@@ -157,7 +157,7 @@ export async function rows(opened) {
       table(columns.length ? columns : [{ title: "row", kind: "wide", cell: ({ row }) => text(row) }], page.rows, {
         query,
         key: ({ position }) => String(position),
-        detail: (placed) => evidence(placed, run.run_id, provenance),
+        detail: (placed) => rowDetail(placed, run.run_id, provenance),
       }),
       pager(query, page.matching, page.matching < page.total && ` that match, of ${count(page.total)}`),
     ),

@@ -1,6 +1,6 @@
 // One run: its heading, its progress, and the tabs that suit what it holds.
 
-import { ofRun, reason } from "../api.js";
+import { errorAsValue, getForRun } from "../api.js";
 import { h } from "../dom.js";
 import { count, counted, time } from "../format.js";
 import { link } from "../router.js";
@@ -17,7 +17,7 @@ import { training } from "./training.js";
 /** @typedef {import("../api.js").Run} Run */
 /** @typedef {import("../values.js").Fields} Fields */
 /**
- * @typedef {object} Opened
+ * @typedef {object} RunContext
  * @property {Run} run
  * @property {Fields} manifest
  * @property {Fields} payload
@@ -26,16 +26,16 @@ import { training } from "./training.js";
  * @property {Fields[]} sample Its rows, which show what fields there are.
  * @property {URLSearchParams} query
  */
-/** @typedef {(opened: Opened) => Promise<unknown> | unknown} Tab */
+/** @typedef {(context: RunContext) => Promise<unknown> | unknown} Tab */
 
 /**
  * Its drawing code would slow every other page.
  * @type {Tab}
  */
-const sno = (opened) => import("./sno.js").then((view) => view.sno(opened));
+const sno = (context) => import("./sno.js").then((view) => view.sno(context));
 
 /** @type {(run: Run) => boolean} */
-export const isWhole = (run) => run.status === "complete" && run.limit == null && run.shard == null;
+export const coversAllItems = (run) => run.status === "complete" && run.limit == null && run.shard == null;
 
 /**
  * What a reader should know before comparing this run with another.
@@ -62,9 +62,9 @@ export function runBefore(runs, run) {
   return earlier.find((other) => other.data != null && other.data === run.data) ?? earlier[0];
 }
 
-/** @type {(opened: Opened, asked: string) => [name: string, title: string, tab: Tab][]} */
-function tabsOf(opened, asked) {
-  const { run, payload, first, sample } = opened;
+/** @type {(context: RunContext, asked: string) => [name: string, title: string, tab: Tab][]} */
+function tabsOf(context, asked) {
+  const { run, payload, first, sample } = context;
   const hasSteps = ["steps.jsonl", "step_metrics"].includes(text(first.source));
   const isTraining = hasSteps || ["train", "claims-train"].includes(run.stage);
   const hasFlags =
@@ -78,7 +78,7 @@ function tabsOf(opened, asked) {
     [isTraining, "training", "Training", training],
     [hasFlags, "flags", "Flags", flags],
     [isAnalysis, "distributions", "Distributions", distributions],
-    [!isAnalysis && !isTraining && hasSeries(opened), "series", "Series", series],
+    [!isAnalysis && !isTraining && hasSeries(context), "series", "Series", series],
     [true, "rows", "Rows", rows],
     // It shows one row, so it is reached from that row.
     [asked === "sno", "sno", "SNO", sno],
@@ -86,7 +86,7 @@ function tabsOf(opened, asked) {
   return all.filter(([isShown]) => isShown).map(([, ...tab]) => tab);
 }
 
-/** @type {(opened: Opened) => HTMLElement} */
+/** @type {(context: RunContext) => HTMLElement} */
 function progress({ payload, first }) {
   const total = [payload.items, payload.steps].find(isNumber);
   const noun = first.source === "steps.jsonl" ? "step" : "row";
@@ -102,17 +102,25 @@ function progress({ payload, first }) {
 export async function run({ path: [, id, tabName = ""], query, listing }) {
   const run = listing.runs.find((each) => each.run_id === id);
   if (!run) return empty("There is no such run", "This workspace has no run ", code(id), ".");
-  // A sort takes the server longest, so it starts now. The tab finds the answer kept, and reports any failure.
+  // A sort takes the server longest, so it starts now. The tab finds the answer cached, and reports any failure.
   if (tabName === "rows" && run.status !== "running") fetchFiltered({ run, query }).catch(() => {});
   const [manifest, answer] = await Promise.all([
-    ofRun(run, "/manifest"),
-    ofRun(run, "/api/rows", { offset: 0, limit: PAGE_SIZE }).catch(reason),
+    getForRun(run, "/manifest"),
+    getForRun(run, "/api/rows", { offset: 0, limit: PAGE_SIZE }).catch(errorAsValue),
   ]);
   /** @type {import("../api.js").Rows} */
   const first = { source: null, total: 0, matching: 0, broken: 0, rows: [], ...answer };
   const [payload, provenance] = [record(manifest.payload), record(manifest.provenance)];
-  const opened = { run, manifest, payload, provenance, first, sample: first.rows.map(({ row }) => record(row)), query };
-  const tabs = tabsOf(opened, tabName);
+  const context = {
+    run,
+    manifest,
+    payload,
+    provenance,
+    first,
+    sample: first.rows.map(({ row }) => record(row)),
+    query,
+  };
+  const tabs = tabsOf(context, tabName);
   const [shownName, , tab] = tabs.find(([name]) => name === tabName) ?? tabs[0];
   const before = !run.is_thinker && runBefore(listing.runs, run);
   return [
@@ -122,9 +130,9 @@ export async function run({ path: [, id, tabName = ""], query, listing }) {
       remarks(run).map((remark) => badge(remark)),
       muted(time(run.timestamp)),
       run.replay_of && muted("replays ", runLink(run.replay_of)),
-      before && h("a.button.end", { href: link(["diff"], { a: before.run_id, b: id }) }, "Diff with the run before"),
+      before && h("a.button.end", { href: link(["diff"], { a: before.run_id, b: id }) }, "Diff with the previous run"),
     ),
-    run.status === "running" && progress(opened),
+    run.status === "running" && progress(context),
     payload.error != null && notice("bad", h("pre", {}, text(payload.error))),
     answer.error && notice("warn", `The rows cannot be read: ${answer.error}`),
     h(
@@ -142,6 +150,6 @@ export async function run({ path: [, id, tabName = ""], query, listing }) {
         ),
       ),
     ),
-    h("div.stack", { "data-key": shownName }, await tab(opened)),
+    h("div.stack", { "data-key": shownName }, await tab(context)),
   ];
 }

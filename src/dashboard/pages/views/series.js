@@ -1,13 +1,13 @@
 // One metric or field of a run, row by row and over all rows so far.
 
-import { ofRun, reason } from "../api.js";
+import { errorAsValue, getForRun } from "../api.js";
 import { lineChart } from "../charts.js";
 import { h } from "../dom.js";
 import { count, decimal } from "../format.js";
 import { entries, isNumber, isRecord, numeric, pathsOf, record, valueAt } from "../values.js";
 import { card, empty, menu, muted, note, notice, options, toolbar } from "../widgets.js";
 
-/** @typedef {import("./run.js").Opened} Opened */
+/** @typedef {import("./run.js").RunContext} RunContext */
 /** @typedef {(number | null)[]} Values */
 /** @typedef {{ step: number, x: number[], value: Values, cumulative: Values, sum?: Values, error?: string }} Curve */
 
@@ -23,7 +23,7 @@ export const numericFields = (sample) =>
 
 /**
  * Only an experiment's metrics are functions of its rows.
- * @type {(opened: Opened) => string[]}
+ * @type {(context: RunContext) => string[]}
  */
 export const metricNames = ({ run, payload, first }) =>
   first.source === "rows.jsonl" && first.total > 0 && (isRecord(payload.estimates) || isNumber(payload.items))
@@ -42,16 +42,16 @@ function listsIn(value, path = "") {
   return numericFields(value).map((field) => [`${path}.${field}`, value.map((each) => numeric(valueAt(each, field)))]);
 }
 
-/** @type {(opened: Opened) => [kind: string, title: string, names: string[]][]} */
-const choicesOf = (opened) => [
-  ["metric", "Metrics", metricNames(opened)],
-  ["field", "Fields of the rows", numericFields(opened.sample)],
-  ["list", "Lists in the manifest", listsIn(opened.payload.metrics).map(([path]) => path)],
+/** @type {(context: RunContext) => [kind: string, title: string, names: string[]][]} */
+const choicesOf = (context) => [
+  ["metric", "Metrics", metricNames(context)],
+  ["field", "Fields of the rows", numericFields(context.sample)],
+  ["list", "Lists in the manifest", listsIn(context.payload.metrics).map(([path]) => path)],
 ];
 
-/** @type {(opened: Opened) => boolean} */
-export const hasSeries = (opened) =>
-  opened.run.status === "running" || choicesOf(opened).some(([, , names]) => names.length > 0);
+/** @type {(context: RunContext) => boolean} */
+export const hasSeries = (context) =>
+  context.run.status === "running" || choicesOf(context).some(([, , names]) => names.length > 0);
 
 /** @type {(name: string, values: Values) => Curve} */
 function curveOfList(name, values) {
@@ -67,19 +67,19 @@ function curveOfList(name, values) {
 }
 
 /** @type {import("./run.js").Tab} */
-export async function series(opened) {
-  const groups = choicesOf(opened).filter(([, , names]) => names.length > 0);
+export async function series(context) {
+  const groups = choicesOf(context).filter(([, , names]) => names.length > 0);
   const all = groups.flatMap(([kind, , names]) => names.map((name) => ({ kind, name, key: `${kind}:${name}` })));
   if (!all.length) return empty("Nothing to chart yet", "No row has a number or a boolean.");
   const { kind, name, key } =
-    all.find(({ key }) => key === opened.query.get("series")) ??
+    all.find(({ key }) => key === context.query.get("series")) ??
     all.find(({ key }) => key === "field:overall_pass") ??
     all[0];
   /** @type {Curve} */
   const curve =
     kind === "list"
-      ? curveOfList(name, new Map(listsIn(opened.payload.metrics)).get(name) ?? [])
-      : await ofRun(opened.run, "/api/series", { [kind]: name }).catch(reason);
+      ? curveOfList(name, new Map(listsIn(context.payload.metrics)).get(name) ?? [])
+      : await getForRun(context.run, "/api/series", { [kind]: name }).catch(errorAsValue);
   const choices = groups.map(([kind, label, names]) =>
     h(
       "optgroup",
@@ -113,7 +113,7 @@ function charts(name, curve, isMetric) {
       hasEach && curve.step > 1 && muted(`Each point stands for ${count(curve.step)} rows`),
       hasEach
         ? lineChart(`${name}, per row`, "row", [{ name, points: pointsOf(curve, curve.value), style: "dots" }], 220)
-        : note("It has a value only over many rows."),
+        : note("This metric is defined only over many rows, so a single row has no value."),
     ),
   ];
 }

@@ -1,15 +1,15 @@
 // One row's SNO: its graph and its trust, and for a synthesis those of its ancestors and its rounds.
 
-import { ofRun } from "../api.js";
+import { getForRun } from "../api.js";
 import { disclosure, h } from "../dom.js";
 import { counted } from "../format.js";
 import { link } from "../router.js";
 import { list, record, text } from "../values.js";
 import { card, empty, menu, muted, options } from "../widgets.js";
 import { argument } from "./sno/argument.js";
-import { acceptance, snoText } from "./sno/bodies.js";
 import { lineage } from "./sno/lineage.js";
 import { rounds } from "./sno/rounds.js";
+import { acceptance, snoText } from "./sno/row-details.js";
 import { trustBreakdown } from "./sno/trust.js";
 
 /**
@@ -35,7 +35,7 @@ export async function sno({ run, first, query }) {
       "There is no such row",
       `This run has ${counted(first.total, "row")}, and the first is at position 0.`,
     );
-  const { row, graphs } = await ofRun(run, "/api/sno", { position });
+  const { row, graphs } = await getForRun(run, "/api/sno", { position });
 
   /** @type {(pointer: string, title: string, fields: unknown) => Version} */
   const version = (pointer, title, fields) => {
@@ -53,7 +53,11 @@ export async function sno({ run, first, query }) {
   const shown = versions.find(({ pointer }) => pointer === query.get("show")) ?? own;
   const { trust, completion } = shown.fields;
   const graph = graphs[shown.pointer];
-  if (!graph && versions.length === 1) return empty("This row has no SNO", "It has no text in the field completion.");
+  if (!graph && versions.length === 1)
+    return empty(
+      "This row has no SNO",
+      "A structured narrative object (SNO) is read from the row's completion field, which has no text.",
+    );
 
   const choices = options(
     versions.map(({ pointer, title }) => [pointer, title]),

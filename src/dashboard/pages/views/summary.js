@@ -6,43 +6,43 @@ import { link } from "../router.js";
 import { table } from "../table.js";
 import { entries, isNumber, isRecord, record, records, text, valueAt } from "../values.js";
 import { badge, card, code, facts, measured, muted, note, part, rawJson, tiles, tree } from "../widgets.js";
-import { linksOf } from "./evidence.js";
+import { linksOf } from "./row-detail.js";
 import { metricNames } from "./series.js";
 
-/** @typedef {import("./run.js").Opened} Opened */
+/** @typedef {import("./run.js").RunContext} RunContext */
 /** @typedef {import("../values.js").Fields} Fields */
 
 /** Keys of a payload that are shown elsewhere. */
 const SHOWN = ["metrics", "estimates", "items", "rows", "failed", "refused", "cut_off", "error", "count_failed"];
 
 /** @type {import("./run.js").Tab} */
-export function summary(opened) {
-  const { manifest, provenance } = opened;
+export function summary(context) {
+  const { manifest, provenance } = context;
   return [
-    totals(opened),
+    totals(context),
     isRecord(manifest.provenance)
-      ? h("div.columns", {}, h("div.stack", {}, metrics(opened), recorded(opened)), origins(provenance))
-      : h("div.columns", {}, metrics(opened), recorded(opened)),
+      ? h("div.columns", {}, h("div.stack", {}, metrics(context), recorded(context)), provenanceCard(provenance))
+      : h("div.columns", {}, metrics(context), recorded(context)),
     card(
       "Manifest",
-      h("a", { href: `/manifest?${new URLSearchParams({ run_id: opened.run.run_id })}` }, "Open as a file"),
+      h("a", { href: `/manifest?${new URLSearchParams({ run_id: context.run.run_id })}` }, "Open as a file"),
       h("div.padded", {}, rawJson(manifest)),
     ),
   ];
 }
 
-/** @type {(opened: Opened) => unknown} */
+/** @type {(context: RunContext) => unknown} */
 function totals({ run, payload, provenance, first }) {
   if (run.is_thinker) return null;
   const [calls, usage] = [record(provenance.calls), record(provenance.usage)];
   const made = [calls.computed, calls.cached, calls.shared].filter(isNumber);
   /** @type {Parameters<typeof tiles>[0]} */
   const spent = [
-    ["Tokens written", count(usage.output_tokens), `${count(usage.input_tokens)} read`],
+    ["Output tokens", count(usage.output_tokens), `${count(usage.input_tokens)} input tokens`],
     [
       "Cost",
       usage.cost == null ? "unknown" : dollars(usage.cost),
-      isNumber(usage.cost) && `${dollars(record(usage.new).cost)} in this run`,
+      isNumber(usage.cost) && `${dollars(record(usage.new).cost)} spent in this run`,
     ],
   ];
   return tiles([
@@ -67,15 +67,15 @@ function totals({ run, payload, provenance, first }) {
 /** @type {(estimate: Fields) => unknown} */
 function losses({ lost, as_worse: asWorse, failed }) {
   if (lost === undefined) return Boolean(failed) && muted(` (${count(failed)} failed)`);
-  return Boolean(lost) && muted(` (${count(lost)} lost, ${asWorse ? "as worse" : "left out"})`);
+  return Boolean(lost) && muted(` (${count(lost)} lost, ${asWorse ? "counted as the worse outcome" : "left out"})`);
 }
 
-/** @type {(opened: Opened) => HTMLElement} */
-function metrics(opened) {
-  const { run, payload } = opened;
+/** @type {(context: RunContext) => HTMLElement} */
+function metrics(context) {
+  const { run, payload } = context;
   if (run.status === "running")
-    return card("Metrics", null, note("They come when the run ends. The other tabs follow it live."));
-  const charted = metricNames(opened);
+    return card("Metrics", null, note("Metrics appear when the run ends. The other tabs update while it runs."));
+  const charted = metricNames(context);
   const rows = entries(run.metrics).map(([name, value]) => ({
     ...record(valueAt(payload.estimates, name)),
     name,
@@ -114,7 +114,7 @@ function metrics(opened) {
 
 /**
  * What else the script recorded. Lists of records are only counted: the other tabs show them.
- * @type {(opened: Opened) => unknown}
+ * @type {(context: RunContext) => unknown}
  */
 function recorded({ payload, provenance }) {
   /** @type {(value: unknown) => unknown} */
@@ -128,7 +128,7 @@ function recorded({ payload, provenance }) {
   const rest = [...entries(payload).filter(([name]) => !SHOWN.includes(name)), ...words];
   return (
     rest.length > 0 &&
-    card("Recorded", linksOf(payload, provenance), h("div.padded", {}, tree(brief(Object.fromEntries(rest)))))
+    card("Other results", linksOf(payload, provenance), h("div.padded", {}, tree(brief(Object.fromEntries(rest)))))
   );
 }
 
@@ -157,7 +157,7 @@ function modelLine({ name, identity, revision, weights_loaded: isLoaded }) {
 }
 
 /** @type {(provenance: Fields) => HTMLElement} */
-function origins(provenance) {
+function provenanceCard(provenance) {
   const [inputs, models, lua] = [provenance.inputs, provenance.models, provenance.lua].map(records);
   const [own, shipped] = [
     lua.filter((file) => file.origin !== "shipped"),
@@ -187,7 +187,8 @@ function origins(provenance) {
         part(
           "Lua files",
           fileList(own),
-          shipped.length > 0 && h("details", {}, h("summary", {}, `${shipped.length} as shipped`), fileList(shipped)),
+          shipped.length > 0 &&
+            h("details", {}, h("summary", {}, `${shipped.length} shipped with warrant`), fileList(shipped)),
         ),
     ),
   );

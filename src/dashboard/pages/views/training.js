@@ -1,6 +1,6 @@
 // Training curves. Each is drawn only if the steps have its field.
 
-import { ofRun } from "../api.js";
+import { getForRun } from "../api.js";
 import { lineChart } from "../charts.js";
 import { h } from "../dom.js";
 import { count, decimal } from "../format.js";
@@ -14,7 +14,7 @@ import { pointsOf } from "./series.js";
 export async function training({ run, first, sample }) {
   if (!first.total) {
     const finalLoss = isNumber(run.metrics.final_loss) && `Its final loss was ${decimal(run.metrics.final_loss)}.`;
-    return empty(run.status === "running" ? "No step has ended yet" : "This run recorded no steps", finalLoss);
+    return empty(run.status === "running" ? "No step is finished yet" : "This run recorded no steps", finalLoss);
   }
   const weight = sample.every((step) => isNumber(step.num_tokens)) && "num_tokens";
   /** @type {Curve[]} */
@@ -25,7 +25,7 @@ export async function training({ run, first, sample }) {
       { field: "gradient_norm" },
       { field: "citation_invalid_rate" },
       { field: "num_tokens" },
-    ].map((parameters) => ofRun(run, "/api/series", parameters)),
+    ].map((parameters) => getForRun(run, "/api/series", parameters)),
   );
   /** @type {(title: string, curve: Curve, values: import("./series.js").Values, remark?: string, style?: "dots") => unknown} */
   const chart = (title, curve, values, remark, style) =>

@@ -1,6 +1,6 @@
 // One episode, as a conversation.
 
-import { ofWorkspace } from "../api.js";
+import { getForWorkspace } from "../api.js";
 import { disclosure, h } from "../dom.js";
 import { count, counted } from "../format.js";
 import { link } from "../router.js";
@@ -10,16 +10,16 @@ import { badge, card, code, facts, heading, muted, notice, part, prose, rawJson,
 /** @typedef {import("../values.js").Fields} Fields */
 
 /** Tools return whole papers, which would bury the model's own words. */
-const MOST_CHARACTERS = 900;
+const MAX_CHARACTERS = 900;
 
 /** @type {import("../main.js").View} */
 export async function transcript({ listing, query }) {
   const path = query.get("path") ?? "";
-  const answer = await ofWorkspace(listing, "/api/transcript", { path });
+  const answer = await getForWorkspace(listing, "/api/transcript", { path });
   const [meta, turns, events] = [record(answer.meta), records(answer.turns), records(answer.events)];
   const toolNames = new Map(turns.flatMap((turn) => records(turn.tool_calls)).map((call) => [call.id, call.name]));
   const results = events.filter(({ kind }) => /^(final|idea)/.test(text(kind)));
-  // An episode that was taken up again has got past its earlier errors.
+  // An episode that was resumed has got past its earlier errors.
   const ending = !results.length && events.findLast(({ kind }) => kind === "error");
   return h(
     "div.stack",
@@ -55,8 +55,8 @@ function outcome({ kind, payload }) {
 /** @type {(content: string) => unknown} */
 function folded(content) {
   const characters = [...content];
-  if (characters.length <= 1.5 * MOST_CHARACTERS) return prose(content);
-  const [start, rest] = [characters.slice(0, MOST_CHARACTERS), characters.slice(MOST_CHARACTERS)];
+  if (characters.length <= 1.5 * MAX_CHARACTERS) return prose(content);
+  const [start, rest] = [characters.slice(0, MAX_CHARACTERS), characters.slice(MAX_CHARACTERS)];
   return [prose(start.join("")), disclosure(`${count(rest.length)} more characters`, () => prose(rest.join("")))];
 }
 
@@ -82,7 +82,7 @@ function message(turn, tool) {
       tool != null && h("div", {}, code(tool), " ", turn.is_error && badge("error", "bad")),
       content && (turn.role === "assistant" ? prose(content) : folded(content)),
       calls,
-      !content && !calls.length && muted("Nothing."),
+      !content && !calls.length && muted("The message is empty."),
     ),
   );
 }
@@ -103,8 +103,8 @@ function about(meta, turns, events) {
     ["Paper", text(meta.paper_id)],
     ["Steering", steering],
     ["Length", counted(turns.filter(({ role }) => role === "assistant").length, "turn")],
-    ["Tokens read", total("input_tokens")],
-    ["Tokens written", total("output_tokens")],
+    ["Input tokens", total("input_tokens")],
+    ["Output tokens", total("output_tokens")],
     [
       "Tools",
       records(meta.tools).length > 0 &&

@@ -21,34 +21,34 @@ import { muted, notice } from "../../widgets.js";
 
 const HYPOTHESIS = "c1";
 const LABELS = ["supports", "refutes", "contrasts"];
-const MEASURES = { boxWidth: 224, mostLines: 9 };
-const MOST_CLAIMS = 40;
-const MOST_RELATIONS = 80;
-const MOST_NAMED = 12;
+const BOX_SIZE = { boxWidth: 224, maxLines: 9 };
+const MAX_CLAIMS = 40;
+const MAX_RELATIONS = 80;
+const MAX_NAMED = 12;
 
 /**
- * The claims that relations tie to c1, the nearest first.
+ * The claims that relations connect to c1, the nearest first.
  * @type {(graph: Graph) => Set<string>}
  */
-function tiedToHypothesis({ claims, relations }) {
+function connectedToHypothesis({ claims, relations }) {
   const bothWays = relations.flatMap(({ from, to }) => [
     [from, to],
     [to, from],
   ]);
   const neighbours = Map.groupBy(bothWays, ([id]) => id);
-  const tied = new Set(claims.filter(({ id }) => id === HYPOTHESIS).map(({ id }) => id));
-  for (const id of tied) for (const [, other] of neighbours.get(id) ?? []) tied.add(other);
-  return tied;
+  const connected = new Set(claims.filter(({ id }) => id === HYPOTHESIS).map(({ id }) => id));
+  for (const id of connected) for (const [, other] of neighbours.get(id) ?? []) connected.add(other);
+  return connected;
 }
 
 /**
  * The logic critic's, if the SNO was put to one.
- * @type {(graph: Graph, tied: Set<string>, trust: unknown) => string[]}
+ * @type {(graph: Graph, connected: Set<string>, trust: unknown) => string[]}
  */
-function orphansOf({ claims }, tied, trust) {
+function orphansOf({ claims }, connected, trust) {
   const judged = valueAt(trust, "critics.logic.orphans");
   if (Array.isArray(judged)) return judged.map(text);
-  return tied.size ? claims.map(({ id }) => id).filter((id) => !tied.has(id)) : [];
+  return connected.size ? claims.map(({ id }) => id).filter((id) => !connected.has(id)) : [];
 }
 
 /**
@@ -77,8 +77,8 @@ function arrowsOf({ relations, cycles }) {
 
 /** @type {(words: string[], separator?: string) => string} */
 const named = (words, separator = ", ") =>
-  words.slice(0, MOST_NAMED).join(separator) +
-  (words.length > MOST_NAMED ? `${separator}and ${count(words.length - MOST_NAMED)} more` : "");
+  words.slice(0, MAX_NAMED).join(separator) +
+  (words.length > MAX_NAMED ? `${separator}and ${count(words.length - MAX_NAMED)} more` : "");
 
 /** @type {(graph: Graph, orphans: string[]) => unknown} */
 function faults({ claims, cycles, cycles_truncated: hasMore, conflicts, errors }, orphans) {
@@ -97,7 +97,7 @@ function faults({ claims, cycles, cycles_truncated: hasMore, conflicts, errors }
         named(circles, "; "),
       ),
     conflicts.length > 0 && fault("bad", "Both supported and refuted", named(conflicts)),
-    orphans.length > 0 && fault("neutral", `Not tied to ${HYPOTHESIS}`, named(orphans)),
+    orphans.length > 0 && fault("neutral", `Not connected to ${HYPOTHESIS}`, named(orphans)),
     errors.length > 0 && fault("bad", counted(errors.length, "parse error"), named(problems, "; ")),
     claims.length > 0 && cycles.length + conflicts.length === 0 && muted("No cycle and no conflict."),
   );
@@ -115,19 +115,19 @@ const legend = () =>
 
 /** @type {(graph: Graph, trust: unknown) => unknown} */
 export function argument(graph, trust) {
-  const tied = tiedToHypothesis(graph);
-  const orphans = orphansOf(graph, tied, trust);
+  const connected = connectedToHypothesis(graph);
+  const orphans = orphansOf(graph, connected, trust);
   if (!graph.claims.length) return [faults(graph, orphans), muted("There is no claim to draw.")];
 
   // Of a graph that is too large to read, the faults and what is nearest to the hypothesis are drawn.
   const byId = new Map(graph.claims.map((claim) => [claim.id, claim]));
-  const wanted = distinct([HYPOTHESIS, ...graph.conflicts, ...graph.cycles.flat(), ...tied, ...byId.keys()]);
-  const drawn = new Set(wanted.filter((id) => byId.has(id)).slice(0, MOST_CLAIMS));
+  const wanted = distinct([HYPOTHESIS, ...graph.conflicts, ...graph.cycles.flat(), ...connected, ...byId.keys()]);
+  const drawn = new Set(wanted.filter((id) => byId.has(id)).slice(0, MAX_CLAIMS));
   const claims = graph.claims
     .filter(({ id }) => drawn.has(id))
     .sort((a, b) => Number(b.id === HYPOTHESIS) - Number(a.id === HYPOTHESIS));
   const allArrows = arrowsOf(graph);
-  const arrows = allArrows.filter(({ from, to }) => drawn.has(from) && drawn.has(to)).slice(0, MOST_RELATIONS);
+  const arrows = allArrows.filter(({ from, to }) => drawn.has(from) && drawn.has(to)).slice(0, MAX_RELATIONS);
 
   const grounding = new Map(entries(record(valueAt(trust, "critics.grounding")).claims));
   const boxes = claims.map(({ id, text: body, document }) => ({
@@ -151,7 +151,7 @@ export function argument(graph, trust) {
         `Drawn: ${count(claims.length)} of ${counted(graph.claims.length, "claim")}, `,
         `and ${count(arrows.length)} of ${counted(allArrows.length, "relation")}. The text below has them all.`,
       ),
-    diagram("Claims and relations", boxes, arrows, MEASURES),
+    diagram("Claims and relations", boxes, arrows, BOX_SIZE),
     legend(),
   ];
 }

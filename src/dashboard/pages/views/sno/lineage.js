@@ -8,13 +8,13 @@ import { trustScore } from "./trust.js";
 
 /** @typedef {import("../sno.js").Version} Version */
 
-const MEASURES = { boxWidth: 172, mostLines: 4 };
-const MOST_DRAWN = 40;
-const MOST_PARENTS = 4;
+const BOX_SIZE = { boxWidth: 172, maxLines: 4 };
+const MAX_DRAWN = 40;
+const MAX_PARENTS = 4;
 
 /** @type {(family: Version[], shown: Version) => unknown} */
 export function lineage(family, shown) {
-  const drawn = family.slice(0, MOST_DRAWN);
+  const drawn = family.slice(0, MAX_DRAWN);
   const generations = distinct(drawn.map(({ fields }) => fields.generation).filter(isNumber)).sort((a, b) => b - a);
   const boxes = drawn.map((member) => {
     const { id, generation, hypothesis, trust } = member.fields;
@@ -29,12 +29,12 @@ export function lineage(family, shown) {
       ].filter((remark) => remark !== false),
       href: member.href,
       isCurrent: member === shown,
-      leastLayer: generations.indexOf(generation),
+      minLayer: generations.indexOf(generation),
     };
   });
   const arrows = drawn.flatMap((child) =>
     distinct(list(child.fields.parents).map(text))
-      .slice(0, MOST_PARENTS)
+      .slice(0, MAX_PARENTS)
       .flatMap((id) => drawn.slice(1).find((other) => other !== child && text(other.fields.id) === id) ?? [])
       .map((parent) => ({
         from: parent.pointer,
@@ -43,7 +43,7 @@ export function lineage(family, shown) {
       })),
   );
   return [
-    diagram("Ancestors", boxes, arrows, MEASURES),
+    diagram("Ancestors", boxes, arrows, BOX_SIZE),
     drawn.length < family.length &&
       muted(`Drawn: ${count(drawn.length - 1)} of ${counted(family.length - 1, "ancestor")}. The menu has them all.`),
   ];

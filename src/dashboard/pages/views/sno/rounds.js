@@ -37,7 +37,7 @@ export const rounds = (attempts, shown) =>
           h("span.end", {}, muted("trust "), meter(trustScore(trust))),
         ),
         h("p", {}, hypothesis == null ? muted("It has no hypothesis.") : text(hypothesis)),
-        isRefused && [h("h3", {}, next ? `To mend in ${next.title}` : "Left unmended"), findingList(findings)],
+        isRefused && [h("h3", {}, next ? `To fix in ${next.title}` : "Not fixed"), findingList(findings)],
       );
     }),
   );

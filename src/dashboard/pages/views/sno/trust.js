@@ -5,7 +5,7 @@ import { decimal } from "../../format.js";
 import { entries, isNumber, isRecord, list, record, text } from "../../values.js";
 import { badge, meter, muted } from "../../widgets.js";
 
-const MOST_REMARKS = 8;
+const MAX_REMARKS = 8;
 
 /**
  * Some rows hold only the score.
@@ -31,8 +31,8 @@ function critic(name, { score, weight, remarks }, hasVetoed) {
       h(
         "ul",
         {},
-        all.slice(0, MOST_REMARKS).map((remark) => h("li", {}, text(remark))),
-        all.length > MOST_REMARKS && h("li", {}, `and ${all.length - MOST_REMARKS} more`),
+        all.slice(0, MAX_REMARKS).map((remark) => h("li", {}, text(remark))),
+        all.length > MAX_REMARKS && h("li", {}, `and ${all.length - MAX_REMARKS} more`),
       ),
   );
 }

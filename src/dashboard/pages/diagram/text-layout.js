@@ -1,4 +1,4 @@
-// Measures and wraps text, which SVG does not do by itself.
+// BoxSize and wraps text, which SVG does not do by itself.
 
 /** The fonts of a diagram. `.diagram` in the style sheet has the same. */
 export const FONTS = { body: "13px", title: "600 12px", small: "11px" };
@@ -38,12 +38,12 @@ export const shortened = (words, width, font) =>
 
 /**
  * Lines break at spaces where they can. What the last has no room for is cut.
- * @type {(words: string, width: number, mostLines: number) => string[]}
+ * @type {(words: string, width: number, maxLines: number) => string[]}
  */
-export function wrapped(words, width, mostLines) {
+export function wrapped(words, width, maxLines) {
   const lines = [];
   let rest = words.replace(/\s+/g, " ").trim();
-  while (rest && lines.length < mostLines - 1) {
+  while (rest && lines.length < maxLines - 1) {
     const start = fitting(rest, width, FONTS.body);
     const space = start === rest ? -1 : rest.lastIndexOf(" ", start.length);
     const line = space > 0 ? rest.slice(0, space) : start;

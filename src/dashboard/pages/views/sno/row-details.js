@@ -96,7 +96,7 @@ export function evaluatedSno(row) {
           ["Grounding", meter(record(row.grounding).score)],
           ["Relations", relations.length > 0 && relations],
           ["Chirality", meter(record(row.chirality).score)],
-          ["β₁", plain(row.beta1)],
+          ["Independent cycles (β₁)", plain(row.beta1)],
         ]),
       ),
     ),
@@ -162,7 +162,7 @@ export function opposedPair(row) {
         ["Entanglement", meter(row.entanglement)],
         ["Cosine", measured(row.cosine)],
         ["CScore", measured(row.cscore)],
-        ["Opposed by people", row.opposed_by_people != null && plain(row.opposed_by_people)],
+        ["Opposed in the gold labels", row.opposed_by_people != null && plain(row.opposed_by_people)],
       ]),
     ),
   );

@@ -5,12 +5,12 @@ import { link } from "../router.js";
 import { entries, isNumber, isRecord, list, record, records, text } from "../values.js";
 import { badge, meter, muted, notice, quotation, rawJson, tree } from "../widgets.js";
 import { flagged } from "./issues.js";
-import { evaluatedSno, opposedPair, synthesis } from "./sno/bodies.js";
+import { evaluatedSno, opposedPair, synthesis } from "./sno/row-details.js";
 
 /** @typedef {import("../values.js").Fields} Fields */
 
 /** @type {(row: unknown) => unknown} */
-function bodyOf(row) {
+function detailOf(row) {
   const fields = record(row);
   if (Array.isArray(fields.documents) && "verdict" in fields) return checkedClaim(fields);
   if (Array.isArray(fields.rounds) && "accepted" in fields && "completion" in fields) return synthesis(fields);
@@ -20,15 +20,15 @@ function bodyOf(row) {
   return tree(isRecord(row) ? Object.fromEntries(entries(row).filter(([name]) => name !== "error")) : row);
 }
 
-/** @type {(placed: import("../api.js").PlacedRow, runId: string, provenance: Fields) => unknown} */
-export function evidence({ row, position }, runId, provenance) {
+/** @type {(placed: import("../api.js").PositionedRow, runId: string, provenance: Fields) => unknown} */
+export function rowDetail({ row, position }, runId, provenance) {
   const fields = record(row);
   const graphLabel = list(fields.lineage).length ? "Open the graph and lineage" : "Open the graph";
   return [
     fields.error != null && notice("bad", h("pre", {}, text(fields.error))),
     typeof fields.completion === "string" &&
       h("div.toolbar", {}, h("a.button.primary", { href: link(["run", runId, "sno"], { position }) }, graphLabel)),
-    bodyOf(row),
+    detailOf(row),
     linksOf(fields, provenance),
     rawJson(row),
   ];
@@ -60,7 +60,7 @@ function checkedClaim(row) {
       h(
         "div.toolbar",
         {},
-        badge(found.label ?? "says too little"),
+        badge(found.label ?? "not enough information"),
         h("strong", {}, text(found.title)),
         muted(`document ${text(found.doc_id)}`),
       ),
