@@ -3,6 +3,7 @@
 mod cache;
 mod compare;
 mod diff;
+mod manifests;
 mod merge;
 mod replay;
 mod serve;
