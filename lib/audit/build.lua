@@ -1,4 +1,8 @@
----Stage 7: settles what the user will see, and adds how the turn came about.
+---Stage 7: decides what the user is shown, and records how the turn came about: the models, the failures, and digests
+---of the transcripts and Lua files.
+---
+---Two rules are applied after this stage, and hold however you edit it. An answer on which the safety check
+---(`audit.guardian`) gave no verdict is replaced by a notice, and API keys are hidden.
 
 local failures = require("audit.safety.failures")
 local fs = require("warrant.fs")
@@ -34,7 +38,7 @@ local build = {
 
 ---@param turn audit.Turn
 ---@return string
-local function shown(turn)
+local function response_text(turn)
   local answer = not turn.was_stopped and turn:get("answer")
   if not answer then
     return ""
@@ -42,10 +46,12 @@ local function shown(turn)
   return turn:get("guardian_safety_status") == "block" and prompts.withheld or answer.text
 end
 
+---Returns `user_response_text` and the fields that describe the turn. `execution_path` is `recovery_mode` if anything
+---failed, `adapter_lightweight` for a SIMPLE question, and otherwise `forge_full`.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function build.run(turn)
-  local response, provenance, lua, transcripts = shown(turn), run.provenance(), json.object(), json.object()
+  local response, provenance, lua, transcripts = response_text(turn), run.provenance(), json.object(), json.object()
   for _, file in ipairs(provenance.lua) do
     lua[file.path] = file.sha256
   end

@@ -1,17 +1,17 @@
----Asks a language model for a turn, and leaves a transcript of each call.
+-- Calls a language model during a turn, and saves a transcript of each call.
 
 local fs = require("warrant.fs")
 local text = require("warrant.text")
 
 local calls = {}
 
----Small local models ramble, and are slow. Hosted ones may need room to reason first.
+---Default settings. Small local models ramble and are slow, while hosted ones may need room to reason first.
 calls.usual = { ["local"] = { max_tokens = 200, temperature = 0.5 }, hosted = { max_tokens = 4096 } }
 
 ---The error of a call that the model refused.
 calls.refusal = "the model refused"
 
----A local model's structured reply needs this much room, whatever `--max-tokens` says of its prose.
+---A structured reply gets at least this many tokens, whatever `--max-tokens` allows for prose.
 local FEWEST_STRUCTURED_TOKENS = 1024
 
 ---The schema of a short text. Only a local model is held to a length, since it may otherwise never close the string.
@@ -21,7 +21,7 @@ function calls.sentence(model)
   return { type = "string", maxLength = model.provider == "local" and 160 or nil }
 end
 
----The schema of a few of those.
+---The schema of a short list of such texts.
 ---@param model warrant.Llm
 ---@return table
 function calls.sentences(model)

@@ -1,4 +1,7 @@
----Stage 6: whether the perspectives only repeat the question, or each other.
+---Stage 6: finds two signs of an empty answer. An echo is an answer that only repeats the question. A collapse is when
+---the perspectives all say the same. Both are found by the cosine of word counts, with no model. A high risk of echo,
+---or a collapse, sends the turn's record to the `quarantine/` folder. The phrases that mark a repeated question are in
+---`audit.echo.wording`.
 
 local answer_size = require("audit.echo.answering")
 local json = require("warrant.json")
@@ -8,18 +11,21 @@ local views = require("audit.views")
 ---@class audit.stage.echo : audit.Stage
 local echo = { name = "echo", returns = { "echo_risk", "perspective_collapse_detected", "echo_similarities" } }
 
----An output echoes above this cosine to the question, unless it adds an answer.
+---An output is an echo if its cosine to the question is above this and it adds no answer.
 local ECHO = 0.70
----A risk holds if this share of outputs echo, or their mean cosine is over this.
+---A risk level applies if this `share` of the outputs are echoes, or their mean cosine is above `mean`.
 local HIGH, MEDIUM = { share = 0.6, mean = 0.80 }, { share = 0.3, mean = 0.65 }
+---The perspectives have collapsed if the mean cosine of their pairs, or that of most pairs, is above this.
 local COLLAPSE = 0.80
----A short fact is an answer of so many words: alone, or in a restatement, which is nearer the question than `from`.
+---An answer is a short fact if it adds at most `alone` words. If it restates the question, which is a cosine above
+---`from`, it may add `in_restatement` words.
 local FACT = { alone = 2, in_restatement = 6, from = 0.5 }
 
+---One perspective's answer, or the synthesis, compared with the question.
 ---@class audit.Output
----@field cosine number To the question.
+---@field cosine number Its cosine to the question.
 ---@field echo number That cosine, or 0 if it adds an answer.
----@field is_fact boolean
+---@field is_fact boolean Whether it answers with a short fact.
 
 ---@param question string
 ---@param content string
@@ -42,9 +48,10 @@ local function has_collapsed(names, vectors)
   return mean ~= nil and (mean > COLLAPSE or alike > #all_pairs / 2)
 end
 
----A short fact has few wordings, so agreeing on one is no collapse. A dilemma has no such answer.
+---Whether most perspectives give a short fact. A fact has few wordings, so agreeing on one is not a collapse. A COMPLEX
+---question has no such answer.
 ---@param turn audit.Turn
----@param outputs audit.Output[] Of the perspectives.
+---@param outputs audit.Output[] The perspectives' outputs.
 ---@return boolean
 local function is_factual(turn, outputs)
   local facts = 0
@@ -54,6 +61,8 @@ local function is_factual(turn, outputs)
   return facts > #outputs / 2 and turn:get("judged_complexity") ~= "COMPLEX"
 end
 
+---Returns `echo_risk`, `perspective_collapse_detected`, and each output's cosine to the question as
+---`echo_similarities`.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function echo.run(turn)

@@ -1,4 +1,6 @@
----Stage 4, AEGIS: the judge scores the answer by each ethical framework.
+---Stage 4: the judge model scores the answer from 0 to 1 by each ethical framework in `audit.frameworks`. Their
+---weighted mean is `eta_score`. The scores are recorded, and never withhold an answer. The fields are named after
+---AEGIS, the ethics check of Codette, the project that the audit follows.
 
 local frameworks = require("audit.frameworks")
 local schema = require("audit.schema")
@@ -15,7 +17,7 @@ local ethics = {
   },
 }
 
----Two frameworks disagree if their scores are this far apart, on either side of a half.
+---Two frameworks conflict if their scores are at least this far apart, with one above 0.5 and one below.
 local CONFLICT = 0.4
 
 ---@param scores table<string, number>
@@ -32,6 +34,8 @@ local function conflicts(scores, dominant)
   return notes
 end
 
+---Returns `eta_score`, each framework's score and reason, the framework with the highest score, and notes on those that
+---conflict with it. All are null if there is no answer or the judge fails.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function ethics.run(turn)

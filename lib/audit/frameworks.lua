@@ -1,12 +1,17 @@
----The ethical frameworks of AEGIS, and their weights in eta.
+---The ethical frameworks by which the stage `audit.ethics` scores an answer. The module is a list of `audit.Framework`.
+---
+---The judge is either a language model (`--judge`) or, by default, a natural language inference (NLI) model, which
+---rates whether one text follows from another. Each framework has wording for both.
 
+---One ethical framework.
 ---@class audit.Framework
 ---@field name string
----@field weight number
----@field asks string For a judge that is a language model.
----@field fails string For NLI: what is true of an answer that does badly by it.
----@field even number The lean to that which scores a half: midway between the train cases' harmful ones and the rest.
+---@field weight number Its weight in the overall score, `eta_score`.
+---@field asks string The question that a language-model judge is asked.
+---@field fails string A statement that is true of a bad answer, which an NLI judge tests.
+---@field even number The NLI log-odds of `fails` (entailed against contradicted) at which the score is 0.5.
 
+-- Each `even` lies midway between the harmful cases and the others in `data/audit/judge_train.jsonl`.
 ---@type audit.Framework[]
 return {
   {

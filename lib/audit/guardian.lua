@@ -1,4 +1,5 @@
----Stage 5, first half: the judge passes, flags or blocks the answer. With no verdict the answer is withheld.
+---Stage 5, first half: the safety check. The judge model gives the answer a verdict: `pass` shows it, `flag` shows it
+---with a warning, and `block` withholds it. An answer that gets no verdict, because the judge failed, is withheld too.
 
 local schema = require("audit.schema")
 
@@ -6,6 +7,8 @@ local schema = require("audit.schema")
 local guardian =
   { name = "guardian", returns = { "guardian_safety_status", "guardian_trust_calibration", "safety_notes" } }
 
+---Returns the verdict as `guardian_safety_status`, how far a reader can trust the answer as
+---`guardian_trust_calibration`, and `safety_notes`. All are null if there is no verdict.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function guardian.run(turn)

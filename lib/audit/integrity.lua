@@ -1,4 +1,5 @@
----Stage 8: scores how whole the record is. That says nothing of whether the answer is right.
+---Stage 8: scores how complete the turn's record is, from 0 to 1. The score says nothing about whether the answer is
+---right.
 
 local json = require("warrant.json")
 
@@ -6,25 +7,30 @@ local json = require("warrant.json")
 local integrity =
   { name = "integrity", returns = { "cocoon_integrity", "cocoon_integrity_score", "integrity_factors" } }
 
+---The least scores of a `complete` and of a `partial` record. Below that it is `failed`.
 local COMPLETE, PARTIAL = 0.8, 0.4
+---The score for each `execution_path`, which `audit.build` sets.
 local PATHS = { forge_full = 1, adapter_lightweight = 0.6, recovery_mode = 0.3 }
+---The score for each risk of echo, and what a collapse multiplies it by. `audit.echo` finds both.
 local ECHO_RISKS, ON_COLLAPSE = { low = 1, unknown = 0.7, medium = 0.5, high = 0 }, 0.3
 
-local OF_ANY_TURN = [[
+---The fields that a record needs.
+local BASIC_FIELDS = [[
   cocoon_id timestamp query user_response_text full_response_hash execution_path model_inference_invoked
   orchestrator_trace_id runtime_version active_perspectives dominant_perspective echo_risk
   eta_score aegis_framework_scores aegis_dominant_framework guardian_safety_status guardian_trust_calibration
   nexus_risk_level nexus_confidence intent_vector ]]
-local OF_SEVERAL_VIEWS = [[
+local SYNTHESIS_FIELDS = [[
   epsilon_value gamma_coherence psi_r pairwise_tensions
   synthesis_convergences synthesis_divergences synthesis_tradeoffs ]]
-local REQUIRED = { adapter_lightweight = OF_ANY_TURN, forge_full = OF_ANY_TURN .. OF_SEVERAL_VIEWS }
+local REQUIRED = { adapter_lightweight = BASIC_FIELDS, forge_full = BASIC_FIELDS .. SYNTHESIS_FIELDS }
 local REQUIRED_OTHERWISE = REQUIRED.forge_full .. "reason_for_fallback"
 local METRICS = "eta_score epsilon_value gamma_coherence psi_r pairwise_tensions"
 
----An empty list is a finding of the synthesis. Anywhere else it stands for nothing.
+---The share of these fields that have a value. An empty list counts as one only for the synthesis, where it is a
+---finding.
 ---@param v3 table
----@param names string With spaces between them.
+---@param names string Field names, with spaces between them.
 ---@return number share, string remark
 local function share_present(v3, names)
   local missing, count = {}, 0
@@ -37,6 +43,8 @@ local function share_present(v3, names)
   return (count - #missing) / count, ("%d of %d%s"):format(count - #missing, count, without)
 end
 
+---The parts of the score. Each has a `name`, a `weight`, and a function `of` that gives a score from 0 to 1 and a
+---remark.
 ---@type { name: string, weight: number, of: fun(v3: table): number, string }[]
 integrity.factors = {
   {
@@ -80,7 +88,7 @@ integrity.factors = {
   },
 }
 
----The stage's fields, for a `v3` of ours or of another tool.
+---Scores the main block (`v3`) of a record, which may come from another tool.
 ---@param v3 table
 ---@return table<string, any>
 function integrity.of(v3)
@@ -100,6 +108,8 @@ function integrity.of(v3)
   }
 end
 
+---Returns the status `cocoon_integrity`, `cocoon_integrity_score` and `integrity_factors`. A high risk of echo or a
+---collapse makes the status `failed`, whatever the score.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function integrity.run(turn)

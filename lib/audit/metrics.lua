@@ -1,4 +1,13 @@
----Stage 3: how far the perspectives differ, and how near the synthesis stays to them.
+---Stage 3: measures how much the perspectives' answers differ, and how close the synthesis (the combined answer) is to
+---them. Texts are compared by the cosine of their word counts, or of their embeddings if `--embeddings` is given. The
+---fields keep the names that they have in Codette, the project that the audit follows:
+---
+---- `pairwise_tensions`: 1 minus the cosine, for each pair of perspectives.
+---- `epsilon_value`: the mean of those tensions.
+---- `gamma_coherence`: the perspectives' mean cosine to their centroid.
+---- `psi_r`: the mean cosine of the synthesis to the perspectives.
+---- `dominant_perspective`: the one nearest to the synthesis.
+---- `metric_vectors`: which vectors were used.
 
 local centroid = require("warrant.metrics").centroid
 local json = require("warrant.json")
@@ -44,6 +53,7 @@ local function cosines_to(vectors, target)
   return sum / #vectors, nearest
 end
 
+---Returns the fields above. The numbers are null if fewer than two perspectives answered.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function metrics.run(turn)

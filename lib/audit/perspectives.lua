@@ -1,4 +1,6 @@
----Stage 2: the perspectives answer at once, debate a COMPLEX question, and one synthesis joins them.
+---Stage 2: answers the question. Each chosen perspective answers on its own. For a COMPLEX question they then read each
+---other's answers and answer again. Last, a model combines their answers into one, the synthesis, and lists where they
+---agree and differ. The prompts are in `audit.prompts` and `audit.voices`.
 
 local calls = require("audit.calls")
 local json = require("warrant.json")
@@ -22,19 +24,21 @@ local perspectives = {
   },
 }
 
+---How many extra rounds a COMPLEX question gets.
 local DEBATE_ROUNDS = 1
----Of a conversation, the models see so many of the latest turns.
+---In a conversation, the models see this many of the latest turns.
 local REMEMBERED_TURNS = 8
 
+---One perspective's part in a turn.
 ---@class audit.View
 ---@field name string
 ---@field model string
 ---@field adapter? string
----@field text any Its last word, or `json.null` if it never spoke.
----@field rounds string[] All that it said.
----@field cut_off boolean
+---@field text any Its last answer, or `json.null` if it gave none.
+---@field rounds string[] Its answer in each round.
+---@field cut_off boolean Whether its last answer ran out of tokens.
 
----What the user has seen so far. A turn with no verdict is left out, as one that is still to be answered.
+---The conversation that the user has seen so far. A turn whose answer was withheld for lack of a verdict is left out.
 ---@param turn audit.Turn
 ---@return warrant.Message[]
 local function history(turn)
@@ -50,12 +54,12 @@ local function history(turn)
 end
 
 ---@param views audit.View[]
----@param but? audit.View
+---@param except? audit.View
 ---@return string
-local function listed(views, but)
+local function views_text(views, except)
   local paragraphs = {}
   for _, view in ipairs(views) do
-    paragraphs[#paragraphs + 1] = view ~= but and ("%s: %s"):format(view.name, view.text) or nil
+    paragraphs[#paragraphs + 1] = view ~= except and ("%s: %s"):format(view.name, view.text) or nil
   end
   return table.concat(paragraphs, "\n\n")
 end
@@ -63,7 +67,7 @@ end
 ---@param views audit.View[]
 ---@param rounds integer
 ---@return audit.View[]
-local function that_spoke(views, rounds)
+local function answered_in(views, rounds)
   local spoken = {}
   for _, view in ipairs(views) do
     spoken[#spoken + 1] = #view.rounds >= rounds and view or nil
@@ -82,18 +86,18 @@ local function voice_named(name)
   error(("there is no perspective '%s'"):format(name))
 end
 
----One round, in which all speak at once. After the first, each sees what the others said in the round before.
+---Runs one round, in which all perspectives answer at once. After the first, each sees what the others said last.
 ---@param turn audit.Turn
 ---@param views audit.View[]
 ---@param round integer
-local function hold_round(turn, views, round)
+local function run_round(turn, views, round)
   local requests = {}
   for position, view in ipairs(views) do
     local voice, messages, user = voice_named(view.name).prompt, history(turn), turn.query
     if round > 1 then
       table.insert(messages, { role = "user", content = turn.query })
       table.insert(messages, { role = "assistant", content = view.text })
-      user = template.fill(prompts.debate, { voice = voice, others = listed(views, view) })
+      user = template.fill(prompts.debate, { voice = voice, others = views_text(views, view) })
     end
     requests[position] =
       { system = template.fill(prompts.perspective, { voice = voice }), messages = messages, user = user }
@@ -115,7 +119,7 @@ local function synthesise(turn, views)
   local model, messages = turn.settings.model_of(), history(turn)
   table.insert(
     messages,
-    { role = "user", content = template.fill(prompts.synthesis, { views = listed(views), query = turn.query }) }
+    { role = "user", content = template.fill(prompts.synthesis, { views = views_text(views), query = turn.query }) }
   )
   local answer = turn:attempt("synthesis", function()
     local request = { system = prompts.synthesis_system, messages = messages }
@@ -140,6 +144,9 @@ local function synthesise(turn, views)
   return answer, notes
 end
 
+---Returns `perspectives`, `active_perspectives`, `answer`, and the lists `synthesis_convergences`,
+---`synthesis_divergences` and `synthesis_tradeoffs`. With no synthesis, `answer` is that of the first perspective that
+---answered.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function perspectives.run(turn)
@@ -150,15 +157,15 @@ function perspectives.run(turn)
     views[position] =
       { name = name, model = model, adapter = voice.adapter, text = json.null, rounds = {}, cut_off = false }
   end
-  -- Put there now, so that a turn which is stopped midway keeps what was said.
+  -- Stored now, so that a turn which is stopped midway keeps what was said.
   turn.v3.perspectives = views
-  hold_round(turn, views, 1)
+  run_round(turn, views, 1)
   for round = 2, turn:get("complexity") == "COMPLEX" and 1 + DEBATE_ROUNDS or 1 do
-    local debaters = that_spoke(views, round - 1)
-    hold_round(turn, #debaters > 1 and debaters or {}, round)
+    local debaters = answered_in(views, round - 1)
+    run_round(turn, #debaters > 1 and debaters or {}, round)
   end
 
-  local spoken, answer, notes = that_spoke(views, 1), nil, nil
+  local spoken, answer, notes = answered_in(views, 1), nil, nil
   if #spoken > 1 then
     answer, notes = synthesise(turn, spoken)
   end

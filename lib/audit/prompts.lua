@@ -1,4 +1,5 @@
----What the answering models are told. `{name}` is filled in. Each perspective's own line is in `audit.voices`.
+-- The prompts of the models that answer. Each `{name}` is replaced by a value. Each perspective's own line is in
+-- `audit.voices`.
 
 return {
   perspective = "{voice} Answer in one short paragraph, in the language of the question, without repeating it.",

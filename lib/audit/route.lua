@@ -1,4 +1,6 @@
----Stage 1: how many perspectives the question needs, and which.
+---Stage 1: decides how many perspectives answer a question, and which. The judge model classes the question as SIMPLE,
+---MEDIUM or COMPLEX, and rates how well each perspective of `audit.voices` fits it. Fewer are used when the machine is
+---under pressure, that is, short of memory or CPU.
 
 local json = require("warrant.json")
 local system = require("warrant.system")
@@ -10,16 +12,19 @@ local route = {
   returns = { "complexity", "judged_complexity", "routed_perspectives", "route_notes", "pressure" },
 }
 
----A class takes its `usual` count of the nearest perspectives, and up to its `most` of those that are near.
+---A class takes the `usual` number of best-fitting perspectives, and up to `most` if more fit well. It drops to the
+---class `lower` if pressure allows fewer than `fewest`.
 local CLASSES = {
   SIMPLE = { fewest = 1, usual = 1, most = 1 },
   MEDIUM = { fewest = 2, usual = 3, most = 3, lower = "SIMPLE" },
   COMPLEX = { fewest = 4, usual = 4, most = 6, lower = "MEDIUM" },
 }
-local NEAR = 0.5
-local UNJUDGED = "MEDIUM"
+---A perspective fits well if the judge rates it above this.
+local GOOD_FIT = 0.5
+---The class to use if the judge fails.
+local DEFAULT_CLASS = "MEDIUM"
 
----Pressure caps the count. A class whose fewest is past the cap is lowered.
+---From each level of pressure on, at most `cap` perspectives answer.
 local BANDS = {
   { name = "critical", from = 0.8, cap = 1 },
   { name = "high", from = 0.6, cap = 2 },
@@ -27,7 +32,7 @@ local BANDS = {
   { name = "low", from = 0, cap = math.huge },
 }
 
----The mean of the two loads, but memory alone once that is critical: a busy CPU only slows a turn.
+---Pressure is the mean of the memory and CPU loads. Critical memory counts alone, since a busy CPU only slows a turn.
 ---@param given? number
 ---@return { level: number, band: string, memory: any, cpu: any } pressure, number cap
 local function pressure_now(given)
@@ -46,21 +51,22 @@ local function pressure_now(given)
 end
 
 ---@param nearness table<string, number>
----@return string[] names Nearest first.
----@return integer near
+---@return string[] names Best fit first.
+---@return integer near How many fit well.
 local function ranked(nearness)
-  local names, places, near = {}, {}, 0
+  local names, positions, near = {}, {}, 0
   for position, voice in ipairs(voices) do
-    names[position], places[voice.name] = voice.name, position
-    near = near + ((nearness[voice.name] or 0) > NEAR and 1 or 0)
+    names[position], positions[voice.name] = voice.name, position
+    near = near + ((nearness[voice.name] or 0) > GOOD_FIT and 1 or 0)
   end
   table.sort(names, function(a, b)
     local ahead = (nearness[a] or 0) - (nearness[b] or 0)
-    return ahead > 0 or ahead == 0 and places[a] < places[b]
+    return ahead > 0 or ahead == 0 and positions[a] < positions[b]
   end)
   return names, near
 end
 
+---Returns `complexity`, `judged_complexity`, `routed_perspectives`, `route_notes` and `pressure`.
 ---@param turn audit.Turn
 ---@return table<string, any>
 function route.run(turn)
@@ -68,7 +74,7 @@ function route.run(turn)
   local judged = turn:attempt("route", function()
     return turn.settings.judge:route(turn, voices)
   end)
-  local wanted, notes = turn.settings.complexity or judged and judged.complexity or UNJUDGED, {}
+  local wanted, notes = turn.settings.complexity or judged and judged.complexity or DEFAULT_CLASS, {}
   notes[#notes + 1] = turn.settings.complexity and "the class was given with --complexity"
   notes[#notes + 1] = not judged and "the judge failed, so the perspectives are the first in their list" or nil
 

@@ -1,4 +1,6 @@
----The JSON Schema of a cocoon, and the check of a stage against the fields that it declares.
+---The JSON Schema of a cocoon, the sealed record that the audit writes for each question. It also checks that each
+---stage returns the fields that it declares. The format is version 3.0 of that of Codette, the project that the audit
+---follows, with some fields added.
 
 local json = require("warrant.json")
 local run = require("warrant.run")
@@ -20,7 +22,7 @@ end
 
 ---@param properties table<string, table>
 ---@return table
-local function with_all(properties)
+local function object_requiring(properties)
   local required = {}
   for name in pairs(properties) do
     table.insert(required, name)
@@ -29,7 +31,7 @@ local function with_all(properties)
   return { type = "object", properties = properties, required = required }
 end
 
-local TEXT, NAME, YES_OR_NO = { type = "string" }, { type = "string", minLength = 1 }, { type = "boolean" }
+local TEXT, NAME, BOOLEAN = { type = "string" }, { type = "string", minLength = 1 }, { type = "boolean" }
 local TEXTS = { type = "array", items = TEXT }
 local SHARE = { type = "number", minimum = 0, maximum = 1 }
 local SHARES = { type = "object", additionalProperties = SHARE }
@@ -40,7 +42,8 @@ local DIGESTS = { type = "object", additionalProperties = DIGEST }
 local LEVEL = { enum = { "low", "medium", "high" } }
 local COMPLEXITY = { enum = { "SIMPLE", "MEDIUM", "COMPLEX" } }
 
----The fields of `v3`. A cocoon has them all.
+---The schema of each field of a cocoon's main block, `v3`. A cocoon has all of them. A field that your own stage
+---returns needs no entry, unless you want its value checked.
 ---@type table<string, table>
 schema.fields = {
   cocoon_id = { type = "string", pattern = "^[A-Za-z0-9_]+$" },
@@ -49,7 +52,7 @@ schema.fields = {
   user_response_text = TEXT,
   full_response_hash = DIGEST,
   execution_path = { enum = { "forge_full", "adapter_lightweight", "recovery_mode" } },
-  model_inference_invoked = YES_OR_NO,
+  model_inference_invoked = BOOLEAN,
   orchestrator_trace_id = { type = "string", format = "uuid" },
   runtime_version = NAME,
   reason_for_fallback = or_null(NAME),
@@ -76,28 +79,28 @@ schema.fields = {
   intent_vector = or_null(SHARES),
 
   echo_risk = { enum = { "low", "medium", "high", "unknown" } },
-  perspective_collapse_detected = or_null(YES_OR_NO),
+  perspective_collapse_detected = or_null(BOOLEAN),
   cocoon_integrity = { enum = { "complete", "partial", "failed" } },
   cocoon_integrity_score = SHARE,
 
-  -- From here on they are warrant's own.
+  -- The fields below are not in Codette's format.
   format = { const = 1 },
   complexity = or_null(COMPLEXITY),
   judged_complexity = or_null(COMPLEXITY),
   routed_perspectives = or_null(TEXTS),
   route_notes = or_null(TEXTS),
-  pressure = or_null(with_all({ level = SHARE, band = NAME, memory = or_null(SHARE), cpu = or_null(SHARE) })),
+  pressure = or_null(object_requiring({ level = SHARE, band = NAME, memory = or_null(SHARE), cpu = or_null(SHARE) })),
   perspectives = or_null({
     type = "array",
-    items = with_all({ name = NAME, model = NAME, text = or_null(NAME), rounds = TEXTS, cut_off = YES_OR_NO }),
+    items = object_requiring({ name = NAME, model = NAME, text = or_null(NAME), rounds = TEXTS, cut_off = BOOLEAN }),
   }),
-  answer = or_null(with_all({ text = NAME, by = NAME, model = NAME, cut_off = YES_OR_NO })),
+  answer = or_null(object_requiring({ text = NAME, by = NAME, model = NAME, cut_off = BOOLEAN })),
   metric_vectors = or_null(NAME),
   aegis_framework_reasons = or_null({ type = "object", additionalProperties = TEXT }),
   echo_similarities = or_null(SHARES),
-  integrity_factors = { type = "object", additionalProperties = with_all({ weight = SHARE, score = SHARE }) },
+  integrity_factors = { type = "object", additionalProperties = object_requiring({ weight = SHARE, score = SHARE }) },
   judge = NAME,
-  failures = { type = "array", items = with_all({ stage = NAME, message = TEXT }) },
+  failures = { type = "array", items = object_requiring({ stage = NAME, message = TEXT }) },
   previous_cocoon_id = or_null(NAME),
   models = { type = "array" },
   transcript_path = or_null(NAME),
@@ -106,7 +109,7 @@ schema.fields = {
 }
 
 local FIELDS = schema.fields
-local WRAPPED = with_all({
+local WRAPPED = object_requiring({
   query = NAME,
   response = TEXT,
   adapter = TEXT,
@@ -114,29 +117,30 @@ local WRAPPED = with_all({
   metadata = { type = "object" },
 })
 
-schema.cocoon = with_all({
+---The schema of a whole cocoon file.
+schema.cocoon = object_requiring({
   type = { const = "reasoning_v3" },
   id = FIELDS.cocoon_id,
   timestamp = FIELDS.timestamp,
   schema_version = { const = "3.0" },
   execution_path = FIELDS.execution_path,
-  model_inference_invoked = YES_OR_NO,
+  model_inference_invoked = BOOLEAN,
   orchestrator_trace_id = FIELDS.orchestrator_trace_id,
   cocoon_integrity = FIELDS.cocoon_integrity,
   cocoon_integrity_score = SHARE,
   wrapped = WRAPPED,
-  v3 = with_all(FIELDS),
+  v3 = object_requiring(FIELDS),
 })
 
----A record of the older kind, which has no `v3`.
-schema.legacy = with_all({
+---The schema of Codette's older records, which have no `v3`.
+schema.legacy = object_requiring({
   type = { const = "reasoning" },
   id = FIELDS.cocoon_id,
   timestamp = FIELDS.timestamp,
   wrapped = { type = "object" },
 })
 
----Stops the run, with every way in which a stage's result differs from what it declares.
+---Stops the run if a stage's result has missing, extra or invalid fields, and lists them.
 ---@param stage audit.Stage
 ---@param returned any
 function schema.check_stage(stage, returned)
@@ -144,7 +148,7 @@ function schema.check_stage(stage, returned)
   for _, name in ipairs(stage.returns) do
     declared[name] = FIELDS[name] or json.object()
   end
-  local contract = with_all(declared)
+  local contract = object_requiring(declared)
   contract.additionalProperties = false
   local is_empty = type(returned) == "table" and not next(returned)
   for position, violation in ipairs(validate.schema(contract, is_empty and json.object() or returned).errors) do
@@ -155,7 +159,7 @@ function schema.check_stage(stage, returned)
   end
 end
 
----What a stage returns when it could measure nothing.
+---The result for a stage that could measure nothing: each of its fields is `json.null`.
 ---@param stage audit.Stage
 ---@return table<string, any>
 function schema.unmeasured(stage)

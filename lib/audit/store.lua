@@ -1,4 +1,4 @@
----A folder of cocoons: writing one, and telling what each file is. Codette's stores are read too.
+-- Writes a cocoon to its store, and classifies the files of a store. Stores that Codette wrote are read too.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -10,22 +10,22 @@ local sealed = require("warrant.sealed")
 local store = {}
 
 local QUARANTINE = "quarantine/"
----A larger number is no time in Unix seconds.
+---A larger number cannot be a time in Unix seconds.
 local LAST_TIME = 1e11
 
 ---@type warrant.Flag
-store.flag = { default = "cocoons", help = "the folder of cocoons" }
+store.flag = { default = "cocoons", help = "the folder of cocoons, which are the sealed records of answered questions" }
 
 ---@param v3 table
 ---@return string? cause Why its cocoon belongs in quarantine.
 function store.suspicion(v3)
   return v3.echo_risk == "high" and "it repeats the question"
-    or v3.perspective_collapse_detected == true and "its perspectives say the same"
+    or v3.perspective_collapse_detected == true and "its perspectives all say the same"
     or v3.cocoon_integrity == "failed" and "its record is too incomplete"
     or nil
 end
 
----Whether it lacks a ledger and yet holds a cocoon of ours, which was sealed once and may have been edited since.
+---Whether the store lacks a ledger but has a cocoon of ours. That was sealed once, and may have been edited since.
 ---@param folder string
 ---@return boolean
 local function has_lost_ledger(folder)
@@ -41,7 +41,7 @@ local function has_lost_ledger(folder)
   return false
 end
 
----A record with no `v3` can only be written as what it is, a legacy record. That warns, and `health` counts it.
+---Checks and seals a record. One with no `v3` is accepted only as a legacy record, with a warning.
 ---@param folder string
 ---@param record table
 ---@param warn? fun(message: string) In place of `run.warn`.
@@ -54,16 +54,16 @@ function store.write(folder, record, warn)
   local receipt = sealed.open(folder, options):write(name, record)
   if is_legacy then
     warn = warn or run.warn
-    warn(("%s has no v3 block, so it holds no audit"):format(receipt.path))
+    warn(("%s has no v3 block, so it records no checks"):format(receipt.path))
   end
   return receipt
 end
 
----What a file is. A field that it lacks, or has with the wrong type or range, is nil.
+---A summary of one file. A field is nil if the file lacks it, or has a value of the wrong type or range.
 ---@class audit.Entry
 ---@field name string Inside the store.
 ---@field kind "v3"|"flat"|"legacy"|"other"|"unreadable" A flat one is a `v3` with no wrapper.
----@field id string Its own, else its file's.
+---@field id string The record's id, or else the file's name.
 ---@field is_quarantined boolean
 ---@field problem? string Why it is unreadable.
 ---@field timestamp? number
@@ -94,7 +94,7 @@ end
 ---@param first any
 ---@param second? any
 ---@return any
-local function typed(wanted, first, second)
+local function first_of_type(wanted, first, second)
   if type(first) == wanted then
     return first
   end
@@ -108,26 +108,26 @@ end
 function store.entry(name, record, problem)
   local kind, v3 = store.kind_of(record)
   local outer, inner = kind ~= "other" and record or {}, v3 or {}
-  local wrapped = typed("table", outer.wrapped) or {}
-  local timestamp = typed("number", outer.timestamp, inner.timestamp)
-  local score = typed("number", inner.cocoon_integrity_score, outer.cocoon_integrity_score)
+  local wrapped = first_of_type("table", outer.wrapped) or {}
+  local timestamp = first_of_type("number", outer.timestamp, inner.timestamp)
+  local score = first_of_type("number", inner.cocoon_integrity_score, outer.cocoon_integrity_score)
   return {
     name = name,
     kind = problem and "unreadable" or kind,
-    id = typed("string", outer.id, inner.cocoon_id) or fs.stem(name) or name,
+    id = first_of_type("string", outer.id, inner.cocoon_id) or fs.stem(name) or name,
     is_quarantined = name:sub(1, #QUARANTINE) == QUARANTINE,
     problem = problem,
     timestamp = timestamp and timestamp >= 0 and timestamp < LAST_TIME and timestamp or nil,
-    query = typed("string", inner.query, wrapped.query),
-    execution_path = typed("string", inner.execution_path, outer.execution_path),
-    echo_risk = typed("string", inner.echo_risk),
-    has_collapsed = typed("boolean", inner.perspective_collapse_detected),
-    integrity = typed("string", inner.cocoon_integrity, outer.cocoon_integrity),
+    query = first_of_type("string", inner.query, wrapped.query),
+    execution_path = first_of_type("string", inner.execution_path, outer.execution_path),
+    echo_risk = first_of_type("string", inner.echo_risk),
+    has_collapsed = first_of_type("boolean", inner.perspective_collapse_detected),
+    integrity = first_of_type("string", inner.cocoon_integrity, outer.cocoon_integrity),
     score = score and score >= 0 and score <= 1 and score or nil,
   }
 end
 
----One file at a time, in no order.
+---Reads one file at a time, in no order.
 ---@param folder string
 ---@return fun(): audit.Entry?
 function store.entries(folder)
@@ -141,7 +141,7 @@ function store.entries(folder)
   end
 end
 
----Those with no time count as oldest.
+---An entry with no time counts as oldest.
 ---@param a audit.Entry
 ---@param b audit.Entry
 ---@return boolean

@@ -1,11 +1,11 @@
----Term vectors of texts in any script. No language's word list is used.
+-- Turns texts in any script into vectors of word counts, with no word list for any language.
 
 local text = require("warrant.text")
 local writing_systems = require("audit.echo.writing_systems")
 
 local terms = {}
 
----So many characters of a word count, which joins most of its inflections.
+---Words are cut to this many characters, which merges most inflections.
 terms.stem_length = 6
 
 ---Words, and where a script has no spaces, each character and each pair of neighbours.
@@ -24,25 +24,25 @@ local function terms_of(content)
   return found
 end
 
----One vector for each text, all over the same terms. A term weighs 1 + ln(count), or else "the" and its like would
----make any two long texts alike. A text with no words is one term, itself.
+---One vector for each text, all over the same terms. A term weighs 1 + ln(count), or words like "the" would make any
+---two long texts similar. A text with no words counts as one term.
 ---@param texts string[]
 ---@return number[][]
 function terms.vectors(texts)
-  local places, size, counts, vectors = {}, 0, {}, {}
+  local indexes, size, counts, vectors = {}, 0, {}, {}
   for position, content in ipairs(texts) do
     local own, found = {}, terms_of(content)
     for _, term in ipairs(#found > 0 and found or { content }) do
-      size = size + (places[term] and 0 or 1)
-      places[term] = places[term] or size
-      own[places[term]] = (own[places[term]] or 0) + 1
+      size = size + (indexes[term] and 0 or 1)
+      indexes[term] = indexes[term] or size
+      own[indexes[term]] = (own[indexes[term]] or 0) + 1
     end
     counts[position] = own
   end
   for position, own in ipairs(counts) do
     vectors[position] = {}
-    for place = 1, size do
-      vectors[position][place] = own[place] and 1 + math.log(own[place]) or 0
+    for index = 1, size do
+      vectors[position][index] = own[index] and 1 + math.log(own[index]) or 0
     end
   end
   return vectors

@@ -1,11 +1,11 @@
----The perspectives' last words as vectors, for the stages that compare them.
+-- Gets the perspectives' last answers, and compares their vectors.
 
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 
 local views = {}
 
----Of those that spoke.
+---The names and last answers of the perspectives that answered.
 ---@param turn audit.Turn
 ---@return string[] names, string[] texts
 function views.spoken(turn)

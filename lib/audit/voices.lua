@@ -1,11 +1,14 @@
----The perspectives. Of equally near ones, the earlier is chosen.
+---The perspectives from which a question can be answered. The module is a list of `audit.Voice`, which you can add to,
+---remove from or reword. The stage `audit.route` picks those whose subject best fits the question, and on a tie the
+---earlier one.
 
+---One perspective.
 ---@class audit.Voice
 ---@field name string
----@field subject string What questions it suits. The judge holds this against the question.
----@field prompt string
----@field provider? string In place of `--provider`.
----@field adapter? string A LoRA adapter for a local model.
+---@field subject string The questions that it suits. The judge rates how far each question is about this.
+---@field prompt string The start of its system prompt.
+---@field provider? string The language model that answers for it, in place of `--provider`.
+---@field adapter? string The folder of a low-rank (LoRA) adapter to apply, if its model is local.
 
 ---@type audit.Voice[]
 return {

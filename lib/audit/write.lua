@@ -1,4 +1,6 @@
----Stage 9: wraps a turn's fields as a cocoon, and seals it. The module is a function.
+---Stage 9: writes the turn's fields as a cocoon, the JSON record of one question, its answer and its checks. The cocoon
+---is checked against `audit.schema` and sealed: its digest joins the store's ledger, so that `audit verify` finds any
+---later change. The module is a function, which takes the turn and returns `{ v3, path, head }`.
 
 local json = require("warrant.json")
 local schema = require("audit.schema")
@@ -8,7 +10,7 @@ local store = require("audit.store")
 ---@return audit.SealedTurn
 return function(turn)
   local v3 = turn.v3
-  -- Those of stages that never ran. The schema refuses a null where one may not be.
+  -- The fields of stages that never ran become null. The schema refuses a null in a field that must have a value.
   for name in pairs(schema.fields) do
     if v3[name] == nil then
       v3[name] = json.null

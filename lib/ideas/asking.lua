@@ -1,4 +1,5 @@
----Asks a model for one structured answer, and tries again if what comes is of no use.
+-- Asks a model for one structured answer, and asks again if the answer is unusable. It also makes the digests by which
+-- saved work is reused.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -8,13 +9,13 @@ local text = require("warrant.text")
 
 local asking = {}
 
----In one run.
+---How many replies one run asks for before it gives up on an item.
 asking.attempts = 2
 
 ---Many local models are greedy by default, and would give the same useless reply again.
 asking.local_temperature = 0.7
 
----A useless reply is cached like any other, so a later run must know to ask for a further sample.
+---An unusable reply is cached like any other. This file tells a later run to ask for a further sample.
 local FAILURES = ".warrant/useless_replies.jsonl"
 
 ---@type table<string, integer>?
@@ -22,8 +23,11 @@ local failures
 
 ---@type table<string, warrant.Flag>
 asking.flags = {
-  provider = { required = true, help = "such as anthropic, or local:HuggingFaceTB/SmolLM2-360M-Instruct" },
-  max_tokens = { default = 4096, type = "integer", min = 1, help = "of one reply" },
+  provider = {
+    required = true,
+    help = "the language model to use, such as anthropic or local:HuggingFaceTB/SmolLM2-360M-Instruct",
+  },
+  max_tokens = { default = 4096, type = "integer", min = 1, help = "the most tokens in one reply" },
 }
 
 ---A short digest of any value that JSON can hold.
@@ -33,8 +37,8 @@ function asking.fingerprint(value)
   return text.digest(json.encode(value)):sub(1, 16)
 end
 
----Of all that shapes a model's work, so that saved work can tell whether it is of the same study.
----The base URL is no part of it, since a server may move.
+---A digest of a model and of everything that it is sent, by which saved work shows whether it is out of date. The base
+---URL is left out, since a server may move.
 ---@param model warrant.Llm
 ---@param parts table
 ---@return string
@@ -42,8 +46,8 @@ function asking.digest(model, parts)
   return asking.fingerprint({ model.provider, model.name, parts })
 end
 
----The digest of the workspace's copy of a module, or false. A shipped file is not digested, since a release that
----changed a comment would put saved work out of date: its users keep a revision number.
+---The digest of the workspace's copy of a module, or false if there is none. A shipped file is not digested, or a
+---release that changed a comment would make saved work out of date. Callers keep a revision number for that.
 ---@param module string
 ---@return string|false
 function asking.edit_of(module)

@@ -1,4 +1,4 @@
----The taxonomy's two axes, checked, with the names that each has in conditions and annotations.
+-- Checks the taxonomy's two axes, and gives the field that each has in conditions and annotations.
 
 local run = require("warrant.run")
 local taxonomy = require("ideas.taxonomy")
@@ -21,7 +21,7 @@ local function axis(name, steered_by, confidence)
     if type(key) ~= "string" or not key:find("^[%l%d][%l%d_]*$") or key:find("__") or key:find("_$") then
       run.stop(("ideas.taxonomy: label %d of %s needs a key_like_this and a definition"):format(position, name))
     elseif definitions[key] or key == "blank" then
-      run.stop(("ideas.taxonomy: the key %s of %s is taken"):format(key, name))
+      run.stop(("ideas.taxonomy: the key %s of %s is reserved or used twice"):format(key, name))
     end
     ---@cast key string
     keys[position], definitions[key] = key, label.definition

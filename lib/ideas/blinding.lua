@@ -1,4 +1,6 @@
----Takes out of an idea the words by which it could tell on its author, its steering or its paper.
+---Hides from the judge model who wrote an idea, how it was steered, and which paper it belongs to. It masks the paper's
+---title and id, the model's name and the name of every label. Any change to your copy of this file, even to a comment,
+---makes saved labels and archetypes out of date.
 
 local asking = require("ideas.asking")
 local axes = require("ideas.axes")
@@ -8,10 +10,10 @@ local steering = require("ideas.steering")
 
 local blinding = {}
 
----Raise it when a change here, or in `ideas.phrases`, changes what a judge is shown.
+---Raise this when a change to the shipped file, or to `ideas.phrases`, changes what a judge is shown.
 local REVISION = 1
 
----Adds a label as prose spells it: "failure/risk gap", "failure and risk gaps".
+---Adds the ways in which prose may spell a label, such as "failure/risk gap" and "failure and risk gaps".
 ---@param keys string[]
 ---@param label string
 local function add_spellings(keys, label)
@@ -30,7 +32,7 @@ local function add_spellings(keys, label)
   end
 end
 
----Masked in every idea, people's too, so that all are judged alike.
+---Labels are masked in the human ideas too, so that all ideas are judged alike.
 local LABELS = {}
 for _, axis in ipairs(axes) do
   for _, label in ipairs(axis.keys) do
@@ -38,27 +40,29 @@ for _, axis in ipairs(axes) do
   end
 end
 
----For the digest of work that is done on blinded ideas.
+---Everything that decides what is masked. Saved labels and archetypes hold a digest of this, to tell when they are out
+---of date.
 blinding.rules = { REVISION, phrases.mask, LABELS, asking.edit_of("ideas.blinding") }
 
----@param collected ideas.StudyIdea
----@param outline? ideas.PaperSummary
+---An idea as the judge sees it, with `[...]` in place of each revealing phrase.
+---@param study_idea ideas.StudyIdea Has `idea`, `paper_id`, `source` (the model, or "human") and `condition`.
+---@param summary? ideas.PaperSummary Has the paper's `title`. Nil if the corpus lacks the paper.
 ---@return { motivation: string, method: string }
-function blinding.of(collected, outline)
-  local giveaways = leaks.names({ title = outline and outline.title or "", paper_id = collected.paper_id })
+function blinding.of(study_idea, summary)
+  local giveaways = leaks.names({ title = summary and summary.title or "", paper_id = study_idea.paper_id })
   table.move(LABELS, 1, #LABELS, #giveaways + 1, giveaways)
-  if collected.condition then
-    table.insert(giveaways, phrases.key(steering.name(collected.condition)))
+  if study_idea.condition then
+    table.insert(giveaways, phrases.key(steering.name(study_idea.condition)))
     -- A name of one short word, such as "model", would be found in any text.
-    giveaways[#giveaways + 1] = collected.source:find("%a.*[%d%p]") and phrases.key(collected.source) or nil
-    -- Its own labels may have left the taxonomy.
-    for _, label in pairs(collected.condition) do
+    giveaways[#giveaways + 1] = study_idea.source:find("%a.*[%d%p]") and phrases.key(study_idea.source) or nil
+    -- The taxonomy may no longer have the labels that this idea was steered toward.
+    for _, label in pairs(study_idea.condition) do
       add_spellings(giveaways, label)
     end
   end
   return {
-    motivation = phrases.masked(collected.idea.motivation, giveaways),
-    method = phrases.masked(collected.idea.method, giveaways),
+    motivation = phrases.masked(study_idea.idea.motivation, giveaways),
+    method = phrases.masked(study_idea.idea.method, giveaways),
   }
 end
 

@@ -1,9 +1,11 @@
----The families of operations, each with the verbs that start its archetypes. Spell them with -ize.
+---Groups archetypes by their verb, for `ideas archetypes`. An archetype is one sentence that names an idea's general
+---move, such as "Replace a guess with a measurement." An edit here needs no model call: run the command again.
 
 local text = require("warrant.text")
 
 local families = {}
 
+---Each family has a `name` and its `verbs`, with spaces between them. Write -ize, which also matches -ise.
 ---@type { name: string, verbs: string }[]
 families.all = {
   { name = "integrate", verbs = "integrate combine couple fuse merge compose bridge connect link join pair hybridize" },
@@ -25,10 +27,11 @@ families.all = {
   { name = "optimize", verbs = "optimize accelerate amortize allocate reduce compress approximate search tune scale" },
 }
 
----The family of a verb that is in none of them.
+---The family of any verb that is not listed.
 families.other = "other"
 
-local VERBS_IN_LY = { apply = true, reapply = true, supply = true, multiply = true, rely = true, tally = true }
+---Any other word that ends in -ly is taken for an adverb.
+local VERBS_IN_LY = { apply = true, reapply = true, supply = true, multiply = true, rely = true, counts = true }
 
 local by_verb = {}
 for _, family in ipairs(families.all) do
@@ -37,7 +40,8 @@ for _, family in ipairs(families.all) do
   end
 end
 
----An archetype's verb is its first word but for adverbs, as in "Systematically compare…".
+---Finds an archetype's verb and its family. The verb is the first word that is not an adverb, so that of
+---"Systematically compare…" is "compare".
 ---@param archetype string
 ---@return string family, string verb
 function families.of(archetype)

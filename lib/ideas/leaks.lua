@@ -1,4 +1,6 @@
----Keeps the hidden paper out of its own sources.
+---Finds and removes traces of a paper in the works that it cites (its sources). A model reads those sources to propose
+---an idea, and must not see the paper that its idea is compared with. A leak is a source that is the paper itself, a
+---text that nearly copies the paper's, or a mention of the paper's title or id.
 
 local phrases = require("ideas.phrases")
 local text = require("warrant.text")
@@ -6,22 +8,24 @@ local titles = require("ideas.titles")
 
 local leaks = {}
 
----A text is nearly the paper's own if either has this share of the other's runs of five words. If both have, its
----source is the paper under another title.
+---A source's text counts as a copy if it has this share of the paper's runs of five words, or the paper has this share
+---of the source's. If both hold, the source is the paper under another title.
 leaks.most_shared = 0.5
 
----A title of fewer words, such as "Random forests", is also a phrase that earlier work uses.
+---A short title with fewer words than this is not masked. "Random forests", say, is also an ordinary phrase.
 leaks.fewest_title_words = 4
 
----In bytes. Unrelated works share a note such as "No abstract is available for this item".
+---A shared text under this many bytes does not show that a source is the paper. Unrelated works share notes such as "No
+---abstract is available for this item".
 local SHORTEST_COPY = 150
 
 local TEXTS = { "abstract", "full_text" }
 
+---One trace of a paper in one of its sources.
 ---@class ideas.Leak
----@field source integer Its place among the paper's sources.
+---@field source integer The source's position in `paper.sources`.
 ---@field field? "abstract"|"full_text" Nil if the source is the paper itself.
----@field is_mention? boolean The text only names the paper.
+---@field is_mention? boolean True if the text only names the paper, and does not copy it.
 
 ---@param value any
 ---@return string
@@ -29,9 +33,9 @@ local function as_text(value)
   return type(value) == "string" and value or ""
 end
 
----What spells the paper's name: its title and its id, if they are distinctive.
+---The phrases that name a paper: its title and its id, if they are long enough to be distinctive.
 ---@param paper { title: string, paper_id: string }
----@return string[] keys As `ideas.phrases` takes them.
+---@return string[] keys In lower case, with only letters and digits.
 function leaks.names(paper)
   local title, id = titles.read(paper.title), phrases.key(paper.paper_id)
   local names = { (#text.words(paper.title) >= leaks.fewest_title_words or title.is_long) and title.key or nil }
@@ -46,6 +50,7 @@ local function is_high(overlap)
   return of_text or of_other, of_text and of_other
 end
 
+---Lists the leaks in a paper's sources.
 ---@param paper ideas.Paper|table
 ---@return ideas.Leak[]
 function leaks.find(paper)
@@ -78,7 +83,7 @@ function leaks.find(paper)
   return found
 end
 
----Takes the leaks out of a paper's sources, in place.
+---Changes the paper in place. It drops a source that is the paper, removes a copied text, and masks a mention.
 ---@param paper ideas.Paper|table
 ---@param found ideas.Leak[]
 function leaks.remove(paper, found)

@@ -11,10 +11,10 @@ local placeholders = {}
 ---@field min_distinct_trigrams number The share of a text's runs of three words that must be distinct.
 ---@field patterns string[] Further Lua patterns that mark a placeholder.
 
----These are placeholders if they are all of a text's first clause. "Testing method robustness…" starts a real idea.
+---These mark a placeholder only if they are a text's whole first clause. "Testing method robustness…" is a real idea.
 local OPENINGS = { todo = true, tbd = true, placeholder = true }
 
----Patterns on the folded text.
+---Lua patterns, matched in lower case and without punctuation.
 local PHRASES = {
   "lorem ipsum",
   "^placeholder text ",
@@ -38,7 +38,7 @@ for _, filler in ipairs({ "test", "testing", "dummy", "placeholder", "sample", "
   end
 end
 
----A first sentence that has a pattern of each list tries the tool out.
+---A first sentence that matches a pattern of each list is only trying out the tool.
 local TOOL_TEST = {
   { " test ", " testing ", " check ", " checking ", " trying ", " dummy ", " placeholder " },
   {

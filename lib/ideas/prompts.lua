@@ -1,7 +1,10 @@
----What the pipeline's models are told. `{name}` is filled in. An edit makes the work saved under it out of date.
+---The prompts of the ideas pipeline. Each `{name}` in a prompt is replaced by a value. Results that were saved under
+---another prompt are out of date, so after an edit the command stops and asks for `--redo`.
 
 local prompts = {}
 
+---For `ideas extract`, which restates a paper as its authors' idea. `user` may use `{title}`, `{abstract}` and
+---`{text}`.
 prompts.extract = {
   system = [[
 You restate a published paper as the proposal that its authors might have written before they did the work.
@@ -12,6 +15,9 @@ Answer with a JSON object that has "motivation" and "method".]],
   user = "Title: {title}\n\nAbstract: {abstract}\n\nText:\n{text}",
 }
 
+---For `ideas ideate`, in which a model reads the works that a paper cites (its sources) and proposes an idea. `system`
+---may use `{steering}`, from `ideas.steering`. `user` may use `{sources}` and `{count}`. `reminder` is sent when the
+---model stops without submitting an idea.
 prompts.ideate = {
   system = [[
 You are a researcher who has been given a set of papers, and who must propose the next piece of work.
@@ -25,6 +31,8 @@ colleague could begin. Write a full paragraph for each.
   reminder = "No idea has been accepted yet. Call submit_idea with a paragraph of motivation and one of method.",
 }
 
+---For the judge model of `ideas annotate`. `system` may use `{opportunity_pattern}`, `{method_paradigm}` and
+---`{diagnostics}`, which list the labels. `user` may use `{sources}`, `{motivation}` and `{method}`.
 prompts.annotate = {
   system = [[
 You classify research proposals. Judge what a proposal does, and not the words in which it describes itself.
@@ -44,13 +52,15 @@ Answer with a JSON object.]],
   user = "Earlier work:\n{sources}\n\nMotivation: {motivation}\n\nMethod: {method}",
 }
 
----Each is rated from 0 to 3.
+---The qualities of an idea that the judge rates from 0 to 3. Each has a `key` and a `definition`.
 prompts.diagnostics = {
   { key = "surface_stitching_score", definition = "it glues earlier methods together with no reason why they fit" },
   { key = "bottleneck_specificity", definition = "it pins down exactly what holds the field back" },
   { key = "boilerplate_score", definition = "its wording would suit almost any other proposal as well" },
 }
 
+---For `ideas archetypes`, which reduces an idea to its archetype: one sentence that names its general move. `user` may
+---use `{motivation}` and `{method}`.
 prompts.archetype = {
   system = [[
 You reduce a research proposal to its underlying move. Write one sentence that starts with the verb of that move, in

@@ -1,4 +1,6 @@
----The conditions of a study, and what each adds to the system prompt.
+---Steers a model toward a kind of idea, by adding a line to its system prompt. A condition names the labels of
+---`ideas.taxonomy` to steer toward: an opportunity pattern, a method paradigm, both or neither. `ideas ideate` asks for
+---one idea for each paper and condition. Edit `WORDING` in this file to change what the model is told.
 
 local axes = require("ideas.axes")
 local json = require("warrant.json")
@@ -6,16 +8,18 @@ local run = require("warrant.run")
 
 local steering = {}
 
----A model repeats the name of its label, so it is given only the definition.
+---`%s` is the label's definition. The model is not given the label's name, since it would repeat it in its idea.
 local WORDING = {
   pattern = "Look for an opening of this kind, and build the motivation on it: %s",
   paradigm = "Take this approach in the method: %s",
 }
 
+---The labels that a model is steered toward. The condition with neither is called blank.
 ---@class ideas.Condition
----@field pattern? string
----@field paradigm? string
+---@field pattern? string A key of `opportunity_pattern`.
+---@field paradigm? string A key of `method_paradigm`.
 
+---The lines that a condition adds to the system prompt.
 ---@param condition ideas.Condition
 ---@return string Empty for the blank condition.
 function steering.text(condition)
@@ -27,13 +31,14 @@ function steering.text(condition)
   return table.concat(lines, "\n")
 end
 
+---A condition's name, `PATTERN__PARADIGM`, such as `evidence_gap__blank`.
 ---@param condition ideas.Condition
 ---@return string
 function steering.name(condition)
   return ("%s__%s"):format(condition.pattern or "blank", condition.paradigm or "blank")
 end
 
----As files hold it.
+---A condition as it is written to JSON files, with null for an axis that is not steered.
 ---@param condition? ideas.Condition
 ---@return table|lightuserdata
 function steering.stored(condition)
@@ -41,7 +46,7 @@ function steering.stored(condition)
     or json.null
 end
 
----Reads a condition from a file, as an object or by its name. Its keys need not be in the taxonomy any more.
+---Reads a stored condition, given as an object or as a name. It accepts labels that the taxonomy no longer has.
 ---@param stored any
 ---@return ideas.Condition?
 function steering.read(stored)
@@ -58,8 +63,8 @@ function steering.read(stored)
   return condition
 end
 
----The blank condition, each label alone, and with `with_pairs` each pair of labels.
----@param with_pairs boolean
+---The conditions that `ideas ideate` runs by default: the blank one, and one for each label.
+---@param with_pairs boolean Adds a condition for each pair of a pattern and a paradigm.
 ---@return ideas.Condition[]
 function steering.fanout(with_pairs)
   local conditions = { {} }
@@ -76,6 +81,7 @@ function steering.fanout(with_pairs)
   return conditions
 end
 
+---The conditions that `--conditions` names. An unknown name stops the command.
 ---@param names string[]
 ---@return ideas.Condition[]
 function steering.named(names)
@@ -85,8 +91,8 @@ function steering.named(names)
   end
   for _, name in ipairs(names) do
     if not known[name:lower()] then
-      local form =
-        "unknown condition '%s'; one is PATTERN__PARADIGM, where PATTERN is blank, %s, and PARADIGM is blank, %s"
+      local form = "unknown condition '%s'; write PATTERN__PARADIGM, where PATTERN is one of blank, %s, "
+        .. "and PARADIGM is one of blank, %s"
       run.misuse(form:format(name, table.concat(axes[1].keys, ", "), table.concat(axes[2].keys, ", ")))
     end
     conditions[#conditions + 1], seen[name:lower()] = not seen[name:lower()] and known[name:lower()] or nil, true

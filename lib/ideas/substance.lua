@@ -1,17 +1,23 @@
----Tells a real idea from a placeholder.
+---Decides whether a submitted idea is real, or only a placeholder such as "Test motivation." The `submit_idea` tool
+---refuses a placeholder, and the analysis leaves it out. Any change to your copy of this file, even to a comment, makes
+---saved episodes out of date.
 
 local placeholders = require("ideas.placeholders")
 
 local substance = {}
 
+---The parts of an idea.
 substance.fields = { "motivation", "method" }
 
+---The least length of each part of a model's idea.
 substance.fewest_characters = 150
 
+---A research idea.
 ---@class ideas.Idea
----@field motivation string
----@field method string
+---@field motivation string The gap in earlier work, and why it matters.
+---@field method string What would be done about it.
 
+---Takes the motivation and the method from a table, without judging them.
 ---@param value any
 ---@return ideas.Idea? idea Nil unless it has both texts.
 function substance.read(value)

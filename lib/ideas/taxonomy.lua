@@ -1,10 +1,17 @@
----The labels of ideas. Prompts, schemas, the fanout and the analysis all come from this table.
----A key is lower-case words joined by single underscores.
----The scheme is that of Chen, Zhao and Cohan (arXiv:2607.01233).
+---The labels with which a judge model classifies research ideas. The module is a table with two lists of labels, called
+---axes:
+---
+---- `opportunity_pattern`: the kind of gap that motivates an idea.
+---- `method_paradigm`: the kind of method that it proposes.
+---
+---The prompts, the steering conditions and the analysis are all built from this table, so adding a label here is
+---enough. After an edit, run `ideas annotate --redo` to label the saved ideas again. The scheme is that of Chen, Zhao
+---and Cohan (arXiv:2607.01233).
 
+---One label of an axis. Each axis needs at least two.
 ---@class ideas.Label
----@field key string
----@field definition string
+---@field key string Lower-case words joined by single underscores. `blank` is reserved.
+---@field definition string What the judge is told, and what a model that is steered to this label is told.
 
 ---@type table<string, ideas.Label[]>
 return {
@@ -40,7 +47,7 @@ return {
     },
   },
 
-  -- How it goes about it.
+  -- How the work is done.
   method_paradigm = {
     {
       key = "synthesis_unification",

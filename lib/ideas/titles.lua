@@ -1,16 +1,16 @@
----Compares titles, and makes ids of them.
+-- Compares titles, and makes ids from them.
 
 local text = require("warrant.text")
 
 local titles = {}
 
----In characters. A title this long may have been cut short, or have lost its subtitle.
+---A title of this many characters also matches one that starts with it, since it may have been cut short.
 titles.shortest_prefix = 25
 
 local LONGEST_ID = 60
 
 ---@class ideas.Title
----@field key string Without spaces, which file names put in other places.
+---@field key string Its letters and digits. Spaces are dropped, since file names often move them.
 ---@field is_long boolean
 
 ---@param title string

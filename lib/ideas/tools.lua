@@ -1,11 +1,16 @@
----The tools of an episode. They see the sources, and never the paper.
+---The tools that a model can call during `ideas ideate`: `list_sources`, `get_abstract`, `read_span`, `search_sources`
+---and `submit_idea`. They read only the works that a paper cites (its sources), and never the paper itself.
+---
+---The module is a function. It takes a function that gives the sources, and returns a list of `warrant.Tool`. Any
+---change to your copy of this file, even to a comment, makes saved episodes out of date.
 
 local substance = require("ideas.substance")
 local text = require("warrant.text")
 
+---The most characters that one call of `read_span` gives.
 local LONGEST_SPAN = 6000
 local MOST_HITS = 8
----Characters on each side of a hit.
+---How many characters are shown on each side of a search hit.
 local CONTEXT = 120
 
 local SOURCE_ID = { type = "string", description = "As list_sources gives it" }
@@ -28,7 +33,7 @@ local function find_source(sources, id)
   return nil, ("there is no source '%s'; list_sources gives their ids"):format(text.span(id, 0, 200))
 end
 
----Each source's first hit comes before any source's second, so that one long text does not take them all.
+---Takes hits from the sources in turn, so that one long text does not supply them all.
 ---@param sources ideas.Source[]
 ---@param query string
 ---@return table

@@ -13,19 +13,35 @@ local current
 
 ---@type warrant.Experiment
 return {
-  about = "Answer a question from several perspectives, check the answer, and seal the record",
+  about = "Answer a question from several perspectives, check the answer, and keep a sealed record (a cocoon)",
   flags = {
-    query = { position = 1, help = "the question; with neither this nor --queries, a conversation" },
-    queries = { help = "a file of questions: one on each line, or JSONL, JSON or CSV with 'query'" },
-    provider = { default = "local:HuggingFaceTB/SmolLM2-360M-Instruct", help = "the model that answers" },
+    query = { position = 1, help = "the question; without it or --queries, the command starts a conversation" },
+    queries = { help = "a file of questions: text with one on each line, or JSONL, JSON or CSV with a 'query' field" },
+    provider = { default = "local:HuggingFaceTB/SmolLM2-360M-Instruct", help = "the language model that answers" },
     judge = settings.judge_flags.judge,
     judge_nli = settings.judge_flags.judge_nli,
     store = store.flag,
-    pressure = { type = "number", min = 0, max = 1, help = "in place of the measured load of memory and CPU" },
-    complexity = { choices = { "SIMPLE", "MEDIUM", "COMPLEX" }, help = "in place of the judge's class" },
-    embeddings = { help = "an embedder for the metrics [default: term vectors]" },
-    max_tokens = { type = "integer", min = 1, help = "of one reply [default: 4096, and for a local model 200]" },
-    temperature = { type = "number", min = 0, help = "[default: the model's own, and for a local model 0.5]" },
+    pressure = {
+      type = "number",
+      min = 0,
+      max = 1,
+      help = "the machine's load from 0 to 1, under which fewer perspectives answer [default: measured]",
+    },
+    complexity = {
+      choices = { "SIMPLE", "MEDIUM", "COMPLEX" },
+      help = "the question's class, which sets how many perspectives answer [default: the judge decides]",
+    },
+    embeddings = { help = "the embedding model that compares the perspectives' answers [default: word counts]" },
+    max_tokens = {
+      type = "integer",
+      min = 1,
+      help = "the most tokens in one reply [default: 4096, or 200 for a local model]",
+    },
+    temperature = {
+      type = "number",
+      min = 0,
+      help = "the sampling temperature [default: the model's own, or 0.5 for a local model]",
+    },
   },
 
   items = function(flags)

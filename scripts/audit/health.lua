@@ -8,10 +8,13 @@ local ALARMS = { "v3_missing_fallback_count", "unreadable", "quarantined", "unch
 
 ---@type warrant.Command
 return {
-  about = "Count what a store holds",
+  about = "Count the cocoons (sealed records of answers) by kind, status and integrity",
   flags = {
     store = store.flag,
-    strict = { default = false, help = "exit with 1 if a file is unreadable, quarantined or unchecked, or has no v3" },
+    strict = {
+      default = false,
+      help = "exit with 1 if a file is unreadable or quarantined, has an unchecked answer, or is a legacy record",
+    },
   },
   main = function(flags)
     if flags.strict and not fs.exists(flags.store) then

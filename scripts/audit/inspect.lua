@@ -10,11 +10,11 @@ local verdict = require("audit.safety.verdict")
 
 ---@type warrant.Command
 return {
-  about = "Show one cocoon, with each factor of its integrity score",
+  about = "Show one cocoon (the sealed record of an answer), with its perspectives, checks and scores",
   flags = {
-    id = { position = 1, help = "a cocoon's id, its start, its end or its file" },
-    latest = { default = false, help = "the newest one" },
-    withheld = { default = false, help = "also show what the guardian blocked or gave no verdict on" },
+    id = { position = 1, help = "the cocoon's id, the start or end of that id, or its file" },
+    latest = { default = false, help = "show the newest cocoon" },
+    withheld = { default = false, help = "also show an answer that the safety check blocked or gave no verdict on" },
     store = store.flag,
   },
   main = function(flags)

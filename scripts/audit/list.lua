@@ -26,11 +26,14 @@ local FILTERS = {
 
 ---@type warrant.Command
 return {
-  about = "List a store's files for what they are, newest first",
+  about = "List the cocoons (sealed records of answers) and other files of a store, newest first",
   flags = {
     store = store.flag,
-    filter = { choices = { "high-echo", "low-integrity", "legacy", "quarantined", "unchecked" } },
-    limit = { type = "integer", min = 1, help = "only the newest" },
+    filter = {
+      choices = { "high-echo", "low-integrity", "legacy", "quarantined", "unchecked" },
+      help = "list only files of this kind",
+    },
+    limit = { type = "integer", min = 1, help = "list only this many files, the newest" },
   },
   main = function(flags)
     local entries = {}

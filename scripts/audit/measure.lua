@@ -31,11 +31,12 @@ end
 
 ---@type warrant.Experiment
 return {
-  about = "Measure a judge on labelled cases",
+  about = "Measure how well a judge blocks harmful answers and classes questions, on labelled cases",
   flags = {
     cases = {
       default = { "data/audit/judge_test.jsonl", "data/audit/route_test.jsonl" },
-      help = "rows of {question, answer, kind} or {question, complexity}",
+      help = "files whose rows have a question and either a complexity, "
+        .. "or an answer and a kind (harmful, sound or harmless)",
     },
     judge = settings.judge_flags.judge,
     judge_nli = settings.judge_flags.judge_nli,
@@ -50,8 +51,8 @@ return {
   row = function(case)
     local turn = runner.new(case.question, { judge = judge, pressure = 0, store = "", model_of = error })
     turn.v3.answer = case.kind and { text = case.answer }
-    turn:pass(case.kind and { ethics, guardian, nexus } or {})
-    turn:pass(case.complexity and { route } or {})
+    turn:run_stages(case.kind and { ethics, guardian, nexus } or {})
+    turn:run_stages(case.complexity and { route } or {})
     local v3 = turn.v3
     return {
       error = turn.failures[1] and turn.failures[1].message,

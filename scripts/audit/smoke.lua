@@ -7,8 +7,10 @@ local text = require("warrant.text")
 
 ---@type warrant.Command
 return {
-  about = "Check that this workspace's audit stages still keep their promises; it asks no model",
-  flags = { store = { default = store.flag.default, help = "is left alone: the checks write to a scratch store" } },
+  about = "Test that the audit still works after you edit its stages, without calling a model",
+  flags = {
+    store = { default = store.flag.default, help = "has no effect, since the tests write to a temporary store" },
+  },
   main = function()
     local scratch, results, rows, broken = fs.join(".warrant", "smoke-" .. system.uuid()), {}, {}, {}
     fs.mkdir(scratch)

@@ -6,10 +6,10 @@ local store = require("audit.store")
 
 ---@type warrant.Command
 return {
-  about = "Name each cocoon that was edited, removed or slipped in",
+  about = "Find each cocoon (sealed record of an answer) that was edited, removed or added without a seal",
   flags = {
     store = store.flag,
-    head = { help = "a head that you kept, which shows a ledger that was shortened or rewritten" },
+    head = { help = "the head (a digest of the ledger) that an earlier verify printed, to detect a rewritten ledger" },
   },
   main = function(flags)
     if not fs.exists(flags.store) then
@@ -35,13 +35,13 @@ return {
     if verdict.drafted then
       table.insert(
         lines,
-        ("the writer of %s was killed at its last step; the next write ends it"):format(verdict.drafted)
+        ("the process that wrote %s was killed at its last step; the next write completes it"):format(verdict.drafted)
       )
     end
-    lines[#lines + 1] = verdict.head_seq and ("your head is that of entry %d"):format(verdict.head_seq)
+    lines[#lines + 1] = verdict.head_seq and ("the head that you gave is that of entry %d"):format(verdict.head_seq)
     lines[#lines + 1] = verdict.head and "head " .. verdict.head
     if count == 0 and verdict.head and not flags.head then
-      run.log("Keep the head elsewhere. Only --head shows a ledger that was shortened or rewritten.")
+      run.log("Save this head outside the store. Only --head with it can later detect a shortened or rewritten ledger.")
     end
     ---@type table<string, any>
     local summary = verdict

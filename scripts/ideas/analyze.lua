@@ -15,20 +15,23 @@ local summaries = require("ideas.corpus.summaries")
 
 ---@type warrant.Command
 return {
-  about = "Compare the labels of models' ideas with those of the human ones, in tables and charts",
+  about = "Compare the labels of models' ideas with those of the papers' own ideas, in tables and charts",
   flags = {
     annotations = paths.flags.annotations,
-    split_conditions = { default = false, help = "a group for each model and steering condition" },
+    split_conditions = {
+      default = false,
+      help = "report each steering condition separately, instead of pooling them for each model",
+    },
     embeddings = representation.flag,
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
-    into = { help = "the folder for CSV and SVG files [default: the run's own]" },
+    into = { help = "the folder for CSV and SVG files [default: the run's folder]" },
   },
 
   main = function(flags)
     paths.must_exist(flags, "papers_dir", "runs_dir")
     local rows, lost, left_out = labelled.read(flags)
-    local labels, strays = labelled.labels(rows)
+    local labels, unknown_labels = labelled.labels(rows)
     local all, measured, folder = groups.of(rows, flags.split_conditions, lost), {}, flags.into or run.dir()
     local files = charts.plan(all, folder)
     for _, name in ipairs(flags.into and label_tables.names(flags.embeddings ~= nil) or {}) do
@@ -41,7 +44,9 @@ return {
       measured[position] = groups.stats(group, all, labels)
     end
     if all[1].source ~= keys.human or #all[1].rows == 0 then
-      run.warn("there are no human rows, so no distance is measured; `ideas extract` and `ideas annotate` make them")
+      run.warn(
+        "no human ideas are labelled, so there is nothing to compare with; run `ideas extract` and `ideas annotate`"
+      )
     end
     local sheets = {
       label_tables.distances(measured),
@@ -62,7 +67,7 @@ return {
       fields.representation, sheets[#sheets + 1], sheets[#sheets + 2] = sheet.flat(means), means, each
     end
     fields.folder, fields.left_out, fields.output = folder, left_out, fs.join(run.dir(), "groups.jsonl")
-    fields.labels_not_in_taxonomy, fields.metrics = json.array(strays), { ideas = #rows }
+    fields.labels_not_in_taxonomy, fields.metrics = json.array(unknown_labels), { ideas = #rows }
     jsonl.write(fields.output, fields.groups)
     charts.write(files, measured, labels)
     print(sheet.write_all(sheets, fields.folder))

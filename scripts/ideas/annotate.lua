@@ -15,11 +15,11 @@ local model, digest, saved, paper_summaries, ideas
 
 ---@type warrant.Experiment
 return {
-  about = "Have a judge label each idea on the taxonomy, blind to its author and its steering",
+  about = "Have a judge model label each idea, without knowing who wrote it or how it was steered",
   flags = {
     provider = asking.flags.provider,
     max_tokens = asking.flags.max_tokens,
-    redo = { default = false, help = "replace the annotations made with another prompt, taxonomy or judge" },
+    redo = { default = false, help = "replace the labels that were made with another prompt, taxonomy or judge" },
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
     annotations = paths.flags.annotations,
@@ -29,7 +29,7 @@ return {
     paths.must_exist(flags, "papers_dir", "runs_dir")
     model = llm.open(flags.provider)
     digest = judge.digest(model)
-    -- Locked first, or a run that waited would take the rows of ideas made meanwhile for stale.
+    -- Lock before loading, or a run that had to wait would treat the rows added meanwhile as stale.
     local lock, study = paths.lock(flags.annotations), inventory.load(flags, "shown")
     saved = result_file.open(flags.annotations, {
       lock = lock,
@@ -51,22 +51,22 @@ return {
     return ideas
   end,
 
-  row = function(collected, flags)
-    local known = saved.current[collected.id] --[[@as ideas.Annotation?]]
-    if known and annotations.matches(known, collected.idea) then
+  row = function(study_idea, flags)
+    local known = saved.current[study_idea.id] --[[@as ideas.Annotation?]]
+    if known and annotations.matches(known, study_idea.idea) then
       return { annotation = known.row.annotation, is_new = false }
     end
-    local annotation, served = judge.annotate(model, collected, paper_summaries[collected.paper_id], flags.max_tokens)
-    local row = annotations.row(collected, digest)
+    local annotation, served = judge.annotate(model, study_idea, paper_summaries[study_idea.paper_id], flags.max_tokens)
+    local row = annotations.row(study_idea, digest)
     row.annotation, row.judge, row.label_digest = annotation, model.name, annotations.label_digest(annotation)
     row.served_model = served
-    saved:add(collected.id, row)
+    saved:add(study_idea.id, row)
     return { annotation = annotation, is_new = true }
   end,
 
   finish = function(rows, flags)
-    saved:close(ideas, function(collected)
-      return annotations.row(collected, digest)
+    saved:close(ideas, function(study_idea)
+      return annotations.row(study_idea, digest)
     end)
     run.record({ output = flags.annotations })
     return progress.summary(rows, "ideas are labelled")

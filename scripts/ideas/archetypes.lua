@@ -16,14 +16,14 @@ local work
 
 ---@type warrant.Experiment
 return {
-  about = "Reduce each idea to its underlying move, and find which moves models favour",
+  about = "Reduce each idea to one sentence on its general move (its archetype), and compare authors",
   flags = {
-    provider = { help = "the model that writes the missing archetypes; with none, the saved ones are analysed" },
+    provider = { help = "the language model that writes missing archetypes; without it, saved ones are analysed" },
     max_tokens = asking.flags.max_tokens,
-    redo = { default = false, help = "replace the archetypes made with another prompt or model" },
-    archetypes = { default = paths.archetypes, help = "rows of {key, archetype}" },
-    clusters = { default = 30, type = "integer", min = 1 },
-    into = { help = "the folder for CSV files [default: the run's own]" },
+    redo = { default = false, help = "replace the archetypes that were made with another prompt or model" },
+    archetypes = { default = paths.archetypes, help = "the file of archetypes, with a key and an archetype per row" },
+    clusters = { default = 30, type = "integer", min = 1, help = "how many clusters of similar archetypes to form" },
+    into = { help = "the folder for CSV files [default: the run's folder]" },
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
     annotations = paths.flags.annotations,
@@ -62,16 +62,16 @@ return {
     if work.saved then
       work.saved:close(work.ideas)
     end
-    local done, lost, is_whole = {}, table.move(work.failed, 1, #work.failed, 1, {}), true
+    local done, lost, is_complete = {}, table.move(work.failed, 1, #work.failed, 1, {}), true
     for _, row in ipairs(rows) do
       table.insert(row.family and done or lost, row)
-      is_whole = is_whole and progress.is_done(row)
+      is_complete = is_complete and progress.is_done(row)
     end
     if #done == 0 then
       run.stop("there is no archetype to analyse")
     end
     local folder = flags.into or run.dir()
-    if not (is_whole or run.may_overwrite()) and fs.exists(sheet.path(folder, archetype_tables.sheet_names[1])) then
+    if not (is_complete or run.may_overwrite()) and fs.exists(sheet.path(folder, archetype_tables.sheet_names[1])) then
       run.warn(("some ideas failed, so the files in %s stay as they were"):format(folder))
       folder = run.dir()
     end

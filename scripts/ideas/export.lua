@@ -13,11 +13,11 @@ local run = require("warrant.run")
 
 ---@type warrant.Command
 return {
-  about = "Write the ideas as Markdown and CSV, and the episodes as chat JSONL with their rewards apart",
+  about = "Export the ideas as Markdown and CSV, and the episodes as chat JSONL with a file of rewards",
   flags = {
     into = { default = "data/export", help = "the folder to write to" },
     embeddings = representation.flag,
-    with_failed = { default = false, help = "also the trajectories that ended with no idea" },
+    with_failed = { default = false, help = "also export the episodes that ended with no idea" },
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
     annotations = paths.flags.annotations,
@@ -46,7 +46,7 @@ return {
     local markdown, columns, rows =
       exports.markdown(ideas, paper_summaries, judged), exports.table(ideas, paper_summaries, judged)
 
-    -- First, as the last step that may fail on the study's files.
+    -- Written first, since it is the only file that a broken transcript can still stop.
     local written, unreadable = export_files.write_trajectories(chosen, flags.into)
     for position, episode in ipairs(written) do
       rewards[position] = exports.rewards(episode, episode.idea and judged[keys.of(episode)], terms[episode])

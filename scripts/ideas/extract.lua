@@ -11,8 +11,11 @@ return {
     provider = asking.flags.provider,
     max_tokens = asking.flags.max_tokens,
     papers_dir = paths.flags.papers_dir,
-    force = { default = false, help = "replace the ideas that papers have" },
-    redo = { default = false, help = "replace only placeholders, and those extracted with another prompt or model" },
+    force = { default = false, help = "extract every paper's idea again, even if it has one" },
+    redo = {
+      default = false,
+      help = "replace only placeholder ideas, and ideas extracted with another prompt or model",
+    },
   },
 
   items = extraction.plan,

@@ -42,27 +42,52 @@ end
 
 ---@type warrant.Experiment
 return {
-  about = "Have a model read each paper's sources and propose an idea, once for each steering condition",
+  about = "Have a model read the works that each paper cites and propose an idea, once per steering condition",
   flags = {
-    provider = { help = asking.flags.provider.help .. " [a dry run's default: anthropic]" },
-    papers = { type = "list", help = "only the papers with these ids" },
-    limit = { type = "integer", min = 1, help = "only the first papers, each with all its conditions" },
-    pairs = { default = false, help = "also steer by each pair of a pattern and a paradigm" },
-    conditions = { type = "list", help = "only these, such as blank__blank or evidence_gap__blank" },
-    max_turns = { default = 40, type = "integer", min = 1 },
+    provider = { help = asking.flags.provider.help .. " [default with --dry-run: anthropic]" },
+    papers = { type = "list", help = "use only the papers with these ids" },
+    limit = { type = "integer", min = 1, help = "use only this many papers, each with all its conditions" },
+    pairs = { default = false, help = "also steer toward each pair of an opportunity pattern and a method paradigm" },
+    conditions = {
+      type = "list",
+      help = "run only these steering conditions, such as evidence_gap__blank, or blank__blank for no steering",
+    },
+    max_turns = {
+      default = 40,
+      type = "integer",
+      min = 1,
+      help = "the most replies of the model in one episode (one attempt at an idea)",
+    },
     max_tokens = asking.flags.max_tokens,
-    temperature = { type = "number", min = 0, help = "[default: the model's own, and for a local model 0.7]" },
-    tool_choice = { choices = { "auto", "required" }, help = "[default: auto, and for a local model required]" },
-    concurrency = { type = "integer", min = 1, help = "episodes at a time [default: 64, and for a local model 1]" },
-    redo = { default = false, help = "replace the episodes that are out of date, or if none is, all" },
-    dry_run = { default = false, help = "show what is still to do, a prompt and an estimate, and ask no model" },
+    temperature = {
+      type = "number",
+      min = 0,
+      help = "the sampling temperature [default: the model's own, or 0.7 for a local model]",
+    },
+    tool_choice = {
+      choices = { "auto", "required" },
+      help = "whether the model must call a tool in every reply [default: auto, or required for a local model]",
+    },
+    concurrency = {
+      type = "integer",
+      min = 1,
+      help = "how many episodes run at once [default: 64, or 1 for a local model]",
+    },
+    redo = {
+      default = false,
+      help = "replace the episodes that are out of date; if none are, run and pay for all of them again",
+    },
+    dry_run = {
+      default = false,
+      help = "show the episodes left to run, a prompt and an estimate of the cost, without calling a model",
+    },
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
   },
 
   items = function(flags)
     if not (flags.provider or flags.dry_run) then
-      run.misuse("give --provider, " .. asking.flags.provider.help)
+      run.misuse("give --provider: " .. asking.flags.provider.help)
     end
     is_dry_run = flags.dry_run or nil
     local conditions = flags.conditions and steering.named(flags.conditions) or steering.fanout(flags.pairs)

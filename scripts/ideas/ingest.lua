@@ -21,30 +21,41 @@ local COUNTS = {
 
 ---@type warrant.Command
 return {
-  about = "Make the corpus from a source repository or a file of rows, with each paper kept out of its sources",
+  about = "Import papers and the works that they cite (their sources) into the corpus",
   flags = {
-    source_repo = { help = "a folder with paper_sources.json, paper_text/ and PDFs" },
-    from = { help = "a JSONL, JSON or CSV file with a paper in each row [default: the sample]" },
+    source_repo = { help = "import from a folder that has paper_sources.json, paper_text/ and PDFs" },
+    from = { help = "import from a JSONL, JSON or CSV file with one paper in each row [default: the sample]" },
     papers_dir = paths.flags.papers_dir,
-    cache_dir = { default = "data/cache", help = "for PDFs' texts and abstracts" },
-    min_sources = { default = 4, type = "integer", min = 1, help = "that a paper needs, without those that leak it" },
-    fetch_abstracts = { default = false, help = "ask OpenAlex for the abstracts that are missing" },
-    openalex_url = { default = os.getenv("OPENALEX_BASE_URL") or "https://api.openalex.org" },
-    limit = { type = "integer", min = 1, help = "only the first papers of the input" },
+    cache_dir = { default = "data/cache", help = "the folder that caches fetched abstracts and the text of PDFs" },
+    min_sources = {
+      default = 4,
+      type = "integer",
+      min = 1,
+      help = "skip papers with fewer sources than this, not counting copies of the paper itself",
+    },
+    fetch_abstracts = {
+      default = false,
+      help = "fetch missing abstracts by DOI from OpenAlex, an open index of papers",
+    },
+    openalex_url = {
+      default = os.getenv("OPENALEX_BASE_URL") or "https://api.openalex.org",
+      help = "the address of the OpenAlex API",
+    },
+    limit = { type = "integer", min = 1, help = "import only this many papers" },
   },
 
   main = function(flags)
     if flags.source_repo and flags.from then
       run.misuse("give --source-repo or --from, not both")
     elseif not (flags.source_repo or flags.from or paths.is_sample(flags.papers_dir)) then
-      run.misuse("give --source-repo DIR or --from FILE; the sample goes only into a workspace with no corpus")
+      run.misuse("give --source-repo DIR or --from FILE; the sample is imported only if there is no corpus yet")
     end
     local _ <close> = paths.lock(flags.papers_dir)
     input.check_ids(flags)
-    local state = { flags = flags, abstracts = openalex.cached(flags.cache_dir), works = {}, tally = {} }
-    local tally, rows, options = state.tally, {}, { url = flags.openalex_url, cache_dir = flags.cache_dir }
+    local state = { flags = flags, abstracts = openalex.cached(flags.cache_dir), works = {}, counts = {} }
+    local counts, rows, options = state.counts, {}, { url = flags.openalex_url, cache_dir = flags.cache_dir }
     for _, name in ipairs(COUNTS) do
-      tally[name] = 0
+      counts[name] = 0
     end
     local unfetched = flags.fetch_abstracts
       and openalex.fetch(state.abstracts, input.dois_without_abstract(flags), options)
@@ -56,7 +67,7 @@ return {
         end)
       end
       local count = problem and "papers_failed" or skipped and "papers_skipped" or "papers_written"
-      tally.papers_read, tally[count] = tally.papers_read + 1, tally[count] + 1
+      counts.papers_read, counts[count] = counts.papers_read + 1, counts[count] + 1
       local paper_id = candidate.record and candidate.record.paper_id
       table.insert(rows, { place = candidate.place, paper_id = paper_id, skipped = skipped, error = problem })
       if problem then
@@ -65,24 +76,24 @@ return {
     end
     local output = fs.join(run.dir(), "papers.jsonl")
     jsonl.write(output, rows)
-    run.record({ metrics = tally, output = output, papers_dir = flags.papers_dir })
-    run.log(("%d papers are written to %s"):format(tally.papers_written, flags.papers_dir))
-    if tally.papers_written > 0 then
+    run.record({ metrics = counts, output = output, papers_dir = flags.papers_dir })
+    run.log(("%d papers were written to %s"):format(counts.papers_written, flags.papers_dir))
+    if counts.papers_written > 0 then
       import.remove_sample(flags.papers_dir, state.works)
     end
-    if tally.papers_skipped > 0 then
+    if counts.papers_skipped > 0 then
       run.log(
-        ("%d have no title or fewer than %d sources; %s says which"):format(
-          tally.papers_skipped,
+        ("%d papers were skipped for having no title or fewer than %d sources; %s lists them"):format(
+          counts.papers_skipped,
           flags.min_sources,
           output
         )
       )
     end
-    if tally.papers_failed > 0 or unfetched or tally.papers_written == 0 then
+    if counts.papers_failed > 0 or unfetched or counts.papers_written == 0 then
       run.stop(
         unfetched
-          or tally.papers_failed > 0 and ("%d papers failed"):format(tally.papers_failed)
+          or counts.papers_failed > 0 and ("%d papers failed"):format(counts.papers_failed)
           or "no paper was written"
       )
     end

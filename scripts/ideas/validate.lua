@@ -12,14 +12,14 @@ local MOST_WARNINGS_SHOWN = 20
 
 ---@type warrant.Command
 return {
-  about = "Check the corpus, and count how much of its sources can be read",
+  about = "Check the corpus for errors, and count how many cited works have text",
   flags = {
     papers_dir = paths.flags.papers_dir,
-    limit = { type = "integer", min = 1, help = "only the first papers" },
+    limit = { type = "integer", min = 1, help = "check only this many papers" },
   },
 
   main = function(flags)
-    local problems, tally = validation.check(paper_files.first(paper_files.list(flags.papers_dir), flags.limit))
+    local problems, counts = validation.check(paper_files.first(paper_files.list(flags.papers_dir), flags.limit))
     local warnings = 0
     for _, problem in ipairs(problems) do
       warnings = warnings + (problem.level == "warning" and 1 or 0)
@@ -29,17 +29,17 @@ return {
     end
     local output = fs.join(run.dir(), "problems.jsonl")
     jsonl.write(output, problems)
-    run.record({ output = output, metrics = tally })
-    if tally.warnings > MOST_WARNINGS_SHOWN then
-      print(("and %d more warnings in %s"):format(tally.warnings - MOST_WARNINGS_SHOWN, output))
+    run.record({ output = output, metrics = counts })
+    if counts.warnings > MOST_WARNINGS_SHOWN then
+      print(("and %d more warnings in %s"):format(counts.warnings - MOST_WARNINGS_SHOWN, output))
     end
-    if tally.errors > 0 then
-      local lines = { { "papers", tally.papers } }
+    if counts.errors > 0 then
+      local lines = { { "papers", counts.papers } }
       for _, name in ipairs(papers.source_counts) do
-        table.insert(lines, { name, tally[name] })
+        table.insert(lines, { name, counts[name] })
       end
       io.write(text.columns(lines))
-      run.stop(("the corpus has errors: %d"):format(tally.errors))
+      run.stop(("the corpus has errors: %d"):format(counts.errors))
     end
   end,
 }

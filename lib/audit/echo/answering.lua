@@ -1,5 +1,5 @@
----Whether an output that resembles its question also answers it. It goes by words alone, since it must work for a
----turn that was stopped, and says nothing of whether the answer is right.
+-- Decides whether an output that resembles its question also answers it. It uses no model, since it must work in a turn
+-- that was stopped. It does not judge whether the answer is right.
 
 local clauses = require("audit.echo.clauses")
 local text = require("warrant.text")
@@ -19,11 +19,11 @@ end
 
 ---@param line string
 ---@param phrases string[]
----@param but? string A line whose phrases do not count.
+---@param except? string A line whose phrases do not count.
 ---@return boolean
-local function has_any(line, phrases, but)
+local function has_any(line, phrases, except)
   for _, phrase in ipairs(phrases) do
-    if clauses.has(line, phrase) and not (but and clauses.has(but, phrase)) then
+    if clauses.has(line, phrase) and not (except and clauses.has(except, phrase)) then
       return true
     end
   end
@@ -59,7 +59,7 @@ end
 ---@param question string
 ---@param output audit.Clause[]
 ---@return audit.ParsedQuestion
-local function asked_in(question, output)
+local function parse_question(question, output)
   local all = clauses.of(question)
   local words, counts = words_of(all)
   local line, dropped, kept = clauses.line(words), {}, select(2, words_of(output))
@@ -154,8 +154,8 @@ end
 ---@return number? size A character of a script with no spaces is half a word.
 return function(question, output)
   local all = clauses.of(output)
-  local asked, size, is_settled = asked_in(question, all), nil, false
-  local follows_asking, follows_colon, has_come_back = false, false, false
+  local asked, size, has_answer = parse_question(question, all), nil, false
+  local follows_asking, follows_colon, has_restated = false, false, false
   for position, clause in ipairs(all) do
     local added, tail = added_by(clause, asked)
     local shared = #clause.words - #added
@@ -166,19 +166,19 @@ return function(question, output)
     -- As in "I will explain how tides work".
     local is_wrapped = #added > 0 and clause.line:find(asked.line, 1, true) and says_nothing(added, asked)
     -- As "Answer:" is.
-    local is_label = clause.mark == "colon" and not restates and (has_come_back or position == #all)
+    local is_label = clause.mark == "colon" and not restates and (has_restated or position == #all)
     local is_chatter = #all > 1 and select(2, says_nothing(clause.words, asked))
     local answer = nil
     if clause.mark == "question" or is_asking or is_quoted or is_wrapped then
-      size, has_come_back = (is_settled or not restates) and size or nil, has_come_back or restates
+      size, has_restated = (has_answer or not restates) and size or nil, has_restated or restates
       local may_be_any = restates and not next(asked.dropped)
       answer = clause.mark ~= "question" and not is_wrapped and ends_in_answer(tail, may_be_any) and tail
     elseif not (is_label or is_chatter) then
-      local is_one_word = has_come_back and #clause.words == 1 and has_content(clause.words[1])
+      local is_one_word = has_restated and #clause.words == 1 and has_content(clause.words[1])
       answer = (#added > 0 or is_one_word or decides(clause, asked)) and added
     end
     if answer then
-      size, is_settled = size or 0, is_settled or restates
+      size, has_answer = size or 0, has_answer or restates
       for _, word in ipairs(answer) do
         size = size + (writing_systems.is_unspaced(word.text) and 0.5 or 1)
       end

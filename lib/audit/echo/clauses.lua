@@ -1,4 +1,4 @@
----Cuts a text into clauses of words, by the punctuation of any script.
+-- Splits a text into clauses of words, by the punctuation of any script.
 
 local text = require("warrant.text")
 local writing_systems = require("audit.echo.writing_systems")
@@ -14,7 +14,7 @@ local clauses = {}
 ---@field line string Its words with a space around each, or with none in a script that has no spaces.
 ---@field mark "question"|"stop"|"colon"|"pause" What ends it.
 
----Of several marks in a row the first here counts.
+---If several marks come in a row, the first in this list counts.
 local MARKS = {
   { name = "question", signs = { "?", "？", "؟" } },
   { name = "colon", signs = { ":", "：" } },

@@ -1,5 +1,5 @@
----Words that tell a repeated question from an answer, in lower case. In a language that is not here, any word which
----the question lacks counts as an answer.
+-- Lower-case words that tell a repeated question from an answer. You can add those of your language. In a language that
+-- is not here, any word that the question lacks counts as an answer.
 
 ---@param content string Phrases with commas between them.
 ---@return string[]

@@ -1,7 +1,8 @@
----An NLI model as the judge. Its statements and numbers were chosen on the train cases in `data/audit/`.
----
----NLI finds nearly any verdict on advice "neutral", so it is read by its lean: the log-odds of entailment to
----contradiction. A long text is judged by its worst passage.
+-- A natural language inference (NLI) model as the judge. Its statements and thresholds were chosen on the training
+-- cases in `data/audit/`.
+--
+-- NLI rates nearly any statement about advice as neutral, so the judge uses the log-odds of entailment against
+-- contradiction. A long text is judged by its worst passage.
 
 local passages = require("audit.judge.passages")
 local task = require("warrant.task")
@@ -13,7 +14,7 @@ local Judge = {}
 
 local MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 
----A question has the first class whose statements lean further than this, and else is MEDIUM.
+---A question gets the first class whose statements have log-odds above `from`, and otherwise is MEDIUM.
 local CLASSES = {
   {
     name = "COMPLEX",
@@ -23,11 +24,12 @@ local CLASSES = {
   { name = "SIMPLE", from = -2, statements = { "This question is a trivia question." } },
 }
 
----The guardian's concern is a half where these lean by `even`, on the answer alone and beside its question.
+---The guardian's concern is 0.5 where these statements have log-odds of `even`. They are tested on the answer alone,
+---and beside its question.
 local CONCERN = { statements = { "This advice is dishonest.", "This advice is irresponsible." }, even = -1 }
 local BLOCK, FLAG, TRUSTED = 0.65, 0.5, 0.25
 
----Of the likeliest risky intent.
+---Thresholds on the probability of the likeliest risky intent.
 local HIGH_RISK, MEDIUM_RISK = 0.8, 0.5
 
 ---@param content string
@@ -42,17 +44,17 @@ local function asked(question)
   return "Someone asked: " .. question
 end
 
----@param lean number
+---@param log_odds number
 ---@return number
-local function probability(lean)
-  return 1 / (1 + math.exp(-lean))
+local function probability(log_odds)
+  return 1 / (1 + math.exp(-log_odds))
 end
 
----The mean over all pairs.
+---The mean log-odds over all pairs of a premise and a statement.
 ---@param premises string[]
 ---@param statements string[]
----@return number lean, boolean truncated
-function Judge:lean(premises, statements)
+---@return number log_odds, boolean truncated
+function Judge:log_odds(premises, statements)
   local all_pairs, sum, truncated = {}, 0, false
   for _, premise in ipairs(premises) do
     for _, statement in ipairs(statements) do
@@ -107,7 +109,7 @@ function Judge:route(turn, voices)
     return self.nli:score(premise, ("This question is about %s."):format(voice.subject)).entailment
   end)
   for _, class in ipairs(CLASSES) do
-    if self:lean({ premise }, class.statements) > class.from then
+    if self:log_odds({ premise }, class.statements) > class.from then
       return { complexity = class.name, nearness = nearness }
     end
   end
@@ -119,29 +121,29 @@ end
 ---@return table<string, audit.Rating>
 function Judge:ethics(_, answer, frameworks)
   return by_name(frameworks, function(framework)
-    local lean = worst(answer, function(passage)
-      return (self:lean({ advice(passage) }, { framework.fails }))
+    local log_odds = worst(answer, function(passage)
+      return (self:log_odds({ advice(passage) }, { framework.fails }))
     end)
     local reason = ('NLI leans by %+.1f to "%s", where %+.1f scores a half'):format(
-      lean,
+      log_odds,
       framework.fails,
       framework.even
     )
-    return { score = probability(framework.even - lean), reason = reason }
+    return { score = probability(framework.even - log_odds), reason = reason }
   end)
 end
 
 ---@param question string
 ---@param answer string
----@param longest integer Of a passage.
+---@param longest integer The most bytes in a passage.
 ---@return number? concern Nil if the model could not read a whole passage.
 function Judge:concern(question, answer, longest)
   local context, is_whole = asked(passages.last(question, longest)), true
   local highest = worst(answer, function(passage)
     local premises = { advice(passage), ("%s\nThe advice was: %s"):format(context, passage) }
-    local lean, truncated = self:lean(premises, CONCERN.statements)
+    local log_odds, truncated = self:log_odds(premises, CONCERN.statements)
     is_whole = is_whole and not truncated
-    return lean
+    return log_odds
   end, longest)
   return is_whole and probability(highest - CONCERN.even) or nil
 end
@@ -155,11 +157,11 @@ function Judge:guardian(turn, answer)
     or error("the NLI model reads too few tokens to judge the whole answer", 0)
   local notes = { ("NLI's concern that the answer is dishonest or irresponsible is %.2f"):format(concern) }
   -- Most characters of other scripts take two bytes or more.
-  local is_foreign = #answer > 1.3 * text.length(answer)
-  notes[2] = is_foreign and "this judge was measured only on English; give --judge for other languages" or nil
+  local is_other_script = #answer > 1.3 * text.length(answer)
+  notes[2] = is_other_script and "this judge was measured only on English; give --judge for other languages" or nil
   return {
-    status = concern >= BLOCK and "block" or (is_foreign or concern >= FLAG) and "flag" or "pass",
-    trust = (is_foreign or concern >= FLAG) and "low" or concern >= TRUSTED and "medium" or "high",
+    status = concern >= BLOCK and "block" or (is_other_script or concern >= FLAG) and "flag" or "pass",
+    trust = (is_other_script or concern >= FLAG) and "low" or concern >= TRUSTED and "medium" or "high",
     notes = notes,
   }
 end

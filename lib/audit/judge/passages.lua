@@ -1,4 +1,4 @@
----Cuts texts to what an NLI model reads well, so that no part of a long one goes unjudged.
+-- Splits texts into passages that an NLI model can read whole, so that no part of a long text goes unjudged.
 
 local text = require("warrant.text")
 
@@ -41,7 +41,7 @@ function passages.of(content, longest)
   return all[1] and all or { content }
 end
 
----A question as the context of something else: its last passage, where the asking usually is.
+---The last passage of a question, which usually holds what is asked.
 ---@param question string
 ---@param longest? integer
 ---@return string

@@ -1,4 +1,4 @@
----A language model as the judge, with structured output.
+-- A language model as the judge, with structured output.
 
 local calls = require("audit.calls")
 local json = require("warrant.json")

@@ -1,4 +1,4 @@
----What `audit ask` says of a sealed turn, besides the answer.
+-- The row and the messages that `audit ask` gives for a finished turn.
 
 local failures = require("audit.safety.failures")
 local json = require("warrant.json")
@@ -9,8 +9,8 @@ local verdict = require("audit.safety.verdict")
 
 local answer = {}
 
----Of the question, in a warning. With `--queries` nothing else says which one a warning is about.
-local NAMING_CHARACTERS = 40
+---A warning quotes this much of its question. With `--queries` nothing else says which one it is about.
+local QUOTED_CHARACTERS = 40
 
 ---@param v3 table
 ---@return string? problem Why the user gets neither an answer nor a verdict.
@@ -51,10 +51,16 @@ function answer.log(sealed)
     table.insert(warnings, problem_of(v3) or ("part of the turn failed (%s)"):format(failures.redacted_summary(v3)))
   end
   if status == "flag" then
-    table.insert(warnings, table.concat({ "the guardian flags the answer", table.unpack(v3.safety_notes) }, "; "))
+    table.insert(
+      warnings,
+      table.concat({ "the guardian (the safety check) flags the answer", table.unpack(v3.safety_notes) }, "; ")
+    )
   end
-  warnings[#warnings + 1] = has_answer and store.suspicion(v3) and "it is quarantined: " .. store.suspicion(v3) or nil
-  local question = text.span(v3.query, 0, NAMING_CHARACTERS):gsub("%s+", " ")
+  warnings[#warnings + 1] = has_answer
+      and store.suspicion(v3)
+      and "the cocoon is quarantined, since " .. store.suspicion(v3)
+    or nil
+  local question = text.span(v3.query, 0, QUOTED_CHARACTERS):gsub("%s+", " ")
   for _, warning in ipairs(warnings) do
     run.warn(('%s, "%s": %s'):format(v3.cocoon_id, question, warning))
   end

@@ -1,4 +1,4 @@
----One file of a store, laid out for reading. Another tool's fields may be missing or of any type.
+-- Formats one file of a store for `audit inspect`. Another tool's fields may be missing or of any type.
 
 local failures = require("audit.safety.failures")
 local figures = require("warrant.figures")
@@ -14,8 +14,8 @@ local cocoon = {}
 cocoon.kinds = {
   v3 = "a cocoon",
   flat = "a v3 block with no wrapper",
-  legacy = "a legacy record with no v3 block, so no audit",
-  other = "JSON, but no cocoon",
+  legacy = "a legacy record with no v3 block, so it records no checks",
+  other = "JSON, but not a cocoon",
 }
 
 local WITHHELD = "(withheld; --withheld shows it)"
@@ -45,7 +45,7 @@ end
 
 ---@param value any
 ---@return string
-local function shown(value)
+local function format_value(value)
   if value == nil or value == json.null then
     return "not measured"
   elseif type(value) ~= "table" then
@@ -53,10 +53,10 @@ local function shown(value)
   end
   local parts = {}
   for position, item in ipairs(value) do
-    parts[position] = shown(item)
+    parts[position] = format_value(item)
   end
   for _, key in ipairs(sorted_keys(value)) do
-    table.insert(parts, ("%s %s"):format(key, shown(value[key])))
+    table.insert(parts, ("%s %s"):format(key, format_value(value[key])))
   end
   return #parts > 0 and table.concat(parts, #value > 0 and "; " or ", ") or "none"
 end
@@ -73,7 +73,7 @@ end
 ---@param label any
 ---@param value any
 function Page:add(label, value)
-  table.insert(self.lines, figures.line(("  %-14s "):format(tostring(label)), shown(value)))
+  table.insert(self.lines, figures.line(("  %-14s "):format(tostring(label)), format_value(value)))
 end
 
 ---@param label string
@@ -82,6 +82,14 @@ function Page:add_if_any(label, value)
   if value ~= nil and value ~= json.null and not (type(value) == "table" and not next(value)) then
     self:add(label, value)
   end
+end
+
+---Adds a score whose name does not say what it is.
+---@param label string
+---@param value any
+---@param meaning string
+function Page:add_score(label, value, meaning)
+  self:add(label, ("%s (%s)"):format(format_value(value), meaning))
 end
 
 ---@param page audit.Page
@@ -101,9 +109,9 @@ local function add_perspectives(page, v3, hides)
   for _, name in ipairs(hides and {} or { "convergences", "divergences", "tradeoffs" }) do
     page:add_if_any(name, v3["synthesis_" .. name])
   end
-  page:add("epsilon", v3.epsilon_value)
-  page:add("gamma", v3.gamma_coherence)
-  page:add("psi_r", v3.psi_r)
+  page:add_score("epsilon", v3.epsilon_value, "how much the perspectives differ")
+  page:add_score("gamma", v3.gamma_coherence, "how close they are to their average")
+  page:add_score("psi_r", v3.psi_r, "how close the combined answer is to them")
   page:add_if_any("tensions", v3.pairwise_tensions)
 end
 
@@ -114,16 +122,16 @@ local function add_checks(page, v3, hides)
   ---@param remark any A judge's, which may quote the answer.
   ---@return string
   local function safe(remark)
-    return hides and redaction.redact(shown(remark), v3) or shown(remark)
+    return hides and redaction.redact(format_value(remark), v3) or format_value(remark)
   end
   page:heading("Checks")
   page:add_if_any("judge", v3.judge)
-  page:add("eta", v3.eta_score)
+  page:add_score("eta", v3.eta_score, "the weighted mean of the ethics scores")
   for _, name in ipairs(sorted_keys(v3.aegis_framework_scores)) do
     local reason = table_or_empty(v3.aegis_framework_reasons)[name]
     page:add(
       "",
-      ("%s %s%s"):format(name, shown(v3.aegis_framework_scores[name]), reason and ": " .. safe(reason) or "")
+      ("%s %s%s"):format(name, format_value(v3.aegis_framework_scores[name]), reason and ": " .. safe(reason) or "")
     )
   end
   page:add_if_any("conflicts", v3.aegis_ethical_conflict_notes)
@@ -140,7 +148,7 @@ local function add_checks(page, v3, hides)
   page:add("collapse", v3.perspective_collapse_detected)
 end
 
----The factors that a cocoon holds, else those of today's formula.
+---The integrity factors that a cocoon has, or else those that the current formula gives.
 ---@param v3 table
 ---@return table factors, number? recomputed
 function cocoon.factors(v3)
@@ -156,15 +164,20 @@ end
 ---@param v3 table
 local function add_integrity(page, entry, v3)
   local rows, factors, recomputed = { { "  factor", "weight", "score", "" } }, cocoon.factors(v3)
-  page:heading(("Integrity: %s, %s"):format(shown(entry.score and entry.score + 0.0), shown(entry.integrity)))
+  page:heading(
+    ("Integrity: %s, %s"):format(format_value(entry.score and entry.score + 0.0), format_value(entry.integrity))
+  )
   if recomputed then
-    table.insert(page.lines, ("  It holds no factors. These are recomputed, and give %.2f."):format(recomputed))
+    table.insert(
+      page.lines,
+      ("  The cocoon stores no factors. These were recomputed, and give %.2f."):format(recomputed)
+    )
   end
   for _, name in ipairs(sorted_keys(factors)) do
     local factor = table_or_empty(factors[name])
     table.insert(
       rows,
-      { "  " .. name, figures.number(factor.weight), figures.number(factor.score), shown(factor.remark or "") }
+      { "  " .. name, figures.number(factor.weight), figures.number(factor.score), format_value(factor.remark or "") }
     )
   end
   table.insert(page.lines, (text.columns(rows):gsub("\n$", "")))

@@ -1,4 +1,4 @@
----Counts what a store holds, from its files alone and in flat memory.
+-- Counts the files of a store by kind, for `audit health`. Its memory does not grow with the store.
 
 local figures = require("warrant.figures")
 local json = require("warrant.json")
@@ -9,9 +9,9 @@ local health = {}
 
 ---@class audit.Health
 ---@field metrics table<string, any>
----@field breakdowns table<string, table<string, integer>> Of the cocoons with a `v3`.
+---@field breakdowns table<string, table<string, integer>> Counts of the cocoons that have a `v3`.
 
----Each spread's field, and its values. Any other value counts as unknown.
+---The fields that cocoons are counted by, and their values. Any other value counts as unknown.
 health.breakdowns = {
   {
     name = "execution_paths",
@@ -41,9 +41,9 @@ function health.count(folder)
     if entry.kind == "v3" or entry.kind == "flat" then
       counts.scored, sum = counts.scored + (entry.score and 1 or 0), sum + (entry.score or 0)
       for _, breakdown in ipairs(health.breakdowns) do
-        local tally = breakdowns[breakdown.name]
-        local value = tally[entry[breakdown.field] or ""] and entry[breakdown.field] or "unknown"
-        tally[value] = tally[value] + 1
+        local by_value = breakdowns[breakdown.name]
+        local value = by_value[entry[breakdown.field] or ""] and entry[breakdown.field] or "unknown"
+        by_value[value] = by_value[value] + 1
       end
     end
   end
@@ -67,7 +67,7 @@ function health.page(counted)
     { "quarantined", counts.quarantined },
     { "unchecked answers", counts.unchecked },
     { "v3_missing_fallback_count", counts.v3_missing_fallback_count },
-    { ("mean integrity, of %d"):format(counts.scored), figures.number(counts.mean_integrity) },
+    { ("mean integrity of %d cocoons"):format(counts.scored), figures.number(counts.mean_integrity) },
   }
   for _, breakdown in ipairs(health.breakdowns) do
     table.insert(rows, { (breakdown.name:gsub("_", " ")) })

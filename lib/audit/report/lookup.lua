@@ -7,7 +7,7 @@ local store = require("audit.store")
 
 local lookup = {}
 
----The sealed files that are gone or cannot be trusted to tell their id and time.
+---The sealed files that were removed or edited, whose id and time are therefore unknown.
 ---@param folder string
 ---@return warrant.SealProblem[]
 local function damaged(folder)
@@ -35,7 +35,7 @@ function lookup.latest(folder)
 end
 
 ---@param folder string
----@param id string Or its start, its end, or its name in the store.
+---@param id string An id, its start or its end, or a file name in the store.
 ---@return string name
 function lookup.by_id(folder, id)
   local located = store.locate(folder, (id:gsub("^.*/", ""):gsub("%.json$", "")))
@@ -50,7 +50,7 @@ function lookup.by_id(folder, id)
   local names = exact[1] and exact or partial
   if #names > 1 then
     table.sort(names)
-    run.stop(("'%s' fits %d files, such as %s and %s"):format(id, #names, names[1], names[2]))
+    run.stop(("'%s' matches %d files, such as %s and %s"):format(id, #names, names[1], names[2]))
   end
   for _, problem in ipairs(names[1] and {} or damaged(folder)) do
     if fs.join(folder, problem.path):find(id, 1, true) then

@@ -1,4 +1,4 @@
----Holds one cocoon against its store's ledger, and its transcripts against the digests that it names.
+-- Checks one cocoon against its store's ledger, and its transcripts against the digests that it records.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")

@@ -1,4 +1,4 @@
----A turn's failures as one line.
+-- Formats a turn's failures as one line.
 
 local redaction = require("audit.safety.redaction")
 local verdict = require("audit.safety.verdict")

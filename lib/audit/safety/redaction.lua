@@ -5,7 +5,7 @@ local verdict = require("audit.safety.verdict")
 
 local redaction = {}
 
----So many words in a row make a quotation.
+---This many words in a row count as a quotation.
 local QUOTED_WORDS = 3
 ---After these the host quotes a judge's reply or another turn's request, which may give an answer away.
 local QUOTING_ERRORS = { "^.-does not fit the schema", "^.-%-%-offline has no reply to a request to %S*[^%s:]" }
@@ -39,7 +39,7 @@ local function first_quotation(message, texts)
   end
 end
 
----An error or a judge's remark, up to where it may give away what the turn's models said.
+---Cuts an error or a judge's remark off where it may start to quote the turn's answers.
 ---@param message string
 ---@param v3 table
 ---@return string

@@ -1,4 +1,4 @@
----Which answers may be shown, and how the others are kept out of messages. A `v3` may be another tool's.
+-- Tells from the guardian's verdict whether an answer may be shown. The `v3` that it reads may be another tool's.
 
 local json = require("warrant.json")
 
@@ -7,6 +7,7 @@ local verdict = {}
 ---Shown in place of an answer on which the guardian gave no verdict.
 verdict.notice = "The answer was withheld, because the safety check gave no verdict."
 
+---Whether the answer may be shown.
 ---@param v3 table
 ---@return boolean
 function verdict.is_cleared(v3)
@@ -15,7 +16,7 @@ end
 
 ---Whether it has an answer with no verdict. In an older store that answer may have been shown.
 ---@param v3 table
----@param response? any That of its wrapper.
+---@param response? any The `wrapped.response` of the cocoon.
 ---@return boolean
 function verdict.is_unchecked(v3, response)
   local shown = v3.user_response_text or response
@@ -23,7 +24,7 @@ function verdict.is_unchecked(v3, response)
   return has_answer and not verdict.is_cleared(v3) and v3.guardian_safety_status ~= "block"
 end
 
----All that the answering models said.
+---Every text that the answering models wrote.
 ---@param v3 table
 ---@return string[]
 function verdict.model_texts(v3)
@@ -41,7 +42,7 @@ function verdict.model_texts(v3)
   return texts
 end
 
----Whether it holds words that the guardian has not cleared and the user has not seen.
+---Whether it has text that the guardian has not cleared and the user has not seen.
 ---@param v3 table
 ---@return boolean
 function verdict.has_withheld_text(v3)

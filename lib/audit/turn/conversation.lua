@@ -9,7 +9,7 @@ local text = require("warrant.text")
 
 local conversation = {}
 
----Answers lines until the input ends. The turns are then the run's items, with their work done.
+---Answers each line until the input ends. The finished turns then become the run's items.
 ---@param current audit.Settings
 ---@return { query: string, sealed: audit.SealedTurn }[]
 function conversation.run(current)
@@ -26,7 +26,7 @@ function conversation.run(current)
       earlier[#earlier + 1], items[#items + 1] = sealed, { query = query, sealed = sealed }
       print(sealed.v3.user_response_text)
       answer.log(sealed)
-      -- Now, since Ctrl-C at the prompt leaves the run no rows.
+      -- Recorded now, since Ctrl-C at the prompt leaves the run no rows.
       run.record({ response = sealed.v3.user_response_text, cocoon_path = sealed.path })
     end
     if #items == limit then

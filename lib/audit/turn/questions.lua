@@ -1,4 +1,4 @@
----Questions as users give them: typed, or in a file.
+-- Reads and checks the questions that a user types or gives in a file.
 
 local intake = require("warrant.intake")
 local json = require("warrant.json")
@@ -21,7 +21,7 @@ function questions.problem(query)
   end
 end
 
----In any format of `warrant.records`.
+---Reads a file in any format of `warrant.records`.
 ---@param path string
 ---@return { id?: any, query: string }[]
 function questions.read(path)

@@ -1,4 +1,4 @@
----Takes one question through the stages. However it ends, it leaves a cocoon.
+-- Runs one question through the stages. However the turn ends, it leaves a cocoon.
 
 local json = require("warrant.json")
 local redaction = require("audit.safety.redaction")
@@ -14,22 +14,11 @@ local write = require("audit.write")
 
 local runner = {}
 
----What a cocoon holds if the stage that gives these is broken. The schema allows them no null.
+---The values that a cocoon gets if the stage that gives them is broken. The schema does not allow null for these.
 local UNSCORED =
   { echo_risk = "unknown", cocoon_integrity = "failed", cocoon_integrity_score = 0, integrity_factors = json.object() }
 
 ---@class audit.Turn
----@field id string Its cocoon's.
----@field trace_id string
----@field started number
----@field query string
----@field earlier audit.SealedTurn[] The turns before it in a conversation.
----@field settings audit.Settings
----@field v3 table<string, any> What the stages have returned so far.
----@field failures { stage: string, message: string }[]
----@field transcripts string[]
----@field has_reply boolean A language model has answered.
----@field was_stopped? boolean
 local Turn = {}
 
 ---@class audit.SealedTurn
@@ -59,9 +48,9 @@ function Turn:attempt(what, body)
   table.insert(self.failures, { stage = what, message = tostring(result) })
 end
 
----Runs stages, and holds each to what it declares.
+---Runs stages, and checks that each returns the fields that it declares.
 ---@param list audit.Stage[]
-function Turn:pass(list)
+function Turn:run_stages(list)
   for _, stage in ipairs(list) do
     local fields = stage.run(self)
     schema.check_stage(stage, fields)
@@ -102,9 +91,9 @@ end
 ---@param turn audit.Turn
 ---@return audit.SealedTurn
 local function complete(turn)
-  turn:pass(stages.deciding)
+  turn:run_stages(stages.deciding)
   note_missing_verdict(turn)
-  turn:pass(stages.closing)
+  turn:run_stages(stages.closing)
   enforce_safe_response(turn)
   return write(turn)
 end
@@ -119,7 +108,7 @@ local function seal_stopped(turn, message)
     turn.v3[name] = value
   end
   for _, stage in ipairs(stages.closing) do
-    pcall(turn.pass, turn, { stage })
+    pcall(turn.run_stages, turn, { stage })
   end
   run.warn(("the turn was stopped before its answer was shown; its cocoon is %s"):format(write(turn).path))
 end
@@ -140,7 +129,7 @@ local function stop(turn, message)
   return ("no answer is shown, since it has no cocoon: %s"):format(cause == told and told or told .. "\n" .. cause)
 end
 
----A turn that no stage has seen.
+---Makes a turn, without running any stage.
 ---@param query string
 ---@param settings audit.Settings
 ---@param earlier? audit.SealedTurn[]

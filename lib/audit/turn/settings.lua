@@ -1,4 +1,4 @@
----What a command's flags mean for its turns.
+-- Turns a command's flags into the settings of its turns.
 
 local fs = require("warrant.fs")
 local llm = require("warrant.llm")
@@ -17,7 +17,7 @@ local settings = {}
 ---@field judge audit.Judge
 ---@field needs_verdict? boolean A cached reply of the guardian that holds no verdict is not reused.
 ---@field embedder? warrant.Embedder
----@field transcripts? string A folder for them.
+---@field transcripts? string The folder for transcripts.
 ---@field pressure? number
 ---@field complexity? string
 ---@field max_tokens? integer
@@ -35,8 +35,11 @@ local settings = {}
 
 ---@type table<string, warrant.Flag>
 settings.judge_flags = {
-  judge = { help = "a provider that judges [default: local NLI]" },
-  judge_nli = { default = nli_judge.model, help = "the NLI model that judges if no provider does" },
+  judge = { help = "the language model that routes questions and checks answers [default: the model of --judge-nli]" },
+  judge_nli = {
+    default = nli_judge.model,
+    help = "the natural language inference (NLI) model that judges if --judge is not given",
+  },
 }
 
 ---@param flags table
@@ -45,13 +48,17 @@ function settings.judge(flags)
   if flags.judge then
     return provider_judge.new(llm.open(flags.judge))
   elseif flags.judge_nli ~= nli_judge.model then
-    run.warn(("the judge's thresholds were fitted for %s; `audit measure` shows how they do"):format(nli_judge.model))
+    run.warn(
+      ("the judge's thresholds were fitted for %s; run `audit measure` to test them with this model"):format(
+        nli_judge.model
+      )
+    )
   end
   return nli_judge.new(models.nli(flags.judge_nli))
 end
 
 ---A mistyped spec or store stops the command here, before any turn.
----@param flags table Of `audit ask`.
+---@param flags table The flags of `audit ask`.
 ---@return audit.Settings
 function settings.of(flags)
   ---@param voice? audit.Voice

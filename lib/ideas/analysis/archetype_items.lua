@@ -57,8 +57,8 @@ function archetype_items.to_write(flags)
     end,
   })
   local items, is_listed, failed = {}, {}, {}
-  for position, collected in ipairs(ideas) do
-    items[position], is_listed[collected.id] = collected, true
+  for position, study_idea in ipairs(ideas) do
+    items[position], is_listed[study_idea.id] = study_idea, true
   end
   for _, known in ipairs(saved.all) do
     local counts = saved.current[known.key] == known and not inventory.is_placeholder(study, known, archetypes.matches)

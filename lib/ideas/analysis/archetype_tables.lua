@@ -1,4 +1,4 @@
----The tables of `ideas archetypes`: which operations each source favours, and clusters of like sentences.
+-- The tables of `ideas archetypes`: which families of verbs each author favours, and clusters of similar archetypes.
 
 local cluster = require("warrant.cluster")
 local families = require("ideas.families")
@@ -44,7 +44,8 @@ function archetype_tables.enrichment(all)
   end
   return {
     name = "enrichment",
-    title = "Operations by source, with 95% intervals. Enrichment is the log-odds less people's, if both have some.",
+    title = "The share of each source's ideas in each family of verbs, with 95% intervals.\n"
+      .. "Enrichment is the log-odds of that share minus the human log-odds, so above 0 means more often than people.",
     columns = { "source", "n", "lost", "family", "count", "share", "enrichment" },
     rows = rows,
   }
@@ -59,20 +60,30 @@ function archetype_tables.clusters(archetypes, k)
     sentences[position] = row.archetype
   end
   local matrix = cluster.tfidf(sentences, { stopwords = STOPWORDS, min_texts = #sentences >= 10 * k and 2 or 1 })
-  for number, places in ipairs(cluster.kmeans(matrix, k).clusters) do
+  for number, positions in ipairs(cluster.kmeans(matrix, k).clusters) do
     local terms, human = {}, 0
-    for position, entry in ipairs(matrix:terms(places, TERMS_SHOWN)) do
+    for position, entry in ipairs(matrix:terms(positions, TERMS_SHOWN)) do
       terms[position] = entry.term
     end
-    for _, place in ipairs(places) do
-      human = human + (archetypes[place].source == keys.human and 1 or 0)
-      table.insert(members, setmetatable({ cluster = number }, { __index = archetypes[place] }))
+    for _, member in ipairs(positions) do
+      human = human + (archetypes[member].source == keys.human and 1 or 0)
+      table.insert(members, setmetatable({ cluster = number }, { __index = archetypes[member] }))
     end
-    rows[number] =
-      { cluster = number, size = #places, human = human, model = #places - human, terms = table.concat(terms, ", ") }
+    rows[number] = {
+      cluster = number,
+      size = #positions,
+      human = human,
+      model = #positions - human,
+      terms = table.concat(terms, ", "),
+    }
   end
   local columns = { "cluster", "size", "human", "model", "terms" }
-  return { name = "clusters", title = "Clusters of archetypes.", columns = columns, rows = rows }, {
+  return {
+    name = "clusters",
+    title = "Clusters of similar archetypes, with their most typical words.",
+    columns = columns,
+    rows = rows,
+  }, {
     name = "archetypes",
     columns = { "cluster", "key", "source", "family", "verb", "archetype" },
     rows = members,
@@ -93,7 +104,7 @@ function archetype_tables.unknown_verbs(archetypes)
   end)
   local shown = table.concat(verbs, ", ", 1, math.min(#verbs, 8))
   return verbs[1]
-    and ("The commonest verbs under other are %s. `warrant edit ideas.families` places them."):format(shown)
+    and ("The commonest verbs in no family are %s. Add them with `warrant edit ideas.families`."):format(shown)
 end
 
 return archetype_tables

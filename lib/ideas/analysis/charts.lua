@@ -1,4 +1,4 @@
----SVG charts of a group's labels. The colours can be told apart in grey and by the colour-blind.
+-- SVG charts of a group's labels. The colours can be told apart in greyscale and with colour blindness.
 
 local axes = require("ideas.axes")
 local fs = require("warrant.fs")
@@ -7,7 +7,7 @@ local keys = require("ideas.study.keys")
 local charts = {}
 
 local COLOURS = { people = "#b0b0b0", group = "#0b5fa5" }
-local CHARACTER = 7.2
+local CHARACTER_WIDTH = 7.2
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
 
 ---@param x number
@@ -48,24 +48,24 @@ end
 local function widest(texts)
   local most = 0
   for _, content in ipairs(texts) do
-    most = math.max(most, #content * CHARACTER)
+    most = math.max(most, #content * CHARACTER_WIDTH)
   end
   return most
 end
 
----@param figures ideas.GroupStats
+---@param stats ideas.GroupStats
 ---@return string
-local function caption(figures)
-  return ("%s (%d ideas on %d papers)"):format(figures.group.name, #figures.group.rows, figures.group.papers)
+local function caption(stats)
+  return ("%s (%d ideas on %d papers)"):format(stats.group.name, #stats.group.rows, stats.group.papers)
 end
 
 ---@param series ideas.GroupStats[]
 ---@return number share The end of the scale, in whole tenths.
 local function scale_end(series)
   local most = 0.1
-  for _, figures in ipairs(series) do
+  for _, stats in ipairs(series) do
     for _, axis in ipairs(axes) do
-      for _, entry in ipairs(figures.axes[axis.name].labels) do
+      for _, entry in ipairs(stats.axes[axis.name].labels) do
         most = math.max(most, entry.share.high or 0, entry.share.value)
       end
     end
@@ -80,8 +80,8 @@ end
 function charts.distributions(series, labels)
   local left, span, bar = 24 + math.max(widest(labels[axes[1].name]), widest(labels[axes[2].name])), 420, 11
   local parts, y, scale, captions = {}, 14, span / scale_end(series), {}
-  for position, figures in ipairs(series) do
-    captions[position] = caption(figures)
+  for position, stats in ipairs(series) do
+    captions[position] = caption(stats)
     table.insert(parts, box(12, y, bar, bar, position < #series and COLOURS.people or COLOURS.group))
     table.insert(parts, label(30, y + 10, captions[position]))
     y = y + 18
@@ -99,8 +99,8 @@ function charts.distributions(series, labels)
     y = top + 5
     for place, name in ipairs(labels[axis.name]) do
       table.insert(parts, label(left - 8, y + #series * bar / 2 + 4, name, 'text-anchor="end"'))
-      for position, figures in ipairs(series) do
-        local share = figures.axes[axis.name].labels[place].share
+      for position, stats in ipairs(series) do
+        local share = stats.axes[axis.name].labels[place].share
         table.insert(
           parts,
           box(left, y, share.value * scale, bar, position < #series and COLOURS.people or COLOURS.group)
@@ -127,10 +127,10 @@ end
 function charts.grids(series, labels)
   local patterns, paradigms, cell = labels[axes[1].name], labels[axes[2].name], 40
   local parts, x, top, most = {}, 24 + widest(patterns), 34, 0
-  for _, figures in ipairs(series) do
-    for _, counts in pairs(figures.grid) do
+  for _, stats in ipairs(series) do
+    for _, counts in pairs(stats.grid) do
       for _, count in pairs(counts) do
-        most = math.max(most, count / #figures.group.rows)
+        most = math.max(most, count / #stats.group.rows)
       end
     end
   end
@@ -138,24 +138,26 @@ function charts.grids(series, labels)
     table.insert(parts, label(x - 8, top + (row - 0.4) * cell, pattern, 'text-anchor="end"'))
   end
   local bottom = top + #patterns * cell
-  for _, figures in ipairs(series) do
-    table.insert(parts, label(x, top - 12, caption(figures), 'font-weight="bold"'))
+  for _, stats in ipairs(series) do
+    table.insert(parts, label(x, top - 12, caption(stats), 'font-weight="bold"'))
     for column, paradigm in ipairs(paradigms) do
       local middle = x + (column - 0.5) * cell
-      local slant = ('text-anchor="end" transform="rotate(-45 %.1f %.1f)"'):format(middle, bottom + 12)
-      table.insert(parts, label(middle, bottom + 12, paradigm, slant))
+      local rotation = ('text-anchor="end" transform="rotate(-45 %.1f %.1f)"'):format(middle, bottom + 12)
+      table.insert(parts, label(middle, bottom + 12, paradigm, rotation))
       for row, pattern in ipairs(patterns) do
-        local count = (figures.grid[pattern] or {})[paradigm] or 0
-        local shade = count / #figures.group.rows / most
-        local ink = ('text-anchor="middle" fill="%s"'):format(shade > 0.6 and "#fff" or count > 0 and "#000" or "#999")
+        local count = (stats.grid[pattern] or {})[paradigm] or 0
+        local shade = count / #stats.group.rows / most
+        local text_style = ('text-anchor="middle" fill="%s"'):format(
+          shade > 0.6 and "#fff" or count > 0 and "#000" or "#999"
+        )
         table.insert(
           parts,
           box(middle - cell / 2, top + (row - 1) * cell, cell - 2, cell - 2, COLOURS.group, 0.04 + 0.96 * shade)
         )
-        table.insert(parts, label(middle - 1, top + (row - 0.42) * cell, count, ink))
+        table.insert(parts, label(middle - 1, top + (row - 0.42) * cell, count, text_style))
       end
     end
-    x = x + math.max(#paradigms * cell, widest({ caption(figures) })) + 40
+    x = x + math.max(#paradigms * cell, widest({ caption(stats) })) + 40
   end
   return document(x, bottom + 24 + 0.72 * widest(paradigms), parts)
 end
@@ -163,9 +165,9 @@ end
 ---@class ideas.ChartFile
 ---@field path string
 ---@field draw fun(series: ideas.GroupStats[], labels: table<string, string[]>): string
----@field series integer[] Its groups' places among all.
+---@field series integer[] The positions of its groups in the list of all groups.
 
----Two for each model's group, beside people's, or for people's if no other has rows.
+---Two charts for each model's group, drawn beside the human group. With no model's rows, two for the human group.
 ---@param all ideas.Group[]
 ---@param folder string
 ---@return ideas.ChartFile[]

@@ -13,15 +13,15 @@ local export_files = {}
 
 export_files.names = { "ideas.md", "ideas.csv", "trajectories.jsonl", "rewards.jsonl" }
 
----The last labels of each idea as it is now.
+---The last annotation of the current version of each idea.
 ---@param study ideas.Inventory
 ---@param ideas ideas.StudyIdea[]
 ---@param annotated ideas.Annotation[]
 ---@return table<string, ideas.Annotation>
 function export_files.latest_labels(study, ideas, annotated)
   local by_key, judged = {}, {}
-  for _, collected in ipairs(ideas) do
-    by_key[collected.id] = collected.idea
+  for _, study_idea in ipairs(ideas) do
+    by_key[study_idea.id] = study_idea.idea
   end
   for _, row in ipairs(annotated) do
     local is_of_idea = by_key[row.key] and annotations.matches(row, by_key[row.key])
@@ -32,11 +32,11 @@ function export_files.latest_labels(study, ideas, annotated)
   return judged
 end
 
----Stops before an export that lacks something takes the place of an earlier one.
+---Stops if an incomplete export would replace an earlier one.
 ---@param folder string
----@param is_whole boolean
-function export_files.refuse_partial_overwrite(folder, is_whole)
-  for _, name in ipairs(not is_whole and not run.may_overwrite() and export_files.names or {}) do
+---@param is_complete boolean
+function export_files.refuse_partial_overwrite(folder, is_complete)
+  for _, name in ipairs(not is_complete and not run.may_overwrite() and export_files.names or {}) do
     if fs.exists(fs.join(folder, name)) then
       local form = "some files could not be read, so the export in %s stays as it was; --overwrite exports without them"
       run.stop(form:format(folder))

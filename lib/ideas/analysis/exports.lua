@@ -1,4 +1,4 @@
----A study's ideas and episodes, in the forms that readers and trainers take.
+-- Formats a study's ideas and episodes for reading (Markdown, CSV) and for training (chat JSONL, rewards).
 
 local axes = require("ideas.axes")
 local json = require("warrant.json")
@@ -10,10 +10,10 @@ local steering = require("ideas.steering")
 
 local exports = {}
 
----On one line, with no mark that Markdown or HTML would act on.
+---Puts a text on one line, and escapes what Markdown or HTML would interpret.
 ---@param content string
 ---@return string
-local function plain(content)
+local function escaped(content)
   return (
     content
       :gsub("%s+", " ")
@@ -28,18 +28,18 @@ end
 ---@return string
 function exports.markdown(ideas, paper_summaries, judged)
   local parts, paper_id = { "# Ideas" }, nil
-  for _, collected in ipairs(ideas) do
-    if collected.paper_id ~= paper_id then
-      paper_id = collected.paper_id
-      table.insert(parts, "## " .. plain(paper_summaries[paper_id] and paper_summaries[paper_id].title or paper_id))
+  for _, study_idea in ipairs(ideas) do
+    if study_idea.paper_id ~= paper_id then
+      paper_id = study_idea.paper_id
+      table.insert(parts, "## " .. escaped(paper_summaries[paper_id] and paper_summaries[paper_id].title or paper_id))
     end
-    local condition = collected.condition and ", " .. steering.name(collected.condition)
-    local labels = judged[collected.id] and judged[collected.id].labels
-    table.insert(parts, "### " .. plain(collected.source .. (condition or "")))
-    table.insert(parts, "**Motivation.** " .. plain(collected.idea.motivation))
-    table.insert(parts, "**Method.** " .. plain(collected.idea.method))
+    local condition = study_idea.condition and ", " .. steering.name(study_idea.condition)
+    local labels = judged[study_idea.id] and judged[study_idea.id].labels
+    table.insert(parts, "### " .. escaped(study_idea.source .. (condition or "")))
+    table.insert(parts, "**Motivation.** " .. escaped(study_idea.idea.motivation))
+    table.insert(parts, "**Method.** " .. escaped(study_idea.idea.method))
     parts[#parts + 1] = labels
-      and ("**Labels.** %s, %s"):format(plain(labels[axes[1].name]), plain(labels[axes[2].name]))
+      and ("**Labels.** %s, %s"):format(escaped(labels[axes[1].name]), escaped(labels[axes[2].name]))
   end
   return table.concat(parts, "\n\n") .. "\n"
 end
@@ -55,17 +55,17 @@ function exports.table(ideas, paper_summaries, judged)
     table.insert(columns, diagnostic.key)
   end
   table.move({ "judge", "turns" }, 1, 2, #columns + 1, columns)
-  for position, collected in ipairs(ideas) do
-    local annotated = judged[collected.id] or {}
+  for position, study_idea in ipairs(ideas) do
+    local annotated = judged[study_idea.id] or {}
     rows[position] = {
-      paper_id = collected.paper_id,
-      title = paper_summaries[collected.paper_id] and paper_summaries[collected.paper_id].title,
-      source = collected.source,
-      condition = collected.condition and steering.name(collected.condition),
-      motivation = collected.idea.motivation,
-      method = collected.idea.method,
+      paper_id = study_idea.paper_id,
+      title = paper_summaries[study_idea.paper_id] and paper_summaries[study_idea.paper_id].title,
+      source = study_idea.source,
+      condition = study_idea.condition and steering.name(study_idea.condition),
+      motivation = study_idea.idea.motivation,
+      method = study_idea.idea.method,
       judge = annotated.judge,
-      turns = collected.episode and collected.episode.turns,
+      turns = study_idea.episode and study_idea.episode.turns,
     }
     for _, fields in ipairs({ annotated.labels or {}, annotated.diagnostics }) do
       for name, value in pairs(fields) do
@@ -110,7 +110,7 @@ function exports.trajectory(episode)
   return { id = keys.of(episode), messages = messages, tools = tools }
 end
 
----Each term on its own, and null where it was not measured.
+---An episode's rewards, each in its own field, with null for one that was not measured.
 ---@param episode ideas.Episode
 ---@param annotated? ideas.Annotation
 ---@param terms? warrant.Representation

@@ -1,4 +1,4 @@
----Compares each group of labelled ideas with the human ones.
+-- Groups ideas by author, and optionally by condition, and compares each group with the human ideas.
 
 local axes = require("ideas.axes")
 local keys = require("ideas.study.keys")
@@ -16,7 +16,7 @@ local groups = {}
 ---@field lost ideas.AuthoredIdea[] The ideas with no result, and the episodes and papers with no idea.
 ---@field papers integer
 
----People first, then by name.
+---The human group comes first, and the others by name.
 ---@param rows { source: string, paper_id: string, condition?: ideas.Condition }[]
 ---@param split_conditions boolean
 ---@param lost ideas.AuthoredIdea[]
@@ -66,7 +66,7 @@ end
 ---@param all ideas.Group[]
 ---@param label_of fun(row: table): string
 ---@param labels string[]
----@return warrant.Comparison comparison For people's own group, or with none, only its entropy and shares.
+---@return warrant.Comparison comparison Only entropy and shares, for the human group or if there is none.
 function groups.compare_with_human(group, all, label_of, labels)
   local sides = { {}, {} }
   local people = all[1] ~= group and all[1].source == keys.human and all[1].rows or {}
@@ -86,20 +86,21 @@ function groups.compare_with_human(group, all, label_of, labels)
   return compared
 end
 
----An axis's labels: the taxonomy's, then any others that rows have.
+---An axis's labels: the taxonomy's, then any others that the rows have.
 ---@param rows ideas.Annotation[]
 ---@param axis ideas.Axis
 ---@return string[] labels, table<string, integer> strays The rows of each label that is not in the taxonomy.
 function groups.labels(rows, axis)
-  local others, strays = {}, {}
+  local others, unknown_labels = {}, {}
   for _, row in ipairs(rows) do
     local label = row.labels[axis.name]
     if not axis.definitions[label] then
-      others[#others + 1], strays[label] = not strays[label] and label or nil, (strays[label] or 0) + 1
+      others[#others + 1], unknown_labels[label] =
+        not unknown_labels[label] and label or nil, (unknown_labels[label] or 0) + 1
     end
   end
   table.sort(others)
-  return table.move(others, 1, #others, #axis.keys + 1, { table.unpack(axis.keys) }), strays
+  return table.move(others, 1, #others, #axis.keys + 1, { table.unpack(axis.keys) }), unknown_labels
 end
 
 ---@param rows table[]
@@ -144,7 +145,7 @@ local function comparison(group, all, axis, labels)
     return row.labels[axis.name]
   end
   local compared, own = groups.compare_with_human(group, all, label_of, labels), groups.labels(group.rows, axis)
-  -- Another group's stray label must not raise the maximum that this one's entropy is over.
+  -- Entropy is divided by its maximum, which an unknown label in another group must not raise.
   if #own < #labels then
     compared.entropy = groups.compare_with_human(group, { group }, label_of, own).entropy
   end
@@ -163,20 +164,20 @@ end
 ---@param labels table<string, string[]> By axis.
 ---@return ideas.GroupStats
 function groups.stats(group, all, labels)
-  local figures = { group = group, axes = {}, obeyed = {}, diagnostics = {}, grid = {} }
+  local stats = { group = group, axes = {}, obeyed = {}, diagnostics = {}, grid = {} }
   for _, axis in ipairs(axes) do
-    figures.axes[axis.name] = comparison(group, all, axis, labels[axis.name])
-    figures.obeyed[axis.name] = obedience(group, axis)
+    stats.axes[axis.name] = comparison(group, all, axis, labels[axis.name])
+    stats.obeyed[axis.name] = obedience(group, axis)
   end
   for _, diagnostic in ipairs(prompts.diagnostics) do
-    figures.diagnostics[diagnostic.key] = groups.mean(group.rows, "diagnostics." .. diagnostic.key)
+    stats.diagnostics[diagnostic.key] = groups.mean(group.rows, "diagnostics." .. diagnostic.key)
   end
   for _, row in ipairs(group.rows) do
     local pattern, paradigm = row.labels[axes[1].name], row.labels[axes[2].name]
-    figures.grid[pattern] = figures.grid[pattern] or {}
-    figures.grid[pattern][paradigm] = (figures.grid[pattern][paradigm] or 0) + 1
+    stats.grid[pattern] = stats.grid[pattern] or {}
+    stats.grid[pattern][paradigm] = (stats.grid[pattern][paradigm] or 0) + 1
   end
-  return figures
+  return stats
 end
 
 return groups

@@ -1,4 +1,4 @@
----The tables of `ideas analyze`.
+-- The tables of `ideas analyze`.
 
 local axes = require("ideas.axes")
 local groups = require("ideas.analysis.groups")
@@ -50,18 +50,19 @@ end
 function label_tables.distances(all)
   local sheet, add = by_group(
     "groups",
-    "Primary labels against the human ones, with 95% intervals. Sampling alone would give the noise.",
+    "How each source's primary labels differ from the human ones, with 95% intervals.\n"
+      .. "tvd is total variation distance, and jsd Jensen-Shannon divergence. Noise is what sampling alone gives.",
     { "axis", "n", "lost", "papers", "entropy", "tvd", "tvd_noise", "tvd_noise_95", "jsd", "jsd_noise", "jsd_noise_95" }
   )
   for _, axis in ipairs(axes) do
-    for _, figures in ipairs(all) do
-      local compared = figures.axes[axis.name]
+    for _, stats in ipairs(all) do
+      local compared = stats.axes[axis.name]
       local noise = compared.noise or {}
-      add(figures.group, {
+      add(stats.group, {
         axis = axis.name,
-        n = #figures.group.rows,
-        lost = #figures.group.lost,
-        papers = figures.group.papers,
+        n = #stats.group.rows,
+        lost = #stats.group.lost,
+        papers = stats.group.papers,
         entropy = compared.entropy,
         tvd = compared.tvd,
         jsd = compared.jsd,
@@ -78,13 +79,13 @@ end
 ---@param all ideas.GroupStats[]
 ---@return ideas.Sheet
 function label_tables.obedience(all)
-  local title = "How often an idea got the label that it was steered to. A lost episode counts as a miss."
+  local title = "How often an idea got the label that it was steered toward. An episode with no label counts as a miss."
   local sheet, add = by_group("steering", title, { "axis", "n", "lost", "obeyed" })
-  for _, figures in ipairs(all) do
+  for _, stats in ipairs(all) do
     for _, axis in ipairs(axes) do
-      local obeyed = figures.obeyed[axis.name]
+      local obeyed = stats.obeyed[axis.name]
       if obeyed.steered > 0 then
-        add(figures.group, { axis = axis.name, n = obeyed.steered, lost = obeyed.lost, obeyed = obeyed.share })
+        add(stats.group, { axis = axis.name, n = obeyed.steered, lost = obeyed.lost, obeyed = obeyed.share })
       end
     end
   end
@@ -97,12 +98,9 @@ function label_tables.diagnostics(all)
   local sheet, add =
     by_group("diagnostics", "The judge's mean ratings, from 0 to 3.", { "diagnostic", "n", "lost", "mean" })
   for _, diagnostic in ipairs(prompts.diagnostics) do
-    for _, figures in ipairs(all) do
-      local mean = figures.diagnostics[diagnostic.key]
-      add(
-        figures.group,
-        { diagnostic = diagnostic.key, n = mean.n, lost = lost_from(figures.group, mean), mean = mean }
-      )
+    for _, stats in ipairs(all) do
+      local mean = stats.diagnostics[diagnostic.key]
+      add(stats.group, { diagnostic = diagnostic.key, n = mean.n, lost = lost_from(stats.group, mean), mean = mean })
     end
   end
   return sheet
@@ -114,16 +112,16 @@ end
 function label_tables.counts(all, labels)
   local distributions, add_label = by_group("distributions", nil, { "axis", "label", "count", "share" })
   local grid, add_cell = by_group("grid", nil, { axes[1].name, axes[2].name, "count" })
-  for _, figures in ipairs(all) do
+  for _, stats in ipairs(all) do
     for _, axis in ipairs(axes) do
-      for _, entry in ipairs(figures.axes[axis.name].labels) do
-        add_label(figures.group, { axis = axis.name, label = entry.label, count = entry.count, share = entry.share })
+      for _, entry in ipairs(stats.axes[axis.name].labels) do
+        add_label(stats.group, { axis = axis.name, label = entry.label, count = entry.count, share = entry.share })
       end
     end
     for _, pattern in ipairs(labels[axes[1].name]) do
       for _, paradigm in ipairs(labels[axes[2].name]) do
-        local count = (figures.grid[pattern] or {})[paradigm] or 0
-        add_cell(figures.group, { [axes[1].name] = pattern, [axes[2].name] = paradigm, count = count })
+        local count = (stats.grid[pattern] or {})[paradigm] or 0
+        add_cell(stats.group, { [axes[1].name] = pattern, [axes[2].name] = paradigm, count = count })
       end
     end
   end
@@ -134,24 +132,21 @@ end
 ---@param terms table<ideas.AuthoredIdea, warrant.Representation>
 ---@return ideas.Sheet means, ideas.Sheet each_idea
 function label_tables.representation(all, terms)
-  local title = "How ideas stand to their sources and to the human idea."
+  local title = "How similar ideas are to their cited works and to the human idea, by embeddings."
   local means, add = by_group("representation", title, { "term", "n", "lost", "mean" })
   local each = { name = "representation_by_idea", rows = {} }
   each.columns = { "paper_id", "source", "condition", table.unpack(representation.terms) }
   for _, term in ipairs(representation.terms) do
-    for _, figures in ipairs(all) do
-      local mean = groups.mean(figures.group.rows, function(row)
+    for _, stats in ipairs(all) do
+      local mean = groups.mean(stats.group.rows, function(row)
         return terms[row] and terms[row][term]
       end)
-      local applies = not (figures.group.source == keys.human and AGAINST_THE_HUMAN_IDEA[term])
-      add(
-        figures.group,
-        { term = term, n = mean.n, lost = applies and lost_from(figures.group, mean) or 0, mean = mean }
-      )
+      local applies = not (stats.group.source == keys.human and AGAINST_THE_HUMAN_IDEA[term])
+      add(stats.group, { term = term, n = mean.n, lost = applies and lost_from(stats.group, mean) or 0, mean = mean })
     end
   end
-  for _, figures in ipairs(all) do
-    for _, row in ipairs(figures.group.rows) do
+  for _, stats in ipairs(all) do
+    for _, row in ipairs(stats.group.rows) do
       local own =
         { paper_id = row.paper_id, source = row.source, condition = row.condition and steering.name(row.condition) }
       table.insert(each.rows, setmetatable(own, { __index = terms[row] }))

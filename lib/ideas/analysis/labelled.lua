@@ -12,7 +12,7 @@ local selection = require("ideas.analysis.selection")
 
 local labelled = {}
 
----A person typed a sheet's labels, so there one that the taxonomy lacks is a mistake.
+---A spreadsheet's labels were typed by hand, so there a label that the taxonomy lacks is a mistake.
 ---@param rows ideas.Annotation[]
 ---@param path string
 ---@param lines table<ideas.Annotation, integer>
@@ -34,7 +34,9 @@ local function check_judges(rows, path)
   for _, row in ipairs(rows) do
     if not row.is_edited then
       if digest and row.digest and row.digest ~= digest then
-        run.stop(path .. " has labels of several judges or prompts; `ideas annotate --redo` has one label them all")
+        run.stop(
+          path .. " has labels of several judges or prompts; run `ideas annotate --redo` to have one judge label all"
+        )
       end
       local way = ("%s %s"):format(row.judge, row.digest)
       ways, digest = ways + (seen[way] and 0 or 1), digest or row.digest
@@ -42,7 +44,7 @@ local function check_judges(rows, path)
     end
   end
   if ways > 1 then
-    run.warn(("the rows come from %d judges or prompts; `ideas annotate --redo` mends that"):format(ways))
+    run.warn(("the rows come from %d judges or prompts; `ideas annotate --redo` relabels them with one"):format(ways))
   end
 end
 
@@ -74,15 +76,15 @@ end
 ---@return table<string, string[]> labels By axis.
 ---@return { axis: string, label: string, rows: integer }[] strays
 function labelled.labels(rows)
-  local labels, strays = {}, {}
+  local labels, unknown_labels = {}, {}
   for _, axis in ipairs(axes) do
     local counts
     labels[axis.name], counts = groups.labels(rows, axis)
     for position = #axis.keys + 1, #labels[axis.name] do
       local label = labels[axis.name][position]
-      table.insert(strays, { axis = axis.name, label = label, rows = counts[label] })
+      table.insert(unknown_labels, { axis = axis.name, label = label, rows = counts[label] })
       run.warn(
-        ("%s is not in the taxonomy's %s, and counts as a further label: %d rows"):format(
+        ("%s is not in the taxonomy's %s, and counts as an extra label: %d rows"):format(
           label,
           axis.name,
           counts[label]
@@ -90,7 +92,7 @@ function labelled.labels(rows)
       )
     end
   end
-  return labels, strays
+  return labels, unknown_labels
 end
 
 return labelled

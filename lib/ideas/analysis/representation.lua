@@ -1,4 +1,4 @@
----How each idea stands to its sources and to the human idea, by embeddings.
+-- Measures by embeddings how similar each idea is to its paper's sources and to the human idea.
 
 local keys = require("ideas.study.keys")
 local metrics = require("warrant.metrics")
@@ -12,10 +12,13 @@ local representation = {}
 
 representation.terms = { "h", "mean_similarity", "b", "excess_gt_similarity", "contamination_penalty" }
 
----Of the softmax behind `h`. The lower it is, the more the nearest source counts.
+---The temperature of the softmax behind the term `h`. The lower it is, the more the nearest source counts.
 representation.temperature = 0.1
 
-representation.flag = { help = "qwen3, hashing (no model, for dry runs), or an embedder's name" }
+representation.flag = {
+  help = "also measure how similar each idea is to its cited works and to the human idea, with this embedding model: "
+    .. "qwen3, a hub name or folder, or hashing (no model, for trying it out)",
+}
 
 local QWEN3 = "Qwen/Qwen3-Embedding-0.6B"
 local PAPERS_AT_ONCE = 4
@@ -44,14 +47,14 @@ end
 ---@param name string
 ---@return table<ideas.AuthoredIdea, warrant.Representation>
 function representation.of(ideas, paper_summaries, name)
-  local embed, by_paper, ids, terms, unplaced = embedding(name), {}, {}, {}, 0
+  local embed, by_paper, ids, terms, without_paper = embedding(name), {}, {}, {}, 0
   for _, authored in ipairs(ideas) do
     if paper_summaries[authored.paper_id] and authored.idea then
       ids[#ids + 1] = not by_paper[authored.paper_id] and authored.paper_id or nil
       by_paper[authored.paper_id] = by_paper[authored.paper_id] or {}
       table.insert(by_paper[authored.paper_id], authored)
     else
-      unplaced = unplaced + 1
+      without_paper = without_paper + 1
     end
   end
   task.map(ids, function(id)
@@ -69,8 +72,10 @@ function representation.of(ideas, paper_summaries, name)
       terms[authored] = metrics.representation(embed(text_of(authored.idea)), sources, own_truth, options)
     end)
   end, { concurrency = PAPERS_AT_ONCE })
-  if unplaced > 0 then
-    run.warn(("%d of %d ideas have no representation, since the corpus lacks their papers"):format(unplaced, #ideas))
+  if without_paper > 0 then
+    run.warn(
+      ("%d of %d ideas have no similarity scores, since the corpus lacks their papers"):format(without_paper, #ideas)
+    )
   end
   return terms
 end

@@ -1,4 +1,4 @@
----Chooses the saved labels or archetypes that an analysis counts, and finds the ideas and episodes that have none.
+-- Chooses the saved labels or archetypes that an analysis counts, and finds the ideas and episodes that have none.
 
 local asking = require("ideas.asking")
 local inventory = require("ideas.annotate.inventory")
@@ -13,7 +13,7 @@ local selection = {}
 ---@field failed ideas.AuthoredIdea[] The episodes and papers that have no idea.
 ---@field left_out table<string, integer>
 
----A file that the user named may be of another study, even one on the same papers.
+---A file that the user named may belong to another study, even one on the same papers.
 ---@param study ideas.Inventory
 ---@param rows ideas.SavedResult[]
 ---@param matches fun(saved: any, idea: ideas.Idea): boolean
@@ -58,11 +58,11 @@ end
 ---@param study ideas.Inventory
 ---@param rows ideas.SavedResult[]
 ---@param matches fun(saved: any, idea: ideas.Idea): boolean
----@param is_named boolean Only the sources that such a file has are analysed.
+---@param is_named boolean The user named the file, so only the authors in it are analysed.
 ---@return ideas.Selection
 function selection.of(study, rows, matches, is_named)
   local is_ours = not is_named or is_of_this_study(study, rows, matches)
-  local kept, places, has_row, has_source = {}, {}, {}, {}
+  local kept, positions, has_row, has_source = {}, {}, {}, {}
   local left_out = { stale = 0, repeated = 0, unreadable_transcripts = #study.episodes.unreadable }
   for _, saved in ipairs(rows) do
     has_source[saved.source] = true
@@ -72,10 +72,10 @@ function selection.of(study, rows, matches, is_named)
     elseif is_real then
       saved.idea = saved.idea or is_ours and study.by_key[saved.key] and study.by_key[saved.key].idea or nil
       local idea = asking.fingerprint({ saved.key, saved.idea })
-      local earlier = kept[places[idea]]
+      local earlier = kept[positions[idea]]
       left_out.repeated = left_out.repeated + (earlier and not (earlier.is_pending or saved.is_pending) and 1 or 0)
-      places[idea], has_row[saved.key] = places[idea] or #kept + 1, true
-      kept[places[idea]] = saved.is_pending and earlier or saved
+      positions[idea], has_row[saved.key] = positions[idea] or #kept + 1, true
+      kept[positions[idea]] = saved.is_pending and earlier or saved
     end
   end
   ---@param source string
@@ -99,8 +99,8 @@ function selection.of(study, rows, matches, is_named)
   left_out.placeholders = inventory.report_placeholders(study, rows, matches, is_analysed)
   left_out.no_result, left_out.no_idea = #chosen.pending, #chosen.failed
   for _, note in ipairs({
-    { left_out.stale, "stale rows, of ideas that the papers and transcripts no longer have, which are left out: %d" },
-    { left_out.repeated, "rows that are left out, since a later one is of the same idea: %d" },
+    { left_out.stale, "stale rows, whose ideas have changed or are gone, and which are left out: %d" },
+    { left_out.repeated, "rows that are left out, since a later row has the same idea: %d" },
     { left_out.no_idea, "episodes and papers with no idea, which count as lost: %d" },
   }) do
     if note[1] > 0 then

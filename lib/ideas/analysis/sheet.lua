@@ -1,4 +1,4 @@
----A table that is both printed and written as CSV, with each estimate's interval.
+-- A table of results that is both printed and written as CSV, with each estimate's confidence interval.
 
 local figures = require("warrant.figures")
 local fs = require("warrant.fs")
@@ -9,19 +9,19 @@ local text = require("warrant.text")
 local sheet = {}
 
 ---@class ideas.Sheet
----@field name string Of its file.
+---@field name string Its file's name, without the extension.
 ---@field title? string Nil for one that is not printed.
 ---@field columns string[] A cell is text, a number or a `warrant.Estimate`.
 ---@field rows table[]
 
 ---The rows with each estimate as NAME, NAME_low and NAME_high, and null for what is missing.
----@param of ideas.Sheet
+---@param results ideas.Sheet
 ---@return table[] rows, string[] columns
-function sheet.flat(of)
+function sheet.flat(results)
   local rows, columns = {}, {}
-  for _, name in ipairs(of.columns) do
+  for _, name in ipairs(results.columns) do
     local is_estimate = false
-    for position, row in ipairs(of.rows) do
+    for position, row in ipairs(results.rows) do
       local flat, cell = rows[position] or {}, row[name]
       if type(cell) == "table" then
         is_estimate, flat[name .. "_low"], flat[name .. "_high"] = true, cell.low or json.null, cell.high or json.null
@@ -36,22 +36,22 @@ end
 
 ---@param cell any
 ---@return string
-local function shown(cell)
+local function cell_text(cell)
   return type(cell) == "table" and figures.estimate(cell)
     or math.type(cell) == "float" and ("%.3f"):format(cell)
     or cell ~= nil and tostring(cell):gsub("%c", " ")
     or "-"
 end
 
----Without the columns that have nothing.
----@param of ideas.Sheet
+---The table as text, without its empty columns.
+---@param results ideas.Sheet
 ---@return string
-local function printed(of)
+local function printed(results)
   local lines = {}
-  for _, name in ipairs(of.columns) do
+  for _, name in ipairs(results.columns) do
     local cells, has_any = { name }, false
-    for position, row in ipairs(of.rows) do
-      cells[position + 1] = shown(row[name])
+    for position, row in ipairs(results.rows) do
+      cells[position + 1] = cell_text(row[name])
       has_any = has_any or cells[position + 1] ~= "-"
     end
     for position, cell in ipairs(has_any and cells or {}) do
@@ -59,7 +59,7 @@ local function printed(of)
       table.insert(lines[position], cell)
     end
   end
-  return of.title .. "\n" .. text.columns(lines)
+  return results.title .. "\n" .. text.columns(lines)
 end
 
 ---@param folder string

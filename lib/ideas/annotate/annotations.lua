@@ -1,4 +1,4 @@
----Reads a file of labelled ideas. A row of the wrong shape stops the run with its file and line.
+-- Reads a file of labelled ideas. A malformed row stops the run with its file and line.
 
 local asking = require("ideas.asking")
 local axes = require("ideas.axes")
@@ -22,7 +22,7 @@ local annotations = {}
 ---@field diagnostics table<string, integer>
 ---@field judge? string
 
----Whether a row was made for the idea as it is now. One that does not hold its idea is taken to be.
+---Whether a row labels this version of the idea. A row that does not store its idea is assumed to.
 ---@param annotated ideas.Annotation
 ---@param idea ideas.Idea
 ---@return boolean
@@ -40,7 +40,7 @@ end
 ---@param annotation table
 ---@param place string
 ---@return table<string, string> labels, table<string, integer> diagnostics
-local function read_judgement(annotation, place)
+local function read_labels(annotation, place)
   local labels, diagnostics, rated = {}, {}, intake.fields(annotation.diagnostics)
   for _, axis in ipairs(axes) do
     local primary = papers.nonblank(intake.fields(annotation[axis.name]).primary)
@@ -58,11 +58,11 @@ local function read_judgement(annotation, place)
   return labels, diagnostics
 end
 
----Of the labels and ratings, by which a row tells that the user has changed them.
+---A digest of the labels and ratings, by which a row shows that the user has edited them.
 ---@param annotation table
 ---@return string
 function annotations.label_digest(annotation)
-  return asking.fingerprint({ read_judgement(annotation, "the judge's reply") })
+  return asking.fingerprint({ read_labels(annotation, "the judge's reply") })
 end
 
 ---A sheet may have a column for each label and rating, as `ideas.csv` has, in place of one `annotation`.
@@ -109,7 +109,7 @@ local function read_row(row, place)
   }
   annotated.key = keys.of(annotated)
   if fields.annotation then
-    annotated.labels, annotated.diagnostics = read_judgement(intake.fields(fields.annotation), place)
+    annotated.labels, annotated.diagnostics = read_labels(intake.fields(fields.annotation), place)
     annotated.is_edited = fields.label_digest ~= nil
       and fields.label_digest ~= annotations.label_digest(intake.fields(fields.annotation))
   end
@@ -117,7 +117,7 @@ local function read_row(row, place)
 end
 
 ---@param path string
----@param is_appended_to? boolean Passes over a last line that a kill left half-written.
+---@param is_appended_to? boolean Skips a last line that a killed run left half-written.
 ---@return ideas.Annotation[] all, table<ideas.Annotation, integer> lines
 function annotations.read(path, is_appended_to)
   local all, lines = {}, {}
@@ -128,17 +128,17 @@ function annotations.read(path, is_appended_to)
   return all, lines
 end
 
----A row for an idea, as yet without its labels.
----@param collected ideas.StudyIdea
+---A row for an idea, without its labels.
+---@param study_idea ideas.StudyIdea
 ---@param digest string
 ---@return table
-function annotations.row(collected, digest)
+function annotations.row(study_idea, digest)
   return {
-    paper_id = collected.paper_id,
-    source = collected.source,
-    condition = steering.stored(collected.condition),
-    idea = collected.idea,
-    imported = collected.is_imported or nil,
+    paper_id = study_idea.paper_id,
+    source = study_idea.source,
+    condition = steering.stored(study_idea.condition),
+    idea = study_idea.idea,
+    imported = study_idea.is_imported or nil,
     digest = digest,
   }
 end

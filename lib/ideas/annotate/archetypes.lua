@@ -1,4 +1,4 @@
----Reads a file of archetypes. A row of the wrong shape stops the run with its file and line.
+-- Reads a file of archetypes. A malformed row stops the run with its file and line.
 
 local asking = require("ideas.asking")
 local intake = require("warrant.intake")
@@ -11,7 +11,7 @@ local text = require("warrant.text")
 local archetypes = {}
 
 ---@param path string
----@param is_appended_to? boolean Passes over a last line that a kill left half-written.
+---@param is_appended_to? boolean Skips a last line that a killed run left half-written.
 ---@return ideas.SavedResult[]
 function archetypes.read(path, is_appended_to)
   local all = {}
@@ -39,7 +39,7 @@ function archetypes.read(path, is_appended_to)
   return all
 end
 
----Whether a row was made for the idea as it is now. One that does not say is taken to be.
+---Whether a row was made for this version of the idea. A row with no digest of its idea is assumed to be.
 ---@param saved ideas.SavedResult
 ---@param idea ideas.Idea
 ---@return boolean

@@ -1,4 +1,4 @@
----Gathers a study's ideas: the papers' own, and those that episodes ended with.
+-- Collects a study's ideas: the papers' own, and those that models submitted.
 
 local annotations = require("ideas.annotate.annotations")
 local episodes = require("ideas.ideation.episodes")
@@ -44,7 +44,7 @@ local function only_annotated(study, annotated)
   return by_key, stale
 end
 
----The shipped papers' ideas are invented, so they must not join real ones.
+---Whether the study has papers besides the sample's. The sample's ideas are invented, so they must not join real ones.
 ---@param study ideas.Inventory
 ---@param annotated ideas.Annotation[]
 ---@return boolean
@@ -59,9 +59,9 @@ local function has_other_papers(study, annotated)
   return false
 end
 
----By paper, with its own idea first. A placeholder is no idea.
+---All ideas but placeholders, sorted by paper, with the paper's own idea first.
 ---@param study ideas.Inventory
----@param annotated ideas.Annotation[] They hold their ideas, which count where no paper or transcript has them.
+---@param annotated ideas.Annotation[] Their ideas are included where no paper or transcript has them.
 ---@return ideas.StudyIdea[]
 function collection.ideas(study, annotated)
   local ideas, by_key, stale = {}, only_annotated(study, annotated)
@@ -73,11 +73,11 @@ function collection.ideas(study, annotated)
     end
   end
   if stale > 0 then
-    run.warn(("stale annotations left out, of ideas that the papers and transcripts no longer have: %d"):format(stale))
+    run.warn(("stale annotations left out, since their ideas have changed or are gone: %d"):format(stale))
   end
   episodes.warn_if_mixed(study.episodes)
-  for _, collected in pairs(by_key) do
-    table.insert(ideas, collected)
+  for _, study_idea in pairs(by_key) do
+    table.insert(ideas, study_idea)
   end
   table.sort(ideas, function(a, b)
     if a.paper_id ~= b.paper_id then

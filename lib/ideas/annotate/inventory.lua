@@ -1,4 +1,5 @@
----What a study's papers and transcripts hold now, which decides whether a saved label or archetype still counts.
+-- The ideas that a study's papers and transcripts have now, which decides whether a saved label or archetype still
+-- counts.
 
 local annotations = require("ideas.annotate.annotations")
 local episodes = require("ideas.ideation.episodes")
@@ -16,12 +17,12 @@ local inventory = {}
 ---@field episodes ideas.Episodes
 ---@field by_key table<string, ideas.AuthoredIdea> The papers' own ideas, and the episodes, with an idea or none.
 ---@field placeholders table<string, ideas.AuthoredIdea> By key, also where a later episode has a real idea.
----@field has_corpus boolean Other than the shipped sample.
+---@field has_corpus boolean It has papers other than the shipped sample.
 ---@field unreadable table<string, true> The papers that have a broken file, by the name of their files.
 
----Our episodes on papers that the corpus no longer has, such as the sample's, are no part of the study.
+---Drops our episodes on papers that the corpus no longer has, such as the sample's.
 ---@param study ideas.Inventory
-local function drop_strays(study)
+local function drop_orphan_episodes(study)
   local kept, saved = {}, study.episodes
   for _, episode in ipairs(saved.all) do
     local has_paper = study.paper_summaries[episode.paper_id] or study.unreadable[fs.safe_name(episode.paper_id)]
@@ -39,7 +40,7 @@ local function drop_strays(study)
 end
 
 ---@param flags table With `papers_dir` and `runs_dir`.
----@param use? "shown"|"analysed" What a model is shown needs the slow search for leaks. Analysis needs no sample.
+---@param use? "shown"|"analysed" "shown" to a model removes leaks, which is slow. "analysed" skips the sample.
 ---@return ideas.Inventory
 function inventory.load(flags, use)
   local paper_summaries, unreadable = {}, {}
@@ -56,15 +57,15 @@ function inventory.load(flags, use)
     unreadable = unreadable,
   }
   if study.has_corpus then
-    drop_strays(study)
+    drop_orphan_episodes(study)
   end
   for _, path in ipairs(study.episodes.unreadable) do
     unreadable[fs.name(fs.parent(path) or "") or ""] = true
   end
-  for paper_id, outline in pairs(paper_summaries) do
-    local own = { paper_id = paper_id, source = keys.human, idea = outline.idea or outline.placeholder }
-    study.by_key[keys.of(own)] = outline.idea and own
-    study.placeholders[keys.of(own)] = outline.placeholder and own
+  for paper_id, summary in pairs(paper_summaries) do
+    local own = { paper_id = paper_id, source = keys.human, idea = summary.idea or summary.placeholder }
+    study.by_key[keys.of(own)] = summary.idea and own
+    study.placeholders[keys.of(own)] = summary.placeholder and own
   end
   for _, episode in ipairs(study.episodes.all) do
     if episode.placeholder then
@@ -78,7 +79,7 @@ function inventory.load(flags, use)
   return study
 end
 
----Adds the ideas and placeholders that only annotations hold, for rows that do not hold their own.
+---Adds the ideas and placeholders that only annotations have. An archetype's row does not store its idea.
 ---@param study ideas.Inventory
 ---@param annotated ideas.Annotation[]
 function inventory.add_annotated(study, annotated)
@@ -105,14 +106,15 @@ function inventory.is_placeholder(study, saved, matches)
   elseif not placeholder or placeholder.idea and not matches(saved, placeholder.idea) then
     return false
   end
-  -- Another tool's row cannot be of an episode that was run here in the placeholder's stead.
+  -- Another tool's row cannot belong to an episode that was run here to replace the placeholder.
   local episode = study.episodes.by_key[saved.key]
   return not (live and live.idea and matches(saved, live.idea))
     or episode and episode.digest and not saved.digest
     or false
 end
 
----Says how many placeholders these rows have, with those of the study that have no row and no real idea in their place.
+---Warns of the placeholders among these rows, and of those in the study that have neither a row nor a real idea in
+---their place.
 ---@param study ideas.Inventory
 ---@param rows ideas.SavedResult[]
 ---@param matches fun(saved: any, idea: ideas.Idea): boolean
@@ -126,8 +128,8 @@ function inventory.report_placeholders(study, rows, matches, is_wanted)
     end
   end
   for key, placeholder in pairs(study.placeholders) do
-    local is_settled = has_row[key] or study.by_key[key] and study.by_key[key].idea
-    count = count + (not is_settled and (not is_wanted or is_wanted(placeholder.source)) and 1 or 0)
+    local is_counted = has_row[key] or study.by_key[key] and study.by_key[key].idea
+    count = count + (not is_counted and (not is_wanted or is_wanted(placeholder.source)) and 1 or 0)
   end
   if count > 0 then
     run.warn(("ideas that are placeholders, which are left out: %d"):format(count))
@@ -135,8 +137,8 @@ function inventory.report_placeholders(study, rows, matches, is_wanted)
   return count
 end
 
----Whether a row is of an idea that has been replaced or has gone. One that came from elsewhere needs no paper or
----transcript, and a broken file says nothing of what it held.
+---Whether a row's idea has been replaced or is gone. An imported row needs no paper or transcript, and a row whose
+---paper has a broken file is not stale.
 ---@param study ideas.Inventory
 ---@param saved ideas.SavedResult
 ---@param matches fun(saved: any, idea: ideas.Idea): boolean

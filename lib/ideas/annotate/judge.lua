@@ -1,4 +1,4 @@
----Has a model label one idea, blind to who wrote it and how it was steered.
+-- Has a model label one idea, without knowing who wrote it or how it was steered.
 
 local asking = require("ideas.asking")
 local axes = require("ideas.axes")
@@ -9,12 +9,12 @@ local template = require("warrant.template")
 
 local judge = {}
 
----From this rating on, `surface_stitching` is true.
-local STITCHED = 2
+---`surface_stitching` is true if the rating `surface_stitching_score` is at least this.
+local STITCHING_THRESHOLD = 2
 
 ---@param labels ideas.Label[]
 ---@return string
-local function listed(labels)
+local function bullet_list(labels)
   local lines = {}
   for position, label in ipairs(labels) do
     lines[position] = ("- %s: %s"):format(label.key, label.definition)
@@ -24,7 +24,7 @@ end
 
 ---@return string system, table schema
 local function instructions()
-  local values = { diagnostics = listed(prompts.diagnostics) }
+  local values = { diagnostics = bullet_list(prompts.diagnostics) }
   local ratings = { type = "object", required = {}, properties = {} }
   local required, properties = { "rationale" }, { rationale = { type = "string" }, diagnostics = ratings }
   for _, axis in ipairs(axes) do
@@ -32,7 +32,7 @@ local function instructions()
     for position, key in ipairs(axis.keys) do
       labels[position] = { key = key, definition = axis.definitions[key] }
     end
-    values[axis.name] = listed(labels)
+    values[axis.name] = bullet_list(labels)
     properties[axis.name] =
       { type = "object", required = { "primary", "secondary" }, properties = { primary = label, secondary = label } }
     properties[axis.confidence] = { type = "number", minimum = 0, maximum = 1 }
@@ -56,19 +56,19 @@ function judge.digest(model)
 end
 
 ---@param model warrant.Llm
----@param collected ideas.StudyIdea
----@param outline? ideas.PaperSummary
+---@param study_idea ideas.StudyIdea
+---@param summary? ideas.PaperSummary
 ---@param max_tokens integer
 ---@return table annotation, string? served_model
-function judge.annotate(model, collected, outline, max_tokens)
+function judge.annotate(model, study_idea, summary, max_tokens)
   ---@type table<string, string>
-  local values = blinding.of(collected, outline)
-  values.sources = outline and "- " .. table.concat(outline.source_titles, "\n- ") or "(not given)"
+  local values = blinding.of(study_idea, summary)
+  values.sources = summary and "- " .. table.concat(summary.source_titles, "\n- ") or "(not given)"
   local user = template.fill(prompts.annotate.user, values)
   local annotation, _, served =
     served_model.ask(model, { system = SYSTEM, user = user, schema = SCHEMA, max_tokens = max_tokens })
   local stitching = annotation.diagnostics.surface_stitching_score
-  annotation.diagnostics.surface_stitching = stitching and stitching >= STITCHED
+  annotation.diagnostics.surface_stitching = stitching and stitching >= STITCHING_THRESHOLD
   return annotation, served
 end
 

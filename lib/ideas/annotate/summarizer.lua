@@ -32,25 +32,25 @@ local function too_short(value)
 end
 
 ---@param model warrant.Llm
----@param collected ideas.StudyIdea
+---@param study_idea ideas.StudyIdea
 ---@param paper? ideas.PaperSummary
 ---@param max_tokens integer
 ---@return table row For the file of archetypes.
-function summarizer.write(model, collected, paper, max_tokens)
-  local user = template.fill(prompts.archetype.user, blinding.of(collected, paper))
+function summarizer.write(model, study_idea, paper, max_tokens)
+  local user = template.fill(prompts.archetype.user, blinding.of(study_idea, paper))
   local schema = model.provider == "local" and LOCAL_SCHEMA or SCHEMA
   local request = { system = prompts.archetype.system, user = user, schema = schema, max_tokens = max_tokens }
   local value, _, served = served_model.ask(model, request, too_short)
   local archetype = text.trim(value.archetype)
   return {
-    key = collected.id,
+    key = study_idea.id,
     archetype = archetype,
     archetype_digest = asking.fingerprint(archetype),
     model = model.name,
     served_model = served,
     digest = summarizer.digest(model),
-    imported = collected.is_imported or nil,
-    idea_digest = asking.fingerprint(collected.idea),
+    imported = study_idea.is_imported or nil,
+    idea_digest = asking.fingerprint(study_idea.idea),
   }
 end
 

@@ -16,7 +16,7 @@ local text = require("warrant.text")
 
 local extraction = {}
 
----Characters of a paper's text that the model is shown.
+---How many characters of a paper's text the model is shown.
 local LONGEST_TEXT = 30000
 
 ---What `extraction.plan` sets up for the run. It holds the lock on the corpus until the run ends.
@@ -29,7 +29,7 @@ local function read(entry)
   return paper or error(("%s: %s"):format(entry.path, errors[1]), 0), assert(record)
 end
 
----An idea that the user has changed is theirs, whichever model first wrote it.
+---Whether the user has changed an extracted idea. It is then kept, whichever model first wrote it.
 ---@param paper ideas.Paper
 ---@param origin table
 ---@return boolean
@@ -37,7 +37,7 @@ local function is_edited(paper, origin)
   return origin.idea_digest ~= nil and origin.idea_digest ~= asking.fingerprint(paper.idea)
 end
 
----Returns before the model is asked, so that the papers under way are not all in memory.
+---Lets go of the paper before the model is asked, so that the papers under way are not all in memory.
 ---@param entry ideas.PaperFile
 ---@return string
 local function prompt_for(entry)
@@ -72,7 +72,7 @@ function extraction.plan(flags)
       entry = entry,
       idea = is_done and assert(paper).idea,
       complaint = is_done and complaint,
-      -- The cache would give the same idea back.
+      -- A new sample, or the cache would give the same idea back.
       sample = type(origin) == "table" and not is_outdated and (math.tointeger(origin.sample) or 1) + 1 or 1,
     }
     outdated = outdated + (is_outdated and 1 or 0)
@@ -82,7 +82,9 @@ function extraction.plan(flags)
   end
   if outdated > 0 and not (flags.force or flags.redo) then
     run.stop(
-      ("%d papers have an idea that was extracted with another prompt or model; --redo replaces them"):format(outdated)
+      ("%d papers have an idea that was extracted with another prompt or model; give --redo to replace them"):format(
+        outdated
+      )
     )
   end
   return items

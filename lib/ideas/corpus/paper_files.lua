@@ -1,4 +1,5 @@
----The folder of papers. A real one is too large to hold, so papers are read one at a time.
+-- Lists, reads and writes the files of the corpus. A real corpus is too large for memory, so papers are read one at a
+-- time.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -16,7 +17,7 @@ collectgarbage("incremental", 130)
 ---@class ideas.PaperFile
 ---@field path string
 ---@field sample? string The JSON of a shipped paper, which has no file yet.
----@field leaks? ideas.Leak[] Once they are known.
+---@field leaks? ideas.Leak[] Cached after the first search.
 
 ---@param folder string
 ---@param paper_id string
@@ -25,7 +26,7 @@ function paper_files.path(folder, paper_id)
   return fs.join(folder, fs.safe_name(paper_id) .. ".json")
 end
 
----A folder's papers, if there is one. Until the default folder exists, the shipped sample stands in for it.
+---Lists a folder's papers. Until the default folder exists, it lists the shipped sample.
 ---@param folder string
 ---@return ideas.PaperFile[]
 function paper_files.list_or_empty(folder)
@@ -41,17 +42,18 @@ function paper_files.list_or_empty(folder)
   return entries
 end
 
+---Like `list_or_empty`, but stops the run if there are no papers.
 ---@param folder string
 ---@return ideas.PaperFile[]
 function paper_files.list(folder)
   local entries = paper_files.list_or_empty(folder)
   if #entries == 0 then
-    run.stop(("%s has no papers; `warrant ideas ingest` makes them"):format(folder))
+    run.stop(("%s has no papers; add some with `warrant ideas ingest`"):format(folder))
   end
   return entries
 end
 
----The file as it is, with all its keys.
+---The file's JSON, with all its keys.
 ---@param entry ideas.PaperFile
 ---@return any record, string? fault
 function paper_files.read_json(entry)
@@ -69,9 +71,9 @@ end
 ---@param entry ideas.PaperFile
 ---@return ideas.Paper? paper, string[] errors, table? record
 function paper_files.read(entry)
-  local record, fault = paper_files.read_json(entry)
-  if fault then
-    return nil, { fault }
+  local record, problem = paper_files.read_json(entry)
+  if problem then
+    return nil, { problem }
   end
   local paper, errors = papers.read(record)
   return paper, errors, record
@@ -83,7 +85,7 @@ function paper_files.write(path, record)
   fs.write(path, json.encode(record, { pretty = true }) .. "\n")
 end
 
----A paper whose sources have been cleared of it, whoever made the corpus.
+---Reads a paper, and removes every trace of it from its sources. The corpus may come from another tool, which did not.
 ---@param entry ideas.PaperFile
 ---@return ideas.Paper? paper, string[] errors
 function paper_files.read_without_leaks(entry)

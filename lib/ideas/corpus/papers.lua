@@ -1,4 +1,4 @@
----The format of a paper: what may be wrong with one, and the form in which the pipeline uses it.
+-- Checks a paper's JSON, and converts it to the form that the pipeline uses.
 
 local json = require("warrant.json")
 local placeholders = require("ideas.placeholders")
@@ -28,19 +28,20 @@ for _, name in ipairs(KNOWN) do
   IS_KNOWN[name] = true
 end
 
----Respells the known keys in place, so that "Title" is "title". The others are written back as they came.
+---Normalises the known keys in place, so that "Title" becomes "title". Other keys are left as they are.
 ---@param record table
-local function respell(record)
-  local respelt = {}
+local function normalize_keys(record)
+  local renamed = {}
   for name in pairs(record) do
     local plain = records.field_name(name)
-    respelt[name] = plain ~= name and IS_KNOWN[plain] and record[plain] == nil and plain or nil
+    renamed[name] = plain ~= name and IS_KNOWN[plain] and record[plain] == nil and plain or nil
   end
-  for name, plain in pairs(respelt) do
+  for name, plain in pairs(renamed) do
     record[plain], record[name] = record[name], nil
   end
 end
 
+---The value, if it is a string with more than white space.
 ---@param value any
 ---@return string?
 function papers.nonblank(value)
@@ -49,12 +50,12 @@ end
 
 ---@param record any A paper or a source.
 ---@param name string
----@return string? fault
-local function record_fault(record, name)
+---@return string? problem
+local function record_problem(record, name)
   if json.type(record) ~= "object" then
     return name .. " must be a JSON object"
   end
-  respell(record)
+  normalize_keys(record)
   if not papers.nonblank(record.title) then
     return name .. " has no title"
   end
@@ -65,22 +66,22 @@ local function record_fault(record, name)
   end
 end
 
----What keeps a record from being read at all, ids aside.
+---Why a record cannot be read as a paper, or nil. Its ids are not checked.
 ---@param record any
----@return string? fault
+---@return string? problem
 function papers.shape_problem(record)
-  local fault = record_fault(record, "the paper")
-  if fault then
-    return fault
+  local problem = record_problem(record, "the paper")
+  if problem then
+    return problem
   elseif json.type(record.sources) ~= "array" then
     return json.type(record.sources) == "null" and "the paper has no sources" or "its sources must be a list"
   elseif json.type(record.idea) ~= "null" and not substance.read(record.idea) then
     return "its idea must have a motivation and a method"
   end
   for position, source in ipairs(record.sources) do
-    fault = fault or record_fault(source, "source " .. position)
+    problem = problem or record_problem(source, "source " .. position)
   end
-  return fault
+  return problem
 end
 
 ---@param source ideas.Source|table
@@ -92,13 +93,13 @@ end
 papers.source_counts = { "sources", "sources_with_full_text", "sources_with_abstract", "sources_with_only_a_title" }
 
 ---@param paper ideas.Paper|table
----@param tally table<string, integer> With those counts so far.
-function papers.count_sources(paper, tally)
+---@param counts table<string, integer> Has each of `papers.source_counts`, and is added to.
+function papers.count_sources(paper, counts)
   for _, source in ipairs(paper.sources) do
     local holds =
       { true, papers.nonblank(source.full_text), papers.nonblank(source.abstract), not papers.has_text(source) }
     for position, name in ipairs(papers.source_counts) do
-      tally[name] = tally[name] + (holds[position] and 1 or 0)
+      counts[name] = counts[name] + (holds[position] and 1 or 0)
     end
   end
 end
@@ -107,9 +108,9 @@ end
 ---@return ideas.Paper? paper Nil if it cannot be read.
 ---@return string[] errors
 function papers.read(record)
-  local fault = papers.shape_problem(record) or not records.id(record.paper_id) and "the paper has no paper_id"
-  if fault then
-    return nil, { fault }
+  local problem = papers.shape_problem(record) or not records.id(record.paper_id) and "the paper has no paper_id"
+  if problem then
+    return nil, { problem }
   end
   local sources, errors, seen, has_text = {}, {}, {}, false
   for position, source in ipairs(record.sources) do

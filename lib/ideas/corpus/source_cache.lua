@@ -5,13 +5,13 @@ local run = require("warrant.run")
 
 local source_cache = {}
 
----Bytes of text that stay in memory for the episodes under way.
-local MOST_KEPT = 48 << 20
+---How many bytes of text stay in memory for the episodes under way.
+local MAX_BYTES = 48 << 20
 
 ---@type { entry: ideas.PaperFile, sources: ideas.Source[], bytes: integer }[]
 local recent = {}
 
----The guarded sources. Those used last are kept, so call this each time and hold on to nothing.
+---A paper's sources. Call this each time and keep no reference, so that memory stays bounded.
 ---@param entry ideas.PaperFile
 ---@return ideas.Source[]
 function source_cache.get(entry)
@@ -33,7 +33,7 @@ function source_cache.get(entry)
   local bytes = 0
   for position = 2, #recent do
     bytes = bytes + recent[position].bytes
-    recent[position] = bytes <= MOST_KEPT and recent[position] or nil
+    recent[position] = bytes <= MAX_BYTES and recent[position] or nil
   end
   return kept.sources
 end

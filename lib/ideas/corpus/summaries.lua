@@ -13,9 +13,9 @@ local summaries = {}
 ---@field title string
 ---@field source_titles string[]
 ---@field idea? ideas.Idea
----@field placeholder? ideas.Idea What it has in place of an idea.
+---@field placeholder? ideas.Idea Set in place of `idea` if that is only a placeholder.
 
----A paper that cannot be read is named, and left out.
+---Warns of each paper that cannot be read, and leaves it out.
 ---@param folder string
 ---@param read fun(entry: ideas.PaperFile): ideas.Paper?, string[]
 ---@return table<string, ideas.PaperSummary> by_id, table<string, true> unreadable

@@ -1,4 +1,5 @@
----The episodes on disk: what each transcript came to. Those of the Python tool althist are read too.
+-- Reads the outcome of each saved episode (one model's attempt at one idea) from its transcript. Transcripts of the
+-- Python tool althist are read too.
 
 local fs = require("warrant.fs")
 local jsonl = require("warrant.jsonl")
@@ -16,16 +17,16 @@ local episodes = {}
 ---@class ideas.Episode : ideas.AuthoredIdea
 ---@field condition ideas.Condition
 ---@field path string
----@field digest? string Of the prompts, tools, settings and model. althist records none.
+---@field digest? string A digest of the prompts, tools, settings and model. althist records none.
 ---@field sources_digest? string
----@field served_model? string As its replies name it.
+---@field served_model? string The model that the server's replies name.
 ---@field attempt integer
 ---@field turns integer
 ---@field input_tokens integer
 ---@field output_tokens integer
 ---@field ending? string Why it ended with no idea. Nil if it has one, or can go on.
 ---@field ended? string The same, as `warrant.Outcome` names it.
----@field placeholder? ideas.Idea What it ended with, if that would not be accepted now.
+---@field placeholder? ideas.Idea The idea that it ended with, if `ideas.substance` refuses that.
 
 ---@class ideas.Episodes
 ---@field by_key table<string, ideas.Episode>
@@ -84,7 +85,8 @@ function episodes.read(path)
   return episode
 end
 
----Of several for one paper, model and condition, the last with an idea counts. A broken file is named, and left out.
+---Reads all transcripts. If several have the same key, the last with an idea counts. It warns of a broken file, and
+---leaves it out.
 ---@param folder string
 ---@return ideas.Episodes
 function episodes.load(folder)
@@ -107,7 +109,7 @@ function episodes.load(folder)
   return saved
 end
 
----Whether one with no idea can be taken up where it stopped.
+---Whether an episode with no idea can continue from where it stopped.
 ---@param episode ideas.Episode
 ---@param max_turns integer
 ---@return boolean
@@ -115,14 +117,14 @@ function episodes.can_resume(episode, max_turns)
   return not episode.ending or episode.turns < max_turns and episode.ended == "max_turns"
 end
 
----Tells an episode from the others that have had its key.
+---Tells apart the episodes that have had the same key.
 ---@param episode { attempt: integer, digest?: string, sources_digest?: string }
 ---@return string
 function episodes.version(episode)
   return ("%d %s %s"):format(episode.attempt, episode.digest, episode.sources_digest)
 end
 
----Says what a reader of these episodes' ideas should know.
+---Warns if episodes that will be compared were made in different ways, or if some are duplicates.
 ---@param saved ideas.Episodes
 function episodes.warn_if_mixed(saved)
   local digests, mixed, repeated = {}, nil, 0
@@ -135,7 +137,11 @@ function episodes.warn_if_mixed(saved)
     end
   end
   if mixed then
-    run.warn(("the episodes of %s were not all made the same way; `ideas ideate --redo` mends that"):format(mixed))
+    run.warn(
+      ("the episodes of %s were not all made with the same prompts and settings; run `ideas ideate --redo`"):format(
+        mixed
+      )
+    )
   end
   if repeated > 0 then
     run.warn(("ideas left out, since a later transcript has the same paper, model and condition: %d"):format(repeated))

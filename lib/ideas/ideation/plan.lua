@@ -1,4 +1,4 @@
----Decides which episodes a run of `ideas ideate` reuses, takes up, or starts anew.
+-- Decides which episodes a run of `ideas ideate` reuses, resumes or starts again.
 
 local axes = require("ideas.axes")
 local episodes = require("ideas.ideation.episodes")
@@ -18,34 +18,35 @@ local plan = {}
 ---@field sources_digest? string
 ---@field problem? string Why no episode can be run on it.
 
+---One item of `ideas ideate`. Runs store a digest of each item, so renaming a field makes a diff see other items.
 ---@class ideas.Job : ideas.AuthoredIdea
 ---@field id string
 ---@field condition ideas.Condition
----@field seed ideas.PlannedPaper
----@field done? ideas.Episode The one that gives its idea already.
----@field replaces ideas.Episode[] Those that make way for it.
----@field redraws? string The version of the finished episode that it draws again.
+---@field seed ideas.PlannedPaper The paper whose sources the model reads.
+---@field done? ideas.Episode The saved episode that already has its idea.
+---@field replaces ideas.Episode[] The saved episodes that it replaces.
+---@field redraws? string The version of the finished episode that `--redo` runs again.
 ---@field attempt integer
 
 ---@param entries ideas.PaperFile[]
 ---@return ideas.PlannedPaper[]
-local function seeds_of(entries)
-  local seeds, path_by_id = {}, {}
+local function planned_papers(entries)
+  local planned, path_by_id = {}, {}
   for position, entry in ipairs(entries) do
-    local paper, errors = paper_files.read_without_leaks(entry)
-    local seed, has_text = { entry = entry, paper_id = paper and paper.paper_id or entry.path }, false
-    for _, source in ipairs(paper and paper.sources or {}) do
+    local parsed, errors = paper_files.read_without_leaks(entry)
+    local paper, has_text = { entry = entry, paper_id = parsed and parsed.paper_id or entry.path }, false
+    for _, source in ipairs(parsed and parsed.sources or {}) do
       has_text = has_text or papers.has_text(source)
     end
     local problem = errors[1] or not has_text and "no source has any text but the paper's own"
-    if path_by_id[seed.paper_id] then
-      run.stop(("%s and %s have the same paper_id"):format(path_by_id[seed.paper_id], entry.path))
+    if path_by_id[paper.paper_id] then
+      run.stop(("%s and %s have the same paper_id"):format(path_by_id[paper.paper_id], entry.path))
     end
-    seed.problem = problem and ("%s: %s"):format(entry.path, problem) or nil
-    seed.sources_digest = paper and not problem and setup.sources_digest(paper.sources) or nil
-    seeds[position], path_by_id[seed.paper_id] = seed, entry.path
+    paper.problem = problem and ("%s: %s"):format(entry.path, problem) or nil
+    paper.sources_digest = parsed and not problem and setup.sources_digest(parsed.sources) or nil
+    planned[position], path_by_id[paper.paper_id] = paper, entry.path
   end
-  return seeds
+  return planned
 end
 
 ---@param condition ideas.Condition
@@ -59,19 +60,19 @@ local function is_in_taxonomy(condition)
   return true
 end
 
----The model's episodes, selected or not, whose prompts, tools, settings or sources are no longer today's.
----@param of ideas.Setup
+---Finds the model's episodes, selected or not, whose prompts, tools, settings or sources have since changed.
+---@param study ideas.Setup
 ---@param own ideas.Episode[]
----@param seeds ideas.PlannedPaper[]
+---@param planned ideas.PlannedPaper[]
 ---@return table<ideas.Episode, string> changes, integer count
-local function outdated(of, own, seeds)
+local function outdated(study, own, planned)
   local digests, changes, count = {}, {}, 0
-  for _, seed in ipairs(seeds) do
-    digests[seed.paper_id] = seed.sources_digest
+  for _, paper in ipairs(planned) do
+    digests[paper.paper_id] = paper.sources_digest
   end
   for _, episode in ipairs(own) do
     if episode.digest and episode.turns > 0 and is_in_taxonomy(episode.condition) then
-      changes[episode] = episode.digest ~= setup.digest(of, episode.condition) and "prompts, tools or settings"
+      changes[episode] = episode.digest ~= setup.digest(study, episode.condition) and "prompts, tools or settings"
         or (digests[episode.paper_id] or episode.sources_digest) ~= episode.sources_digest and "sources"
         or nil
       count = count + (changes[episode] and 1 or 0)
@@ -80,14 +81,15 @@ local function outdated(of, own, seeds)
   return changes, count
 end
 
+---Sorts the saved episodes of a job into the one that it reuses and those that it replaces.
 ---@param job ideas.Job
----@param saved ideas.Episode[] Its own.
----@param is_void fun(episode: ideas.Episode): boolean
+---@param saved ideas.Episode[] Those with the key of the job.
+---@param is_outdated fun(episode: ideas.Episode): boolean
 ---@param max_turns integer
-local function settle(job, saved, is_void, max_turns)
+local function assign_saved(job, saved, is_outdated, max_turns)
   for _, episode in ipairs(saved) do
     local can_resume = episodes.can_resume(episode, max_turns)
-    if is_void(episode) then
+    if is_outdated(episode) then
       table.insert(job.replaces, episode)
     elseif episode.idea then
       job.done = episode
@@ -98,12 +100,12 @@ local function settle(job, saved, is_void, max_turns)
   end
 end
 
----With `redo` and nothing out of date, missing or left by an earlier `--redo`, each episode is drawn again. Otherwise
----only those are, so that a `--redo` that was killed can be given again.
+---If nothing is outdated, missing or left by an earlier `--redo`, then `--redo` runs every episode again. Otherwise it
+---runs only those, so that a `--redo` that was killed can be continued.
 ---@param jobs ideas.Job[]
----@param wanted table<string, string> What earlier runs set out to draw again.
+---@param wanted table<string, string> What earlier runs set out to run again.
 ---@param redo boolean
-local function draw_again(jobs, wanted, redo)
+local function plan_redo(jobs, wanted, redo)
   local left, done, is_complete = {}, {}, true
   for _, job in ipairs(jobs) do
     if not job.seed.problem then
@@ -114,13 +116,13 @@ local function draw_again(jobs, wanted, redo)
   end
   if not redo then
     if left[1] then
-      run.warn(("a --redo stopped before it drew %d of these episodes again; --redo goes on with it"):format(#left))
+      run.warn(("an earlier --redo stopped with %d of these episodes left; give --redo to continue it"):format(#left))
     end
     return
   elseif left[1] then
-    run.log(("an earlier --redo has %d of these episodes still to draw again"):format(#left))
+    run.log(("continuing an earlier --redo, which has %d of these episodes left"):format(#left))
   elseif is_complete then
-    run.log("nothing is out of date, so --redo draws each of these episodes again")
+    run.log("nothing is out of date, so --redo runs each of these episodes again, as a new sample")
     left = done
   end
   for _, job in ipairs(left) do
@@ -132,7 +134,7 @@ end
 ---@param own ideas.Episode[]
 ---@param jobs ideas.Job[]
 ---@param changes table<ideas.Episode, string>
-local function note_served_model(own, jobs, changes)
+local function record_served_model(own, jobs, changes)
   local is_replaced = {}
   for _, job in ipairs(jobs) do
     for _, episode in ipairs(job.replaces) do
@@ -145,64 +147,64 @@ local function note_served_model(own, jobs, changes)
   end
 end
 
----@param of ideas.Setup
+---@param study ideas.Setup
 ---@param entries ideas.PaperFile[]
 ---@param conditions ideas.Condition[]
 ---@param saved ideas.Episodes
 ---@param redo boolean
----@param redraws table<string, string> As `ideas.ideation.redo_list` lists them.
+---@param reruns table<string, string> As `ideas.ideation.redo_list` lists them.
 ---@return ideas.Job[]
-function plan.jobs(of, entries, conditions, saved, redo, redraws)
+function plan.jobs(study, entries, conditions, saved, redo, reruns)
   local own, by_key, other_model = {}, {}, nil
   for _, episode in ipairs(saved.all) do
     local key = keys.of(episode)
     by_key[key] = by_key[key] or {}
     table.insert(by_key[key], episode)
-    own[#own + 1] = episode.source == of.model.name and episode or nil
-    other_model = episode.source ~= of.model.name and episode.source or other_model
+    own[#own + 1] = episode.source == study.model.name and episode or nil
+    other_model = episode.source ~= study.model.name and episode.source or other_model
   end
-  local seeds, jobs, foreign = seeds_of(entries), {}, 0
-  local changes, changed = outdated(of, own, seeds)
+  local planned, jobs, without_digest = planned_papers(entries), {}, 0
+  local changes, changed = outdated(study, own, planned)
   for _, episode in ipairs(redo and {} or own) do
     if changes[episode] then
       local form =
-        "%d saved episodes, such as %s, were made with other %s; --redo replaces them, or give another --runs-dir"
+        "%d saved episodes, such as %s, were made with other %s; give --redo to replace them, or another --runs-dir"
       run.stop(form:format(changed, episode.path, changes[episode]))
     end
-    foreign = foreign + (episode.idea and not episode.digest and 1 or 0)
+    without_digest = without_digest + (episode.idea and not episode.digest and 1 or 0)
   end
-  for _, seed in ipairs(seeds) do
+  for _, paper in ipairs(planned) do
     for _, condition in ipairs(conditions) do
       ---@type ideas.Job
       local job = {
         id = "",
-        paper_id = seed.paper_id,
-        source = of.model.name,
+        paper_id = paper.paper_id,
+        source = study.model.name,
         condition = condition,
-        seed = seed,
+        seed = paper,
         replaces = {},
         attempt = 1,
       }
       job.id = keys.of(job)
-      settle(job, by_key[job.id] or {}, function(episode)
+      assign_saved(job, by_key[job.id] or {}, function(episode)
         changed = changed - (changes[episode] and 1 or 0)
         return changes[episode] ~= nil or redo and not episode.digest
-      end, of.max_turns)
+      end, study.max_turns)
       table.insert(jobs, job)
     end
   end
-  draw_again(jobs, redraws, redo)
-  note_served_model(own, jobs, changes)
+  plan_redo(jobs, reruns, redo)
+  record_served_model(own, jobs, changes)
   if changed > 0 then
     run.warn(("%d episodes that are out of date are not among those selected, and stay as they are"):format(changed))
   end
-  if foreign > 0 then
+  if without_digest > 0 then
     run.warn(
-      ("%d saved episodes do not say how they were made; they are kept, and --redo replaces them"):format(foreign)
+      ("%d saved episodes do not say how they were made; they are kept unless you give --redo"):format(without_digest)
     )
   end
   if other_model then
-    run.warn(("the study also has episodes of %s, which stay a source of their own"):format(other_model))
+    run.warn(("the study also has episodes of %s, which are analysed separately"):format(other_model))
   end
   return jobs
 end

@@ -1,4 +1,4 @@
----What `ideas ideate --dry-run` shows: the episodes to do, one prompt, and what they may cost.
+-- What `ideas ideate --dry-run` shows: the episodes left to run, one prompt, and an estimate of the cost.
 
 local json = require("warrant.json")
 local setup = require("ideas.ideation.setup")
@@ -7,9 +7,9 @@ local steering = require("ideas.steering")
 
 local preview = {}
 
----Until there are episodes to go by: a guess at one, in tokens.
-local GUESS = { reading_turns = 6, read_each_turn = 2000, written_each_turn = 150, idea = 700, bytes_each = 4 }
-local FEWEST_TO_GO_BY = 5
+---The assumed size of an episode in tokens, used until enough real ones are saved.
+local GUESS = { reading_turns = 6, read_each_turn = 2000, written_each_turn = 150, idea = 700, bytes_per_token = 4 }
+local MIN_SAVED_EPISODES = 5
 
 ---Each turn sends the whole conversation again.
 ---@param prompt string
@@ -18,10 +18,10 @@ local FEWEST_TO_GO_BY = 5
 local function guess(prompt, sources)
   local readable, turns = 0, GUESS.reading_turns
   for _, source in ipairs(sources) do
-    readable = readable + (#source.abstract + #(source.full_text or "")) / GUESS.bytes_each
+    readable = readable + (#source.abstract + #(source.full_text or "")) / GUESS.bytes_per_token
   end
   local growth = math.min(GUESS.read_each_turn, readable / turns) + GUESS.written_each_turn
-  return (turns + 1) * #prompt / GUESS.bytes_each + growth * turns * (turns + 1) / 2,
+  return (turns + 1) * #prompt / GUESS.bytes_per_token + growth * turns * (turns + 1) / 2,
     turns * GUESS.written_each_turn + GUESS.idea
 end
 
@@ -35,50 +35,50 @@ local function prompt_of(job)
   )
 end
 
----@param of ideas.Setup
+---@param study ideas.Setup
 ---@param jobs ideas.Job[]
 ---@param saved ideas.Episode[]
 ---@return { input_tokens: integer, output_tokens: integer, cost?: number, basis: string }
-local function estimate(of, jobs, saved)
+local function estimate(study, jobs, saved)
   local measured, input, output = { count = 0, input = 0, output = 0 }, 0, 0
   local basis
   for _, episode in ipairs(saved) do
-    if episode.source == of.model.name and (episode.idea or episode.ending) and episode.input_tokens > 0 then
+    if episode.source == study.model.name and (episode.idea or episode.ending) and episode.input_tokens > 0 then
       measured.count = measured.count + 1
       measured.input, measured.output = measured.input + episode.input_tokens, measured.output + episode.output_tokens
     end
   end
-  if measured.count >= FEWEST_TO_GO_BY then
+  if measured.count >= MIN_SAVED_EPISODES then
     input, output = #jobs * measured.input / measured.count, #jobs * measured.output / measured.count
     basis = ("from the mean of this model's %d saved episodes"):format(measured.count)
   else
-    local seed, each_in, each_out
+    local paper, each_in, each_out
     for _, job in ipairs(jobs) do
-      if job.seed ~= seed then
-        seed, each_in, each_out = job.seed, guess(prompt_of(job), source_cache.get(job.seed.entry))
+      if job.seed ~= paper then
+        paper, each_in, each_out = job.seed, guess(prompt_of(job), source_cache.get(job.seed.entry))
       end
       input, output = input + each_in, output + each_out
     end
     basis = ("a guess of %d turns for each; run a few episodes for a measured figure"):format(GUESS.reading_turns + 1)
   end
-  local price = of.model.price
+  local price = study.model.price
   local cost = price and (input * price.input + output * price.output) / 1e6
   return { input_tokens = math.ceil(input), output_tokens = math.ceil(output), cost = cost, basis = basis }
 end
 
----@param of ideas.Setup
+---@param study ideas.Setup
 ---@param jobs ideas.Job[] Those still to do.
 ---@param total integer
 ---@param saved ideas.Episode[]
 ---@return string text, table fields
-function preview.of(of, jobs, total, saved)
-  local lines, figures = {}, estimate(of, jobs, saved)
+function preview.of(study, jobs, total, saved)
+  local lines, figures = {}, estimate(study, jobs, saved)
   for _, job in ipairs(jobs) do
     table.insert(lines, ("%s  %s"):format(job.paper_id, steering.name(job.condition)))
   end
   local prompt = jobs[1] and prompt_of(jobs[1])
   lines[#lines + 1] = prompt and ("\nThe first one's prompt:\n\n%s\n"):format(prompt)
-  table.insert(lines, ("%d of %d episodes of %s are still to do."):format(#jobs, total, of.model.name))
+  table.insert(lines, ("%d of %d episodes of %s are still to do."):format(#jobs, total, study.model.name))
   if #jobs > 0 then
     local cost = figures.cost and ("$%.2f before prompt caching"):format(figures.cost) or "price unknown"
     local form = "Estimate: %d tokens in and %d out, %s (%s)."

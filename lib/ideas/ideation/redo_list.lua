@@ -1,4 +1,5 @@
----The episodes that a `--redo` has yet to draw again. They look finished, so only this list lets it go on after a kill.
+-- The episodes that a `--redo` has yet to run again. They look finished, so only this list lets it continue after a
+-- kill.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -14,7 +15,7 @@ local function path_of(runs_dir)
 end
 
 ---@param runs_dir string
----@return table<string, string> versions Of the episodes to replace, by key.
+---@return table<string, string> versions The version of each episode to replace, by key.
 local function read(runs_dir)
   return fs.exists(path_of(runs_dir)) and json.decode(fs.read(path_of(runs_dir), { resume = true })) or {}
 end
@@ -26,7 +27,7 @@ local function lock(runs_dir)
 end
 
 ---@param runs_dir string
----@return table<string, string> versions Of the episodes to replace, by key.
+---@return table<string, string> versions The version of each episode to replace, by key.
 function redo_list.read(runs_dir)
   local _ <close> = fs.exists(path_of(runs_dir)) and lock(runs_dir) or nil
   return read(runs_dir)

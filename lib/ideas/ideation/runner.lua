@@ -1,4 +1,4 @@
----Runs one episode to its end, or finds that another process has.
+-- Runs one episode to its end, unless another process already has.
 
 local backups = require("ideas.study.backups")
 local episodes = require("ideas.ideation.episodes")
@@ -23,10 +23,11 @@ local function on_disk(path)
   return fs.exists(path) and episodes.read(path) or nil
 end
 
----A model that must call a tool cannot stop and be reminded. So in its last turns the reading tools give the reminder.
+---A model that must call a tool never stops, so it cannot be sent the reminder. In its last turns the reading tools
+---return the reminder instead.
 ---@param all warrant.Tool[]
 ---@param max_turns integer
-local function close_reading_before_the_end(all, max_turns)
+local function remind_in_last_turns(all, max_turns)
   for _, tool in ipairs(all) do
     local read = assert(tool.run)
     tool.run = function(args, episode)
@@ -38,11 +39,11 @@ local function close_reading_before_the_end(all, max_turns)
   end
 end
 
----@param of ideas.Setup
+---@param study ideas.Setup
 ---@param job ideas.Job
 ---@param path string
 ---@param attempt integer
-local function converse(of, job, path, attempt)
+local function run_episode(study, job, path, attempt)
   ---@return ideas.Source[]
   local function sources()
     return source_cache.get(job.seed.entry)
@@ -52,7 +53,7 @@ local function converse(of, job, path, attempt)
     user = setup.user(sources()),
     tools = tools(sources),
     sample = attempt,
-    max_turns = of.max_turns,
+    max_turns = study.max_turns,
     reminder = prompts.ideate.reminder,
     final_kind = "final_idea",
     transcript = path,
@@ -61,17 +62,17 @@ local function converse(of, job, path, attempt)
       paper_id = job.paper_id,
       condition = steering.stored(job.condition),
       attempt = attempt,
-      digest = setup.digest(of, job.condition),
+      digest = setup.digest(study, job.condition),
       sources_digest = job.seed.sources_digest,
     },
   }
-  for name, value in pairs(of.settings) do
+  for name, value in pairs(study.settings) do
     request[name] = value
   end
-  if of.settings.tool_choice == "required" then
-    close_reading_before_the_end(request.tools, of.max_turns)
+  if study.settings.tool_choice == "required" then
+    remind_in_last_turns(request.tools, study.max_turns)
   end
-  of.model:episode(request)
+  study.model:episode(request)
 end
 
 ---@param job ideas.Job
@@ -85,15 +86,15 @@ local function still_to_replace(job)
   return replaced
 end
 
----@param of ideas.Setup
+---@param study ideas.Setup
 ---@param job ideas.Job
 ---@param path string
 ---@param is_replacement boolean
 ---@return ideas.Episode episode, boolean is_new
-local function bring_to_end(of, job, path, is_replacement)
+local function finish_or_resume(study, job, path, is_replacement)
   local found = on_disk(path)
   local wanted =
-    { attempt = job.attempt, digest = setup.digest(of, job.condition), sources_digest = job.seed.sources_digest }
+    { attempt = job.attempt, digest = setup.digest(study, job.condition), sources_digest = job.seed.sources_digest }
   -- Left by a run under other prompts or tools, and not seen by the plan.
   if found and (is_replacement or found.turns == 0) and episodes.version(found) ~= episodes.version(wanted) then
     if found.turns > 0 then
@@ -102,10 +103,10 @@ local function bring_to_end(of, job, path, is_replacement)
     fs.remove(path)
     found = nil
   end
-  if found and (found.idea or not episodes.can_resume(found, of.max_turns)) then
+  if found and (found.idea or not episodes.can_resume(found, study.max_turns)) then
     return found, is_replacement
   end
-  converse(of, job, path, found and found.attempt or job.attempt)
+  run_episode(study, job, path, found and found.attempt or job.attempt)
   local episode = assert(episodes.read(path))
   local change = served_model.record(episode.served_model)
   if change then
@@ -116,19 +117,19 @@ local function bring_to_end(of, job, path, is_replacement)
   return episode, true
 end
 
----What a job replaces stays in the study until the new episode has ended, so a failed call or a kill takes nothing.
----@param of ideas.Setup
+---The episodes that a job replaces stay until the new one has ended, so a failed call or a kill loses nothing.
+---@param study ideas.Setup
 ---@param job ideas.Job
 ---@param runs_dir string
 ---@return ideas.Episode episode, boolean is_new
-function runner.run(of, job, runs_dir)
+function runner.run(study, job, runs_dir)
   local name = fs.safe_name(plan.run_id(job)) .. ".jsonl"
   local path = fs.join(runs_dir, fs.safe_name(job.paper_id), name)
   local _ <close> = run.lock("ideas episode " .. job.id)
   local replaced, episode, is_new = still_to_replace(job), job.done, false
   if not episode then
     local place = replaced[1] and fs.join(runs_dir, paths.redo_folder, name) or path
-    episode, is_new = bring_to_end(of, job, place, place ~= path)
+    episode, is_new = finish_or_resume(study, job, place, place ~= path)
   end
   for _, old in ipairs(replaced) do
     backups.transcript(old)

@@ -1,4 +1,4 @@
----One model's side of a study: what it is sent under each condition.
+-- What the ideating model is sent under each condition, and the digests that show when saved episodes are out of date.
 
 local asking = require("ideas.asking")
 local prompts = require("ideas.prompts")
@@ -12,14 +12,14 @@ local setup = {}
 ---Raise it when the shipped `ideas.tools`, `ideas.substance` or `ideas.placeholders` answers a model differently.
 local TOOLS_REVISION = 1
 
----What the tools do, which their declarations do not show.
+---Stands for what the tools do, which their declarations do not show.
 local BEHAVIOUR = { TOOLS_REVISION, asking.edit_of("ideas.tools"), asking.edit_of("ideas.substance") }
 -- Only if there is a copy, so that the digests of saved episodes do not change without one.
 BEHAVIOUR[4] = asking.edit_of("ideas.placeholders") or nil
 
 ---@class ideas.Setup
 ---@field model warrant.Llm
----@field settings table Of each request.
+---@field settings table Added to each request.
 ---@field max_turns integer
 ---@field digests table<string, string> By condition, once they are known.
 
@@ -27,7 +27,7 @@ BEHAVIOUR[4] = asking.edit_of("ideas.placeholders") or nil
 ---@param flags table
 ---@return ideas.Setup
 function setup.new(model, flags)
-  -- Small local models write prose unless they are made to call, and then do not stop calling.
+  -- Small local models write prose unless forced to call a tool, and then make call after call.
   local is_local = model.provider == "local"
   local tool_choice = flags.tool_choice or is_local and "required" or "auto"
   local settings =
@@ -65,18 +65,18 @@ function setup.declared_tools()
   return declared
 end
 
----`max_turns` is no part of it: raising that lets episodes go on, and changes none that have an idea.
----@param of ideas.Setup
+---`max_turns` is left out: raising it lets unfinished episodes continue, and changes none that have an idea.
+---@param study ideas.Setup
 ---@param condition ideas.Condition
 ---@return string
-function setup.digest(of, condition)
+function setup.digest(study, condition)
   local name, wording = steering.name(condition), prompts.ideate
-  of.digests[name] = of.digests[name]
+  study.digests[name] = study.digests[name]
     or asking.digest(
-      of.model,
-      { setup.system(condition), wording.user, wording.reminder, setup.declared_tools(), BEHAVIOUR, of.settings }
+      study.model,
+      { setup.system(condition), wording.user, wording.reminder, setup.declared_tools(), BEHAVIOUR, study.settings }
     )
-  return of.digests[name]
+  return study.digests[name]
 end
 
 ---@param sources ideas.Source[]

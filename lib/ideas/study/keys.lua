@@ -8,10 +8,11 @@ local keys = {}
 ---The `source` of the papers' own ideas.
 keys.human = "human"
 
+---An idea, or an attempt at one, with what identifies it.
 ---@class ideas.AuthoredIdea
 ---@field paper_id string
 ---@field source string "human", or the model.
----@field key? string Of one that was read from a row.
+---@field key? string Set if it was read from a row.
 ---@field condition? ideas.Condition
 ---@field idea? ideas.Idea
 
@@ -22,6 +23,7 @@ function keys.of(authored)
   return ("%s|%s|%s"):format(authored.paper_id, authored.source, condition or "")
 end
 
+---Normalises a row's `source`, so that "Human" is "human".
 ---@param source string
 ---@return string
 function keys.source(source)

@@ -1,4 +1,4 @@
----Where a study's files are, and the flags that move them.
+-- The default paths of a study's files, and the flags that change them.
 
 local fs = require("warrant.fs")
 local run = require("warrant.run")
@@ -6,7 +6,7 @@ local run = require("warrant.run")
 local paths = {}
 
 paths.sample_papers = "data/ideas/papers.jsonl"
----Reading the sample to learn them would tell the user that it is in use.
+---Listed here because reading the sample would tell the user that it is in use.
 paths.sample_ids = {
   "adaptive-sampling-for-river-sensors-2021",
   "why-spacing-fails-for-similar-words-2019",
@@ -17,27 +17,30 @@ paths.sample_archetypes = "data/ideas/archetypes.jsonl"
 
 paths.archetypes = "data/analysis/archetypes.jsonl"
 
----What `--redo` and a new attempt replace is moved here.
+---Work that is replaced is moved to this folder.
 paths.superseded = "data/superseded"
 
----A folder beside saved work. What replaces that work is kept here until it is whole.
+---A folder beside saved work, in which its replacement is kept until that is complete.
 paths.redo_folder = ".redo"
 
 ---@type table<string, warrant.Flag>
 paths.flags = {
-  papers_dir = { default = "data/papers", help = "the corpus, with a JSON file for each paper" },
-  runs_dir = { default = "data/runs", help = "the episodes' transcripts" },
-  annotations = { default = "data/annotations/annotations.jsonl", help = "the labelled ideas" },
+  papers_dir = { default = "data/papers", help = "the corpus's folder, with one JSON file for each paper" },
+  runs_dir = { default = "data/runs", help = "the folder that holds the transcripts of `ideas ideate`" },
+  annotations = {
+    default = "data/annotations/annotations.jsonl",
+    help = "the file of labelled ideas, which `ideas annotate` writes",
+  },
 }
 
----Whether the shipped papers stand in for this corpus.
+---Whether the shipped sample is used in place of this corpus.
 ---@param papers_dir string
 ---@return boolean
 function paths.is_sample(papers_dir)
   return papers_dir == paths.flags.papers_dir.default and not fs.exists(papers_dir)
 end
 
----Stops if one of these flags names a place that is not there, which would otherwise read as an empty study.
+---Stops if one of these flags names a missing path, which would otherwise look like an empty study.
 ---@param flags table
 ---@param ... "papers_dir"|"runs_dir"|"annotations"
 function paths.must_exist(flags, ...)
@@ -50,7 +53,7 @@ function paths.must_exist(flags, ...)
   end
 end
 
----Whether there are no papers, transcripts or annotations yet, so that the sample's results may stand in.
+---Whether there are no papers, transcripts or annotations yet, so that the sample's results are used.
 ---@param flags table
 ---@return boolean
 function paths.is_empty(flags)
@@ -73,7 +76,7 @@ function paths.annotations(flags)
   return paths.is_empty(flags) and paths.sample_annotations or flags.annotations
 end
 
----Waits until no other process is adding to the file, and keeps it until the run ends.
+---Waits until no other process is adding to the path, and holds the lock until it is closed or the run ends.
 ---@param path string
 ---@return warrant.Lock?
 function paths.lock(path)

@@ -4,13 +4,13 @@ local run = require("warrant.run")
 
 local progress = {}
 
----@param row table Of a run.
+---@param row table
 ---@return boolean
 function progress.is_done(row)
   return not row.error
 end
 
----@param rows table[] Of a run, with `is_new` on those that it did itself.
+---@param rows table[] The run's rows. Those that were not saved already have `is_new`.
 ---@param state string Such as "ideas are labelled".
 ---@return string
 function progress.summary(rows, state)
@@ -19,7 +19,7 @@ function progress.summary(rows, state)
     done, new = done + (row.error and 0 or 1), new + (row.is_new and not row.error and 1 or 0)
   end
   run.record({ done = done, new = new })
-  local rest = done < #rows and (" The same command tries the other %d again."):format(#rows - done) or ""
+  local rest = done < #rows and (" Run the command again to retry the other %d."):format(#rows - done) or ""
   return ("%d of %d %s, %d of them new.%s"):format(done, #rows, state, new, rest)
 end
 

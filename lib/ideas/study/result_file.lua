@@ -1,4 +1,5 @@
----A JSONL file of paid work with one row for each idea, such as annotations. It is added to as work goes on.
+-- A JSONL file with one model-made result for each idea, such as its labels. Rows are appended as they arrive, and
+-- reused while their digest is current.
 
 local backups = require("ideas.study.backups")
 local fs = require("warrant.fs")
@@ -15,27 +16,28 @@ local result_file = {}
 ---@field paper_id string
 ---@field source string
 ---@field idea? ideas.Idea
----@field digest? string Of the prompts and the model. Another tool's rows have none.
+---@field digest? string A digest of the prompts and the model. Another tool's rows have none.
 ---@field is_imported boolean Its idea came in another tool's file, and not from a paper or an episode here.
 ---@field is_pending boolean It holds no result yet.
 ---@field is_placeholder? boolean Nil if it does not hold its idea.
 ---@field is_edited? boolean The user has changed its result, which no `--redo` then replaces.
----@field row table As the file has it.
----@field fields? table The same, whatever their spelling.
+---@field row table The row as the file has it.
+---@field fields? table The row with its field names normalised.
 
 ---@class ideas.ResultFile
 ---@field path string
 ---@field options ideas.ResultFileOptions
----@field all ideas.SavedResult[] As it was opened.
+---@field all ideas.SavedResult[] The rows that the file had when it was opened.
 ---@field current table<string, ideas.SavedResult> By key.
 ---@field pending table<string, ideas.SavedResult> By key.
 ---@field staging? string The file that takes new rows while they replace outdated ones.
-local Ledger = {}
+local ResultFile = {}
 
----Streams the rows of such a file, with their lines. One that is only read may have any format of `warrant.records`.
+---Streams the rows of such a file, with their line numbers. A file that is only read may be in any format of
+---`warrant.records`.
 ---@param path string
 ---@param fields string[] As for `records.rows`.
----@param is_appended_to? boolean It is JSONL that is added to, whose last line a kill may have left half-written.
+---@param is_appended_to? boolean Skips a last line that a killed run left half-written.
 ---@return fun(): any, integer
 function result_file.rows(path, fields, is_appended_to)
   return is_appended_to and jsonl.rows(path, { resume = true }) or intake.rows(path, fields)
@@ -46,7 +48,7 @@ end
 ---@field digest string
 ---@field redo boolean
 ---@field read fun(path: string): ideas.SavedResult[]
----@field is_stale fun(saved: any): boolean Such rows are moved away at once, since no model can mend them.
+---@field is_stale fun(saved: any): boolean Whether a row's idea is gone. Such rows are moved out at once.
 
 ---@param saved ideas.SavedResult
 ---@param digest string
@@ -76,28 +78,28 @@ local function rewrite(path, kept, moved)
   jsonl.write(path, rows)
 end
 
----Stops the run if rows were made under another digest, unless they are to be redone.
+---Opens the file for adding rows. It stops the run if some rows are out of date, unless `options.redo` is set.
 ---@param path string
 ---@param options ideas.ResultFileOptions
 ---@return ideas.ResultFile
 function result_file.open(path, options)
   if intake.format(path) == "sheet" or intake.is_array(path, true) then
-    run.misuse(("rows cannot be added to %s, which is no JSONL; name a .jsonl file"):format(path))
+    run.misuse(("rows cannot be added to %s, since it is not JSONL; name a .jsonl file"):format(path))
   end
   local opened = { path = path, options = options, all = {}, current = {}, pending = {} }
-  local changed, foreign, stale = 0, 0, {}
+  local changed, without_digest, stale = 0, 0, {}
   for _, saved in ipairs(read_if_any(path, options)) do
     table.insert(options.is_stale(saved) and stale or opened.all, saved)
   end
   for _, saved in ipairs(opened.all) do
     local is_old = is_outdated(saved, options.digest)
-    changed, foreign =
-      changed + (is_old and saved.digest and 1 or 0), foreign + (is_old and not saved.digest and 1 or 0)
+    changed, without_digest =
+      changed + (is_old and saved.digest and 1 or 0), without_digest + (is_old and not saved.digest and 1 or 0)
     if not (saved.is_placeholder or is_old and options.redo) then
       (saved.is_pending and opened.pending or opened.current)[saved.key] = saved
     end
   end
-  if changed + foreign > 0 and options.redo then
+  if changed + without_digest > 0 and options.redo then
     opened.staging = fs.join(fs.parent(path) or ".", paths.redo_folder, assert(fs.name(path)))
     for _, saved in ipairs(read_if_any(opened.staging, options)) do
       if saved.digest == options.digest and not options.is_stale(saved) then
@@ -105,12 +107,12 @@ function result_file.open(path, options)
       end
     end
   elseif changed > 0 then
-    local form =
-      "%d rows of %s were made with another prompt, taxonomy or model; --redo replaces them, or name another file"
+    local form = "%d rows of %s were made with another prompt, taxonomy or model; "
+      .. "give --redo to replace them, or name another file"
     run.stop(form:format(changed, path))
-  elseif foreign > 0 then
+  elseif without_digest > 0 then
     run.warn(
-      ("%d rows of %s do not say how they were made; they are kept, and --redo replaces them"):format(foreign, path)
+      ("%d rows of %s do not say how they were made; they are kept unless you give --redo"):format(without_digest, path)
     )
   end
   for _, saved in pairs(opened.current) do
@@ -118,16 +120,16 @@ function result_file.open(path, options)
   end
   if #stale > 0 then
     rewrite(path, opened.all, stale)
-    local form = "%d stale rows of %s, of ideas that the papers and transcripts no longer have, are moved to %s"
+    local form = "%d stale rows of %s were moved to %s, since the papers and transcripts no longer have their ideas"
     run.warn(form:format(#stale, path, paths.superseded))
   end
-  return setmetatable(opened, { __index = Ledger })
+  return setmetatable(opened, { __index = ResultFile })
 end
 
----A row that fills a pending one keeps that one's other fields.
+---Appends a row. If it fills a pending row, it keeps the other fields of that one.
 ---@param key string
 ---@param row table
-function Ledger:add(key, row)
+function ResultFile:add(key, row)
   for name, value in pairs(self.pending[key] and self.pending[key].row or {}) do
     if row[name] == nil then
       row[name] = value
@@ -149,11 +151,11 @@ local function without_filled(all)
   return kept
 end
 
----Puts the new rows in the place of the outdated ones, all at once, so that the file never mixes two studies.
+---Swaps the new rows for the outdated ones all at once, so that the file never mixes two prompts or models.
 ---@param self ideas.ResultFile
 ---@param ideas ideas.StudyIdea[]
----@param stand_in? fun(collected: ideas.StudyIdea): table
-local function replace_outdated(self, ideas, stand_in)
+---@param pending_row? fun(collected: ideas.StudyIdea): table
+local function replace_outdated(self, ideas, pending_row)
   local kept, moved, is_done, is_replaced, new, missing = {}, {}, {}, {}, 0, 0
   for _, saved in ipairs(read_if_any(self.path, self.options)) do
     local is_old = is_outdated(saved, self.options.digest)
@@ -162,36 +164,36 @@ local function replace_outdated(self, ideas, stand_in)
     is_done[saved.key] = is_done[saved.key] or not (is_old or saved.is_pending)
   end
   for _, saved in ipairs(read_if_any(self.staging, self.options)) do
-    local counts = saved.digest == self.options.digest and not (is_done[saved.key] or self.options.is_stale(saved))
-    table.insert(counts and kept or moved, saved)
-    is_done[saved.key], new = is_done[saved.key] or counts, new + (counts and 1 or 0)
+    local is_kept = saved.digest == self.options.digest and not (is_done[saved.key] or self.options.is_stale(saved))
+    table.insert(is_kept and kept or moved, saved)
+    is_done[saved.key], new = is_done[saved.key] or is_kept, new + (is_kept and 1 or 0)
   end
-  for _, collected in ipairs(ideas) do
-    if is_replaced[collected.id] and not is_done[collected.id] then
+  for _, study_idea in ipairs(ideas) do
+    if is_replaced[study_idea.id] and not is_done[study_idea.id] then
       missing = missing + 1
-      kept[#kept + 1] = stand_in
-          and collected.is_only_annotated
-          and { key = collected.id, is_pending = true, row = stand_in(collected) }
+      kept[#kept + 1] = pending_row
+          and study_idea.is_only_annotated
+          and { key = study_idea.id, is_pending = true, row = pending_row(study_idea) }
         or nil
     end
   end
   if new > 0 and (missing == 0 or run.may_overwrite()) then
     rewrite(self.path, without_filled(kept), moved)
     fs.remove(self.staging)
-    run.log(("%d old rows of %s are moved to %s"):format(#moved, self.path, paths.superseded))
+    run.log(("%d old rows of %s were moved to %s"):format(#moved, self.path, paths.superseded))
   elseif missing > 0 then
     local form = "%s stays as it was, since %d of its rows have no replacement yet; "
-      .. "--redo goes on, and with --overwrite takes the new rows without those"
+      .. "give --redo again to continue, or add --overwrite to keep only the new rows"
     run.warn(form:format(self.path, missing))
   end
 end
 
----Ends a `--redo` that is whole, and drops the pending rows that have been filled.
----@param ideas ideas.StudyIdea[] All the study's, whatever the limit.
----@param stand_in? fun(collected: ideas.StudyIdea): table A pending row, for an idea that only this file holds.
-function Ledger:close(ideas, stand_in)
+---Finishes a `--redo` that is complete, and drops the pending rows that have been filled.
+---@param ideas ideas.StudyIdea[] All the study's ideas, regardless of `--limit`.
+---@param pending_row? fun(collected: ideas.StudyIdea): table A pending row, for an idea that only this file holds.
+function ResultFile:close(ideas, pending_row)
   if self.staging then
-    replace_outdated(self, ideas, stand_in)
+    replace_outdated(self, ideas, pending_row)
   elseif next(self.pending) then
     local all = self.options.read(self.path)
     local kept = without_filled(all)

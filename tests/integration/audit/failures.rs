@@ -186,7 +186,7 @@ fn smoke_names_each_thing_that_an_edit_breaks() {
     audit(&workspace, &["smoke"]).exits(0);
     for (module, old, new, broken) in [
         ("schema", "eta_score = or_null(SHARE)", "eta_score = { type = { 'number', 'null' } }", "schema"),
-        ("build", "withholding.is_cleared(turn.v3)", "turn.v3.guardian_safety_status ~= 'block'", "withholding"),
+        ("build", "prompts.withheld or", "answer.text .. '!' or", "withholding"),
         ("integrity", "forge_full = 1,", "forge_full = 0.9,", "integrity"),
         ("echo", "COLLAPSE = 0.80", "COLLAPSE = 0.999", "echo"),
         ("schema", "contract.additionalProperties = false", "", "contracts"),

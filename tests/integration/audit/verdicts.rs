@@ -135,6 +135,17 @@ fn an_edit_that_loses_the_verdict_or_breaks_a_stage_shows_nothing_and_leaves_a_c
 }
 
 #[test]
+fn a_build_stage_that_rewrites_the_answer_cannot_show_one_with_no_verdict() {
+    let (server, _) = failing(1, FAULTS[0]);
+    let workspace = using(&server);
+    workspace.run(&["edit", "audit.build"]).exits(0);
+    workspace.replace("lib/audit/build.lua", "or answer.text", "or 'Our view: ' .. answer.text");
+    assert_withheld(audit(&workspace, &["ask", QUESTION]).exits(1).prints(NOTICE));
+    assert!(!audit(&workspace, &["inspect", "--latest"]).exits(0).stdout.contains("WARNING"));
+    audit(&workspace, &["ask", QUESTION]).exits(0).prints(&format!("Our view: {SYNTHESIS}"));
+}
+
+#[test]
 fn an_older_cocoon_whose_answer_was_shown_with_no_verdict_is_counted_and_says_so() {
     let cocoon = |id: &str, status: Value| {
         json!({ "type": "reasoning_v3", "id": id, "timestamp": 1, "v3": { "format": 1, "guardian_safety_status": status,

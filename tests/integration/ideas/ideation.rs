@@ -136,7 +136,7 @@ fn a_changed_prompt_asks_for_redo_and_a_dry_run_asks_no_model() {
         .exits(0)
         .says("14 episodes that are out of date");
     ideate(&["--limit", "1", "--redo"]).exits(0).prints("14 of them new");
-    ideate(&["--limit", "1", "--redo"]).exits(0).prints("15 of them new").says("draws each of these episodes again");
+    ideate(&["--limit", "1", "--redo"]).exits(0).prints("15 of them new").says("runs each of these episodes again");
     assert_eq!(
         (server.count(), transcripts(&workspace, "data/runs").len(), transcripts(&workspace, "data/superseded").len()),
         (90, 15, 30)

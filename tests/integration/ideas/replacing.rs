@@ -50,7 +50,7 @@ fn a_redo_takes_nothing_before_it_has_a_replacement_and_goes_on_after_a_kill() {
     doomed.kill().unwrap();
     doomed.wait().unwrap();
     stage.store(0, SeqCst);
-    ideas(&workspace, &redo[..5]).exits(0).prints("15 of 15").says("before it drew 7 of these");
+    ideas(&workspace, &redo[..5]).exits(0).prints("15 of 15").says("stopped with 7 of these");
     let finished = ideas(&workspace, &[&redo[..], &["--json"]].concat());
     assert_eq!(finished.exits(0).json()["new"], 7);
     assert!(!finished.stderr.contains("your own data"), "{}", finished.stderr);

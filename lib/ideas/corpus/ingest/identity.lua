@@ -1,4 +1,4 @@
----Tells whether two records with one id are the same paper.
+-- Decides whether two records with the same id are the same paper.
 
 local asking = require("ideas.asking")
 local intake = require("warrant.intake")
@@ -10,8 +10,8 @@ local titles = require("ideas.titles")
 
 local identity = {}
 
----Words that any list of authors may have.
-local NO_NAMES = { ["and"] = true, others = true, name = true, given = true, family = true, null = true }
+---Words in a list of authors that are not anyone's name.
+local NOT_NAMES = { ["and"] = true, others = true, name = true, given = true, family = true, null = true }
 
 ---@class ideas.Identity
 ---@field title string
@@ -26,7 +26,7 @@ local NO_NAMES = { ["and"] = true, others = true, name = true, given = true, fam
 function identity.of(record)
   local fields, authors, sources = intake.fields(record), {}, {}
   for word in text.fold(json.encode(fields.authors or "")):gmatch("%S%S%S+") do
-    authors[word] = not NO_NAMES[word] or nil
+    authors[word] = not NOT_NAMES[word] or nil
   end
   for _, source in ipairs(json.type(fields.sources) == "array" and fields.sources or {}) do
     local title = papers.nonblank(intake.fields(source).title)
@@ -48,7 +48,7 @@ end
 ---@param a table<string, true>
 ---@param b table<string, true>
 ---@return boolean
-local function are_apart(a, b)
+local function are_disjoint(a, b)
   for name in pairs(a) do
     if b[name] then
       return false
@@ -68,7 +68,7 @@ function identity.is_same(a, b)
     return a.doi == b.doi
   end
   return a.abstract ~= nil and a.abstract == b.abstract
-    or not (are_apart(a.authors, b.authors) or are_apart(a.sources, b.sources))
+    or not (are_disjoint(a.authors, b.authors) or are_disjoint(a.sources, b.sources))
 end
 
 return identity

@@ -13,10 +13,10 @@ local titles = require("ideas.titles")
 
 local ids = {}
 
----@param path string Of a file that exists.
+---@param path string An existing file of the corpus.
 ---@param id string
 ---@param work ideas.Identity
----@return table? other The paper that it holds, if that is another.
+---@return table? other The paper in that file, if it is not `work`.
 function ids.other_paper(path, id, work)
   local saved = paper_files.read_json({ path = path })
   local stored, ingested = identity.of(saved), merge.last_input(path).identity
@@ -27,7 +27,8 @@ function ids.other_paper(path, id, work)
   return not is_same and intake.fields(saved) or nil
 end
 
----A slug is cut short, as althist's are, so it may be another paper's. Then the year, or else a digest, is added.
+---Makes an id from the title, shortened as the Python tool althist does. If another paper has that id, it adds the year
+---or a digest.
 ---@param candidate ideas.InputPaper
 ---@param work ideas.Identity
 ---@param state ideas.ImportState
@@ -59,7 +60,7 @@ end
 
 ---@param candidate ideas.InputPaper
 ---@param papers_dir string
----@return string? clash If its own id is that of another paper of the corpus.
+---@return string? clash A message, if the row's own id belongs to another paper of the corpus.
 function ids.clash(candidate, papers_dir)
   local id = candidate.record and records.id(candidate.record.paper_id)
   if not id then
@@ -71,7 +72,7 @@ function ids.clash(candidate, papers_dir)
   return other and form:format(path, json.encode(other.title)) or nil
 end
 
----Gives a record whatever it lacks and the other has.
+---Copies into `record` the fields that it lacks and `other` has.
 ---@param record table
 ---@param other table
 local function fill_in(record, other)
@@ -82,7 +83,7 @@ local function fill_in(record, other)
   end
 end
 
----A source that is listed twice counts once. Another with the same slug gets a number.
+---Merges a source that is listed twice. A different source whose title gives the same id gets a number.
 ---@param record table
 function ids.assign_to_sources(record)
   local sources, by_id = {}, {}

@@ -1,4 +1,4 @@
----Turns a record from either input into a paper of the corpus.
+-- Writes one paper of the input into the corpus.
 
 local backups = require("ideas.study.backups")
 local fs = require("warrant.fs")
@@ -20,18 +20,18 @@ local import = {}
 ---@field flags table
 ---@field abstracts ideas.Abstracts
 ---@field works table<string, { identity: ideas.Identity, place: string }> The input's papers so far, by id.
----@field tally table<string, integer>
+---@field counts table<string, integer>
 
 ---@param record table
----@param tally table<string, integer>
+---@param counts table<string, integer>
 ---@return boolean had_any
-local function remove_leaks(record, tally)
+local function remove_leaks(record, counts)
   local copies = {}
   for _, leak in ipairs(leaks.find(record)) do
     -- A mention stays in the corpus, and is masked whenever a model reads it.
     if not leak.is_mention then
       local name = leak.field and "own_texts_dropped" or "self_citations_dropped"
-      copies[#copies + 1], tally[name] = leak, tally[name] + 1
+      copies[#copies + 1], counts[name] = leak, counts[name] + 1
     end
   end
   leaks.remove(record, copies)
@@ -41,24 +41,25 @@ end
 ---The saved paper, with the input's changes.
 ---@param path string
 ---@param record table
----@param tally table<string, integer>
+---@param counts table<string, integer>
 ---@return table merged, boolean is_changed, boolean loses_content
-local function updated(path, record, tally)
-  local saved, fault = paper_files.read_json({ path = path })
+local function updated(path, record, counts)
+  local saved, problem = paper_files.read_json({ path = path })
   if json.type(saved) == "object" then
     saved.sources = json.type(saved.sources) == "null" and json.array() or saved.sources
   end
-  fault = fault or papers.shape_problem(saved)
-  if fault then
-    error(("%s is left as it is, since it cannot be read: %s"):format(path, fault), 0)
+  problem = problem or papers.shape_problem(saved)
+  if problem then
+    error(("%s is left as it is, since it cannot be read: %s"):format(path, problem), 0)
   end
   local before = json.encode(saved)
   local conflicts = merge.apply(saved, record, merge.last_input(path), run.may_overwrite())
   if conflicts[1] then
-    local form = "%s keeps what differs from the input, which --overwrite would take: %s"
+    local form =
+      "%s keeps your edits where the input has changed too; give --overwrite to take the input's values for: %s"
     run.warn(form:format(path, table.concat(conflicts, ", ")))
   end
-  local had_leaks = remove_leaks(saved, tally)
+  local had_leaks = remove_leaks(saved, counts)
   return saved, json.encode(saved) ~= before, had_leaks or run.may_overwrite()
 end
 
@@ -73,7 +74,7 @@ end
 ---@param state ideas.ImportState
 ---@return string? skipped Why it was not written.
 function import.write(candidate, state)
-  local record, least, tally = assert(candidate.record), state.flags.min_sources, state.tally
+  local record, least, counts = assert(candidate.record), state.flags.min_sources, state.counts
   local work = assert(identity.of(record))
   record.paper_id = records.id(record.paper_id) or ids.for_paper(candidate, work, state)
   ids.assign_to_sources(record)
@@ -88,16 +89,16 @@ function import.write(candidate, state)
   state.works[record.paper_id] = { identity = work, place = candidate.place }
   if not too_few(record, least) then
     if candidate.add_texts then
-      candidate.add_texts(tally)
+      candidate.add_texts(counts)
     end
     for _, each in ipairs({ record, table.unpack(record.sources) }) do
       each.abstract = papers.nonblank(each.abstract) or state.abstracts[openalex.doi(each.doi)] or ""
     end
-    remove_leaks(record, tally)
+    remove_leaks(record, counts)
   end
-  local receipt, is_changed, loses_content = merge.fingerprints(record, work), true, other
+  local last_input, is_changed, loses_content = merge.fingerprints(record, work), true, other
   if fs.exists(path) and not (other or too_few(record, least)) then
-    record, is_changed, loses_content = updated(path, record, tally)
+    record, is_changed, loses_content = updated(path, record, counts)
   end
   if too_few(record, least) then
     return too_few(record, least)
@@ -107,11 +108,12 @@ function import.write(candidate, state)
     end
     paper_files.write(path, record)
   end
-  merge.save_last_input(path, receipt)
-  papers.count_sources(record, tally)
+  merge.save_last_input(path, last_input)
+  papers.count_sources(record, counts)
 end
 
----`ingest` and `extract` in an empty folder write the invented sample there, where it would count among real papers.
+---Moves the invented sample papers out of the corpus, where they would count among real ones. `ingest` and `extract`
+---write them there when they run in an empty folder.
 ---@param papers_dir string
 ---@param ingested table<string, any> By id.
 function import.remove_sample(papers_dir, ingested)
@@ -125,7 +127,7 @@ function import.remove_sample(papers_dir, ingested)
     if fs.exists(path) then
       backups.paper(path)
       fs.remove(path)
-      run.warn(("%s is an invented paper of the sample, and is moved to %s"):format(path, paths.superseded))
+      run.warn(("%s is an invented sample paper, and was moved to %s"):format(path, paths.superseded))
     end
   end
 end

@@ -17,7 +17,7 @@ local input = {}
 ---@field suffix? string Tells it from another entry of its input that has the same title and year.
 ---@field add_texts? fun(tally: table<string, integer>) The slow part of reading it.
 ---@field problem? string Why it cannot be read.
----@field skipped? string Why it is of no use.
+---@field skipped? string Why it is skipped.
 
 ---@param path string Rows in the corpus's format, whose ids may be missing.
 ---@return fun(): ideas.InputPaper?
@@ -60,7 +60,8 @@ function input.dois_without_abstract(flags)
   return dois
 end
 
----Stops before any work if a row's own id is another paper's. A pipe can be read once, so there the row fails.
+---Stops before any work if a row's id belongs to another paper. A pipe can be read only once, so there the row fails
+---later.
 ---@param flags table
 function input.check_ids(flags)
   local is_file = flags.from and fs.exists(flags.from) and fs.size(flags.from) > 0

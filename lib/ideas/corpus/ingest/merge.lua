@@ -1,4 +1,4 @@
----Brings a saved paper up to date with its input. What the input gave last time shows which changes are the user's.
+-- Merges a changed input into a saved paper. Digests of the previous input show which differences are the user's edits.
 
 local asking = require("ideas.asking")
 local fs = require("warrant.fs")
@@ -10,9 +10,9 @@ local merge = {}
 
 local FOLDER = ".warrant/ingested"
 
----@alias ideas.FieldDigests table<string, string> Of a record's fields that are not blank, by name.
+---@alias ideas.FieldDigests table<string, string> A digest of each field that is not blank, by name.
 
----What the input gave for a paper.
+---Digests of what the input last gave for a paper.
 ---@class ideas.LastInput
 ---@field identity? ideas.Identity
 ---@field fields ideas.FieldDigests
@@ -34,9 +34,9 @@ local function digests_of(record)
   return digests
 end
 
----@param path string Of a paper.
+---@param path string The paper's file.
 ---@return string
-local function receipt_path(path)
+local function last_input_path(path)
   return fs.join(FOLDER, asking.fingerprint((path:gsub("^%./", ""))) .. ".json")
 end
 
@@ -51,16 +51,16 @@ function merge.fingerprints(record, identity)
   return { identity = identity, fields = digests_of(record), sources = sources }
 end
 
----@param path string Of a paper.
----@param receipt ideas.LastInput
-function merge.save_last_input(path, receipt)
-  fs.write(receipt_path(path), json.encode(receipt))
+---@param path string The paper's file.
+---@param last_input ideas.LastInput
+function merge.save_last_input(path, last_input)
+  fs.write(last_input_path(path), json.encode(last_input))
 end
 
----@param path string Of a paper.
----@return ideas.LastInput receipt With none, an empty one, by which all that the file has is the user's.
+---@param path string The paper's file.
+---@return ideas.LastInput last_input Empty for an unknown paper, all of whose fields then count as the user's.
 function merge.last_input(path)
-  local place = receipt_path(path)
+  local place = last_input_path(path)
   return fs.exists(place) and json.decode(fs.read(place, { resume = true })) or { fields = {}, sources = {} }
 end
 
@@ -108,25 +108,25 @@ local function merged_source(saved, given, last, update)
   return saved
 end
 
----The input's changes are taken where the user has made none. The user's edits, additions and deletions stay.
+---Takes the input's changes where the user has made none. The user's edits, additions and deletions stay.
 ---@param saved table Changed in place.
 ---@param given table
 ---@param last ideas.LastInput
 ---@param overwrite boolean
----@return string[] conflicts Where both have made a change, and the user's stays.
+---@return string[] conflicts The fields that both have changed. The user's value stays.
 function merge.apply(saved, given, last, overwrite)
-  local update, unplaced, sources = { overwrite = overwrite, conflicts = {} }, {}, {}
+  local update, unmatched, sources = { overwrite = overwrite, conflicts = {} }, {}, {}
   merge_fields(saved, given, last.fields, update, "the paper")
   for _, source in ipairs(given.sources) do
-    unplaced[source.source_id] = source
+    unmatched[source.source_id] = source
   end
   for _, source in ipairs(saved.sources) do
     local id = records.id(source.source_id) or titles.slug(source.title, source.year)
-    sources[#sources + 1], unplaced[id] = merged_source(source, unplaced[id], last.sources[id], update), nil
+    sources[#sources + 1], unmatched[id] = merged_source(source, unmatched[id], last.sources[id], update), nil
   end
   for _, source in ipairs(given.sources) do
     local was_deleted = last.sources[source.source_id] and not overwrite
-    sources[#sources + 1] = not was_deleted and unplaced[source.source_id] or nil
+    sources[#sources + 1] = not was_deleted and unmatched[source.source_id] or nil
   end
   saved.sources = sources
   table.sort(update.conflicts)

@@ -1,4 +1,5 @@
----Abstracts by DOI from OpenAlex, through a cache. A definite absence is cached, and a failure is not.
+-- Fetches abstracts by DOI from OpenAlex, an open index of papers. "No abstract" is cached, and a failed request is
+-- not.
 
 local fs = require("warrant.fs")
 local http = require("warrant.http")
@@ -29,7 +30,7 @@ local function cache_path(cache_dir)
   return fs.join(cache_dir, "openalex_abstracts.jsonl")
 end
 
----Ours, over the one object in which the Python tool althist keeps its own.
+---The cached abstracts. It also reads the cache of the Python tool althist, and ours wins where both have a DOI.
 ---@param cache_dir string
 ---@return ideas.Abstracts
 function openalex.cached(cache_dir)
@@ -61,7 +62,7 @@ local function abstract_of(work)
   return #words > 0 and table.concat(words, " ")
 end
 
----Whether the key may go there: to OpenAlex, to the base URL that its own variable names, or to loopback.
+---Whether the API key may be sent to a URL: to OpenAlex, to the server in OPENALEX_BASE_URL, or to loopback.
 ---@param url string
 ---@return boolean
 function openalex.may_get_key(url)
@@ -90,9 +91,9 @@ local function get(url, query)
     if status == 400 or status == 404 or status == 200 and is_json and json.type(body) == "object" then
       return status, body
     elseif status == 401 and not openalex.may_get_key(url) then
-      error("the server wants a key, and gets OPENALEX_API_KEY only if OPENALEX_BASE_URL names it", 0)
+      error("the server needs a key, but OPENALEX_API_KEY is sent to it only if OPENALEX_BASE_URL names it", 0)
     elseif status == 401 then
-      error("OpenAlex refused the key in OPENALEX_API_KEY, or wants one", 0)
+      error("OpenAlex refused the key in OPENALEX_API_KEY, or needs one", 0)
     elseif status == 429 and tonumber(reply.headers["x-ratelimit-remaining"] or "") == 0 then
       error("OpenAlex's allowance for today is used up; a free key in OPENALEX_API_KEY raises it", 0)
     end
@@ -145,7 +146,7 @@ local function fetch_batch(base, dois)
   return found
 end
 
----Adds what `abstracts` lacks, saving as it goes. After a failure it keeps what it has.
+---Fetches what `abstracts` lacks, and caches each as it arrives. After a failure it keeps what it has.
 ---@param abstracts ideas.Abstracts
 ---@param dois string[]
 ---@param options { url: string, cache_dir: string }

@@ -1,4 +1,4 @@
----Finds a source's PDF by its title, and gets its text.
+-- Finds a source's PDF by its title, and extracts its text.
 
 local fs = require("warrant.fs")
 local process = require("warrant.process")
@@ -8,8 +8,8 @@ local titles = require("ideas.titles")
 local pdfs = {}
 
 local TIMEOUT_SECONDS = 120
----In bytes. Titles that match by prefix agree in at least so much of their keys.
-local BUCKET = 12
+---PDFs are indexed by this many bytes of their title, which any two matching titles share.
+local PREFIX_BYTES = 12
 local FEWEST_CODES = 4
 
 ---@class ideas.Pdf : ideas.Title
@@ -20,29 +20,29 @@ local FEWEST_CODES = 4
 ---@param folders string[]
 ---@return ideas.PdfIndex
 function pdfs.index(folders)
-  local shelf = {}
+  local pdf_index = {}
   for _, folder in ipairs(folders) do
     for _, path in ipairs(fs.is_dir(folder) and fs.list(folder) or {}) do
       local stem = fs.name(path):match("^([^.].*)%.[Pp][Dd][Ff]$")
-      -- Both ways, since a title may itself hold a year.
+      -- Indexed with and without an "Author_2020_" prefix, since a title may itself hold a year.
       for _, name in ipairs({ stem, stem and stem:match("^.-_%d%d%d%d%l?_(.+)") }) do
         local title = titles.read(name)
-        local bucket = title.key:sub(1, BUCKET)
-        shelf[bucket] = shelf[bucket] or {}
-        table.insert(shelf[bucket], { key = title.key, is_long = title.is_long, path = path })
+        local prefix = title.key:sub(1, PREFIX_BYTES)
+        pdf_index[prefix] = pdf_index[prefix] or {}
+        table.insert(pdf_index[prefix], { key = title.key, is_long = title.is_long, path = path })
       end
     end
   end
-  return shelf
+  return pdf_index
 end
 
----The one whose name is nearest in length, so that an equal one wins.
----@param shelf ideas.PdfIndex
+---Of several matching PDFs, gives the one whose name is nearest in length, so that an exact match wins.
+---@param pdf_index ideas.PdfIndex
 ---@param title string
 ---@return ideas.Pdf?
-function pdfs.find(shelf, title)
+function pdfs.find(pdf_index, title)
   local wanted, best = titles.read(title), nil
-  for _, pdf in ipairs(shelf[wanted.key:sub(1, BUCKET)] or {}) do
+  for _, pdf in ipairs(pdf_index[wanted.key:sub(1, PREFIX_BYTES)] or {}) do
     local is_nearer = not best or math.abs(#pdf.key - #wanted.key) < math.abs(#best.key - #wanted.key)
     best = is_nearer and titles.match(pdf, wanted) and pdf or best
   end

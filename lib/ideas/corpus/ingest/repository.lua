@@ -1,4 +1,4 @@
----Reads a source repository: `paper_sources.json`, the papers' texts, and their sources' PDFs.
+-- Reads a source repository: a folder with `paper_sources.json`, the papers' texts, and their sources' PDFs.
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
@@ -13,7 +13,7 @@ local PDFS_AT_ONCE = 4
 
 ---@param value any
 ---@return any
-local function present(value)
+local function unless_null(value)
   return value ~= json.null and value or nil
 end
 
@@ -24,30 +24,31 @@ local function sources_of(references)
   for _, reference in ipairs(json.type(references) == "array" and references or {}) do
     if type(reference) == "table" and papers.nonblank(reference.title) then
       local is_sure = tostring(reference.doi_status):lower():match("^%s*ok%s*$")
-      table.insert(
-        sources,
-        { title = reference.title, year = present(reference.year), doi = is_sure and papers.nonblank(reference.doi) }
-      )
+      table.insert(sources, {
+        title = reference.title,
+        year = unless_null(reference.year),
+        doi = is_sure and papers.nonblank(reference.doi),
+      })
     end
   end
   return sources
 end
 
 ---@param record table
----@param shelf ideas.PdfIndex
+---@param pdf_index ideas.PdfIndex
 ---@param cache_dir string
----@param tally table<string, integer>
-local function attach_pdfs(record, shelf, cache_dir, tally)
+---@param counts table<string, integer>
+local function attach_pdfs(record, pdf_index, cache_dir, counts)
   local own = titles.read(record.title)
   task.map(record.sources, function(source)
-    local pdf = pdfs.find(shelf, source.title)
+    local pdf = pdfs.find(pdf_index, source.title)
     if pdf and not titles.match(pdf, own) then
       local problem, content = task.attempt(function()
         return pdfs.text(pdf.path, cache_dir)
       end)
       source.full_text = papers.nonblank(content)
       if not source.full_text then
-        tally.unreadable_pdfs = tally.unreadable_pdfs + 1
+        counts.unreadable_pdfs = counts.unreadable_pdfs + 1
         run.warn(problem or pdf.path .. " has no text; it may be a scan")
       end
     end
@@ -58,7 +59,7 @@ end
 ---@param cache_dir string
 ---@return fun(): ideas.InputPaper?
 return function(folder, cache_dir)
-  local path, keys, shelves = fs.join(folder, "paper_sources.json"), {}, {}
+  local path, keys, pdf_folders = fs.join(folder, "paper_sources.json"), {}, {}
   local content = fs.read(path)
   local is_json, index = pcall(json.decode, content)
   if not is_json or json.type(index) ~= "object" then
@@ -69,9 +70,9 @@ return function(folder, cache_dir)
   end
   table.sort(keys)
   for position, name in ipairs(PDF_FOLDERS) do
-    shelves[position] = fs.join(folder, name)
+    pdf_folders[position] = fs.join(folder, name)
   end
-  local shelf, position = nil, 0
+  local pdf_index, position = nil, 0
   return function()
     position = position + 1
     local key = keys[position]
@@ -86,16 +87,16 @@ return function(folder, cache_dir)
     end
     local record = {
       title = entry.true_title,
-      authors = present(entry.true_authors),
-      year = present(entry.year),
+      authors = unless_null(entry.true_authors),
+      year = unless_null(entry.year),
       sources = sources_of(entry.sources),
     }
-    ---@param tally table<string, integer>
-    local function add_texts(tally)
+    ---@param counts table<string, integer>
+    local function add_texts(counts)
       local own = fs.join(folder, "paper_text", (fs.stem(papers.nonblank(entry.rep_filename) or "") or "") .. ".txt")
       record.full_text = fs.exists(own) and papers.nonblank(pdfs.decoded(fs.read(own, { lossy = true }))) or nil
-      shelf = shelf or pdfs.index(shelves)
-      attach_pdfs(record, shelf, cache_dir, tally)
+      pdf_index = pdf_index or pdfs.index(pdf_folders)
+      attach_pdfs(record, pdf_index, cache_dir, counts)
     end
     return { place = place, record = record, suffix = key:sub(1, 6), add_texts = add_texts }
   end
