@@ -1,5 +1,13 @@
--- Lower-case words that tell a repeated question from an answer. You can add those of your language. In a language that
--- is not here, any word that the question lacks counts as an answer.
+---The words by which `audit.echo` tells a repeated question from an answer. Add those of your language, in lower case.
+---In a language that is not listed, any word that the question lacks counts as an answer. The module is a table of
+---lists:
+---
+---- `open`: a question with one of these wants more than yes or no.
+---- `choice`: a question with one of these can be answered in its own words.
+---- `asking`: a clause with one of these only talks about the question, unless the question has it too.
+---- `chatter`: single words. A clause with one of these, and otherwise only `small` words, says nothing.
+---- `assent`: these are chatter too, unless the question wants yes or no.
+---- `small`: single words that carry no content.
 
 ---@param content string Phrases with commas between them.
 ---@return string[]
@@ -12,7 +20,6 @@ local function list(content)
 end
 
 return {
-  ---A question with one of these wants more than yes or no.
   open = list([[
     what, what's, which, who, who's, whom, whose, when, where, why, how
     welche, welcher, welches, wer, wann, wo, warum, wie, was ist, was sind
@@ -23,9 +30,7 @@ return {
     什么, 什麼, 哪, 谁, 誰, 多少, 几, 怎, 何, どこ, どれ, だれ, いつ, なぜ, どう, いくつ
     무엇, 뭐, 어디, 누구, 언제, 왜, 어떻게, ما, ماذا, متى, أين, لماذا, كيف, كم, कौन, कब, कहाँ, क्यों, कैसे
   ]]),
-  ---A question with one of these can be answered in its own words.
   choice = list("or, oder, ou, o, или, 还是, 還是, それとも, どちら, 아니면, أم, या"),
-  ---A clause with one of these, where the question has none, speaks of the question.
   asking = list([[
     ask, asks, asked, asking, question, query, wonder, wondered, wondering, whether, want to know, wants to know
     like to know, tell me, let me, let's see, think about
@@ -34,7 +39,6 @@ return {
     вопрос, спросили, спросил, спрашиваете, спрашиваешь, хотите знать, хотите узнать
     问, 問, 想知道, 聞, 尋ね, 질문, 물어, 물으, سؤال, سؤالك, سألت, تسأل, सवाल, प्रश्न, पूछा, पूछ
   ]]),
-  ---Single words. A clause that has one of these, and otherwise only `small` ones, says nothing.
   chatter = list([[
     well, so, hmm, hmmm, hm, um, uh, oh, ah, wow, ok, okay, alright, please, hello, hi, hey, thanks, thank, cheers
     sorry, welcome, happy, glad, gladly, help, hope, helps, luck, good, great, nice, fine, excellent, interesting
@@ -42,9 +46,7 @@ return {
     moment, know, idea, wait, go, goes, q, answer, response, reply, user, human, assistant, ai
     also, danke, gute, alors, merci, bonne, bueno, buena, gracias, grazie, obrigado, ну, итак, хм, спасибо, 嗯, 谢
   ]]),
-  ---These are chatter too, unless the question wants yes or no.
   assent = list("sure, certainly, absolutely, course, indeed, right, no, not"),
-  ---Single words that carry no content.
   small = list([[
     a, an, the, this, that, that's, it, it's, is, are, was, be, am, i, i'm, i'll, i'd, me, my, we, we'll, us, let, let's
     you, your, will, would, shall, can, do, don't, have, going, try, to, of, for, with, and, but, now, then, here
