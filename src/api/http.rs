@@ -19,10 +19,10 @@ use crate::{net, secrets};
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
 
 pub fn install(module: &Module) -> Result<()> {
-    module.waiting_function("get", |lua, (url, options)| request(lua, "GET".into(), url, options))?;
-    module.waiting_function("post", |lua, (url, options)| request(lua, "POST".into(), url, options))?;
-    module.waiting_function("request", |lua, (method, url, options)| request(lua, method, url, options))?;
-    module.waiting_function("download", download)
+    module.async_function("get", |lua, (url, options)| request(lua, "GET".into(), url, options))?;
+    module.async_function("post", |lua, (url, options)| request(lua, "POST".into(), url, options))?;
+    module.async_function("request", |lua, (method, url, options)| request(lua, method, url, options))?;
+    module.async_function("download", download)
 }
 
 #[derive(Default, Deserialize)]

@@ -4,7 +4,7 @@ use mlua::{Lua, LuaString, Table, Value};
 use serde::Deserialize;
 
 use super::Module;
-use crate::bridge::from_json::{Builder, Marks};
+use crate::bridge::from_json::{Builder, JsonMetatables};
 use crate::bridge::options::Options;
 use crate::bridge::{errors, to_json};
 use crate::error::{Error, Result};
@@ -14,11 +14,11 @@ pub fn install(module: &Module) -> Result<()> {
     module.value("null", Value::NULL)?;
     module.function("encode", encode)?;
     module.function("decode", decode)?;
-    module.function("array", |lua, table| marked(lua, table, Marks::of(lua).array))?;
+    module.function("array", |lua, table| marked(lua, table, JsonMetatables::of(lua).array))?;
     module.function("object", |lua, table: Option<Table>| match table {
         // A file's row keeps its own mark, by which its fields are found.
-        Some(table) if table.metatable().is_some_and(|mark| Marks::of(lua).is_object(&mark)) => Ok(table),
-        other => marked(lua, other, Marks::of(lua).object),
+        Some(table) if table.metatable().is_some_and(|mark| JsonMetatables::of(lua).is_object(&mark)) => Ok(table),
+        other => marked(lua, other, JsonMetatables::of(lua).object),
     })?;
     module.function("type", type_of)
 }
@@ -35,7 +35,7 @@ fn encode(lua: &Lua, (value, Options(options)): (Value, Options<EncodeOptions>))
 }
 
 fn decode(lua: &Lua, text: LuaString) -> Result<Value> {
-    jsonl::parse(&text.as_bytes(), Builder::exact(lua, &Marks::of(lua)))
+    jsonl::parse(&text.as_bytes(), Builder::exact(lua, &JsonMetatables::of(lua)))
         .map_err(|error| Error::item(error).within("not valid JSON"))
 }
 
@@ -47,7 +47,7 @@ fn marked(lua: &Lua, table: Option<Table>, mark: Table) -> Result<Table> {
 
 fn type_of(lua: &Lua, value: Value) -> Result<&'static str> {
     Ok(match &value {
-        Value::Table(table) if to_json::is_object(&Marks::of(lua), table)? => "object",
+        Value::Table(table) if to_json::is_object(&JsonMetatables::of(lua), table)? => "object",
         Value::Table(_) => "array",
         Value::Nil => "null",
         other => errors::type_of(other),

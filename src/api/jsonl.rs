@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Module;
 use crate::bridge::context::Context;
-use crate::bridge::from_json::{Builder, Marks};
+use crate::bridge::from_json::{Builder, JsonMetatables};
 use crate::bridge::options::Options;
 use crate::bridge::scheduler::Items;
 use crate::bridge::to_json;
@@ -20,7 +20,7 @@ pub fn install(module: &Module) -> Result<()> {
     module.function("rows", rows)?;
     module.function("lines", lines)?;
     module.function("read", read)?;
-    module.waiting_function("write", write)?;
+    module.async_function("write", write)?;
     module.function("append", |lua, (path, row): (PathBuf, Value)| {
         let row = to_json::convert(lua, &row)?;
         Appender::open_shared(&Context::of(lua).write_in_place(&path)?)?.append(&row)
@@ -49,7 +49,7 @@ fn rows(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> 
 }
 
 pub fn iterator(lua: &Lua, reader: Reader) -> Result<Function> {
-    let (mut open_reader, marks) = (Some(reader), Marks::of(lua));
+    let (mut open_reader, marks) = (Some(reader), JsonMetatables::of(lua));
     Ok(lua.create_function_mut(move |lua, ()| {
         if let Some(reader) = &mut open_reader
             && let Some(row) = reader.next(Builder::exact(lua, &marks))?
@@ -63,7 +63,7 @@ pub fn iterator(lua: &Lua, reader: Reader) -> Result<Function> {
 }
 
 fn lines(lua: &Lua, path: String) -> Result<Function> {
-    let (mut reader, marks) = (open(lua, &path, &ReadOptions::default())?, Marks::of(lua));
+    let (mut reader, marks) = (open(lua, &path, &ReadOptions::default())?, JsonMetatables::of(lua));
     Ok(lua.create_function_mut(move |lua, ()| {
         Ok(match reader.next_or_broken(Builder::exact(lua, &marks))? {
             None => (None, Value::Nil, None),
@@ -74,7 +74,7 @@ fn lines(lua: &Lua, path: String) -> Result<Function> {
 }
 
 fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<mlua::Table> {
-    let (mut reader, marks, rows) = (open(lua, &path, &options)?, Marks::of(lua), lua.create_table()?);
+    let (mut reader, marks, rows) = (open(lua, &path, &options)?, JsonMetatables::of(lua), lua.create_table()?);
     while let Some(row) = reader.next(Builder::exact(lua, &marks))? {
         rows.raw_push(row)?;
     }

@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::vector::Vector;
-use super::{Module, made_by, transcript};
+use super::{Module, tool_dependencies, transcript};
 use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::bridge::{errors, from_json, to_json};
@@ -24,10 +24,10 @@ use crate::providers::{self, Billing, DrawSeries, Draws, Price, Provider, Spec, 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
     module.lua.set_app_data(Draws::default());
-    module.lua.set_app_data(made_by::Memo::default());
+    module.lua.set_app_data(tool_dependencies::Memo::default());
     module.function("open", |lua, (spec, Options(options)): (String, _)| open(lua, spec.parse()?, options))?;
     module.function("conversation", transcript::conversation)?;
-    module.waiting_function("transcript", transcript::open)
+    module.async_function("transcript", transcript::open)
 }
 
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl UserData for Llm {
 
 impl Llm {
     pub fn billing<'a>(&self, context: &'a Context) -> Result<Billing<'a>> {
-        context.go_on()?;
+        context.check_not_stopped()?;
         context.note_provider(&self.provider);
         Ok(Billing { budget: &context.budget, price: self.price })
     }

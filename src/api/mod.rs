@@ -9,7 +9,6 @@ mod json;
 mod jsonl;
 mod llm;
 mod lock;
-mod made_by;
 pub mod metric;
 mod metrics;
 mod models;
@@ -23,6 +22,7 @@ mod search;
 mod system;
 mod task;
 mod text;
+mod tool_dependencies;
 mod topology;
 mod train;
 mod transcript;
@@ -96,7 +96,7 @@ impl<'a> Module<'a> {
     }
 
     /// A function that may suspend the calling task.
-    fn waiting_function<A: FromLuaMulti, R: IntoLuaMulti, F: Future<Output = Result<R>> + 'static>(
+    fn async_function<A: FromLuaMulti, R: IntoLuaMulti, F: Future<Output = Result<R>> + 'static>(
         &self,
         name: &str,
         function: impl Fn(Lua, A) -> F + 'static,

@@ -17,7 +17,7 @@ use crate::error::{Error, OnFile, Result};
 use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {
-    module.waiting_function("run", run)
+    module.async_function("run", run)
 }
 
 #[derive(Default, Deserialize)]

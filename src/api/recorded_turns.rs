@@ -31,7 +31,7 @@ pub struct RecordedTurns {
     request: Request,
 }
 
-pub enum Verdict {
+pub enum Comparison {
     /// The file has these rows, and others after them.
     MoreToCome,
     /// The rows that are left belong at the file's end.
@@ -90,20 +90,20 @@ impl RecordedTurns {
     }
 
     /// Holds rows that the episode is about to write against the file's, and takes out those that it has.
-    pub fn compare(&mut self, lua: &Lua, rows: &mut Vec<(String, Json)>) -> Result<Verdict> {
+    pub fn compare(&mut self, lua: &Lua, rows: &mut Vec<(String, Json)>) -> Result<Comparison> {
         let Some(next) = self.steps.front() else {
             let last_error = self.last_error.as_ref().filter(|error| error["failed"] != true);
             rows.retain(|(kind, payload)| !(kind == "error" && last_error.is_some_and(|own| is_same(own, payload))));
             if !rows.is_empty() {
                 self.last_error = None;
             }
-            return Ok(Verdict::AtEnd);
+            return Ok(Comparison::AtEnd);
         };
         // An episode that stops sooner than the recorded one does not contradict it.
         let stops_sooner = |kind: &str| kind == "error" && !next.kind.starts_with("final");
         let (lines_before, mut known_rows) = (next.lines_before, 0);
         if rows.iter().all(|(kind, _)| stops_sooner(kind)) {
-            return Ok(Verdict::MoreToCome);
+            return Ok(Comparison::MoreToCome);
         }
         for (index, (kind, payload)) in rows.iter().enumerate().filter(|(_, (kind, _))| kind != "tool_call") {
             match self.steps.pop_front() {
@@ -111,12 +111,12 @@ impl RecordedTurns {
                 None if self.later.is_empty() => break,
                 _ => {
                     (self.steps, self.later, self.last_error) = Default::default();
-                    return Ok(Verdict::Differs { lines_before });
+                    return Ok(Comparison::Differs { lines_before });
                 }
             }
         }
         rows.drain(..known_rows);
         self.give(lua)?;
-        Ok(if self.steps.is_empty() { Verdict::AtEnd } else { Verdict::MoreToCome })
+        Ok(if self.steps.is_empty() { Comparison::AtEnd } else { Comparison::MoreToCome })
     }
 }

@@ -10,7 +10,7 @@ use super::Module;
 use crate::bridge::context::Context;
 use crate::bridge::from_json;
 use crate::bridge::options::Options;
-use crate::bridge::row::Rows;
+use crate::bridge::record_table::RecordTables;
 use crate::bridge::scheduler::Items;
 use crate::error::{OnFile, Result};
 use crate::formats::records::{self, Format, Reader, Scalar, field_name, writing};
@@ -21,7 +21,7 @@ const FORMAT_PROBE_BYTES: u64 = 1024;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("rows", rows)?;
-    module.waiting_function("write", write)?;
+    module.async_function("write", write)?;
     module.function("format", format)?;
     module.function("field_name", |_, written: BorrowedStr| Ok(field_name(&written)))?;
     module.function("scalar", scalar)?;
@@ -30,7 +30,7 @@ pub fn install(module: &Module) -> Result<()> {
 
 fn rows(lua: &Lua, (path, Options(options)): (String, Options<records::Options>)) -> Result<Function> {
     let reader = Reader::new(Context::of(lua).files.open_text(&path)?, &path, options)?;
-    let (rows, mut reader) = (Rows::new(lua, &path, reader.keys.clone())?, Some(reader));
+    let (rows, mut reader) = (RecordTables::new(lua, &path, reader.keys.clone())?, Some(reader));
     Context::of(lua).note_input(&path);
     Ok(lua.create_function_mut(move |lua, ()| match reader.as_mut().map(Reader::next).transpose()?.flatten() {
         Some(record) => {
@@ -73,7 +73,7 @@ async fn write(lua: Lua, (path, rows, Options(options)): (PathBuf, Items, Option
 }
 
 fn scalar(lua: &Lua, cell: BorrowedStr) -> Result<Value> {
-    match Scalar::of(cell.trim()).alone() {
+    match Scalar::of(cell.trim()).as_value() {
         Some(serde_json::Value::Null) => Ok(Value::Nil),
         value => from_json::data(lua, &value.unwrap_or_else(|| (*cell).into())),
     }

@@ -14,7 +14,7 @@ use crate::runs::manifest::MANIFEST;
 use crate::runs::stored::{self, StoredRun};
 use crate::terminal;
 
-const HOSTS_FIELDS: [&str; 7] = ["count_failed", "estimates", "items", "rows", "failed", "group", "error"];
+const RESERVED_FIELDS: [&str; 7] = ["count_failed", "estimates", "items", "rows", "failed", "group", "error"];
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("seed", |lua, ()| Ok(Context::of(lua).seed))?;
@@ -26,9 +26,9 @@ pub fn install(module: &Module) -> Result<()> {
         returned(lua, &{ Context::of(lua).current_recorder().provenance_so_far() })
     })?;
     module.function("on_stop", |lua, function: Function| {
-        let number = Context::of(lua).last_words.add(function);
+        let number = Context::of(lua).stop_hooks.add(function);
         Ok(lua.create_function(move |lua, ()| {
-            Context::of(lua).last_words.withdraw(number);
+            Context::of(lua).stop_hooks.remove(number);
             Ok(())
         })?)
     })?;
@@ -48,8 +48,8 @@ pub fn install(module: &Module) -> Result<()> {
         Ok(Report { text, summary: object(to_json::convert(lua, &Value::Table(summary))?)?, failure })
     })?;
     module.function("command", command)?;
-    module.waiting_function("lock", lock::take)?;
-    module.function("find", |lua, id: String| consulted(lua, &stored::find(&runs_folder(lua), &id)?))?;
+    module.async_function("lock", lock::take)?;
+    module.function("find", |lua, id: String| note_and_convert(lua, &stored::find(&runs_folder(lua), &id)?))?;
     module.function("list", |lua, stage: Option<String>| {
         stored::list_in(&runs_folder(lua), stage.as_deref())
             .iter()
@@ -57,7 +57,7 @@ pub fn install(module: &Module) -> Result<()> {
             .collect::<Result<Vec<_>>>()
     })?;
     module.function("latest", |lua, stage: Option<String>| {
-        stored::latest(&runs_folder(lua), stage.as_deref()).map(|run| consulted(lua, &run)).transpose()
+        stored::latest(&runs_folder(lua), stage.as_deref()).map(|run| note_and_convert(lua, &run)).transpose()
     })
 }
 
@@ -78,7 +78,7 @@ pub type Ending = (u8, Json);
 fn command(lua: &Lua, options::List(words): options::List<String>) -> Result<Value> {
     let commands = lua.app_data_ref::<Commands>().ok_or_else(|| Error::setup("a config cannot run a command"))?;
     let (code, summary) = commands.0(words)?;
-    Context::of(lua).go_on()?;
+    Context::of(lua).check_not_stopped()?;
     from_json::data(lua, &json!({ "ok": code == 0, "code": code, "summary": summary }))
 }
 
@@ -97,7 +97,7 @@ fn object(json: Json) -> Result<Map<String, Json>> {
 
 fn record(lua: &Lua, fields: Table) -> Result<()> {
     let mut fields = object(to_json::convert(lua, &Value::Table(fields))?)?;
-    if let Some(name) = HOSTS_FIELDS.iter().find(|name| fields.contains_key(**name)) {
+    if let Some(name) = RESERVED_FIELDS.iter().find(|name| fields.contains_key(**name)) {
         return Err(Error::setup(format!("run.record cannot set '{name}', which warrant itself records")));
     }
     let metrics = fields.remove("metrics").map(object).transpose().map_err(|error| error.within("metrics"))?;
@@ -122,7 +122,7 @@ fn runs_folder(lua: &Lua) -> PathBuf {
 }
 
 /// Its manifest counts as an input, so that a replay finds the same run.
-fn consulted(lua: &Lua, run: &StoredRun) -> Result<Value> {
+fn note_and_convert(lua: &Lua, run: &StoredRun) -> Result<Value> {
     Context::of(lua).note_saved_work(&run.dir.join(MANIFEST).to_string_lossy());
     stored(lua, run)
 }

@@ -16,12 +16,10 @@ use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool};
 use crate::error::{Error, Kind, Result};
 
 pub fn install(module: &Module) -> Result<()> {
-    module.waiting_function(
-        "map",
-        |lua, arguments| async move { run_all(&lua, arguments, |_, error| Err(error)).await },
-    )?;
-    module.waiting_function("try_map", try_map)?;
-    module.waiting_function("attempt", |lua, body: Function| async move {
+    module
+        .async_function("map", |lua, arguments| async move { run_all(&lua, arguments, |_, error| Err(error)).await })?;
+    module.async_function("try_map", try_map)?;
+    module.async_function("attempt", |lua, body: Function| async move {
         match body.call_async::<MultiValue>(()).await.map_err(Error::from) {
             Ok(results) => Ok((None, results)),
             Err(error) if error.kind == Kind::Item => {
@@ -30,7 +28,7 @@ pub fn install(module: &Module) -> Result<()> {
             Err(error) => Err(error),
         }
     })?;
-    module.waiting_function("sleep", |_, seconds: f64| async move {
+    module.async_function("sleep", |_, seconds: f64| async move {
         let duration =
             Duration::try_from_secs_f64(seconds).map_err(|_| Error::item("cannot sleep for less than 0 seconds"))?;
         tokio::time::sleep(duration).await;

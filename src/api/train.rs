@@ -14,7 +14,7 @@ use crate::models::training::types::{Datum, Settings, Step};
 use crate::providers::{self, Price};
 
 pub fn install(module: &Module) -> Result<()> {
-    module.waiting_function("tinker_models", async |lua, ()| Context::of(&lua).providers.tinker_models().await)?;
+    module.async_function("tinker_models", async |lua, ()| Context::of(&lua).providers.tinker_models().await)?;
     module.function("open", |lua, (spec, Options(settings)): (String, Options<Settings>)| {
         let context = Context::of(lua);
         let engine =
@@ -30,7 +30,7 @@ struct Trainer {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Extent {
+struct CheckpointOptions {
     optimizer: bool,
 }
 
@@ -55,12 +55,18 @@ impl UserData for Trainer {
         methods.add_async_method("step", async |lua, trainer, Options(step): Options<Step>| {
             Ok(from_json::data(&lua, &json!({ "gradient_norm": trainer.engine(&lua)?.step(step).await? }))?)
         });
-        methods.add_async_method("save", async |lua, trainer, (place, Options(extent)): (String, Options<Extent>)| {
-            Ok(trainer.engine(&lua)?.save(place, extent.optimizer).await?)
-        });
-        methods.add_async_method("load", async |lua, trainer, (path, Options(extent)): (String, Options<Extent>)| {
-            Ok(trainer.engine(&lua)?.load(path, extent.optimizer).await?)
-        });
+        methods.add_async_method(
+            "save",
+            async |lua, trainer, (place, Options(options)): (String, Options<CheckpointOptions>)| {
+                Ok(trainer.engine(&lua)?.save(place, options.optimizer).await?)
+            },
+        );
+        methods.add_async_method(
+            "load",
+            async |lua, trainer, (path, Options(options)): (String, Options<CheckpointOptions>)| {
+                Ok(trainer.engine(&lua)?.load(path, options.optimizer).await?)
+            },
+        );
         methods.add_async_method("sample", async |lua, trainer, request: Value| {
             Ok(Llm { provider: trainer.engine(&lua)?.sampler().await?, price: trainer.price }
                 .chat(&lua, request)
@@ -78,7 +84,7 @@ impl Trainer {
     /// Puts its base into the run's manifest.
     fn engine(&self, lua: &Lua) -> Result<&providers::Trainer> {
         let context = Context::of(lua);
-        context.go_on()?;
+        context.check_not_stopped()?;
         context.note_provider(&self.engine.base);
         Ok(&self.engine)
     }

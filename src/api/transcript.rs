@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::llm::{Llm, draws, parse_request};
-use super::made_by::{self, MadeBy};
-use super::recorded_turns::{RecordedTurns, Verdict};
+use super::recorded_turns::{Comparison, RecordedTurns};
+use super::tool_dependencies::{self, ToolDependencies};
 use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::bridge::{from_json, to_json};
@@ -22,9 +22,9 @@ use crate::terminal;
 
 pub async fn open(lua: Lua, path: String) -> Result<Transcript> {
     let path = Context::of(&lua).files.for_writing(path)?.to_string_lossy().into_owned();
-    let earlier_uses = made_by::earlier_uses(&lua, &path);
+    let earlier_uses = tool_dependencies::earlier_uses(&lua, &path);
     let file = Some(transcript::Transcript::open(path).await?);
-    Ok(Transcript { file, earlier_uses, recorded: None, made_by: None, owes_made_by: false })
+    Ok(Transcript { file, earlier_uses, recorded: None, dependencies: None, has_unwritten_dependencies: false })
 }
 
 pub fn conversation(lua: &Lua, path: String) -> Result<Value> {
@@ -41,9 +41,9 @@ pub struct Transcript {
     earlier_uses: usize,
     recorded: Option<RecordedTurns>,
     /// `None` for an episode without tools, whose steps cost nothing to make again.
-    made_by: Option<MadeBy>,
+    dependencies: Option<ToolDependencies>,
     /// The file does not hold it yet.
-    owes_made_by: bool,
+    has_unwritten_dependencies: bool,
 }
 
 #[derive(Deserialize)]
@@ -79,7 +79,7 @@ impl UserData for Transcript {
         methods.add_meta_method_mut(MetaMethod::Close, |lua, this, _: Value| {
             this.recorded = None;
             Context::of(lua).task.borrow().track_file_access(false);
-            this.file.take().inspect(|file| made_by::note_use(lua, &file.path));
+            this.file.take().inspect(|file| tool_dependencies::note_use(lua, &file.path));
             Ok(())
         });
     }
@@ -95,8 +95,8 @@ impl Transcript {
         let request = parse_request(lua, model.provider.spec.vendor, &request, &["on_text"])?;
         let header = TranscriptHeader::of(&model.provider, &request, model.provider.weights().await);
         Context::of(lua).task.borrow().track_file_access(true);
-        let now = MadeBy::now(lua, self.earlier_uses);
-        self.made_by = (!request.tools.is_empty()).then(|| now.clone());
+        let now = ToolDependencies::now(lua, self.earlier_uses);
+        self.dependencies = (!request.tools.is_empty()).then(|| now.clone());
         // One with no turn holds nothing that was paid for, such as after a mistyped model.
         let Some(mut recording) = Recording::read(&path)?.filter(|recording| !recording.turns.is_empty()) else {
             self.start(lua, &header, &meta)?;
@@ -106,17 +106,18 @@ impl Transcript {
             Error::item(format!("{path} holds another episode; delete it or name another file. It differs in{how}"))
         })?;
         self.drop_unusable_replies(lua, &mut recording, &model, &request)?;
-        let recorded = MadeBy::deserialize(&recording.made_by).ok().filter(|own| own.still_holds(lua, &now, &path));
+        let recorded =
+            ToolDependencies::deserialize(&recording.made_by).ok().filter(|own| own.are_unchanged(lua, &now, &path));
         // A tool may depend on what no record shows, such as a server, so `--no-cache` runs it again.
         let is_trusted = recorded.is_some() && !Context::of(lua).models.cache.is_off();
-        self.owes_made_by = recorded.is_none();
-        self.made_by = recorded.or(self.made_by.take());
+        self.has_unwritten_dependencies = recorded.is_none();
+        self.dependencies = recorded.or(self.dependencies.take());
         let turns = RecordedTurns::new(lua, recording, path, model, request, is_trusted)?;
         Ok(self.recorded.insert(turns).given.clone())
     }
 
     fn start(&mut self, lua: &Lua, header: &TranscriptHeader, meta: &Value) -> Result<()> {
-        let made_by = self.made_by.as_ref().map(|made_by| json!(made_by));
+        let dependencies = self.dependencies.as_ref().map(|dependencies| json!(dependencies));
         let file = self.file()?;
         file.clear()?;
         let mut payload = json!({ "run_id": Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy() });
@@ -124,7 +125,7 @@ impl Transcript {
         for (name, value) in meta.iter().chain(json!(header).as_object().into_iter().flatten()) {
             payload[name] = value.clone();
         }
-        made_by.into_iter().for_each(|made_by| payload["made_by"] = made_by);
+        dependencies.into_iter().for_each(|dependencies| payload["made_by"] = dependencies);
         file.append([("run_meta".into(), payload)])
     }
 
@@ -168,7 +169,7 @@ impl Transcript {
         let copy = file.cut_after(lines)?;
         if lua.set_app_data(HasWarnedOfCut).is_none() {
             terminal::warn(&format!(
-                "{} {why}, so its episode goes on anew from there, as any others like it do; {copy} keeps the old one",
+                "{} {why}, so its episode is run again from that point, as are others like it; {copy} keeps the old transcript",
                 file.path
             ));
         }
@@ -176,18 +177,18 @@ impl Transcript {
     }
 
     fn append(&mut self, lua: &Lua, mut rows: Vec<(String, Json)>) -> Result<()> {
-        match self.recorded.as_mut().map_or(Ok(Verdict::AtEnd), |recorded| recorded.compare(lua, &mut rows))? {
-            Verdict::MoreToCome => return Ok(()),
-            Verdict::Differs { lines_before } => {
+        match self.recorded.as_mut().map_or(Ok(Comparison::AtEnd), |recorded| recorded.compare(lua, &mut rows))? {
+            Comparison::MoreToCome => return Ok(()),
+            Comparison::Differs { lines_before } => {
                 self.cut_after(lua, lines_before, "has a step that the script no longer gives")?;
-                self.owes_made_by = true;
+                self.has_unwritten_dependencies = true;
             }
-            Verdict::AtEnd => {}
+            Comparison::AtEnd => {}
         }
-        if let Some(made_by) = &mut self.made_by
-            && made_by.update(lua) | std::mem::take(&mut self.owes_made_by)
+        if let Some(dependencies) = &mut self.dependencies
+            && dependencies.update(lua) | std::mem::take(&mut self.has_unwritten_dependencies)
         {
-            rows.insert(0, ("made_by".into(), json!(made_by)));
+            rows.insert(0, ("made_by".into(), json!(dependencies)));
         }
         if rows.is_empty() { Ok(()) } else { self.file()?.append(rows) }
     }

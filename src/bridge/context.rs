@@ -10,7 +10,7 @@ use mlua::Lua;
 
 use super::outputs::Outputs;
 use super::scheduler::Task;
-use super::stop_hooks::LastWords;
+use super::stop_hooks::StopHooks;
 use crate::chat::Reply;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
@@ -31,15 +31,15 @@ pub struct Context {
     pub seed: u64,
     /// The task whose Lua code is running.
     pub task: RefCell<Rc<Task>>,
-    pub last_words: LastWords,
+    pub stop_hooks: StopHooks,
     pub files: Files,
     pub outputs: Outputs,
     /// The experiment's items for which a model refused to reply, and those for which a reply was cut off.
     pub refused_items: RefCell<HashSet<usize>>,
     pub cut_off_items: RefCell<HashSet<usize>>,
     recorder: RefCell<Recorder>,
-    called: RefCell<Vec<Arc<Model>>>,
-    asked: RefCell<Vec<Arc<Provider>>>,
+    called_models: RefCell<Vec<Arc<Model>>>,
+    asked_providers: RefCell<Vec<Arc<Provider>>>,
     warned: RefCell<HashSet<String>>,
     fatal: RefCell<Option<Error>>,
 }
@@ -58,14 +58,14 @@ impl Context {
             providers,
             seed: invocation.seed,
             task: RefCell::new(Task::new(invocation.seed, None)),
-            last_words: LastWords::default(),
+            stop_hooks: StopHooks::default(),
             files: files.clone(),
             outputs: Outputs::default(),
             refused_items: RefCell::default(),
             cut_off_items: RefCell::default(),
             recorder: Recorder::new(invocation, files).into(),
-            called: RefCell::default(),
-            asked: RefCell::default(),
+            called_models: RefCell::default(),
+            asked_providers: RefCell::default(),
             warned: RefCell::default(),
             fatal: RefCell::default(),
         });
@@ -82,16 +82,16 @@ impl Context {
     }
 
     /// Every place that catches an error passes it here, so that a fatal one sticks.
-    pub fn notice(&self, error: &Error) {
+    pub fn note_error(&self, error: &Error) {
         if error.is_fatal() {
             self.fatal.borrow_mut().get_or_insert_with(|| error.clone());
         }
     }
 
     /// Fails once the run has been stopped, and from then on.
-    pub fn go_on(&self) -> Result<()> {
+    pub fn check_not_stopped(&self) -> Result<()> {
         match &*self.fatal.borrow() {
-            _ if self.last_words.is_speaking() => Ok(()),
+            _ if self.stop_hooks.is_running() => Ok(()),
             Some(error) => Err(error.clone()),
             None if interrupt::is_raised() => Err(Error::interrupted()),
             None => Ok(()),
@@ -137,13 +137,13 @@ impl Context {
     }
 
     pub fn note_model(&self, model: &Arc<Model>) {
-        if !self.called.borrow().iter().any(|called| Arc::ptr_eq(called, model)) {
-            self.called.borrow_mut().push(model.clone());
+        if !self.called_models.borrow().iter().any(|called| Arc::ptr_eq(called, model)) {
+            self.called_models.borrow_mut().push(model.clone());
         }
     }
 
     pub async fn call(&self, model: &Arc<Model>, request: Request) -> Result<Answer> {
-        self.go_on()?;
+        self.check_not_stopped()?;
         self.note_model(model);
         let answer = model.call(request).await?;
         let mut recorder = self.recorder();
@@ -161,7 +161,7 @@ impl Context {
     }
 
     pub fn note_provider(&self, provider: &Arc<Provider>) {
-        let mut asked = self.asked.borrow_mut();
+        let mut asked = self.asked_providers.borrow_mut();
         if !asked.iter().any(|asked| Arc::ptr_eq(asked, provider)) {
             // Training leaves one behind at each step that it samples, and each holds an adapter.
             let unused = asked.extract_if(.., |asked| Arc::strong_count(asked) == 1);
@@ -197,8 +197,8 @@ impl Context {
         let mut recorder = self.recorder();
         recorder.usage = FieldType::read(serde_json::json!(self.budget.spending()));
         recorder.cache_keys.extend(self.budget.take_failures());
-        recorder.models.extend(self.asked.borrow().iter().map(|provider| provider.provenance()));
-        recorder.models.extend(self.called.borrow().iter().filter_map(|model| model.provenance()));
+        recorder.models.extend(self.asked_providers.borrow().iter().map(|provider| provider.provenance()));
+        recorder.models.extend(self.called_models.borrow().iter().filter_map(|model| model.provenance()));
         recorder
     }
 }

@@ -20,7 +20,7 @@ struct Declared {
     what: String,
     /// The script writes to it bit by bit, so its content is known only when the run ends.
     is_written_in_place: bool,
-    is_replaced: Cell<bool>,
+    was_replaced: Cell<bool>,
 }
 
 fn key(path: &Path) -> PathBuf {
@@ -48,7 +48,7 @@ impl Context {
         }
         overwriting::refuse_input(&self.files, what, path, &self.recorder(), unread)?;
         self.writer().check(what, path)?;
-        let declared = Declared { what: what.into(), is_written_in_place: false, is_replaced: false.into() };
+        let declared = Declared { what: what.into(), is_written_in_place: false, was_replaced: false.into() };
         self.outputs.declared.borrow_mut().entry(key(path)).or_insert(declared);
         Ok(())
     }
@@ -58,7 +58,7 @@ impl Context {
         let write = || write(&self.files.for_writing(path)?);
         match self.outputs.declared.borrow().get(&key(path)) {
             Some(declared) if !declared.is_written_in_place => {
-                self.writer().replace(&declared.what, path, write).inspect(|_| declared.is_replaced.set(true))
+                self.writer().replace(&declared.what, path, write).inspect(|_| declared.was_replaced.set(true))
             }
             _ => write(),
         }
@@ -74,7 +74,7 @@ impl Context {
 
     pub fn has_written(&self, path: &Path) -> bool {
         let declared = self.outputs.declared.borrow();
-        let is_written = declared.get(&key(path)).is_some_and(|own| own.is_written_in_place || own.is_replaced.get());
+        let is_written = declared.get(&key(path)).is_some_and(|own| own.is_written_in_place || own.was_replaced.get());
         is_written && overwriting::has_content(&self.files, path)
     }
 

@@ -18,8 +18,8 @@ use serde_json::json;
 use super::context::Context;
 use super::errors;
 use super::file_access::FileAccess;
-use super::from_json::Marks;
-use super::places::Place;
+use super::from_json::JsonMetatables;
+use super::task_names::Place;
 use super::to_json::is_object;
 use crate::digest;
 use crate::error::{Error, Result};
@@ -71,7 +71,7 @@ pub fn derive_seed(parent: u64, name: impl Into<serde_json::Value>) -> u64 {
 }
 
 /// A call's index and outcome.
-type Ended = (usize, Result<Value>);
+type Finished = (usize, Result<Value>);
 
 /// Calls under way. Dropping the pool cancels them.
 pub struct Pool {
@@ -79,8 +79,8 @@ pub struct Pool {
     seed: u64,
     parent: Rc<Task>,
     concurrency: NonZeroUsize,
-    running: FuturesUnordered<LocalBoxFuture<'static, Ended>>,
-    ended: VecDeque<Ended>,
+    running: FuturesUnordered<LocalBoxFuture<'static, Finished>>,
+    ended: VecDeque<Finished>,
 }
 
 impl Pool {
@@ -100,7 +100,7 @@ impl Pool {
         self.start_task(index, task, function, arguments);
     }
 
-    /// For an item of an experiment, with the name that `places::Names` gave it.
+    /// For an item of an experiment, with the name that `task_names::ItemNames` gave it.
     pub fn start_item(
         &mut self,
         index: usize,
@@ -140,12 +140,12 @@ impl Pool {
     }
 
     /// The next call to end, with its index. A fatal error is the outer one, and ends the pool.
-    pub async fn next(&mut self) -> Result<Option<Ended>> {
-        self.context.go_on()?;
+    pub async fn next(&mut self) -> Result<Option<Finished>> {
+        self.context.check_not_stopped()?;
         let ended = if self.ended.is_empty() { self.running.next().await } else { self.ended.pop_front() };
         match ended {
             Some((_, Err(error))) if error.is_fatal() => {
-                self.context.notice(&error);
+                self.context.note_error(&error);
                 Err(error)
             }
             ended => Ok(ended),
@@ -162,7 +162,7 @@ pub enum Items {
 impl FromLua for Items {
     fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
         match value {
-            Value::Table(table) if is_object(&Marks::of(lua), &table)? && table.raw_len() == 0 => {
+            Value::Table(table) if is_object(&JsonMetatables::of(lua), &table)? && table.raw_len() == 0 => {
                 Err(Error::item("expected a list or an iterator, got a table with named keys").into())
             }
             Value::Table(table) => Ok(Self::List { table, taken: 0 }),

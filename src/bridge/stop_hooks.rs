@@ -9,41 +9,41 @@ use crate::error::{Error, Kind};
 use crate::terminal;
 
 #[derive(Default)]
-pub struct LastWords {
-    waiting: RefCell<BTreeMap<u64, Function>>,
+pub struct StopHooks {
+    hooks: RefCell<BTreeMap<u64, Function>>,
     added: Cell<u64>,
-    is_speaking: Cell<bool>,
+    is_running: Cell<bool>,
 }
 
-impl LastWords {
-    /// Gives the number by which to withdraw it.
+impl StopHooks {
+    /// Gives the number by which to remove it.
     pub fn add(&self, function: Function) -> u64 {
         let number = self.added.replace(self.added.get() + 1);
-        self.waiting.borrow_mut().insert(number, function);
+        self.hooks.borrow_mut().insert(number, function);
         number
     }
 
-    pub fn withdraw(&self, number: u64) {
-        self.waiting.borrow_mut().remove(&number);
+    pub fn remove(&self, number: u64) {
+        self.hooks.borrow_mut().remove(&number);
     }
 
     /// Meanwhile the stop is not raised again.
-    pub fn is_speaking(&self) -> bool {
-        self.is_speaking.get()
+    pub fn is_running(&self) -> bool {
+        self.is_running.get()
     }
 
-    /// Calls each once, oldest first. One that fails does not keep the others from their turn.
+    /// Calls each once, oldest first. One that fails does not keep the others from being called.
     /// Gives the stop, whose message each may replace.
-    pub fn speak(&self, mut stop: Error) -> Error {
-        self.is_speaking.set(true);
-        for function in self.waiting.take().into_values() {
+    pub fn run_all(&self, mut stop: Error) -> Error {
+        self.is_running.set(true);
+        for function in self.hooks.take().into_values() {
             match function.call((stop.message.as_str(), stop.kind == Kind::Interrupted)) {
                 Ok(Value::String(message)) => stop.message = message.to_string_lossy(),
                 Ok(_) => {}
                 Err(error) => terminal::error(&Error::from(error).message),
             }
         }
-        self.is_speaking.set(false);
+        self.is_running.set(false);
         stop
     }
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use mlua::{Function, Lua, Table, Value};
 use serde_json::{Number, Value as Json};
 
-use super::from_json::Marks;
-use super::row;
+use super::from_json::JsonMetatables;
+use super::record_table;
 use crate::error::{Error, Result};
 
 /// The most that the parser reads back.
 const MAX_DEPTH: usize = 127;
 
 pub fn convert(lua: &Lua, value: &Value) -> Result<Json> {
-    let mut converter = Converter { lua, marks: Marks::of(lua), path: Vec::new(), parents: Vec::new() };
+    let mut converter = Converter { lua, marks: JsonMetatables::of(lua), path: Vec::new(), parents: Vec::new() };
     converter.value(value).map_err(|error| match converter.path.concat() {
         path if path.is_empty() => error,
         path => Error { message: format!("{error} (at {})", path.trim_start_matches('.')), ..error },
@@ -21,7 +21,7 @@ pub fn convert(lua: &Lua, value: &Value) -> Result<Json> {
 }
 
 /// Whether a table counts as an object: by its mark, else by having a string key.
-pub fn is_object(marks: &Marks, table: &Table) -> Result<bool> {
+pub fn is_object(marks: &JsonMetatables, table: &Table) -> Result<bool> {
     match table.metatable() {
         Some(mark) if marks.is_object(&mark) => Ok(true),
         Some(mark) if mark == marks.array => Ok(false),
@@ -31,7 +31,7 @@ pub fn is_object(marks: &Marks, table: &Table) -> Result<bool> {
 
 struct Converter<'a> {
     lua: &'a Lua,
-    marks: Marks,
+    marks: JsonMetatables,
     /// Filled in, from the inside out, as an error passes.
     path: Vec<String>,
     parents: Vec<*const std::ffi::c_void>,
@@ -76,7 +76,7 @@ impl Converter<'_> {
     fn object(&mut self, table: &Table) -> Result<Json> {
         let mark = table.metatable();
         let may_be_row = mark.as_ref().is_some_and(|mark| *mark != self.marks.object);
-        let written = if may_be_row { row::as_written(self.lua, table, true)? } else { None };
+        let written = if may_be_row { record_table::as_written(self.lua, table, true)? } else { None };
         let table = written.as_ref().unwrap_or(table);
         let is_marked = mark.is_some_and(|mark| self.marks.is_object(&mark));
         let mut fields = BTreeMap::new();
@@ -85,7 +85,7 @@ impl Converter<'_> {
             let key = match key {
                 Value::String(key) => key.to_str()?.to_owned(),
                 Value::Integer(key) if is_marked => key.to_string(),
-                other => return Err(unfit_key(&other)),
+                other => return Err(invalid_key(&other)),
             };
             if fields.contains_key(&key) {
                 return Err(Error::item(format!("the key {key} is there both as a number and as a string")));
@@ -106,7 +106,7 @@ impl Converter<'_> {
                 Value::Integer(index) => {
                     (count, highest) = (count + 1, highest.max(if index < 1 { i64::MAX } else { index }))
                 }
-                other => return Err(unfit_key(&other)),
+                other => return Err(invalid_key(&other)),
             }
         }
         if highest != count {
@@ -121,7 +121,7 @@ impl Converter<'_> {
     }
 }
 
-fn unfit_key(key: &Value) -> Error {
+fn invalid_key(key: &Value) -> Error {
     Error::item(match key {
         Value::Integer(_) | Value::String(_) => "a table mixes list items and named keys".into(),
         other => format!("JSON cannot have a {} as a key", other.type_name()),

@@ -141,7 +141,7 @@ impl Appender {
     fn open_after(path: &Path, wait: fn(&File) -> io::Result<()>) -> Result<Self> {
         workspace::create_parent(path)?;
         let mut file = File::options().read(true).append(true).create(true).open(path).cannot("write", path)?;
-        wait(&file).and_then(|()| mend_last_line(&mut file)).cannot("append to", path)?;
+        wait(&file).and_then(|()| repair_last_line(&mut file)).cannot("append to", path)?;
         Ok(Self { file, path: path.into() })
     }
 
@@ -156,7 +156,7 @@ impl Appender {
 }
 
 /// Drops a half-written last line, and ends a whole one that only lacks its newline.
-pub fn mend_last_line(file: &mut File) -> io::Result<()> {
+pub fn repair_last_line(file: &mut File) -> io::Result<()> {
     let length = file.metadata()?.len();
     let mut window = 256;
     let tail = loop {

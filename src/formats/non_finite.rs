@@ -13,11 +13,14 @@ pub fn infinity(is_negative: bool) -> &'static str {
     INFINITIES[usize::from(is_negative)]
 }
 
-pub fn stood_for(text: &str) -> Option<f64> {
-    INFINITIES.iter().position(|stand_in| *stand_in == text).map(|place| [f64::INFINITY, f64::NEG_INFINITY][place])
+pub fn infinity_of(text: &str) -> Option<f64> {
+    INFINITIES
+        .iter()
+        .position(|placeholder| *placeholder == text)
+        .map(|place| [f64::INFINITY, f64::NEG_INFINITY][place])
 }
 
-/// With null for `NaN`, which is how pandas marks a missing value, and the stand-ins for infinities.
+/// With null for `NaN`, which is how pandas marks a missing value, and the placeholders for infinities.
 pub fn as_json(text: &[u8]) -> Cow<'_, [u8]> {
     replace(text, |word| match word {
         b"NaN" => "null".into(),

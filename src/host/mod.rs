@@ -4,8 +4,6 @@ pub mod config;
 pub mod experiment;
 pub mod flags;
 pub mod loader;
-mod output;
-mod rows;
 mod sandbox;
 pub mod script;
 mod standard_library;
@@ -22,7 +20,7 @@ use tokio::runtime::{Builder, Runtime};
 use self::sandbox::Sandbox;
 use crate::api;
 use crate::bridge::context::Context;
-use crate::bridge::from_json::Marks;
+use crate::bridge::from_json::JsonMetatables;
 use crate::cache::Cache;
 use crate::digest::Hash;
 use crate::error::{Error, Result};
@@ -46,7 +44,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// A process with no cache, fit to read the config that says what the real one needs.
+    /// It has no cache, and is enough to read the config that says what the real one needs.
     pub fn bare(reserve_stdout: bool, files: Files) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::fatal)?;
         let mut models = Models::new(Cache::off(), NonZeroUsize::MIN, Preference::default());
@@ -91,9 +89,9 @@ impl Host {
         let watched = context.clone();
         // A global hook, because one set on a coroutine misses the others.
         lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_INTERVAL), move |_, _| {
-            Ok(watched.go_on().map(|()| VmState::Continue)?)
+            Ok(watched.check_not_stopped().map(|()| VmState::Continue)?)
         })?;
-        Marks::install(&lua)?;
+        JsonMetatables::install(&lua)?;
         api::install(&lua)?;
         loader::install(&lua)?;
         standard_library::install(&lua, process.reserve_stdout)?;
@@ -136,8 +134,8 @@ impl Host {
             }
         });
         outcome
-            .and_then(|value| self.context.go_on().map(|()| value))
-            .map_err(|stop| self.context.last_words.speak(stop))
+            .and_then(|value| self.context.check_not_stopped().map(|()| value))
+            .map_err(|stop| self.context.stop_hooks.run_all(stop))
     }
 
     pub fn call<R: FromLuaMulti>(&self, function: &Function, arguments: impl IntoLuaMulti) -> Result<R> {

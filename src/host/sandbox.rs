@@ -26,9 +26,9 @@ pub struct Sandbox {
     /// The one file outside a merged run's folder that its script may write, since the user named it.
     pub output: RefCell<Option<PathBuf>>,
     /// Each path that the script wrote, and the file in the run's folder that stands for it.
-    diverted: RefCell<HashMap<PathBuf, PathBuf>>,
+    moved_writes: RefCell<HashMap<PathBuf, PathBuf>>,
     /// A variable that is named as a key seems to be set, to a text that is none.
-    pub feigns_keys: Cell<bool>,
+    pub fakes_keys: Cell<bool>,
 }
 
 impl Sandbox {
@@ -42,7 +42,7 @@ impl Sandbox {
             text.parse::<Spec>().map(|spec| (spec.vendor.name(), spec.model))
         })?;
         native.function("variable", move |_, name: String| {
-            Ok((environment.feigns_keys.get() && secrets::may_be_key(&name, b"")).then_some(secrets::MARK))
+            Ok((environment.fakes_keys.get() && secrets::may_be_key(&name, b"")).then_some(secrets::MARK))
         })?;
         lua.load(include_str!("sandbox.lua")).set_name(format!("={HOST_MARK}")).call::<()>(native.table)?;
         lua.set_app_data(sandbox);
@@ -50,10 +50,10 @@ impl Sandbox {
     }
 
     /// The shards got through `finish`, so here it lacks something. The merge goes on without it, unless that is to write the output.
-    pub fn if_allowed(&self, report: Result<Option<String>>) -> Result<Option<String>> {
+    pub fn skip_refused_finish(&self, report: Result<Option<String>>) -> Result<Option<String>> {
         match report {
             Err(error) if !error.is_fatal() && self.output.borrow().is_none() => {
-                let remedy = "the same command with no --shard takes the calls from the cache, and makes it";
+                let remedy = "to get it, run the same command with no --shard, which takes the calls from the cache";
                 terminal::warn(&format!("the script's own summary is left out: {error}; {remedy}"));
                 Ok(None)
             }
@@ -62,15 +62,15 @@ impl Sandbox {
     }
 
     /// A run names the file that has its output, not the one that was meant to.
-    pub fn follow_output(&self, payload: &mut Payload) {
-        if let Some(place) = self.diverted.borrow().get(Path::new(&payload.output.to_string())) {
+    pub fn update_output_path(&self, payload: &mut Payload) {
+        if let Some(place) = self.moved_writes.borrow().get(Path::new(&payload.output.to_string())) {
             payload.set_output(place);
         }
     }
 
     /// The workspace's files that are not hidden, and any that the run read and that is still as it was.
     fn readable(&self, path: PathBuf) -> Result<PathBuf> {
-        if let Some(place) = self.diverted.borrow().get(&path) {
+        if let Some(place) = self.moved_writes.borrow().get(&path) {
             return Ok(place.clone());
         }
         let Ok(real) = path.canonicalize() else { return Ok(path) };
@@ -81,10 +81,10 @@ impl Sandbox {
         let inside = workspace::relative(&real.to_string_lossy());
         let is_workspaces = Path::new(&inside).components().all(is_open) && !secrets::is_key_file(&real);
         // Nobody knows the digest of a file that they have not seen.
-        let vouches = |input: &Field<InputFile>| {
+        let was_read_by_run = |input: &Field<InputFile>| {
             input.path().canonicalize().is_ok_and(|own| own.starts_with(&real)) && input.matches(input.path())
         };
-        match (real.is_file() || real.is_dir()) && (is_workspaces || self.inputs.iter().any(vouches)) {
+        match (real.is_file() || real.is_dir()) && (is_workspaces || self.inputs.iter().any(was_read_by_run)) {
             true => Ok(path),
             false => Err(refusal(&format!("read {}", path.display()))),
         }
@@ -97,9 +97,9 @@ impl Sandbox {
         {
             return Ok(Some(path));
         }
-        let mut diverted = self.diverted.borrow_mut();
-        let number = diverted.len() + 1;
-        let place = diverted.entry(path).or_insert_with_key(|path| {
+        let mut moved_writes = self.moved_writes.borrow_mut();
+        let number = moved_writes.len() + 1;
+        let place = moved_writes.entry(path).or_insert_with_key(|path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let place = folder.join(WRITTEN).join(format!("{number}-{name}"));
             terminal::warn(&format!("what the script writes to {} is in {}", path.display(), place.display()));

@@ -8,29 +8,29 @@ local open, lines = io.open, io.lines
 
 ---@param ok boolean
 ---@return boolean ok, any ...
-local function settle(ok, ...)
+local function after_protected_call(ok, ...)
   if ok then
     return ok, ...
   end
   local problem = native.caught((...))
-  native.go_on()
+  native.check_not_stopped()
   return false, problem
 end
 
 ---@param body function
 ---@return boolean ok, any ...
 function pcall(body, ...)
-  return settle(lua_pcall(body, ...))
+  return after_protected_call(lua_pcall(body, ...))
 end
 
 ---@param body function
 ---@param handler function
 ---@return boolean ok, any ...
 function xpcall(body, handler, ...)
-  return settle(lua_xpcall(body, function(problem)
+  return after_protected_call(lua_xpcall(body, function(problem)
     problem = native.caught(problem)
     -- Lua runs a handler with hooks off, so one that loops could never be stopped.
-    if not lua_pcall(native.go_on) then
+    if not lua_pcall(native.check_not_stopped) then
       return problem
     end
     return handler(problem)
@@ -51,13 +51,13 @@ end
 ---@param thread thread
 ---@return boolean ok, any ...
 function coroutine.resume(thread, ...)
-  return settle(relay(thread, resume(thread, ...)))
+  return after_protected_call(relay(thread, resume(thread, ...)))
 end
 
 ---@param thread thread
 ---@return boolean ok, any problem
 function coroutine.close(thread)
-  return settle(close(thread))
+  return after_protected_call(close(thread))
 end
 
 ---@param thread thread

@@ -18,7 +18,7 @@ pub fn install(lua: &Lua, reserve_stdout: bool) -> Result<()> {
     native.value("pending", Lua::poll_pending())?;
     native.value("reserve_stdout", reserve_stdout)?;
     native.function("caught", caught)?;
-    native.function("go_on", |lua, ()| Context::of(lua).go_on())?;
+    native.function("check_not_stopped", |lua, ()| Context::of(lua).check_not_stopped())?;
     native.function("note_input", |lua, path: String| {
         Context::of(lua).note_input(&path);
         Ok(())
@@ -94,7 +94,7 @@ fn caught(lua: &Lua, error: Value) -> Result<Value> {
     }
     let Value::Error(native) = error else { return Ok(error) };
     let error = Error::from(*native);
-    Context::of(lua).notice(&error);
+    Context::of(lua).note_error(&error);
     Ok(Value::String(lua.create_string(Context::of(lua).files.with_script_paths(&error.message))?))
 }
 

@@ -56,9 +56,9 @@ impl StoredExperiment {
 
     /// Many scripts insist on their key at the top, so one that fails with no variables gets a second try.
     fn in_new_host(run: &StoredRun, words: &[String], new_host: impl Fn() -> Result<Host>) -> Result<Self> {
-        let attempt = |feigns_keys: bool| {
+        let attempt = |fakes_keys: bool| {
             let host = new_host()?;
-            host.sandbox().iter().for_each(|sandbox| sandbox.feigns_keys.set(feigns_keys));
+            host.sandbox().iter().for_each(|sandbox| sandbox.fakes_keys.set(fakes_keys));
             Self::within(host, run, words)
         };
         attempt(false).or_else(|error| if error.kind == Kind::Interrupted { Err(error) } else { attempt(true) })
@@ -117,7 +117,7 @@ impl StoredExperiment {
                 check(run, name, &outcomes).map(|()| outcomes)
             };
             each.insert(name.to_owned(), read());
-            self.host.context.go_on()
+            self.host.context.check_not_stopped()
         })?;
         Ok(Readings { each, lead: self.experiment.lead.clone(), needs_items: false })
     }

@@ -63,7 +63,7 @@ fn file_for_input(input: &InputFile, packed: Option<PathBuf>) -> Result<Option<P
         if !file.is_file() && sample.is_none() && !*input.resumed {
             return Err(Error::item(format!("the run read {path}, and there is no such file here")));
         }
-        terminal::warn(&format!("{path} is no longer as the run read it"));
+        terminal::warn(&format!("{path} is no longer the same as when the run read it"));
     }
     Ok(Some(file).filter(|file| file.is_file()))
 }

@@ -58,7 +58,7 @@ pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Where a link to a regular file leads. `/dev/stdout` and its like stand for open files, and are not followed.
-fn behind_links(path: &Path) -> PathBuf {
+fn link_target(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
     while path.is_file()
         && !["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|special| path.starts_with(special))
@@ -72,14 +72,14 @@ fn behind_links(path: &Path) -> PathBuf {
 
 /// Such a file is replaced when it is written whole. A device or a pipe is written to.
 pub fn is_regular_or_absent(path: &Path) -> bool {
-    !fs::symlink_metadata(behind_links(path)).is_ok_and(|found| !found.is_file())
+    !fs::symlink_metadata(link_target(path)).is_ok_and(|found| !found.is_file())
 }
 
 /// In one step, also to another file system.
 pub fn move_file(from: &Path, to: &Path) -> Result<()> {
     watched_files::wrote(from);
     create_parent(to)?;
-    if is_regular_or_absent(to) && from.is_file() && fs::rename(from, behind_links(to)).is_ok() {
+    if is_regular_or_absent(to) && from.is_file() && fs::rename(from, link_target(to)).is_ok() {
         return Ok(());
     }
     write_whole(to, File::open(from).cannot("read", from)?)?;
@@ -88,7 +88,7 @@ pub fn move_file(from: &Path, to: &Path) -> Result<()> {
 
 /// Replaces a file in one step, so that a crash or a full disk leaves the old content or the new.
 pub fn write_whole(path: impl AsRef<Path>, mut content: impl Read) -> Result<()> {
-    let path = &behind_links(path.as_ref());
+    let path = &link_target(path.as_ref());
     // Renaming over a link, a device or a pipe would replace it rather than write to it.
     if !is_regular_or_absent(path) {
         return File::create(path)

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use mlua::{Lua, Table, Value};
 
 use super::Selector;
-use crate::bridge::from_json::Marks;
+use crate::bridge::from_json::JsonMetatables;
 use crate::error::Result;
 
 /// What the function finds in a field that the row lacks.
@@ -31,7 +31,7 @@ pub struct MissingFields<'a> {
     lua: &'a Lua,
     metatable: Table,
     call: Rc<Call>,
-    marks: Marks,
+    marks: JsonMetatables,
 }
 
 impl<'a> MissingFields<'a> {
@@ -47,7 +47,12 @@ impl<'a> MissingFields<'a> {
                 Filling::Distinct => Ok(key),
             }
         })?;
-        Ok(Self { lua, metatable: lua.create_table_from([("__index", on_miss)])?, call, marks: Marks::of(lua) })
+        Ok(Self {
+            lua,
+            metatable: lua.create_table_from([("__index", on_miss)])?,
+            call,
+            marks: JsonMetatables::of(lua),
+        })
     }
 
     fn is_plain(&self, row: &Table) -> bool {

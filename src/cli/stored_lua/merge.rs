@@ -59,7 +59,8 @@ pub fn join(runs: Vec<StoredRun>, output: Option<&Path>, may_overwrite: bool) ->
         shards.add_common_payload(&mut recorder.payload);
     }
     terminal::note(&format!("merging {}", terminal::counted(shards.0.len(), "shard")));
-    let outcome = shards.interleaved().and_then(|rows| experiment.adopt(host, flags, &plan, needs_items, rows));
+    let outcome =
+        shards.interleaved().and_then(|rows| experiment.run_on_shard_rows(host, flags, &plan, needs_items, rows));
     Ok(finish::close_run(host, outcome.map(finish::report_of_experiment)))
 }
 

@@ -16,8 +16,8 @@ pub struct Column {
     pub key: String,
     pub kind: Type,
     /// For a column of text, the types of those that it agrees with. A cell takes the first that it fits.
-    pub borrowed: Vec<Type>,
-    /// Whether a word among its numbers or booleans is a further label, and no slip.
+    pub group_types: Vec<Type>,
+    /// Whether a word among its numbers or booleans is a further label, and not a typo.
     pub keeps_words: bool,
     /// The same for a mark such as `None`.
     pub keeps_marks: bool,
@@ -35,20 +35,20 @@ pub enum Type {
     Bits,
     /// With whether `1.234` and `1,234` are decimals or thousands, where the sheet shows it.
     Number {
-        point: Option<Role>,
-        comma: Option<Role>,
+        point: Option<MarkRole>,
+        comma: Option<MarkRole>,
     },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum MarkRole {
     Decimal,
     Thousands,
 }
 
 /// What a column's cells spell.
 #[derive(Default)]
-pub struct Tally {
+pub struct CellCounts {
     numbers: usize,
     /// Numbers that are 0 or 1.
     bits: usize,
@@ -66,7 +66,7 @@ pub struct Tally {
     pub sum: f64,
 }
 
-impl Tally {
+impl CellCounts {
     pub fn add(&mut self, cell: &str, scalar: &Scalar) {
         match scalar {
             Scalar::Number { value, mark, has_groups } => {
@@ -125,26 +125,26 @@ impl Tally {
             () if is_boolean => Type::Boolean,
             () if !is_number || names::is_id(name) || self.has_code && !point && !comma => Type::Text,
             () if point && comma => Type::Number { point: None, comma: None },
-            () if comma => Type::Number { point: self.thousands(Mark::Comma), comma: Some(Role::Decimal) },
+            () if comma => Type::Number { point: self.thousands(Mark::Comma), comma: Some(MarkRole::Decimal) },
             () => Type::Number {
-                point: (point || !sheet_has_decimal_comma).then_some(Role::Decimal),
+                point: (point || !sheet_has_decimal_comma).then_some(MarkRole::Decimal),
                 comma: self.thousands(Mark::Point),
             },
         }
     }
 
-    fn thousands(&self, decimal: Mark) -> Option<Role> {
-        self.grouped[decimal as usize].then_some(Role::Thousands)
+    fn thousands(&self, decimal: Mark) -> Option<MarkRole> {
+        self.grouped[decimal as usize].then_some(MarkRole::Thousands)
     }
 }
 
 impl Column {
     /// Null for a mark such as `NaN`. The error ends a sentence about the cell.
     pub fn value(&self, cell: &str) -> Result<Value, String> {
-        let borrowed = self.borrowed.iter().find_map(|kind| kind.value(cell).ok());
-        let borrowed = borrowed.filter(|_| !matches!(Scalar::of(cell), Scalar::Code(_)));
+        let group_types = self.group_types.iter().find_map(|kind| kind.value(cell).ok());
+        let group_types = group_types.filter(|_| !matches!(Scalar::of(cell), Scalar::Code(_)));
         let is_label = || is_word(cell) && !cell.contains(char::is_numeric) && matches!(Scalar::of(cell), Scalar::Text);
-        match borrowed.map_or_else(|| self.kind.value(cell), Ok) {
+        match group_types.map_or_else(|| self.kind.value(cell), Ok) {
             Ok(Value::Null) if self.keeps_marks && !is_nan(cell) => Ok(as_text(cell)),
             Err(_) if self.keeps_words && is_label() => Ok(as_text(cell)),
             outcome => outcome,
@@ -161,7 +161,7 @@ impl Type {
                 let nested = cell.starts_with(['[', '{']).then(|| super::parse(cell).ok()).flatten();
                 Ok(nested.unwrap_or_else(|| as_text(cell)))
             }
-            Self::Boolean => match Scalar::of(cell).alone() {
+            Self::Boolean => match Scalar::of(cell).as_value() {
                 Some(value @ (Value::Bool(_) | Value::Null)) => Ok(value),
                 Some(number) => as_bit(&number).map(Value::Bool).ok_or_else(|| not_a("true or false")),
                 None => as_yes_or_no(cell).map(Value::Bool).ok_or_else(|| not_a("true or false")),
@@ -172,11 +172,11 @@ impl Type {
             },
             Self::Number { point, comma } => match Scalar::of(cell) {
                 Scalar::Ambiguous { mark, decimal, grouped } => match if mark == Mark::Point { point } else { comma } {
-                    Some(Role::Decimal) => Ok(decimal),
-                    Some(Role::Thousands) => Ok(grouped),
+                    Some(MarkRole::Decimal) => Ok(decimal),
+                    Some(MarkRole::Thousands) => Ok(grouped),
                     None => Err(format!("may be the number {grouped} or {decimal}")),
                 },
-                other => other.alone().filter(|value| !value.is_boolean()).ok_or_else(|| not_a("a number")),
+                other => other.as_value().filter(|value| !value.is_boolean()).ok_or_else(|| not_a("a number")),
             },
         }
     }

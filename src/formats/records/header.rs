@@ -8,9 +8,9 @@ use super::scan::{Dialect, NO_SEPARATOR, Row};
 
 const SEPARATORS: [char; 4] = ['\t', ';', ',', '|'];
 /// Rows that are not empty, among which the header is sought.
-const DEPTH: usize = 20;
+const MAX_HEADER_ROW: usize = 20;
 /// In words.
-const LONGEST_NAME: usize = 3;
+const MAX_NAME_WORDS: usize = 3;
 
 pub struct Header<'a> {
     pub separator: char,
@@ -20,36 +20,37 @@ pub struct Header<'a> {
 /// It names one of `fields`, if there are any. Unless the file `is_sheet` by its name, it must look like no sentence.
 pub fn find<'a>(text: &'a str, fields: &[String], is_sheet: bool) -> Option<Header<'a>> {
     let under = |separator| {
-        let rows = (Dialect { separator, is_quoted: true }).rows(text, 0).take(DEPTH + 1).collect();
-        let mut top = Top { text, separator, fields, rows };
-        let place = top.header()?;
-        let row = &top.rows[place];
-        let is_sentence = !has_only_names(row) || top.is_spaced(row) && row.filled().any(|cell| cell.contains(' '));
-        if !fields.is_empty() && !top.names_field(row) || !is_sheet && is_sentence {
+        let rows = (Dialect { separator, is_quoted: true }).rows(text, 0).take(MAX_HEADER_ROW + 1).collect();
+        let mut first_rows = FirstRows { text, separator, fields, rows };
+        let place = first_rows.header()?;
+        let row = &first_rows.rows[place];
+        let is_sentence =
+            !has_only_names(row) || first_rows.is_spaced(row) && row.filled().any(|cell| cell.contains(' '));
+        if !fields.is_empty() && !first_rows.names_field(row) || !is_sheet && is_sentence {
             return None;
         }
-        let (has_columns, fit) = (row.cells.len() > 1, top.fit(place));
-        let is_plain = has_columns && top.is_plain(row);
+        let (has_columns, fit) = (row.cells.len() > 1, first_rows.fit(place));
+        let is_plain = has_columns && first_rows.is_plain(row);
         let is_likely = if has_columns { fit > 50 || is_plain && place == 0 } else { place > 0 };
         let is_tabbed = has_columns && separator == '\t';
         let rank = (is_likely, has_columns, is_tabbed, is_plain, fit, Reverse(row.span.start), row.filled().count());
         let separator = if has_columns { separator } else { NO_SEPARATOR };
-        Some((rank, Header { separator, row: top.rows.swap_remove(place) }))
+        Some((rank, Header { separator, row: first_rows.rows.swap_remove(place) }))
     };
     SEPARATORS.into_iter().rev().filter_map(under).max_by_key(|(rank, _)| *rank).map(|(_, header)| header)
 }
 
 /// The first rows under one separator.
-struct Top<'a, 'b> {
+struct FirstRows<'a, 'b> {
     text: &'a str,
     separator: char,
     fields: &'b [String],
     rows: Vec<Row<'a>>,
 }
 
-impl Top<'_, '_> {
+impl FirstRows<'_, '_> {
     fn header(&self) -> Option<usize> {
-        let places = 0..self.rows.len().min(DEPTH);
+        let places = 0..self.rows.len().min(MAX_HEADER_ROW);
         places.reduce(|above, place| if self.is_title(above, place) { place } else { above })
     }
 
@@ -178,5 +179,5 @@ fn starts_with_text(row: &Row) -> bool {
 
 /// As against a sentence with commas in it.
 fn has_only_names(row: &Row) -> bool {
-    row.filled().all(|cell| cell.split_whitespace().count() <= LONGEST_NAME && !cell.ends_with(['.', '!', '?', '"']))
+    row.filled().all(|cell| cell.split_whitespace().count() <= MAX_NAME_WORDS && !cell.ends_with(['.', '!', '?', '"']))
 }

@@ -8,7 +8,7 @@ use super::names::field_name;
 #[derive(Default)]
 pub struct Keys {
     /// The spellings that have met in a row, by their normalised name.
-    alike: HashMap<String, BTreeSet<String>>,
+    spellings_by_key: HashMap<String, BTreeSet<String>>,
 }
 
 impl Keys {
@@ -17,13 +17,13 @@ impl Keys {
         let mut seen = HashMap::new();
         for name in names {
             let plain = field_name(name);
-            if let Some(spellings) = self.alike.get_mut(&plain) {
+            if let Some(spellings) = self.spellings_by_key.get_mut(&plain) {
                 spellings.insert(name.into());
             } else if let Some(other) = seen.insert(plain.clone(), name) {
                 if wanted.contains(&plain) {
                     return Err(plain);
                 }
-                self.alike.insert(plain, [other.into(), name.into()].into());
+                self.spellings_by_key.insert(plain, [other.into(), name.into()].into());
             }
         }
         Ok(())
@@ -31,12 +31,12 @@ impl Keys {
 
     pub fn of(&self, name: &str) -> String {
         let plain = field_name(name);
-        if self.alike.contains_key(&plain) { name.into() } else { plain }
+        if self.spellings_by_key.contains_key(&plain) { name.into() } else { plain }
     }
 
     /// Why a script cannot ask for this name, if it could mean several fields and spells none of them.
-    pub fn doubt(&self, name: &str) -> Option<String> {
-        let spellings = self.alike.get(&field_name(name)).filter(|spellings| !spellings.contains(name))?;
+    pub fn ambiguity(&self, name: &str) -> Option<String> {
+        let spellings = self.spellings_by_key.get(&field_name(name)).filter(|spellings| !spellings.contains(name))?;
         let spellings = spellings.iter().map(String::as_str).collect::<Vec<_>>().join("' or '");
         Some(format!("the field '{name}' could be '{spellings}'; ask for it in one of those spellings"))
     }

@@ -1,7 +1,7 @@
 //! Rows of a data file as people save it: JSONL, a JSON array, a spreadsheet's CSV or TSV, or a line each.
 
 mod column;
-mod groups;
+mod column_groups;
 mod header;
 mod keys;
 mod names;
@@ -32,8 +32,8 @@ use crate::workspace::text::{self, LineCounter};
 
 /// Of the formats that are read whole, which is all but JSONL.
 const MAX_BYTES: u64 = 256 << 20;
-const FOREIGN: [&str; 9] = ["xlsx", "xls", "ods", "numbers", "docx", "pdf", "parquet", "zip", "gz"];
-const BARE_FIELD: &str = "text";
+const UNSUPPORTED_EXTENSIONS: [&str; 9] = ["xlsx", "xls", "ods", "numbers", "docx", "pdf", "parquet", "zip", "gz"];
+const DEFAULT_FIELD: &str = "text";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -91,7 +91,7 @@ pub struct Record {
 }
 
 /// Values with the lines that they start on.
-type Placed = Vec<(Value, usize)>;
+type ValuesWithLines = Vec<(Value, usize)>;
 
 pub struct Reader {
     path: String,
@@ -111,7 +111,7 @@ impl Reader {
     pub fn new(mut input: Box<dyn BufRead>, path: &str, mut options: Options) -> Result<Self> {
         options.fields.iter_mut().for_each(|name| *name = field_name(name));
         let (extension, mut keys) = (extension(path), Keys::default());
-        if FOREIGN.contains(&extension.as_str()) {
+        if UNSUPPORTED_EXTENSIONS.contains(&extension.as_str()) {
             return Err(Error::item(format!(
                 "{path}: rows cannot be read from .{extension}; save them as CSV or JSONL"
             )));
@@ -131,7 +131,7 @@ impl Reader {
                 let limit = MAX_BYTES >> 20;
                 Error::item(format!("{path} is larger than the limit of {limit} MiB; JSONL has no such limit"))
             })?;
-            whole(text::validate_file(&bytes, path)?, path, is_json, &options, &mut keys)?
+            parse_whole(text::validate_file(&bytes, path)?, path, is_json, &options, &mut keys)?
         };
         Ok(Self { path: path.into(), fields: options.fields, source, keys: Rc::new(keys.into()) })
     }
@@ -147,31 +147,31 @@ impl Reader {
         let Some((value, line)) = next else { return Ok(None) };
         let fields = match value {
             Value::String(_) => {
-                Map::from_iter([(self.fields.first().map_or(BARE_FIELD, String::as_str).into(), value)])
+                Map::from_iter([(self.fields.first().map_or(DEFAULT_FIELD, String::as_str).into(), value)])
             }
             Value::Object(fields) => self
-                .keyed(fields)
-                .map_err(|name| fault(&self.path, line, format!("the field '{name}' is there in two spellings")))?,
-            _ => return Err(fault(&self.path, line, "a row must be a JSON object or a string")),
+                .with_keys(fields)
+                .map_err(|name| error_at(&self.path, line, format!("the field '{name}' is there in two spellings")))?,
+            _ => return Err(error_at(&self.path, line, "a row must be a JSON object or a string")),
         };
         Ok(Some(Record { fields, line, ..Record::default() }))
     }
 
-    fn keyed(&self, fields: Map<String, Value>) -> Result<Map<String, Value>, String> {
+    fn with_keys(&self, fields: Map<String, Value>) -> Result<Map<String, Value>, String> {
         if fields.keys().all(|name| names::is_normalised(name)) {
             return Ok(fields);
         }
         // pandas fills one spelling with nulls when it joins files that differ in it.
         let filled = fields.iter().filter(|(_, value)| !value.is_null());
-        let (mut keys, mut keyed) = (self.keys.borrow_mut(), Map::new());
+        let (mut keys, mut with_keys) = (self.keys.borrow_mut(), Map::new());
         keys.note(filled.map(|(name, _)| name.as_str()), &self.fields)?;
         for (name, value) in fields {
-            let place = keyed.entry(keys.of(&name)).or_insert(Value::Null);
+            let place = with_keys.entry(keys.of(&name)).or_insert(Value::Null);
             if place.is_null() {
                 *place = value;
             }
         }
-        Ok(keyed)
+        Ok(with_keys)
     }
 }
 
@@ -197,11 +197,11 @@ fn extension(path: impl AsRef<Path>) -> String {
     path.as_ref().extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn fault(path: &str, line: usize, why: impl std::fmt::Display) -> Error {
+fn error_at(path: &str, line: usize, why: impl std::fmt::Display) -> Error {
     Error::item(format!("{path}:{line}: {why}"))
 }
 
-fn whole(text: &str, path: &str, is_json: bool, options: &Options, keys: &mut Keys) -> Result<Source> {
+fn parse_whole(text: &str, path: &str, is_json: bool, options: &Options, keys: &mut Keys) -> Result<Source> {
     let (is_sheet, fields) = (Format::by_name(path) == Some(Format::Sheet), &options.fields);
     let text = if is_sheet { without_fence(text) } else { text };
     if text.trim_start().starts_with('[') {
@@ -222,9 +222,9 @@ fn whole(text: &str, path: &str, is_json: bool, options: &Options, keys: &mut Ke
         None => {
             let mut lines = LineCounter::default();
             let texts = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-            let placed: Placed =
+            let rows: ValuesWithLines =
                 texts.map(|line| (line.into(), lines.at(text.as_bytes(), offset_in(text, line)))).collect();
-            Ok(Source::Whole(placed.into_iter()))
+            Ok(Source::Whole(rows.into_iter()))
         }
     }
 }
@@ -239,21 +239,21 @@ fn offset_in(text: &str, part: &str) -> usize {
     part.as_ptr().addr() - text.as_ptr().addr()
 }
 
-fn array(text: &str, path: &str) -> Result<Placed> {
+fn array(text: &str, path: &str) -> Result<ValuesWithLines> {
     let invalid = |first_line: usize, error: serde_json::Error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
-        fault(path, first_line + error.line().max(1) - 1, format!("not valid JSON: {cause}"))
+        error_at(path, first_line + error.line().max(1) - 1, format!("not valid JSON: {cause}"))
     };
     let (text, mut lines) = (non_finite::as_json(text.as_bytes()), LineCounter::default());
     let text = String::from_utf8_lossy(&text);
     let elements: Vec<&RawValue> = serde_json::from_str(&text).map_err(|error| invalid(1, error))?;
-    let placed = |element: &RawValue| {
+    let with_line = |element: &RawValue| {
         let line = lines.at(text.as_bytes(), offset_in(&text, element.get()));
         let row = parse(element.get()).map_err(|error| invalid(line, error))?;
         Ok((with_whole_ids(row, element.get().as_bytes()), line))
     };
-    elements.into_iter().map(placed).collect()
+    elements.into_iter().map(with_line).collect()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Whether a TSV quotes its cells, as spreadsheets and pandas do, or was joined on tabs and has quotation marks in its texts.
 
-use super::scan::{Dialect, Form, Row};
+use super::scan::{CellForm, Dialect, Row};
 
 /// What the cells show when the file is read as quoted.
 #[derive(Default)]
@@ -26,12 +26,12 @@ impl Evidence {
         let fits_unquoted = || 2 * lines().filter(|line| line.split('\t').count() == width).count() > lines().count();
         for cell in &row.cells {
             match cell.form {
-                Form::Stray => self.stray += 1,
-                Form::Plain => {
+                CellForm::Stray => self.stray += 1,
+                CellForm::Plain => {
                     self.unquoted += usize::from(cell.raw.contains('"'));
                     self.is_unlike_spreadsheet |= cell.raw.contains(',');
                 }
-                Form::Quoted => {
+                CellForm::Quoted => {
                     self.first_quoted.get_or_insert(row.span.start);
                     self.escaped += usize::from(cell.raw.contains('"'));
                     self.is_unlike_spreadsheet |= !cell.raw.contains(',');
@@ -49,7 +49,7 @@ impl Evidence {
 
 /// The error is the offset of a row that can be read in both ways.
 pub fn is_quoted(text: &str, header: &Row, is_named_tsv: bool) -> Result<bool, usize> {
-    if header.cells.iter().any(|cell| cell.form == Form::Quoted) {
+    if header.cells.iter().any(|cell| cell.form == CellForm::Quoted) {
         return Ok(true);
     }
     let mut found = Evidence::default();

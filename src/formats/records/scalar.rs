@@ -12,11 +12,11 @@ const TRUE: [&str; 6] = ["TRUE", "WAHR", "VRAI", "VERDADERO", "VERO", "WAAR"];
 const FALSE: [&str; 5] = ["FALSE", "FALSCH", "FAUX", "FALSO", "ONWAAR"];
 const MISSING: [&str; 8] = ["nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"];
 /// A spreadsheet keeps no more, so a longer row of digits was never a quantity.
-const MOST_DIGITS: usize = 15;
+const MAX_DIGITS: usize = 15;
 /// After a plus sign, more make a telephone number.
-const MOST_SIGNED_DIGITS: usize = 6;
+const MAX_SIGNED_DIGITS: usize = 6;
 /// In bytes.
-const LONGEST_NUMBER: usize = 64;
+const MAX_NUMBER_BYTES: usize = 64;
 /// Stands for each narrow space or apostrophe between thousands.
 const THIN_SPACE: char = '\u{2009}';
 
@@ -56,7 +56,7 @@ impl Scalar {
         });
         let is = |word: &str| cell.eq_ignore_ascii_case(word);
         match () {
-            () if cell.len() > LONGEST_NUMBER => Self::Text,
+            () if cell.len() > MAX_NUMBER_BYTES => Self::Text,
             () if is(TRUE[0]) || TRUE.contains(&cell) => Self::Boolean(true),
             () if is(FALSE[0]) || FALSE.contains(&cell) => Self::Boolean(false),
             () if MISSING.into_iter().any(is) => Self::Missing,
@@ -67,7 +67,7 @@ impl Scalar {
     }
 
     /// With no column to go by. `None` for text, and null for a mark such as `NaN`.
-    pub fn alone(self) -> Option<Value> {
+    pub fn as_value(self) -> Option<Value> {
         match self {
             Self::Number { value, .. } | Self::Code(value) => Some(value),
             Self::Ambiguous { mark: Mark::Point, decimal, .. } => Some(decimal),
@@ -103,7 +103,7 @@ fn number(cell: &str) -> Option<Scalar> {
         digits.parse::<i64>().ok().map(Value::from).or_else(float)
     };
     if is_digits(unsigned) {
-        let most = if sign == "+" { MOST_SIGNED_DIGITS } else { MOST_DIGITS };
+        let most = if sign == "+" { MAX_SIGNED_DIGITS } else { MAX_DIGITS };
         let is_code = unsigned.len() > most || unsigned.len() > 1 && unsigned.starts_with('0');
         return read('.', ',').map(if is_code { Scalar::Code } else { plain });
     }
@@ -127,8 +127,9 @@ fn is_digits(text: &str) -> bool {
 
 /// With a decimal point, if it is a number under these marks.
 fn without_groups(body: &str, decimal: char, group: char) -> Option<String> {
-    let (whole, fraction) = body.split_once(decimal).map_or((body, None), |(whole, rest)| (whole, Some(rest)));
-    let groups: Vec<&str> = whole.split([group, THIN_SPACE]).collect();
+    let (parse_whole, fraction) =
+        body.split_once(decimal).map_or((body, None), |(parse_whole, rest)| (parse_whole, Some(rest)));
+    let groups: Vec<&str> = parse_whole.split([group, THIN_SPACE]).collect();
     let leads = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
     let is_grouped_well = groups.len() == 1 || leads && groups[1..].iter().all(|group| group.len() == 3);
     let has_digits = groups.iter().chain(&fraction).all(|part| is_digits(part)) && fraction != Some("");

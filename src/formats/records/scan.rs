@@ -14,7 +14,7 @@ pub struct Dialect {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
+pub enum CellForm {
     Plain,
     Quoted,
     /// It starts with a quote that does not close at its end, and is taken as it stands.
@@ -24,13 +24,17 @@ pub enum Form {
 pub struct Cell<'a> {
     /// Without the spaces and the quotes around it.
     pub raw: &'a str,
-    pub form: Form,
+    pub form: CellForm,
 }
 
 impl<'a> Cell<'a> {
     pub fn text(&self) -> Cow<'a, str> {
         let text = self.raw.trim();
-        if self.form == Form::Quoted && text.contains('"') { text.replace("\"\"", "\"").into() } else { text.into() }
+        if self.form == CellForm::Quoted && text.contains('"') {
+            text.replace("\"\"", "\"").into()
+        } else {
+            text.into()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -96,10 +100,10 @@ impl Dialect {
             && let after = after.trim_start_matches(' ')
             && (after.is_empty() || after.starts_with(ends))
         {
-            return (Cell { raw, form: Form::Quoted }, after);
+            return (Cell { raw, form: CellForm::Quoted }, after);
         }
         let (raw, after) = text.split_at(text.find(ends).unwrap_or(text.len()));
-        (Cell { raw: raw.trim(), form: if inside.is_some() { Form::Stray } else { Form::Plain } }, after)
+        (Cell { raw: raw.trim(), form: if inside.is_some() { CellForm::Stray } else { CellForm::Plain } }, after)
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::column::{Column, Tally, Type, as_text, is_nan};
-use super::groups::{Groups, Meaning};
+use super::column::{CellCounts, Column, Type, as_text, is_nan};
+use super::column_groups::{CellValue, ColumnGroups};
 use super::header::Header;
 use super::names::{field_name, is_answer, other_key};
 use super::scalar::Scalar;
-use super::scan::{Cell, Dialect, Form, NO_SEPARATOR, Row};
-use super::{Keys, Options, Record, extension, fault, quoting};
+use super::scan::{Cell, CellForm, Dialect, NO_SEPARATOR, Row};
+use super::{Keys, Options, Record, error_at, extension, quoting};
 use crate::error::Result;
 use crate::formats::non_finite;
 use crate::workspace::text::LineCounter;
@@ -35,7 +35,7 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn open(text: &str, header: &Header, path: &str, options: &Options, keys: &mut Keys) -> Result<Self> {
-        let fault_at = |offset, why: &str| fault(path, LineCounter::default().at(text.as_bytes(), offset), why);
+        let fault_at = |offset, why: &str| error_at(path, LineCounter::default().at(text.as_bytes(), offset), why);
         let names: Vec<String> = header.row.cells[..header.row.width()].iter().map(|cell| cell.text().into()).collect();
         let (named, mut seen) = (names.iter().filter(|name| !name.is_empty()), HashSet::new());
         let repeated = named.clone().find(|name| !seen.insert(*name)).cloned();
@@ -65,15 +65,15 @@ impl Sheet {
                 column.kind = Type::Verbatim;
             }
         }
-        let (tallies, groups) = sheet.survey(text).map_err(|(offset, why)| fault_at(offset, &why))?;
+        let (tallies, groups) = sheet.count_cells(text).map_err(|(offset, why)| fault_at(offset, &why))?;
         if options.infer {
             sheet.infer(&tallies, groups);
         }
         Ok(sheet)
     }
 
-    fn infer(&mut self, tallies: &[Tally], groups: Groups) {
-        let has_decimal_comma = tallies.iter().any(Tally::has_decimal_comma);
+    fn infer(&mut self, tallies: &[CellCounts], groups: ColumnGroups) {
+        let has_decimal_comma = tallies.iter().any(CellCounts::has_decimal_comma);
         for (column, tally) in self.columns.iter_mut().zip(tallies) {
             if column.kind != Type::Verbatim {
                 column.kind = tally.kind(&column.name, has_decimal_comma);
@@ -100,11 +100,11 @@ impl Sheet {
     }
 
     /// The error has the offset of its row.
-    fn survey(&self, text: &str) -> Result<(Vec<Tally>, Groups), (usize, String)> {
-        let mut tallies: Vec<Tally> = self.columns.iter().map(|_| Tally::default()).collect();
-        let (mut groups, mut count, mut last) = (Groups::new(&self.columns), 0, None);
+    fn count_cells(&self, text: &str) -> Result<(Vec<CellCounts>, ColumnGroups), (usize, String)> {
+        let mut tallies: Vec<CellCounts> = self.columns.iter().map(|_| CellCounts::default()).collect();
+        let (mut groups, mut count, mut last) = (ColumnGroups::new(&self.columns), 0, None);
         for row in self.rows(text) {
-            if let Some(why) = self.fault_in(&row) {
+            if let Some(why) = self.problem_in(&row) {
                 return Err((row.span.start, why));
             }
             let cells = row.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
@@ -112,7 +112,7 @@ impl Sheet {
                 let cell = cell.text();
                 let scalar = Scalar::of(&cell);
                 tallies[at].add(&cell, &scalar);
-                Some((at, Meaning::of(cell, scalar)?))
+                Some((at, CellValue::of(cell, scalar)?))
             }));
             (count, last) = (count + 1, Some(row));
         }
@@ -122,13 +122,13 @@ impl Sheet {
         }
     }
 
-    fn fault_in(&self, row: &Row) -> Option<String> {
+    fn problem_in(&self, row: &Row) -> Option<String> {
         let separator = self.dialect.separator;
         // `"No" is the answer` can only be text. `"a "b" c"` may be a quoted cell whose quotes were not doubled.
         let is_text = |cell: &Cell| {
             cell.raw.matches('"').count().is_multiple_of(2) && (separator == NO_SEPARATOR || !cell.raw.ends_with('"'))
         };
-        if row.cells.iter().any(|cell| cell.form == Form::Stray && !is_text(cell)) {
+        if row.cells.iter().any(|cell| cell.form == CellForm::Stray && !is_text(cell)) {
             return Some("a quote is opened and not closed; write a quote in a quoted cell as \"\"".into());
         }
         let advice = match separator {
@@ -155,13 +155,13 @@ impl Sheet {
                 Ok(Value::Null) if is_nan(&cell) => has_gap = true,
                 Ok(Value::Null) => marks.push((key.clone(), as_text(&cell))),
                 Ok(value) => {
-                    record.written.extend(value.as_str().and_then(non_finite::stood_for).map(|_| written()));
+                    record.written.extend(value.as_str().and_then(non_finite::infinity_of).map(|_| written()));
                     record.fields.insert(key.clone(), value);
                 }
                 Err(why) => {
                     let advice = format!("correct it, or give records.rows the option `text = {{ \"{name}\" }}`");
                     let why = format!("the cell '{cell}' in the column '{name}' {why}; {advice}");
-                    record.faults.push((key.clone(), fault(path, record.line, why).message));
+                    record.faults.push((key.clone(), error_at(path, record.line, why).message));
                     record.written.push(written());
                 }
             }
@@ -175,10 +175,10 @@ impl Sheet {
 }
 
 /// Such as `Total,,12.5`, where each number is the sum of those above it. The tallies include the row.
-fn is_total(row: &Row, tallies: &[Tally]) -> bool {
+fn is_total(row: &Row, tallies: &[CellCounts]) -> bool {
     let mut cells = row.cells.iter().zip(tallies).filter(|(cell, _)| !cell.is_empty());
-    let is_sum = |(cell, tally): (&Cell, &Tally)| {
-        let number = Scalar::of(&cell.text()).alone().and_then(|value| value.as_f64());
+    let is_sum = |(cell, tally): (&Cell, &CellCounts)| {
+        let number = Scalar::of(&cell.text()).as_value().and_then(|value| value.as_f64());
         number.is_some_and(|number| (2.0 * number - tally.sum).abs() <= 1e-6 * tally.sum.abs())
     };
     let is_named = cells.next().is_some_and(|(cell, _)| TOTALS.contains(&field_name(cell.raw).trim_end_matches(':')));

@@ -29,7 +29,7 @@ pub fn separator_of(path: &Path) -> Option<u8> {
 pub fn check_name(path: &Path) -> Result<()> {
     let extension = super::extension(path);
     let refusal = || Error::usage(format!("rows cannot be written as .{extension}; name a .csv, .tsv or .jsonl file"));
-    if super::FOREIGN.contains(&extension.as_str()) { Err(refusal()) } else { Ok(()) }
+    if super::UNSUPPORTED_EXTENSIONS.contains(&extension.as_str()) { Err(refusal()) } else { Ok(()) }
 }
 
 /// Also after apostrophes, so that a text's own are not taken for the one that is added.

@@ -114,7 +114,7 @@ pub struct Ledger {
 impl Ledger {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::options().read(true).append(true).open(path).cannot("write", path)?;
-        let tail = mended_tail(&mut file).cannot("append to", path)?;
+        let tail = repaired_tail(&mut file).cannot("append to", path)?;
         let last = tail.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().filter(|line| !line.is_empty());
         let last = last.map(Entry::parse).transpose().map_err(|why| {
             Error::item(format!("{}: nothing can follow its last line, which is no entry: {why}", path.display()))
@@ -130,8 +130,8 @@ impl Ledger {
     }
 }
 
-fn mended_tail(file: &mut File) -> std::io::Result<Vec<u8>> {
-    crate::formats::jsonl::mend_last_line(file)?;
+fn repaired_tail(file: &mut File) -> std::io::Result<Vec<u8>> {
+    crate::formats::jsonl::repair_last_line(file)?;
     let (length, mut tail) = (file.metadata()?.len(), Vec::new());
     file.seek(SeekFrom::Start(length.saturating_sub(MAX_LINE_BYTES)))?;
     file.read_to_end(&mut tail).map(|_| tail)

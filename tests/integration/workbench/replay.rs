@@ -246,3 +246,78 @@ fn a_shipped_module_that_has_changed_since_is_still_no_file_of_the_workspace() {
     let replayed = workspace.json(&["runs", "replay"]);
     assert_eq!((&replayed["same"], &replayed["diff"]["cause"]["lua"]), (&json!(true), &json!([])));
 }
+
+#[test]
+fn a_replay_lists_the_modules_that_its_run_stored() {
+    let script = "local fs = require('warrant.fs')
+        return { items = { 1 }, row = function()
+          local critics = fs.modules('claims.critics')
+          for _, name in ipairs(critics) do require('claims.critics.' .. name) end
+          return { critics = critics, rules = fs.modules('claims.rules'), figures = type(require('warrant.figures')) }
+        end }";
+    let workspace = Workspace::with(&[("s.lua", script), ("lib/claims/rules/own.lua", "return function() end")]);
+    let run = workspace.json(&["run", "s.lua"]);
+    let (row, mut manifest) = (workspace.rows(&run).remove(0), workspace.manifest(&run));
+    assert!(row["rules"].as_array().unwrap().contains(&json!("own")));
+
+    // As if the run's version had shipped its last critic under another name, and had not needed `figures`.
+    let last = row["critics"].as_array().unwrap().last().unwrap().as_str().unwrap();
+    let stored = manifest["provenance"]["lua"].as_array_mut().unwrap();
+    let critic = stored.iter_mut().find(|file| file["path"] == format!("lib/claims/critics/{last}.lua")).unwrap();
+    critic["path"] = "lib/claims/critics/zz_removed.lua".into();
+    stored.retain(|file| file["path"] != "lib/warrant/figures.lua");
+    workspace.write(run["manifest"].as_str().unwrap(), manifest.to_string());
+    workspace.replace(run["output"].as_str().unwrap(), &format!("\"{last}\"]"), "\"zz_removed\"]");
+    std::fs::rename(workspace.path("lib/claims/rules/own.lua"), workspace.path("lib/claims/rules/added.lua")).unwrap();
+
+    workspace.run(&["runs", "replay"]).exits(0).prints("the same: 1 row");
+}
+
+#[test]
+fn all_that_a_replayed_script_does_stays_in_its_sandbox_under_the_scripts_own_paths() {
+    let script = r#"local fs, run = require("warrant.fs"), require("warrant.run")
+        local function shell(command) return assert(io.popen(command)):read("a") end
+        return { items = { 1, 2 }, row = function(n)
+          if n == 2 then return { text = fs.read("absent/a.txt") } end
+          local word = os.getenv("WORD") or "one"
+          io.output("output.txt"):write(word):close()
+          fs.write("out/deep/a.txt", word)
+          assert(os.execute("printf " .. word .. " > execute.txt"))
+          assert(require("warrant.process").run({ "cp", "execute.txt", "process.txt" }).ok)
+          assert(os.rename("process.txt", "renamed.txt"))
+          local nested = run.command({ "run", "-e", "require('warrant.fs').write('nested.txt', os.getenv('WORD') or 'one')" })
+          os.remove("later.txt")
+          for _, other in ipairs(run.list("other")) do run.command({ "runs", "rm", other.id }) end
+          local store = require("warrant.sealed").open("store")
+          return {
+            agree = shell("cat renamed.txt nested.txt") .. io.input("output.txt"):read("a") == word:rep(3),
+            paths = { fs.walk("out"), fs.list("./out"), store.folder, store:write("a.json", { word = word }).path },
+            problems = { select(2, io.open("absent")), select(2, pcall(fs.digest, "absent")), (select(2, os.remove("absent"))) },
+            codes = { nested.code, run.command({ "runs", "rm", os.getenv("OTHER") or "none" }).code },
+          }
+        end }"#;
+    let workspace = Workspace::with(&[("s.lua", script)]);
+    let run = workspace.run(&["run", "s.lua", "--json"]).exits(1).json();
+    assert_eq!(workspace.rows(&run)[0]["agree"], true);
+    workspace.write("other.lua", "require('warrant.run').id()");
+    let other = id_of(&workspace.json(&["run", "other.lua"]));
+    workspace.write("later.txt", "one");
+
+    let mut replay = workspace.command(&["runs", "replay", &id_of(&run)]);
+    Outcome::from(replay.env("WORD", "two").env("OTHER", &other).output().unwrap()).exits(0).prints("the same: 2 rows");
+    for file in ["output.txt", "out/deep/a.txt", "execute.txt", "renamed.txt", "nested.txt", "later.txt"] {
+        assert_eq!(workspace.read(file), "one", "{file}");
+    }
+    workspace.json(&["runs", "show", &other]);
+}
+
+#[test]
+fn a_model_folder_that_a_run_names_twice_keeps_its_weights() {
+    let workspace = Workspace::with(&[("model/model.safetensors", "weights")]);
+    let run = workspace.json(&["run", "-e", "require('warrant.run').id()"]);
+    let mut manifest = workspace.manifest(&run);
+    manifest["provenance"]["models"] = json!([{ "name": "model" }, { "name": "model" }]);
+    workspace.write(run["manifest"].as_str().unwrap(), manifest.to_string());
+    workspace.run(&["runs", "replay"]).exits(0);
+    assert_eq!(workspace.read("model/model.safetensors"), "weights");
+}

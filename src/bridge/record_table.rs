@@ -15,13 +15,13 @@ const FAULTS: &str = "__faults";
 const WRITTEN: &str = "__written";
 
 /// Builds the rows of one file.
-pub struct Rows {
+pub struct RecordTables {
     /// Of the rows that have no fault, which share it.
     metatable: Table,
     pairs: Function,
 }
 
-impl Rows {
+impl RecordTables {
     pub fn new(lua: &Lua, path: &str, keys: Rc<RefCell<Keys>>) -> Result<Self> {
         let (path, read_keys) = (path.to_owned(), keys.clone());
         let index = lua.create_function(move |_, (row, name): (Table, Value)| {
@@ -30,7 +30,7 @@ impl Rows {
             let key = key_in(&row, &keys, &name);
             let fault =
                 faults(&row).map(|faults| faults.raw_get::<Option<String>>(key.as_str())).transpose()?.flatten();
-            match fault.or_else(|| keys.doubt(&name).map(|why| format!("{path}: {why}"))) {
+            match fault.or_else(|| keys.ambiguity(&name).map(|why| format!("{path}: {why}"))) {
                 Some(why) => Err(Error::item(why).into()),
                 None => row.raw_get(key),
             }
@@ -38,9 +38,9 @@ impl Rows {
         let assign = lua.create_function(move |_, (row, name, value): (Table, Value, Value)| {
             let key = name.as_string().map(|name| key_in(&row, &keys.borrow(), &name.to_string_lossy()));
             let (key, faults) = (key.as_deref(), faults(&row));
-            let mended = faults.filter(|faults| faults.contains_key(key).unwrap_or_default());
-            mended.iter().try_for_each(|faults| faults.raw_remove(key))?;
-            if mended.is_some() || !row.raw_get::<Value>(key)?.is_nil() {
+            let corrected = faults.filter(|faults| faults.contains_key(key).unwrap_or_default());
+            corrected.iter().try_for_each(|faults| faults.raw_remove(key))?;
+            if corrected.is_some() || !row.raw_get::<Value>(key)?.is_nil() {
                 row.raw_set(key, value)
             } else {
                 row.raw_set(name, value)

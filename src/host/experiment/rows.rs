@@ -1,36 +1,21 @@
-//! What an experiment's items came to, as rows in its run.
+//! Turns the outcome of each item into a row, and writes the rows to the run.
 
 use std::collections::{BTreeMap, HashSet};
 
 use mlua::Value;
 use serde_json::{Map, Value as Json, json};
 
-use super::Host;
+use super::items::Item;
 use crate::api::metric::DATA_ERROR;
 use crate::bridge::{errors, to_json};
 use crate::error::{Error, Kind, Result};
 use crate::formats::jsonl::Appender;
+use crate::host::Host;
 use crate::runs::fingerprints::{self, Fingerprint};
 use crate::terminal;
 
 /// Further failures are only counted; each is in its row.
-const SHOWN_FAILURES: usize = 10;
-
-pub struct Item {
-    /// Its draws follow from this.
-    pub name: String,
-    pub id: Json,
-    /// Otherwise its id is its position.
-    pub has_own_id: bool,
-    /// Its row has these even if it fails.
-    pub fields: Map<String, Json>,
-    /// Its own field of the name of the experiment's `group`, for a row that fails.
-    pub group: Option<(String, Json)>,
-    /// Its own field `error`, before `row` could change it.
-    pub own_error: Json,
-    pub fingerprint: Fingerprint,
-    pub value: Value,
-}
+const MAX_SHOWN_FAILURES: usize = 10;
 
 pub fn has_failed(row: &Json) -> bool {
     row.get("error").is_some()
@@ -63,7 +48,7 @@ impl<'a> Rows<'a> {
     pub fn add(&mut self, index: usize, item: &Item, outcome: Result<Value>) -> Result<()> {
         let id = &item.id;
         let mut row = Map::from_iter([("id".into(), id.clone())]);
-        row.extend(self.with_data_error_apart(item.fields.clone(), item));
+        row.extend(self.rename_data_error(item.fields.clone(), item));
         let mut fingerprint = Fingerprint { has_id: item.has_own_id, ..item.fingerprint.clone() };
         match outcome.and_then(|returned| self.fields_of(&returned)) {
             Ok(mut fields) => {
@@ -71,7 +56,7 @@ impl<'a> Rows<'a> {
                     self.host.context.warn_once("a row keeps its item's id, not the one that it returns");
                 }
                 fingerprint.has_id |= fields.contains_key("id");
-                row.extend(self.with_data_error_apart(fields, item));
+                row.extend(self.rename_data_error(fields, item));
             }
             Err(error) if error.kind != Kind::Item => return Err(error),
             Err(error) => {
@@ -88,13 +73,13 @@ impl<'a> Rows<'a> {
     }
 
     /// An `error` that is only carried over from the item is a column of the data, and no failure.
-    fn with_data_error_apart(&self, mut fields: Map<String, Json>, item: &Item) -> Map<String, Json> {
+    fn rename_data_error(&self, mut fields: Map<String, Json>, item: &Item) -> Map<String, Json> {
         if !item.own_error.is_null() && fields.get("error") == Some(&item.own_error) {
             fields.shift_remove("error");
             fields.insert(DATA_ERROR.into(), item.own_error.clone());
-            self.host
-                .context
-                .warn_once(&format!("rows have their item's `error` as `{DATA_ERROR}`, since `error` marks a failure"));
+            self.host.context.warn_once(&format!(
+                "the items' field `error` is stored as `{DATA_ERROR}`, since `error` marks a row that failed"
+            ));
         }
         fields
     }
@@ -108,7 +93,7 @@ impl<'a> Rows<'a> {
     }
 
     fn report(&mut self, id: &Json, mut error: Error) {
-        if self.shown.len() < SHOWN_FAILURES && self.shown.insert(error.message.clone()) {
+        if self.shown.len() < MAX_SHOWN_FAILURES && self.shown.insert(error.message.clone()) {
             if self.shown.len() > 1 {
                 error.traceback.clear();
             }

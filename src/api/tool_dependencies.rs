@@ -20,7 +20,7 @@ use crate::workspace::{Files, Source};
 const HOST_OPTIONS: [&str; 3] = ["limit", "shard", "output"];
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct MadeBy {
+pub struct ToolDependencies {
     /// By path, a digest of each Lua file together with the environment variables that it names.
     lua: BTreeMap<String, String>,
     /// A digest of the flags, the arguments and the seed.
@@ -96,16 +96,16 @@ fn arguments(lua: &Lua) -> Vec<String> {
     own
 }
 
-impl MadeBy {
+impl ToolDependencies {
     /// A script that uses one transcript several times may give its tools other values each time.
     pub fn now(lua: &Lua, earlier_uses: usize) -> Self {
         let (context, arguments) = (Context::of(lua), arguments(lua));
         let mut flags = context.recorder().invocation.flags.clone();
         flags.retain(|name, _| !HOST_OPTIONS.contains(&name.as_str()));
         let settings = hex::encode(&digest::of_json(json!([flags, arguments, context.seed, earlier_uses]))[..8]);
-        let mut made_by = Self { settings, ..Self::default() };
-        made_by.update(lua);
-        made_by
+        let mut dependencies = Self { settings, ..Self::default() };
+        dependencies.update(lua);
+        dependencies
     }
 
     /// A tool may load a module, read a file or look at a path as it runs. Says whether anything changed.
@@ -131,7 +131,7 @@ impl MadeBy {
     }
 
     /// Whether the results in `transcript`, which `self` made, are those of the tools of `now`.
-    pub fn still_holds(&self, lua: &Lua, now: &Self, transcript: &str) -> bool {
+    pub fn are_unchanged(&self, lua: &Lua, now: &Self, transcript: &str) -> bool {
         let context = Context::of(lua);
         let files = &context.files;
         let is_unchanged = |(path, recorded): (&String, &String)| {

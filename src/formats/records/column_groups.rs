@@ -9,16 +9,16 @@ use super::scalar::Scalar;
 
 /// A cell, where `1` and `1.0` are the same.
 #[derive(PartialEq, Eq, Hash)]
-pub enum Meaning<'a> {
+pub enum CellValue<'a> {
     Number(u64),
     Boolean(bool),
     Text(Cow<'a, str>),
 }
 
-impl<'a> Meaning<'a> {
+impl<'a> CellValue<'a> {
     /// None for a mark of a missing value, which any two columns may share.
     pub fn of(cell: Cow<'a, str>, scalar: Scalar) -> Option<Self> {
-        match scalar.alone() {
+        match scalar.as_value() {
             Some(value) if value.is_null() => None,
             Some(value) if value.is_boolean() => value.as_bool().map(Self::Boolean),
             Some(value) if value.is_number() => value.as_f64().map(|number| Self::Number(number.to_bits())),
@@ -27,12 +27,12 @@ impl<'a> Meaning<'a> {
     }
 }
 
-pub struct Groups {
+pub struct ColumnGroups {
     /// For each column, an earlier one of its group, or itself. None if it takes no part.
     parents: Vec<Option<usize>>,
 }
 
-impl Groups {
+impl ColumnGroups {
     /// Row numbers agree with other numbers by chance, so ids and prose take part only under an answer's name.
     pub fn new(columns: &[Column]) -> Self {
         let takes_part = |Column { name, kind, .. }: &Column| {
@@ -42,11 +42,11 @@ impl Groups {
     }
 
     /// Takes one row's cells, with their columns.
-    pub fn note<'a>(&mut self, cells: impl Iterator<Item = (usize, Meaning<'a>)>) {
+    pub fn note<'a>(&mut self, cells: impl Iterator<Item = (usize, CellValue<'a>)>) {
         let mut seen = HashMap::new();
-        for (at, meaning) in cells {
+        for (at, value) in cells {
             let Some(own) = self.first_of(at) else { continue };
-            let other = self.first_of(*seen.entry(meaning).or_insert(at)).unwrap_or(own);
+            let other = self.first_of(*seen.entry(value).or_insert(at)).unwrap_or(own);
             self.parents[own.max(other)] = Some(own.min(other));
         }
     }
@@ -85,7 +85,7 @@ fn align(mut group: Vec<&mut Column>) {
         column.keeps_words = has_text || has_answers && names::is_answer(&column.name);
         column.keeps_marks = has_text;
         if column.kind == Type::Text {
-            column.borrowed = number.into_iter().chain(boolean).collect();
+            column.group_types = number.into_iter().chain(boolean).collect();
         }
     }
 }

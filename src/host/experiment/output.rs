@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Host;
 use crate::error::{Error, Result};
 use crate::formats::records::writing;
+use crate::host::Host;
 use crate::runs::overwriting::{self, OutputRecord, Writer};
 use crate::runs::recorder::Invocation;
 use crate::runs::stored::{self, StoredRun};

@@ -1,29 +1,29 @@
 //! The loop of an experiment: items to rows, in order, and rows to metrics.
 
-use std::collections::{BTreeMap, HashSet};
+mod items;
+mod metrics;
+mod output;
+mod rows;
+
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use mlua::{FromLua, Function, MultiValue, Table, Value};
-use serde_json::{Value as Json, json};
-use sha2::{Digest, Sha256};
+use mlua::{FromLua, Function, Table, Value};
+use serde_json::Value as Json;
 
-use super::rows::{Item, Rows, has_failed};
+use self::items::Item;
+use self::metrics::read_rows;
+use self::rows::{Rows, has_failed};
+use super::Host;
 use super::script::field;
-use super::{Host, output};
-use crate::api::metric::{Metric, OverOptions, RowSource, Selector};
-use crate::bridge::fingerprint;
-use crate::bridge::from_json::{Builder, Marks};
-use crate::bridge::places::Names;
-use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Items, Pool, derive_seed};
-use crate::bridge::{from_json, options, to_json};
+use crate::api::metric::{Metric, Selector};
+use crate::bridge::from_json;
+use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Pool, derive_seed};
 use crate::cache::shard::Shard;
-use crate::digest;
 use crate::error::{Error, Result};
-use crate::formats::jsonl;
-use crate::json::lenient::{Field, FieldType};
+use crate::json::lenient::Field;
 use crate::runs::fingerprints::Fingerprint;
-use crate::runs::manifest::MetricEstimate;
 use crate::runs::stored;
 use crate::terminal::{self, Progress};
 use crate::text::suggest;
@@ -90,13 +90,13 @@ impl Experiment {
     /// Leaves the outcome in the recorder's payload, and gives the script's own report if it has one.
     pub fn run(&self, host: &Host, flags: &Table, plan: &Plan) -> Result<Option<String>> {
         let rows_path = self.open_run(host)?;
-        let items = host.block_on(self.gather(host, flags, plan))?;
+        let items = host.block_on(self.collect_items(host, flags, plan))?;
         plan.output.iter().try_for_each(|path| output::declare(host, path, &self.columns))?;
         host.context.recorder().payload.items = items.len().into();
         host.context.recorder().save_progress()?;
 
         let mut rows = Rows::new(host);
-        let outcome = host.block_on(self.work(host, items, flags, plan, &mut rows));
+        let outcome = host.block_on(self.make_rows(host, items, flags, plan, &mut rows));
         let failed = rows.close()?;
         outcome?;
         self.conclude(host, plan, &rows_path, failed, self.finish(host, flags, &rows_path))
@@ -104,7 +104,7 @@ impl Experiment {
 
     /// The same with rows that shards have made. `items` is called only for `finish`, or if the metrics need
     /// what the two set up.
-    pub fn adopt(
+    pub fn run_on_shard_rows(
         &self,
         host: &Host,
         flags: &Table,
@@ -126,11 +126,17 @@ impl Experiment {
         let failed = rows.close()?;
         let (sandbox, report) =
             (host.sandbox().unwrap_or_default(), set_up.and_then(|()| self.finish(host, flags, &rows_path)));
-        sandbox.follow_output(&mut host.context.recorder().payload);
-        self.conclude(host, plan, &rows_path, failed, if needs_items { report } else { sandbox.if_allowed(report) })
+        sandbox.update_output_path(&mut host.context.recorder().payload);
+        self.conclude(
+            host,
+            plan,
+            &rows_path,
+            failed,
+            if needs_items { report } else { sandbox.skip_refused_finish(report) },
+        )
     }
 
-    /// `report` is what `finish` came to.
+    /// `report` is the outcome of `finish`.
     fn conclude(
         &self,
         host: &Host,
@@ -147,7 +153,7 @@ impl Experiment {
 
     /// For what it sets up on the way.
     pub fn call_items(&self, host: &Host, flags: &Table, limit: Option<usize>) -> Result<()> {
-        host.block_on(self.gather(host, flags, &Plan { limit, ..Plan::default() })).map(drop)
+        host.block_on(self.collect_items(host, flags, &Plan { limit, ..Plan::default() })).map(drop)
     }
 
     pub fn metric_names(&self) -> Vec<String> {
@@ -177,80 +183,6 @@ impl Experiment {
         Ok(rows_path)
     }
 
-    /// All items are read before the first is worked on, so a broken input costs no model time.
-    async fn gather(&self, host: &Host, flags: &Table, plan: &Plan) -> Result<Vec<Item>> {
-        let source = match &self.items {
-            Value::Function(items) => Items::from_returned(&host.lua, items.call_async::<MultiValue>(flags).await?),
-            list => Items::from_lua(list.clone(), &host.lua).map_err(Error::from),
-        };
-        let mut source = source.map_err(|error| error.within("items"))?;
-        let (mut items, mut ids, mut repeated) = (Vec::new(), HashSet::new(), None);
-        let (mut roster, mut names) = (Sha256::new(), Names::default());
-        for position in 1..=plan.limit.unwrap_or(usize::MAX) {
-            let Some(value) = source.next().await? else { break };
-            let own_id = match value.as_table().map(|item| item.get("id")).transpose()? {
-                Some(id @ (Value::String(_) | Value::Integer(_) | Value::Number(_))) => {
-                    Some(to_json::convert(&host.lua, &id)?)
-                }
-                _ => None,
-            };
-            let (has_own_id, id) = (own_id.is_some(), own_id.unwrap_or_else(|| position.into()));
-            if !ids.insert(id.clone()) {
-                repeated.get_or_insert_with(|| id.clone());
-            }
-            if plan.shard.is_some() {
-                roster.update(digest::of_json(if has_own_id {
-                    id.clone()
-                } else {
-                    fingerprint::of(&value).item.into()
-                }));
-            }
-            let name = names.next(&value);
-            if plan.shard.is_none_or(|shard| (position - 1) % shard.count == shard.index) {
-                items.push(self.item(host, value, name, id, has_own_id)?);
-            }
-        }
-        if plan.shard.is_some() {
-            let mut recorder = host.context.recorder();
-            roster.update(digest::of_json(recorder.inputs.digests()));
-            recorder.invocation.items_sha256 = Some(hex::encode(roster.finalize()));
-        }
-        if let Some(id) = repeated {
-            terminal::warn(&format!("several items have the id {id}, so their rows cannot be told apart"));
-        }
-        if items.is_empty() {
-            terminal::warn("there are no items");
-        }
-        Ok(items)
-    }
-
-    fn item(&self, host: &Host, value: Value, name: String, id: Json, has_own_id: bool) -> Result<Item> {
-        let fields = match &self.identify {
-            Some(identify) => {
-                options::parse(&host.lua, &identify.call(&value)?).map_err(|error| error.within("identify"))?
-            }
-            None => serde_json::Map::new(),
-        };
-        let stated = self.pair_by.as_ref().map(|pair_by| pair_by.select(&value)).transpose();
-        let fingerprint = match stated.map_err(|error| error.within("pair_by"))?.flatten() {
-            Some(stated) => Fingerprint { is_stated: true, ..fingerprint::of(&stated) },
-            None => fingerprint::of(&value),
-        };
-        let own = |name: &str| to_json::convert(&host.lua, &value.as_table()?.get(name).ok()?).ok();
-        let group = self.group.as_ref().and_then(|name| Some((name.clone(), own(name)?)));
-        let group = group.filter(|(_, group)| group.is_string() || group.is_number());
-        Ok(Item {
-            name,
-            id,
-            has_own_id,
-            fields,
-            group,
-            own_error: own("error").unwrap_or_default(),
-            fingerprint,
-            value,
-        })
-    }
-
     fn concurrency(&self, host: &Host, flags: &Table) -> Result<NonZeroUsize> {
         let stated =
             self.concurrency.as_function().map_or(Ok(self.concurrency.clone()), |choose| choose.call(flags))?;
@@ -261,7 +193,14 @@ impl Experiment {
             .ok_or_else(|| Error::item("concurrency must be 1 or more"))
     }
 
-    async fn work(&self, host: &Host, items: Vec<Item>, flags: &Table, plan: &Plan, rows: &mut Rows<'_>) -> Result<()> {
+    async fn make_rows(
+        &self,
+        host: &Host,
+        items: Vec<Item>,
+        flags: &Table,
+        plan: &Plan,
+        rows: &mut Rows<'_>,
+    ) -> Result<()> {
         let Host { lua, context, .. } = host;
         let mut progress = Progress::items(&context.recorder().invocation.stage, items.len() as u64);
         let mut pool = Pool::new(context.clone(), self.concurrency(host, flags)?);
@@ -286,51 +225,4 @@ impl Experiment {
             }
         }
     }
-
-    /// From the rows as they were stored, so that anyone can get the same numbers from the file.
-    fn measure(&self, host: &Host, rows_path: &Path, failed: usize) -> Result<()> {
-        let measure = |name: &str, metric: &Metric, rows: &Table| {
-            let options = OverOptions { group: self.group.clone(), ..OverOptions::default() };
-            let measured = metric.measure(&host.lua, rows, self.row_source(), options);
-            let measured = measured.map_err(|error| error.within(format!("metric {name}")))?;
-            let mut estimate = MetricEstimate::read(json!(measured));
-            estimate.failed = failed.into();
-            let payload = &mut host.context.recorder().payload;
-            payload.metrics.insert(name.into(), estimate.value.json());
-            payload.estimates.insert(name.into(), estimate);
-            Ok(())
-        };
-        host.block_on(async { self.each_metric(host, rows_path, |_| true, measure) })
-    }
-
-    pub fn row_source(&self) -> RowSource {
-        RowSource::Run { count_failed: self.count_failed }
-    }
-
-    /// Gives `act` each metric that `is_wanted`, with all the rows.
-    pub fn each_metric(
-        &self,
-        host: &Host,
-        rows_path: &Path,
-        is_wanted: impl Fn(&str) -> bool,
-        mut act: impl FnMut(&str, &Metric, &Table) -> Result<()>,
-    ) -> Result<()> {
-        let mut untouched = None;
-        for (name, metric) in self.metrics.iter().filter(|(name, _)| is_wanted(name)) {
-            let rows = untouched.take().map_or_else(|| read_rows(host, rows_path), Ok)?;
-            // A custom metric is handed the rows themselves, and may change them.
-            untouched = Some(rows.clone()).filter(|_| !metric.is_custom());
-            act(name, metric, &rows)?;
-        }
-        Ok(())
-    }
-}
-
-fn read_rows(host: &Host, path: &Path) -> Result<Table> {
-    let (rows, marks) = (host.lua.create_table()?, Marks::of(&host.lua));
-    let mut reader = jsonl::Reader::open(&host.context.files.for_reading(path).to_string_lossy(), true)?;
-    while let Some(Value::Table(row)) = reader.next(Builder::exact(&host.lua, &marks))? {
-        rows.raw_push(row)?;
-    }
-    Ok(rows)
 }

@@ -1,4 +1,4 @@
-//! Names for the parts of a run's work, which are the same in each run whatever the timing, the limit or the shard.
+//! ItemNames for the parts of a run's work, which are the same in each run whatever the timing, the limit or the shard.
 //! Which draw a sampled request gets follows from the name of the place that asks.
 
 use std::cell::{Cell, RefCell};
@@ -12,13 +12,13 @@ use crate::digest;
 use crate::providers::SCRIPT_PLACE;
 
 /// A longer text is named by its digest.
-const LONGEST_NAME_BYTES: usize = 48;
+const MAX_NAME_BYTES: usize = 48;
 
-/// Names the items of one list, in its order. Adding, removing or moving an item leaves the others' names alone.
+/// ItemNames the items of one list, in its order. Adding, removing or moving an item leaves the others' names alone.
 #[derive(Default)]
-pub struct Names(HashMap<[u8; 8], u32>);
+pub struct ItemNames(HashMap<[u8; 8], u32>);
 
-impl Names {
+impl ItemNames {
     pub fn next(&mut self, item: &Value) -> String {
         let name = name_of(item);
         let key = *digest::of_json(name.as_str().into()).first_chunk().expect("a hash has eight bytes");
@@ -43,7 +43,7 @@ fn name_of(item: &Value) -> String {
     let short_digest = |content| hex::encode(&digest::of_json(content)[..8]);
     let id = item.as_table().map_or_else(|| item.clone(), |table| table.get("id").unwrap_or(Value::Nil));
     match (id.as_number().map(|number| number.to_string()).filter(|_| item.is_table()).or(text_of(&id)), item) {
-        (Some(text), _) if text.len() <= LONGEST_NAME_BYTES => json!(text).to_string(),
+        (Some(text), _) if text.len() <= MAX_NAME_BYTES => json!(text).to_string(),
         (Some(text), _) => short_digest(text.into()),
         (None, Value::Table(table)) => {
             let fields = table.pairs::<Value, Value>().flatten();
@@ -76,7 +76,7 @@ impl Place {
     }
 
     /// Maps that follow each other name their items alike, so that adding one moves no other's draws.
-    pub fn open_map(&self, function: &Function) -> Map<'_> {
+    pub fn open_map(&self, function: &Function) -> OpenMap<'_> {
         let line = function.info().line_defined;
         let failures = self.failed_maps.borrow().get(&line).copied().unwrap_or(0);
         // A map's iterator may start a map of its own.
@@ -84,19 +84,19 @@ impl Place {
         if failures > 0 {
             prefix += &format!(" try {}", failures + 1);
         }
-        Map { parent: self, line, prefix, names: Names::default() }
+        OpenMap { parent: self, line, prefix, names: ItemNames::default() }
     }
 }
 
 /// A `task.map` that is under way.
-pub struct Map<'a> {
+pub struct OpenMap<'a> {
     parent: &'a Place,
     line: Option<usize>,
     prefix: String,
-    names: Names,
+    names: ItemNames,
 }
 
-impl Map<'_> {
+impl OpenMap<'_> {
     pub fn place_of(&mut self, item: &Value) -> Place {
         Place::new(format!("{} {}", self.prefix, self.names.next(item)))
     }
@@ -107,7 +107,7 @@ impl Map<'_> {
     }
 }
 
-impl Drop for Map<'_> {
+impl Drop for OpenMap<'_> {
     fn drop(&mut self) {
         self.parent.open_maps.set(self.parent.open_maps.get() - 1);
     }
