@@ -243,3 +243,22 @@ test.case("a pipeline's number or boolean is read however it was typed, or is na
   test.raises("a:2: 'p' must be a number, not \"1,234\"", intake.number, "1,234", "a:2", "p")
   test.raises("a:2: 'ok' must be true or false, not 2", intake.boolean, 2, "a:2", "ok")
 end)
+
+test.case("sheets that were joined give their rows, and no header among them", function()
+  fs.write("joined.csv", '\u{FEFF}id,claim\n1,One.\n\u{FEFF}"id","claim"\n2,Two.\n')
+  local claims = {}
+  for row in records.rows("joined.csv") do
+    table.insert(claims, row.claim)
+  end
+  test.equal(claims, { "One.", "Two." })
+end)
+
+test.case("a file's format is that of its name, unless it holds an array of rows", function()
+  fs.write("array.jsonl", "\xFF\xFE" .. (' [\n{"a":1}]'):gsub(".", "%0\0"))
+  fs.write("lines.json", '{"a":1}\n')
+  fs.write("cited.txt", "[1] A claim.\n")
+  test.equal(records.format("array.jsonl"), "json")
+  test.equal(records.format("lines.json"), "jsonl")
+  test.equal(records.format("absent.TSV"), "sheet")
+  test.equal(records.format("cited.txt"), nil)
+end)
