@@ -46,12 +46,12 @@ fn rows(lua: &Lua, (path, Options(options)): (String, Options<records::Options>)
 }
 
 /// A pipe can be read only once, so its name alone counts.
-fn format(lua: &Lua, path: String) -> Result<Value> {
+fn format(lua: &Lua, path: String) -> Result<Option<Value>> {
     let (files, mut start) = (&Context::of(lua).files, Vec::new());
     if files.for_reading(&path).is_file() {
         files.open_text(&path)?.take(FORMAT_PROBE_BYTES).read_to_end(&mut start).cannot("read", &path)?;
     }
-    from_json::returned(lua, &Format::of(&path, &String::from_utf8_lossy(&start)))
+    Format::of(&path, &String::from_utf8_lossy(&start)).map(|format| from_json::returned(lua, &format)).transpose()
 }
 
 #[derive(Default, Deserialize)]

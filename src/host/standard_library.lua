@@ -193,19 +193,20 @@ function io.lines(path, ...)
   return table.unpack(iterator, 2, iterator.n)
 end
 
-local input, output, remove, rename = io.input, io.output, os.remove, os.rename
-
----@param file? string|file*
----@return file*
-function io.input(file)
-  return input(type(file) == "string" and native.for_reading(file) or file)
+---@param original function `io.input` or `io.output`.
+---@param locate fun(path: string): string
+---@return fun(file?: string|file*): file*
+local function with_located_path(original, locate)
+  return function(file)
+    local ok, opened = lua_pcall(original, type(file) == "string" and locate(file) or file)
+    return ok and opened or error(native.with_script_paths(opened), 2)
+  end
 end
 
----@param file? string|file*
----@return file*
-function io.output(file)
-  return output(type(file) == "string" and native.for_writing(file) or file)
-end
+io.input = with_located_path(io.input, native.for_reading)
+io.output = with_located_path(io.output, native.for_writing)
+
+local remove, rename = os.remove, os.rename
 
 ---@param path string
 ---@return boolean? ok, string? problem, integer? code
