@@ -1,35 +1,12 @@
 ---Reads a user's input rows when you know the type of each field, and reports a bad value with its file and line.
 ---It builds on `warrant.records`.
 
-local fs = require("warrant.fs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
 local records = require("warrant.records")
 local run = require("warrant.run")
 
 local intake = {}
-
-local FORMATS = { jsonl = "jsonl", ndjson = "jsonl", json = "json", csv = "sheet", tsv = "sheet" }
-
----The format that a file's extension names. `"sheet"` is CSV or TSV.
----@param path string
----@return "jsonl"|"json"|"sheet"|nil
-function intake.format(path)
-  return FORMATS[(fs.name(path) or ""):lower():match("%.(%a+)$")]
-end
-
----Whether the file starts like a JSON array of objects, whatever its extension. Always false for a pipe.
----@param path string
----@param resume? boolean The file is the command's own saved work, so it is not recorded as an input of the run.
----@return boolean
-function intake.is_array(path, resume)
-  if not fs.exists(path) or fs.size(path) == 0 then
-    return false
-  end
-  local file <close> = not resume and io.open(path, "rb") or nil
-  local start = resume and fs.read(path, { resume = true, lossy = true }) or file and file:read(1024) or ""
-  return start:find("^[%s\239\187\191]*%[%s*{") ~= nil
-end
 
 ---Streams rows as `records.rows` does, but leaves the numbers and booleans of a CSV or TSV file as text, so that a
 ---text field that holds only digits stays a string. Convert the other fields with `intake.number` and
@@ -48,7 +25,7 @@ end
 ---@param fields string[] As for `records.rows`.
 ---@return fun(): integer?, any, string?
 function intake.lines(path, fields)
-  if intake.format(path) == "jsonl" and not intake.is_array(path) then
+  if records.format(path) == "jsonl" then
     return jsonl.lines(path)
   end
   local next_row = intake.rows(path, fields)

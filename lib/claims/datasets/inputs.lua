@@ -6,6 +6,7 @@ local fs = require("warrant.fs")
 local intake = require("warrant.intake")
 local json = require("warrant.json")
 local prose = require("claims.prose")
+local records = require("warrant.records")
 local row_fields = require("claims.datasets.row_fields")
 local run = require("warrant.run")
 local text = require("warrant.text")
@@ -81,7 +82,7 @@ end
 ---@return fun(): claims.Claim?, integer
 function inputs.each_claim(path)
   local next_row, count = intake.rows(path, CLAIM_FIELDS), 0
-  local may_be_text = not intake.format(path)
+  local may_be_text = not records.format(path)
   return function()
     local row, line = next_row()
     expect(line or count > 0, path, "the file has no claims")

@@ -4,11 +4,11 @@ local annotations = require("ideas.annotate.annotations")
 local archetypes = require("ideas.annotate.archetypes")
 local collection = require("ideas.annotate.collection")
 local fs = require("warrant.fs")
-local intake = require("warrant.intake")
 local inventory = require("ideas.annotate.inventory")
 local keys = require("ideas.study.keys")
 local llm = require("warrant.llm")
 local paths = require("ideas.study.paths")
+local records = require("warrant.records")
 local result_file = require("ideas.study.result_file")
 local run = require("warrant.run")
 local selection = require("ideas.analysis.selection")
@@ -27,7 +27,7 @@ local archetype_items = {}
 ---@param flags table
 ---@return ideas.Annotation[]
 local function annotated_ideas(flags)
-  local is_appended_to = intake.format(flags.annotations) == "jsonl" and not intake.is_array(flags.annotations)
+  local is_appended_to = records.format(flags.annotations) == "jsonl"
   return fs.exists(flags.annotations) and annotations.read(flags.annotations, is_appended_to) or {}
 end
 

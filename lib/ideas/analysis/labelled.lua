@@ -4,9 +4,9 @@ local annotations = require("ideas.annotate.annotations")
 local axes = require("ideas.axes")
 local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
-local intake = require("warrant.intake")
 local inventory = require("ideas.annotate.inventory")
 local paths = require("ideas.study.paths")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local selection = require("ideas.analysis.selection")
 
@@ -17,7 +17,7 @@ local labelled = {}
 ---@param path string
 ---@param lines table<ideas.Annotation, integer>
 local function check_spelling(rows, path, lines)
-  for _, row in ipairs(intake.format(path) == "sheet" and rows or {}) do
+  for _, row in ipairs(records.format(path) == "sheet" and rows or {}) do
     for _, axis in ipairs(axes) do
       if not axis.definitions[row.labels[axis.name]] then
         local form = "%s:%d: %s must be one of %s, not %s"

@@ -4,6 +4,7 @@ local asking = require("ideas.asking")
 local intake = require("warrant.intake")
 local keys = require("ideas.study.keys")
 local papers = require("ideas.corpus.papers")
+local records = require("warrant.records")
 local result_file = require("ideas.study.result_file")
 local run = require("warrant.run")
 local text = require("warrant.text")
@@ -18,7 +19,7 @@ function archetypes.read(path, is_appended_to)
   for row, line in result_file.rows(path, { "archetype" }, is_appended_to) do
     local fields = intake.fields(row)
     -- An empty cell is absent.
-    fields.archetype = fields.archetype or intake.format(path) == "sheet" and "" or nil
+    fields.archetype = fields.archetype or records.format(path) == "sheet" and "" or nil
     local key = text.trim(papers.nonblank(fields.key) or "")
     local digest, paper_id, source = papers.nonblank(fields.digest), key:match("^(.+)|([^|]+)|[^|]*$")
     if not (paper_id and type(fields.archetype) == "string") then

@@ -6,6 +6,7 @@ local fs = require("warrant.fs")
 local intake = require("warrant.intake")
 local jsonl = require("warrant.jsonl")
 local paths = require("ideas.study.paths")
+local records = require("warrant.records")
 local run = require("warrant.run")
 local served_model = require("ideas.study.served_model")
 
@@ -83,7 +84,8 @@ end
 ---@param options ideas.ResultFileOptions
 ---@return ideas.ResultFile
 function result_file.open(path, options)
-  if intake.format(path) == "sheet" or intake.is_array(path, true) then
+  local format = records.format(path)
+  if format == "sheet" or format == "json" then
     run.misuse(("rows cannot be added to %s, since it is not JSONL; name a .jsonl file"):format(path))
   end
   local opened = { path = path, options = options, all = {}, current = {}, pending = {} }

@@ -6,6 +6,7 @@ local intake = require("warrant.intake")
 local openalex = require("ideas.corpus.ingest.openalex")
 local papers = require("ideas.corpus.papers")
 local paths = require("ideas.study.paths")
+local records = require("warrant.records")
 local repository = require("ideas.corpus.ingest.repository")
 local run = require("warrant.run")
 
@@ -26,7 +27,7 @@ function input.rows(path)
   return function()
     local line, record, problem = next_line()
     problem = line and (problem or papers.shape_problem(record))
-    if line and not problem and intake.format(path) == "sheet" then
+    if line and not problem and records.format(path) == "sheet" then
       record.year = intake.typed(record.year)
     end
     return line and { place = path .. ":" .. line, record = not problem and record or nil, problem = problem }
