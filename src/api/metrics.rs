@@ -12,7 +12,7 @@ use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::{Error, Result};
 use crate::metrics::statistic::Statistic;
-use crate::metrics::{comparison, distribution, geometry};
+use crate::metrics::{distribution, geometry, label_comparison};
 
 const DEFAULT_TEMPERATURE: f64 = 0.1;
 
@@ -96,7 +96,7 @@ fn compare(lua: &Lua, (List(sample), List(reference), Options(options)): Compare
     }
     let resampling = resampling(lua, options.resamples, options.seed);
     let (sample, reference) = rows.split_at(sample.len());
-    returned(lua, &comparison::compare(sample, reference, &labels, resampling))
+    returned(lua, &label_comparison::compare(sample, reference, &labels, resampling))
 }
 
 /// A table from label to count or share. In a list, the positions are the labels.

@@ -110,7 +110,7 @@ fn record(lua: &Lua, fields: Table) -> Result<()> {
         recorder.payload.metrics.insert(name, value);
     }
     recorder.payload.extend(fields);
-    if recorder.is_idle {
+    if recorder.leaves_no_run {
         return Ok(());
     }
     recorder.open()?;

@@ -14,7 +14,7 @@ use crate::bridge::options::{self, Options};
 use crate::bridge::{from_json, to_json};
 use crate::chat::{Message, Request};
 use crate::error::{Error, Result};
-use crate::json::changes;
+use crate::json::compare;
 use crate::providers::DrawSeries;
 use crate::providers::recording::{Recording, TranscriptHeader};
 use crate::store::transcript;
@@ -213,10 +213,10 @@ fn refuse_another_episode(
     if recorded == asked {
         return Ok(());
     }
-    let has_only_moved = changes::count(&recorded, &asked) == 1 && endpoints.is_some_and(|(old, new)| old != new);
+    let has_only_moved = compare::count(&recorded, &asked) == 1 && endpoints.is_some_and(|(old, new)| old != new);
     let hint =
         if has_only_moved { "\nIf the same server has only moved, give the episode any_endpoint = true" } else { "" };
-    Err(changes::describe(&recorded, &asked) + hint)
+    Err(compare::describe(&recorded, &asked) + hint)
 }
 
 fn reply_rows(lua: &Lua, turn: u64, reply: &Table) -> Result<Vec<(String, Json)>> {

@@ -108,7 +108,7 @@ impl Context {
         let (mut recorder, relative) = (self.recorder(), self.files.relative(path));
         let is_in = |folder: &Path| Path::new(&relative).starts_with(folder);
         // What the run has made in its own folder is no input.
-        if recorder.place().is_some_and(|(_, folder)| is_in(folder)) {
+        if recorder.id_and_dir().is_some_and(|(_, folder)| is_in(folder)) {
             return;
         }
         self.note_dependency(path);

@@ -43,7 +43,7 @@ impl Context {
     /// `unread` are inputs that the run has yet to open.
     pub fn declare_output(&self, what: &str, path: &Path, unread: &[PathBuf]) -> Result<()> {
         // A script that is only read writes elsewhere.
-        if self.recorder().is_idle {
+        if self.recorder().leaves_no_run {
             return Ok(());
         }
         overwriting::refuse_input(&self.files, what, path, &self.recorder(), unread)?;

@@ -8,7 +8,7 @@ use super::pending_spend::Charge;
 use super::{Cache, Entry, owners};
 use crate::digest::Hash;
 use crate::error::{Error, Result};
-use crate::json::changes;
+use crate::json::compare;
 use crate::{digest, secrets};
 
 const LONGEST_INLINE_BYTES: usize = 256;
@@ -104,7 +104,7 @@ impl Cache {
             layer.act(|db| {
                 for candidate in candidates(db, &packed)? {
                     let candidate = unpack(db, candidate)?;
-                    let distance = changes::distance(&candidate, request);
+                    let distance = compare::distance(&candidate, request);
                     if best.as_ref().is_none_or(|(least, _)| distance < *least) {
                         best = Some((distance, candidate));
                     }
@@ -123,7 +123,7 @@ fn candidates(db: &Connection, packed: &Value) -> rusqlite::Result<Vec<Value>> {
         db.prepare("SELECT request FROM calls WHERE request ->> 'call' = ? AND request ->> 'to' NOT NULL")?;
     for text in query.query_map([packed["call"].as_str()], |row| row.get::<_, String>(0))? {
         let candidate: Value = serde_json::from_str(&text?).unwrap_or_default();
-        let count = changes::count(&candidate, packed);
+        let count = compare::count(&candidate, packed);
         if count < fewest {
             (fewest, tied) = (count, Vec::new());
         }

@@ -20,8 +20,8 @@ use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
 use crate::workspace::watched_files::Stamp;
 
-/// What needs a run's Lua, which an engine cannot evaluate.
-pub struct Analyses {
+/// The caller provides these, since they evaluate a run's stored Lua and an engine has no Lua.
+pub struct Recompute {
     pub diff: fn([&StoredRun; 2], &Tolerance) -> Result<Diff>,
     pub series: fn(&StoredRun, &str) -> Result<Series>,
     pub stack_bytes: usize,
@@ -29,18 +29,18 @@ pub struct Analyses {
 
 struct Dashboard {
     index: Index,
-    analyses: Analyses,
+    recompute: Recompute,
     /// With the runs that it is of, as they were. Its flipped rows are asked for a page at a time.
     last_diff: Mutex<Option<(Vec<Stamp>, Diff)>>,
 }
 
 /// Until Ctrl-C.
-pub fn serve(listener: TcpListener, hosts: Hosts, analyses: Analyses) -> Result<()> {
+pub fn serve(listener: TcpListener, hosts: Hosts, recompute: Recompute) -> Result<()> {
     let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(analyses.stack_bytes).build();
+        tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(recompute.stack_bytes).build();
     let (runtime, dashboard) = (
         runtime.map_err(Error::fatal)?,
-        Arc::new(Dashboard { index: Index::default(), analyses, last_diff: Mutex::default() }),
+        Arc::new(Dashboard { index: Index::default(), recompute, last_diff: Mutex::default() }),
     );
     // So that the first page does not wait for all the manifests.
     let early = dashboard.clone();

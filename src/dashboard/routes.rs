@@ -188,7 +188,7 @@ fn sno(request: &ApiRequest) -> ApiResult {
 fn series(request: &ApiRequest) -> ApiResult {
     let run = request.run("run_id")?;
     let series = match request.text("metric") {
-        Some(metric) => (request.dashboard.analyses.series)(&run, metric)?,
+        Some(metric) => (request.dashboard.recompute.series)(&run, metric)?,
         None => rows::series(&run, request.required("field")?, request.text("weight"))?,
     };
     Ok(json!(series).to_string())
@@ -201,7 +201,7 @@ fn diff(request: &ApiRequest) -> ApiResult {
     let last = || request.dashboard.last_diff.lock().expect("no holder of the diff panics");
     let known = last().take_if(|(known, _)| *known == stamps);
     let mut diff = known.map_or_else(
-        || (request.dashboard.analyses.diff)(runs.each_ref(), &Tolerance::default()),
+        || (request.dashboard.recompute.diff)(runs.each_ref(), &Tolerance::default()),
         |(_, diff)| Ok(diff),
     )?;
     let (flipped, mut shown) = (std::mem::take(&mut diff.flipped), json!(diff));

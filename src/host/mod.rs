@@ -106,7 +106,7 @@ impl Host {
             Invocation { seed, ..Invocation::default() },
             None,
         )?;
-        host.context.recorder().is_idle = true;
+        host.context.recorder().leaves_no_run = true;
         standard_library::refuse_outside_effects(&host.lua, &host.loaded_modules()?).map(|()| host)
     }
 

@@ -92,7 +92,9 @@ impl Sandbox {
 
     /// `None` if the write is thrown away, as all are until there is a run for them.
     fn writable(&self, context: &Context, path: PathBuf) -> Result<Option<PathBuf>> {
-        let Some(folder) = context.recorder().place().map(|(_, folder)| folder.to_owned()) else { return Ok(None) };
+        let Some(folder) = context.recorder().id_and_dir().map(|(_, folder)| folder.to_owned()) else {
+            return Ok(None);
+        };
         if self.output.borrow().as_ref() == Some(&path) || path.strip_prefix(&folder).is_ok_and(workspace::stays_inside)
         {
             return Ok(Some(path));

@@ -14,7 +14,7 @@ use crate::error::{Error, Kind, Result};
 use crate::json::fields;
 use crate::metrics::outcomes::Outcomes;
 
-use crate::runs::diff::Readings;
+use crate::runs::diff::RecomputedMetrics;
 use crate::runs::merge::Shards;
 use crate::runs::recorder::Invocation;
 use crate::runs::stored::StoredRun;
@@ -32,21 +32,21 @@ pub struct StoredExperiment {
 }
 
 impl StoredExperiment {
-    /// To be read, and to leave no run. `words` are those that followed the script's name.
-    pub fn aside(run: &StoredRun, words: &[String]) -> Result<Self> {
+    /// To compute metrics with. It leaves no run. `arguments` are those that followed the script's name.
+    pub fn for_reading(run: &StoredRun, arguments: &[String]) -> Result<Self> {
         let seed = *run.provenance().seed;
-        Self::in_new_host(run, words, || {
+        Self::in_new_host(run, arguments, || {
             let host =
                 Host::sandboxed(Invocation { seed, ..Invocation::default() }, run.provenance(), run.lua_files()?)?;
-            host.context.recorder().is_idle = true;
+            host.context.recorder().leaves_no_run = true;
             Ok(host)
         })
     }
 
-    /// To make one run of them.
-    pub fn of_shards(shards: &Shards, invocation: impl Fn() -> Invocation, words: &[String]) -> Result<Self> {
+    /// To merge them into one run.
+    pub fn of_shards(shards: &Shards, invocation: impl Fn() -> Invocation, arguments: &[String]) -> Result<Self> {
         let (provenance, sources) = (shards.provenance(), shards.lua_files()?);
-        Self::in_new_host(&shards.0[0], words, || {
+        Self::in_new_host(&shards.0[0], arguments, || {
             let host = Host::sandboxed(invocation(), &provenance, sources.clone())?;
             host.context.recorder().of_shards = Some(provenance.clone());
             host.context.recorder().set_lua(sources.clone());
@@ -55,11 +55,11 @@ impl StoredExperiment {
     }
 
     /// Many scripts insist on their key at the top, so one that fails with no variables gets a second try.
-    fn in_new_host(run: &StoredRun, words: &[String], new_host: impl Fn() -> Result<Host>) -> Result<Self> {
+    fn in_new_host(run: &StoredRun, arguments: &[String], new_host: impl Fn() -> Result<Host>) -> Result<Self> {
         let attempt = |fakes_keys: bool| {
             let host = new_host()?;
             host.sandbox().iter().for_each(|sandbox| sandbox.fakes_keys.set(fakes_keys));
-            Self::within(host, run, words)
+            Self::evaluate(host, run, arguments)
         };
         attempt(false).or_else(|error| if error.kind == Kind::Interrupted { Err(error) } else { attempt(true) })
     }
@@ -70,13 +70,15 @@ impl StoredExperiment {
         self.host.context.declare_output("--output", path, &[])
     }
 
-    fn within(host: Host, run: &StoredRun, words: &[String]) -> Result<Self> {
+    fn evaluate(host: Host, run: &StoredRun, arguments: &[String]) -> Result<Self> {
         let script = run.lua_file(&run.provenance().script)?;
         let no_experiment = || Error::item(format!("{} is not a run of an experiment", run.id()));
-        let Script::Declared(declared) = Script::evaluate(&host, &script, words)? else { return Err(no_experiment()) };
+        let Script::Declared(declared) = Script::evaluate(&host, &script, arguments)? else {
+            return Err(no_experiment());
+        };
         let Body::Experiment(experiment) = declared.body else { return Err(no_experiment()) };
         // A default that was hidden in the manifest is still in the script.
-        let is_typed = words.iter().any(|word| word.contains("[key"));
+        let is_typed = arguments.iter().any(|word| word.contains("[key"));
         let unhidden = |(name, value): (&String, &Json)| {
             let default = declared.flags.iter().find(|flag| flag.name == *name).and_then(|flag| flag.default.as_ref());
             let hides_to_it = |default: &&Json| {
@@ -108,22 +110,22 @@ impl StoredExperiment {
     }
 
     /// The metrics that `is_wanted`. One that does not give the value that the run stored is an error.
-    pub fn readings(&self, run: &StoredRun, is_wanted: impl Fn(&str) -> bool) -> Result<Readings> {
+    pub fn recompute_metrics(&self, run: &StoredRun, is_wanted: impl Fn(&str) -> bool) -> Result<RecomputedMetrics> {
         let path = run.rows_path().ok_or_else(|| Error::item(format!("{} has lost its rows", run.id())))?;
         let mut each = BTreeMap::new();
         self.experiment.each_metric(&self.host, &path, is_wanted, |name, metric, rows| {
             let read = || {
                 let outcomes = metric.read(&self.host.lua, rows, self.experiment.row_source())?;
-                check(run, name, &outcomes).map(|()| outcomes)
+                check_stored_value(run, name, &outcomes).map(|()| outcomes)
             };
             each.insert(name.to_owned(), read());
             self.host.context.check_not_stopped()
         })?;
-        Ok(Readings { each, lead: self.experiment.lead.clone(), needs_items: false })
+        Ok(RecomputedMetrics { by_name: each, lead: self.experiment.lead.clone(), needs_items: false })
     }
 
-    /// For metrics that lean on something that `items` sets up. It reads the inputs again.
-    pub fn gather(&self, run: &StoredRun) -> Result<()> {
+    /// For metrics that depend on something that `items` sets up. It reads the inputs again.
+    pub fn call_items(&self, run: &StoredRun) -> Result<()> {
         if let Some(input) = run.provenance().inputs.iter().find(|input| input.sha256.is_null()) {
             return Err(Error::item(format!("{} cannot be read again", input.path)));
         }
@@ -131,7 +133,7 @@ impl StoredExperiment {
     }
 }
 
-fn check(run: &StoredRun, name: &str, outcomes: &Outcomes) -> Result<()> {
+fn check_stored_value(run: &StoredRun, name: &str, outcomes: &Outcomes) -> Result<()> {
     let Some(estimate) = run.payload().estimates.get(name) else { return Ok(()) };
     let now = match run.has_left_out_lost_rows(name) {
         false => outcomes.value()?,

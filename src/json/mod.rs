@@ -1,6 +1,6 @@
 //! Reading JSON whose shape is not certain, such as rows.
 
-pub mod changes;
+pub mod compare;
 pub mod lenient;
 
 use serde_json::Value;

@@ -1,11 +1,11 @@
 //! Formulas and intervals. What cannot be measured is `None`, never zero.
 
-pub mod comparison;
 pub mod distribution;
+pub mod evaluator;
 pub mod geometry;
 pub mod interval;
+pub mod label_comparison;
 pub mod outcomes;
 pub mod paired;
-pub mod reading;
 pub mod series;
 pub mod statistic;

@@ -56,7 +56,7 @@ impl Series {
             ));
         }
         let series = Self::with_points(rows, MAX_COSTLY_POINTS);
-        let up_to = |end: &usize| outcomes.reading.value(outcomes.counted().take_while(|row| row < end));
+        let up_to = |end: &usize| outcomes.evaluator.value(outcomes.counted().take_while(|row| row < end));
         let cumulative = series.x.iter().map(up_to).collect::<Result<_>>()?;
         Ok(Self { value: vec![None; series.x.len()], cumulative, ..series })
     }

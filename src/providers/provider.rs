@@ -15,7 +15,7 @@ use crate::cache::in_flight::Served;
 use crate::chat::{Call, Reply, Request, TextDelta, Usage};
 use crate::digest::{self, Hash};
 use crate::error::{Error, Kind, Result};
-use crate::json::changes;
+use crate::json::compare;
 use crate::models::generation::{self, Export, Generator};
 use crate::models::{Models, Preference, Provenance};
 use crate::runs::manifest::ModelEntry;
@@ -291,11 +291,11 @@ impl Provider {
         }
         let summary = &*secrets::hidden_json(summary);
         let in_cache = self.shared.models.cache.nearest_conversation(summary)?.map(|nearest| {
-            let how = match changes::describe(&nearest, summary) {
+            let how = match compare::describe(&nearest, summary) {
                 none if none.is_empty() => self.why_equal_request_misses(draw),
                 places => format!("it differs from the nearest cached request in{places}"),
             };
-            (changes::distance(&nearest, summary), how)
+            (compare::distance(&nearest, summary), how)
         });
         let in_transcripts = match question {
             Question::Chat(request) => self.shared.replay.explain_miss(self, request)?,

@@ -15,7 +15,7 @@ use crate::chat::{Reply, Request};
 use crate::digest::{self, Hash};
 use crate::error::{Error, OnFile, Result};
 use crate::formats::jsonl;
-use crate::json::changes;
+use crate::json::compare;
 use crate::secrets;
 use crate::store::transcript::Row;
 
@@ -120,9 +120,9 @@ impl Replay {
             let Some(recording) = Recording::read(path)? else { continue };
             let turns = recording.turns_before(request).min(recording.turns.len());
             let [recorded, asked] = recording.comparable_requests(turns, provider, request);
-            let distance = changes::distance(&recorded, &asked);
+            let distance = compare::distance(&recorded, &asked);
             if nearest.as_ref().is_none_or(|(least, _)| distance < *least) {
-                let how = match changes::describe(&recorded, &asked) {
+                let how = match compare::describe(&recorded, &asked) {
                     none if none.is_empty() && turns < recording.turns.len() => {
                         format!("{path} holds another draw of it")
                     }

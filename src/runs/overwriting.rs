@@ -4,8 +4,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
+use super::manifest::Provenance;
 use super::recorder::Recorder;
+use super::stored::StoredRun;
 use crate::error::{Error, OnFile, Result};
 use crate::workspace::{Files, is_regular_or_absent};
 use crate::{digest, workspace};
@@ -120,7 +123,25 @@ pub fn refuse_input(files: &Files, what: &str, output: &Path, recorder: &Recorde
     // A command may write a module that it also loads, such as fitted thresholds.
     let is_module = |path: &&str| *path != recorder.invocation.script && workspace::module_name(path).is_some();
     let read = recorder.paths_read().filter(|path| !is_module(path)).map(Path::new);
-    let mut inputs = read.chain(unread.iter().map(PathBuf::as_path));
+    refuse_any_of(files, what, output, read.chain(unread.iter().map(PathBuf::as_path)))
+}
+
+/// The same for a command that reads a stored run. It may replace neither what the run read nor what the run stored.
+pub fn refuse_file_of_run(files: &Files, what: &str, output: &Path, run: &StoredRun) -> Result<()> {
+    let Provenance { lua, inputs, .. } = run.provenance();
+    let lua = lua.iter().map(|file| Path::new(file.path.as_str()));
+    let own: Vec<_> =
+        WalkDir::new(&run.dir).into_iter().flatten().filter(|entry| entry.file_type().is_file()).collect();
+    let all = lua.chain(inputs.iter().map(|input| input.path())).chain(own.iter().map(|entry| entry.path()));
+    refuse_any_of(files, what, output, all)
+}
+
+fn refuse_any_of<'a>(
+    files: &Files,
+    what: &str,
+    output: &Path,
+    mut inputs: impl Iterator<Item = &'a Path>,
+) -> Result<()> {
     let real = files.canonical(output);
     match real.and_then(|real| inputs.find(|input| files.canonical(input).is_some_and(|own| own == real))) {
         Some(input) => Err(Error::usage(format!(

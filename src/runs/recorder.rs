@@ -41,13 +41,13 @@ pub struct Invocation {
     pub replay_of: Option<String>,
 }
 
-/// The run's rows file, which takes no key.
-pub struct Rows {
+/// The run's rows file, in which keys are hidden.
+pub struct RowsFile {
     file: Appender,
     has_warned: bool,
 }
 
-impl Rows {
+impl RowsFile {
     pub fn append(&mut self, row: &Value) -> Result<()> {
         let mut row = secrets::hidden_json(row);
         if let Some(message) = row["error"].as_str().map(secrets::hidden_message) {
@@ -69,7 +69,7 @@ struct Folder {
     /// As scripts and the manifest name it. A replay keeps it in its sandbox.
     dir: PathBuf,
     on_disk: PathBuf,
-    rows: Option<Rows>,
+    rows: Option<RowsFile>,
     _lock: File,
 }
 
@@ -83,8 +83,8 @@ pub struct Recorder {
     pub models: BTreeMap<String, ModelEntry>,
     /// It has read a file that is neither a sample nor warrant's own work.
     pub has_own_data: bool,
-    /// It only evaluates a stored run again, and must leave none.
-    pub is_idle: bool,
+    /// The script is only being inspected, and may not open a run.
+    pub leaves_no_run: bool,
     /// For a merged run: what its shards read, called and spent.
     pub of_shards: Option<Provenance>,
     pub cache_keys: BTreeSet<Hash>,
@@ -106,7 +106,7 @@ impl Recorder {
             usage: Usage::read(Value::Null),
             models: BTreeMap::new(),
             has_own_data: false,
-            is_idle: false,
+            leaves_no_run: false,
             of_shards: None,
             lua: BTreeMap::new(),
             inputs: Inputs::new(files.clone(), started.0),
@@ -131,7 +131,7 @@ impl Recorder {
         self.lua.values()
     }
 
-    /// A sample that stood in beside the user's files, which usually means a forgotten flag.
+    /// A shipped sample that was read beside the user's files, which usually means a forgotten flag.
     pub fn sample_among_own_files(&self) -> Option<&str> {
         self.inputs.first_sample.as_deref().filter(|_| self.has_own_data)
     }
@@ -152,13 +152,13 @@ impl Recorder {
     }
 
     /// The run's id and folder, if it has been opened.
-    pub fn place(&self) -> Option<(&str, &Path)> {
+    pub fn id_and_dir(&self) -> Option<(&str, &Path)> {
         self.folder.as_ref().map(|folder| (folder.id.as_str(), folder.dir.as_path()))
     }
 
     /// Makes the run's folder, unless it has one, and gives its id and path.
     pub fn open(&mut self) -> Result<(&str, &Path)> {
-        if self.is_idle {
+        if self.leaves_no_run {
             return Err(Error::item("a stored run's Lua cannot start a new run"));
         }
         if self.folder.is_none() {
@@ -166,7 +166,7 @@ impl Recorder {
             self.inputs.start_hashing();
             self.save_progress()?;
         }
-        Ok(self.place().expect("the folder was just made"))
+        Ok(self.id_and_dir().expect("the folder was just made"))
     }
 
     fn create_folder(&self) -> Result<Folder> {
@@ -181,14 +181,14 @@ impl Recorder {
     }
 
     /// The run's rows file, made at first use.
-    pub fn rows(&mut self) -> Result<&mut Rows> {
+    pub fn rows(&mut self) -> Result<&mut RowsFile> {
         self.open()?;
         let folder = self.folder.as_mut().expect("the folder is open");
         match &mut folder.rows {
             Some(rows) => Ok(rows),
             none => {
                 let file = Appender::open(&folder.on_disk.join(ROWS)).map_err(fatal)?;
-                Ok(none.insert(Rows { file, has_warned: false }))
+                Ok(none.insert(RowsFile { file, has_warned: false }))
             }
         }
     }
@@ -278,7 +278,7 @@ impl Recorder {
         let mut manifest = Manifest {
             format: FORMAT.into(),
             stage: self.invocation.stage.clone().into(),
-            run_id: self.place().map(|(id, _)| id.to_owned()).unwrap_or_default().into(),
+            run_id: self.id_and_dir().map(|(id, _)| id.to_owned()).unwrap_or_default().into(),
             timestamp: format!("{:.6}", self.started.0).into(),
             status: Some(status).into(),
             payload: self.payload.clone().into(),

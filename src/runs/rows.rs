@@ -23,21 +23,25 @@ impl StoredRun {
 
     /// The digests of the data that it read, whatever their paths. `None` if one has none, as a pipe.
     pub fn data_digests(&self) -> Option<BTreeSet<&str>> {
-        digests(self.data())
+        digests(self.data_inputs())
     }
 
     /// Its inputs, without the saved work that it took up and the files of keys.
-    pub fn data(&self) -> impl Iterator<Item = &InputFile> {
+    pub fn data_inputs(&self) -> impl Iterator<Item = &InputFile> {
         let inputs = self.provenance().inputs.iter().map(|input| &**input);
         inputs.filter(|input| !*input.resumed && !secrets::is_key_file(input.path()))
     }
 
     /// A file that an export left out cannot be held against the other run.
     pub fn has_same_data_as(&self, other: &Self) -> bool {
-        let left_out: Vec<&Path> =
-            self.data().chain(other.data()).filter(|input| *input.left_out).map(InputFile::path).collect();
+        let left_out: Vec<&Path> = self
+            .data_inputs()
+            .chain(other.data_inputs())
+            .filter(|input| *input.left_out)
+            .map(InputFile::path)
+            .collect();
         let [own, others] =
-            [self, other].map(|run| digests(run.data().filter(|input| !left_out.contains(&input.path()))));
+            [self, other].map(|run| digests(run.data_inputs().filter(|input| !left_out.contains(&input.path()))));
         own.is_some() && own == others
     }
 

@@ -159,12 +159,12 @@ impl StoredRun {
     }
 
     /// Complete, and neither a shard nor a replay.
-    pub fn is_result(&self) -> bool {
+    pub fn is_baseline_candidate(&self) -> bool {
         self.is_complete() && self.provenance().shard.is_null() && !self.is_replay()
     }
 
-    fn is_whole(&self) -> bool {
-        self.is_result() && self.provenance().limit.is_null()
+    fn covers_all_items(&self) -> bool {
+        self.is_baseline_candidate() && self.provenance().limit.is_null()
     }
 }
 
@@ -210,9 +210,10 @@ pub fn list_in(root: &Path, stage: Option<&str>) -> Vec<StoredRun> {
 /// The newest complete run with no limit or shard, else the newest complete one, else the newest.
 /// A replay is of older work, so it comes last.
 pub fn latest(root: &Path, stage: Option<&str>) -> Option<StoredRun> {
-    let run =
-        list_in(root, stage).into_iter().min_by_key(|run| (run.is_replay(), !run.is_whole(), !run.is_complete()))?;
-    let caveat = if run.is_whole() { "" } else { ", which does not cover all its items" };
+    let run = list_in(root, stage)
+        .into_iter()
+        .min_by_key(|run| (run.is_replay(), !run.covers_all_items(), !run.is_complete()))?;
+    let caveat = if run.covers_all_items() { "" } else { ", which does not cover all its items" };
     terminal::note(&format!("latest is {} of {}{caveat}", run.id(), run.stage()));
     Some(run)
 }
@@ -241,6 +242,6 @@ pub fn find_among<'a>(runs: &'a [StoredRun], id: &str) -> Result<&'a StoredRun> 
             let hint = suggest::near_miss(id, runs.iter().map(StoredRun::id));
             Err(Error::item(format!("no run '{id}' under {ROOT}/{}", hint.unwrap_or_default())))
         }
-        count => Err(Error::item(format!("'{id}' fits {count} runs; give more of the id"))),
+        count => Err(Error::item(format!("'{id}' matches {count} runs; give more of the id"))),
     }
 }

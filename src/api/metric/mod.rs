@@ -17,9 +17,9 @@ use crate::bridge::errors;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{self, Options};
 use crate::error::{Error, Kind, Result};
+use crate::metrics::evaluator::Better;
 use crate::metrics::interval::{DEFAULT_RESAMPLES, Resampling};
 use crate::metrics::outcomes::{Measured, nil_warning};
-use crate::metrics::reading::Better;
 use crate::metrics::statistic::Statistic;
 use crate::terminal::counted;
 

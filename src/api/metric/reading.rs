@@ -7,8 +7,8 @@ use super::missing_fields::MissingFields;
 use super::{Formula, Metric, Selector};
 use crate::bridge::options;
 use crate::error::{Error, Result};
+use crate::metrics::evaluator::{CustomMetric, Evaluator};
 use crate::metrics::outcomes::{Cases, Numbers, Outcome, Outcomes};
-use crate::metrics::reading::{OfRows, Reading};
 use crate::metrics::statistic::Statistic;
 
 /// Where the rows are from, which says what their `error` means.
@@ -49,7 +49,7 @@ impl Row {
 
 impl Metric {
     pub fn read(&self, lua: &Lua, rows: &Table, source: RowSource) -> Result<Outcomes> {
-        let (reading, outcomes) = match &self.formula {
+        let (evaluator, outcomes) = match &self.formula {
             Formula::BuiltIn(statistic, first, second) => {
                 self.observe(lua, *statistic, (first, second.as_ref()), rows, source)?
             }
@@ -66,7 +66,7 @@ impl Metric {
                     })
                 };
                 let outcomes = (0..rows.raw_len()).map(outcome).collect::<Result<_>>()?;
-                (Reading::Custom(of_rows(lua.clone(), function.clone(), rows.clone())), outcomes)
+                (Evaluator::Custom(of_rows(lua.clone(), function.clone(), rows.clone())), outcomes)
             }
         };
         if !outcomes.contains(&Outcome::Measured) {
@@ -78,7 +78,7 @@ impl Metric {
             own.into_iter().flatten().chain(&self.options.subset).try_for_each(|each| each.warn_if_mistyped(rows))?;
         }
         let is_by_function = !matches!(self.formula, Formula::BuiltIn(_, Selector::Field(_), _));
-        Ok(Outcomes { reading, rows: outcomes, better: self.options.better, is_by_function })
+        Ok(Outcomes { evaluator, rows: outcomes, better: self.options.better, is_by_function })
     }
 
     /// A failed row that cannot tell may well belong to the subset, and so is taken to.
@@ -100,7 +100,7 @@ impl Metric {
         (first, second): (&Selector, Option<&Selector>),
         rows: &Table,
         source: RowSource,
-    ) -> Result<(Reading, Vec<Outcome>)> {
+    ) -> Result<(Evaluator, Vec<Outcome>)> {
         let is_classification = matches!(statistic, Statistic::Precision | Statistic::Recall | Statistic::F1);
         let missing = MissingFields::new(lua)?;
         let (mut given, mut has_booleans, mut has_numbers) = (Vec::new(), false, false);
@@ -151,7 +151,7 @@ impl Metric {
         };
         let outcomes = given.iter().enumerate().map(outcome).collect::<Result<_>>()?;
         let numbers = given.into_iter().map(|given| given.and_then(|[first, second]| first.zip(second)));
-        Ok((Reading::BuiltIn(statistic, numbers.collect()), outcomes))
+        Ok((Evaluator::BuiltIn(statistic, numbers.collect()), outcomes))
     }
 }
 
@@ -167,7 +167,7 @@ fn stated_cases(lua: &Lua, if_lost: &Function, row: &Row) -> Result<Option<Cases
 }
 
 /// Each call gets a list of its own, which it is free to sort.
-fn of_rows(lua: Lua, function: Function, rows: Table) -> OfRows {
+fn of_rows(lua: Lua, function: Function, rows: Table) -> CustomMetric {
     Box::new(move |indices| {
         let sample = lua.create_table_with_capacity(rows.raw_len(), 0)?;
         for index in indices {

@@ -1,4 +1,4 @@
-//! `warrant compare`: one command with several values of its flags, each held against the first.
+//! `warrant compare`: one command with several values of its flags, each compared with the first.
 
 use clap::{ArgAction, ArgMatches, Command};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use crate::cli::output::diff_text;
 use crate::cli::output::report::Report;
 use crate::cli::output::summary;
 use crate::cli::parent::ParentCommand;
-use crate::cli::stored_lua::analysis;
+use crate::cli::stored_lua::recompute;
 use crate::error::{Error, Result};
 use crate::json::plain;
 use crate::runs::manifest::Provenance;
@@ -23,7 +23,8 @@ use crate::text::columns;
 const MAX_VARIANTS: usize = 256;
 
 pub fn command() -> Command {
-    let help = "A flag and its values. Several give every combination. A switch takes true and false; quote a value that has a comma";
+    let help = "A flag and the values to try, such as threshold=0.5,0.7. Repeat --vary to try every combination. \
+        Give true,false for a switch, and quote a value that contains a comma";
     Command::new("compare")
         .about("Run a command with several values of a flag, and diff each against the first")
         .arg(
@@ -100,11 +101,13 @@ pub fn run(
     let command = [options.as_typed.clone(), command_line::without_program(texts(matches, "command"))].concat();
     let (variants, gates) = (combinations(matches)?, texts(matches, "fail-if-worse"));
     if command_line::take_option(&mut command.clone(), "output").is_some() {
-        return Err(Error::usage("each variant would write over the last one's --output; their runs have the rows"));
+        return Err(Error::usage(
+            "compare takes no --output, since each variant would overwrite it; each variant's rows are in its own run",
+        ));
     }
     let mut as_parent = parent.for_repeated_runs();
     as_parent.loaded_models = parent.loaded_models.clone().or(as_parent.loaded_models);
-    // A slip in the last value should not wait for all the runs before it.
+    // A mistake in the last value should not wait for all the runs before it.
     for variant in &variants {
         let checked = script::check(&arguments_of(&command, variant), &parent.for_repeated_runs(), built_in)
             .map_err(|error| error.within(label(variant)))?;
@@ -121,7 +124,7 @@ pub fn run(
 
     let mut diffs = Vec::new();
     for (variant, run) in variants.iter().zip(&runs).skip(1) {
-        let diff = analysis::diff([&runs[0], run], &diff::tolerance(matches))?;
+        let diff = recompute::diff([&runs[0], run], &diff::tolerance(matches))?;
         report.text += &format!(
             "== {} against {}\n{}\n",
             label(variant),

@@ -114,7 +114,7 @@ fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) ->
     let flags = flags::to_table(&host.lua, &declared.flags, &values)?;
     {
         let mut recorder = host.context.recorder();
-        if let Some(stage) = declared.stage.filter(|_| recorder.place().is_none()) {
+        if let Some(stage) = declared.stage.filter(|_| recorder.id_and_dir().is_none()) {
             recorder.invocation.stage = stage;
         }
         let own_limit = values.get("limit").and_then(Json::as_u64).map(|limit| limit as usize);

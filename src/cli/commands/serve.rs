@@ -8,8 +8,8 @@ use serde_json::json;
 use crate::cli::args::{option, text, texts};
 use crate::cli::output::report::Report;
 use crate::cli::parent::STACK_BYTES;
-use crate::cli::stored_lua::analysis;
-use crate::dashboard::{self, Analyses, Hosts};
+use crate::cli::stored_lua::recompute;
+use crate::dashboard::{self, Hosts, Recompute};
 use crate::error::{Error, OnFile, Result};
 use crate::system::interrupt;
 use crate::terminal;
@@ -40,7 +40,7 @@ pub fn run(matches: &ArgMatches, as_json: bool) -> Result<Report> {
     dashboard::serve(
         listener,
         hosts,
-        Analyses { diff: analysis::diff, series: analysis::series, stack_bytes: STACK_BYTES },
+        Recompute { diff: recompute::diff, series: recompute::series, stack_bytes: STACK_BYTES },
     )
     .map(|()| Report::default())
 }

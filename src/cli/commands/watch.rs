@@ -13,7 +13,7 @@ use crate::cli::args::{self, shared_options::SharedOptions};
 use crate::cli::output::diff_text::{self, Detail};
 use crate::cli::output::report::{self, PrintAs, Report};
 use crate::cli::parent::ParentCommand;
-use crate::cli::stored_lua::analysis;
+use crate::cli::stored_lua::recompute;
 use crate::error::{Error, Result};
 use crate::runs::diff::Tolerance;
 use crate::runs::stored::StoredRun;
@@ -92,7 +92,7 @@ fn with_what_moved(mut report: Report, last: &mut Option<StoredRun>) -> Result<R
         return Ok(report);
     }
     if let Some(before) = last.replace(now.clone()).filter(|before| before.dir.exists()) {
-        let diff = analysis::diff([&before, &now], &Tolerance::default())?;
+        let diff = recompute::diff([&before, &now], &Tolerance::default())?;
         let moved = diff_text::of(&diff, Detail { only_changed_metrics: true, ..Detail::default() });
         // An experiment's metrics are all in the diff. Another command may have more to say.
         report.text = if now.rows_path().is_some() && !report.shows_metrics {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::analysis;
+use super::recompute;
 use crate::cli::args::command_line::{self, StoredCommandLine};
 use crate::cli::finish;
 use crate::cli::output::report::Report;
@@ -34,24 +34,24 @@ pub fn join(runs: Vec<StoredRun>, output: Option<&Path>, may_overwrite: bool) ->
         seed: *first.provenance().seed,
         ..Invocation::default()
     };
-    let mut evaluated = StoredExperiment::of_shards(shards, invocation, command_line::after_script(&own))?;
-    evaluated.host.context.outputs.may_overwrite.set(may_overwrite);
+    let mut stored = StoredExperiment::of_shards(shards, invocation, command_line::after_script(&own))?;
+    stored.host.context.outputs.may_overwrite.set(may_overwrite);
     let limit = *first.provenance().limit;
-    let mut plan = Plan { limit: limit.filter(|_| !evaluated.declares("limit")), ..Plan::default() };
-    if !evaluated.declares("output") {
+    let mut plan = Plan { limit: limit.filter(|_| !stored.declares("limit")), ..Plan::default() };
+    if !stored.declares("output") {
         plan.output = output.map(Path::to_owned);
     } else if output.is_some() || had_output {
-        output.iter().try_for_each(|path| evaluated.allow_output(path))?;
-        evaluated.set_flag("output", output.map(|output| json!(output)))?;
+        output.iter().try_for_each(|path| stored.allow_output(path))?;
+        stored.set_flag("output", output.map(|output| json!(output)))?;
     }
 
-    // A metric that the rows alone do not give may lean on `finish`.
+    // A metric that the rows alone do not give may depend on `finish`.
     let needs_items = metrics_need_items(shards)
-        .or_else(|error| if evaluated.experiment.has_finish() { Ok(true) } else { Err(error) })?;
-    if needs_items || evaluated.experiment.has_finish() {
+        .or_else(|error| if stored.experiment.has_finish() { Ok(true) } else { Err(error) })?;
+    if needs_items || stored.experiment.has_finish() {
         shards.check_inputs()?;
     }
-    let StoredExperiment { host, experiment, flags, values, .. } = &evaluated;
+    let StoredExperiment { host, experiment, flags, values, .. } = &stored;
     {
         let mut recorder = host.context.recorder();
         (recorder.invocation.flags, recorder.invocation.limit) = (values.clone(), limit);
@@ -68,11 +68,11 @@ pub fn join(runs: Vec<StoredRun>, output: Option<&Path>, may_overwrite: bool) ->
 fn metrics_need_items(shards: &Shards) -> Result<bool> {
     let mut needs_items = false;
     for run in &shards.0 {
-        let readings = analysis::readings(run, |_| true)?;
-        if let Some((name, Err(why))) = readings.each.iter().find(|(_, reading)| reading.is_err()) {
+        let recomputed = recompute::metrics(run, |_| true)?;
+        if let Some((name, Err(why))) = recomputed.by_name.iter().find(|(_, outcomes)| outcomes.is_err()) {
             return Err(Error::item(format!("the metric {name} cannot be merged: {why}")));
         }
-        needs_items |= readings.needs_items;
+        needs_items |= recomputed.needs_items;
     }
     Ok(needs_items)
 }

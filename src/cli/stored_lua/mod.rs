@@ -1,7 +1,7 @@
 //! Work that evaluates the Lua of stored runs: diffs, series and merges. All of it runs in a subprocess with limits.
 
-pub mod analysis;
 mod merge;
+pub mod recompute;
 pub mod subprocess;
 
 use serde_json::json;
@@ -11,8 +11,8 @@ use crate::error::Error;
 
 pub fn subprocess_main() -> u8 {
     subprocess::answer(|job, runs| match (job, &runs[..]) {
-        (Job::Diff(tolerance), [a, b]) => analysis::diff_here([a, b], &tolerance).map(|diff| json!(diff)),
-        (Job::Series(metric), [run]) => analysis::series_here(run, &metric).map(|series| json!(series)),
+        (Job::Diff(tolerance), [a, b]) => recompute::diff_in_process([a, b], &tolerance).map(|diff| json!(diff)),
+        (Job::Series(metric), [run]) => recompute::series_in_process(run, &metric).map(|series| json!(series)),
         (Job::Merge { output, may_overwrite }, [_, ..]) => {
             merge::join(runs, output.as_deref(), may_overwrite).map(|report| json!(report))
         }

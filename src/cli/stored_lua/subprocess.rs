@@ -61,7 +61,7 @@ impl Limits {
     fn of(runs: &[&StoredRun]) -> Self {
         let size = |path: &Path| path.metadata().map_or(0, |file| file.len());
         let rows: u64 = runs.iter().filter_map(|run| run.table_path()).map(|path| size(&path)).sum();
-        let inputs = |run: &&StoredRun| run.data().map(|input| size(input.path())).sum::<u64>();
+        let inputs = |run: &&StoredRun| run.data_inputs().map(|input| size(input.path())).sum::<u64>();
         let data = rows + runs.iter().map(inputs).max().unwrap_or(0);
         let taken: f64 = runs.iter().filter_map(|run| *run.provenance().seconds).sum();
         let seconds = MIN_SECONDS + SECONDS_PER_MEGABYTE * data as f64 / 1e6 + TIMES_THE_RUNS * taken;

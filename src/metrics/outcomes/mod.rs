@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::evaluator::{Better, Evaluator};
 use super::interval::{self, Estimate, Interval, Resampling};
-use super::reading::{Better, Reading};
 use super::statistic::{Observation, Statistic};
 use crate::error::Result;
 
@@ -55,7 +55,7 @@ pub enum Outcome {
 
 pub struct Outcomes {
     /// It is asked only about the rows that were measured.
-    pub reading: Reading,
+    pub evaluator: Evaluator,
     pub rows: Vec<Outcome>,
     pub better: Better,
     /// A function of the script's takes the values, and may give one for a row that has none.
@@ -107,29 +107,29 @@ impl Outcomes {
         (0..self.rows.len()).filter(|row| self.is_measured(*row) || self.cases(*row).is_some())
     }
 
-    /// A built-in metric's reading, with the numbers that `fill` gives for rows that have none.
-    pub fn filled(&self, fill: impl Fn(usize) -> Option<Numbers>) -> Option<Reading> {
-        let Reading::BuiltIn(statistic, numbers) = &self.reading else { return None };
+    /// A built-in metric's evaluator, with the numbers that `fill` gives for rows that have none.
+    pub fn filled(&self, fill: impl Fn(usize) -> Option<Numbers>) -> Option<Evaluator> {
+        let Evaluator::BuiltIn(statistic, numbers) = &self.evaluator else { return None };
         let filled = numbers.iter().enumerate().map(|(row, numbers)| numbers.or_else(|| fill(row)));
-        Some(Reading::BuiltIn(*statistic, filled.collect()))
+        Some(Evaluator::BuiltIn(*statistic, filled.collect()))
     }
 
-    pub fn at_worst(&self) -> Option<Reading> {
+    pub fn at_worst(&self) -> Option<Evaluator> {
         self.filled(|row| Some(self.cases(row)?.worst))
     }
 
     pub fn value(&self) -> Result<Option<f64>> {
-        self.at_worst().as_ref().unwrap_or(&self.reading).value(self.counted())
+        self.at_worst().as_ref().unwrap_or(&self.evaluator).value(self.counted())
     }
 
     /// With the lost rows left out.
     pub fn value_of_measured(&self) -> Result<Option<f64>> {
-        self.reading.value(self.counted().filter(|row| self.is_measured(*row)))
+        self.evaluator.value(self.counted().filter(|row| self.is_measured(*row)))
     }
 
     /// What a row adds to the numerator and the denominator, if it counts in a metric that has those.
     pub fn terms(&self, row: usize) -> Option<Numbers> {
-        let Reading::BuiltIn(statistic, numbers) = &self.reading else { return None };
+        let Evaluator::BuiltIn(statistic, numbers) = &self.evaluator else { return None };
         let (first, second) = numbers[row].or_else(|| Some(self.cases(row)?.worst))?;
         (*statistic != Statistic::Auc).then(|| statistic.terms(&Observation { first, second, unit: 0 }))
     }
@@ -138,7 +138,7 @@ impl Outcomes {
     pub fn measure(&self, units: &[(usize, usize)], resampling: Resampling) -> Result<Measured> {
         let count = |holds: fn(&Outcome) -> bool| self.rows.iter().filter(|outcome| holds(outcome)).count();
         let as_worse = count(|outcome| matches!(outcome, Outcome::Lost { cases: Some(_), .. }));
-        let mut estimate = estimate(self.at_worst().as_ref().unwrap_or(&self.reading), units, resampling)?;
+        let mut estimate = estimate(self.at_worst().as_ref().unwrap_or(&self.evaluator), units, resampling)?;
         if as_worse > 0
             && let Some(at_best) = self.filled(|row| Some(self.cases(row)?.best))
         {
@@ -161,18 +161,18 @@ fn spanning(worst: Estimate, best: Estimate) -> Option<Interval> {
     Some(span.including(value).including(best.value.unwrap_or(value)))
 }
 
-fn estimate(reading: &Reading, rows: &[(usize, usize)], resampling: Resampling) -> Result<Estimate> {
-    if let Reading::BuiltIn(statistic, _) = reading {
-        return Ok(statistic.estimate(&reading.observations(rows.iter().copied()), resampling));
+fn estimate(evaluator: &Evaluator, rows: &[(usize, usize)], resampling: Resampling) -> Result<Estimate> {
+    if let Evaluator::BuiltIn(statistic, _) = evaluator {
+        return Ok(statistic.estimate(&evaluator.observations(rows.iter().copied()), resampling));
     }
     let units = rows.iter().map(|(_, unit)| unit + 1).max().unwrap_or(0);
     let mut members = vec![Vec::new(); units];
     rows.iter().for_each(|(row, unit)| members[*unit].push(*row));
-    let (value, mut resampled) = (reading.value(rows.iter().map(|(row, _)| *row))?, Vec::new());
+    let (value, mut resampled) = (evaluator.value(rows.iter().map(|(row, _)| *row))?, Vec::new());
     if value.is_some() && units > 1 {
         for resample in 0..resampling.resamples {
             resampled.extend(
-                reading.value(resampling.draw(resample, units).flat_map(|unit| members[unit].iter().copied()))?,
+                evaluator.value(resampling.draw(resample, units).flat_map(|unit| members[unit].iter().copied()))?,
             );
         }
     }

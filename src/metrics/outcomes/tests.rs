@@ -47,7 +47,12 @@ impl Study {
         let numbers: Vec<_> = self.0.iter().map(numbers).collect();
         let lost = Outcome::Lost { has_failed: true, cases: Cases::of(statistic, Better::Higher, [None; 2]) };
         let rows = numbers.iter().map(|numbers| numbers.map_or(lost, |_| Outcome::Measured)).collect();
-        Outcomes { reading: Reading::BuiltIn(statistic, numbers), rows, better: Better::Higher, is_by_function: false }
+        Outcomes {
+            evaluator: Evaluator::BuiltIn(statistic, numbers),
+            rows,
+            better: Better::Higher,
+            is_by_function: false,
+        }
     }
 }
 

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 
 use super::{Change, Pair};
 use crate::error::Result;
+use crate::metrics::evaluator::Evaluator;
 use crate::metrics::interval::{Interval, Resampling};
 use crate::metrics::outcomes::{Cases, Numbers, Outcome, Outcomes};
-use crate::metrics::reading::Reading;
 
 /// How many of the rows that the other run lost, and of the others, are tried as the most extreme.
 const TRIED_ROWS: usize = 50;
@@ -25,7 +25,7 @@ pub fn compare(sides: [&Outcomes; 2], pairs: &[Pair], resampling: Resampling) ->
     let outcome = |pair: &Pair, side: usize| sides[side].rows[pair.rows[side]];
     let is_measured = |pair: &Pair, side: usize| outcome(pair, side) == Outcome::Measured;
     let kept = filter_pairs(pairs, |pair| is_measured(pair, 0) && is_measured(pair, 1));
-    let mut change = super::compare(sides.map(|side| &side.reading), &kept, resampling)?;
+    let mut change = super::compare(sides.map(|side| &side.evaluator), &kept, resampling)?;
     let interval_of_kept = change.interval;
 
     let inside = filter_pairs(pairs, |pair| (0..2).any(|side| outcome(pair, side) != Outcome::Outside));
@@ -58,7 +58,7 @@ fn filter_pairs(pairs: &[Pair], is_chosen: impl Fn(&Pair) -> bool) -> Vec<Pair> 
 fn cases_of_both(sides: [&Outcomes; 2], pairs: &[Pair]) -> Option<[HashMap<usize, Cases>; 2]> {
     let [a, b] = [0, 1].map(|side| {
         let own = sides[side];
-        let Reading::BuiltIn(statistic, _) = own.reading else { return None };
+        let Evaluator::BuiltIn(statistic, _) = own.evaluator else { return None };
         let cases = |row: usize| match own.rows[row] {
             Outcome::Outside => Cases::of(statistic, own.better, [None; 2]),
             _ => own.cases(row),
@@ -89,8 +89,8 @@ fn between_cases(
         _ => None,
     };
     let value = |side: usize| {
-        let reading = sides[side].at_worst().expect("only a built-in metric has cases");
-        reading.value(pairs.iter().map(|pair| pair.rows[side]))
+        let evaluator = sides[side].at_worst().expect("only a built-in metric has cases");
+        evaluator.value(pairs.iter().map(|pair| pair.rows[side]))
     };
     Ok(Change { values: [value(0)?, value(1)?], n: pairs.len(), interval })
 }
@@ -107,7 +107,8 @@ fn widened(plain: Interval, sides: [&Outcomes; 2], kept: &[Pair], one_sided: &[P
         };
         let (common, mut values) = (rows_of(kept), Vec::new());
         for row in extreme_rows(own, &common, &rows_of(one_sided))? {
-            values.extend(own.reading.value(common.iter().copied().chain(std::iter::repeat_n(row, one_sided.len())))?);
+            values
+                .extend(own.evaluator.value(common.iter().copied().chain(std::iter::repeat_n(row, one_sided.len())))?);
         }
         values.sort_by(f64::total_cmp);
         swing = swing.max(values.last().zip(values.first()).map_or(0.0, |(most, least)| most - least));
@@ -120,7 +121,7 @@ fn widened(plain: Interval, sides: [&Outcomes; 2], kept: &[Pair], one_sided: &[P
 /// Those that pull a ratio of sums the most each way. Another metric does not tell, so some are tried.
 fn extreme_rows(own: &Outcomes, common: &[usize], one_sided: &[usize]) -> Result<Vec<usize>> {
     if common.first().is_some_and(|row| own.terms(*row).is_some()) {
-        let value = own.reading.value(common.iter().copied())?.unwrap_or(0.0);
+        let value = own.evaluator.value(common.iter().copied())?.unwrap_or(0.0);
         let pull =
             |row: &usize| own.terms(*row).map_or(0.0, |(numerator, denominator)| numerator - value * denominator);
         let (all, order) =

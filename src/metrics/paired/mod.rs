@@ -2,8 +2,8 @@
 
 pub mod lost;
 
+use super::evaluator::Evaluator;
 use super::interval::{self, Interval, Method, Resampling, Z_95, t_95};
-use super::reading::Reading;
 use super::statistic::{Observation, Statistic};
 use crate::error::Result;
 
@@ -16,7 +16,7 @@ const ROUNDING: f64 = 1e-12;
 
 /// An item that both runs measured.
 pub struct Pair {
-    /// Its position in each reading.
+    /// Its position in each evaluator.
     pub rows: [usize; 2],
     /// What is resampled: the item or its group, numbered from 0 without gaps.
     pub unit: usize,
@@ -30,16 +30,16 @@ pub struct Change {
     pub interval: Option<Interval>,
 }
 
-pub fn compare(readings: [&Reading; 2], pairs: &[Pair], resampling: Resampling) -> Result<Change> {
-    let value = |side: usize| readings[side].value(pairs.iter().map(|pair| pair.rows[side]));
+pub fn compare(evaluators: [&Evaluator; 2], pairs: &[Pair], resampling: Resampling) -> Result<Change> {
+    let value = |side: usize| evaluators[side].value(pairs.iter().map(|pair| pair.rows[side]));
     let values = [value(0)?, value(1)?];
-    let n = pairs.iter().filter(|pair| (0..2).any(|side| readings[side].counts(pair.rows[side]))).count();
+    let n = pairs.iter().filter(|pair| (0..2).any(|side| evaluators[side].counts(pair.rows[side]))).count();
     let [Some(before), Some(after)] = values else { return Ok(Change { values, n, interval: None }) };
     let units = pairs.iter().map(|pair| pair.unit + 1).max().unwrap_or(0);
-    let interval = match readings {
-        [Reading::BuiltIn(first, _), Reading::BuiltIn(second, _)] => {
+    let interval = match evaluators {
+        [Evaluator::BuiltIn(first, _), Evaluator::BuiltIn(second, _)] => {
             let seen =
-                [0, 1].map(|side| readings[side].observations(pairs.iter().map(|pair| (pair.rows[side], pair.unit))));
+                [0, 1].map(|side| evaluators[side].observations(pairs.iter().map(|pair| (pair.rows[side], pair.unit))));
             let sides = [(*first, &seen[0][..]), (*second, &seen[1][..])];
             let most =
                 if [first, second].iter().any(|statistic| matches!(statistic, Statistic::Mean | Statistic::Ratio)) {
@@ -51,7 +51,7 @@ pub fn compare(readings: [&Reading; 2], pairs: &[Pair], resampling: Resampling) 
                 .or_else(|| jackknife(sides, units, after - before))
                 .map(|own| own.within(-most, most))
         }
-        _ => bootstrap(readings, pairs, units, after - before, resampling)?,
+        _ => bootstrap(evaluators, pairs, units, after - before, resampling)?,
     };
     Ok(Change { values, n, interval })
 }
@@ -124,7 +124,7 @@ fn unanimous(change: f64, size: f64, units: usize, method: Method) -> Option<Int
 }
 
 fn bootstrap(
-    readings: [&Reading; 2],
+    evaluators: [&Evaluator; 2],
     pairs: &[Pair],
     units: usize,
     change: f64,
@@ -139,7 +139,7 @@ fn bootstrap(
     let is_large = units >= MANY_UNITS;
     for resample in 0..if is_large { resampling.resamples.min(RESAMPLES_OF_MANY) } else { resampling.resamples } {
         let drawn: Vec<_> = resampling.draw(resample, units).flat_map(|unit| &members[unit]).collect();
-        let value = |side: usize| readings[side].value(drawn.iter().map(|rows| rows[side]));
+        let value = |side: usize| evaluators[side].value(drawn.iter().map(|rows| rows[side]));
         changes.extend(value(0)?.zip(value(1)?).map(|(before, after)| after - before));
     }
     if is_large && interval::percentile(changes.clone()).is_some() {

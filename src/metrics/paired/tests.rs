@@ -11,11 +11,11 @@ type Draw = fn(&mut ChaCha8Rng) -> Vec<Item>;
 
 /// With no statistic, a custom metric that takes the mean.
 fn change_of(statistic: Option<Statistic>, units: &[Vec<Item>], seed: u64) -> Change {
-    let reading = |side: usize| {
+    let evaluator = |side: usize| {
         let numbers: Vec<_> = units.iter().flatten().map(|item| item[side]).collect();
         match statistic {
-            Some(statistic) => Reading::BuiltIn(statistic, numbers.into_iter().map(Some).collect()),
-            None => Reading::Custom(Box::new(move |rows| {
+            Some(statistic) => Evaluator::BuiltIn(statistic, numbers.into_iter().map(Some).collect()),
+            None => Evaluator::Custom(Box::new(move |rows| {
                 let (sum, count) = rows.fold((0.0, 0.0), |(sum, count), row| (sum + numbers[row].0, count + 1.0));
                 Ok(Some(sum / count))
             })),
@@ -23,7 +23,7 @@ fn change_of(statistic: Option<Statistic>, units: &[Vec<Item>], seed: u64) -> Ch
     };
     let unit_of_each = units.iter().enumerate().flat_map(|(unit, items)| vec![unit; items.len()]);
     let pairs: Vec<Pair> = unit_of_each.enumerate().map(|(row, unit)| Pair { rows: [row, row], unit }).collect();
-    compare([&reading(0), &reading(1)], &pairs, Resampling { resamples: 500, seed }).unwrap()
+    compare([&evaluator(0), &evaluator(1)], &pairs, Resampling { resamples: 500, seed }).unwrap()
 }
 
 fn bell(rng: &mut ChaCha8Rng) -> f64 {

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Readings, Tolerance};
+use super::{RecomputedMetrics, Tolerance};
 use crate::error::Result;
+use crate::metrics::evaluator::Better;
 use crate::metrics::interval::{Interval, Method, Resampling};
 use crate::metrics::outcomes::Outcomes;
 use crate::metrics::paired::{Pair, lost};
-use crate::metrics::reading::Better;
 use crate::runs::stored::StoredRun;
 
 /// The share of A's rows that a comparison must keep.
@@ -142,7 +142,7 @@ pub struct Restated {
 }
 
 /// The shares that a run stored without their lost rows, where counting those gives another value.
-pub fn restated(side: usize, run: &StoredRun, readings: &Readings) -> Vec<Restated> {
+pub fn restated(side: usize, run: &StoredRun, recomputed: &RecomputedMetrics) -> Vec<Restated> {
     let restate = |(name, outcomes): (&String, &Result<Outcomes>)| {
         let outcomes = outcomes.as_ref().ok().filter(|own| run.has_left_out_lost_rows(name) && own.has_lost_rows())?;
         let (estimate, now) = (run.payload().estimates.get(name)?, outcomes.value().ok()?);
@@ -160,5 +160,5 @@ pub fn restated(side: usize, run: &StoredRun, readings: &Readings) -> Vec<Restat
         );
         (!is_same).then(|| Restated { metric: name.clone(), note })
     };
-    readings.each.iter().filter_map(restate).collect()
+    recomputed.by_name.iter().filter_map(restate).collect()
 }

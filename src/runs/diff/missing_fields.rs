@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::rows::{Row, Rows};
 use crate::error::Result;
 use crate::json::at;
-use crate::json::changes;
+use crate::json::compare;
+use crate::metrics::evaluator::Evaluator;
 use crate::metrics::outcomes::{Cases, Outcome, Outcomes};
-use crate::metrics::reading::Reading;
 
 /// Each costs one call of the metric.
 const MAX_FIELDS: usize = 32;
@@ -34,7 +34,8 @@ pub fn find(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<MissingField>; 2] {
         }
         let [a, b] = texts.map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
         // Lists differ in length for other reasons, and a missing error is no loss.
-        for place in changes::between(&a, &b).iter().filter(|place| !place.path.contains('[') && place.path != ".error")
+        for place in
+            compare::differences(&a, &b).iter().filter(|place| !place.path.contains('[') && place.path != ".error")
         {
             if let Some(side) = place.sides.iter().position(|value| value.is_null()) {
                 fields[side].entry(place.path.clone()).or_default().insert(pair[side], pair[1 - side]);
@@ -52,17 +53,17 @@ pub fn find(rows: &[Rows; 2], pairs: &[[usize; 2]]) -> [Vec<MissingField>; 2] {
 
 /// `other` and `others` are the other run's outcomes and rows.
 pub fn mark_as_lost(outcomes: &mut Outcomes, fields: &[MissingField], other: &Outcomes, others: &Rows) -> Result<()> {
-    match outcomes.reading {
-        Reading::Custom(_) => return mark_skipped_rows(outcomes, fields),
-        Reading::BuiltIn(..) => fields.iter().for_each(|field| mark_default_answers(outcomes, field, other, others)),
+    match outcomes.evaluator {
+        Evaluator::Custom(_) => return mark_skipped_rows(outcomes, fields),
+        Evaluator::BuiltIn(..) => fields.iter().for_each(|field| mark_default_answers(outcomes, field, other, others)),
     }
     Ok(())
 }
 
 /// `row.label == "bad"` is false for each row that has no label. That is an answer only if rows often have none.
 fn mark_default_answers(outcomes: &mut Outcomes, field: &MissingField, other: &Outcomes, others: &Rows) {
-    let Reading::BuiltIn(statistic, numbers) = &mut outcomes.reading else { return };
-    let Reading::BuiltIn(_, partners) = &other.reading else { return };
+    let Evaluator::BuiltIn(statistic, numbers) = &mut outcomes.evaluator else { return };
+    let Evaluator::BuiltIn(_, partners) = &other.evaluator else { return };
     let with_cases = |row: &usize| {
         let given = numbers[*row]?;
         Some((*row, given, Cases::of(*statistic, outcomes.better, [None, Some(given.1)])?))
@@ -87,7 +88,7 @@ fn is_usual(path: &str, rows: &Rows) -> bool {
 fn mark_skipped_rows(outcomes: &mut Outcomes, fields: &[MissingField]) -> Result<()> {
     let Some(value) = outcomes.value()? else { return Ok(()) };
     for MissingField { rows, .. } in fields {
-        let without = outcomes.reading.value(outcomes.counted().filter(|row| !rows.contains_key(row)))?;
+        let without = outcomes.evaluator.value(outcomes.counted().filter(|row| !rows.contains_key(row)))?;
         if without.is_some_and(|without| (without - value).abs() <= ROUNDING * value.abs()) {
             for row in rows.keys() {
                 if outcomes.is_measured(*row) {

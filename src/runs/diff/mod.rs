@@ -23,15 +23,15 @@ use self::rows::Rows;
 pub use self::tolerance::Tolerance;
 use super::stored::StoredRun;
 use crate::error::Result;
+use crate::metrics::evaluator::Better;
 use crate::metrics::interval::{DEFAULT_RESAMPLES, Resampling};
 use crate::metrics::outcomes::Outcomes;
-use crate::metrics::reading::Better;
 
 /// A run's metrics, computed again from its rows.
 #[derive(Default)]
-pub struct Readings {
+pub struct RecomputedMetrics {
     /// An error says why that metric cannot be recomputed.
-    pub each: BTreeMap<String, Result<Outcomes>>,
+    pub by_name: BTreeMap<String, Result<Outcomes>>,
     /// The metrics that its script puts first.
     pub lead: Vec<String>,
     /// A metric depends on what the script's `items` sets up.
@@ -114,15 +114,16 @@ fn from_object<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<(String
 pub fn between(
     runs: [&StoredRun; 2],
     rows: &[Rows; 2],
-    mut readings: [Readings; 2],
+    mut recomputed: [RecomputedMetrics; 2],
     tolerance: &Tolerance,
 ) -> Result<Diff> {
     let cause = ProvenanceDiff::between(runs);
     let pairing = Pairing::of(runs, rows, &cause);
     let mut notes = notes(runs, &pairing);
-    let restated: Vec<_> = (0..2).flat_map(|side| metric_change::restated(side, runs[side], &readings[side])).collect();
+    let restated: Vec<_> =
+        (0..2).flat_map(|side| metric_change::restated(side, runs[side], &recomputed[side])).collect();
     notes.extend(restated.iter().map(|restated| restated.note.clone()));
-    mark_rows_with_missing_fields(&mut readings, rows, &pairing)?;
+    mark_rows_with_missing_fields(&mut recomputed, rows, &pairing)?;
 
     let (stored, pairs) = (runs.map(StoredRun::metrics), pairing.with_units(rows));
     let resampling = Resampling { resamples: DEFAULT_RESAMPLES, seed: *runs[1].provenance().seed };
@@ -130,9 +131,12 @@ pub fn between(
     for name in stored[1].keys().chain(stored[0].keys().filter(|name| !stored[1].contains_key(*name))) {
         let metric = match stored.iter().position(|metrics| !metrics.contains_key(name)) {
             Some(side) => Err(format!("{} has no such metric", ["A", "B"][side])),
-            None => {
-                MetricChange::measure(readings.each_ref().map(|own| own.each.get(name)), &pairs, resampling, tolerance)?
-            }
+            None => MetricChange::measure(
+                recomputed.each_ref().map(|own| own.by_name.get(name)),
+                &pairs,
+                resampling,
+                tolerance,
+            )?,
         };
         let values = stored.each_ref().map(|metrics| metrics.get(name).and_then(Value::as_f64));
         let mut metric = metric.unwrap_or_else(|why| MetricChange { note: Some(why), ..MetricChange::of(values) });
@@ -140,8 +144,8 @@ pub fn between(
         [metric.stored_a, metric.stored_b] = values;
         metrics.push((name.clone(), metric));
     }
-    let deciding = deciding_metrics(&metrics, &readings[1].lead);
-    let effect = |pair: [usize; 2]| effect(deciding.first()?, &readings, pair);
+    let deciding = deciding_metrics(&metrics, &recomputed[1].lead);
+    let effect = |pair: [usize; 2]| effect(deciding.first()?, &recomputed, pair);
     let changes = row_changes::find(rows, &pairing, &tolerance.with_volatile_of(runs), effect);
     let has_verdict = |verdict| deciding.iter().any(|(_, metric)| metric.verdict == verdict);
     let verdict = match (has_verdict(Verdict::Better), has_verdict(Verdict::Worse)) {
@@ -164,15 +168,19 @@ pub fn between(
     })
 }
 
-fn mark_rows_with_missing_fields(readings: &mut [Readings; 2], rows: &[Rows; 2], pairing: &Pairing) -> Result<()> {
+fn mark_rows_with_missing_fields(
+    recomputed: &mut [RecomputedMetrics; 2],
+    rows: &[Rows; 2],
+    pairing: &Pairing,
+) -> Result<()> {
     let missing = std::cell::LazyCell::new(|| missing_fields::find(rows, &pairing.pairs));
     for side in 0..2 {
-        let [own, other] = readings.get_disjoint_mut([side, 1 - side]).expect("they are the two sides");
-        for (name, recomputed) in &mut own.each {
-            let Ok(outcomes @ Outcomes { is_by_function: true, .. }) = recomputed else { continue };
-            let Some(Ok(other)) = other.each.get(name) else { continue };
+        let [own, other] = recomputed.get_disjoint_mut([side, 1 - side]).expect("they are the two sides");
+        for (name, entry) in &mut own.by_name {
+            let Ok(outcomes @ Outcomes { is_by_function: true, .. }) = entry else { continue };
+            let Some(Ok(other)) = other.by_name.get(name) else { continue };
             match missing_fields::mark_as_lost(outcomes, &missing[side], other, &rows[1 - side]) {
-                Err(error) if !error.is_fatal() => *recomputed = Err(error),
+                Err(error) if !error.is_fatal() => *entry = Err(error),
                 outcome => outcome?,
             }
         }
@@ -190,8 +198,12 @@ fn deciding_metrics<'a>(metrics: &'a [(String, MetricChange)], lead: &[String]) 
 }
 
 /// Which way one row's change pulls a metric that is a ratio of sums.
-fn effect((name, metric): &(String, MetricChange), readings: &[Readings; 2], rows: [usize; 2]) -> Option<Verdict> {
-    let terms = |side: usize| readings[side].each.get(name)?.as_ref().ok()?.terms(rows[side]);
+fn effect(
+    (name, metric): &(String, MetricChange),
+    recomputed: &[RecomputedMetrics; 2],
+    rows: [usize; 2],
+) -> Option<Verdict> {
+    let terms = |side: usize| recomputed[side].by_name.get(name)?.as_ref().ok()?.terms(rows[side]);
     let (before, after) = (terms(0)?, terms(1)?);
     let pull = (after.0 - before.0) - f64::midpoint(metric.a?, metric.b?) * (after.1 - before.1);
     Some(Verdict::of(pull, pull, metric.better?)).filter(|verdict| *verdict != Verdict::Undecided)

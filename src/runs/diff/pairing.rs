@@ -184,7 +184,7 @@ impl Pairing {
         let [a, b] = rows.each_ref().map(|rows| rows.all.first().and_then(|row| row.item.as_ref()));
         let note = if let Some((a, _)) = a.zip(b).filter(|(a, b)| a.is_stated == b.is_stated) {
             // A script that reads no file has its items in its Lua.
-            let has_same_source = has_same_data && (runs[0].data().next().is_some() || cause.lua.is_empty());
+            let has_same_source = has_same_data && (runs[0].data_inputs().next().is_some() || cause.lua.is_empty());
             let ids = match (have_ids, are_numbered) {
                 (false, _) => Ids::Absent,
                 (true, true) => Ids::RowCounts,

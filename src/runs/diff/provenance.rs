@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use crate::json::changes;
+use crate::json::compare;
 use crate::json::{fields, plain};
 use crate::runs::stored::StoredRun;
 
@@ -163,11 +163,11 @@ fn model_change(identities: ValueChange) -> Option<ModelChange> {
         Value::Object(_) => json!("given"),
         other => other.clone(),
     };
-    let describe = |place: &changes::Place| {
+    let describe = |place: &compare::Difference| {
         let [a, b] = place.sides.map(|side| plain(&short(side)));
         format!("{}: {a} → {b}", place.path.trim_start_matches('.'))
     };
-    let mut places = changes::between(&identities.a, &identities.b);
+    let mut places = compare::differences(&identities.a, &identities.b);
     places.retain(|place| !place.path.ends_with(REPLIED_AS) || place.sides.iter().all(|side| !side.is_null()));
     if places.is_empty() {
         return None;

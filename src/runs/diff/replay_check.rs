@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Diff, Tolerance};
-use crate::json::changes;
+use crate::json::compare;
 use crate::json::lenient::Field;
 use crate::runs::manifest::Payload;
 use crate::runs::stored::StoredRun;
@@ -20,7 +20,7 @@ impl ReplayCheck {
         let mut other_differences = String::new();
         if diff.rows.paired == 0 {
             let [recorded, now] = runs.map(|run| other_records(run, tolerance));
-            other_differences = changes::describe(&recorded, &now);
+            other_differences = compare::describe(&recorded, &now);
         }
         let is_same =
             other_differences.is_empty() && has_same_rows(diff, tolerance) && has_same_metrics(runs, diff, tolerance);

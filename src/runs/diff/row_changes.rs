@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::pairing::Pairing;
 use super::rows::Rows;
 use super::{RowCounts, Tolerance, Verdict};
-use crate::json::changes::{self, Place};
+use crate::json::compare::{self, Difference};
 use crate::json::{at, fields};
 use crate::runs::fingerprints::is_prose;
 
@@ -15,7 +15,7 @@ const MAX_LABEL_CHARS: usize = 40;
 const MAX_CHANGES: usize = 12;
 const MAX_CHANGED_ROWS: usize = 20;
 
-fn is_flip(Place { path, sides }: &Place) -> bool {
+fn is_flip(Difference { path, sides }: &Difference) -> bool {
     match sides {
         [Value::Number(a), Value::Number(b)] => !a.is_f64() && !b.is_f64(),
         [Value::String(a), Value::String(b)] => {
@@ -76,10 +76,10 @@ pub fn find(
             continue;
         }
         let [a, b] = pair.map(|row| serde_json::from_str::<Value>(&row.text).unwrap_or_default());
-        let mut places = changes::between(&a, &b);
+        let mut places = compare::differences(&a, &b);
         let has_one_failed = pair[0].has_failed != pair[1].has_failed;
         // A failed row may lack the fields that describe its item.
-        let is_only_missing = |place: &Place| pair[0].has_failed && place.sides.iter().any(|side| side.is_null());
+        let is_only_missing = |place: &Difference| pair[0].has_failed && place.sides.iter().any(|side| side.is_null());
         places.retain(|place| {
             if has_one_failed {
                 place.path == ".error"
@@ -92,7 +92,7 @@ pub fn find(
         let list = if is_flip(first) { &mut flipped } else { &mut changed };
         counts.changed += usize::from(!is_flip(first));
         if is_flip(first) || list.len() < MAX_CHANGED_ROWS {
-            let change = |Place { path, sides: [a, b] }: &Place| FieldChange {
+            let change = |Difference { path, sides: [a, b] }: &Difference| FieldChange {
                 path: path[1..].into(),
                 a: (*a).clone(),
                 b: (*b).clone(),

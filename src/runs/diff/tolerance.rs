@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::changes::Place;
+use crate::json::compare::Difference;
 use crate::runs::stored::StoredRun;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -29,7 +29,7 @@ impl Tolerance {
         (a - b).abs() <= self.relative * a.abs().max(b.abs()).max(0.1)
     }
 
-    pub(super) fn allows(&self, Place { path, sides: [a, b] }: &Place) -> bool {
+    pub(super) fn allows(&self, Difference { path, sides: [a, b] }: &Difference) -> bool {
         let lies_in = |field: &String| {
             path[1..].strip_prefix(field.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };

@@ -1,4 +1,4 @@
-//! Manifests that warrant did not write, and what a run's summary says.
+//! Edited manifests, what a run's summary says, and the files that an export may not replace.
 
 use serde_json::{Value, json};
 
@@ -75,4 +75,17 @@ fn a_flipped_row_is_titled_by_prose_that_has_no_spaces() {
         id_of(&workspace.json(&["run", "-e", &script]))
     });
     assert_eq!(workspace.json(&["runs", "diff", &a, &b])["flipped"][0]["about"], "咖啡会使血压升高");
+}
+
+#[test]
+fn an_export_never_replaces_what_its_run_read_or_stored() {
+    let workspace = study();
+    let id = run_study(&workspace, &[]);
+    for path in ["study.lua", "./items.jsonl", "lib/rule.lua", &format!("artifacts/study/{id}/rows.jsonl")] {
+        let before = workspace.read(path);
+        workspace.run(&["runs", "export", "--output", path, "--overwrite"]).fails_plainly(2, "name another file");
+        assert_eq!(workspace.read(path), before);
+    }
+    workspace.write("notes.txt", "mine");
+    workspace.run(&["runs", "export", "--output", "notes.txt", "--overwrite"]).exits(0);
 }

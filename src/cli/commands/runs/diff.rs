@@ -6,9 +6,9 @@ use serde_json::json;
 use crate::cli::args::{option, text, texts};
 use crate::cli::output::diff_text::{self, Detail};
 use crate::cli::output::report::Report;
-use crate::cli::stored_lua::analysis;
+use crate::cli::stored_lua::recompute;
 use crate::error::{Error, Result};
-use crate::metrics::reading::Better;
+use crate::metrics::evaluator::Better;
 use crate::runs::diff::{Diff, Tolerance, selection};
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
@@ -52,7 +52,7 @@ pub fn detail(matches: &ArgMatches) -> Detail {
 pub fn run(matches: &ArgMatches) -> Result<Report> {
     interrupt::catch_ctrl_c()?;
     let [a, b] = choose(text(matches, "a"), text(matches, "b"), text(matches, "stage"))?;
-    let diff = analysis::diff([&a, &b], &tolerance(matches))?;
+    let diff = recompute::diff([&a, &b], &tolerance(matches))?;
     let error = gate(&diff, &texts(matches, "fail-if-worse")).err();
     Ok(Report { error, ..Report::new(diff_text::of(&diff, detail(matches)), json!(diff)) })
 }

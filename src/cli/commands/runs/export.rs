@@ -14,7 +14,7 @@ use crate::cli::session::Session;
 use crate::error::{Error, OnFile, Result};
 use crate::runs::export;
 use crate::runs::manifest::Status;
-use crate::runs::overwriting::Writer;
+use crate::runs::overwriting::{self, Writer};
 use crate::terminal::{self, counted};
 use crate::workspace;
 
@@ -27,6 +27,7 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches
     let output = matches.get_one::<PathBuf>("output").cloned().unwrap_or_else(default);
     let may_overwrite = matches.get_flag("overwrite") || parent.may_overwrite;
     let writer = Writer { command: "runs export".into(), may_overwrite, ..Writer::default() };
+    overwriting::refuse_file_of_run(&writer.files, "--output", &output, &run)?;
     writer.check("--output", &output)?;
     let cache = Cache::new(Cache::workspace_path(), &Session::start(options, parent)?.config.read_caches);
     let (zip, packed) = export::pack(&run, &cache, !matches.get_flag("no-inputs"), &output)?;

@@ -14,7 +14,7 @@ use crate::cli::args::text;
 use crate::cli::output::report::Report;
 use crate::cli::output::{diff_text, summary};
 use crate::cli::parent::{ParentCommand, Replaying};
-use crate::cli::stored_lua::analysis;
+use crate::cli::stored_lua::recompute;
 use crate::error::{Error, Kind, OnFile, Result};
 
 use crate::models::Recorded;
@@ -40,7 +40,7 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, matches: &ArgMatches
     export.iter().try_for_each(Export::keep_run)?;
 
     let tolerance = diff::tolerance(matches).with_volatile_of([&original, &again]);
-    let diff = analysis::diff([&original, &again], &tolerance)?;
+    let diff = recompute::diff([&original, &again], &tolerance)?;
     let ReplayCheck { is_same, other_differences } = ReplayCheck::of([&original, &again], &diff, &tolerance);
     let restated = diff.metrics.iter().filter(|(_, moved)| moved.is_restated).count();
     let text = match is_same {

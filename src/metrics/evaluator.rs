@@ -1,4 +1,4 @@
-//! What a metric makes of a run's rows, whichever of them are then asked about.
+//! A metric that has read a run's rows, and can give its value over any selection of them.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,15 +15,15 @@ pub enum Better {
 }
 
 /// Takes the positions of rows, from 0, each any number of times.
-pub type OfRows = Box<dyn Fn(&mut dyn Iterator<Item = usize>) -> Result<Option<f64>>>;
+pub type CustomMetric = Box<dyn Fn(&mut dyn Iterator<Item = usize>) -> Result<Option<f64>>>;
 
-pub enum Reading {
+pub enum Evaluator {
     /// The two numbers that each row gives, if it counts.
     BuiltIn(Statistic, Vec<Option<(f64, f64)>>),
-    Custom(OfRows),
+    Custom(CustomMetric),
 }
 
-impl Reading {
+impl Evaluator {
     pub fn counts(&self, row: usize) -> bool {
         !matches!(self, Self::BuiltIn(_, numbers) if numbers[row].is_none())
     }
