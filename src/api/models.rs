@@ -10,7 +10,7 @@ use super::{Module, llm};
 use crate::bridge::context::Context;
 use crate::bridge::options::Options;
 use crate::error::{Error, Kind, Result};
-use crate::models::{Model, Preference, Request, Role, Spec};
+use crate::models::{Model, ModelSpec, Preference, Request, Role};
 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
@@ -22,13 +22,13 @@ pub fn install(module: &Module) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Handles(HashMap<Spec, AnyUserData>);
+struct Handles(HashMap<ModelSpec, AnyUserData>);
 
 fn handle(lua: &Lua, role: Role, name: String, Options(options): &Options<Preference>) -> Result<AnyUserData> {
     let context = Context::of(lua);
     let backend = options.or(context.models.preference).settle().map_err(|error| error.with_kind(Kind::Setup))?;
     let spec =
-        Spec { role, location: context.models.locate(&name), name, backend, template: None, is_quantized: false };
+        ModelSpec { role, location: context.models.locate(&name), name, backend, template: None, is_quantized: false };
     let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
     if let Some(known) = handles().0.get(&spec) {
         return Ok(known.clone());

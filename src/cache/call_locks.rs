@@ -1,6 +1,6 @@
-//! Keeps processes that share a cache from buying the same call.
+//! Keeps processes that share a cache from paying for the same call twice.
 //!
-//! A claim is a lock on one byte of an empty file, at an offset taken from the key. The system
+//! Each lock covers one byte of an empty file, at an offset taken from the key. The system
 //! releases it when its process dies. Within a process, `InFlight` does this job.
 
 use std::fs::File;
@@ -31,7 +31,7 @@ impl KeyLocks {
         Self { path, file: OnceLock::new() }
     }
 
-    /// `None` while another process has it.
+    /// `None` while another process holds the lock.
     pub fn try_lock(&self, key: &Hash) -> Result<Option<KeyLock>> {
         let open = || {
             workspace::create_parent(&self.path)?;

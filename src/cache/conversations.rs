@@ -5,15 +5,15 @@ use rusqlite::{Connection, TransactionBehavior, params};
 use serde_json::{Value, json};
 
 use super::pending_spend::Charge;
-use super::{Cache, Entry, owners};
+use super::{Cache, Entry, draw_owners};
 use crate::digest::Hash;
 use crate::error::{Error, Result};
 use crate::json::compare;
 use crate::{digest, secrets};
 
-const LONGEST_INLINE_BYTES: usize = 256;
-/// Of the requests that differ in equally few parts, so many are read whole.
-const MOST_CANDIDATES: usize = 20_000;
+const MAX_INLINE_BYTES: usize = 256;
+/// At most this many of the equally near requests are read in full.
+const MAX_CANDIDATES: usize = 20_000;
 
 /// Each field of a request, and each of its messages singly.
 fn parts_of(request: &mut Value) -> Vec<&mut Value> {
@@ -27,12 +27,12 @@ fn parts_of(request: &mut Value) -> Vec<&mut Value> {
     parts
 }
 
-/// With the digests and texts that were taken out.
+/// Replaces the long parts by their digests, and also returns each digest with its text.
 fn pack(request: &Value) -> (Value, Vec<(String, String)>) {
     let (mut packed, mut taken) = (request.clone(), Vec::new());
     for part in parts_of(&mut packed) {
         let text = part.to_string();
-        if text.len() > LONGEST_INLINE_BYTES {
+        if text.len() > MAX_INLINE_BYTES {
             let name = hex::encode(&digest::of_json(part.take())[..16]);
             *part = json!({ "$part": name });
             taken.push((name, text));
@@ -77,12 +77,12 @@ impl Cache {
                 )?
                 .execute(params![entry.key, entry.model, request.to_string(), entry.reply, is_billed, entry.checksum()])?;
             charge.iter().try_for_each(|charge| charge.insert(&transaction))?;
-            owner.iter().try_for_each(|draw| owners::insert(&transaction, &entry.key, draw))?;
+            owner.iter().try_for_each(|draw| draw_owners::insert(&transaction, &entry.key, draw))?;
             transaction.commit()
         })
     }
 
-    /// Keeps why a call failed its item. It is no reply: only a replay asks for it.
+    /// Stores why a call failed its item. It never counts as a reply: only a replay reads it.
     pub fn put_failure(&self, key: &Hash, message: &str) -> Result<()> {
         self.on_writable(|db| {
             db.execute(
@@ -101,7 +101,7 @@ impl Cache {
     pub fn nearest_conversation(&self, request: &Value) -> Result<Option<Value>> {
         let (packed, mut best) = (pack(request).0, None::<(f64, Value)>);
         for layer in self.layers()?.iter_mut() {
-            layer.act(|db| {
+            layer.with_connection(|db| {
                 for candidate in candidates(db, &packed)? {
                     let candidate = unpack(db, candidate)?;
                     let distance = compare::distance(&candidate, request);
@@ -127,7 +127,7 @@ fn candidates(db: &Connection, packed: &Value) -> rusqlite::Result<Vec<Value>> {
         if count < fewest {
             (fewest, tied) = (count, Vec::new());
         }
-        if count == fewest && tied.len() < MOST_CANDIDATES {
+        if count == fewest && tied.len() < MAX_CANDIDATES {
             tied.push(candidate);
         }
     }

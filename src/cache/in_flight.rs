@@ -1,4 +1,4 @@
-//! The way of every model call: share a call under way, else ask the cache, else start one.
+//! Every model call joins an identical call in flight, else comes from the cache, else is started.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
@@ -15,7 +15,7 @@ type Waiters = Vec<oneshot::Sender<Result<Vec<u8>>>>;
 pub enum Served {
     Cached,
     Computed,
-    /// By an identical call that was already under way.
+    /// Answered by an identical call that was already in flight.
     Shared,
 }
 
@@ -51,7 +51,7 @@ impl InFlight {
         }
     }
 
-    /// Forgets a call whose callers were all cancelled, and says whether it did.
+    /// Forgets a call whose callers were all cancelled, and returns whether it did.
     pub fn drop_if_abandoned(&self, key: &Hash) -> bool {
         let mut calls = self.calls();
         let abandoned = calls.get(key).is_none_or(|waiters| waiters.iter().all(oneshot::Sender::is_closed));

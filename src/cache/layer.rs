@@ -13,7 +13,7 @@ use crate::workspace;
 const FORMAT: i64 = MIGRATIONS.len() as i64;
 pub const FORMAT_WITH_OWNERS: i64 = 4;
 
-/// What makes each format from the one before. They only add, so a read-only file of an older format can be read.
+/// The SQL that upgrades each format to the next. They only add, so a read-only file of an older format can be read.
 pub const MIGRATIONS: [&str; 4] = [
     "
     CREATE TABLE calls (
@@ -53,7 +53,7 @@ pub enum Access {
     Exclusive,
     ReadOnly,
     /// Read with no lock and no log. If another machine writes to it meanwhile, a read may fail.
-    Glimpsed,
+    Unlocked,
 }
 
 pub struct Layer {
@@ -69,17 +69,17 @@ impl Layer {
         let opened = match access {
             Access::Shared => {
                 workspace::create_parent(path)?;
-                // SQLite does not wait for its turn when two processes switch a new file to WAL.
+                // SQLite ignores its busy timeout when two processes switch a new file to WAL.
                 let lock_path = path.with_extension("lock");
                 let lock = File::create(&lock_path).cannot("write", &lock_path)?;
                 lock.lock().cannot("lock", &lock_path)?;
                 Connection::open(path).and_then(|db| prepare(db, "NORMAL"))
             }
             Access::Exclusive => Connection::open(path).and_then(|db| prepare(db, "EXCLUSIVE")),
-            Access::ReadOnly if !is_at_rest_in_read_only_folder(path) => {
+            Access::ReadOnly if !is_closed_in_read_only_folder(path) => {
                 Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
             }
-            Access::ReadOnly | Access::Glimpsed => {
+            Access::ReadOnly | Access::Unlocked => {
                 let url = Url::from_file_path(std::path::absolute(path).cannot("read", path)?).expect("it is absolute");
                 let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
                 Connection::open_with_flags(format!("{url}?immutable=1"), flags)
@@ -95,16 +95,19 @@ impl Layer {
         }
     }
 
-    pub fn act<T: Default>(&mut self, act: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        match act(&mut self.db) {
-            Err(_) if self.access == Access::Glimpsed => Ok(T::default()),
+    pub fn with_connection<T: Default>(
+        &mut self,
+        action: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        match action(&mut self.db) {
+            Err(_) if self.access == Access::Unlocked => Ok(T::default()),
             outcome => outcome.map_err(|error| failure(&self.path, &error)),
         }
     }
 }
 
 /// Even to read it, SQLite would have to make a log beside it.
-fn is_at_rest_in_read_only_folder(path: &Path) -> bool {
+fn is_closed_in_read_only_folder(path: &Path) -> bool {
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");
     !workspace::is_writable(workspace::folder_of(path)) && !Path::new(&log).exists()

@@ -1,71 +1,49 @@
 //! The cache of model calls: one writable SQLite file over any number of read-only ones.
 
 pub mod call_locks;
+mod calls;
 mod conversations;
+pub mod draw_owners;
+mod file_digests;
 pub mod in_flight;
 mod layer;
-mod owners;
+pub mod maintenance;
 pub mod pending_spend;
 mod retired;
 pub mod shard;
-mod shards;
-mod upkeep;
+pub mod shard_files;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
-use serde_json::{Value, json};
+use rusqlite::Connection;
 
 use self::call_locks::KeyLocks;
+pub use self::calls::{Entry, key};
 pub use self::conversations::failure_key;
+use self::draw_owners::OwnerLog;
 use self::layer::{Access, Layer};
-use self::owners::Agreement;
+pub use self::maintenance::Stored;
 pub use self::pending_spend::Charge;
 use self::shard::Shard;
-pub use self::upkeep::Stored;
-use crate::digest::{self, Hash};
-use crate::error::{Kind, OnFile, Result};
-use crate::{secrets, terminal, workspace};
-
-/// The key of `request` put to the model whose identity has the digest `model`.
-pub fn key(model: &str, request: &Value) -> Hash {
-    digest::of_json(json!({ "model": model, "request": request }))
-}
-
-pub struct Entry<'a> {
-    pub key: Hash,
-    pub model: &'a str,
-    pub request: &'a Value,
-    pub reply: &'a [u8],
-}
-
-impl Entry<'_> {
-    fn checksum(&self) -> String {
-        checksum(self.reply)
-    }
-}
-
-/// SQLite notices damage to its own structure, and none to the values in it.
-fn checksum(reply: &[u8]) -> String {
-    digest::of_bytes(reply)[..16].into()
-}
+use crate::error::{Kind, Result};
+use crate::workspace;
 
 pub struct Cache {
     /// The workspace's file, then the read-only ones. Empty when caching is off.
     paths: Vec<PathBuf>,
-    /// It writes a file of its own, and only reads the workspace's.
+    /// A shard writes a file of its own, and only reads the workspace's.
     shard: Option<Shard>,
     /// Even the first file is only read.
-    is_frozen: bool,
+    is_read_only: bool,
     /// The read-only files are asked before the writable one.
     prefers_read_only: bool,
     /// Opened at first use, so that a script that calls no model leaves no file. The writable one is first.
     layers: Mutex<Vec<Layer>>,
     shards_lock: OnceLock<File>,
-    agreement: Mutex<Agreement>,
+    owner_log: Mutex<OwnerLog>,
     pub call_locks: Option<KeyLocks>,
 }
 
@@ -79,11 +57,11 @@ impl Cache {
         Self {
             paths: Vec::new(),
             shard: None,
-            is_frozen: false,
+            is_read_only: false,
             prefers_read_only: false,
             layers: Mutex::default(),
             shards_lock: OnceLock::new(),
-            agreement: Mutex::default(),
+            owner_log: Mutex::default(),
             call_locks: None,
         }
     }
@@ -105,49 +83,25 @@ impl Cache {
         Path::new(workspace::STATE_DIR).join("cache.sqlite")
     }
 
-    /// The workspace's, to look at or to tidy. It makes none where there is none, and opens in a read-only folder.
+    /// The workspace's cache, to inspect or prune. This creates no file, and works in a read-only folder.
     pub fn existing() -> Self {
         let path = Self::workspace_path();
-        let cache = if path.exists() || !shards::files(&path).is_empty() { Self::new(path, &[]) } else { Self::off() };
-        Self { is_frozen: !workspace::is_writable(workspace::STATE_DIR), ..cache }
+        let cache =
+            if path.exists() || !shard_files::files(&path).is_empty() { Self::new(path, &[]) } else { Self::off() };
+        Self { is_read_only: !workspace::is_writable(workspace::STATE_DIR), ..cache }
     }
 
-    /// Brings its log and the calls of ended shards into the workspace's file.
+    /// Merges the write-ahead log and the calls of finished shards into the workspace's file.
     pub fn settle_workspace() -> Result<()> {
         let cache = Self::existing();
         cache.layers().map(drop).map(|()| cache.settle())
-    }
-
-    /// A damaged reply counts as absent.
-    pub fn get(&self, key: &Hash) -> Result<Option<Vec<u8>>> {
-        self.first_found(|db| {
-            // A read-only file of an older format has no column of checksums.
-            let found: Option<(Vec<u8>, Option<String>)> = (db.prepare_cached("SELECT * FROM calls WHERE key = ?")?)
-                .query_row([key], |row| Ok((row.get("reply")?, row.get("checksum").ok())))
-                .optional()?;
-            match found {
-                Some((reply, Some(stored))) if stored != checksum(&reply) => {
-                    let path = workspace::relative(db.path().unwrap_or_default());
-                    terminal::warn(&format!("the cache {path} holds a damaged reply, which is not used"));
-                    // Makes room for the new one, unless the file is read-only.
-                    let _ = db.execute("DELETE FROM calls WHERE key = ?", [key]);
-                    Ok(None)
-                }
-                sound => Ok(sound.map(|(reply, _)| reply)),
-            }
-        })
-    }
-
-    pub fn has(&self, key: &Hash) -> Result<bool> {
-        let find = |db: &mut Connection| db.prepare_cached("SELECT 1 FROM calls WHERE key = ?")?.exists([key]);
-        Ok(self.first_found(|db| Ok(find(db)?.then_some(())))?.is_some())
     }
 
     fn first_found<T>(&self, find: impl FnMut(&mut Connection) -> rusqlite::Result<Option<T>>) -> Result<Option<T>> {
         self.first_found_since(1, find)
     }
 
-    /// In the files of this format or a later one.
+    /// Searches only the files of this format or a later one.
     fn first_found_since<T>(
         &self,
         format: i64,
@@ -157,27 +111,7 @@ impl Cache {
         let deferred = layers.len().min(self.prefers_read_only.into());
         let (last, first) = layers.split_at_mut(deferred);
         let mut layers = first.iter_mut().chain(last).filter(|layer| layer.format >= format);
-        layers.find_map(|layer| layer.act(&mut find).transpose()).transpose()
-    }
-
-    pub fn put<'a>(&self, entries: impl IntoIterator<Item = Entry<'a>>) -> Result<()> {
-        self.on_writable(|db| {
-            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for entry in entries {
-                transaction
-                    .prepare_cached(
-                        "INSERT OR IGNORE INTO calls (key, model, request, reply, checksum) VALUES (?, ?, ?, ?, ?)",
-                    )?
-                    .execute(params![
-                        entry.key,
-                        entry.model,
-                        secrets::hidden_json(entry.request).to_string(),
-                        entry.reply,
-                        entry.checksum()
-                    ])?;
-            }
-            transaction.commit()
-        })
+        layers.find_map(|layer| layer.with_connection(&mut find).transpose()).transpose()
     }
 
     /// Moves the write-ahead log into the file, so that a copy of the file alone is whole.
@@ -189,33 +123,9 @@ impl Cache {
         }
     }
 
-    pub fn count(&self) -> Result<i64> {
-        self.on_writable(|db| db.query_row("SELECT count(*) FROM calls", [], |row| row.get(0)))
-    }
-
-    /// A file's SHA-256, remembered for as long as its path, size and mtime stay the same.
-    pub fn file_digest(&self, path: &Path) -> Result<String> {
-        let real = fs::canonicalize(path).cannot("read", path)?;
-        let metadata = fs::metadata(&real).cannot("read", path)?;
-        let mtime = metadata.modified().cannot("read", path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let stamp = (real.to_string_lossy(), metadata.len() as i64, mtime.as_nanos() as i64);
-        let known = self.on_writable(|db| {
-            let query = "SELECT sha256 FROM file_digests WHERE path = ? AND size = ? AND mtime_ns = ?";
-            db.query_row(query, stamp.clone(), |row| row.get(0)).optional()
-        })?;
-        if let Some(sha256) = known {
-            return Ok(sha256);
-        }
-        let sha256 = digest::of_file(path)?;
-        self.on_writable(|db| {
-            db.execute("REPLACE INTO file_digests VALUES (?, ?, ?, ?)", (&stamp.0, stamp.1, stamp.2, &sha256))
-        })?;
-        Ok(sha256)
-    }
-
     /// Does nothing, and gives the default, when caching is off.
-    fn on_writable<T: Default>(&self, act: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        self.layers()?.first_mut().map_or_else(|| Ok(T::default()), |layer| layer.act(act))
+    fn on_writable<T: Default>(&self, action: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.layers()?.first_mut().map_or_else(|| Ok(T::default()), |layer| layer.with_connection(action))
     }
 
     fn layers(&self) -> Result<MutexGuard<'_, Vec<Layer>>> {
@@ -228,24 +138,27 @@ impl Cache {
 
     fn open(&self) -> Result<Vec<Layer>> {
         let Some((main, read_only)) = self.paths.split_first() else { return Ok(Vec::new()) };
-        if self.is_frozen {
+        if self.is_read_only {
             return Layer::open(main, Access::ReadOnly).map(|layer| vec![layer]);
         }
         let lower = read_only.iter().map(|path| Layer::open(path, Access::ReadOnly)).collect::<Result<Vec<_>>>()?;
         let Some(shard) = self.shard else {
             let mut shared = Layer::open(main, Access::Shared)?;
-            shards::absorb(&mut shared);
+            shard_files::merge_into(&mut shared);
             return Ok([shared].into_iter().chain(lower).collect());
         };
-        let (own, lock) = shards::take(main, shard)?;
+        let (own, lock) = shard_files::open_own(main, shard)?;
         self.shards_lock.get_or_init(|| lock);
-        Ok([own].into_iter().chain(shards::glimpse(main)).chain(lower).collect())
+        Ok([own].into_iter().chain(shard_files::open_unlocked(main)).chain(lower).collect())
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::digest::Hash;
 
     fn put(cache: &Cache, text: &str) -> Hash {
         let request = json!({ "text": text });
@@ -287,15 +200,5 @@ mod tests {
         Connection::open(&path).unwrap().pragma_update(None, "user_version", 9).unwrap();
         let error = Cache::new(path, &[]).get(&[0; 32]).unwrap_err();
         assert!(error.is_fatal() && error.message.contains("has format 9"), "{error}");
-    }
-
-    #[test]
-    fn a_changed_file_gets_a_new_digest() {
-        let folder = tempfile::tempdir().unwrap();
-        let (cache, file) = (Cache::new(folder.path().join("cache.sqlite"), &[]), folder.path().join("weights"));
-        for content in ["one", "one", "other"] {
-            fs::write(&file, content).unwrap();
-            assert_eq!(cache.file_digest(&file).unwrap(), digest::of_bytes(content.as_bytes()));
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! What a command line has bought since it last ran to its end, so that a resumed run knows at once.
+//! What a command line has spent since it last finished, so that a resumed run's budget starts from there.
 
 use rusqlite::{Connection, params};
 

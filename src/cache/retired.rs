@@ -1,17 +1,17 @@
-//! The models that a server once replied as, and whose replies the user has set aside.
+//! The models whose cached replies `warrant cache retire` has taken out of use.
 
 use super::Cache;
 use super::layer::{Access, FORMAT_WITH_OWNERS};
 use crate::error::Result;
 
 impl Cache {
-    /// `address` is a spec with its base URL. Only the workspace's own word counts, not a read-only cache's.
+    /// `address` is a spec with its base URL. Only the workspace's own list counts, not a read-only cache's.
     pub fn is_retired(&self, address: &str, name: &str) -> Result<bool> {
         for layer in self.layers()?.iter_mut() {
             let query = "SELECT 1 FROM retired WHERE address = ? AND name = ?";
             if layer.access != Access::ReadOnly
                 && layer.format >= FORMAT_WITH_OWNERS
-                && layer.act(|db| db.prepare_cached(query)?.exists([address, name]))?
+                && layer.with_connection(|db| db.prepare_cached(query)?.exists([address, name]))?
             {
                 return Ok(true);
             }
@@ -19,7 +19,7 @@ impl Cache {
         Ok(false)
     }
 
-    /// Says whether that changed anything.
+    /// Returns whether that changed anything.
     pub fn set_retired(&self, address: &str, name: &str, is_retired: bool) -> Result<bool> {
         let statement = match is_retired {
             true => "INSERT OR IGNORE INTO retired VALUES (?, ?)",

@@ -80,11 +80,11 @@ impl Message {
             return Err(Error::item("only an assistant message has 'tool_calls'"));
         }
         self.tool_calls.iter_mut().try_for_each(ToolCall::normalize)?;
-        let said = self.raw.take().and_then(|raw| Reply::read(raw).ok());
+        let parsed = self.raw.take().and_then(|raw| Reply::read(raw).ok());
         let calls = |calls: &[ToolCall]| calls.iter().map(ToolCall::summary).collect::<Vec<_>>();
         let is_unchanged =
-            |said: &Reply| said.text == self.text() && calls(&said.tool_calls) == calls(&self.tool_calls);
-        self.raw = said.filter(|said| is_unchanged(said) && !said.is_discarded()).map(|said| said.raw);
+            |parsed: &Reply| parsed.text == self.text() && calls(&parsed.tool_calls) == calls(&self.tool_calls);
+        self.raw = parsed.filter(|parsed| is_unchanged(parsed) && !parsed.is_discarded()).map(|parsed| parsed.raw);
         self.restore_key_order();
         Ok(())
     }

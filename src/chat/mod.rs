@@ -13,5 +13,5 @@ pub use self::reply::Reply;
 pub use self::request::{Request, Tool, ToolChoice};
 pub use self::usage::Usage;
 
-/// Of a reply, and of a call's arguments. Transcripts hold them some levels down, and must stay readable.
+/// The nesting limit of a reply, and of a call's arguments. Transcripts hold them some levels down, and must stay readable.
 const MAX_DEPTH: usize = 100;

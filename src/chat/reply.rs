@@ -29,7 +29,7 @@ pub struct Reply {
     pub cost: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     logprobs: Option<Vec<Value>>,
-    /// In the cache.
+    /// Its key in the cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// Scripts do not see it, or a stored run whose rows hold whole replies would not replay the same.
@@ -110,15 +110,15 @@ impl Reply {
     /// A call with no id of its own gets one that is the same each time the reply is read.
     fn add_call(&mut self, call: &Value, name: &Value, arguments: &Value, raw: &Value) {
         let is_usable = |id: &&str| !id.is_empty() && self.tool_calls.iter().all(|other| other.id != *id);
-        let made_up = || {
+        let generated = || {
             let hash = digest::of_json(json!([raw["id"], raw["usage"], call, self.tool_calls.len()]));
             format!("call_{}", hex::encode(&hash[..6]))
         };
-        let id = call["id"].as_str().filter(is_usable).map_or_else(made_up, String::from);
+        let id = call["id"].as_str().filter(is_usable).map_or_else(generated, String::from);
         self.tool_calls.push(ToolCall::read(id, name.as_str().unwrap_or_default(), arguments));
     }
 
-    /// Holds it against what was asked: marks the calls that cannot be run, and reads the schema's value.
+    /// Checks it against the request: marks the calls that cannot be run, and reads the schema's value.
     pub fn check(&mut self, request: &Request) -> Result<()> {
         for call in &mut self.tool_calls {
             let Some(tool) = request.tools.iter().find(|tool| tool.name == call.name) else {
@@ -126,8 +126,8 @@ impl Reply {
                 continue;
             };
             if call.error.is_none() {
-                let misfit = schema::misfit(&tool.parameters, &call.input())?;
-                call.error = misfit.map(|misfit| format!("the arguments do not fit the schema: {misfit}"));
+                let violation = schema::violation(&tool.parameters, &call.input())?;
+                call.error = violation.map(|violation| format!("the arguments do not fit the schema: {violation}"));
             }
         }
         if let Some(last) = self.tool_calls.last_mut().filter(|_| self.cut_off) {
@@ -147,7 +147,7 @@ impl Reply {
     }
 
     fn checked_value(&self, schema: &Value) -> Result<Value> {
-        let unfit = |why: String| {
+        let mismatch = |why: String| {
             let start: String = self.text.chars().take(200).collect();
             Error::item(format!(
                 "the reply does not fit the schema ({why}); another `sample` asks again. It is {start:?}"
@@ -156,11 +156,11 @@ impl Reply {
         // A server that ignores the schema leaves the model to its habit of code fences.
         let fenced = self.text.trim().strip_prefix("```").and_then(|text| text.strip_suffix("```"));
         let text = fenced.map_or(self.text.as_str(), |text| text.trim_start_matches("json"));
-        let value = serde_json::from_str(text).map_err(|error| unfit(format!("not valid JSON: {error}")))?;
+        let value = serde_json::from_str(text).map_err(|error| mismatch(format!("not valid JSON: {error}")))?;
         if repeats_a_key(text, &value) {
-            return Err(unfit("an object has the same key twice".into()));
+            return Err(mismatch("an object has the same key twice".into()));
         }
-        schema::misfit(schema, &value)?.map_or(Ok(value), |misfit| Err(unfit(misfit)))
+        schema::violation(schema, &value)?.map_or(Ok(value), |violation| Err(mismatch(violation)))
     }
 
     pub fn message(&self) -> Message {

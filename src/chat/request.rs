@@ -79,7 +79,7 @@ impl Tool {
     fn normalize(&mut self) -> Result<()> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         if !(1..=64).contains(&self.name.len()) || !self.name.chars().all(is_allowed) {
-            return Err(Error::setup("a name holds 1 to 64 letters, digits, _ and -"));
+            return Err(Error::setup("a name must have 1 to 64 letters, digits, _ and -"));
         }
         if self.parameters.is_null() {
             self.parameters = json!({});
@@ -152,7 +152,7 @@ impl Request {
         }
         first_fault([
             (names.is_empty() && self.tool_choice() == ToolChoice::Required, "tool_choice: there are no tools"),
-            (self.max_tokens() > u32::MAX.into(), "max_tokens: no model writes so many"),
+            (self.max_tokens() > u32::MAX.into(), "max_tokens: no model can generate that many"),
             (self.temperature.is_some_and(|value| value < 0.0), "temperature: expected 0 or more"),
             (self.top_p.is_some_and(|value| value <= 0.0 || value > 1.0), "top_p: expected more than 0, and at most 1"),
             (self.logprobs.is_some_and(|count| count > 20), "logprobs: expected 0 to 20"),
@@ -175,7 +175,7 @@ impl Request {
         self.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroU64::get)
     }
 
-    pub fn most_output_tokens(&self) -> u64 {
+    pub fn max_output_tokens(&self) -> u64 {
         let stated = |name| Some(self.extra.as_ref()?[name].as_u64()?.min(u32::MAX.into()));
         ["max_tokens", "max_completion_tokens"].into_iter().filter_map(stated).fold(self.max_tokens(), u64::max)
     }
@@ -190,7 +190,7 @@ impl Request {
     }
 
     /// The tools that the model may call.
-    pub fn callable(&self) -> impl Iterator<Item = &Tool> {
+    pub fn callable_tools(&self) -> impl Iterator<Item = &Tool> {
         self.tools.iter().filter(|tool| match self.tool_choice() {
             ToolChoice::Named(name) => tool.name == name,
             choice => choice != ToolChoice::None,
@@ -217,7 +217,7 @@ impl Request {
     }
 
     /// A token is at least a byte. The rest is what templates and vendors wrap around the text.
-    pub fn most_input_tokens(&self) -> u64 {
+    pub fn max_input_tokens(&self) -> u64 {
         let bytes = |value: Value| value.to_string().len();
         let message_bytes = |message: &Message| match (&message.raw, message.tool_calls.len()) {
             (None, 0) => message.text().len(),
@@ -231,7 +231,7 @@ impl Request {
 
     /// Tokenizers keep words apart, and the punctuation after them. Chinese and Japanese have about a token for
     /// every two characters.
-    pub fn least_input_tokens(&self) -> u64 {
+    pub fn min_input_tokens(&self) -> u64 {
         static PIECE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,3}|\d{1,3}|[\p{L}\p{M}]+|[.,;:!?]+\s")
                 .expect("a valid pattern")

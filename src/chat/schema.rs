@@ -29,25 +29,25 @@ pub fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Map<String, Value>
     }
 }
 
-/// Mends what Lua's tables lose, and checks the result. An empty table is an object where no list can stand.
+/// Restores what Lua's tables lose, and checks the result. An empty table is an object where no list can stand.
 /// Properties take the order of `required`, so that a model can give its reason before its label.
 pub fn normalize(schema: &mut Value) -> Result<()> {
-    let mend = |value: &mut Value| {
+    let repair = |value: &mut Value| {
         if *value == json!([]) {
             *value = json!({});
         }
     };
-    mend(schema);
+    repair(schema);
     if !schema.is_object() {
         return Err(Error::setup("a schema must be a table with named keys"));
     }
     visit(schema, &mut |schema| {
         for (keyword, value) in schema.iter_mut() {
             if NAMED_SCHEMAS.contains(&keyword.as_str()) {
-                mend(value);
-                value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(mend);
+                repair(value);
+                value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(repair);
             } else if SINGLE_SCHEMAS.contains(&keyword.as_str()) {
-                mend(value);
+                repair(value);
             }
         }
         let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
@@ -57,7 +57,7 @@ pub fn normalize(schema: &mut Value) -> Result<()> {
             *properties = first.into_iter().chain(std::mem::take(properties)).collect();
         }
     });
-    misfit(schema, &Value::Null).map(drop)
+    violation(schema, &Value::Null).map(drop)
 }
 
 /// The same, with no room for properties that it does not name. What fits this fits the original.
@@ -77,6 +77,6 @@ pub fn closed(schema: &Value) -> Value {
 }
 
 /// How a value breaks a schema, if it does.
-pub fn misfit(schema: &Value, value: &Value) -> Result<Option<String>> {
+pub fn violation(schema: &Value, value: &Value) -> Result<Option<String>> {
     Ok(validate::schema::check(schema, value)?.summary())
 }

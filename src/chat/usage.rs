@@ -6,10 +6,10 @@ use serde_json::Value;
 /// A count that the server did not give is `None`.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Usage {
-    /// With the two counts of cached tokens.
+    /// Including both counts of cached tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<u64>,
-    /// With those of reasoning.
+    /// Including reasoning tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]

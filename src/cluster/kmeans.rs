@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::Sparse;
 use crate::metrics::interval::stream;
 
-const MOST_STEPS: usize = 300;
+const MAX_STEPS: usize = 300;
 /// A squared distance below this share of a point's squared length is rounding.
-const SAME: f64 = 1e-12;
+const ROUNDING_TOLERANCE: f64 = 1e-12;
 
 pub struct Clustering {
     /// Each cluster's points, the nearest to its centre first. The largest cluster comes first, and none is empty.
@@ -25,7 +25,8 @@ pub fn cluster(points: &[Sparse], k: usize, starts: usize, seed: u64) -> Cluster
         return Clustering { clusters: Vec::new(), inertia: 0.0 };
     }
     let dimensions = points.iter().flatten().map(|(dimension, _)| dimension + 1).max().unwrap_or(0);
-    let from_start = |start| settle(points, dimensions, &spread_out(points, dimensions, k, &mut stream(seed, start)));
+    let from_start =
+        |start| converge(points, dimensions, &kmeans_plus_plus(points, dimensions, k, &mut stream(seed, start)));
     let all: Vec<Clustering> = (0..starts).into_par_iter().map(from_start).collect();
     all.into_iter().min_by(|a, b| a.inertia.total_cmp(&b.inertia)).expect("there is a start")
 }
@@ -51,7 +52,7 @@ impl Centres {
         Self { values, squared_lengths }
     }
 
-    /// With its squared distance.
+    /// Also returns the squared distance.
     fn nearest(&self, point: &Sparse) -> (usize, f64) {
         let (mut distances, mut own) = (self.squared_lengths.clone(), 0.0);
         for (dimension, value) in point {
@@ -60,12 +61,12 @@ impl Centres {
             own += value * value;
         }
         let (centre, rest) = distances.into_iter().enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).expect("k is not 0");
-        (centre, if rest + own > SAME * own { rest + own } else { 0.0 })
+        (centre, if rest + own > ROUNDING_TOLERANCE * own { rest + own } else { 0.0 })
     }
 }
 
 /// Draws each further start in proportion to its squared distance from the earlier ones.
-fn spread_out(points: &[Sparse], dimensions: usize, k: usize, rng: &mut ChaCha8Rng) -> Vec<Vec<usize>> {
+fn kmeans_plus_plus(points: &[Sparse], dimensions: usize, k: usize, rng: &mut ChaCha8Rng) -> Vec<Vec<usize>> {
     let mut chosen = vec![vec![rng.random_range(0..points.len())]];
     let mut distances = vec![f64::INFINITY; points.len()];
     while chosen.len() < k {
@@ -77,9 +78,9 @@ fn spread_out(points: &[Sparse], dimensions: usize, k: usize, rng: &mut ChaCha8R
     chosen
 }
 
-fn settle(points: &[Sparse], dimensions: usize, starts: &[Vec<usize>]) -> Clustering {
+fn converge(points: &[Sparse], dimensions: usize, starts: &[Vec<usize>]) -> Clustering {
     let (mut clusters, mut distances) = (starts.to_vec(), vec![0.0; points.len()]);
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let (centres, mut moved) = (Centres::of(points, dimensions, &clusters), vec![Vec::new(); clusters.len()]);
         for (index, point) in points.iter().enumerate() {
             let (centre, distance) = centres.nearest(point);

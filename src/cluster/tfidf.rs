@@ -30,32 +30,32 @@ pub struct TfIdf {
 impl TfIdf {
     pub fn new(texts: &[String], options: &Options) -> Self {
         let stopwords: HashSet<String> = options.stopwords.iter().map(|word| text::normalize(word)).collect();
-        let mut holders = BTreeMap::<String, Vec<(usize, f64)>>::new();
+        let mut postings = BTreeMap::<String, Vec<(usize, f64)>>::new();
         for (row, content) in texts.iter().enumerate() {
             let content = text::normalize(content);
             let words: Vec<&str> =
                 text::words(&content).iter().map(|word| word.text).filter(|word| !stopwords.contains(*word)).collect();
             let pairs = words.windows(2).filter(|_| options.pairs).map(|pair| pair.join(" "));
             for term in words.iter().map(|word| (*word).to_owned()).chain(pairs) {
-                let counts = holders.entry(term).or_default();
+                let counts = postings.entry(term).or_default();
                 match counts.last_mut() {
                     Some((last, count)) if *last == row => *count += 1.0,
                     _ => counts.push((row, 1.0)),
                 }
             }
         }
-        holders.retain(|_, counts| counts.len() >= options.min_texts);
+        postings.retain(|_, counts| counts.len() >= options.min_texts);
 
         let mut rows = vec![Sparse::new(); texts.len()];
-        for (dimension, counts) in holders.values().enumerate() {
-            let rarity = ((1 + texts.len()) as f64 / (1 + counts.len()) as f64).ln() + 1.0;
-            counts.iter().for_each(|(row, count)| rows[*row].push((dimension, count * rarity)));
+        for (dimension, counts) in postings.values().enumerate() {
+            let idf = ((1 + texts.len()) as f64 / (1 + counts.len()) as f64).ln() + 1.0;
+            counts.iter().for_each(|(row, count)| rows[*row].push((dimension, count * idf)));
         }
         for row in &mut rows {
             let norm = row.iter().map(|(_, weight)| weight * weight).sum::<f64>().sqrt();
             row.iter_mut().for_each(|(_, weight)| *weight /= norm);
         }
-        Self { terms: holders.into_keys().collect(), rows }
+        Self { terms: postings.into_keys().collect(), rows }
     }
 
     /// The heaviest terms of the mean of some rows.

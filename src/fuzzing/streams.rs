@@ -11,7 +11,7 @@ use crate::providers::remote::{anthropic, openai};
 /// and sent back.
 pub fn streams(bytes: &[u8]) {
     let assemblies: [fn() -> Box<dyn StreamAssembler>; 2] =
-        [|| Box::<anthropic::Events>::default(), || Box::<openai::Chunks>::default()];
+        [|| Box::<anthropic::EventAssembler>::default(), || Box::<openai::ChunkAssembler>::default()];
     for assembler in assemblies {
         let raw = read(bytes, usize::MAX, assembler());
         assert_eq!(raw, read(bytes, 1 + bytes.len() % 23, assembler()));

@@ -88,12 +88,12 @@ impl Preference {
     }
 
     fn settle_among(self, count_gpus: impl Fn() -> Result<usize, String>) -> Result<Backend> {
-        let is_integer = self.precision == Some(Precision::Int8);
+        let is_int8 = self.precision == Some(Precision::Int8);
         let gpu = match self.device.unwrap_or(Device::Auto) {
             Device::Cpu => None,
-            Device::Auto => (!is_integer && count_gpus().is_ok()).then_some(0),
+            Device::Auto => (!is_int8 && count_gpus().is_ok()).then_some(0),
             Device::Cuda(index) => match count_gpus().map_err(Error::item)? {
-                _ if is_integer => return Err(Error::item("int8 runs only on the CPU; on cuda use f16 or f32")),
+                _ if is_int8 => return Err(Error::item("int8 runs only on the CPU; on cuda use f16 or f32")),
                 count if index < count => Some(index),
                 count => {
                     return Err(Error::item(format!("there is no cuda:{index}; the last GPU is cuda:{}", count - 1)));
@@ -105,7 +105,7 @@ impl Preference {
     }
 }
 
-/// At least one, or what to do about it.
+/// The count of GPUs, or a message that says what to do if there is none.
 #[cfg(feature = "cuda")]
 fn count_gpus() -> Result<usize, String> {
     let cause = match candle_core::cuda::cudarc::driver::CudaContext::device_count() {
@@ -134,12 +134,12 @@ impl Backend {
         if self.gpu.is_some() { "cuda" } else { "cpu" }
     }
 
-    /// With one stream. candle's usual device has one for each thread, and work on those would race.
+    /// A GPU gets one stream. candle's usual device has one for each thread, and work on those would race.
     pub fn open_device(self) -> candle_core::Result<candle_core::Device> {
         self.gpu.map_or(Ok(candle_core::Device::Cpu), candle_core::Device::new_cuda_with_stream)
     }
 
-    /// Of the tensors between layers.
+    /// The type of the tensors between layers.
     pub fn float_type(self) -> DType {
         if self.precision == Precision::F16 { DType::F16 } else { DType::F32 }
     }
@@ -148,7 +148,9 @@ impl Backend {
     pub fn kernels(self) -> Result<Option<Kernels>> {
         let kernels = chosen_kernels()?.filter(|_| self.gpu.is_none() && self.precision != Precision::F16);
         if kernels.is_none() && self.precision == Precision::Int8 {
-            return Err(Error::usage("int8 has no reference form; WARRANT_KERNELS=portable is the plainest"));
+            return Err(Error::usage(
+                "int8 has no reference form; use WARRANT_KERNELS=portable for the simplest kernels",
+            ));
         }
         Ok(kernels)
     }
@@ -162,7 +164,7 @@ impl fmt::Display for Backend {
     }
 }
 
-/// Stands for no kernels, but plain candle.
+/// The value of `WARRANT_KERNELS` that turns the kernels off, leaving plain candle.
 pub const REFERENCE_KERNELS: &str = "reference";
 
 /// The fastest, unless `WARRANT_KERNELS` names others. `None` is the reference.

@@ -1,67 +1,30 @@
 //! Local models: finding their files, running them in batches, and caching what they say.
 
 mod backend;
-mod batching;
 mod decoder;
-mod description;
 mod encoder;
-mod engine;
-mod files;
 pub mod generation;
-mod head;
 pub mod hub;
 mod layers;
-mod model;
-mod pooling;
 mod recorded;
 mod source;
+mod spec;
 mod threads;
-mod tokenizer;
 pub mod training;
-mod worker;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
-use serde::Serialize;
-
-pub use self::backend::{Backend, Device, Precision, Preference, REFERENCE_KERNELS};
+pub use self::backend::{Device, Precision, Preference, REFERENCE_KERNELS};
+pub use self::encoder::model::{Answer, Model, Request};
 use self::generation::Generator;
-pub use self::model::{Answer, Model, Request};
-pub use self::recorded::{Provenance, Recorded};
+pub use self::recorded::{ModelIdentity, Recorded};
+pub use self::spec::{ModelSpec, Role};
 use self::threads::Threads;
 use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::workspace::Files;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Nli,
-    Embedder,
-    Generator,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Spec {
-    pub role: Role,
-    /// A hub name or a folder.
-    pub name: String,
-    /// The same, as `Models::locate` gives it.
-    pub location: String,
-    pub backend: Backend,
-    /// A chat template in place of the model's own.
-    pub template: Option<String>,
-    /// A decoder's weights are held in 4 bits.
-    pub is_quantized: bool,
-}
-
-impl Spec {
-    fn blame(&self, error: Error) -> Error {
-        if error.is_fatal() { error } else { error.within(format!("cannot use the model {}", self.name)) }
-    }
-}
 
 /// The process's models. They outlive any one run or Lua state.
 pub struct Models {
@@ -73,8 +36,8 @@ pub struct Models {
     pub has_only_recorded: bool,
     pub files: Files,
     threads: Arc<Threads>,
-    open: Mutex<HashMap<Spec, Arc<Model>>>,
-    generators: Mutex<HashMap<Spec, Arc<Generator>>>,
+    open: Mutex<HashMap<ModelSpec, Arc<Model>>>,
+    generators: Mutex<HashMap<ModelSpec, Arc<Generator>>>,
 }
 
 impl Models {
@@ -98,20 +61,20 @@ impl Models {
     }
 
     /// Touches neither disk nor network: that waits for the first call.
-    pub fn get(&self, spec: &Spec) -> Arc<Model> {
+    pub fn get(&self, spec: &ModelSpec) -> Arc<Model> {
         let mut open = self.open.lock().expect("no holder of the models panics");
         let create = || {
             Arc::new(Model::new(
                 spec.clone(),
                 self.cache.clone(),
                 self.threads.clone(),
-                self.recorded.local(spec, None).or_else(|| self.has_only_recorded.then(Provenance::default)),
+                self.recorded.local(spec, None).or_else(|| self.has_only_recorded.then(ModelIdentity::default)),
             ))
         };
         open.entry(spec.clone()).or_insert_with(create).clone()
     }
 
-    /// The same for a model that writes.
+    /// The same for a language model.
     pub fn generator(
         &self,
         name: &str,
@@ -127,7 +90,7 @@ impl Models {
             precision: self.preference.precision.filter(|usual| *usual != Precision::Int8),
             ..self.preference
         };
-        let spec = Spec {
+        let spec = ModelSpec {
             role: Role::Generator,
             name: name.into(),
             location: self.locate(name),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Spec;
+use super::spec::ModelSpec;
 use crate::digest;
 use crate::runs::manifest::{self, ModelEntry};
 
@@ -11,7 +11,7 @@ use crate::runs::manifest::{self, ModelEntry};
 pub struct Recorded(pub Vec<ModelEntry>);
 
 /// The digest of a model's identity, and its entry in a manifest.
-pub type Provenance = (String, ModelEntry);
+pub type ModelIdentity = (String, ModelEntry);
 
 impl Recorded {
     pub fn of(run: &manifest::Provenance) -> Self {
@@ -19,7 +19,7 @@ impl Recorded {
     }
 
     /// This machine may have another device and precision, so those only choose among several.
-    pub fn local(&self, spec: &Spec, adapter: Option<&str>) -> Option<Provenance> {
+    pub fn local(&self, spec: &ModelSpec, adapter: Option<&str>) -> Option<ModelIdentity> {
         let template = json!(spec.template.as_ref().map(|template| digest::of_bytes(template.as_bytes())));
         let fits = |entry: &&ModelEntry| {
             let identity = &entry.identity;
@@ -38,7 +38,7 @@ impl Recorded {
     }
 
     /// This machine's environment may name another endpoint.
-    pub fn remote(&self, name: &str, endpoint: &str) -> Option<Provenance> {
+    pub fn remote(&self, name: &str, endpoint: &str) -> Option<ModelIdentity> {
         let named = self.0.iter().filter(|entry| *entry.name == name);
         named.min_by_key(|entry| entry.identity["endpoint"] != endpoint).map(|entry| (entry.digest(), entry.clone()))
     }

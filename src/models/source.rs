@@ -10,9 +10,11 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 use warrant_kernels::Kernels;
 
-use super::files::Files;
-use super::layers::{Form, Weights};
-use super::{Backend, Precision, Spec, hub};
+use super::backend::{Backend, Precision};
+use super::hub;
+use super::hub::files::ModelFiles;
+use super::layers::{ComputeConfig, Weights};
+use super::spec::ModelSpec;
 use crate::cache::Cache;
 use crate::digest;
 use crate::error::{Error, Result};
@@ -31,7 +33,7 @@ pub struct Source {
     identity: Value,
     pub digest: String,
     revision: Option<String>,
-    /// Of the tokenizer and the weights, which are read after their digests were taken.
+    /// The size and mtime of the tokenizer and the weights, which are read after their digests were taken.
     stamps: Vec<Option<Stamp>>,
 }
 
@@ -43,7 +45,7 @@ fn stamp(path: &Path) -> Option<Stamp> {
 
 impl Source {
     /// To be called once the small files have been read, so that an unfit model is refused before its weights are downloaded.
-    pub async fn read(spec: &Spec, mut files: Files, cache: Arc<Cache>) -> Result<Self> {
+    pub async fn read(spec: &ModelSpec, mut files: ModelFiles, cache: Arc<Cache>) -> Result<Self> {
         let kernels = spec.backend.kernels()?;
         let (tokenizer, weights) = (files.require(&["tokenizer.json"]).await?, files.weights().await?);
         let stamps = weights.iter().chain([&tokenizer]).map(|path| stamp(path)).collect();
@@ -87,10 +89,10 @@ impl Source {
     pub fn open_weights(&self) -> candle_core::Result<Weights> {
         let Self { backend, kernels, is_quantized, .. } = *self;
         tracing::info!(files = ?self.weights, device = %backend, precision = ?backend.precision, "loading weights");
-        let (device, is_integer) = (backend.open_device()?, backend.precision == Precision::Int8);
+        let (device, is_int8) = (backend.open_device()?, backend.precision == Precision::Int8);
         Weights::open(
             &self.weights,
-            Form { device, float_type: backend.float_type(), kernels, is_integer, is_quantized },
+            ComputeConfig { device, float_type: backend.float_type(), kernels, is_int8, is_quantized },
         )
     }
 
@@ -99,14 +101,14 @@ impl Source {
     }
 
     /// Why the weights did not load.
-    pub fn explain(&self, error: &candle_core::Error) -> Error {
+    pub fn load_error(&self, error: &candle_core::Error) -> Error {
         const ON_GPU: &str = "; if the GPU is full, or it or its driver is too old for this build, use --device cpu";
         let advice = if self.backend.gpu.is_some() { ON_GPU } else { "" };
         Error::setup(super::threads::first_line(error) + advice).within("its weights")
     }
 
     /// For an output that is not finite.
-    pub fn overflow(&self) -> Error {
+    pub fn overflow_error(&self) -> Error {
         match self.backend.precision {
             Precision::F16 => Error::item("it overflows 16 bits on this text; use --precision f32"),
             _ => Error::setup("its output is not a number"),
@@ -136,7 +138,7 @@ impl Source {
     }
 }
 
-/// Fills `cell` in a task of its own, or a caller that is set aside midway would hold up all the others.
+/// Fills `cell` in a task of its own, or a caller that is suspended midway would hold up all the others.
 pub async fn read_once<T: Send + Sync + 'static, F: Future<Output = Result<T>> + Send + 'static>(
     cell: &Arc<OnceCell<Arc<T>>>,
     read: impl FnOnce() -> F,

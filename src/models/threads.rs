@@ -25,8 +25,8 @@ impl Threads {
     }
 }
 
-/// For a failure that no other input would escape.
-pub fn unusable(error: candle_core::Error) -> Error {
+/// For a failure that every other input would meet too.
+pub fn setup_error(error: candle_core::Error) -> Error {
     Error::setup(first_line(&error))
 }
 

@@ -13,14 +13,14 @@ use super::{proxy_variable, transport_error, url_without_keys};
 use crate::error::{Error, Result};
 use crate::secrets;
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 
 fn builder() -> ClientBuilder {
     let agent = format!("warrant/{}", crate::VERSION);
     Client::builder().user_agent(agent).connect_timeout(Duration::from_secs(30)).redirect(Policy::none())
 }
 
-/// To build requests on. `send` and `follow` send them.
+/// Only for building requests. Send them with `send` or `follow`.
 pub fn client() -> Result<&'static Client> {
     static CLIENT: LazyLock<Result<Client>> = LazyLock::new(|| builder().build().map_err(transport_error));
     CLIENT.as_ref().map_err(Error::clone)
@@ -64,13 +64,13 @@ async fn execute(
     outcome
 }
 
-/// A redirect is a reply like any other.
+/// Follows no redirect.
 pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
     let (client, request) = request.build_split();
     execute(&client, request?, has_key).await
 }
 
-/// For one whose key cannot be told by its looks.
+/// For a request that holds a key which `secrets` would not recognise.
 pub async fn send_with_key(request: RequestBuilder) -> reqwest::Result<Response> {
     let (client, request) = request.build_split();
     execute(&client, request?, |_| true).await
@@ -88,7 +88,7 @@ pub async fn follow(request: RequestBuilder, redirects: Redirects) -> Result<Res
     let (client, request) = request.build_split();
     let (mut request, start) = (request.map_err(transport_error)?, Instant::now());
     let (first, timeout) = (request.url().clone(), request.timeout().copied());
-    for _ in 0..=MOST_REDIRECTS {
+    for _ in 0..=MAX_REDIRECTS {
         let again = request.try_clone();
         let response =
             execute(&client, request, has_key).await.map_err(|error| transport_error(error.with_url(first.clone())))?;

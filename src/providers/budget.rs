@@ -31,36 +31,36 @@ impl Amount {
         Self { tokens: self.tokens + other.tokens, cost: self.cost + other.cost }
     }
 
-    fn beyond(self, other: Self) -> Self {
+    fn excess_over(self, other: Self) -> Self {
         Self { tokens: self.tokens.saturating_sub(other.tokens), cost: (self.cost - other.cost).max(0.0) }
     }
 }
 
-/// A call before it is made.
+/// The most that a call could use, known before it is made.
 #[derive(Clone, Copy)]
 pub struct Estimate {
-    pub most_input_tokens: u64,
-    pub most_output_tokens: u64,
+    pub max_input_tokens: u64,
+    pub max_output_tokens: u64,
     pub price: Option<Price>,
 }
 
 impl Estimate {
     pub fn of_chat(request: &Request, price: Option<Price>) -> Self {
-        Self { most_input_tokens: request.most_input_tokens(), most_output_tokens: request.most_output_tokens(), price }
+        Self { max_input_tokens: request.max_input_tokens(), max_output_tokens: request.max_output_tokens(), price }
     }
 
-    fn most(self) -> Amount {
-        let cost = self.price.map_or(0.0, |price| price.at_most(self.most_input_tokens, self.most_output_tokens));
-        Amount { tokens: self.most_input_tokens + self.most_output_tokens, cost }
+    fn upper_bound(self) -> Amount {
+        let cost = self.price.map_or(0.0, |price| price.at_most(self.max_input_tokens, self.max_output_tokens));
+        Amount { tokens: self.max_input_tokens + self.max_output_tokens, cost }
     }
 
     pub fn cost(self, usage: &Usage) -> Option<f64> {
         self.price?.of(usage)
     }
 
-    /// A call whose usage the server kept to itself counts as the most that it could have been.
+    /// A call whose usage the server did not report counts as the most that it could have been.
     fn counted(self, usage: &Usage) -> Amount {
-        usage.total().map_or(self.most(), |tokens| Amount { tokens, cost: self.cost(usage).unwrap_or(0.0) })
+        usage.total().map_or(self.upper_bound(), |tokens| Amount { tokens, cost: self.cost(usage).unwrap_or(0.0) })
     }
 }
 
@@ -93,10 +93,10 @@ impl Totals {
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Spending {
-    /// Of each distinct reply that the run used, whenever it was bought.
+    /// Over each distinct reply that the run used, cached or not.
     #[serde(flatten)]
     all: Totals,
-    /// Of those that it bought itself.
+    /// Over those that it paid for itself.
     new: Totals,
 }
 
@@ -106,16 +106,16 @@ struct Ledger {
     used: HashSet<Hash>,
     /// Where the cache has the errors of calls that failed their items.
     failures: Vec<Hash>,
-    /// The keys behind `spent`: those used, and those that earlier attempts at this command bought.
+    /// The keys behind `spent`: those used, and those that earlier runs of this command paid for.
     counted: HashSet<Hash>,
     spent: Amount,
     reserved: Amount,
     in_flight: usize,
     has_read_pending_spend: bool,
-    /// The models that have shown how they count.
-    answered: HashSet<String>,
+    /// The models that have replied once, which shows how far their counts exceed the estimate.
+    calibrated: HashSet<String>,
     /// The most by which a call has passed its estimate, as one does when a server adds a prompt of its own.
-    surplus: Amount,
+    overrun: Amount,
 }
 
 pub struct Budget {
@@ -129,7 +129,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// `command_digest` stands for the command line, if it can be run again.
+    /// `command_digest` identifies the command line, if it can be run again.
     pub fn new(caps: Caps, cache: Arc<Cache>, command_digest: Option<Hash>) -> Self {
         Self {
             caps,
@@ -150,7 +150,7 @@ impl Budget {
         Some(self.ledger().spending).filter(|spending| spending.all.replies > 0)
     }
 
-    /// For a run that has done all its work. The next starts from nothing.
+    /// For a run that has finished, so that the next run of the command starts with nothing spent.
     pub fn close(&self) -> Result<()> {
         self.command_digest
             .filter(|_| self.spending().is_some())
@@ -165,7 +165,7 @@ impl Budget {
         std::mem::take(&mut self.ledger().failures)
     }
 
-    /// Counts a reply that was at hand, once.
+    /// Counts a reply from the cache or a transcript, once.
     pub fn count(&self, key: Hash, usage: &Usage, estimate: Estimate) {
         let mut ledger = self.ledger();
         if ledger.used.insert(key) {
@@ -176,27 +176,27 @@ impl Budget {
         }
     }
 
-    /// The vendor may bill it, and tells no count. Fails if there is no room for another attempt.
-    pub fn count_broken_attempt(&self, estimate: Estimate) -> Result<()> {
-        let (mut ledger, most, key) = (self.ledger(), estimate.most(), rand::random());
+    /// The vendor may bill a failed attempt without reporting its usage. Fails if there is no room for another attempt.
+    pub fn count_failed_attempt(&self, estimate: Estimate) -> Result<()> {
+        let (mut ledger, upper_bound, key) = (self.ledger(), estimate.upper_bound(), rand::random());
         ledger.counted.insert(key);
-        ledger.spent = ledger.spent.plus(most);
+        ledger.spent = ledger.spent.plus(upper_bound);
         if let Some(command_digest) = self.command_digest {
             self.cache.put_charge(&Charge {
                 command_digest,
                 key,
-                tokens: most.tokens,
-                cost: estimate.price.map(|_| most.cost),
+                tokens: upper_bound.tokens,
+                cost: estimate.price.map(|_| upper_bound.cost),
             })?;
         }
-        self.refusal(ledger.spent, most).map_or(Ok(()), Err)
+        self.over_cap(ledger.spent, upper_bound).map_or(Ok(()), Err)
     }
 
     /// Waits while calls in flight may yet leave room, and fails if there is none without them.
     pub async fn reserve(self: &Arc<Self>, model: &str, estimate: Estimate, call: &Call) -> Result<Reservation> {
-        let _turn = self.queue.lock().await;
+        let _queue_guard = self.queue.lock().await;
         loop {
-            call.go_on()?;
+            call.check_cancelled()?;
             if let Some(amount) = self.try_reserve(model, estimate)? {
                 return Ok(Reservation { budget: self.clone(), model: model.into(), estimate, amount });
             }
@@ -206,22 +206,22 @@ impl Budget {
 
     fn try_reserve(&self, model: &str, estimate: Estimate) -> Result<Option<Amount>> {
         let mut ledger = self.ledger();
-        let amount = estimate.most().plus(ledger.surplus);
+        let amount = estimate.upper_bound().plus(ledger.overrun);
         if self.caps.tokens.is_some() || self.caps_cost() {
             self.read_pending_spend(&mut ledger, estimate.price)?;
-            let refusal = self.refusal(ledger.spent.plus(ledger.reserved), amount);
+            let over_cap = self.over_cap(ledger.spent.plus(ledger.reserved), amount);
             // A model's first call goes alone.
-            if ledger.in_flight > 0 && (refusal.is_some() || !ledger.answered.contains(model)) {
+            if ledger.in_flight > 0 && (over_cap.is_some() || !ledger.calibrated.contains(model)) {
                 return Ok(None);
             }
-            refusal.map_or(Ok(()), Err)?;
+            over_cap.map_or(Ok(()), Err)?;
         }
         ledger.reserved = ledger.reserved.plus(amount);
         ledger.in_flight += 1;
         Ok(Some(amount))
     }
 
-    /// What was bought before its price was known counts as the dearest tokens at `price`.
+    /// Tokens that were spent before their price was known count at the highest rate of `price`.
     fn read_pending_spend(&self, ledger: &mut Ledger, price: Option<Price>) -> Result<()> {
         if let Some(command_digest) =
             self.command_digest.filter(|_| !std::mem::replace(&mut ledger.has_read_pending_spend, true))
@@ -236,7 +236,7 @@ impl Budget {
         Ok(())
     }
 
-    fn refusal(&self, spent: Amount, next: Amount) -> Option<Error> {
+    fn over_cap(&self, spent: Amount, next: Amount) -> Option<Error> {
         let total = spent.plus(next);
         let (cap, spent, next) = match self.caps {
             Caps { tokens: Some(cap), .. } if total.tokens > cap => {
@@ -249,7 +249,7 @@ impl Budget {
         };
         Some(Error::fatal(format!(
             "the budget of {cap} is used up: {spent} spent, with cached replies and earlier attempts, and the next call \
-             could take {next} with its max_tokens; run again with a higher cap to go on from here"
+             could take {next} with its max_tokens; run again with a higher cap to resume"
         )))
     }
 
@@ -258,7 +258,7 @@ impl Budget {
     }
 }
 
-/// Given back when it is dropped.
+/// Released when it is dropped.
 pub struct Reservation {
     budget: Arc<Budget>,
     model: String,
@@ -267,16 +267,16 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// Gives what is to go on the tab.
-    pub fn settle(&self, key: Hash, usage: &Usage) -> Option<Charge> {
+    /// Counts the real usage, and returns the charge to store as pending spend.
+    pub fn commit(&self, key: Hash, usage: &Usage) -> Option<Charge> {
         let (mut ledger, amount) = (self.budget.ledger(), self.estimate.counted(usage));
         ledger.spending.all.add(usage, self.estimate.cost(usage));
         ledger.spending.new.add(usage, self.estimate.cost(usage));
-        ledger.answered.insert(self.model.clone());
+        ledger.calibrated.insert(self.model.clone());
         ledger.used.insert(key);
         ledger.counted.insert(key);
         ledger.spent = ledger.spent.plus(amount);
-        ledger.surplus = ledger.surplus.plus(amount.beyond(self.estimate.most().plus(ledger.surplus)));
+        ledger.overrun = ledger.overrun.plus(amount.excess_over(self.estimate.upper_bound().plus(ledger.overrun)));
         self.budget.command_digest.map(|command_digest| Charge {
             command_digest,
             key,
@@ -290,7 +290,7 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         let mut ledger = self.budget.ledger();
         ledger.in_flight -= 1;
-        ledger.reserved = ledger.reserved.beyond(self.amount);
+        ledger.reserved = ledger.reserved.excess_over(self.amount);
         self.budget.released.notify_one();
     }
 }

@@ -34,7 +34,7 @@ impl Draw {
 pub struct DrawSeries(Hash);
 
 impl DrawSeries {
-    /// Of `request` with these messages. `None` unless repeating it gives a new draw.
+    /// The series of `request` with these messages. `None` unless repeating it gives a new draw.
     pub fn of(place: &str, provider: &Provider, request: &Request, messages: &[Message]) -> Option<Self> {
         request.is_new_draw.then(|| {
             let model = json!([provider.address(), provider.adapter(), provider.trained_weights]);
@@ -44,7 +44,7 @@ impl DrawSeries {
     }
 }
 
-/// How many replies each series has had in a run. A call that got none is no draw, and its retry takes its place.
+/// How many replies each series has had in a run. A call that got none does not count as a draw, and its retry takes its place.
 #[derive(Default)]
 pub struct Draws(RefCell<HashMap<DrawSeries, u32>>);
 

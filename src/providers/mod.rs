@@ -1,18 +1,22 @@
 //! Language models, hosted or local, behind one cache and one budget.
 
-pub mod billed_call;
+mod billed_call;
 mod budget;
+mod calls;
 mod draws;
 mod lookup;
+mod offline;
+mod operation;
 mod price;
 mod provider;
 pub mod recording;
 pub mod remote;
 mod replay;
-mod repliers;
+pub mod served_model;
 mod spec;
 pub mod tinker;
 mod trainer;
+mod truncation;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
@@ -21,12 +25,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 pub use self::budget::{Budget, Caps};
+pub use self::calls::{Billing, ReplyOrigin};
 pub use self::draws::{Draw, DrawSeries, Draws, SCRIPT_PLACE};
 pub use self::price::{Price, dollars};
-pub use self::provider::{Billing, Provider, ReplyOrigin};
+pub use self::provider::Provider;
 use self::remote::Endpoints;
 use self::replay::Replay;
-use self::repliers::Repliers;
+use self::served_model::ServedModels;
 pub use self::spec::{Defaults, Options, Spec, Vendor};
 pub use self::trainer::Trainer;
 use crate::cache::in_flight::InFlight;
@@ -36,7 +41,7 @@ use crate::models::Models;
 use crate::system::interrupt;
 use crate::terminal;
 
-/// How long a run that has ended waits for replies that are being paid for, and how long after Ctrl-C.
+/// How long a run that has ended waits for replies to requests that were already sent, and how long after Ctrl-C.
 const GRACE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(2)];
 
 /// What the command line and the config say.
@@ -44,7 +49,7 @@ const GRACE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(2)];
 pub struct Terms {
     pub caps: Caps,
     pub is_offline: bool,
-    /// Local models may still write.
+    /// Local models may still generate.
     pub buys_nothing: bool,
     pub transcripts: Vec<PathBuf>,
     pub defaults: Defaults,
@@ -58,7 +63,7 @@ pub struct Providers {
     replay: Replay,
     /// The cache keys of the stored run that is being replayed.
     replayed_keys: Option<Arc<HashSet<Hash>>>,
-    repliers: Repliers,
+    served_models: ServedModels,
     endpoints: Endpoints,
     tinker: tinker::Services,
     in_flight: InFlight,
@@ -73,7 +78,7 @@ impl Providers {
             models,
             replay,
             replayed_keys: None,
-            repliers: Repliers::default(),
+            served_models: ServedModels::default(),
             endpoints: Endpoints::default(),
             tinker: tinker::Services::default(),
             in_flight: InFlight::default(),
@@ -90,7 +95,7 @@ impl Providers {
     }
 
     pub async fn tinker_models(&self) -> Result<Vec<String>> {
-        self.tinker.open(None)?.trainable_models().await.map_err(|error| error.within("tinker"))
+        self.tinker.open(None, None)?.trainable_models().await.map_err(|error| error.within("tinker"))
     }
 
     /// Tells services that keep a session how the process has ended.
@@ -103,14 +108,17 @@ impl Providers {
         let _ = tokio::time::timeout(GRACE[1], self.tinker.finish(reason)).await;
     }
 
-    /// Lets requests that nobody waits for any more reach the cache, so that the next run need not buy them again.
+    /// Lets requests that nobody waits for any more reach the cache, so that the next run need not pay for them again.
     pub fn wait_for_sent_requests(&self) {
-        let (start, mut has_told) = (Instant::now(), false);
+        let (start, mut has_noted) = (Instant::now(), false);
         while let count @ 1.. = self.sent.load(Ordering::Relaxed)
             && start.elapsed() < GRACE[usize::from(interrupt::is_raised())]
         {
-            if start.elapsed() > Duration::from_millis(500) && !std::mem::replace(&mut has_told, true) {
-                terminal::note(&format!("waiting to cache {} already sent", terminal::counted(count, "request")));
+            if start.elapsed() > Duration::from_millis(500) && !std::mem::replace(&mut has_noted, true) {
+                terminal::note(&format!(
+                    "waiting for the replies to {} already sent, so that they are cached",
+                    terminal::counted(count, "request")
+                ));
             }
             std::thread::sleep(Duration::from_millis(2));
         }

@@ -1,4 +1,4 @@
-//! An episode as its transcript tells it, for going on and for replaying.
+//! An episode read back from its transcript, to resume or replay it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -27,7 +27,7 @@ pub struct TranscriptHeader {
     pub endpoint: Option<String>,
     system: Option<String>,
     user: Option<String>,
-    /// Those before `user`.
+    /// The messages before `user`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     messages: Vec<Message>,
     #[serde(default)]
@@ -89,7 +89,7 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// Leaves the reply alone in it.
+    /// Leaves only the reply in the turn.
     pub fn take_steps(&mut self) -> Vec<Step> {
         (self.results, self.reminder, self.ending) = Default::default();
         std::mem::take(&mut self.steps)
@@ -115,11 +115,11 @@ pub struct Recording {
     pub turns: Vec<Turn>,
     /// Why the call after the last turn failed its item.
     pub failure: Option<String>,
-    /// The last word on what its steps were made by.
+    /// The latest record of the code that made its steps.
     pub made_by: Value,
     /// Its last row, if that is an `error`.
     pub last_error: Option<Value>,
-    /// Those up to the last reply or step.
+    /// The count of lines up to the last reply or step.
     lines: usize,
 }
 
@@ -201,7 +201,7 @@ impl Recording {
         all
     }
 
-    /// What was asked after so many turns, and what `request` asks, in forms that can be compared.
+    /// What was asked after `turns` turns, and what `request` asks, in forms that can be compared.
     pub fn comparable_requests(&self, turns: usize, provider: &Provider, request: &Request) -> [Value; 2] {
         let messages = self.messages_after(turns);
         let TranscriptHeader { model, adapter, system, tools, settings, .. } = &self.header;
@@ -218,7 +218,7 @@ impl Recording {
         ]
     }
 
-    /// How many turns lie before a request with so many assistant messages.
+    /// How many turns come before `request`, judged by its assistant messages.
     pub fn turns_before(&self, request: &Request) -> usize {
         let replies = |messages: &[Message]| messages.iter().filter(|message| message.role == Role::Assistant).count();
         replies(&request.messages).saturating_sub(replies(&self.header.messages))

@@ -34,7 +34,7 @@ fn header_digest(system: Option<&str>, first_message: &str, settings: Option<Map
 }
 
 impl Replay {
-    /// From files, and folders of them.
+    /// Takes transcript files, and folders of them.
     pub fn index(places: &[PathBuf]) -> Result<Self> {
         let mut replay = Self::default();
         for place in places {
@@ -70,7 +70,7 @@ impl Replay {
         Ok(())
     }
 
-    /// With its transcript's path. A call that failed its item there does so again.
+    /// Also returns the transcript's path. A call that failed its item there fails again.
     pub fn reply(&self, provider: &Provider, request: &Request, draw: Option<&Draw>) -> Result<Option<(Reply, &str)>> {
         if self.paths.is_empty() {
             return Ok(None);

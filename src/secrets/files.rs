@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::known::Certainty;
 use super::recognize::{
-    Naming, assignments, candidates, is_unusual, leaves_no_doubt, name_and_value, seems_to_hold_key,
+    KeyName, assignments, candidates, is_unambiguous_key_name, is_unusual, name_and_value, seems_to_hold_key,
 };
 use super::{MARK, known, learn_from_text, settings};
 use crate::workspace;
 
 /// A larger file is data.
-const MOST_BYTES: u64 = 64 << 10;
+const MAX_BYTES: u64 = 64 << 10;
 const NAMES: [&str; 9] =
     [".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd", ".dockercfg"];
 const NAME_STARTS: [&str; 7] = [".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
@@ -34,7 +34,7 @@ fn is_data(path: &Path) -> bool {
 pub fn is_key_file(path: &Path) -> bool {
     let is_named_so = |path: &Path| {
         let (name, stem) = (lowercase(path.file_name()), lowercase(path.file_stem()));
-        let is_about_keys = Naming::of(&stem) == Naming::Sure
+        let is_about_keys = KeyName::of(&stem) == KeyName::Sure
             && ["key", "keys", "token", "secret", "password"].iter().any(|word| stem.ends_with(word))
             || ["secrets", ".secrets"].contains(&&*stem)
             || FOLDERS.contains(&&*lowercase(path.parent().and_then(Path::file_name)));
@@ -49,31 +49,31 @@ pub fn is_key_file(path: &Path) -> bool {
 
 /// A pipe can be read only once, so it is left alone.
 fn small_text(path: &Path) -> Option<String> {
-    path.metadata().ok().filter(|file| file.is_file() && file.len() <= MOST_BYTES)?;
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_BYTES)?;
     std::io::read_to_string(workspace::text::decode(File::open(path).ok()?)).ok()
 }
 
-fn is_of_settings(path: &Path) -> bool {
+fn is_settings_file(path: &Path) -> bool {
     let stem = lowercase(path.file_stem());
     is_key_file(path)
         || SETTINGS_ENDINGS.contains(&&*lowercase(path.extension()))
         || ["config", "settings"].iter().any(|word| stem.contains(word))
-        || Naming::of(&stem) >= Naming::Likely
+        || KeyName::of(&stem) >= KeyName::Likely
 }
 
-/// Unless it holds rows or prose.
+/// `None` for a file of rows or prose.
 fn settings_text(path: &Path) -> Option<String> {
     (!is_data(path) || is_key_file(path)).then(|| small_text(path)).flatten()
 }
 
-/// If it is by its name a file of keys or of settings.
+/// Reads the file only if its name says that it holds keys or settings.
 pub fn learn_from_file(path: &Path) {
-    if is_of_settings(path) {
+    if is_settings_file(path) {
         learn_from_any_file(path);
     }
 }
 
-/// Whatever it is called.
+/// Reads the file whatever it is called.
 pub fn learn_from_any_file(path: &Path) {
     settings_text(path).inspect(|text| learn_from_content(path, text));
 }
@@ -81,28 +81,28 @@ pub fn learn_from_any_file(path: &Path) {
 /// Names with their values. A file that holds one word names that itself.
 fn settings_in<'a>(path: &'a Path, text: &'a str) -> Vec<(&'a str, &'a str)> {
     // In Lua a value without quotation marks is the name of a variable.
-    let (is_of_keys, has_bare_values) = (is_key_file(path), lowercase(path.extension()) != "lua");
+    let (holds_keys, has_bare_values) = (is_key_file(path), lowercase(path.extension()) != "lua");
     let words: Vec<&str> = text.split_whitespace().collect();
     let unnamed = match words[..] {
         [only] | ["return", only] => vec![only.trim_matches(['"', '\''])],
         _ if text.contains("PRIVATE KEY-----") => words.iter().copied().filter(|word| word.len() >= 40).collect(),
         // As .netrc has them.
-        _ => words.windows(2).filter(|pair| is_of_keys && pair[0] == "password").map(|pair| pair[1]).collect(),
+        _ => words.windows(2).filter(|pair| holds_keys && pair[0] == "password").map(|pair| pair[1]).collect(),
     };
     let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-    let name = if is_of_keys || text.contains("PRIVATE KEY-----") { "private_key" } else { stem };
+    let name = if holds_keys || text.contains("PRIVATE KEY-----") { "private_key" } else { stem };
     let unnamed = unnamed.into_iter().filter(|word| !word.trim_end_matches('=').contains('=')).map(|word| (name, word));
     let bare = text.lines().filter(|_| has_bare_values).filter_map(name_and_value);
     bare.chain(assignments(text)).chain(unnamed).collect()
 }
 
 pub fn learn_from_content(path: &Path, text: &str) {
-    let is_of_keys = is_key_file(path);
+    let holds_keys = is_key_file(path);
     for (name, value) in settings_in(path, text) {
         let variable =
-            Some(name).filter(|_| is_of_keys && !name.contains(|c: char| c.is_lowercase() || "-.".contains(c)));
-        let keys = settings::keys_in(name, value, is_of_keys || leaves_no_doubt(name)).into_iter();
-        keys.filter(|(_, certainty)| is_of_keys || *certainty == Certainty::Sure)
+            Some(name).filter(|_| holds_keys && !name.contains(|c: char| c.is_lowercase() || "-.".contains(c)));
+        let keys = settings::keys_in(name, value, holds_keys || is_unambiguous_key_name(name)).into_iter();
+        keys.filter(|(_, certainty)| holds_keys || *certainty == Certainty::Sure)
             .for_each(|(key, certainty)| known::add_credential(key, variable, certainty));
     }
     learn_from_text(text);
@@ -110,9 +110,9 @@ pub fn learn_from_content(path: &Path, text: &str) {
 
 /// An export leaves such a file out, which changes no number: its replay asks for the file.
 pub fn seems_to_set_key(path: &Path) -> bool {
-    let is_of_settings = is_of_settings(path);
+    let is_settings_file = is_settings_file(path);
     let is_key = |(name, value): &(&str, &str)| {
-        (is_of_settings || Naming::of(name) == Naming::Sure && leaves_no_doubt(name))
+        (is_settings_file || KeyName::of(name) == KeyName::Sure && is_unambiguous_key_name(name))
             && seems_to_hold_key(name, value)
             && candidates(value).any(is_unusual)
     };

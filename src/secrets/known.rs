@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-/// Of those that were met in a text. So many can only come from data, and each makes the search anew.
-const MOST_MET: usize = 2000;
+/// More keys than this can only come from data, and each one rebuilds the search.
+const MAX_KEYS_FROM_TEXT: usize = 2000;
 
 /// The surer a key is, the more is searched for it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -72,7 +72,7 @@ pub fn add_credential(key: &str, variable: Option<&str>, certainty: Certainty) {
 
 pub fn add(key: &str, certainty: Certainty) {
     let mut known = known();
-    if known.entries.get(key).map_or(known.entries.len() < MOST_MET, |entry| entry.certainty < certainty) {
+    if known.entries.get(key).map_or(known.entries.len() < MAX_KEYS_FROM_TEXT, |entry| entry.certainty < certainty) {
         known.insert_key(key, &Entry { replacement: super::MARK.into(), certainty });
     }
 }
@@ -80,7 +80,7 @@ pub fn add(key: &str, certainty: Certainty) {
 /// For a key that is too plain to be looked for without what surrounds it.
 pub fn add_passage(text: &str, replacement: String) {
     let mut known = known();
-    if known.entries.len() < MOST_MET {
+    if known.entries.len() < MAX_KEYS_FROM_TEXT {
         known.insert(text, &Entry { replacement, certainty: Certainty::Sure });
     }
 }
@@ -120,10 +120,10 @@ pub fn search(least: Certainty) -> Option<Arc<Search>> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
+pub enum Syntax {
     Plain,
     /// A bracket after the replacement's own would end a long string.
-    InLua,
+    Lua,
 }
 
 impl Search {
@@ -131,18 +131,18 @@ impl Search {
         self.pattern.is_match(text)
     }
 
-    pub fn replace<'a>(&self, text: &'a [u8], manner: Manner) -> Cow<'a, [u8]> {
+    pub fn replace<'a>(&self, text: &'a [u8], syntax: Syntax) -> Cow<'a, [u8]> {
         self.pattern.replace_all(text, |found: &Captures| {
             let (replacement, end) = (&self.replacements[&found[0]], found.get_match().end());
-            match manner {
-                Manner::InLua if text.get(end) == Some(&b']') => format!("{replacement} "),
+            match syntax {
+                Syntax::Lua if text.get(end) == Some(&b']') => format!("{replacement} "),
                 _ => replacement.clone(),
             }
         })
     }
 
-    pub fn replace_text<'a>(&self, text: &'a str, manner: Manner) -> Cow<'a, str> {
-        match self.replace(text.as_bytes(), manner) {
+    pub fn replace_text<'a>(&self, text: &'a str, syntax: Syntax) -> Cow<'a, str> {
+        match self.replace(text.as_bytes(), syntax) {
             Cow::Borrowed(_) => text.into(),
             Cow::Owned(bytes) => String::from_utf8(bytes).expect("text was replaced by text").into(),
         }

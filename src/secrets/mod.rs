@@ -18,8 +18,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 pub use self::files::{is_key_file, learn_from_any_file, learn_from_file, outline_of_file, seems_to_set_key};
-use self::known::{Certainty, Manner, Search};
-use self::recognize::{Naming, candidates, is_unmistakable, is_unusual, leaves_no_doubt};
+use self::known::{Certainty, Search, Syntax};
+use self::recognize::{KeyName, candidates, is_unambiguous_key_name, is_unmistakable, is_unusual};
 pub use self::settings::{hidden_setting, hidden_words, hide_in_setting, learn_from_setting, learn_from_words};
 pub use self::urls::query_digest;
 use crate::json::{fields, items};
@@ -34,8 +34,8 @@ pub fn learn_from_process() {
     let as_text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let variables: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (as_text(name), as_text(value))).collect();
     for (name, value) in &variables {
-        let by_form = recognize::by_form(value).into_iter().map(|key| (key, Certainty::Sure));
-        for (key, certainty) in settings::keys_in(name, value, true).into_iter().chain(by_form) {
+        let with_vendor_prefix = recognize::with_vendor_prefix(value).into_iter().map(|key| (key, Certainty::Sure));
+        for (key, certainty) in settings::keys_in(name, value, true).into_iter().chain(with_vendor_prefix) {
             known::add_credential(key, (key == value.trim()).then_some(name), certainty);
         }
     }
@@ -44,7 +44,7 @@ pub fn learn_from_process() {
     learn_from_words(&std::env::args_os().skip(1).map(as_text).collect::<Vec<_>>());
 }
 
-/// One that is about to be sent as a key. Local servers' dummy keys are everyday words, which stay.
+/// Learns a value that is about to be sent as a key. Local servers' dummy keys are everyday words, which stay.
 pub fn learn_credential(key: &str) {
     candidates(key).filter(|key| is_unusual(key)).for_each(|key| known::add_credential(key, None, Certainty::Sent));
 }
@@ -59,7 +59,7 @@ pub fn learn_from_lua(source: &Source) {
 
 /// From a script or a setting. Either may hold data, so the name must leave no doubt.
 pub fn learn_from_text(text: &str) {
-    for (_, value) in recognize::assignments(text).into_iter().filter(|(name, _)| leaves_no_doubt(name)) {
+    for (_, value) in recognize::assignments(text).into_iter().filter(|(name, _)| is_unambiguous_key_name(name)) {
         candidates(value).filter(|key| is_unmistakable(key)).for_each(|key| known::add(key, Certainty::Sure));
     }
     learn_by_form(text);
@@ -68,14 +68,14 @@ pub fn learn_from_text(text: &str) {
 
 /// Only what has the form of a vendor's key.
 pub fn learn_by_form(text: &str) {
-    recognize::by_form(text).into_iter().for_each(|key| known::add(key, Certainty::Sure));
+    recognize::with_vendor_prefix(text).into_iter().for_each(|key| known::add(key, Certainty::Sure));
 }
 
 pub fn learn_from_urls(text: &str) {
     for found in urls::find(text, known::label) {
         let sure: Vec<_> = found.keys.iter().filter(|key| is_unmistakable(key)).collect();
         sure.iter().for_each(|key| known::add(key, Certainty::Sure));
-        if !sure.is_empty() || found.is_sure || found.is_of_model && !found.keys.is_empty() {
+        if !sure.is_empty() || found.is_sure || found.is_model_url && !found.keys.is_empty() {
             known::add_passage(found.part, found.hidden);
         }
     }
@@ -91,14 +91,14 @@ pub fn learn_from_base(url: &str) {
 /// From a header or a field of a query. Data passes there too, so the name must leave no doubt.
 pub fn learn_from_request(name: &str, value: &str) {
     let is_key = |key: &&str| {
-        Naming::of(name) == Naming::Sure && is_unusual(key) || leaves_no_doubt(name) && is_unmistakable(key)
+        KeyName::of(name) == KeyName::Sure && is_unusual(key) || is_unambiguous_key_name(name) && is_unmistakable(key)
     };
     candidates(value).filter(is_key).for_each(|key| known::add(key, Certainty::Sent));
 }
 
 /// Whether a header or a field of a query may be one that must not reach another host.
 pub fn may_be_key(name: &str, value: &[u8]) -> bool {
-    Naming::of(name) != Naming::Ordinary || is_in(value)
+    KeyName::of(name) != KeyName::Ordinary || is_in(value)
 }
 
 pub fn is_in(bytes: &[u8]) -> bool {
@@ -106,21 +106,21 @@ pub fn is_in(bytes: &[u8]) -> bool {
 }
 
 pub fn hidden(text: &str) -> Cow<'_, str> {
-    known::search(Certainty::Sure).map_or(text.into(), |search| search.replace_text(text, Manner::Plain))
+    known::search(Certainty::Sure).map_or(text.into(), |search| search.replace_text(text, Syntax::Plain))
 }
 
 pub fn hidden_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
-    known::search(Certainty::Sure).map_or(bytes.into(), |search| search.replace(bytes, Manner::Plain))
+    known::search(Certainty::Sure).map_or(bytes.into(), |search| search.replace(bytes, Syntax::Plain))
 }
 
 pub fn hidden_lua(source: &str) -> Cow<'_, str> {
-    known::search(Certainty::Sure).map_or(source.into(), |search| search.replace_text(source, Manner::InLua))
+    known::search(Certainty::Sure).map_or(source.into(), |search| search.replace_text(source, Syntax::Lua))
 }
 
 /// For text that is only read by people. It also loses what merely seems a key, in a URL or from a setting.
 pub fn hidden_message(text: &str) -> String {
     let text = urls::hidden(&hidden(text), |_| true);
-    known::search(Certainty::Guessed).map(|search| search.replace_text(&text, Manner::Plain).into()).unwrap_or(text)
+    known::search(Certainty::Guessed).map(|search| search.replace_text(&text, Syntax::Plain).into()).unwrap_or(text)
 }
 
 /// For data that is shown. A URL in it also loses what it calls a key.
@@ -155,14 +155,14 @@ pub fn hidden_json(value: &Value) -> Cow<'_, Value> {
 fn replace_in(search: &Search, value: &mut Value) {
     match value {
         Value::String(text) if search.finds(text.as_bytes()) => {
-            *text = search.replace_text(text, Manner::Plain).into_owned()
+            *text = search.replace_text(text, Syntax::Plain).into_owned()
         }
         Value::Array(items) => items.iter_mut().for_each(|item| replace_in(search, item)),
         Value::Object(fields) => {
             fields.values_mut().for_each(|field| replace_in(search, field));
             if fields.keys().any(|name| search.finds(name.as_bytes())) {
                 let rename =
-                    |(name, field): (String, Value)| (search.replace_text(&name, Manner::Plain).into_owned(), field);
+                    |(name, field): (String, Value)| (search.replace_text(&name, Syntax::Plain).into_owned(), field);
                 *fields = std::mem::take(fields).into_iter().map(rename).collect();
             }
         }

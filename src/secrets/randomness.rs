@@ -6,16 +6,16 @@ use regex::Regex;
 
 use super::recognize::pattern;
 
-const SHORTEST: usize = 12;
+const MIN_LENGTH: usize = 12;
 
 pub fn looks_random(value: &str) -> bool {
     static UUID: LazyLock<Regex> = LazyLock::new(|| pattern("[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}"));
-    let is_random = |stretch: &str| match stretch.bytes().all(|byte| byte.is_ascii_digit()) {
+    let is_random = |segment: &str| match segment.bytes().all(|byte| byte.is_ascii_digit()) {
         // Shorter numbers are times and counts.
-        true => stretch.len() >= 16,
-        false => stretch.len() >= SHORTEST && (changes_often(stretch) || !is_of_words(stretch)),
+        true => segment.len() >= 16,
+        false => segment.len() >= MIN_LENGTH && (changes_often(segment) || !is_pronounceable(segment)),
     };
-    value.len() >= SHORTEST
+    value.len() >= MIN_LENGTH
         && (value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
             || changes_often(value)
             || UUID.is_match(value))
@@ -32,15 +32,15 @@ fn changes_often(text: &str) -> bool {
 }
 
 /// Most of its letters are in runs that can be spoken.
-fn is_of_words(stretch: &str) -> bool {
+fn is_pronounceable(segment: &str) -> bool {
     static RUN: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z][a-z]{2,}|[a-z]{4,}|[A-Z]{4,}"));
     let is_vowel = |c: char| "aeiouyAEIOUY".contains(c);
     let is_word = |run: &&str| {
         6 * run.matches(is_vowel).count() >= run.len() && run.split(is_vowel).all(|consonants| consonants.len() < 5)
     };
-    let in_words: usize = RUN.find_iter(stretch).map(|run| run.as_str()).filter(is_word).map(str::len).sum();
-    !stretch.bytes().all(|byte| byte.is_ascii_hexdigit())
-        && 4 * in_words >= 3 * stretch.bytes().filter(u8::is_ascii_alphabetic).count()
+    let in_words: usize = RUN.find_iter(segment).map(|run| run.as_str()).filter(is_word).map(str::len).sum();
+    !segment.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && 4 * in_words >= 3 * segment.bytes().filter(u8::is_ascii_alphabetic).count()
 }
 
 #[cfg(test)]

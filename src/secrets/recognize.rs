@@ -40,12 +40,12 @@ const ORDINARY_LAST: [&str; 15] = [
     "cmd", "column", "dir", "env", "field", "file", "header", "id", "model", "name", "path", "sock", "url", "var",
     "variable",
 ];
-const VENDORS_STARTS: [&str; 9] = ["sk-", "tml-", "hf_", "gsk_", "xai-", "AIza", "ghp_", "gho_", "github_pat_"];
+const VENDOR_PREFIXES: [&str; 9] = ["sk-", "tml-", "hf_", "gsk_", "xai-", "AIza", "ghp_", "gho_", "github_pat_"];
 const FILE_ENDINGS: [&str; 10] = ["csv", "env", "json", "jsonl", "key", "lua", "pem", "toml", "txt", "yaml"];
 
 /// How surely a name is that of a key.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Naming {
+pub enum KeyName {
     Ordinary,
     /// Such as `token_source`.
     Unlikely,
@@ -55,7 +55,7 @@ pub enum Naming {
     Sure,
 }
 
-impl Naming {
+impl KeyName {
     pub fn of(name: &str) -> Self {
         let words = words_of(name);
         let is_sure = |word: &str| SURE_ENDINGS.iter().any(|ending| word.ends_with(ending));
@@ -86,12 +86,12 @@ impl Naming {
 
 /// Whether a random value of this name is a key even among data. A bare `key`, `secret` or `password` may be an
 /// item's id, or what a model is told to keep to itself.
-pub fn leaves_no_doubt(name: &str) -> bool {
-    let (words, naming) = (words_of(name), Naming::of(name));
+pub fn is_unambiguous_key_name(name: &str) -> bool {
+    let (words, key_name) = (words_of(name), KeyName::of(name));
     let joined = words.concat();
-    match naming {
-        Naming::Ordinary => false,
-        Naming::Unlikely => joined.contains("apikey"),
+    match key_name {
+        KeyName::Ordinary => false,
+        KeyName::Unlikely => joined.contains("apikey"),
         _ => {
             !["key", "keys", "secret", "secrets", "pass", "password", "passphrase"].contains(&&*joined)
                 && !["sig", "signature"].iter().any(|ending| joined.ends_with(ending))
@@ -119,32 +119,32 @@ fn has_digit(value: &str) -> bool {
     value.contains(|c: char| c.is_ascii_digit())
 }
 
-fn has_vendors_start(value: &str) -> bool {
-    value.len() >= 8 && VENDORS_STARTS.iter().any(|start| value.starts_with(start))
+fn has_vendor_prefix(value: &str) -> bool {
+    value.len() >= 8 && VENDOR_PREFIXES.iter().any(|start| value.starts_with(start))
 }
 
 /// No ordinary data holds it by chance. A date has eight digits.
 pub fn is_unmistakable(value: &str) -> bool {
-    has_vendors_start(value)
+    has_vendor_prefix(value)
         || looks_random(value)
         || value.len() >= 12 && value.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 8)
 }
 
 /// It is no everyday word, as the dummy keys of local servers are.
 pub fn is_unusual(value: &str) -> bool {
-    has_vendors_start(value) || value.len() >= 12 || value.len() >= 8 && has_digit(value)
+    has_vendor_prefix(value) || value.len() >= 12 || value.len() >= 8 && has_digit(value)
 }
 
 /// It is long enough to be looked for in a message.
-pub fn stands_out(value: &str) -> bool {
+pub fn is_searchable(value: &str) -> bool {
     value.len() >= 8 || value.len() >= 6 && has_digit(value)
 }
 
 /// Whether a flag or a variable is taken to hold a key. This is a guess, and must never touch data.
 pub fn seems_to_hold_key(name: &str, value: &str) -> bool {
-    let is_key = |part: &str| match Naming::of(name) {
-        Naming::Ordinary => false,
-        Naming::Likely if stands_out(part) => {
+    let is_key = |part: &str| match KeyName::of(name) {
+        KeyName::Ordinary => false,
+        KeyName::Likely if is_searchable(part) => {
             // A `key` is as often the name of a model or a column.
             let may_be_name =
                 ["key", "keys", "signature"].iter().any(|ending| words_of(name).concat().ends_with(ending));
@@ -155,7 +155,7 @@ pub fn seems_to_hold_key(name: &str, value: &str) -> bool {
         }
         _ => is_unmistakable(part),
     };
-    Naming::of(name) == Naming::Sure && is_literal(value.trim()) || candidates(value).any(is_key)
+    KeyName::of(name) == KeyName::Sure && is_literal(value.trim()) || candidates(value).any(is_key)
 }
 
 /// In lower case, split at punctuation, at digits and in camelCase.
@@ -188,10 +188,10 @@ pub fn pattern(text: &str) -> Regex {
 }
 
 /// Those that have the form of a vendor's key, whatever they are called.
-pub fn by_form(text: &str) -> Vec<&str> {
+pub fn with_vendor_prefix(text: &str) -> Vec<&str> {
     static FORM: LazyLock<Regex> =
-        LazyLock::new(|| pattern(&format!(r"(?-u:\b)(?:{})[A-Za-z0-9_-]{{16,}}", VENDORS_STARTS.join("|"))));
-    if !VENDORS_STARTS.iter().any(|start| text.contains(start)) {
+        LazyLock::new(|| pattern(&format!(r"(?-u:\b)(?:{})[A-Za-z0-9_-]{{16,}}", VENDOR_PREFIXES.join("|"))));
+    if !VENDOR_PREFIXES.iter().any(|start| text.contains(start)) {
         return Vec::new();
     }
     FORM.find_iter(text).map(|found| found.as_str()).filter(|key| looks_random(key)).collect()

@@ -4,23 +4,24 @@ use serde_json::{Map, Value};
 
 use super::known::{self, Certainty};
 use super::recognize::{
-    Naming, candidates, is_unmistakable, is_unusual, leaves_no_doubt, name_and_value, seems_to_hold_key, stands_out,
+    KeyName, candidates, is_searchable, is_unambiguous_key_name, is_unmistakable, is_unusual, name_and_value,
+    seems_to_hold_key,
 };
 use super::{MARK, hidden, learn_from_text, urls};
 use crate::json::items;
 
 /// The keys in a value that are worth a search. `is_sure` says that a random one cannot be data.
 pub fn keys_in<'a>(name: &str, value: &'a str, is_sure: bool) -> Vec<(&'a str, Certainty)> {
-    let keys = candidates(value).filter(|key| stands_out(key) && seems_to_hold_key(name, key));
+    let keys = candidates(value).filter(|key| is_searchable(key) && seems_to_hold_key(name, key));
     // Nobody keeps data under a name such as `api_key`, so there a key may be made of several words.
-    let is_named_so = Naming::of(name) == Naming::Sure && leaves_no_doubt(name);
+    let is_named_so = KeyName::of(name) == KeyName::Sure && is_unambiguous_key_name(name);
     let is_word = |key: &str| key.chars().all(char::is_alphabetic);
     let is_key = |key: &str| is_sure && (is_unmistakable(key) || is_named_so && is_unusual(key) && !is_word(key));
     keys.map(|key| (key, if is_key(key) { Certainty::Sure } else { Certainty::Guessed })).collect()
 }
 
 fn learn(name: &str, value: &str) {
-    let is_sure = leaves_no_doubt(name) || name.trim_start_matches('-') == "key";
+    let is_sure = is_unambiguous_key_name(name) || name.trim_start_matches('-') == "key";
     keys_in(name, value, is_sure).into_iter().for_each(|(key, certainty)| known::add(key, certainty));
 }
 
@@ -57,7 +58,7 @@ fn option_before(words: &[String], place: usize) -> Option<&str> {
 
 /// The mark for a value that is a key as a whole. A plain word may be a variable's by chance.
 fn mark_for(name: &str, value: &str) -> Option<String> {
-    let may_be_variables = stands_out(value) || Naming::of(name) >= Naming::Likely;
+    let may_be_variables = is_searchable(value) || KeyName::of(name) >= KeyName::Likely;
     let variables = std::env::vars_os().filter(|(_, own)| may_be_variables && own == value);
     let names = variables.filter_map(|(name, _)| name.into_string().ok());
     match names.filter(|variable| seems_to_hold_key(variable, value)).min() {
@@ -84,7 +85,7 @@ pub fn hidden_setting(name: &str, value: &str) -> String {
 pub fn hide_in_setting(name: &str, value: &mut Value) {
     match value {
         Value::String(text) => *text = hidden_setting(name, text),
-        Value::Number(number) if number.to_string().len() > 8 && Naming::of(name) == Naming::Sure => {
+        Value::Number(number) if number.to_string().len() > 8 && KeyName::of(name) == KeyName::Sure => {
             *value = MARK.into()
         }
         Value::Array(items) => items.iter_mut().for_each(|item| hide_in_setting(name, item)),

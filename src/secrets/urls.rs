@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::randomness::looks_random;
-use super::recognize::{Naming, is_placeholder, is_unmistakable, is_unusual, pattern, seems_to_hold_key, stands_out};
+use super::recognize::{
+    KeyName, is_placeholder, is_searchable, is_unmistakable, is_unusual, pattern, seems_to_hold_key,
+};
 use crate::digest;
 
 pub struct Found<'a> {
@@ -15,7 +17,7 @@ pub struct Found<'a> {
     /// Those whose name or place says that they are keys.
     pub keys: Vec<&'a str>,
     /// It is a model's address, and so no data.
-    pub is_of_model: bool,
+    pub is_model_url: bool,
     /// It has a password, or a value under a name such as `api_key`, that is no everyday word.
     pub is_sure: bool,
 }
@@ -37,10 +39,10 @@ pub fn find<'a>(text: &'a str, label: impl Fn(&str) -> String) -> Vec<Found<'a>>
     let mut all = Vec::new();
     if text.contains("://") && text.contains('@') {
         all.extend(USER.captures_iter(text).filter_map(|found| {
-            let is_of_model =
+            let is_model_url =
                 ["@http", "@https"].iter().any(|start| text[..found.get_match().start()].ends_with(start));
             let (user, password) = (found.get(1)?.as_str(), found.get(2).map(|part| part.as_str()));
-            Some(Found { is_of_model, ..in_user(found.get_match().as_str(), user, password, &label)? })
+            Some(Found { is_model_url, ..in_user(found.get_match().as_str(), user, password, &label)? })
         }));
     }
     if text.contains('?') && text.contains('=') {
@@ -67,27 +69,27 @@ fn in_user<'a>(
         None if is_unmistakable(user) => (user, format!("://[{}]@", label(user))),
         None => return None,
     };
-    Some(Found { part, hidden, keys: vec![key], is_of_model: false, is_sure: is_unusual(key) })
+    Some(Found { part, hidden, keys: vec![key], is_model_url: false, is_sure: is_unusual(key) })
 }
 
 /// A model's server may call its key anything.
-fn in_query<'a>(part: &'a str, is_of_model: bool, label: impl Fn(&str) -> String) -> Option<Found<'a>> {
-    let is_named = |name: &str, value: &str| match Naming::of(name) {
-        Naming::Likely => is_of_model || stands_out(value) || seems_to_hold_key(name, value),
-        Naming::Sure => true,
-        _ => (is_of_model || ["appid", "code"].contains(&&*name.to_lowercase())) && looks_random(value),
+fn in_query<'a>(part: &'a str, is_model_url: bool, label: impl Fn(&str) -> String) -> Option<Found<'a>> {
+    let is_named = |name: &str, value: &str| match KeyName::of(name) {
+        KeyName::Likely => is_model_url || is_searchable(value) || seems_to_hold_key(name, value),
+        KeyName::Sure => true,
+        _ => (is_model_url || ["appid", "code"].contains(&&*name.to_lowercase())) && looks_random(value),
     };
     let is_key = |(name, value): &(&str, &str)| {
         !value.is_empty()
             && !is_placeholder(value)
-            && (is_named(name, value) || looks_random(value) || is_of_model && *name != "api-version")
+            && (is_named(name, value) || looks_random(value) || is_model_url && *name != "api-version")
     };
     let (query, mut keys) = (part[1..].trim_end_matches('/'), Vec::new());
     let hide = |pair: &'a str| match pair.split_once('=').filter(is_key) {
         Some((name, key)) => {
             keys.extend(is_named(name, key).then_some(key));
             // The digest would give a plain key away, but a model's identity holds it anyway.
-            let has_digest = is_of_model || is_unusual(key);
+            let has_digest = is_model_url || is_unusual(key);
             let digest = if has_digest { format!(":{}", query_digest(query)) } else { String::new() };
             format!("{name}=[{}{digest}]", label(key))
         }
@@ -95,17 +97,17 @@ fn in_query<'a>(part: &'a str, is_of_model: bool, label: impl Fn(&str) -> String
     };
     let hidden = query.split('&').map(hide).collect::<Vec<_>>().join("&");
     let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-    let is_sure = pairs.any(|(name, value)| Naming::of(name) == Naming::Sure && is_unusual(value));
+    let is_sure = pairs.any(|(name, value)| KeyName::of(name) == KeyName::Sure && is_unusual(value));
     (hidden != query).then(|| Found {
         part: &part[..=query.len()],
         hidden: format!("?{hidden}"),
         keys,
-        is_of_model,
+        is_model_url,
         is_sure,
     })
 }
 
-/// With those of the parts that `find` gives which are chosen replaced.
+/// Hides the keys in those results of `find` that are chosen.
 pub fn hidden(text: &str, is_chosen: impl Fn(&Found) -> bool) -> String {
     let (mut shown, mut rest) = (String::new(), 0);
     let mut found = find(text, super::known::label);

@@ -7,7 +7,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::error::{Error, Result};
 
-const WATCH: Duration = Duration::from_millis(200);
+const SAMPLE_TIME: Duration = Duration::from_millis(200);
 
 #[derive(Serialize)]
 pub struct Load {
@@ -31,7 +31,7 @@ pub fn measure() -> Result<Load> {
         others.map(sysinfo::Process::accumulated_cpu_time).sum::<u64>()
     };
     let (start, before) = (Instant::now(), others_milliseconds(&mut system));
-    std::thread::sleep(WATCH);
+    std::thread::sleep(SAMPLE_TIME);
     let (seconds, after) = (start.elapsed().as_secs_f64(), others_milliseconds(&mut system));
     let cpu = after.saturating_sub(before) as f64 / 1000.0 / seconds / cpus as f64;
 

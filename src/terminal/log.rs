@@ -39,7 +39,7 @@ struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        super::aside("", String::from_utf8_lossy(line).trim_end());
+        super::write_message("", String::from_utf8_lossy(line).trim_end());
         Ok(line.len())
     }
 

@@ -16,7 +16,7 @@ use crate::secrets;
 static QUIET: AtomicBool = AtomicBool::new(false);
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 /// The first failure to write to standard output.
-static STDOUT_FAULT: OnceLock<(io::ErrorKind, String)> = OnceLock::new();
+static STDOUT_ERROR: OnceLock<(io::ErrorKind, String)> = OnceLock::new();
 
 /// How often progress is written where no bar can be drawn.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -31,37 +31,38 @@ pub fn is_quiet() -> bool {
 }
 
 /// indicatif panics if it cannot draw, as on a terminal that has hung up, which is no terminal any more.
-fn past_bars<T>(write: impl FnOnce() -> T) -> T {
+fn with_bars_suspended<T>(write: impl FnOnce() -> T) -> T {
     if io::stderr().is_terminal() { BARS.suspend(write) } else { write() }
 }
 
 pub fn write_stdout(bytes: &[u8]) -> io::Result<()> {
     let bytes = secrets::hidden_bytes(bytes);
-    past_bars(|| io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())).inspect_err(note_stdout_fault)
+    with_bars_suspended(|| io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()))
+        .inspect_err(note_stdout_fault)
 }
 
-pub fn note_stdout_fault(fault: &io::Error) {
-    STDOUT_FAULT.get_or_init(|| (fault.kind(), fault.to_string()));
+pub fn note_stdout_fault(failure: &io::Error) {
+    STDOUT_ERROR.get_or_init(|| (failure.kind(), failure.to_string()));
 }
 
 pub fn is_stdout_lost() -> bool {
-    STDOUT_FAULT.get().is_some()
+    STDOUT_ERROR.get().is_some()
 }
 
 /// A command whose results were lost has failed. A reader that has gone, such as `head`, is no reason to.
-pub fn exit_code(commands_own: u8) -> u8 {
-    match STDOUT_FAULT.get() {
-        Some((kind, cause)) if commands_own == 0 && *kind != io::ErrorKind::BrokenPipe => {
+pub fn exit_code(command_code: u8) -> u8 {
+    match STDOUT_ERROR.get() {
+        Some((kind, cause)) if command_code == 0 && *kind != io::ErrorKind::BrokenPipe => {
             error(&format!("cannot print: {cause}"));
             1
         }
-        _ => commands_own,
+        _ => command_code,
     }
 }
 
 pub fn write_stderr(bytes: &[u8]) -> io::Result<()> {
     let bytes = secrets::hidden_bytes(bytes);
-    past_bars(|| io::stderr().write_all(&bytes))
+    with_bars_suspended(|| io::stderr().write_all(&bytes))
 }
 
 /// A line of results. If it cannot be written the work goes on, and `exit_code` tells.
@@ -71,26 +72,26 @@ pub fn result(line: &str) {
 
 pub fn note(message: &str) {
     if !is_quiet() {
-        aside("", message);
+        write_message("", message);
     }
 }
 
 pub fn warn(message: &str) {
-    aside(style("warning: ").yellow().for_stderr(), message);
+    write_message(style("warning: ").yellow().for_stderr(), message);
 }
 
 pub fn error(message: &str) {
-    aside(style("error: ").red().for_stderr(), message);
+    write_message(style("error: ").red().for_stderr(), message);
 }
 
-fn aside(label: impl std::fmt::Display, message: &str) {
+fn write_message(label: impl std::fmt::Display, message: &str) {
     let _ = write_stderr(format!("{label}{}\n", printable(&secrets::hidden_message(message))).as_bytes());
 }
 
-/// Replaces the control characters with which data could steer a terminal.
+/// Replaces the control characters with which data could take control of a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() && c != '\n' && c != '\t';
-    if text.contains(steers) { text.replace(steers, "\u{FFFD}").into() } else { text.into() }
+    let is_unsafe = |c: char| c.is_control() && c != '\n' && c != '\t';
+    if text.contains(is_unsafe) { text.replace(is_unsafe, "\u{FFFD}").into() } else { text.into() }
 }
 
 /// "1 row", "2 rows".

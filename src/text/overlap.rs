@@ -7,7 +7,7 @@ use serde::Serialize;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// In words. Unrelated texts on one topic share few runs this long.
-const RUN: usize = 5;
+const NGRAM_WORDS: usize = 5;
 
 #[derive(Serialize)]
 pub struct Overlap {
@@ -17,10 +17,10 @@ pub struct Overlap {
 
 /// For each text, its overlap with each of the others.
 pub fn overlaps(texts: &[&str], others: &[&str]) -> Vec<Vec<Overlap>> {
-    let [texts, others] = [texts, others].map(|all| all.par_iter().map(|text| runs(text)).collect::<Vec<_>>());
+    let [texts, others] = [texts, others].map(|all| all.par_iter().map(|text| ngrams(text)).collect::<Vec<_>>());
     let between = |text: &[u64], other: &[u64]| {
         let (fewer, more) = if text.len() < other.len() { (text, other) } else { (other, text) };
-        let shared = fewer.iter().filter(|run| more.binary_search(run).is_ok()).count();
+        let shared = fewer.iter().filter(|ngram| more.binary_search(ngram).is_ok()).count();
         let share = |whole: &[u64]| (!whole.is_empty()).then(|| shared as f64 / whole.len() as f64);
         Overlap { of_text: share(text), of_other: share(other) }
     };
@@ -28,16 +28,18 @@ pub fn overlaps(texts: &[&str], others: &[&str]) -> Vec<Vec<Overlap>> {
 }
 
 /// The hashes of a text's distinct runs of words, sorted.
-fn runs(text: &str) -> Vec<u64> {
+fn ngrams(text: &str) -> Vec<u64> {
     let hash = |word: &str| {
         let mut hasher = DefaultHasher::new();
         word.hash(&mut hasher);
         hasher.finish()
     };
     let words: Vec<u64> = super::fold(text).unicode_words().map(hash).collect();
-    let mut runs: Vec<u64> =
-        words.windows(RUN).map(|run| run.iter().fold(0, |all: u64, word| all.rotate_left(7) ^ word)).collect();
-    runs.sort_unstable();
-    runs.dedup();
-    runs
+    let mut ngrams: Vec<u64> = words
+        .windows(NGRAM_WORDS)
+        .map(|ngram| ngram.iter().fold(0, |all: u64, word| all.rotate_left(7) ^ word))
+        .collect();
+    ngrams.sort_unstable();
+    ngrams.dedup();
+    ngrams
 }

@@ -11,7 +11,7 @@ pub fn nearest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -
     known
         .into_iter()
         .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.as_ref().to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness >= 0.6)
+        .filter(|(similarity, _)| *similarity >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| name)
 }

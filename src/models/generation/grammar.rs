@@ -43,7 +43,7 @@ pub fn of(request: &Request, format: &Format) -> Option<String> {
         }
     };
     let thought = match format {
-        Format { starts_in_thought: true, .. } => "thought BLANK?",
+        Format { starts_in_thinking: true, .. } => "thought BLANK?",
         Format { may_think: true, .. } if !is_free => "(\"<think>\" thought BLANK?)?",
         _ => "",
     };
@@ -55,7 +55,7 @@ pub fn of(request: &Request, format: &Format) -> Option<String> {
     ];
     rules.extend(answer.map(|answer| format!("answer: {answer}")));
     let mut choices = Vec::new();
-    for (index, tool) in request.callable().enumerate() {
+    for (index, tool) in request.callable_tools().enumerate() {
         rules.push(format!("arguments_{index}: {}", json_rule(&tool.parameters)));
         choices
             .push(format!("{} arguments_{index} \"}}\"", literal(&format!(r#"{{"name": "{}", "{key}": "#, tool.name))));

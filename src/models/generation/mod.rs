@@ -1,37 +1,37 @@
-//! A local model that writes text, or scores a given one.
+//! A local model that generates text, or scores a given one.
 
-mod batch;
-mod description;
-mod elsewhere;
-mod forcing;
+pub mod chat_config;
+pub mod decoding;
 mod grammar;
+pub mod hosted;
+mod info;
 mod network;
 mod output;
 pub(super) mod peft;
 mod sampling;
+pub mod scheduler;
+pub mod scoring;
 mod template;
 mod turns;
 mod vocabulary;
-mod wording;
 mod worker;
-mod writing;
 
 use std::sync::{Arc, Once, OnceLock, mpsc};
 
 use serde_json::Value;
 use tokio::sync::{OnceCell, oneshot};
 
-use self::description::Description;
-pub use self::forcing::Export;
+use self::info::ModelInfo;
 use self::network::LazyNetwork;
 pub use self::network::Network;
 use self::peft::Peft;
 pub use self::peft::base_of_adapter;
-pub(super) use self::sampling::log_total;
+pub(super) use self::sampling::log_sum_exp;
+pub use self::scoring::Export;
 pub use self::vocabulary::{Example, Vocabulary};
 use self::worker::{Job, Kind};
-use super::Spec;
 use super::source::read_once;
+use super::spec::ModelSpec;
 use super::threads::Threads;
 use crate::cache::Cache;
 use crate::chat::{Call, Request};
@@ -40,40 +40,40 @@ use crate::runs::manifest::ModelEntry;
 use crate::terminal;
 
 pub struct Generator {
-    pub spec: Spec,
+    pub spec: ModelSpec,
     pub(super) cache: Arc<Cache>,
     pub(super) threads: Arc<Threads>,
-    description: Arc<OnceCell<Arc<Description>>>,
+    info: Arc<OnceCell<Arc<ModelInfo>>>,
     queue: Arc<OnceLock<mpsc::Sender<Job>>>,
     network: Arc<LazyNetwork>,
     /// A folder or a hub name.
     pub adapter_name: Option<String>,
     adapter_location: String,
     adapter: Arc<OnceCell<Arc<Peft>>>,
-    warn_of_equal_samples: Once,
+    greedy_warning: Once,
 }
 
 impl Generator {
-    pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
-        let (description, queue, network, adapter_name, adapter) = Default::default();
+    pub(super) fn new(spec: ModelSpec, cache: Arc<Cache>, threads: Arc<Threads>) -> Self {
+        let (info, queue, network, adapter_name, adapter) = Default::default();
         Self {
             spec,
             cache,
             threads,
-            description,
+            info,
             queue,
             network,
             adapter_name,
             adapter_location: String::new(),
             adapter,
-            warn_of_equal_samples: Once::new(),
+            greedy_warning: Once::new(),
         }
     }
 
     /// It shares this one's weights and worker, so their requests go into the same steps.
     pub fn with_adapter(&self, name: String, location: String) -> Self {
         Self {
-            description: self.description.clone(),
+            info: self.info.clone(),
             queue: self.queue.clone(),
             network: self.network.clone(),
             adapter_name: Some(name),
@@ -88,29 +88,28 @@ impl Generator {
     }
 
     pub async fn network(&self) -> Result<Arc<Network>> {
-        let (description, network, threads) =
-            (self.description().await?.clone(), self.network.clone(), self.threads.clone());
-        let loaded = tokio::task::spawn_blocking(move || network.get(&description, &threads)).await;
-        loaded.map_err(Error::fatal)?.map_err(|error| self.spec.blame(error))
+        let (info, network, threads) = (self.info().await?.clone(), self.network.clone(), self.threads.clone());
+        let loaded = tokio::task::spawn_blocking(move || network.get(&info, &threads)).await;
+        loaded.map_err(Error::fatal)?.map_err(|error| self.spec.add_context(error))
     }
 
     /// Fetches its files and takes their digests.
     pub async fn describe(&self) -> Result<()> {
-        self.description().await.map(drop)
+        self.info().await.map(drop)
     }
 
-    async fn description(&self) -> Result<&Arc<Description>> {
-        let read = || Description::read(self.spec.clone(), self.cache.clone());
+    async fn info(&self) -> Result<&Arc<ModelInfo>> {
+        let read = || ModelInfo::read(self.spec.clone(), self.cache.clone());
         if let Some(name) = &self.adapter_name {
             read_once(&self.adapter, || Peft::read(name.clone(), self.adapter_location.clone(), self.cache.clone()))
                 .await?;
         }
-        read_once(&self.description, read).await.map_err(|error| self.spec.blame(error))
+        read_once(&self.info, read).await.map_err(|error| self.spec.add_context(error))
     }
 
     /// The digest of its identity, and its entry in a manifest. `None` until it has been described.
     pub fn provenance(&self) -> Option<(String, ModelEntry)> {
-        let (digest, mut entry) = self.description.get()?.source.provenance(&self.spec.name, self.network.is_loaded());
+        let (digest, mut entry) = self.info.get()?.source.provenance(&self.spec.name, self.network.is_loaded());
         let Some(name) = &self.adapter_name else { return Some((digest, entry)) };
         entry.adapter = Some(name.clone()).into();
         entry.identity["adapter"] = self.adapter.get()?.identity();
@@ -118,7 +117,7 @@ impl Generator {
     }
 
     pub async fn is_greedy(&self, request: &Request) -> Result<bool> {
-        Ok(self.description().await?.wording.sampling.for_request(request).is_greedy())
+        Ok(self.info().await?.chat_config.sampling.for_request(request).is_greedy())
     }
 
     /// A reply in the form of OpenAI's.
@@ -126,18 +125,18 @@ impl Generator {
         if self.is_greedy(&request).await? && request.sample.is_some_and(|sample| sample.get() > 1) {
             let warning =
                 format!("{} decodes greedily, so all samples are the same; set a temperature", self.spec.name);
-            self.warn_of_equal_samples.call_once(|| terminal::warn(&warning));
+            self.greedy_warning.call_once(|| terminal::warn(&warning));
         }
-        self.submit(Kind::Write, request, call).await
+        self.submit(Kind::Generate, request, call).await
     }
 
     pub async fn score(&self, request: Arc<Request>, export: Option<Export>, call: Arc<Call>) -> Result<Value> {
-        self.submit(Kind::Force(export), request, call).await
+        self.submit(Kind::Score(export), request, call).await
     }
 
     async fn submit(&self, kind: Kind, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
-        let (description, (answer, answered)) = (self.description().await?, oneshot::channel());
-        let start = || worker::spawn(description.clone(), self.threads.clone(), self.network.clone());
+        let (info, (answer, answered)) = (self.info().await?, oneshot::channel());
+        let start = || worker::spawn(info.clone(), self.threads.clone(), self.network.clone());
         let _ = self.queue.get_or_init(start).send(Job {
             kind,
             request,
@@ -146,6 +145,6 @@ impl Generator {
             answer,
         });
         let reply = answered.await.map_err(|_| Error::fatal("a model stopped without replying"))?;
-        description.source.check_unchanged().and(reply).map_err(|error| self.spec.blame(error))
+        info.source.check_unchanged().and(reply).map_err(|error| self.spec.add_context(error))
     }
 }

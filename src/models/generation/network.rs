@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::description::Description;
+use super::info::ModelInfo;
 use super::vocabulary::Vocabulary;
 use crate::error::Result;
 use crate::models::decoder::{self, Decoder};
@@ -10,7 +10,7 @@ use crate::models::layers::Linear;
 use crate::models::threads::Threads;
 
 pub struct Network {
-    pub description: Arc<Description>,
+    pub info: Arc<ModelInfo>,
     pub vocabulary: Vocabulary,
     pub decoder: Decoder,
     pub head: Linear,
@@ -21,8 +21,8 @@ pub struct LazyNetwork(OnceLock<Result<Arc<Network>>>);
 
 impl LazyNetwork {
     /// Blocks until the weights are loaded.
-    pub fn get(&self, description: &Arc<Description>, threads: &Threads) -> Result<Arc<Network>> {
-        self.0.get_or_init(|| threads.run(|| Ok(load(description.clone())))?.map(Arc::new)).clone()
+    pub fn get(&self, info: &Arc<ModelInfo>, threads: &Threads) -> Result<Arc<Network>> {
+        self.0.get_or_init(|| threads.run(|| Ok(load(info.clone())))?.map(Arc::new)).clone()
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -30,15 +30,16 @@ impl LazyNetwork {
     }
 }
 
-fn load(description: Arc<Description>) -> Result<Network> {
-    let Description { config, wording, source } = &*description;
+fn load(info: Arc<ModelInfo>) -> Result<Network> {
+    let ModelInfo { config, chat_config, source } = &*info;
     let layers = || -> candle_core::Result<_> {
         let weights = source.open_weights()?;
         let (head, decoder) = rayon::join(|| decoder::load_head(config, &weights), || Decoder::load(config, &weights));
         Ok((decoder?, head?))
     };
-    let words = || Vocabulary::load(wording.clone(), &source.tokenizer, Some(config.vocab_size), config.max_tokens());
+    let words =
+        || Vocabulary::load(chat_config.clone(), &source.tokenizer, Some(config.vocab_size), config.max_tokens());
     let (vocabulary, layers) = rayon::join(words, layers);
-    let (decoder, head) = layers.map_err(|error| source.explain(&error))?;
-    Ok(Network { vocabulary: vocabulary?, description, decoder, head })
+    let (decoder, head) = layers.map_err(|error| source.load_error(&error))?;
+    Ok(Network { vocabulary: vocabulary?, info, decoder, head })
 }

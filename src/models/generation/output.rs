@@ -1,4 +1,4 @@
-//! What a model wrote, parted into reasoning, text and tool calls.
+//! What a model wrote, split into reasoning, text and tool calls.
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ pub struct Format {
     pub call_style: Option<CallStyle>,
     pub may_think: bool,
     /// The prompt has opened the reasoning.
-    pub starts_in_thought: bool,
+    pub starts_in_thinking: bool,
 }
 
 struct Parts<'a> {
@@ -23,14 +23,15 @@ struct Parts<'a> {
 impl Format {
     pub fn new(template: &Template, request: &Request, prompt: &str) -> Self {
         Self {
-            call_style: request.callable().next().map(|_| template.call_style),
-            may_think: template.knows_thinking && request.thinking != Some(false),
-            starts_in_thought: template.knows_thinking && prompt.trim_end().ends_with("<think>"),
+            call_style: request.callable_tools().next().map(|_| template.call_style),
+            may_think: template.supports_thinking && request.thinking != Some(false),
+            starts_in_thinking: template.supports_thinking && prompt.trim_end().ends_with("<think>"),
         }
     }
 
     fn parts<'a>(&self, written: &'a str) -> Parts<'a> {
-        let thought = if self.starts_in_thought { Some(written) } else { written.trim_start().strip_prefix("<think>") };
+        let thought =
+            if self.starts_in_thinking { Some(written) } else { written.trim_start().strip_prefix("<think>") };
         let (thinking, rest) = match thought.map(|thought| thought.split_once("</think>").unwrap_or((thought, ""))) {
             Some((thinking, rest)) => (Some(thinking.trim()), rest.trim_start()),
             None => (None, written),
@@ -47,7 +48,7 @@ impl Format {
     }
 
     /// The part of the text that stays text, whatever follows.
-    pub fn settled_text<'a>(&self, written: &'a str, stops: &[String]) -> &'a str {
+    pub fn stable_text<'a>(&self, written: &'a str, stops: &[String]) -> &'a str {
         let Parts { text, calls, .. } = self.parts(written);
         if "<think>".starts_with(written.trim_start())
             || self.call_style == Some(CallStyle::Bare) && text.starts_with('{')
@@ -115,7 +116,7 @@ mod tests {
             text in "[aé <t\n]{0,8}",
             arguments in prop::collection::vec(r#"(</tool_call>|\{"name": "|é|\}){0,3}"#, 0..3),
         ) {
-            let format = Format { call_style: Some(CallStyle::Tagged), may_think: true, starts_in_thought: false };
+            let format = Format { call_style: Some(CallStyle::Tagged), may_think: true, starts_in_thinking: false };
             let arguments: Vec<String> = arguments.iter().map(|text| json!({ "text": text }).to_string()).collect();
             let calls = arguments.iter().map(|own| format!("<tool_call>\n{{\"name\": \"f\", \"arguments\": {own}}}\n</tool_call>"));
             let thought = if thinks { "<think>hm</think>\n" } else { "" };
@@ -124,7 +125,7 @@ mod tests {
             let read = message["tool_calls"].as_array().into_iter().flatten().map(|call| call["function"]["arguments"].clone());
             prop_assert_eq!(read.collect::<Value>(), json!(arguments));
             for (end, _) in written.char_indices() {
-                prop_assert!(message["content"].as_str().unwrap().starts_with(format.settled_text(&written[..end], &[])));
+                prop_assert!(message["content"].as_str().unwrap().starts_with(format.stable_text(&written[..end], &[])));
             }
         }
     }

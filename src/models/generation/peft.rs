@@ -12,14 +12,14 @@ use crate::cache::Cache;
 use crate::digest;
 use crate::error::{Error, OnFile, Result};
 use crate::models::decoder::{self, Adapter, Decoder};
-use crate::models::files::Files;
-use crate::models::threads::unusable;
+use crate::models::hub::files::ModelFiles;
+use crate::models::threads::setup_error;
 
 pub const CONFIG: &str = "adapter_config.json";
 pub const BASE: &str = "base_model_name_or_path";
 pub const WEIGHTS: &str = "adapter_model.safetensors";
 
-/// Each changes the arithmetic without leaving a tensor of its own.
+/// Each changes the arithmetic without adding a tensor that would give it away.
 const UNSUPPORTED: [&str; 5] =
     ["rank_pattern", "alpha_pattern", "layer_replication", "alora_invocation_tokens", "use_dora"];
 /// These start an adapter by changing the base's weights.
@@ -45,12 +45,12 @@ pub struct Peft {
 impl Peft {
     pub async fn read(name: String, location: String, cache: Arc<Cache>) -> Result<Self> {
         let read = async {
-            let mut files = Files::locate(&location)?;
+            let mut files = ModelFiles::locate(&location)?;
             let config: Map<String, Value> = files.json(CONFIG).await?;
             let (scale, weights) = (scale_of(config.clone())?, files.require(&[WEIGHTS]).await?);
             Ok((config, cache.file_digest(&weights)?, scale, Some(weights)))
         };
-        let (config, weights_digest, scale, weights) = read.await.map_err(|error| blame(&name, error))?;
+        let (config, weights_digest, scale, weights) = read.await.map_err(|error| add_context(&name, error))?;
         Ok(Self { name, config, weights, weights_digest, scale, loaded: OnceLock::new() })
     }
 
@@ -70,7 +70,7 @@ impl Peft {
         if digest::of_bytes(&bytes) != self.weights_digest {
             return Err(Error::setup("it changed while in use; start warrant again"));
         }
-        candle_core::safetensors::load_buffer(&bytes, &Device::Cpu).map_err(unusable)
+        candle_core::safetensors::load_buffer(&bytes, &Device::Cpu).map_err(setup_error)
     }
 
     /// All that it adds to the model's identity.
@@ -79,8 +79,8 @@ impl Peft {
     }
 
     pub fn load(&self, config: &decoder::Config, decoder: &Decoder) -> Result<Arc<Adapter>> {
-        let load = || Adapter::new(config, self.tensors()?, self.scale, &decoder.form).map_err(unusable);
-        self.loaded.get_or_init(|| load().map(Arc::new).map_err(|error| blame(&self.name, error))).clone()
+        let load = || Adapter::new(config, self.tensors()?, self.scale, &decoder.compute).map_err(setup_error);
+        self.loaded.get_or_init(|| load().map(Arc::new).map_err(|error| add_context(&self.name, error))).clone()
     }
 }
 
@@ -95,7 +95,7 @@ pub fn base_of_adapter(folder: &str) -> Result<Option<String>> {
     Ok(Some(base.into()))
 }
 
-fn blame(name: &str, error: Error) -> Error {
+fn add_context(name: &str, error: Error) -> Error {
     error.within(format!("the adapter {name}"))
 }
 

@@ -54,7 +54,7 @@ impl Sampling {
         }
         // All less likely tokens together would come up less than once in ten million draws.
         let floor = largest - (30.0 * self.temperature) as f32;
-        let mut candidates = likeliest(logits, floor, self.top_k);
+        let mut candidates = top_logits(logits, floor, self.top_k);
         if self.top_p < 1.0 {
             candidates.sort_by(by_logit);
         }
@@ -78,8 +78,8 @@ fn by_logit(a: &(u32, f32), b: &(u32, f32)) -> std::cmp::Ordering {
     b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
 }
 
-/// The ids and logits from `floor` up. With a `count`, only so many, the likeliest first.
-pub fn likeliest(logits: &[f32], floor: f32, count: Option<usize>) -> Vec<(u32, f32)> {
+/// The ids and logits from `floor` up. With a `count`, only that many, the highest first.
+pub fn top_logits(logits: &[f32], floor: f32, count: Option<usize>) -> Vec<(u32, f32)> {
     let mut found: Vec<(u32, f32)> =
         (0..).zip(logits.iter().copied()).filter(|(_, logit)| *logit >= floor && logit.is_finite()).collect();
     if let Some(count) = count {
@@ -92,8 +92,8 @@ pub fn likeliest(logits: &[f32], floor: f32, count: Option<usize>) -> Vec<(u32, 
     found
 }
 
-/// What is taken from a logit to give its log-probability.
-pub fn log_total(logits: &[f32]) -> f64 {
+/// Subtracted from a logit, this gives its log-probability.
+pub fn log_sum_exp(logits: &[f32]) -> f64 {
     let largest = largest(logits);
     f64::from(largest) + logits.iter().map(|logit| f64::from((logit - largest).exp())).sum::<f64>().ln()
 }

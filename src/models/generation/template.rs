@@ -29,7 +29,7 @@ pub enum CallStyle {
     /// `{"name", "parameters"}` as the whole reply, as Llama 3 does.
     Bare,
     /// The template knows neither, so the system prompt teaches the tagged form.
-    Taught,
+    Prompted,
 }
 
 pub struct Template {
@@ -37,7 +37,7 @@ pub struct Template {
     /// `bos_token` and its like.
     named_tokens: Map<String, Value>,
     pub call_style: CallStyle,
-    pub knows_thinking: bool,
+    pub supports_thinking: bool,
 }
 
 impl Template {
@@ -48,14 +48,14 @@ impl Template {
         let text = MARKS.replace_all(text, "${1}${2}with${3}");
         let mut environment = Environment::new();
         environment
-            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(unusable)?);
+            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(setup_error)?);
         environment.set_fuel(Some(FUEL));
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_filter("tojson", to_json);
         environment.add_function("raise_exception", |message: String| {
             Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
         });
-        environment.add_template_owned("chat", text.to_string()).map_err(unusable)?;
+        environment.add_template_owned("chat", text.to_string()).map_err(setup_error)?;
         let named = tokenizer_config.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("_token"));
         let named = named
             .filter_map(|(name, token)| Some((name.clone(), token.as_str().or(token["content"].as_str())?.into())));
@@ -64,59 +64,64 @@ impl Template {
                 CallStyle::Tagged
             }
             () if text.contains("ipython") && text.contains("\"parameters\"") => CallStyle::Bare,
-            () => CallStyle::Taught,
+            () => CallStyle::Prompted,
         };
-        Ok(Self { environment, named_tokens: named.collect(), call_style, knows_thinking: text.contains("</think>") })
+        Ok(Self {
+            environment,
+            named_tokens: named.collect(),
+            call_style,
+            supports_thinking: text.contains("</think>"),
+        })
     }
 
     pub fn end_token(&self) -> Option<&str> {
         self.named_tokens.get("eos_token")?.as_str()
     }
 
-    /// The request up to `messages`, which are its first ones. `guard` is applied to every text in them.
+    /// The request up to `messages`, which are its first ones. `escape` is applied to every text in them.
     pub fn render(
         &self,
         request: &Request,
         messages: &[Message],
         asks_reply: bool,
-        guard: &dyn Fn(&mut String),
+        escape: &dyn Fn(&mut String),
     ) -> Result<String> {
-        let is_taught = self.call_style == CallStyle::Taught;
+        let is_prompted = self.call_style == CallStyle::Prompted;
         let tools: Vec<Value> = request.tools.iter().map(Tool::as_function).collect();
         let system =
-            request.system.iter().cloned().chain((is_taught && !tools.is_empty()).then(|| taught_tools(&tools)));
+            request.system.iter().cloned().chain((is_prompted && !tools.is_empty()).then(|| tools_prompt(&tools)));
         let system =
             system.reduce(|own, tools| own + "\n\n" + &tools).map(|text| json!({ "role": "system", "content": text }));
-        let turns = if is_taught { taught_turns(messages) } else { messages.iter().map(turn).collect() };
+        let turns = if is_prompted { prompted_turns(messages) } else { messages.iter().map(turn).collect() };
         let mut context = json!({
             "messages": system.into_iter().chain(turns).collect::<Vec<_>>(),
-            "tools": (!is_taught && !tools.is_empty()).then_some(tools),
+            "tools": (!is_prompted && !tools.is_empty()).then_some(tools),
             "add_generation_prompt": asks_reply,
         });
         if let Some(thinks) = request.thinking {
             context["enable_thinking"] = thinks.into();
         }
-        guard_all(&mut context, guard);
+        escape_all(&mut context, escape);
         self.named_tokens.iter().for_each(|(name, token)| context[name] = token.clone());
-        self.environment.get_template("chat").and_then(|template| template.render(Serde(&context))).map_err(unusable)
+        self.environment.get_template("chat").and_then(|template| template.render(Serde(&context))).map_err(setup_error)
     }
 }
 
-fn unusable(error: minijinja::Error) -> Error {
+fn setup_error(error: minijinja::Error) -> Error {
     Error::item(error).within("its chat template")
 }
 
-fn guard_all(value: &mut Value, guard: &dyn Fn(&mut String)) {
+fn escape_all(value: &mut Value, escape: &dyn Fn(&mut String)) {
     match value {
-        Value::String(text) => guard(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| guard_all(item, guard)),
+        Value::String(text) => escape(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| escape_all(item, escape)),
         Value::Object(fields) => {
-            let guarded = |(mut name, mut value): (String, Value)| {
-                guard(&mut name);
-                guard_all(&mut value, guard);
+            let escaped = |(mut name, mut value): (String, Value)| {
+                escape(&mut name);
+                escape_all(&mut value, escape);
                 (name, value)
             };
-            *fields = std::mem::take(fields).into_iter().map(guarded).collect();
+            *fields = std::mem::take(fields).into_iter().map(escaped).collect();
         }
         _ => {}
     }
@@ -139,13 +144,13 @@ fn turn(message: &Message) -> Value {
     turn
 }
 
-fn taught_tools(tools: &[Value]) -> String {
+fn tools_prompt(tools: &[Value]) -> String {
     let listed: Vec<String> = tools.iter().map(|tool| spaced(&tool["function"])).collect();
     format!("You can use these tools:\n{}\n\n{TOOL_INSTRUCTIONS}", listed.join("\n"))
 }
 
 /// Calls become the assistant's text, and results the user's.
-fn taught_turns(messages: &[Message]) -> Vec<Value> {
+fn prompted_turns(messages: &[Message]) -> Vec<Value> {
     let text = |message: &Message| {
         if message.role == Role::Tool {
             return format!("<tool_response>\n{}\n</tool_response>", message.text());

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::vocabulary::{SEAM, Token, Vocabulary};
+use super::vocabulary::{TOKEN_BREAK, Token, Vocabulary};
 use crate::chat::{Message, Request, Role};
 use crate::error::{Error, Result};
 
@@ -30,11 +30,11 @@ pub fn locate(request: &Request, vocabulary: &Vocabulary) -> Result<(Vec<u32>, V
     let mut turns =
         places.map(|place| find(request, place, &text, &marker, vocabulary)).collect::<Result<Vec<Option<Turn>>>>()?;
 
-    // SentencePiece would put a space after each seam.
-    let seams = if vocabulary.adds_space { Vec::new() } else { seams(&text, &tokens, &turns, vocabulary) };
-    if !seams.is_empty() {
-        seams.iter().rev().for_each(|at| text.insert(*at, SEAM));
-        let moved = |at: usize| at + SEAM.len_utf8() * seams.partition_point(|seam| *seam < at);
+    // SentencePiece would put a space after each token break.
+    let breaks = if vocabulary.adds_space { Vec::new() } else { breaks(&text, &tokens, &turns, vocabulary) };
+    if !breaks.is_empty() {
+        breaks.iter().rev().for_each(|at| text.insert(*at, TOKEN_BREAK));
+        let moved = |at: usize| at + TOKEN_BREAK.len_utf8() * breaks.partition_point(|position| *position < at);
         for turn in turns.iter_mut().flatten() {
             *turn = Turn { text: moved(turn.text.start)..moved(turn.text.end), closed: moved(turn.closed) };
         }
@@ -87,34 +87,34 @@ fn reply_start(before: &str, opening: &str) -> usize {
 }
 
 /// Where a token would join a message to what is around it. A space before a word stays with the word.
-fn seams(text: &str, tokens: &[Token], turns: &[Option<Turn>], vocabulary: &Vocabulary) -> Vec<usize> {
+fn breaks(text: &str, tokens: &[Token], turns: &[Option<Turn>], vocabulary: &Vocabulary) -> Vec<usize> {
     let cut_by = |at: usize| {
         let token = tokens.get(tokens.partition_point(|token| token.bytes.end <= at))?;
         (token.bytes.start < at && !vocabulary.is_control(token.id)).then_some(token.bytes.start)
     };
-    let mut seams = Vec::new();
+    let mut breaks = Vec::new();
     for Turn { text: span, .. } in turns.iter().flatten().filter(|turn| !turn.text.is_empty()) {
         let joins_before = cut_by(span.start).is_some_and(|from| &text.as_bytes()[from..span.start] != b" ");
-        seams.extend(joins_before.then_some(span.start).into_iter().chain(cut_by(span.end).map(|_| span.end)));
+        breaks.extend(joins_before.then_some(span.start).into_iter().chain(cut_by(span.end).map(|_| span.end)));
     }
-    seams.sort_unstable();
-    seams.dedup();
-    seams
+    breaks.sort_unstable();
+    breaks.dedup();
+    breaks
 }
 
 impl Turn {
     fn tokens(&self, tokens: &[Token], vocabulary: &Vocabulary) -> Range<usize> {
         let first = tokens.partition_point(|token| token.bytes.end <= self.text.start);
-        let past = match self.text.is_empty() {
+        let kv_cache = match self.text.is_empty() {
             true => first,
             false => tokens.partition_point(|token| token.bytes.start < self.text.end).max(first),
         };
-        let closing = tokens[past..]
+        let closing = tokens[kv_cache..]
             .iter()
             .take_while(|token| token.bytes.start <= self.text.end || token.bytes.end <= self.closed)
             .count();
-        let end = tokens[first..past + closing].iter().position(|token| vocabulary.is_end(token.id));
-        first..end.map_or(past, |end| first + end + 1)
+        let end = tokens[first..kv_cache + closing].iter().position(|token| vocabulary.is_end(token.id));
+        first..end.map_or(kv_cache, |end| first + end + 1)
     }
 }
 

@@ -10,25 +10,25 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::chat_config::ChatConfig;
 use super::output::Format;
-use super::wording::Wording;
 use crate::chat::{Message, Request};
 use crate::error::{Error, OnFile, Result};
 
-/// No text uses this noncharacter. A prompt is tokenized in pieces, which it parts.
-pub(super) const SEAM: char = '\u{FDD0}';
+/// No text uses this noncharacter. A prompt is split at it, and each piece is tokenized alone.
+pub(super) const TOKEN_BREAK: char = '\u{FDD0}';
 /// Longer text cannot fit, whatever it holds, and is refused before it is tokenized.
-const MOST_BYTES_PER_TOKEN: usize = 128;
+const MAX_BYTES_PER_TOKEN: usize = 128;
 
 pub struct Prompt {
     pub ids: Vec<u32>,
-    /// Of its reply.
+    /// The format of its reply.
     pub(super) format: Format,
 }
 
 pub struct Token {
     pub id: u32,
-    /// Of the text that it came from.
+    /// Its range in the text that it came from.
     pub bytes: Range<usize>,
 }
 
@@ -36,17 +36,17 @@ pub struct Token {
 #[derive(Serialize)]
 pub struct Example {
     tokens: Vec<u32>,
-    /// Those of the reply, but for its end token, make it up exactly.
+    /// Each token's text. Those of the reply, without its end token, join to give the reply exactly.
     texts: Vec<String>,
     prompt_tokens: usize,
 }
 
 pub struct Vocabulary {
-    wording: Arc<Wording>,
+    chat_config: Arc<ChatConfig>,
     pub context: usize,
     tokenizer: tokenizers::Tokenizer,
     /// Each token's bytes. Those of a control token start with `TokTrie::SPECIAL_TOKEN_MARKER`.
-    words: Vec<Vec<u8>>,
+    token_bytes: Vec<Vec<u8>>,
     control_tokens: Regex,
     pub end_ids: Vec<u32>,
     /// SentencePiece puts a space before a text.
@@ -56,59 +56,68 @@ pub struct Vocabulary {
 
 impl Vocabulary {
     /// `size` is the count of the model's embeddings, if it is known.
-    pub(super) fn load(wording: Arc<Wording>, path: &Path, size: Option<usize>, context: usize) -> Result<Self> {
+    pub(super) fn load(chat_config: Arc<ChatConfig>, path: &Path, size: Option<usize>, context: usize) -> Result<Self> {
         let unreadable = |why: String| Error::setup(why).within("tokenizer.json");
         let bytes = std::fs::read(path).cannot("read", path)?;
         let mut tokenizer = tokenizers::Tokenizer::from_bytes(&bytes).map_err(|error| unreadable(error.to_string()))?;
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| unreadable(error.to_string()))?;
         let file: Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
-        let mut words =
+        let mut token_bytes =
             llguidance::token_bytes_from_tokenizer_json(&file).map_err(|error| unreadable(error.to_string()))?;
-        words.resize(size.unwrap_or(words.len()), Vec::new());
+        token_bytes.resize(size.unwrap_or(token_bytes.len()), Vec::new());
 
-        let own_end = wording.template.end_token().and_then(|token| tokenizer.token_to_id(token));
+        let own_end = chat_config.template.end_token().and_then(|token| tokenizer.token_to_id(token));
         let mut end_ids: Vec<u32> = Vec::new();
-        for id in own_end.iter().chain(&wording.end_ids) {
-            end_ids.extend(Some(id).filter(|id| (**id as usize) < words.len() && !end_ids.contains(id)));
+        for id in own_end.iter().chain(&chat_config.end_ids) {
+            end_ids.extend(Some(id).filter(|id| (**id as usize) < token_bytes.len() && !end_ids.contains(id)));
         }
         if end_ids.is_empty() {
             return Err(Error::setup("its files name no end token"));
         }
         for id in &end_ids {
-            if !is_control(&words[*id as usize]) {
-                words[*id as usize].insert(0, TokTrie::SPECIAL_TOKEN_MARKER);
+            if !is_control(&token_bytes[*id as usize]) {
+                token_bytes[*id as usize].insert(0, TokTrie::SPECIAL_TOKEN_MARKER);
             }
         }
-        let names = words
+        let names = token_bytes
             .iter()
             .filter(|word| is_control(word))
             .map(|word| regex::escape(&String::from_utf8_lossy(&word[1..])));
         let control_tokens =
             Regex::new(&names.collect::<Vec<_>>().join("|")).map_err(|error| unreadable(error.to_string()))?;
         let adds_space = file["decoder"]["type"] != "ByteLevel";
-        Ok(Self { wording, context, tokenizer, words, control_tokens, end_ids, adds_space, parsers: OnceLock::new() })
+        Ok(Self {
+            chat_config,
+            context,
+            tokenizer,
+            token_bytes,
+            control_tokens,
+            end_ids,
+            adds_space,
+            parsers: OnceLock::new(),
+        })
     }
 
     pub fn size(&self) -> usize {
-        self.words.len()
+        self.token_bytes.len()
     }
 
-    /// A control token that is spelt out gets a seam, so that it stays text.
-    fn guarded(&self, text: &str) -> String {
-        let seamed = |found: &regex::Captures| {
+    /// A control token that is spelt out gets a token break, so that it stays text.
+    fn escaped(&self, text: &str) -> String {
+        let with_break = |found: &regex::Captures| {
             let (first, rest) = found[0].split_at(found[0].ceil_char_boundary(1));
-            format!("{first}{SEAM}{rest}")
+            format!("{first}{TOKEN_BREAK}{rest}")
         };
-        self.control_tokens.replace_all(text, seamed).into()
+        self.control_tokens.replace_all(text, with_break).into()
     }
 
     pub fn render(&self, request: &Request, messages: &[Message], asks_reply: bool) -> Result<String> {
-        self.wording.template.render(request, messages, asks_reply, &|text| *text = self.guarded(text))
+        self.chat_config.template.render(request, messages, asks_reply, &|text| *text = self.escaped(text))
     }
 
     pub fn prompt(&self, request: &Request) -> Result<Prompt> {
         let text = self.render(request, &request.messages, true)?;
-        Ok(Prompt { ids: self.encode(&text, 1)?, format: Format::new(&self.wording.template, request, &text) })
+        Ok(Prompt { ids: self.encode(&text, 1)?, format: Format::new(&self.chat_config.template, request, &text) })
     }
 
     /// The reply is tokenized apart from its prompt, as the model will have to write it.
@@ -117,7 +126,7 @@ impl Vocabulary {
         let (prompt_tokens, mut texts) = (tokens.len(), tokens.iter().map(|id| self.name(*id)).collect::<Vec<_>>());
         let Some(reply) = reply else { return Ok(Example { tokens, texts, prompt_tokens }) };
         self.check_length(reply)?;
-        for piece in self.guarded(reply).split(SEAM) {
+        for piece in self.escaped(reply).split(TOKEN_BREAK) {
             let (encoding, mut start) = (self.tokenizer.encode(piece, false).map_err(Error::item)?, 0);
             for (index, (_, end)) in encoding.get_offsets().iter().enumerate() {
                 let end =
@@ -139,21 +148,21 @@ impl Vocabulary {
     }
 
     fn check_length(&self, text: &str) -> Result<()> {
-        let fits = text.len() <= self.context.saturating_mul(MOST_BYTES_PER_TOKEN);
+        let fits = text.len() <= self.context.saturating_mul(MAX_BYTES_PER_TOKEN);
         if fits { Ok(()) } else { Err(self.too_long(&format!("{} bytes", text.len()))) }
     }
 
-    /// Fails unless `room` more tokens fit the model's context.
-    pub fn encode(&self, text: &str, room: usize) -> Result<Vec<u32>> {
+    /// Fails unless `reserved` more tokens fit the model's context.
+    pub fn encode(&self, text: &str, reserved: usize) -> Result<Vec<u32>> {
         self.check_length(text)?;
         let mut ids = Vec::new();
-        for piece in text.split(SEAM) {
+        for piece in text.split(TOKEN_BREAK) {
             ids.extend_from_slice(self.tokenizer.encode_fast(piece, false).map_err(Error::item)?.get_ids());
         }
-        match ids.iter().find(|id| **id as usize >= self.words.len()) {
+        match ids.iter().find(|id| **id as usize >= self.token_bytes.len()) {
             Some(id) => Err(Error::item(format!("its tokenizer gave the id {id}, which it has no embedding for"))),
             None if ids.is_empty() => Err(Error::item("its chat template gave no text")),
-            None if ids.len() + room > self.context => Err(self.too_long(&format!("{} tokens", ids.len()))),
+            None if ids.len() + reserved > self.context => Err(self.too_long(&format!("{} tokens", ids.len()))),
             None => Ok(ids),
         }
     }
@@ -161,9 +170,9 @@ impl Vocabulary {
     /// As `encode` gives them, each with its place in the text.
     pub fn tokens(&self, text: &str) -> Result<Vec<Token>> {
         let (mut tokens, mut start) = (Vec::with_capacity(self.encode(text, 0)?.len()), 0);
-        for piece in text.split(SEAM) {
+        for piece in text.split(TOKEN_BREAK) {
             let encoding = self.tokenizer.encode(piece, false).map_err(Error::item)?;
-            let length = |id: &u32| self.words[*id as usize].len() - usize::from(self.is_control(*id));
+            let length = |id: &u32| self.token_bytes[*id as usize].len() - usize::from(self.is_control(*id));
             // A tokenizer's offsets may leave out spaces, so they serve only if it has changed the text.
             let (is_exact, mut end) = (encoding.get_ids().iter().map(length).sum::<usize>() == piece.len(), 0);
             for (id, (from, to)) in encoding.get_ids().iter().zip(encoding.get_offsets()) {
@@ -171,13 +180,13 @@ impl Vocabulary {
                 end = to;
                 tokens.push(Token { id: *id, bytes: start + from..start + to });
             }
-            start += piece.len() + SEAM.len_utf8();
+            start += piece.len() + TOKEN_BREAK.len_utf8();
         }
         Ok(tokens)
     }
 
     pub fn is_control(&self, id: u32) -> bool {
-        self.words.get(id as usize).is_some_and(|word| is_control(word))
+        self.token_bytes.get(id as usize).is_some_and(|word| is_control(word))
     }
 
     pub fn is_end(&self, id: u32) -> bool {
@@ -186,19 +195,20 @@ impl Vocabulary {
 
     /// What a token adds to a reply's text. A control token adds nothing.
     pub fn bytes(&self, id: u32) -> &[u8] {
-        self.words.get(id as usize).map(Vec::as_slice).filter(|word| !is_control(word)).unwrap_or_default()
+        self.token_bytes.get(id as usize).map(Vec::as_slice).filter(|word| !is_control(word)).unwrap_or_default()
     }
 
     /// For people to read.
     pub fn name(&self, id: u32) -> String {
-        let word = self.words.get(id as usize).map_or(&[][..], Vec::as_slice);
+        let word = self.token_bytes.get(id as usize).map_or(&[][..], Vec::as_slice);
         String::from_utf8_lossy(&word[usize::from(is_control(word))..]).into()
     }
 
     /// Built at the first schema, since most runs have none.
     pub fn parsers(&self) -> Result<&ParserFactory> {
         let build = || {
-            let trie = TokTrie::from(&TokRxInfo::new(self.words.len() as u32, self.end_ids[0]), &self.words);
+            let trie =
+                TokTrie::from(&TokRxInfo::new(self.token_bytes.len() as u32, self.end_ids[0]), &self.token_bytes);
             let environment: TokEnv = Arc::new(ApproximateTokEnv::new(trie.with_eos_tokens(&self.end_ids)));
             let mut parsers = ParserFactory::new_simple(&environment).map_err(Error::setup)?;
             parsers.quiet();

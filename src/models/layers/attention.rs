@@ -12,13 +12,13 @@ pub struct Attention {
     heads: usize,
     size: usize,
     scale: f64,
-    form: Form,
+    implementation: Implementation,
 }
 
 /// Positions are the position table as queries and as keys, for each head.
-enum Form {
-    Plain { positions: Option<[Tensor; 2]> },
-    Tuned { kernels: Kernels, positions: Option<Vec<PositionTable>> },
+enum Implementation {
+    Reference { positions: Option<[Tensor; 2]> },
+    Optimized { kernels: Kernels, positions: Option<Vec<PositionTable>> },
 }
 
 impl Attention {
@@ -26,12 +26,12 @@ impl Attention {
     pub fn new(heads: usize, size: usize, positions: Option<[Tensor; 2]>, kernels: Option<Kernels>) -> Result<Self> {
         // With positions, three scores are summed for each pair of tokens.
         let scale = ((if positions.is_some() { 3 * size } else { size }) as f64).sqrt().recip();
-        let form = match (kernels, positions) {
-            (None, None) => Form::Plain { positions: None },
-            (None, Some([query, key])) => Form::Plain {
+        let implementation = match (kernels, positions) {
+            (None, None) => Implementation::Reference { positions: None },
+            (None, Some([query, key])) => Implementation::Reference {
                 positions: Some([padded::split_heads(&(query * scale)?, heads)?, padded::split_heads(&key, heads)?]),
             },
-            (Some(kernels), None) => Form::Tuned { kernels, positions: None },
+            (Some(kernels), None) => Implementation::Optimized { kernels, positions: None },
             (Some(kernels), Some([query, key])) => {
                 let pack = |tables: [&[f32]; 2], head| {
                     let tables = tables.map(|table| View::whole(table, heads * size));
@@ -41,26 +41,26 @@ impl Attention {
                 let tables = with_values(&query, |query| {
                     with_values(&key, |key| (0..heads).map(|head| pack([query, key], head)).collect())
                 });
-                Form::Tuned { kernels, positions: Some(tables??) }
+                Implementation::Optimized { kernels, positions: Some(tables??) }
             }
         };
-        Ok(Self { heads, size, scale, form })
+        Ok(Self { heads, size, scale, implementation })
     }
 
     pub fn forward(&self, query: &Tensor, key: &Tensor, value: &Tensor, layout: &Layout) -> Result<Tensor> {
-        match &self.form {
-            Form::Plain { positions } => {
+        match &self.implementation {
+            Implementation::Reference { positions } => {
                 padded::attend([&(query * self.scale)?, key, value], positions.as_ref(), self.heads, layout)
             }
-            Form::Tuned { kernels, positions } => {
-                let attend = |all: [&[f32]; 3]| self.tuned(*kernels, all, positions.as_deref(), layout);
+            Implementation::Optimized { kernels, positions } => {
+                let attend = |all: [&[f32]; 3]| self.optimized(*kernels, all, positions.as_deref(), layout);
                 let out = with_values(query, |q| with_values(key, |k| with_values(value, |v| attend([q, k, v]))));
                 matrix(out???, self.heads * self.size)
             }
         }
     }
 
-    fn tuned(
+    fn optimized(
         &self,
         kernels: Kernels,
         inputs: [&[f32]; 3],

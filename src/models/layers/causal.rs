@@ -11,18 +11,18 @@ use super::{matrix, with_both, with_values};
 
 /// Tokens of one sequence and head that a thread takes at a time.
 const TOKENS_PER_TASK: usize = 24;
-/// Queries whose scores the plain form holds at a time.
-const PLAIN_QUERIES: usize = 576;
+/// Queries whose scores the reference implementation holds at a time.
+const REFERENCE_QUERIES: usize = 576;
 
 /// One layer's keys and values for one sequence. A copy shares them until either is written to.
 #[derive(Clone, Default)]
-pub struct Past {
+pub struct LayerKvCache {
     pages: Vec<Arc<Page>>,
-    /// The plain form's, each `[heads, tokens, size]`.
+    /// For the reference implementation, each `[heads, tokens, size]`.
     tensors: Option<[Tensor; 2]>,
 }
 
-impl Past {
+impl LayerKvCache {
     pub fn first(&self, tokens: usize) -> Self {
         let pages = self.pages.iter().take(tokens.div_ceil(PAGE_TOKENS)).cloned().collect();
         Self { pages, tensors: self.tensors.clone() }
@@ -30,8 +30,8 @@ impl Past {
 }
 
 /// One sequence's part of a step.
-pub struct Stretch<'a> {
-    pub past: &'a mut Past,
+pub struct SequenceSlice<'a> {
+    pub kv_cache: &'a mut LayerKvCache,
     /// The position of its first new token.
     pub start: usize,
     pub tokens: usize,
@@ -47,21 +47,22 @@ pub struct CausalAttention {
 }
 
 impl CausalAttention {
-    /// Adds the keys and values to each sequence's past, and gives a row for each query.
-    pub fn forward(&self, [query, key, value]: [&Tensor; 3], stretches: &mut [Stretch]) -> Result<Tensor> {
-        let Some(kernels) = self.kernels else { return self.plain([query, key, value], stretches) };
-        with_both([key, value], |key, value| self.remember(key, value, stretches))?;
-        matrix(with_values(query, |query| self.tuned(kernels, query, stretches))?, self.heads * self.size)
+    /// Adds the keys and values to each sequence's KV cache, and gives a row for each query.
+    pub fn forward(&self, [query, key, value]: [&Tensor; 3], slices: &mut [SequenceSlice]) -> Result<Tensor> {
+        let Some(kernels) = self.kernels else { return self.reference([query, key, value], slices) };
+        with_both([key, value], |key, value| self.append_to_cache(key, value, slices))?;
+        matrix(with_values(query, |query| self.optimized(kernels, query, slices))?, self.heads * self.size)
     }
 
-    fn remember(&self, key: &[f32], value: &[f32], stretches: &mut [Stretch]) {
+    fn append_to_cache(&self, key: &[f32], value: &[f32], slices: &mut [SequenceSlice]) {
         let width = self.key_heads * self.size;
         let mut rows = key.chunks_exact(width).zip(value.chunks_exact(width));
-        for Stretch { past, start, tokens, .. } in stretches {
-            past.pages
+        for SequenceSlice { kv_cache, start, tokens, .. } in slices {
+            kv_cache
+                .pages
                 .resize_with((*start + *tokens).div_ceil(PAGE_TOKENS), || Page::new(self.key_heads, self.size).into());
             for (position, (key, value)) in (*start..*start + *tokens).zip(&mut rows) {
-                Arc::make_mut(&mut past.pages[position / PAGE_TOKENS]).put(
+                Arc::make_mut(&mut kv_cache.pages[position / PAGE_TOKENS]).put(
                     position % PAGE_TOKENS,
                     self.size,
                     key,
@@ -71,14 +72,14 @@ impl CausalAttention {
         }
     }
 
-    fn tuned(&self, kernels: Kernels, query: &[f32], stretches: &[Stretch]) -> Vec<f32> {
+    fn optimized(&self, kernels: Kernels, query: &[f32], slices: &[SequenceSlice]) -> Vec<f32> {
         let mut out = zeros(query.len());
         let (mut pieces, mut groups) = (query.chunks_exact(self.size).zip(out.chunks_exact_mut(self.size)), Vec::new());
-        for Stretch { past, start, tokens, queries } in stretches {
+        for SequenceSlice { kv_cache, start, tokens, queries } in slices {
             for (count, position) in (start + tokens - queries..start + tokens).enumerate() {
                 if count % TOKENS_PER_TASK == 0 {
                     groups.extend((0..self.key_heads).map(|head| Group {
-                        pages: &past.pages,
+                        pages: &kv_cache.pages,
                         head,
                         queries: Vec::new(),
                     }));
@@ -99,17 +100,17 @@ impl CausalAttention {
         out
     }
 
-    fn plain(&self, [query, key, value]: [&Tensor; 3], stretches: &mut [Stretch]) -> Result<Tensor> {
+    fn reference(&self, [query, key, value]: [&Tensor; 3], slices: &mut [SequenceSlice]) -> Result<Tensor> {
         let (mut outputs, mut row, mut query_row) = (Vec::new(), 0, 0);
-        for Stretch { past, start, tokens, queries } in stretches {
+        for SequenceSlice { kv_cache, start, tokens, queries } in slices {
             let extended = |index: usize, new: &Tensor| {
                 let new = split_heads(&new.narrow(0, row, *tokens)?, self.key_heads)?;
-                match &past.tensors {
+                match &kv_cache.tensors {
                     Some(old) if *start > 0 => Tensor::cat(&[old[index].narrow(1, 0, *start)?, new], 1)?.contiguous(),
                     _ => Ok(new),
                 }
             };
-            let [keys, values] = past.tensors.insert([extended(0, key)?, extended(1, value)?]);
+            let [keys, values] = kv_cache.tensors.insert([extended(0, key)?, extended(1, value)?]);
             for (first, count, visible) in pieces(*queries, *start + *tokens) {
                 let seen = |all: &Tensor| all.narrow(1, 0, visible)?.contiguous();
                 outputs.push(self.attend(&query.narrow(0, query_row + first, count)?, &seen(keys)?, &seen(values)?)?);
@@ -150,8 +151,8 @@ impl CausalAttention {
 
 /// The first row and the count of each piece of the queries, and the count of tokens that it sees.
 pub(super) fn pieces(queries: usize, tokens: usize) -> impl Iterator<Item = (usize, usize, usize)> {
-    (0..queries).step_by(PLAIN_QUERIES).map(move |first| {
-        let count = PLAIN_QUERIES.min(queries - first);
+    (0..queries).step_by(REFERENCE_QUERIES).map(move |first| {
+        let count = REFERENCE_QUERIES.min(queries - first);
         (first, count, tokens - queries + first + count)
     })
 }

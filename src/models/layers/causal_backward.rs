@@ -11,9 +11,9 @@ use super::{CausalAttention, matrix, with_both};
 impl CausalAttention {
     /// The gradients of the queries, which are those of the last tokens, and of the keys and the values.
     pub fn backward(&self, [query, key, value]: [&Tensor; 3], gradient: &Tensor) -> Result<[Tensor; 3]> {
-        let Some(kernels) = self.kernels else { return self.plain_backward([query, key, value], gradient) };
+        let Some(kernels) = self.kernels else { return self.reference_backward([query, key, value], gradient) };
         let by_head = with_both([query, gradient], |query, gradient| {
-            with_both([key, value], |key, value| self.tuned_backward(kernels, [query, key, value, gradient]))
+            with_both([key, value], |key, value| self.optimized_backward(kernels, [query, key, value, gradient]))
         })??;
         // Heads that share keys and values add up, in their order.
         let gathered = |part: usize, heads: usize| {
@@ -26,12 +26,12 @@ impl CausalAttention {
             }
             matrix(sums, heads * self.size)
         };
-        let (of_query, (of_key, of_value)) =
+        let (grad_query, (grad_key, grad_value)) =
             rayon::join(|| gathered(0, self.heads), || (gathered(1, self.key_heads), gathered(2, self.key_heads)));
-        Ok([of_query?, of_key?, of_value?])
+        Ok([grad_query?, grad_key?, grad_value?])
     }
 
-    fn tuned_backward(&self, kernels: Kernels, [query, key, value, gradient]: [&[f32]; 4]) -> Vec<[Vec<f32>; 3]> {
+    fn optimized_backward(&self, kernels: Kernels, [query, key, value, gradient]: [&[f32]; 4]) -> Vec<[Vec<f32>; 3]> {
         let of_head = |head: usize| {
             let own = |all, heads: usize| {
                 let (all, first) = (View::whole(all, heads * self.size), head * heads / self.heads * self.size);
@@ -44,23 +44,23 @@ impl CausalAttention {
         (0..self.heads).into_par_iter().map(of_head).collect()
     }
 
-    fn plain_backward(&self, [query, key, value]: [&Tensor; 3], gradient: &Tensor) -> Result<[Tensor; 3]> {
+    fn reference_backward(&self, [query, key, value]: [&Tensor; 3], gradient: &Tensor) -> Result<[Tensor; 3]> {
         let (tokens, by_head) = (key.dim(0)?, |all: &Tensor| split_heads(all, self.key_heads)?.to_dtype(DType::F32));
-        let mut of_keys = Tensor::zeros((self.key_heads, tokens, self.size), DType::F32, key.device())?;
-        let (mut of_queries, mut of_values) = (Vec::new(), of_keys.clone());
+        let mut grad_keys = Tensor::zeros((self.key_heads, tokens, self.size), DType::F32, key.device())?;
+        let (mut grad_queries, mut grad_values) = (Vec::new(), grad_keys.clone());
         for (first, count, visible) in pieces(query.dim(0)?, tokens) {
             let [queries, gradient] = [query, gradient].map(|all| self.grouped(&all.narrow(0, first, count)?));
             let [keys, values] = [key, value].map(|all| by_head(&all.narrow(0, 0, visible)?));
             let (queries, gradient, keys) = (queries?, gradient?, keys?);
-            let (weights, of_weights) = (self.weights(&queries, &keys)?, gradient.matmul(&values?.t()?)?);
-            let centred = of_weights.broadcast_sub(&(&weights * &of_weights)?.sum_keepdim(2)?)?;
-            let of_scores = ((centred * &weights)? / (self.size as f64).sqrt())?;
+            let (weights, grad_weights) = (self.weights(&queries, &keys)?, gradient.matmul(&values?.t()?)?);
+            let centred = grad_weights.broadcast_sub(&(&weights * &grad_weights)?.sum_keepdim(2)?)?;
+            let grad_scores = ((centred * &weights)? / (self.size as f64).sqrt())?;
             let for_all = |seen: Tensor| seen.pad_with_zeros(1, 0, tokens - visible);
-            of_queries.push(self.ungrouped(&of_scores.matmul(&keys)?)?);
-            of_keys = (of_keys + for_all(of_scores.t()?.matmul(&queries)?)?)?;
-            of_values = (of_values + for_all(weights.t()?.matmul(&gradient)?)?)?;
+            grad_queries.push(self.ungrouped(&grad_scores.matmul(&keys)?)?);
+            grad_keys = (grad_keys + for_all(grad_scores.t()?.matmul(&queries)?)?)?;
+            grad_values = (grad_values + for_all(weights.t()?.matmul(&gradient)?)?)?;
         }
         let by_token = |by_head: Tensor| by_head.transpose(0, 1)?.flatten_from(1);
-        Ok([Tensor::cat(&of_queries, 0)?, by_token(of_keys)?, by_token(of_values)?])
+        Ok([Tensor::cat(&grad_queries, 0)?, by_token(grad_keys)?, by_token(grad_values)?])
     }
 }

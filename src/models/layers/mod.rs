@@ -1,10 +1,10 @@
 //! The operations that architectures are built from, on `[tokens, hidden]`.
 //!
-//! Each has a plain candle form, which is the reference, and a tuned form for the CPU. Which one a
-//! layer takes is settled when its weights are loaded.
+//! Each has a reference implementation in plain candle, and an optimized one for the CPU. Which one a
+//! layer uses is chosen when its weights are loaded.
 //!
 //! A decoder's operations also have a `backward`, from the gradient of the output to that of the input. Gradients are
-//! in 32 bits whatever the form. candle's own autograd is not used: its fused operations drop gradients silently.
+//! in 32 bits in either implementation. candle's own autograd is not used: its fused operations drop gradients silently.
 
 mod attention;
 mod causal;
@@ -26,15 +26,15 @@ use serde::Deserialize;
 use warrant_kernels::{Kernels, View};
 
 pub use self::attention::Attention;
-pub use self::causal::{CausalAttention, Past, Stretch};
+pub use self::causal::{CausalAttention, LayerKvCache, SequenceSlice};
 pub use self::layout::Layout;
 pub use self::linear::Linear;
-pub use self::norm::{Norm, RmsNorm};
+pub use self::norm::{LayerNorm, RmsNorm};
 pub use self::relative::Buckets;
-pub use self::rotary::Rotation;
-pub use self::weights::{Form, Table, Weights};
+pub use self::rotary::Rope;
+pub use self::weights::{ComputeConfig, EmbeddingTable, Weights};
 
-/// Lends a kernel the numbers of a tensor on the CPU.
+/// Calls a kernel with the values of a tensor on the CPU.
 pub fn with_values<T>(tensor: &Tensor, kernel: impl FnOnce(&[f32]) -> T) -> Result<T> {
     let tensor = tensor.contiguous()?;
     let (storage, layout) = tensor.storage_and_layout();
@@ -77,7 +77,7 @@ impl Activation {
     }
 }
 
-/// Each row's second half, times the SiLU of its first.
+/// SwiGLU: each row's second half, times the SiLU of its first.
 pub fn gate(states: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
     let half = states.dim(1)? / 2;
     match kernels {
@@ -89,8 +89,9 @@ pub fn gate(states: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
 pub fn gate_backward(states: &Tensor, gradient: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
     let half = gradient.dim(1)?;
     if let Some(kernels) = kernels {
-        let of_both = with_both([states, gradient], |states, gradient| kernels.gate_backward(states, gradient, half))?;
-        return matrix(of_both, 2 * half);
+        let grad_both =
+            with_both([states, gradient], |states, gradient| kernels.gate_backward(states, gradient, half))?;
+        return matrix(grad_both, 2 * half);
     }
     let part = |first| states.narrow(1, first, half)?.to_dtype(DType::F32);
     let (gates, values) = (part(0)?, part(half)?);

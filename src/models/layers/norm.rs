@@ -5,14 +5,14 @@ use warrant_kernels::Kernels;
 
 use super::{Weights, matrix, with_both, with_values};
 
-pub struct Norm {
+pub struct LayerNorm {
     pub(super) scale: Tensor,
     pub(super) shift: Tensor,
     epsilon: f32,
     kernels: Option<Kernels>,
 }
 
-impl Norm {
+impl LayerNorm {
     pub fn load(size: usize, epsilon: f32, weights: &Weights) -> Result<Self> {
         // Checkpoints converted from TensorFlow keep its names.
         let (scale, shift) = if weights.contains("gamma") { ("gamma", "beta") } else { ("weight", "bias") };
@@ -20,7 +20,7 @@ impl Norm {
             scale: weights.get(&[size], scale)?,
             shift: weights.get(&[size], shift)?,
             epsilon,
-            kernels: weights.form.kernels,
+            kernels: weights.compute.kernels,
         })
     }
 
@@ -53,7 +53,7 @@ pub struct RmsNorm {
 
 impl RmsNorm {
     pub fn load(size: usize, epsilon: f32, weights: &Weights) -> Result<Self> {
-        Ok(Self { scale: weights.get(&[size], "weight")?, epsilon, kernels: weights.form.kernels })
+        Ok(Self { scale: weights.get(&[size], "weight")?, epsilon, kernels: weights.compute.kernels })
     }
 
     /// A row may hold several heads, which are each normed alone.

@@ -16,13 +16,13 @@ fn numbers(tensor: &Tensor) -> Vec<f32> {
     tensor.flatten_all().unwrap().to_vec1().unwrap()
 }
 
-fn weights(weight: &Tensor, bias: &Tensor, kernels: Option<Kernels>, is_integer: bool) -> Weights {
-    let form = Form { device: Device::Cpu, float_type: DType::F32, kernels, is_integer, is_quantized: false };
-    Weights::of([("weight".into(), weight.clone()), ("bias".into(), bias.clone())], form)
+fn weights(weight: &Tensor, bias: &Tensor, kernels: Option<Kernels>, is_int8: bool) -> Weights {
+    let compute = ComputeConfig { device: Device::Cpu, float_type: DType::F32, kernels, is_int8, is_quantized: false };
+    Weights::of([("weight".into(), weight.clone()), ("bias".into(), bias.clone())], compute)
 }
 
-fn linear_of(weight: &Tensor, bias: &Tensor, kernels: Option<Kernels>, is_integer: bool) -> Result<Linear> {
-    Linear::load(weight.dim(1)?, weight.dim(0)?, &weights(weight, bias, kernels, is_integer))
+fn linear_of(weight: &Tensor, bias: &Tensor, kernels: Option<Kernels>, is_int8: bool) -> Result<Linear> {
+    Linear::load(weight.dim(1)?, weight.dim(0)?, &weights(weight, bias, kernels, is_int8))
 }
 
 #[track_caller]
@@ -33,7 +33,7 @@ fn assert_close(name: &str, actual: &Tensor, expected: &Tensor) {
     }
 }
 
-/// Gives the portable result. The sets with vector instructions must agree with each other to the bit.
+/// Returns the portable result. The sets with vector instructions must agree with each other to the bit.
 #[track_caller]
 fn assert_kernels_agree(run: impl Fn(Kernels) -> Result<Tensor>) -> Tensor {
     let (portable, mut fastest) = (run(Kernels::Portable).unwrap(), None);
@@ -69,7 +69,7 @@ proptest! {
         let uses: [&dyn Fn(Linear) -> Result<Tensor>; 3] = [
             &|linear| linear.forward(&states),
             &|linear| linear.activated(&states, Activation::Gelu),
-            &|linear| linear.added_to(&states, &residual),
+            &|linear| linear.forward_add(&states, &residual),
         ];
         for apply in uses {
             assert_all_forms_agree(|kernels| apply(linear_of(&weight, &bias, kernels, false)?));
@@ -77,8 +77,8 @@ proptest! {
             let errors = numbers(&(integer - apply(linear_of(&weight, &bias, None, false)?)?)?);
             prop_assert!(errors.iter().all(|error| error.abs() < 0.05));
         }
-        for (kernels, is_integer) in Kernels::available().into_iter().flat_map(|set| [(set, false), (set, true)]) {
-            let linear = linear_of(&weight, &bias, Some(kernels), is_integer)?;
+        for (kernels, is_int8) in Kernels::available().into_iter().flat_map(|set| [(set, false), (set, true)]) {
+            let linear = linear_of(&weight, &bias, Some(kernels), is_int8)?;
             let of = |states: &Tensor| linear.activated(states, Activation::Gelu).unwrap();
             let last = |tensor: &Tensor| tensor.narrow(0, rows - 1, 1).unwrap();
             prop_assert_eq!(numbers(&of(&last(&states))), numbers(&last(&of(&states))));
@@ -91,8 +91,8 @@ proptest! {
         let stored = |tensor: Tensor| tensor.to_dtype(if is_half { DType::BF16 } else { DType::F32 }).unwrap();
         let parts = outputs.map(|count| (stored(random(rng, &[count, inputs], (inputs as f32).sqrt().recip())), random(rng, &[count], 2.0)));
         let (states, residual) = (random(rng, &[rows, inputs], 2.0), random(rng, &[rows, outputs[0] + outputs[1]], 1.0));
-        let load = |kernels| Linear::load_joined(inputs, &parts.each_ref().map(|(weight, bias)| (weights(weight, bias, kernels, false), bias.elem_count())));
-        assert_all_forms_agree(|kernels| load(kernels)?.added_to(&states, &residual));
+        let load = |kernels| Linear::load_fused(inputs, &parts.each_ref().map(|(weight, bias)| (weights(weight, bias, kernels, false), bias.elem_count())));
+        assert_all_forms_agree(|kernels| load(kernels)?.forward_add(&states, &residual));
         for kernels in Kernels::available() {
             let (linear, last) = (load(Some(kernels))?, |tensor: &Tensor| tensor.narrow(0, rows - 1, 1).unwrap());
             prop_assert_eq!(numbers(&linear.forward(&last(&states))?), numbers(&last(&linear.forward(&states)?)));
@@ -106,7 +106,7 @@ proptest! {
         let frequencies = numbers(&random(rng, &[half], 1.0));
         assert_all_forms_agree(|kernels| RmsNorm::load(2 * half, 1e-6, &weights(&scale, &scale, kernels, false))?.forward(&states));
         assert_all_forms_agree(|kernels| gate(&states, kernels));
-        assert_all_forms_agree(|kernels| Rotation::new(&frequencies, 5..7 + rows, &weights(&scale, &scale, kernels, false).form)?.apply(&states, 2));
+        assert_all_forms_agree(|kernels| Rope::new(&frequencies, 5..7 + rows, &weights(&scale, &scale, kernels, false).compute)?.apply(&states, 2));
     }
 
     #[test]
@@ -116,10 +116,10 @@ proptest! {
         let cut = 1 + cut.index(tokens - 1);
         // The whole at once, and its end again on a copy of what it left of its start.
         let attend = |kernels| -> Result<[Tensor; 2]> {
-            let (attention, past) = (CausalAttention { heads: key_heads * group, key_heads, size, kernels }, &mut Past::default());
-            let whole = attention.forward(all.each_ref(), &mut [Stretch { past, start: 0, tokens, queries: tokens }])?;
+            let (attention, kv_cache) = (CausalAttention { heads: key_heads * group, key_heads, size, kernels }, &mut LayerKvCache::default());
+            let whole = attention.forward(all.each_ref(), &mut [SequenceSlice { kv_cache, start: 0, tokens, queries: tokens }])?;
             let (end, tokens) = (all.each_ref().map(|part| part.narrow(0, cut, tokens - cut).unwrap()), tokens - cut);
-            Ok([whole, attention.forward(end.each_ref(), &mut [Stretch { past: &mut past.first(cut), start: cut, tokens, queries: tokens }])?])
+            Ok([whole, attention.forward(end.each_ref(), &mut [SequenceSlice { kv_cache: &mut kv_cache.first(cut), start: cut, tokens, queries: tokens }])?])
         };
         assert_all_forms_agree(|kernels| Tensor::cat(&attend(kernels)?, 0));
         for kernels in Kernels::available() {
@@ -133,7 +133,7 @@ proptest! {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let weight = random(rng, &[outputs, inputs], (outputs as f32).sqrt().recip()).to_dtype(if is_half { DType::BF16 } else { DType::F32 })?;
         let (gradient, onto, bias) = (random(rng, &[rows, outputs], 2.0), random(rng, &[rows, inputs], 1.0), random(rng, &[outputs], 1.0));
-        let load = |kernels| Linear::load_joined(inputs, &[(weights(&weight, &bias, kernels, false), outputs)]);
+        let load = |kernels| Linear::load_fused(inputs, &[(weights(&weight, &bias, kernels, false), outputs)]);
         assert_all_forms_agree(|kernels| load(kernels)?.backward(&gradient, Some(&onto)));
         assert_all_forms_agree(|kernels| outer_product(&onto, &gradient, kernels));
     }
@@ -145,8 +145,8 @@ proptest! {
         let (states, gradient) = (random(rng, &[rows, inputs], 1.0), random(rng, &[rows, outputs], 1.0));
         for kernels in [None, crate::models::backend::chosen_kernels()?] {
             let mut stored = weights(&weight, &bias, kernels, false);
-            stored.form.is_quantized = true;
-            let linear = Linear::load_joined(inputs, &[(stored, outputs)])?;
+            stored.compute.is_quantized = true;
+            let linear = Linear::load_fused(inputs, &[(stored, outputs)])?;
             let rounded = linear.backward(&Tensor::eye(outputs, DType::F32, &Device::Cpu)?, None)?;
             prop_assert!((0.01..0.12).contains(&relative_error(&rounded, &weight)));
             assert_close("forward", &linear.forward(&states)?, &states.matmul(&rounded.t()?)?);
@@ -157,10 +157,10 @@ proptest! {
     #[test]
     fn rms_norm_and_gate_backward(rows in 1..40usize, heads in 1..4usize, half in 1..40usize, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
-        let (scale, of_gated) = (random(rng, &[2 * half], 2.0), random(rng, &[rows, heads * half], 1.0));
+        let (scale, grad_gated) = (random(rng, &[2 * half], 2.0), random(rng, &[rows, heads * half], 1.0));
         let [states, gradient, onto] = [9.0, 1.0, 1.0].map(|size| random(rng, &[rows, heads * 2 * half], size));
         assert_all_forms_agree(|kernels| RmsNorm::load(2 * half, 1e-6, &weights(&scale, &scale, kernels, false))?.backward(&states, &gradient, Some(&onto)));
-        assert_all_forms_agree(|kernels| gate_backward(&states, &of_gated, kernels));
+        assert_all_forms_agree(|kernels| gate_backward(&states, &grad_gated, kernels));
     }
 
     #[test]
@@ -178,7 +178,7 @@ proptest! {
     fn norm(rows in 1..9usize, size in 5..100usize, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let (scale, shift, states) = (random(rng, &[size], 2.0), random(rng, &[size], 2.0), random(rng, &[rows, size], 9.0));
-        assert_all_forms_agree(|kernels| Norm::load(size, 1e-7, &weights(&scale, &shift, kernels, false))?.forward(&states));
+        assert_all_forms_agree(|kernels| LayerNorm::load(size, 1e-7, &weights(&scale, &shift, kernels, false))?.forward(&states));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! A model's tensors by name, with the form that layers are to be built in.
+//! A model's tensors by name, with the device and precision that layers are to be built for.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -13,23 +13,23 @@ use super::checkpoint::Checkpoint;
 
 /// How layers compute.
 #[derive(Clone)]
-pub struct Form {
+pub struct ComputeConfig {
     pub device: Device,
     pub float_type: DType,
     /// `None` is plain candle.
     pub kernels: Option<Kernels>,
     /// Linear layers multiply 8-bit integers.
-    pub is_integer: bool,
+    pub is_int8: bool,
     /// A decoder's linear layers keep their weights in 4 bits.
     pub is_quantized: bool,
 }
 
-impl Form {
-    pub fn in_floats(&self) -> Self {
-        Self { is_integer: false, is_quantized: false, ..self.clone() }
+impl ComputeConfig {
+    pub fn unquantized(&self) -> Self {
+        Self { is_int8: false, is_quantized: false, ..self.clone() }
     }
 
-    pub(super) fn place(&self, tensor: &Tensor) -> Result<Tensor> {
+    pub(super) fn to_device(&self, tensor: &Tensor) -> Result<Tensor> {
         tensor.to_device(&self.device)?.to_dtype(self.float_type)
     }
 }
@@ -44,22 +44,22 @@ enum Source {
 pub struct Weights {
     source: Source,
     prefix: String,
-    pub form: Form,
+    pub compute: ComputeConfig,
 }
 
 impl Weights {
-    pub fn open(paths: &[PathBuf], form: Form) -> Result<Self> {
+    pub fn open(paths: &[PathBuf], compute: ComputeConfig) -> Result<Self> {
         if let [path] = paths
             && path.extension().is_some_and(|extension| extension == "bin")
         {
-            return Ok(Self::of(candle_core::pickle::read_all(path)?, form));
+            return Ok(Self::of(candle_core::pickle::read_all(path)?, compute));
         }
         let files = paths.iter().map(|path| Checkpoint::open(path).map(Arc::new)).collect::<Result<_>>()?;
-        Ok(Self { source: Source::Files(files), prefix: String::new(), form })
+        Ok(Self { source: Source::Files(files), prefix: String::new(), compute })
     }
 
-    pub fn of(tensors: impl IntoIterator<Item = (String, Tensor)>, form: Form) -> Self {
-        Self { source: Source::Memory(HashMap::from_iter(tensors).into()), prefix: String::new(), form }
+    pub fn of(tensors: impl IntoIterator<Item = (String, Tensor)>, compute: ComputeConfig) -> Self {
+        Self { source: Source::Memory(HashMap::from_iter(tensors).into()), prefix: String::new(), compute }
     }
 
     /// The tensors whose names start with `prefix` and a dot.
@@ -68,8 +68,8 @@ impl Weights {
     }
 
     /// For layers that do too little work to gain from integers.
-    pub fn in_floats(&self) -> Self {
-        Self { form: self.form.in_floats(), ..self.clone() }
+    pub fn unquantized(&self) -> Self {
+        Self { compute: self.compute.unquantized(), ..self.clone() }
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -79,12 +79,12 @@ impl Weights {
     pub fn get(&self, shape: &[usize], name: &str) -> Result<Tensor> {
         let name = self.full_name(shape, name)?;
         match &self.source {
-            Source::Memory(tensors) => self.form.place(&tensors[&name]),
+            Source::Memory(tensors) => self.compute.to_device(&tensors[&name]),
             Source::Files(files) => {
                 let mut values = vec![0.0; shape.iter().product()];
                 let (file, tensor) = find(files, &name).expect(CHECKED);
                 file.read(tensor, 0, &mut values)?;
-                self.form.place(&Tensor::from_vec(values, shape, &Device::Cpu)?)
+                self.compute.to_device(&Tensor::from_vec(values, shape, &Device::Cpu)?)
             }
         }
     }
@@ -104,7 +104,7 @@ impl Weights {
         }
     }
 
-    /// Whether the matrix `weight` is stored so.
+    /// Whether the matrix `weight` is stored as bfloat16.
     pub(super) fn is_bfloat16(&self, shape: [usize; 2]) -> Result<bool> {
         let name = self.full_name(&shape, "weight")?;
         Ok(match &self.source {
@@ -120,7 +120,7 @@ impl Weights {
         }
     }
 
-    /// Of a tensor that exists and has this shape.
+    /// Fails unless the tensor exists and has this shape.
     fn full_name(&self, shape: &[usize], name: &str) -> Result<String> {
         let name = format!("{}{name}", self.prefix);
         match self.shape(&name) {
@@ -138,43 +138,43 @@ fn find<'a>(files: &'a [Arc<Checkpoint>], full_name: &str) -> Option<(&'a Arc<Ch
 }
 
 /// Embeddings by id.
-pub struct Table {
+pub struct EmbeddingTable {
     rows: usize,
-    place: Place,
+    storage: Storage,
 }
 
-enum Place {
+enum Storage {
     Loaded(Tensor),
     /// A vocabulary can be most of a model, and a run reads little of it.
-    LeftInFile(Arc<Checkpoint>, TensorInfo, Form),
+    LeftInFile(Arc<Checkpoint>, TensorInfo, ComputeConfig),
 }
 
-impl Table {
+impl EmbeddingTable {
     pub fn load(rows: usize, columns: usize, weights: &Weights) -> Result<Self> {
-        const MOST_ROWS_LOADED: usize = 4096;
-        let place = match &weights.source {
-            Source::Files(files) if weights.form.device.is_cpu() && rows > MOST_ROWS_LOADED => {
+        const MAX_ROWS_LOADED: usize = 4096;
+        let storage = match &weights.source {
+            Source::Files(files) if weights.compute.device.is_cpu() && rows > MAX_ROWS_LOADED => {
                 let (file, table) = find(files, &weights.full_name(&[rows, columns], "weight")?).expect(CHECKED);
-                Place::LeftInFile(file.clone(), table.clone(), weights.form.clone())
+                Storage::LeftInFile(file.clone(), table.clone(), weights.compute.clone())
             }
-            _ => Place::Loaded(weights.get(&[rows, columns], "weight")?),
+            _ => Storage::Loaded(weights.get(&[rows, columns], "weight")?),
         };
-        Ok(Self { rows, place })
+        Ok(Self { rows, storage })
     }
 
-    pub fn look_up(&self, ids: &[u32]) -> Result<Tensor> {
+    pub fn lookup(&self, ids: &[u32]) -> Result<Tensor> {
         if let Some(id) = ids.iter().find(|id| **id as usize >= self.rows) {
             bail!("its tokenizer gave the id {id}, and its embeddings have {} rows", self.rows);
         }
-        match &self.place {
-            Place::Loaded(table) => table.index_select(&Tensor::new(ids, table.device())?, 0),
-            Place::LeftInFile(file, table, form) => {
+        match &self.storage {
+            Storage::Loaded(table) => table.index_select(&Tensor::new(ids, table.device())?, 0),
+            Storage::LeftInFile(file, table, compute) => {
                 let columns = table.shape[1];
                 let mut values = vec![0.0; ids.len() * columns];
                 for (id, row) in ids.iter().zip(values.chunks_exact_mut(columns)) {
                     file.read(table, *id as usize * columns, row)?;
                 }
-                form.place(&super::matrix(values, columns)?)
+                compute.to_device(&super::matrix(values, columns)?)
             }
         }
     }

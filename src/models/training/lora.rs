@@ -103,7 +103,7 @@ impl Lora {
         self.parameters.iter().map(|(name, own)| Ok((name.clone(), tensor(own)?))).collect()
     }
 
-    /// Gives the norm of the gradients before clipping. After an error nothing has changed.
+    /// Returns the norm of the gradients before clipping. After an error nothing has changed.
     pub fn step(&mut self, Step { learning_rate, beta1, beta2, eps, weight_decay, clip }: Step) -> Result<f64> {
         let beta2 = beta2.unwrap_or(BETA2);
         let (norm, mut next) = (self.gradients.norm()?, self.parameters.clone());

@@ -1,8 +1,8 @@
-//! LoRA training on a local model. Its frozen weights are those that also write and score.
+//! LoRA training on a local model. Its frozen weights are those that also generate and score.
 
-mod folder;
 mod lora;
 mod pass;
+pub mod saving;
 pub mod types;
 
 use std::path::PathBuf;
@@ -14,15 +14,15 @@ use tokio::sync::Mutex;
 use self::lora::Lora;
 use self::pass::Pass;
 use self::types::{Datum, Outcome, Settings, Step};
-use super::Precision;
+use super::backend::Precision;
 use super::decoder::Adapter;
 use super::generation::peft::{self, Peft};
 use super::generation::{Generator, Network};
-use super::threads::unusable;
+use super::threads::setup_error;
 use crate::digest;
 use crate::error::{Error, Result};
 
-pub struct Trainer {
+pub struct LocalTrainer {
     pub base: Arc<Generator>,
     settings: Settings,
     /// Made at the first call. Calls take their turns in the order in which they came.
@@ -38,17 +38,16 @@ struct State {
 impl State {
     fn adapter(&mut self, network: &Network) -> Result<Arc<Adapter>> {
         if self.packed.is_none() {
-            let pack =
-                |tensors| Adapter::new(&network.description.config, tensors, self.lora.scale, &network.decoder.form);
-            self.packed = Some(self.lora.tensors().and_then(pack).map_err(unusable)?.into());
+            let pack = |tensors| Adapter::new(&network.info.config, tensors, self.lora.scale, &network.decoder.compute);
+            self.packed = Some(self.lora.tensors().and_then(pack).map_err(setup_error)?.into());
         }
         Ok(self.packed.clone().expect("it has been packed"))
     }
 }
 
-type GoOn = dyn Fn() -> candle_core::Result<()> + Sync;
+type CheckCancelled = dyn Fn() -> candle_core::Result<()> + Sync;
 
-impl Trainer {
+impl LocalTrainer {
     pub fn new(base: Arc<Generator>, settings: Settings) -> Self {
         Self { base, settings, state: Arc::default() }
     }
@@ -56,19 +55,20 @@ impl Trainer {
     /// On the models' threads. Once the caller has gone, the function that `work` is given fails.
     async fn with_state<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut State, &Network, &GoOn) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut State, &Network, &CheckCancelled) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (mut state, network) = (self.state.clone().lock_owned().await, self.base.network().await?);
         let (threads, is_wanted) = (self.base.threads.clone(), Arc::new(()));
         let watched = Arc::downgrade(&is_wanted);
-        let go_on = move || if watched.strong_count() > 0 { Ok(()) } else { candle_core::bail!("it was cancelled") };
+        let check_cancelled =
+            move || if watched.strong_count() > 0 { Ok(()) } else { candle_core::bail!("it was cancelled") };
         state.get_or_insert_with(|| State {
-            lora: Lora::new(&self.base.spec.name, &network.description.config, &self.settings),
+            lora: Lora::new(&self.base.spec.name, &network.info.config, &self.settings),
             packed: None,
         });
         let run = move || {
             let state = state.as_mut().expect("it has been made");
-            threads.run(|| Ok(work(state, &network, &go_on)))?
+            threads.run(|| Ok(work(state, &network, &check_cancelled)))?
         };
         tokio::task::spawn_blocking(run).await.map_err(Error::fatal)?
     }
@@ -76,12 +76,12 @@ impl Trainer {
     /// With `with_gradients`, adds to the gradients. After an error they are as they were.
     pub async fn forward(&self, data: Vec<Datum>, with_gradients: bool) -> Result<Outcome> {
         let checkpointing = self.settings.checkpointing;
-        self.with_state(move |state, network, go_on| {
+        self.with_state(move |state, network, check_cancelled| {
             let (adapter, mut gradients) =
                 (state.adapter(network)?, with_gradients.then(|| state.lora.gradients.clone()));
-            let pass = Pass { network, adapter: &adapter, checkpointing, go_on, data: &data };
-            let logprobs = pass.run(gradients.as_mut()).map_err(unusable)?;
-            let source = &network.description.source;
+            let pass = Pass { network, adapter: &adapter, checkpointing, check_cancelled, data: &data };
+            let logprobs = pass.run(gradients.as_mut()).map_err(setup_error)?;
+            let source = &network.info.source;
             source.check_unchanged()?;
             let outcome = Outcome::of(&data, logprobs).map_err(|error| match source.backend.precision {
                 Precision::F16 => Error::setup(format!("{error}; if the model overflows 16 bits, use --precision f32")),
@@ -108,7 +108,7 @@ impl Trainer {
         let (peft, base) =
             (Peft::read(name, location.clone(), self.base.cache.clone()).await?, self.base.spec.name.clone());
         self.with_state(move |state, network, _| {
-            let packed = Some(peft.load(&network.description.config, &network.decoder)?);
+            let packed = Some(peft.load(&network.info.config, &network.decoder)?);
             let mut lora = Lora::read(&peft)?;
             lora.config.insert(peft::BASE.into(), base.into());
             if with_optimizer {
@@ -135,7 +135,7 @@ impl Trainer {
     /// All that the next results depend on, but for the optimizer.
     pub async fn identity(&self) -> Result<Value> {
         self.with_state(|State { lora, .. }, network, _| {
-            Ok(json!([network.description.source.digest, digest::of_bytes(&lora.weights_file()?), lora.scale]))
+            Ok(json!([network.info.source.digest, digest::of_bytes(&lora.weights_file()?), lora.scale]))
         })
         .await
     }

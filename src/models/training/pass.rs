@@ -5,22 +5,22 @@ use rayon::prelude::*;
 
 use super::lora::Gradients;
 use super::types::{Datum, Logprobs};
-use crate::models::decoder::{Adapter, Tape};
-use crate::models::generation::{Network, log_total};
+use crate::models::decoder::{Adapter, ForwardRecord};
+use crate::models::generation::{Network, log_sum_exp};
 use crate::models::layers::{on_cpu, with_values};
 
-/// For the traces of the sequences under way. If one alone needs more, its layers past that are computed twice.
-const TRACE_BYTES: usize = 1 << 30;
-/// Logits are a vocabulary wide, so only so many rows are held at a time.
+/// For the activations of the sequences under way. If one alone needs more, its layers past that are computed twice.
+const ACTIVATION_BYTES: usize = 1 << 30;
+/// Logits are a vocabulary wide, so only this many rows are held at a time.
 const LOGIT_ROWS: usize = 192;
 /// Below this a probability would make products subnormal, which is slow.
-const LEAST_LOGPROB: f32 = -40.0;
+const MIN_LOGPROB: f32 = -40.0;
 
 pub struct Pass<'a> {
     pub network: &'a Network,
     pub adapter: &'a Adapter,
     pub checkpointing: Option<bool>,
-    pub go_on: &'a (dyn Fn() -> Result<()> + Sync),
+    pub check_cancelled: &'a (dyn Fn() -> Result<()> + Sync),
     pub data: &'a [Datum],
 }
 
@@ -33,10 +33,11 @@ impl Pass<'_> {
     /// Adds to the gradients, if there are any, in an order that no count of threads can change.
     pub fn run(&self, mut gradients: Option<&mut Gradients>) -> Result<Logprobs> {
         let mut logprobs: Logprobs = self.data.iter().map(|datum| vec![None; datum.tokens.len()]).collect();
-        let (all, learns) = (sequences(self.data), gradients.is_some());
+        let (all, with_gradients) = (sequences(self.data), gradients.is_some());
         let mut left = &all[..];
         while let Some(together) = left.split_off(..self.count_together(left)).filter(|own| !own.is_empty()) {
-            let done = together.par_iter().map(|sequence| self.read(sequence, learns)).collect::<Result<Vec<_>>>()?;
+            let done =
+                together.par_iter().map(|sequence| self.read(sequence, with_gradients)).collect::<Result<Vec<_>>>()?;
             for ((_, targets), (scores, own)) in together.iter().zip(done) {
                 for ((position, datum), logprob) in targets.iter().zip(scores) {
                     logprobs[*datum][*position] = Some(logprob);
@@ -49,47 +50,53 @@ impl Pass<'_> {
 
     /// Threads that have a sequence each need not wait for one another after every operation.
     fn count_together(&self, sequences: &[Sequence]) -> usize {
-        let is_allowed = self.network.decoder.form.kernels.is_some() && self.checkpointing != Some(true);
+        let is_allowed = self.network.decoder.compute.kernels.is_some() && self.checkpointing != Some(true);
         let mut bytes = 0;
         let fits = |(ids, _): &&Sequence| {
-            bytes += self.layer_bytes(ids.len()) * self.network.description.config.num_hidden_layers;
-            is_allowed && bytes <= TRACE_BYTES
+            bytes += self.layer_bytes(ids.len()) * self.network.info.config.num_hidden_layers;
+            is_allowed && bytes <= ACTIVATION_BYTES
         };
         sequences.iter().take(rayon::current_num_threads()).take_while(fits).count().max(1)
     }
 
     fn layer_bytes(&self, tokens: usize) -> usize {
-        let Network { description, decoder, .. } = self.network;
-        tokens * Tape::trace_size(&description.config) * decoder.form.float_type.size_in_bytes()
+        let Network { info, decoder, .. } = self.network;
+        tokens * ForwardRecord::activations_size(&info.config) * decoder.compute.float_type.size_in_bytes()
     }
 
     /// The log-probabilities of its targets, and its gradients.
-    fn read(&self, (ids, targets): &Sequence, learns: bool) -> Result<(Vec<f64>, Gradients)> {
-        let traced = match self.checkpointing {
-            _ if !learns => 0,
+    fn read(&self, (ids, targets): &Sequence, with_gradients: bool) -> Result<(Vec<f64>, Gradients)> {
+        let kept_layers = match self.checkpointing {
+            _ if !with_gradients => 0,
             Some(true) => 0,
-            Some(false) => self.network.description.config.num_hidden_layers,
-            None => TRACE_BYTES / self.layer_bytes(ids.len()),
+            Some(false) => self.network.info.config.num_hidden_layers,
+            None => ACTIVATION_BYTES / self.layer_bytes(ids.len()),
         };
         let (first, mut logprobs, mut gradients) = (targets[0].0, Vec::new(), Gradients::default());
-        let tape = Tape::record(&self.network.decoder, self.adapter, ids, [ids.len() + 1 - first, traced], self.go_on)?;
-        let states = tape.states()?;
-        let mut of_states = vec![0.0; states.elem_count()];
+        let record = ForwardRecord::record(
+            &self.network.decoder,
+            self.adapter,
+            ids,
+            [ids.len() + 1 - first, kept_layers],
+            self.check_cancelled,
+        )?;
+        let states = record.states()?;
+        let mut grad_states = vec![0.0; states.elem_count()];
         let rows: Vec<&[Target]> = targets.chunk_by(|a, b| a.0 == b.0).collect();
         for rows in rows.chunks(LOGIT_ROWS) {
             let places: Vec<u32> = rows.iter().map(|row| (row[0].0 - first) as u32).collect();
             let chosen = states.index_select(&Tensor::new(&places[..], states.device())?, 0)?;
-            let of_logits = self.score(&self.network.head.forward(&chosen)?, rows, &mut logprobs)?;
-            if learns {
-                let of_chosen = self.network.head.backward(&of_logits.to_device(states.device())?, None)?;
-                for (place, row) in places.iter().zip(on_cpu(&of_chosen)?.to_vec2::<f32>()?) {
-                    of_states[*place as usize * row.len()..][..row.len()].copy_from_slice(&row);
+            let grad_logits = self.score(&self.network.head.forward(&chosen)?, rows, &mut logprobs)?;
+            if with_gradients {
+                let grad_chosen = self.network.head.backward(&grad_logits.to_device(states.device())?, None)?;
+                for (place, row) in places.iter().zip(on_cpu(&grad_chosen)?.to_vec2::<f32>()?) {
+                    grad_states[*place as usize * row.len()..][..row.len()].copy_from_slice(&row);
                 }
             }
         }
-        if learns {
-            let of_states = Tensor::from_vec(of_states, states.shape(), states.device())?;
-            tape.backward(&of_states, &mut |name, gradient, factor| gradients.set(name, gradient, factor))?;
+        if with_gradients {
+            let grad_states = Tensor::from_vec(grad_states, states.shape(), states.device())?;
+            record.backward(&grad_states, &mut |name, gradient, factor| gradients.set(name, gradient, factor))?;
         }
         Ok((logprobs, gradients))
     }
@@ -99,16 +106,23 @@ impl Pass<'_> {
         let mut all = with_values(&on_cpu(logits)?, <[f32]>::to_vec)?;
         let score_row = |(row, targets): (&mut [f32], &&[Target])| {
             let (total, token) =
-                (log_total(row), |(position, datum): Target| self.data[datum].tokens[position] as usize);
+                (log_sum_exp(row), |(position, datum): Target| self.data[datum].tokens[position] as usize);
             let own: Vec<f64> = targets.iter().map(|target| f64::from(row[token(*target)]) - total).collect();
-            let pulls =
-                || targets.iter().zip(&own).map(|(&(position, datum), own)| self.data[datum].pull(position, *own));
-            let all_pulls = pulls().sum::<f64>() as f32;
+            let gradient_weights = || {
+                targets
+                    .iter()
+                    .zip(&own)
+                    .map(|(&(position, datum), own)| self.data[datum].gradient_weight(position, *own))
+            };
+            let total_weight = gradient_weights().sum::<f64>() as f32;
             for logit in row.iter_mut() {
                 let logprob = *logit - total as f32;
-                *logit = if logprob < LEAST_LOGPROB { 0.0 } else { logprob.exp() * all_pulls };
+                *logit = if logprob < MIN_LOGPROB { 0.0 } else { logprob.exp() * total_weight };
             }
-            targets.iter().zip(pulls()).for_each(|(target, pull)| row[token(*target)] -= pull as f32);
+            targets
+                .iter()
+                .zip(gradient_weights())
+                .for_each(|(target, gradient_weight)| row[token(*target)] -= gradient_weight as f32);
             own
         };
         let scores: Vec<_> = all.par_chunks_mut(logits.dim(1)?).zip(rows).map(score_row).collect();

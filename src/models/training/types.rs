@@ -6,14 +6,14 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, first_fault};
-use crate::models::{Device, Precision};
+use crate::models::backend::{Device, Precision};
 use crate::text::suggest;
 
 pub const ATTENTION: [&str; 4] = ["q", "k", "v", "o"];
 pub const FEED_FORWARD: [&str; 3] = ["gate", "up", "down"];
-const HIGHEST_RANK: usize = 1024;
+const MAX_RANK: usize = 1024;
 /// Keeps the loss of an unlikely token finite when the model is sure of it.
-const LEAST_DOUBT: f64 = 1e-6;
+const MIN_COMPLEMENT: f64 = 1e-6;
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,7 +52,7 @@ impl Settings {
         self.seed = self.seed.or(Some(seed));
         first_fault([
             (self.targets.is_empty(), "targets: the list is empty".into()),
-            (self.rank.get() > HIGHEST_RANK, format!("rank: the limit is {HIGHEST_RANK}")),
+            (self.rank.get() > MAX_RANK, format!("rank: the limit is {MAX_RANK}")),
             (self.alpha <= 0.0, "alpha: expected more than 0".into()),
         ])?;
         Ok(self)
@@ -97,17 +97,17 @@ impl Datum {
     }
 
     pub fn loss(&self, position: usize, logprob: f64) -> f64 {
-        -f64::from(self.weights[position]) * if self.unlikely { doubt(logprob).ln() } else { logprob }
+        -f64::from(self.weights[position]) * if self.unlikely { complement(logprob).ln() } else { logprob }
     }
 
-    /// The weight with which cross-entropy has the same gradient.
-    pub fn pull(&self, position: usize, logprob: f64) -> f64 {
-        f64::from(self.weights[position]) * if self.unlikely { -logprob.exp() / doubt(logprob) } else { 1.0 }
+    /// The weight at which cross-entropy has the same gradient as this loss.
+    pub fn gradient_weight(&self, position: usize, logprob: f64) -> f64 {
+        f64::from(self.weights[position]) * if self.unlikely { -logprob.exp() / complement(logprob) } else { 1.0 }
     }
 }
 
-fn doubt(logprob: f64) -> f64 {
-    (-logprob.exp_m1()).clamp(LEAST_DOUBT, 1.0)
+fn complement(logprob: f64) -> f64 {
+    (-logprob.exp_m1()).clamp(MIN_COMPLEMENT, 1.0)
 }
 
 /// For each datum, those of its tokens that have a weight.

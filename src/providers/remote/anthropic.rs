@@ -138,19 +138,19 @@ fn supported(original: &Value) -> Value {
 }
 
 #[derive(Default)]
-pub struct Events {
+pub struct EventAssembler {
     message: Map<String, Value>,
     /// Each with its index, and the JSON text of its input so far.
     blocks: Vec<(Value, Value, String)>,
 }
 
-impl StreamAssembler for Events {
+impl StreamAssembler for EventAssembler {
     fn add(&mut self, mut event: Value, call: &Call) -> bool {
         let object = |value: &mut Value| value.as_object_mut().map(std::mem::take).unwrap_or_default();
         match event["type"].take().as_str().unwrap_or_default() {
             "message_start" => self.message = object(&mut event["message"]),
             "content_block_start" => {
-                call.say(event["content_block"]["text"].as_str().unwrap_or_default());
+                call.emit(event["content_block"]["text"].as_str().unwrap_or_default());
                 self.blocks.push((event["index"].take(), object(&mut event["content_block"]).into(), String::new()));
             }
             "content_block_delta" => self.add_delta(&event["index"], &event["delta"], call),
@@ -180,7 +180,7 @@ impl StreamAssembler for Events {
     }
 }
 
-impl Events {
+impl EventAssembler {
     fn add_delta(&mut self, index: &Value, delta: &Value, call: &Call) {
         let Some((_, block, input)) = self.blocks.iter_mut().rfind(|(own, ..)| own == index) else { return };
         for field in ["text", "thinking", "signature"] {
@@ -188,7 +188,7 @@ impl Events {
                 append(&mut block[field], piece);
             }
         }
-        call.say(delta["text"].as_str().unwrap_or_default());
+        call.emit(delta["text"].as_str().unwrap_or_default());
         input.push_str(delta["partial_json"].as_str().unwrap_or_default());
         if let Some(citation) = delta.get("citation") {
             match &mut block["citations"] {

@@ -5,7 +5,7 @@ use reqwest::header::{HeaderMap, HeaderValue};
 
 use super::endpoint::parse_base;
 use super::profile::Profile;
-use super::recipients::{Recipients, host_variable, lies_under};
+use super::trusted_hosts::{TrustedHosts, host_variable, is_under};
 use crate::error::{Error, Result};
 use crate::net::RequestFailure;
 use crate::providers::spec::{Spec, Vendor};
@@ -13,9 +13,10 @@ use crate::secrets;
 use crate::system::environment::variable;
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
-const ANTHROPIC: Recipients =
-    Recipients { usual_base: "https://api.anthropic.com", base_variable: "ANTHROPIC_BASE_URL" };
-const OPENAI: Recipients = Recipients { usual_base: "https://api.openai.com/v1", base_variable: "OPENAI_BASE_URL" };
+const ANTHROPIC: TrustedHosts =
+    TrustedHosts { official_base: "https://api.anthropic.com", base_variable: "ANTHROPIC_BASE_URL" };
+const OPENAI: TrustedHosts =
+    TrustedHosts { official_base: "https://api.openai.com/v1", base_variable: "OPENAI_BASE_URL" };
 
 enum Source {
     Variable(String),
@@ -50,7 +51,7 @@ impl Key {
     }
 }
 
-/// The slip of giving the key itself must not put it into a message.
+/// A user who gives the key itself by mistake must not see it in the error.
 pub fn check_key_variable(name: &str) -> Result<()> {
     if name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_')) {
         return Ok(());
@@ -60,30 +61,30 @@ pub fn check_key_variable(name: &str) -> Result<()> {
 }
 
 impl Credentials {
-    /// With the base URL that is in force. A missing key is no fault until a request needs it.
+    /// Also returns the base URL in force. A missing key is not an error until a request needs it.
     pub fn find(spec: &Spec, key_variable: Option<&str>) -> Result<(Self, Url)> {
         let (vendor, is_anthropic) = (spec.vendor, spec.vendor == Vendor::Anthropic);
-        let (usual, recipients) = match is_anthropic {
+        let (usual, trusted_hosts) = match is_anthropic {
             true => (&["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"][..], ANTHROPIC),
             false => (&["OPENAI_API_KEY"][..], OPENAI),
         };
         key_variable.map(check_key_variable).transpose()?;
         let name = key_variable.or(usual.iter().copied().find(|name| variable(name).is_some()));
         let profile = if name.is_none() && is_anthropic { Profile::find()? } else { None };
-        let profiles_base = profile.as_ref().and_then(Profile::base_url);
-        let base = (spec.base_url.clone().or(variable(recipients.base_variable)).or(profiles_base.clone()))
-            .unwrap_or(recipients.usual_base.into());
+        let profile_base = profile.as_ref().and_then(Profile::base_url);
+        let base = (spec.base_url.clone().or(variable(trusted_hosts.base_variable)).or(profile_base.clone()))
+            .unwrap_or(trusted_hosts.official_base.into());
         let base = base.trim_end_matches('/');
         // Anthropic's routes hold the version, which people add to the base as they do for OpenAI.
         let base = parse_base(base.strip_suffix("/v1").filter(|_| is_anthropic).unwrap_or(base))?;
 
-        let hosts_own = Some(host_variable(&base)).filter(|name| variable(name).is_some());
-        let source = match key_variable.map(String::from).or(hosts_own) {
+        let host_key = Some(host_variable(&base)).filter(|name| variable(name).is_some());
+        let source = match key_variable.map(String::from).or(host_key) {
             Some(name) => Source::Variable(name),
-            None if recipients.include(&base) || profiles_base.is_some_and(|named| lies_under(&base, &named)) => {
+            None if trusted_hosts.include(&base) || profile_base.is_some_and(|named| is_under(&base, &named)) => {
                 profile.map_or_else(|| Source::Variable(name.unwrap_or(usual[0]).into()), Source::Profile)
             }
-            None => Source::Withheld(recipients.advice(&base)),
+            None => Source::Withheld(trusted_hosts.advice(&base)),
         };
         Ok((Self { vendor, source, was_named: key_variable.is_some() }, base))
     }
@@ -110,7 +111,7 @@ impl Credentials {
         }
     }
 
-    /// A profile gives another than the `refused` one. Servers of one's own often need none.
+    /// A profile renews a `refused` key. Self-hosted servers often need no key.
     pub async fn key(&self, base: &Url, is_needed: bool, refused: Option<&Key>) -> Result<Key, RequestFailure> {
         let (secret, mut fields) = match &self.source {
             Source::Variable(name) => (variable(name), Vec::new()),

@@ -8,41 +8,41 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::Remote;
-use super::endpoint::Post;
-use super::openai::Chunks;
+use super::endpoint::ApiRequest;
+use super::openai::ChunkAssembler;
 use crate::chat::{Call, Usage};
 use crate::error::{Error, Kind, Result};
 
-const GATHERING: Duration = Duration::from_millis(10);
-const MOST_TEXTS: usize = 128;
+const BATCH_WINDOW: Duration = Duration::from_millis(10);
+const MAX_TEXTS: usize = 128;
 /// OpenAI takes 300,000 tokens in a request.
-const MOST_BYTES: usize = 256 << 10;
+const MAX_BYTES: usize = 256 << 10;
 
-struct Text {
+struct PendingText {
     text: String,
-    answer: oneshot::Sender<Result<Value>>,
+    sender: oneshot::Sender<Result<Value>>,
 }
 
 #[derive(Default)]
-pub struct Waiting(Mutex<Vec<Text>>);
+pub struct PendingTexts(Mutex<Vec<PendingText>>);
 
 pub async fn embed(remote: &Arc<Remote>, text: &str) -> Result<Value> {
-    let (answer, answered) = oneshot::channel();
+    let (sender, receiver) = oneshot::channel();
     {
-        let mut waiting = remote.waiting.0.lock().expect("no holder panics");
-        if waiting.is_empty() {
-            tokio::spawn(send_waiting(remote.clone()));
+        let mut pending = remote.pending.0.lock().expect("no holder panics");
+        if pending.is_empty() {
+            tokio::spawn(send_pending(remote.clone()));
         }
-        waiting.push(Text { text: text.into(), answer });
+        pending.push(PendingText { text: text.into(), sender });
     }
-    answered.await.map_err(|_| Error::fatal("a model stopped without replying"))?
+    receiver.await.map_err(|_| Error::fatal("a model stopped without replying"))?
 }
 
-async fn send_waiting(remote: Arc<Remote>) {
-    tokio::time::sleep(GATHERING).await;
-    let (mut batches, mut bytes) = (Vec::<Vec<Text>>::new(), 0);
-    for text in std::mem::take(&mut *remote.waiting.0.lock().expect("no holder panics")) {
-        if batches.last().is_none_or(|last| last.len() == MOST_TEXTS || bytes + text.text.len() > MOST_BYTES) {
+async fn send_pending(remote: Arc<Remote>) {
+    tokio::time::sleep(BATCH_WINDOW).await;
+    let (mut batches, mut bytes) = (Vec::<Vec<PendingText>>::new(), 0);
+    for text in std::mem::take(&mut *remote.pending.0.lock().expect("no holder panics")) {
+        if batches.last().is_none_or(|last| last.len() == MAX_TEXTS || bytes + text.text.len() > MAX_BYTES) {
             batches.push(Vec::new());
             bytes = 0;
         }
@@ -52,7 +52,7 @@ async fn send_waiting(remote: Arc<Remote>) {
     join_all(batches.into_iter().map(|batch| answer_batch(&remote, batch))).await;
 }
 
-async fn answer_batch(remote: &Remote, batch: Vec<Text>) {
+async fn answer_batch(remote: &Remote, batch: Vec<PendingText>) {
     let texts: Vec<&str> = batch.iter().map(|text| text.text.as_str()).collect();
     let replies = match request(remote, &texts).await {
         Ok(replies) => replies,
@@ -63,14 +63,15 @@ async fn answer_batch(remote: &Remote, batch: Vec<Text>) {
         Err(error) => vec![Err(error); texts.len()],
     };
     for (text, reply) in batch.into_iter().zip(replies) {
-        let _ = text.answer.send(reply);
+        let _ = text.sender.send(reply);
     }
 }
 
 /// The server counts tokens for the whole request, so each text is given a share by its length.
 async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Result<Value>>> {
     let body = json!({ "model": remote.spec.model, "input": texts, "encoding_format": "float" });
-    let post = Post { path: "embeddings", body, assembler: || Box::<Chunks>::default(), check: |_| Ok(()) };
+    let post =
+        ApiRequest { path: "embeddings", body, assembler: || Box::<ChunkAssembler>::default(), check: |_| Ok(()) };
     let reply = remote.endpoint.send(&post, &Call::new(|| false, None, Arc::default())).await?;
     let (tokens, all_bytes) = (Usage::of(&reply).input_tokens, texts.iter().map(|text| text.len() as u64).sum::<u64>());
     let mut bytes = 0;

@@ -34,11 +34,11 @@ const MAX_DELAY_IF_OVERLOADED: Duration = Duration::from_secs(60);
 const RETRIES_BEFORE_CONTACT: usize = 3;
 /// Each such reply is billed, and the next is likely to be no better.
 const RETRIES_IF_MALFORMED: usize = 2;
-/// Without a stream, and in one.
+/// Without streaming, and with it.
 const DEFAULT_IDLE: [Duration; 2] = [Duration::from_secs(600), Duration::from_secs(300)];
 const NOTE_INTERVAL: Duration = Duration::from_secs(30);
 
-/// Models at one address share its pace.
+/// Models at one address share its concurrency limit.
 #[derive(Default)]
 pub struct Endpoints(Mutex<HashMap<Url, Arc<Pacing>>>);
 
@@ -69,7 +69,7 @@ pub fn parse_base(text: &str) -> Result<Url> {
     Ok(url)
 }
 
-pub struct Post {
+pub struct ApiRequest {
     pub path: &'static str,
     pub body: Value,
     pub assembler: fn() -> Box<dyn StreamAssembler>,
@@ -92,13 +92,13 @@ impl Endpoint {
         format!("{}{}", net::url_without_keys(&self.base).trim_end_matches('/'), query.unwrap_or_default())
     }
 
-    pub fn is_vendors_own(&self) -> bool {
+    pub fn is_official(&self) -> bool {
         matches!(self.base.host_str(), Some("api.openai.com" | "api.anthropic.com"))
     }
 
-    pub async fn send(&self, post: &Post, call: &Call) -> Result<Value> {
+    pub async fn send(&self, post: &ApiRequest, call: &Call) -> Result<Value> {
         let mut request =
-            Attempts { endpoint: self, post, call, count: 0, slot: None, replies_before: 0, refused_key: None };
+            Attempts { endpoint: self, post, call, count: 0, slot: None, successes_before: 0, refused_key: None };
         let RequestFailure { error, cause, .. } = match retry::run(&mut request).await {
             Ok(reply) => return Ok(reply),
             Err(failure) => failure,
@@ -114,13 +114,13 @@ impl Endpoint {
         if error.is_fatal() {
             self.pacing.close(&error);
         }
-        self.pacing.note_answer();
+        self.pacing.note_response();
         Err(error)
     }
 
     async fn send_once(
         &self,
-        post: &Post,
+        post: &ApiRequest,
         key: &Key,
         call: &Call,
         may_be_billed: &mut bool,
@@ -147,7 +147,7 @@ impl Endpoint {
             }
             return Err(failure);
         }
-        self.pacing.note_answer();
+        self.pacing.note_response();
         let mut reply = stream::read(response, (post.assembler)(), idle, call).await?;
         secrets::hide_credentials_in(&mut reply);
         (post.check)(&reply).map(|()| reply)
@@ -157,13 +157,13 @@ impl Endpoint {
 /// The attempts at one request.
 struct Attempts<'a> {
     endpoint: &'a Endpoint,
-    post: &'a Post,
+    post: &'a ApiRequest,
     call: &'a Call,
     count: usize,
     /// Kept during a wait, so that when all requests are told to wait, no new one takes their place.
     slot: Option<Slot<'a>>,
     /// The endpoint's count of replies when the last attempt began.
-    replies_before: u64,
+    successes_before: u64,
     refused_key: Option<Key>,
 }
 
@@ -175,20 +175,20 @@ impl Retryable for Attempts<'_> {
         let Endpoint { base, credentials, pacing, .. } = endpoint;
         self.slot = None;
         self.slot = Some(pacing.slot().await?);
-        call.go_on()?;
-        (self.count, self.replies_before) = (self.count + 1, pacing.replies());
-        let key = credentials.key(base, endpoint.is_vendors_own(), self.refused_key.as_ref()).await;
+        call.check_cancelled()?;
+        (self.count, self.successes_before) = (self.count + 1, pacing.successes());
+        let key = credentials.key(base, endpoint.is_official(), self.refused_key.as_ref()).await;
         let (key, mut may_be_billed) = (key.inspect_err(|failure| pacing.note_failure(failure.cause))?, false);
         let failure = match endpoint.send_once(self.post, &key, call, &mut may_be_billed).await {
             Ok(reply) => {
-                pacing.note_reply();
+                pacing.note_success();
                 return Ok(reply);
             }
             Err(failure) => key.hide_in(failure),
         };
         call.mark_unsent();
         if may_be_billed {
-            call.note_broken_attempt()?;
+            call.note_failed_attempt()?;
         }
         pacing.note_failure(failure.cause);
         // A refused token is renewed once, at once, and that uses up no retry.
@@ -203,7 +203,7 @@ impl Retryable for Attempts<'_> {
         let Endpoint { retries, pacing, .. } = self.endpoint;
         let policy = Policy { retries: *retries, ..RETRIES };
         match cause {
-            Cause::Unreachable if pacing.replies() == 0 => {
+            Cause::Unreachable if pacing.successes() == 0 => {
                 Policy { retries: RETRIES_BEFORE_CONTACT.min(*retries), ..policy }
             }
             Cause::Malformed => Policy { retries: RETRIES_IF_MALFORMED.min(*retries), ..policy },
@@ -213,7 +213,7 @@ impl Retryable for Attempts<'_> {
     }
 
     fn before_wait(&self, failure: &RequestFailure, delay: Duration, _: usize) {
-        self.endpoint.pacing.note_answer();
+        self.endpoint.pacing.note_response();
         let mut last_note = self.endpoint.last_note.lock().expect("no holder panics");
         if delay > Duration::from_secs(2) && last_note.is_none_or(|last| last.elapsed() > NOTE_INTERVAL) {
             *last_note = Some(Instant::now());
@@ -223,11 +223,11 @@ impl Retryable for Attempts<'_> {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.call.go_on().is_err()
+        self.call.check_cancelled().is_err()
     }
 
     /// While other requests get through, four refusals for load count as one retry.
     fn weight(&self, cause: Cause) -> f64 {
-        if cause == Cause::Overloaded && self.endpoint.pacing.replies() > self.replies_before { 0.25 } else { 1.0 }
+        if cause == Cause::Overloaded && self.endpoint.pacing.successes() > self.successes_before { 0.25 } else { 1.0 }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::error::Error;
 use crate::net::{self, Cause, RequestFailure};
 
-const MOST_QUOTED_CHARACTERS: usize = 600;
+const MAX_QUOTED_CHARACTERS: usize = 600;
 
 /// How vendors say that the money, and not the minute's allowance, has run out: in an error's type or code, or
 /// at the start of its message. The rest of a message may quote the prompt.
@@ -61,7 +61,7 @@ pub fn from_status(status: u16, headers: &HeaderMap, body: &str) -> RequestFailu
     let pointers = ["/error/message", "/error", "/message", "/detail"];
     let message = pointers.iter().find_map(|pointer| parsed.pointer(pointer)?.as_str()).unwrap_or(body).trim();
     let answered =
-        format!("the server answered {status}: {}", message.chars().take(MOST_QUOTED_CHARACTERS).collect::<String>());
+        format!("the server answered {status}: {}", message.chars().take(MAX_QUOTED_CHARACTERS).collect::<String>());
     let (retry_after, lowercase, error) = (parse_retry_after(headers), message.to_lowercase(), &parsed["error"]);
     let kind = format!("{} {} {}", error["type"], error["code"], error["details"]);
     let is_quota_empty = status == 402
@@ -70,7 +70,7 @@ pub fn from_status(status: u16, headers: &HeaderMap, body: &str) -> RequestFailu
     let is_about_prompt = ["moderation", "flagged", "content policy"].iter().any(|sign| lowercase.contains(sign));
     let (error, cause) = match status {
         _ if is_quota_empty => {
-            let advice = "the account's quota or credit is used up; add to it, and run again to go on from here";
+            let advice = "the account's quota or credit is used up; add to it, and run again to resume";
             return RequestFailure::permanent(Error::fatal(format!("{advice} ({answered})")));
         }
         401 => (Error::fatal(format!("the key was refused ({answered})")), Cause::Unauthorized),

@@ -8,8 +8,8 @@ pub(super) mod errors;
 pub mod openai;
 mod pacing;
 mod profile;
-pub(super) mod recipients;
 pub mod stream;
+pub(super) mod trusted_hosts;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
@@ -17,38 +17,38 @@ use std::sync::{Arc, Once};
 use serde_json::Value;
 
 use self::credentials::Credentials;
-use self::embeddings::Waiting;
+use self::embeddings::PendingTexts;
 pub use self::endpoint::Endpoints;
-use self::endpoint::{Endpoint, Post};
+use self::endpoint::{ApiRequest, Endpoint};
 use super::spec::{Options, Spec, Vendor};
 use crate::chat::{Call, Reply, Request};
 use crate::error::{Error, Result};
 use crate::net::{Cause, RequestFailure};
 use crate::terminal;
 
-/// Past this, a reply can take longer than a silent connection lasts. Anthropic's SDK draws the same line.
-const MOST_TOKENS_UNSTREAMED: u64 = 21_333;
+/// A longer reply can outlast an idle connection, so it is streamed. Anthropic's SDK has the same limit.
+const MAX_TOKENS_UNSTREAMED: u64 = 21_333;
 
 pub struct Remote {
     spec: Spec,
     endpoint: Endpoint,
     /// OpenAI's own service wants `max_completion_tokens`, which Ollama would silently ignore.
     is_openai_itself: AtomicBool,
-    warn_of_sampling: Once,
-    waiting: Waiting,
+    sampling_warning: Once,
+    pending: PendingTexts,
 }
 
 impl Remote {
     pub fn open(spec: &Spec, options: Options, endpoints: &Endpoints) -> Result<Self> {
         let (credentials, base) = Credentials::find(spec, options.key_variable.as_deref())?;
         let endpoint = endpoints.open(base, credentials, &options)?;
-        let is_openai_itself = endpoint.is_vendors_own().into();
+        let is_openai_itself = endpoint.is_official().into();
         Ok(Self {
             spec: spec.clone(),
             endpoint,
             is_openai_itself,
-            warn_of_sampling: Once::new(),
-            waiting: Waiting::default(),
+            sampling_warning: Once::new(),
+            pending: PendingTexts::default(),
         })
     }
 
@@ -58,24 +58,24 @@ impl Remote {
 
     /// The provider's own reply. A stream is put together into the same form.
     pub async fn chat(&self, request: &Request, call: &Call) -> Result<Value> {
-        let streams = request.stream.unwrap_or(call.has_listener() || request.max_tokens() > MOST_TOKENS_UNSTREAMED);
+        let streams = request.stream.unwrap_or(call.has_listener() || request.max_tokens() > MAX_TOKENS_UNSTREAMED);
         let send = async |path, mut body: Value, assembler: fn() -> Box<dyn stream::StreamAssembler>| {
             if let Some(extra) = &request.extra {
                 merge(&mut body, extra);
             }
-            self.endpoint.send(&Post { path, body, assembler, check: check_reply }, call).await
+            self.endpoint.send(&ApiRequest { path, body, assembler, check: check_reply }, call).await
         };
         if self.spec.vendor == Vendor::Anthropic {
             self.check_for_anthropic(request)?;
             return send("v1/messages", anthropic::body(&self.spec.model, request, streams), || {
-                Box::<anthropic::Events>::default()
+                Box::<anthropic::EventAssembler>::default()
             })
             .await;
         }
         loop {
             let is_openai_itself = self.is_openai_itself.load(Ordering::Relaxed);
             match send("chat/completions", openai::body(&self.spec.model, request, streams, is_openai_itself), || {
-                Box::<openai::Chunks>::default()
+                Box::<openai::ChunkAssembler>::default()
             })
             .await
             {
@@ -100,7 +100,7 @@ impl Remote {
         if request.temperature.is_some() || request.top_p.is_some() || request.top_k.is_some() {
             let warning =
                 "Anthropic takes no temperature, top_p or top_k, so they are not sent, and replies are sampled";
-            self.warn_of_sampling.call_once(|| terminal::warn(warning));
+            self.sampling_warning.call_once(|| terminal::warn(warning));
         }
         Ok(())
     }
@@ -122,7 +122,7 @@ fn check_reply(reply: &Value) -> Result<(), RequestFailure> {
     }
 }
 
-/// Null takes a field out.
+/// A null in `extra` removes the field.
 fn merge(body: &mut Value, extra: &Value) {
     let (Some(fields), Some(added)) = (body.as_object_mut(), extra.as_object()) else { return *body = extra.clone() };
     for (name, value) in added {

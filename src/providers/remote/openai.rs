@@ -18,7 +18,7 @@ pub fn body(model: &str, request: &Request, streams: bool, is_openai_itself: boo
             (request.tools.iter().collect(), json!({ "type": "function", "function": { "name": name } }))
         }
         // llama.cpp does not read a named choice, so it is offered only that tool.
-        ToolChoice::Required | ToolChoice::Named(_) => (request.callable().collect(), json!("required")),
+        ToolChoice::Required | ToolChoice::Named(_) => (request.callable_tools().collect(), json!("required")),
     };
     let tools: Vec<Value> = tools.into_iter().map(Tool::as_function).collect();
     let thinking = request.thinking.filter(|_| !is_openai_itself);
@@ -54,13 +54,13 @@ fn message(message: &Message) -> Value {
     for field in REASONING_FIELDS.into_iter().chain(["content"]).filter(|field| !original[field].is_null()) {
         sent[field] = original[field].clone();
     }
-    let mended = |(index, call): (usize, &ToolCall)| {
+    let wire_call = |(index, call): (usize, &ToolCall)| {
         let function = json!({ "name": call.name, "arguments": call.input_text() });
         let signature = &original["tool_calls"][index]["extra_content"];
         without_nulls(json!({ "id": call.id, "type": "function", "function": function, "extra_content": signature }))
     };
     if !message.tool_calls.is_empty() {
-        sent["tool_calls"] = message.tool_calls.iter().enumerate().map(mended).collect();
+        sent["tool_calls"] = message.tool_calls.iter().enumerate().map(wire_call).collect();
     }
     sent
 }
@@ -79,7 +79,7 @@ fn response_format(schema: &Value) -> Value {
 }
 
 #[derive(Default)]
-pub struct Chunks {
+pub struct ChunkAssembler {
     /// The fields beside `choices`.
     head: Map<String, Value>,
     message: Option<Map<String, Value>>,
@@ -89,7 +89,7 @@ pub struct Chunks {
     finish_reason: Option<String>,
 }
 
-impl StreamAssembler for Chunks {
+impl StreamAssembler for ChunkAssembler {
     fn add(&mut self, chunk: Value, call: &Call) -> bool {
         let fields =
             chunk.as_object().into_iter().flatten().filter(|(name, value)| *name != "choices" && !value.is_null());
@@ -107,7 +107,7 @@ impl StreamAssembler for Chunks {
                 _ => drop(message.insert(name.clone(), value.clone())),
             }
         }
-        call.say(choice["delta"]["content"].as_str().unwrap_or_default());
+        call.emit(choice["delta"]["content"].as_str().unwrap_or_default());
         choice["delta"]["tool_calls"].as_array().into_iter().flatten().for_each(|fragment| self.add_fragment(fragment));
         self.logprobs.extend(choice["logprobs"]["content"].as_array().into_iter().flatten().cloned());
         let finish_reason = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty());
@@ -130,7 +130,7 @@ impl StreamAssembler for Chunks {
     }
 }
 
-impl Chunks {
+impl ChunkAssembler {
     /// Some servers give no index, or one index to all calls. Then a name starts a new call, if it comes with a
     /// new id or after whole arguments.
     fn add_fragment(&mut self, fragment: &Value) {
@@ -186,7 +186,7 @@ mod tests {
             indexing in 0..3,
             repeats_id: bool,
         ) {
-            let (mut chunks, call) = (Box::<Chunks>::default(), Call::new(|| false, None, Default::default()));
+            let (mut chunks, call) = (Box::<ChunkAssembler>::default(), Call::new(|| false, None, Default::default()));
             for (number, pieces) in arguments.iter().enumerate() {
                 for (place, piece) in pieces.iter().enumerate() {
                     let fragment = json!({

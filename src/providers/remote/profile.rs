@@ -66,7 +66,7 @@ impl Profile {
         workspace.into_iter().chain([("anthropic-beta", OAUTH_BETA.into())]).collect()
     }
 
-    /// One that is not about to expire, and is not the `refused` one.
+    /// A token that is not about to expire, and is not the `refused` one.
     pub async fn token(&self, base: &Url, refused: Option<&str>) -> Result<String, RequestFailure> {
         self.check(base).map_err(|error| self.unusable(error))?;
         let read = || read_object(&self.tokens_path).map_err(|error| self.unusable(error));

@@ -21,7 +21,7 @@ const MAX_STREAM_BYTES: usize = 256 << 20;
 
 /// Builds from a stream's events the reply that would have come without streaming.
 pub trait StreamAssembler: Send {
-    /// Says whether that was the last event.
+    /// Returns whether that was the last event.
     fn add(&mut self, event: Value, call: &Call) -> bool;
     /// `None` if the model had not finished.
     fn finish(self: Box<Self>) -> Option<Value>;
@@ -34,7 +34,7 @@ pub fn append(text: &mut Value, piece: &str) {
     }
 }
 
-/// By what the server sent, not by what it was asked for.
+/// Goes by the content type, since a server may ignore whether a stream was asked for.
 pub async fn read(
     response: Response,
     assembler: Box<dyn StreamAssembler>,

@@ -9,16 +9,16 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use crate::error::{Error, OnFile, Result};
-use crate::providers::remote::recipients::{Recipients, host_variable};
+use crate::providers::remote::trusted_hosts::{TrustedHosts, host_variable};
 use crate::secrets;
 use crate::system::environment::variable;
 
-pub const RECIPIENTS: Recipients = Recipients {
-    usual_base: "https://tinker.thinkingmachines.dev/services/tinker-prod",
+pub const TRUSTED_HOSTS: TrustedHosts = TrustedHosts {
+    official_base: "https://tinker.thinkingmachines.dev/services/tinker-prod",
     base_variable: "TINKER_BASE_URL",
 };
 const COMMAND: &str = "TINKER_CREDENTIAL_CMD";
-/// Seconds before its end at which a token is renewed, unless half its life is less.
+/// Seconds before its expiry at which a token is renewed, unless half its life is less.
 const RENEWAL_MARGIN: f64 = 300.0;
 
 #[derive(Clone)]
@@ -30,15 +30,15 @@ pub struct Key {
 }
 
 impl Key {
-    /// The host's own. Else Tinker's: from the environment, else a command, else the file that Tinker's tools write.
+    /// The host's own key, else Tinker's: from the environment, else a command, else the file that Tinker's tools write.
     pub async fn find(base: &Url, key_variable: Option<&str>) -> Result<Self> {
-        let hosts_own = key_variable.map_or_else(|| host_variable(base), String::from);
-        let (secret, origin) = if let Some(secret) = variable(&hosts_own) {
-            (secret, hosts_own)
+        let host_key = key_variable.map_or_else(|| host_variable(base), String::from);
+        let (secret, origin) = if let Some(secret) = variable(&host_key) {
+            (secret, host_key)
         } else if key_variable.is_some() {
-            return Err(Error::fatal(format!("there is no key; set {hosts_own}")));
-        } else if !RECIPIENTS.include(base) {
-            return Ok(Self { secret: String::new(), origin: RECIPIENTS.advice(base) });
+            return Err(Error::fatal(format!("there is no key; set {host_key}")));
+        } else if !TRUSTED_HOSTS.include(base) {
+            return Ok(Self { secret: String::new(), origin: TRUSTED_HOSTS.advice(base) });
         } else if let Some(secret) = variable("TINKER_API_KEY") {
             (secret, "TINKER_API_KEY".into())
         } else if let Some(command) = variable(COMMAND) {
@@ -55,7 +55,7 @@ impl Key {
         Ok(Self { secret, origin: format!("it came from {origin}") })
     }
 
-    /// Whether it is a token that is about to end.
+    /// Whether it is a token that is about to expire.
     pub fn is_stale(&self) -> bool {
         let claims =
             self.secret.split('.').nth(1).and_then(|part| URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok());

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 pub use self::sampler::Sampler;
-pub use self::trainer::Trainer;
-use self::transport::{Answer, Body, Request, Transport, sdk_version};
+pub use self::trainer::TinkerTrainer;
+use self::transport::{Body, Request, Response, Transport, sdk_version};
 use super::remote::credentials::check_key_variable;
 use super::remote::endpoint::parse_base;
 use crate::error::{Error, Result};
@@ -29,8 +29,8 @@ use crate::{net, terminal};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// For a server that answers a poll at once.
-const SHORTEST_POLL: Duration = Duration::from_millis(100);
-const RETRIES_IF_POLL_REFUSED: Policy = Policy::fixed(3, SHORTEST_POLL);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const RETRIES_IF_POLL_REFUSED: Policy = Policy::fixed(3, MIN_POLL_INTERVAL);
 const RETRIES_IF_EXPIRED: Policy = Policy::fixed(3, Duration::ZERO);
 
 /// A base URL, and the variable that a script named for its key.
@@ -41,17 +41,13 @@ pub struct Services(Mutex<HashMap<Address, Arc<Service>>>);
 
 impl Services {
     /// Needs no key and no network.
-    pub fn open(&self, base: Option<&str>) -> Result<Arc<Service>> {
-        self.open_with_key(base, None)
-    }
-
-    pub fn open_with_key(&self, base: Option<&str>, key_variable: Option<String>) -> Result<Arc<Service>> {
+    pub fn open(&self, base: Option<&str>, key_variable: Option<String>) -> Result<Arc<Service>> {
         key_variable.as_deref().map(check_key_variable).transpose()?;
-        let base = parse_base(&base.map_or_else(|| key::RECIPIENTS.default_base(), String::from))?;
+        let base = parse_base(&base.map_or_else(|| key::TRUSTED_HOSTS.default_base(), String::from))?;
         let start = || {
             let (session, next_ids, vocabularies) = Default::default();
             let transport = Transport::new(base.clone(), key_variable.clone());
-            Service { transport, session, next_ids, vocabularies, tell_of_pause: Once::new() }.into()
+            Service { transport, session, next_ids, vocabularies, pause_notice: Once::new() }.into()
         };
         Ok(self
             .0
@@ -78,12 +74,12 @@ pub struct Service {
     /// By the name of the field that takes them.
     next_ids: Mutex<HashMap<&'static str, u32>>,
     vocabularies: tokio::sync::Mutex<HashMap<String, Arc<Vocabulary>>>,
-    tell_of_pause: Once,
+    pause_notice: Once,
 }
 
 /// What became of submitted work.
-enum Fate {
-    Done(Answer),
+enum WorkResult {
+    Done(Response),
     Failed(Error),
     Expired,
 }
@@ -93,16 +89,16 @@ impl Service {
         net::url_without_keys(&self.transport.base).trim_end_matches('/').into()
     }
 
-    /// The base models that it trains now. It retires them in time.
+    /// The base models that the service can train, which change over time.
     pub async fn trainable_models(&self) -> Result<Vec<String>> {
-        let said = self.transport.send(&Request::new("get_server_capabilities", &Body::None)).await?.json();
+        let reply = self.transport.send(&Request::new("get_server_capabilities", &Body::None)).await?.json();
         let trainable =
-            said["supported_models"].as_array().into_iter().flatten().filter(|model| model["trainable"] != false);
+            reply["supported_models"].as_array().into_iter().flatten().filter(|model| model["trainable"] != false);
         Ok(trainable.filter_map(|model| model["model_name"].as_str().map(String::from)).collect())
     }
 
     /// A body that makes a model or a sampler in the session, with the next number in the field `counter`.
-    async fn creation(self: &Arc<Self>, route: &str, counter: &'static str, mut body: Value) -> Result<Value> {
+    async fn creation_body(self: &Arc<Self>, route: &str, counter: &'static str, mut body: Value) -> Result<Value> {
         body["session_id"] = self.session.get_or_try_init(|| self.create_session()).await?.as_str().into();
         let mut next_ids = self.next_ids.lock().expect("no holder panics");
         let next = next_ids.entry(counter).or_default();
@@ -116,29 +112,37 @@ impl Service {
         let mut body =
             json!({ "tags": tags, "user_metadata": {}, "sdk_version": sdk_version(), "type": "create_session" });
         variable("TINKER_PROJECT_ID").into_iter().for_each(|project| body["project_id"] = project.into());
-        let answer = self.transport.post("create_session", body).await.map_err(|error| match error.is_fatal() {
+        let response = self.transport.post("create_session", body).await.map_err(|error| match error.is_fatal() {
             true => error,
             false if error.message.contains("SDK version") => {
                 Error::setup(format!("{error}; TINKER_SDK_VERSION sets the version that warrant states"))
             }
             false => Error::setup(error),
         })?;
-        let said = |field| answer.text(field).ok().map(|message| format!("Tinker: {message}"));
-        said("info_message").inspect(|message| terminal::note(message));
-        ["warning_message", "error_message"].into_iter().filter_map(said).for_each(|message| terminal::warn(&message));
-        let session = answer.text("session_id")?;
+        let reply = |field| response.text(field).ok().map(|message| format!("Tinker: {message}"));
+        reply("info_message").inspect(|message| terminal::note(message));
+        ["warning_message", "error_message"].into_iter().filter_map(reply).for_each(|message| terminal::warn(&message));
+        let session = response.text("session_id")?;
         tokio::spawn(keep_alive(Arc::downgrade(self), session.clone()));
         Ok(session)
     }
 
     /// Submits work and waits for its result. The inner error is that of work which the service took, and which failed.
-    async fn work(&self, route: &str, body: impl Fn() -> Body, accept: &'static str) -> Result<Result<Answer>> {
+    async fn submit_and_wait(
+        &self,
+        route: &str,
+        body: impl Fn() -> Body,
+        accept: &'static str,
+    ) -> Result<Result<Response>> {
         let submit = || async {
             let id = self.transport.send(&Request::new(route, &body())).await?.text("request_id")?;
-            match retry::run(&mut (RETRIES_IF_POLL_REFUSED, || self.fate(&id, accept))).await.map_err(Error::from)? {
-                Fate::Done(answer) => Ok(Ok(answer)),
-                Fate::Failed(error) => Ok(Err(error.within(format!("{route} failed")))),
-                Fate::Expired => Err(RequestFailure::transient(Error::item(format!(
+            match retry::run(&mut (RETRIES_IF_POLL_REFUSED, || self.poll_result(&id, accept)))
+                .await
+                .map_err(Error::from)?
+            {
+                WorkResult::Done(response) => Ok(Ok(response)),
+                WorkResult::Failed(error) => Ok(Err(error.within(format!("{route} failed")))),
+                WorkResult::Expired => Err(RequestFailure::transient(Error::item(format!(
                     "the result of {route} expired {} times before it was fetched",
                     RETRIES_IF_EXPIRED.retries + 1
                 )))),
@@ -148,28 +152,30 @@ impl Service {
     }
 
     /// Polls until the work has ended.
-    async fn fate(&self, id: &str, accept: &'static str) -> Result<Fate, RequestFailure> {
+    async fn poll_result(&self, id: &str, accept: &'static str) -> Result<WorkResult, RequestFailure> {
         let body = Body::Json(json!({ "request_id": id, "allow_metadata_only": false }));
         let poll = Request { accept, expected: &[400, 408, 410], ..Request::new("retrieve_future", &body) };
         loop {
-            let (start, answer) = (Instant::now(), self.transport.send(&poll).await?);
-            let said = if answer.is_protobuf() { Value::Null } else { answer.json() };
-            match answer.status {
-                410 => return Ok(Fate::Expired),
-                400 => return Err(RequestFailure::transient(answer.failure().error)),
-                _ if answer.status == 408 || said["type"] == "try_again" || said["status"] == "complete_metadata" => {}
-                _ if let Some(why) = said["error"].as_str() => return Ok(Fate::Failed(Error::item(why))),
-                _ => return Ok(Fate::Done(answer)),
+            let (start, response) = (Instant::now(), self.transport.send(&poll).await?);
+            let reply = if response.is_protobuf() { Value::Null } else { response.json() };
+            match response.status {
+                410 => return Ok(WorkResult::Expired),
+                400 => return Err(RequestFailure::transient(response.failure().error)),
+                _ if response.status == 408
+                    || reply["type"] == "try_again"
+                    || reply["status"] == "complete_metadata" => {}
+                _ if let Some(why) = reply["error"].as_str() => return Ok(WorkResult::Failed(Error::item(why))),
+                _ => return Ok(WorkResult::Done(response)),
             }
-            if let Some(cause) = said["queue_state"].as_str().and_then(|state| state.strip_prefix("paused_")) {
-                self.tell_of_pause
+            if let Some(cause) = reply["queue_state"].as_str().and_then(|state| state.strip_prefix("paused_")) {
+                self.pause_notice
                     .call_once(|| terminal::note(&format!("Tinker has paused the work ({cause}); waiting")));
             }
-            tokio::time::sleep(SHORTEST_POLL.saturating_sub(start.elapsed())).await;
+            tokio::time::sleep(MIN_POLL_INTERVAL.saturating_sub(start.elapsed())).await;
         }
     }
 
-    /// That of the model's repository on the hub, unless the service has named another.
+    /// The tokenizer of the model's repository on the hub, unless the service has named another.
     async fn vocabulary(&self, model: &str, named: Option<&str>) -> Result<Arc<Vocabulary>> {
         let mut known = self.vocabularies.lock().await;
         if !known.contains_key(model) {
@@ -196,7 +202,8 @@ async fn keep_alive(service: Weak<Service>, session: String) {
         tokio::time::sleep(HEARTBEAT).await;
         let Some(service) = service.upgrade() else { return };
         let beat = Request { expected: &[410], ..Request::new("session_heartbeat", &body) };
-        if let Ok(Ok(Answer { status: 410, .. })) = tokio::time::timeout(HEARTBEAT, service.transport.send(&beat)).await
+        if let Ok(Ok(Response { status: 410, .. })) =
+            tokio::time::timeout(HEARTBEAT, service.transport.send(&beat)).await
         {
             return terminal::warn("Tinker has ended this session, so further work in it will fail");
         }

@@ -34,7 +34,7 @@ impl Sampler {
         const ROUTE: &str = "create_sampling_session";
         let (is_path, transport) = (self.model.starts_with(TINKER_PATH_PREFIX), &self.service.transport);
         let body = json!({ if is_path { "model_path" } else { "base_model" }: self.model });
-        let body = self.service.creation(ROUTE, "sampling_session_seq_id", body).await?;
+        let body = self.service.creation_body(ROUTE, "sampling_session_seq_id", body).await?;
         let id = transport.post(ROUTE, body).await?.text("sampling_session_id")?;
         let base = match is_path {
             true => transport
@@ -53,7 +53,7 @@ impl Sampler {
         let (session, vocabulary) = opened.map_err(Error::for_all_items)?;
         let prompt = vocabulary.prompt(&with_schema_in_prompt(request))?;
         let _slot = self.slots.acquire().await.map_err(Error::fatal)?;
-        call.go_on()?;
+        call.check_cancelled()?;
         let body = || {
             Body::Json(json!({
                 "sampling_session_id": session,
@@ -70,7 +70,7 @@ impl Sampler {
             }))
         };
         call.mark_sent();
-        let sample = wire::read_sample(&self.service.work("asample", body, PROTOBUF).await??.bytes)?;
+        let sample = wire::read_sample(&self.service.submit_and_wait("asample", body, PROTOBUF).await??.bytes)?;
         Ok(vocabulary.reply(request, &prompt, &sample.tokens, &sample.logprobs, sample.has_ended))
     }
 }
@@ -86,7 +86,7 @@ fn check(request: &Request) -> Result<()> {
     ])
 }
 
-/// The service cannot enforce one, so the model is asked to keep to it, and the reply is checked.
+/// The service cannot enforce a schema, so the model is asked to keep to it, and the reply is checked.
 fn with_schema_in_prompt(request: &Request) -> Request {
     let asked = request.schema.as_ref().map(|schema| format!("Reply only with JSON that fits this schema: {schema}"));
     let mut own = request.clone();

@@ -6,7 +6,7 @@ use prost::Message;
 use serde_json::{Value, json};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::transport::{Answer, Body, PROTOBUF};
+use super::transport::{Body, PROTOBUF, Response};
 use super::{Service, wire};
 use crate::error::{Error, Result, first_fault};
 use crate::models::generation::Vocabulary;
@@ -14,16 +14,16 @@ use crate::models::training::types::{ATTENTION, Datum, FEED_FORWARD, Logprobs, O
 use crate::providers::spec::TINKER_PATH_PREFIX;
 
 const JSON: &str = "application/json";
-/// The service takes none, and has this one.
+/// The service has no setting for it.
 const ALPHA: f64 = 32.0;
-/// The SDK's. With 0.999, SkyRL's server gives no finite loss after one step.
+/// The SDK's default. With 0.999, SkyRL's server gives no finite loss after one step.
 const BETA2: f64 = 0.95;
 /// The most data and bytes in one request, unless the service says otherwise.
 const CHUNK: [(&str, u64); 2] = [("fwdbwd_max_chunk_len", 1024), ("fwdbwd_max_chunk_bytes_count", 5_000_000)];
-/// The least that the service allows.
+/// The shortest lifetime that the service allows.
 const SNAPSHOT_SECONDS: u32 = 3600;
 
-pub struct Trainer {
+pub struct TinkerTrainer {
     service: Arc<Service>,
     base: String,
     lora_config: Value,
@@ -37,11 +37,11 @@ struct Model {
     origin: Option<String>,
     vocabulary: Arc<Vocabulary>,
     last_seq_id: i32,
-    /// A call broke off, so what the service has done of it is not known.
-    is_in_doubt: bool,
+    /// A call was cut off, so it is not known whether the service applied it.
+    is_state_unknown: bool,
 }
 
-impl Trainer {
+impl TinkerTrainer {
     pub fn new(service: Arc<Service>, base: String, settings: &Settings) -> Result<Self> {
         let chosen =
             |group: &[&str]| group.iter().filter(|name| settings.targets.iter().any(|own| own == *name)).count();
@@ -77,24 +77,25 @@ impl Trainer {
     }
 
     async fn create(&self, route: &str, body: Value) -> Result<Model> {
-        let body = self.service.creation(route, "model_seq_id", body).await?;
-        let by_rule = |_| format!("{}:train:{}", body["session_id"].as_str().unwrap_or_default(), body["model_seq_id"]);
+        let body = self.service.creation_body(route, "model_seq_id", body).await?;
+        let derived_id =
+            |_| format!("{}:train:{}", body["session_id"].as_str().unwrap_or_default(), body["model_seq_id"]);
         let id = self
             .service
-            .work(route, || Body::Json(body.clone()), JSON)
+            .submit_and_wait(route, || Body::Json(body.clone()), JSON)
             .await??
             .text("model_id")
-            .unwrap_or_else(by_rule);
+            .unwrap_or_else(derived_id);
         let info = self.service.transport.post("get_info", json!({ "model_id": id, "type": "get_info" })).await?.json();
         let (name, tokenizer) =
             (info["model_data"]["model_name"].as_str(), info["model_data"]["tokenizer_id"].as_str());
         let origin = body["path"].as_str().map(String::from);
         let is_other = |name: &&str| name.split(':').next() != self.base.split(':').next();
         if let Some(other) = name.filter(|_| origin.is_some()).filter(is_other) {
-            return Err(Error::setup(format!("that checkpoint is of {other}")));
+            return Err(Error::setup(format!("that checkpoint was trained from another base model, {other}")));
         }
         let vocabulary = self.service.vocabulary(&self.base, tokenizer).await?;
-        Ok(Model { id, origin, vocabulary, last_seq_id: 0, is_in_doubt: false })
+        Ok(Model { id, origin, vocabulary, last_seq_id: 0, is_state_unknown: false })
     }
 
     /// `body` is given the model's id and the call's number, which stays the same if it is sent again.
@@ -104,19 +105,19 @@ impl Trainer {
         route: &str,
         body: impl Fn(&str, i32) -> Body,
         accept: &'static str,
-    ) -> Result<Answer> {
-        if std::mem::replace(&mut model.is_in_doubt, true) {
+    ) -> Result<Response> {
+        if std::mem::replace(&mut model.is_state_unknown, true) {
             return Err(Error::setup(
-                "an earlier call broke off, so the model's state is not known; load a checkpoint",
+                "an earlier call was cut off, so the model's state is not known; load a checkpoint",
             ));
         }
         model.last_seq_id += 1;
-        let outcome = self.service.work(route, || body(&model.id, model.last_seq_id), accept).await?;
-        model.is_in_doubt = false;
+        let outcome = self.service.submit_and_wait(route, || body(&model.id, model.last_seq_id), accept).await?;
+        model.is_state_unknown = false;
         outcome
     }
 
-    async fn call_with(&self, model: &mut Model, route: &str, fields: Value) -> Result<Answer> {
+    async fn call_with(&self, model: &mut Model, route: &str, fields: Value) -> Result<Response> {
         let body = |id: &str, seq_id: i32| {
             let mut body = fields.clone();
             (body["model_id"], body["seq_id"], body["type"]) = (id.into(), seq_id.into(), route.into());
@@ -131,29 +132,29 @@ impl Trainer {
 
     pub async fn forward(&self, data: &[Datum], with_gradients: bool) -> Result<Outcome> {
         let model = &mut *self.model().await?;
-        let mut pulled = data.to_vec();
+        let mut reweighted = data.to_vec();
         // The service has no loss for these, but with the right weights cross-entropy has their gradient.
         if with_gradients && data.iter().any(|datum| datum.unlikely) {
             let unlikely: Vec<Datum> = data.iter().filter(|datum| datum.unlikely).cloned().collect();
             let logprobs = self.send(model, &unlikely, false).await?;
             for ((datum, given), logprobs) in
-                pulled.iter_mut().filter(|datum| datum.unlikely).zip(&unlikely).zip(logprobs)
+                reweighted.iter_mut().filter(|datum| datum.unlikely).zip(&unlikely).zip(logprobs)
             {
-                given.weighted().for_each(|at| datum.weights[at] = given.pull(at, logprobs[at]) as f32);
+                given.weighted().for_each(|at| datum.weights[at] = given.gradient_weight(at, logprobs[at]) as f32);
             }
         }
         let counted = |(datum, all): (&Datum, Vec<f64>)| {
             all.into_iter().zip(&datum.weights).map(|(own, weight)| (*weight != 0.0).then_some(own)).collect()
         };
         let logprobs: Logprobs =
-            data.iter().zip(self.send(model, &pulled, with_gradients).await?).map(counted).collect();
-        Outcome::of(data, logprobs).inspect_err(|_| model.is_in_doubt |= with_gradients)
+            data.iter().zip(self.send(model, &reweighted, with_gradients).await?).map(counted).collect();
+        Outcome::of(data, logprobs).inspect_err(|_| model.is_state_unknown |= with_gradients)
     }
 
-    /// Gives one log-probability for each token. The first token's is not a number.
+    /// Returns one log-probability for each token. The first token's is not a number.
     async fn send(&self, model: &mut Model, data: &[Datum], with_gradients: bool) -> Result<Vec<Vec<f64>>> {
-        let flags = self.service.transport.flags().await?;
-        let limits = CHUNK.map(|(flag, usual)| flags[flag].as_u64().unwrap_or(usual) as usize);
+        let client_config = self.service.transport.client_config().await?;
+        let limits = CHUNK.map(|(flag, usual)| client_config[flag].as_u64().unwrap_or(usual) as usize);
         let mut all: Vec<Vec<f64>> = Vec::new();
         for chunk in chunks(data.iter().map(|datum| wire::Datum::shifted(&datum.tokens, &datum.weights)), limits) {
             let body = |id: &str, seq_id| {
@@ -163,25 +164,25 @@ impl Trainer {
                         .encode_to_vec(),
                 )
             };
-            let answer = self.call(model, "forward_backward", body, PROTOBUF).await;
+            let response = self.call(model, "forward_backward", body, PROTOBUF).await;
             // The gradients of the earlier chunks have been added.
-            let answer = answer.inspect_err(|_| model.is_in_doubt |= with_gradients && !all.is_empty())?;
+            let response = response.inspect_err(|_| model.is_state_unknown |= with_gradients && !all.is_empty())?;
             let aligned = |row: Vec<f32>| [f32::NAN].into_iter().chain(row).map(f64::from).collect();
             all.extend(
-                wire::read_logprobs(&answer.bytes)
-                    .inspect_err(|_| model.is_in_doubt |= with_gradients)?
+                wire::read_logprobs(&response.bytes)
+                    .inspect_err(|_| model.is_state_unknown |= with_gradients)?
                     .into_iter()
                     .map(aligned),
             );
         }
         if !all.iter().map(Vec::len).eq(data.iter().map(|datum| datum.tokens.len())) {
-            model.is_in_doubt |= with_gradients;
+            model.is_state_unknown |= with_gradients;
             return Err(Error::item("its result does not have one log-probability for each token"));
         }
         Ok(all)
     }
 
-    /// Gives the norm of the gradients, which the service tells only when it clips.
+    /// Returns the norm of the gradients, which the service tells only when it clips.
     pub async fn step(
         &self,
         Step { learning_rate, beta1, beta2, eps, weight_decay, clip }: Step,
@@ -202,11 +203,11 @@ impl Trainer {
             .and_then(|(_, norm)| norm.as_f64()))
     }
 
-    /// Gives its path.
+    /// Returns the checkpoint's path.
     pub async fn save(&self, name: &str, with_optimizer: bool) -> Result<String> {
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
             return Err(Error::setup(format!(
-                "'{name}' is no name for weights, which holds letters, digits, -, _ and ."
+                "'{name}' is not a valid name for weights; use only letters, digits, -, _ and ."
             )));
         }
         let (route, fields) = match with_optimizer {
@@ -226,7 +227,7 @@ impl Trainer {
     pub async fn load(&self, path: &str, with_optimizer: bool) -> Result<()> {
         if !path.starts_with(TINKER_PATH_PREFIX) {
             return Err(Error::setup(format!(
-                "{path} is no checkpoint of Tinker's, whose paths start with {TINKER_PATH_PREFIX}"
+                "{path} is not a Tinker checkpoint; those paths start with {TINKER_PATH_PREFIX}"
             )));
         }
         let mut model = self.model.lock().await;
@@ -243,12 +244,12 @@ impl Trainer {
     }
 }
 
-fn chunks(data: impl Iterator<Item = wire::Datum>, [most_data, most_bytes]: [usize; 2]) -> Vec<Vec<wire::Datum>> {
+fn chunks(data: impl Iterator<Item = wire::Datum>, [max_data, max_bytes]: [usize; 2]) -> Vec<Vec<wire::Datum>> {
     let (mut all, mut bytes) = (Vec::<Vec<wire::Datum>>::new(), 0);
     for datum in data {
         let size = datum.bytes();
         match all.last_mut() {
-            Some(last) if last.len() < most_data && bytes + size <= most_bytes => last.push(datum),
+            Some(last) if last.len() < max_data && bytes + size <= max_bytes => last.push(datum),
             _ => {
                 all.push(vec![datum]);
                 bytes = 0;

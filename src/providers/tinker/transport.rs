@@ -9,7 +9,7 @@ use reqwest::{Method, Url};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::key::{Key, RECIPIENTS};
+use super::key::{Key, TRUSTED_HOSTS};
 use crate::error::{Error, Kind, Result};
 use crate::net::retry::{self, Policy, Retryable};
 use crate::net::{self, Cause, RequestFailure, client};
@@ -18,10 +18,10 @@ use crate::system::environment::variable;
 use crate::{secrets, terminal};
 
 pub const PROTOBUF: &str = "application/x-protobuf";
-/// That of the SDK whose protocol this is. The service refuses versions that it has retired.
+/// The version of the SDK whose protocol this speaks. The service refuses versions that it has retired.
 const SDK_VERSION: &str = "0.43.0";
 /// A poll is held open for up to 45 seconds.
-const SILENCE: Duration = Duration::from_secs(120);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const RETRIES: Policy = Policy {
     retries: usize::MAX,
     time_limit: Duration::from_secs(300),
@@ -60,18 +60,18 @@ impl<'a> Request<'a> {
     }
 }
 
-pub struct Answer {
+pub struct Response {
     pub status: u16,
     headers: HeaderMap,
     pub bytes: Vec<u8>,
 }
 
-impl Answer {
+impl Response {
     pub fn is_protobuf(&self) -> bool {
         self.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(PROTOBUF.as_bytes()))
     }
 
-    /// Null if it is none.
+    /// Null if the body is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.bytes).unwrap_or_default()
     }
@@ -88,40 +88,41 @@ impl Answer {
 pub struct Transport {
     pub base: Url,
     key_variable: Option<String>,
-    /// What the service says of how it is to be used.
-    flags: OnceCell<Value>,
+    /// The settings that the service sends to its clients.
+    client_config: OnceCell<Value>,
     /// What goes into the header: the key, or the token that it was traded for.
-    pass: Mutex<Option<Key>>,
+    credential: Mutex<Option<Key>>,
     has_answered: AtomicBool,
-    tell_of_deprecation: Once,
+    deprecation_warning: Once,
 }
 
 impl Transport {
     pub fn new(base: Url, key_variable: Option<String>) -> Self {
-        let (flags, pass, has_answered) = Default::default();
-        Self { base, key_variable, flags, pass, has_answered, tell_of_deprecation: Once::new() }
+        let (client_config, credential, has_answered) = Default::default();
+        Self { base, key_variable, client_config, credential, has_answered, deprecation_warning: Once::new() }
     }
 
     async fn key(&self) -> Result<Key> {
         Key::find(&self.base, self.key_variable.as_deref()).await
     }
 
-    pub async fn flags(&self) -> Result<&Value> {
+    pub async fn client_config(&self) -> Result<&Value> {
         let ask = async || {
             let (body, key) = (Body::Json(json!({ "sdk_version": sdk_version() })), self.key().await?);
-            let flags = self.send_with_key(&Request::new("client/config", &body), &key).await?.json();
-            *self.pass.lock().await = (flags["pjwt_auth_enabled"] != true).then_some(key);
-            Ok(flags)
+            let client_config = self.send_with_key(&Request::new("client/config", &body), &key).await?.json();
+            *self.credential.lock().await = (client_config["pjwt_auth_enabled"] != true).then_some(key);
+            Ok(client_config)
         };
-        self.flags.get_or_try_init(ask).await
+        self.client_config.get_or_try_init(ask).await
     }
 
-    /// Another than the `refused` one, if there can be another.
-    async fn pass(&self, refused: Option<Key>) -> Result<Key> {
-        let (wants_token, mut pass) = (self.flags().await?["pjwt_auth_enabled"] == true, self.pass.lock().await);
+    /// A credential other than the `refused` one, if another can be had.
+    async fn credential(&self, refused: Option<Key>) -> Result<Key> {
+        let (wants_token, mut credential) =
+            (self.client_config().await?["pjwt_auth_enabled"] == true, self.credential.lock().await);
         let is_good =
             |own: &&Key| !own.is_stale() && refused.as_ref().is_none_or(|refused| refused.secret != own.secret);
-        if let Some(own) = pass.as_ref().filter(is_good) {
+        if let Some(own) = credential.as_ref().filter(is_good) {
             return Ok(own.clone());
         }
         let mut key = self.key().await?;
@@ -130,29 +131,29 @@ impl Transport {
                 self.send_with_key(&Request::new("auth/token", &Body::Json(json!({}))), &key).await?.text("jwt")?;
             secrets::learn_credential(&key.secret);
         }
-        Ok(pass.insert(key).clone())
+        Ok(credential.insert(key).clone())
     }
 
-    pub async fn post(&self, route: &str, body: Value) -> Result<Answer> {
+    pub async fn post(&self, route: &str, body: Value) -> Result<Response> {
         self.send(&Request::new(route, &Body::Json(body))).await
     }
 
-    pub async fn send(&self, request: &Request<'_>) -> Result<Answer> {
-        self.send_with(request, |refused| self.pass(refused)).await
+    pub async fn send(&self, request: &Request<'_>) -> Result<Response> {
+        self.send_with(request, |refused| self.credential(refused)).await
     }
 
-    async fn send_with_key(&self, request: &Request<'_>, key: &Key) -> Result<Answer> {
+    async fn send_with_key(&self, request: &Request<'_>, key: &Key) -> Result<Response> {
         self.send_with(request, |_| std::future::ready(Ok(key.clone()))).await
     }
 
-    /// `pass` is called for each attempt, since a wait can outlast a token. It is given one that was just refused.
+    /// `credential` is called for each attempt, since a wait can outlast a token. It is given one that was just refused.
     async fn send_with<F: Future<Output = Result<Key>>>(
         &self,
         request: &Request<'_>,
-        pass: impl Fn(Option<Key>) -> F,
-    ) -> Result<Answer> {
+        credential: impl Fn(Option<Key>) -> F,
+    ) -> Result<Response> {
         let idempotency_key = hex::encode(rand::random::<[u8; 16]>());
-        Ok(retry::run(&mut Attempts { transport: self, request, pass, idempotency_key }).await?)
+        Ok(retry::run(&mut Attempts { transport: self, request, credential, idempotency_key }).await?)
     }
 
     /// A response with any status counts as success here.
@@ -161,7 +162,7 @@ impl Transport {
         request: &Request<'_>,
         key: &Key,
         idempotency_key: &str,
-    ) -> Result<Answer, RequestFailure> {
+    ) -> Result<Response, RequestFailure> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}api/v1/{}", self.base.path(), request.route));
         let with_body = |kind, bytes: Vec<u8>| -> Result<_> {
@@ -173,7 +174,7 @@ impl Transport {
             Body::Json(value) => with_body("application/json", value.to_string().into())?,
             Body::Protobuf(bytes) => with_body(PROTOBUF, bytes.clone())?,
         };
-        let for_tinker = |name| variable(name).filter(|_| RECIPIENTS.include(&self.base));
+        let for_tinker = |name| variable(name).filter(|_| TRUSTED_HOSTS.include(&self.base));
         let optional = [
             ("x-api-key", Some(key.secret.clone()).filter(|secret| !secret.is_empty())),
             ("x-sdk-version", Some(sdk_version())),
@@ -185,23 +186,23 @@ impl Transport {
             builder = builder.header(name, value);
         }
         let unreachable = |error: Error| RequestFailure::new(Cause::Unreachable, error.with_kind(Kind::Setup));
-        let response = net::send(builder.header(ACCEPT, request.accept).timeout(SILENCE)).await;
+        let response = net::send(builder.header(ACCEPT, request.accept).timeout(IDLE_TIMEOUT)).await;
         let response = response.map_err(net::transport_error).map_err(unreachable)?;
         self.has_answered.store(true, Ordering::Relaxed);
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         if let Some(note) = headers.get("x-deprecation-note").and_then(|note| note.to_str().ok()) {
-            self.tell_of_deprecation.call_once(|| terminal::warn(&format!("Tinker: {note}")));
+            self.deprecation_warning.call_once(|| terminal::warn(&format!("Tinker: {note}")));
         }
-        let mut answer = match net::read_body(response).await {
+        let mut response = match net::read_body(response).await {
             Err(failure) if failure.cause.is_retryable() => return Err(unreachable(failure.error)),
-            bytes => Answer { status, headers, bytes: bytes? },
+            bytes => Response { status, headers, bytes: bytes? },
         };
         // Servers quote a key that they refuse, and errors are stored.
-        let is_error = status >= 300 || !answer.is_protobuf() && !answer.json()["error"].is_null();
+        let is_error = status >= 300 || !response.is_protobuf() && !response.json()["error"].is_null();
         if is_error && !key.secret.is_empty() {
-            answer.bytes = String::from_utf8_lossy(&answer.bytes).replace(&key.secret, secrets::MARK).into();
+            response.bytes = String::from_utf8_lossy(&response.bytes).replace(&key.secret, secrets::MARK).into();
         }
-        Ok(answer)
+        Ok(response)
     }
 }
 
@@ -209,31 +210,31 @@ impl Transport {
 struct Attempts<'a, C> {
     transport: &'a Transport,
     request: &'a Request<'a>,
-    pass: C,
+    credential: C,
     idempotency_key: String,
 }
 
 impl<F: Future<Output = Result<Key>>, C: Fn(Option<Key>) -> F> Retryable for Attempts<'_, C> {
-    type Reply = Answer;
+    type Reply = Response;
 
-    async fn attempt(&mut self) -> Result<Answer, RequestFailure> {
-        let Self { transport, request, pass, idempotency_key } = self;
-        let mut key = pass(None).await?;
-        let mut answer = transport.send_once(request, &key, idempotency_key).await?;
-        if answer.status == 401 {
-            let renewed = pass(Some(key.clone())).await?;
+    async fn attempt(&mut self) -> Result<Response, RequestFailure> {
+        let Self { transport, request, credential, idempotency_key } = self;
+        let mut key = credential(None).await?;
+        let mut response = transport.send_once(request, &key, idempotency_key).await?;
+        if response.status == 401 {
+            let renewed = credential(Some(key.clone())).await?;
             if renewed.secret != key.secret {
-                (answer, key) = (transport.send_once(request, &renewed, idempotency_key).await?, renewed);
+                (response, key) = (transport.send_once(request, &renewed, idempotency_key).await?, renewed);
             }
         }
-        match answer.status {
-            status if status / 100 == 2 || request.expected.contains(&status) => Ok(answer),
-            402 => Err(RequestFailure::new(Cause::PaymentRequired, answer.failure().error)),
+        match response.status {
+            status if status / 100 == 2 || request.expected.contains(&status) => Ok(response),
+            402 => Err(RequestFailure::new(Cause::PaymentRequired, response.failure().error)),
             status if status == 401 || status == 403 && key.secret.is_empty() => {
-                let error = Error::fatal(format!("{}; {}", answer.failure().error, key.origin));
+                let error = Error::fatal(format!("{}; {}", response.failure().error, key.origin));
                 Err(RequestFailure::new(Cause::Unauthorized, error))
             }
-            _ => Err(answer.failure()),
+            _ => Err(response.failure()),
         }
     }
 

@@ -55,7 +55,7 @@ struct Tensor {
 }
 
 impl Datum {
-    /// Of its arrays, which is what the service's limit counts.
+    /// The size of its arrays, which is what the service's limit counts.
     pub fn bytes(&self) -> usize {
         let read = self.model_input.iter().flat_map(|chunk| &chunk.encoded_text).map(|text| text.tokens.len());
         read.chain(self.loss_fn_inputs.values().map(|tensor| tensor.dense.len())).sum()
@@ -115,26 +115,30 @@ struct SampledSequence {
     logprobs: Vec<u8>,
 }
 
-fn garbled(why: impl std::fmt::Display) -> Error {
+fn malformed(why: impl std::fmt::Display) -> Error {
     Error::item(format!("its result cannot be read: {why}"))
 }
 
 fn array<T, const BYTES: usize>(bytes: &[u8], read: fn([u8; BYTES]) -> T) -> Result<Vec<T>> {
     let (whole, rest) = bytes.as_chunks();
-    if rest.is_empty() { Ok(whole.iter().copied().map(read).collect()) } else { Err(garbled("an array is cut short")) }
+    if rest.is_empty() {
+        Ok(whole.iter().copied().map(read).collect())
+    } else {
+        Err(malformed("an array is cut short"))
+    }
 }
 
-/// Those of each datum's targets.
+/// The log-probabilities of each datum's targets.
 pub fn read_logprobs(bytes: &[u8]) -> Result<Vec<Vec<f32>>> {
-    let (output, mut all) = (ForwardBackwardOutput::decode(bytes).map_err(garbled)?, Vec::new());
+    let (output, mut all) = (ForwardBackwardOutput::decode(bytes).map_err(malformed)?, Vec::new());
     for tensor in output.loss_fn_outputs.iter().filter_map(|record| record.fields.get("logprobs")) {
         for ends in array(&tensor.offsets, i64::from_le_bytes)?.windows(2) {
             let own =
-                tensor.data.get(ends[0] as usize..ends[1] as usize).ok_or_else(|| garbled("an offset is wrong"))?;
+                tensor.data.get(ends[0] as usize..ends[1] as usize).ok_or_else(|| malformed("an offset is wrong"))?;
             all.push(match tensor.dtype {
                 FLOAT32 => array(own, f32::from_le_bytes)?,
                 BFLOAT16 => array(own, |bytes| half::bf16::from_le_bytes(bytes).to_f32())?,
-                other => return Err(garbled(format!("log-probabilities have the type {other}"))),
+                other => return Err(malformed(format!("log-probabilities have the type {other}"))),
             });
         }
     }
@@ -149,12 +153,12 @@ pub struct Sample {
 }
 
 pub fn read_sample(bytes: &[u8]) -> Result<Sample> {
-    let response = SampleResponse::decode(bytes).map_err(garbled)?;
-    let sequence = response.sequences.first().ok_or_else(|| garbled("it has no sequence"))?;
+    let response = SampleResponse::decode(bytes).map_err(malformed)?;
+    let sequence = response.sequences.first().ok_or_else(|| malformed("it has no sequence"))?;
     let (tokens, logprobs) =
         (array(&sequence.tokens, u32::from_le_bytes)?, array(&sequence.logprobs, f32::from_le_bytes)?);
     if !logprobs.is_empty() && logprobs.len() != tokens.len() {
-        return Err(garbled("it does not have one log-probability for each token"));
+        return Err(malformed("it does not have one log-probability for each token"));
     }
     Ok(Sample { tokens, logprobs, has_ended: sequence.stop_reason == 0 })
 }

@@ -152,7 +152,7 @@ fn episodes_that_failed_fail_alike_and_a_replay_buys_nothing_unasked() {
     server.take();
     workspace.run(&["runs", "replay", &id]).exits(0);
     workspace.json(&["cache", "prune", "--all", "--paid"]);
-    workspace.run(&["runs", "replay", &id]).exits(1).says("a replay buys none");
+    workspace.run(&["runs", "replay", &id]).exits(1).says("a replay makes no paid calls");
     assert!(server.take().is_empty());
     workspace.run(&["runs", "replay", &id, "--no-cache"]).exits(0);
     assert!(!server.take().is_empty());

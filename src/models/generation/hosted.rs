@@ -1,27 +1,27 @@
-//! Conversations with a model that runs elsewhere, and that takes and gives only tokens.
+//! Conversations with a hosted model that takes and returns only tokens, as Tinker's do.
 
 use serde_json::{Value, json};
 
+use super::chat_config::ChatConfig;
 use super::output;
 use super::vocabulary::{Prompt, Vocabulary};
-use super::wording::Wording;
 use crate::chat::Request;
 use crate::error::{Error, Result};
-use crate::models::files::Files;
+use crate::models::hub::files::ModelFiles;
 
-/// For a tokenizer that comes with no config. The server has the last word in any case.
-const LONGEST_CONTEXT: u64 = 1 << 20;
+/// For a tokenizer that comes with no config. The server enforces the real limit.
+const MAX_CONTEXT: u64 = 1 << 20;
 
 impl Vocabulary {
     /// From a folder or the hub, with no weights, and for any architecture.
     pub async fn fetch(name: &str) -> Result<Self> {
         let read = async {
-            let mut files = Files::locate(name)?;
+            let mut files = ModelFiles::locate(name)?;
             let config: Value = files.optional_json("config.json").await?.unwrap_or_default();
             let tokenizer = files.require(&["tokenizer.json"]).await?;
-            let wording = Wording::read(&mut files, None, &config["eos_token_id"]).await?.into();
-            let context = config["max_position_embeddings"].as_u64().unwrap_or(LONGEST_CONTEXT) as usize;
-            let load = move || Self::load(wording, &tokenizer, None, context);
+            let chat_config = ChatConfig::read(&mut files, None, &config["eos_token_id"]).await?.into();
+            let context = config["max_position_embeddings"].as_u64().unwrap_or(MAX_CONTEXT) as usize;
+            let load = move || Self::load(chat_config, &tokenizer, None, context);
             tokio::task::spawn_blocking(load).await.map_err(Error::fatal)?
         };
         read.await.map_err(|error: Error| match error.is_fatal() {

@@ -1,4 +1,4 @@
-//! A reply as it is written, token by token.
+//! Decoding a reply, token by token.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use super::description::Description;
 use super::grammar;
+use super::info::ModelInfo;
 use super::output::{self, Format};
 use super::sampling::{self, Sampling};
 use super::vocabulary::{Prompt, Vocabulary};
@@ -16,47 +16,43 @@ use crate::chat::{Call, Request};
 use crate::digest;
 use crate::error::Result;
 
-pub struct Writing {
+pub struct Decoding {
     request: Arc<Request>,
     format: Format,
     sampling: Sampling,
     rng: ChaCha8Rng,
     matcher: Option<Matcher>,
     prompt_tokens: usize,
-    /// With the prompt.
-    most_tokens: usize,
+    /// Including the prompt.
+    max_total_tokens: usize,
     bytes: Vec<u8>,
     /// How much of the text the caller has been given.
-    told: usize,
+    streamed: usize,
     logprobs: Vec<Value>,
 }
 
-impl Writing {
-    /// With the prompt's tokens.
-    pub fn start(
-        request: Arc<Request>,
-        description: &Description,
-        vocabulary: &Vocabulary,
-    ) -> Result<(Self, Vec<u32>)> {
+impl Decoding {
+    /// Also returns the prompt's tokens.
+    pub fn start(request: Arc<Request>, info: &ModelInfo, vocabulary: &Vocabulary) -> Result<(Self, Vec<u32>)> {
         let Prompt { ids, format } = vocabulary.prompt(&request)?;
         let matcher = grammar::of(&request, &format).map(|grammar| grammar::matcher(vocabulary.parsers()?, grammar));
-        let writing = Self {
-            sampling: description.wording.sampling.for_request(&request),
+        let decoding = Self {
+            sampling: info.chat_config.sampling.for_request(&request),
             // Never by the order of arrival, so that a reply does not depend on what else is asked.
             rng: ChaCha8Rng::from_seed(digest::of_json(json!([request.seed, request.sample, ids]))),
             matcher: matcher.transpose()?,
             prompt_tokens: ids.len(),
-            most_tokens: description.config.max_tokens().min(ids.len() + request.max_tokens() as usize),
+            max_total_tokens: info.config.max_tokens().min(ids.len() + request.max_tokens() as usize),
             bytes: Vec::new(),
-            told: 0,
+            streamed: 0,
             logprobs: Vec::new(),
             format,
             request,
         };
-        Ok((writing, ids))
+        Ok((decoding, ids))
     }
 
-    /// Adds a token to `ids`. Gives the reply if it was the last.
+    /// Adds a token to `ids`. Returns the reply if it was the last.
     pub fn advance(
         &mut self,
         logits: &[f32],
@@ -68,7 +64,7 @@ impl Writing {
         ids.push(id);
         self.logprobs.extend(self.request.logprobs.map(|count| logprob_entry(logits, id, count, vocabulary)));
         let has_ended = vocabulary.is_end(id) || self.append(vocabulary.bytes(id));
-        let is_last = has_ended || ids.len() >= self.most_tokens;
+        let is_last = has_ended || ids.len() >= self.max_total_tokens;
         if !is_last && !call.has_listener() {
             return Ok(None);
         }
@@ -77,10 +73,10 @@ impl Writing {
         let message = is_last.then(|| self.format.message(written));
         let text = match &message {
             Some(message) => message["content"].as_str().unwrap_or_default(),
-            None => self.format.settled_text(written, self.request.stop.as_deref().unwrap_or_default()),
+            None => self.format.stable_text(written, self.request.stop.as_deref().unwrap_or_default()),
         };
-        call.say(text.get(self.told..).unwrap_or_default());
-        self.told = self.told.max(text.len());
+        call.emit(text.get(self.streamed..).unwrap_or_default());
+        self.streamed = self.streamed.max(text.len());
         let (logprobs, own_ids) = (self.request.logprobs.map(|_| &self.logprobs[..]), &ids[self.prompt_tokens..]);
         Ok(message.map(|message| output::reply(&message, logprobs, has_ended, self.prompt_tokens, own_ids)))
     }
@@ -98,7 +94,7 @@ impl Writing {
         Ok(id)
     }
 
-    /// Says whether that completed a stop text, which is then taken off.
+    /// Returns whether that completed a stop text, which is then taken off.
     fn append(&mut self, bytes: &[u8]) -> bool {
         let before = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
@@ -111,11 +107,11 @@ impl Writing {
     }
 }
 
-/// Of the model's own distribution, before the temperature and the grammar.
+/// Log-probabilities are from the model's own distribution, before the temperature and the grammar.
 fn logprob_entry(logits: &[f32], id: u32, count: usize, vocabulary: &Vocabulary) -> Value {
-    let total = sampling::log_total(logits);
+    let total = sampling::log_sum_exp(logits);
     let entry = |(id, logit): (u32, f32)| json!({ "token": vocabulary.name(id), "id": id, "logprob": f64::from(logit) - total });
     let mut own = entry((id, logits[id as usize]));
-    own["top_logprobs"] = sampling::likeliest(logits, f32::NEG_INFINITY, Some(count)).into_iter().map(entry).collect();
+    own["top_logprobs"] = sampling::top_logits(logits, f32::NEG_INFINITY, Some(count)).into_iter().map(entry).collect();
     own
 }

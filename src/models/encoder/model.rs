@@ -6,15 +6,16 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::description::Description;
-use super::source::read_once;
-use super::threads::Threads;
+use super::info::ModelInfo;
 use super::worker::{Job, Worker};
-use super::{Provenance, Spec};
 use crate::cache::in_flight::{InFlight, Served};
 use crate::cache::{self, Cache};
 use crate::digest::Hash;
 use crate::error::{Error, Result};
+use crate::models::recorded::ModelIdentity;
+use crate::models::source::read_once;
+use crate::models::spec::ModelSpec;
+use crate::models::threads::Threads;
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
@@ -22,7 +23,7 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 #[derive(Serialize)]
 #[serde(tag = "call", rename_all = "snake_case")]
 pub enum Request {
-    /// Gives the probabilities of entailment, neutral and contradiction.
+    /// Returns the probabilities of entailment, neutral and contradiction.
     Score {
         premise: String,
         hypothesis: String,
@@ -30,7 +31,7 @@ pub enum Request {
     Embed {
         text: String,
     },
-    /// Gives one number. It needs no weights.
+    /// Returns one number. It needs no weights.
     CountTokens {
         first: String,
         second: Option<String>,
@@ -66,31 +67,31 @@ fn decode_reply(reply: &[u8]) -> Option<(Vec<f32>, bool)> {
 }
 
 pub struct Model {
-    pub spec: Spec,
+    pub spec: ModelSpec,
     cache: Arc<Cache>,
     threads: Arc<Threads>,
-    /// It stands in for the files, and then only cached replies can be had.
-    recorded: Option<Provenance>,
+    /// An export's record of the model, used in place of its files. Then only cached replies are available.
+    recorded: Option<ModelIdentity>,
     in_flight: Arc<InFlight>,
-    description: Arc<OnceCell<Arc<Description>>>,
+    info: Arc<OnceCell<Arc<ModelInfo>>>,
     worker: OnceLock<Worker>,
 }
 
 impl Model {
-    pub(super) fn new(spec: Spec, cache: Arc<Cache>, threads: Arc<Threads>, recorded: Option<Provenance>) -> Self {
+    pub fn new(spec: ModelSpec, cache: Arc<Cache>, threads: Arc<Threads>, recorded: Option<ModelIdentity>) -> Self {
         Self {
             spec,
             cache,
             threads,
             recorded,
             in_flight: Arc::default(),
-            description: Arc::default(),
+            info: Arc::default(),
             worker: OnceLock::new(),
         }
     }
 
     pub async fn max_tokens(&self) -> Result<usize> {
-        let Some((_, entry)) = &self.recorded else { return Ok(self.description().await?.max_tokens) };
+        let Some((_, entry)) = &self.recorded else { return Ok(self.info().await?.max_tokens) };
         let unknown = || Error::item(format!("the stored run has not used {}", self.spec.name));
         entry.max_tokens.ok_or_else(unknown)
     }
@@ -101,15 +102,15 @@ impl Model {
             return Err(Error::item(format!("a text for a model is limited to {} MiB", MAX_TEXT_BYTES >> 20)));
         }
         let (key, reply, served) = match &self.recorded {
-            Some((digest, _)) => self.recall(digest, &request)?,
-            None => self.obtain(request).await?,
+            Some((digest, _)) => self.recorded_reply(digest, &request)?,
+            None => self.get_reply(request).await?,
         };
         let (values, truncated) = decode_reply(&reply)
             .ok_or_else(|| Error::fatal("the cache holds a damaged reply; --no-cache runs without it"))?;
         Ok(Answer { values, truncated, key, served })
     }
 
-    fn recall(&self, digest: &str, request: &Request) -> Result<(Hash, Vec<u8>, Served)> {
+    fn recorded_reply(&self, digest: &str, request: &Request) -> Result<(Hash, Vec<u8>, Served)> {
         let key = cache::key(digest, &json!(request));
         let miss = || {
             Error::fatal(format!(
@@ -120,30 +121,30 @@ impl Model {
         Ok((key, self.cache.get(&key)?.ok_or_else(miss)?, Served::Cached))
     }
 
-    async fn obtain(&self, request: Request) -> Result<(Hash, Vec<u8>, Served)> {
-        let description = self.description().await?;
-        let key = cache::key(&description.source.digest, &json!(request));
+    async fn get_reply(&self, request: Request) -> Result<(Hash, Vec<u8>, Served)> {
+        let info = self.info().await?;
+        let key = cache::key(&info.source.digest, &json!(request));
         let start = || {
             let spawn =
-                || Worker::spawn(description.clone(), self.cache.clone(), self.in_flight.clone(), self.threads.clone());
+                || Worker::spawn(info.clone(), self.cache.clone(), self.in_flight.clone(), self.threads.clone());
             self.worker.get_or_init(spawn).submit(Job { key, request });
         };
         let (reply, served) =
-            self.in_flight.reply(&self.cache, key, start).await.map_err(|error| self.spec.blame(error))?;
+            self.in_flight.reply(&self.cache, key, start).await.map_err(|error| self.spec.add_context(error))?;
         Ok((key, reply, served))
     }
 
     /// `None` before its first use.
-    pub fn provenance(&self) -> Option<Provenance> {
-        let Some(description) = self.description.get() else { return self.recorded.clone() };
+    pub fn provenance(&self) -> Option<ModelIdentity> {
+        let Some(info) = self.info.get() else { return self.recorded.clone() };
         let (digest, mut entry) =
-            description.source.provenance(&self.spec.name, self.worker.get().is_some_and(Worker::has_weights));
-        entry.max_tokens = Some(description.max_tokens).into();
+            info.source.provenance(&self.spec.name, self.worker.get().is_some_and(Worker::has_weights));
+        entry.max_tokens = Some(info.max_tokens).into();
         Some((digest, entry))
     }
 
-    async fn description(&self) -> Result<&Arc<Description>> {
-        let read = || Description::read(self.spec.clone(), self.cache.clone());
-        read_once(&self.description, read).await.map_err(|error| self.spec.blame(error))
+    async fn info(&self) -> Result<&Arc<ModelInfo>> {
+        let read = || ModelInfo::read(self.spec.clone(), self.cache.clone());
+        read_once(&self.info, read).await.map_err(|error| self.spec.add_context(error))
     }
 }

@@ -1,4 +1,4 @@
-//! Teacher forcing: what a model makes of a conversation that it is given whole.
+//! Scoring a given conversation by teacher forcing: each token's log-probability, and hidden states.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -20,18 +20,18 @@ pub struct Export {
     pub path: PathBuf,
 }
 
-pub struct Forcing {
+pub struct Scoring {
     /// Each assistant message's tokens.
     turns: Vec<Range<usize>>,
-    /// Of each token past the first.
+    /// One for each token after the first.
     logprobs: Vec<f64>,
     path: Option<PathBuf>,
     /// For each layer that is wanted, its states in the pieces in which they were computed.
     pub states: BTreeMap<usize, Vec<Tensor>>,
 }
 
-impl Forcing {
-    /// With the conversation's tokens.
+impl Scoring {
+    /// Also returns the conversation's tokens.
     pub fn start(
         request: &Request,
         export: Option<Export>,
@@ -58,7 +58,7 @@ impl Forcing {
     /// Takes the logits of the next position.
     pub fn advance(&mut self, logits: &[f32], ids: &[u32]) {
         if let Some(next) = ids.get(self.logprobs.len() + 1) {
-            self.logprobs.push(f64::from(logits[*next as usize]) - sampling::log_total(logits));
+            self.logprobs.push(f64::from(logits[*next as usize]) - sampling::log_sum_exp(logits));
         }
     }
 

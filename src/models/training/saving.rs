@@ -1,4 +1,4 @@
-//! An adapter on disk: PEFT's two files, and for a checkpoint a third with all else that training goes on from.
+//! An adapter on disk: PEFT's two files, and for a checkpoint a third with the optimizer's state.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -11,7 +11,7 @@ use serde_json::json;
 use super::lora::{Gradients, Lora, Parameter};
 use crate::error::{Error, OnFile, Result};
 use crate::models::generation::peft::{CONFIG, Peft, WEIGHTS};
-use crate::models::threads::unusable;
+use crate::models::threads::setup_error;
 use crate::{digest, workspace};
 
 const OPTIMIZER: &str = "optimizer.safetensors";
@@ -33,12 +33,12 @@ fn serialize(tensors: HashMap<String, Tensor>, [key, value]: [&str; 2]) -> Resul
 }
 
 fn numbers(tensor: &Tensor) -> Result<Vec<f32>> {
-    tensor.to_dtype(DType::F32).and_then(|tensor| tensor.flatten_all()?.to_vec1()).map_err(unusable)
+    tensor.to_dtype(DType::F32).and_then(|tensor| tensor.flatten_all()?.to_vec1()).map_err(setup_error)
 }
 
 impl Lora {
     pub fn weights_file(&self) -> Result<Vec<u8>> {
-        serialize(self.tensors().map_err(unusable)?, ["format", "pt"])
+        serialize(self.tensors().map_err(setup_error)?, ["format", "pt"])
     }
 
     pub fn save(&self, folder: &Path, with_optimizer: bool) -> Result<()> {
@@ -64,7 +64,7 @@ impl Lora {
             {
                 tensors.insert(
                     format!("{kind}.{name}"),
-                    Tensor::from_slice(values, &shape[..], &Device::Cpu).map_err(unusable)?,
+                    Tensor::from_slice(values, &shape[..], &Device::Cpu).map_err(setup_error)?,
                 );
             }
         }
@@ -72,7 +72,7 @@ impl Lora {
         serialize(tensors, [HEADER, &json!(header).to_string()])
     }
 
-    /// With its rank, scale and targets.
+    /// The rank, scale and targets come from the files too.
     pub fn read(peft: &Peft) -> Result<Self> {
         let mut parameters = BTreeMap::new();
         for (name, tensor) in peft.tensors()? {
@@ -101,7 +101,7 @@ impl Lora {
         } else if header.weights != peft.weights_digest {
             return Err(unfit("it belongs to other weights than those beside it"));
         }
-        let tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu).map_err(unusable)?;
+        let tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu).map_err(setup_error)?;
         for (name, Parameter { shape, moments, .. }) in &mut self.parameters {
             let stored =
                 |kind| tensors.get(&format!("{kind}.{name}")).filter(|tensor| tensor.dims() == shape).map(numbers);

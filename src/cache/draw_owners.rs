@@ -1,4 +1,4 @@
-//! Which draw a reply under a request's plain key is. One that has no owner was stored before draws were told
+//! Which draw owns the reply under a request's base key. A reply with no owner was stored before draws were told
 //! apart, and goes to the first that asks for it.
 
 use std::collections::HashMap;
@@ -17,23 +17,23 @@ use crate::formats::jsonl::Appender;
 
 /// Shards cannot see each other's caches, so all processes agree on an owner through a locked file of lines.
 #[derive(Default)]
-pub struct Agreement {
+pub struct OwnerLog {
     owners: HashMap<String, String>,
     bytes_read: u64,
 }
 
-impl Agreement {
-    /// Gives the owner, which is `draw` unless there was one.
+impl OwnerLog {
+    /// Returns the owner, which is `draw` unless another came first.
     fn propose(&mut self, path: &Path, key: String, draw: &str) -> Result<String> {
         let mut locked = Appender::open_shared(path)?;
-        self.catch_up(path).cannot("read", path)?;
+        self.read_new_lines(path).cannot("read", path)?;
         match self.owners.get(&key) {
             Some(owner) => Ok(owner.clone()),
             None => locked.append(&json!([key, draw])).map(|()| draw.into()),
         }
     }
 
-    fn catch_up(&mut self, path: &Path) -> std::io::Result<()> {
+    fn read_new_lines(&mut self, path: &Path) -> std::io::Result<()> {
         let mut file = BufReader::new(File::open(path)?);
         file.seek(SeekFrom::Start(self.bytes_read))?;
         for line in (&mut file).split(b'\n') {
@@ -56,15 +56,15 @@ impl Cache {
         })
     }
 
-    /// Gives a reply to `draw` unless it has an owner, and says whether that is `draw`. With no cache it holds for this process.
-    pub fn adopt(&self, key: &Hash, draw: &str) -> Result<bool> {
-        let mut agreement = self.agreement.lock().expect("no holder of the owners panics");
+    /// Makes `draw` the owner unless there is one, and returns whether `draw` is the owner. With no cache, only in memory.
+    pub fn assign_owner(&self, key: &Hash, draw: &str) -> Result<bool> {
+        let mut owner_log = self.owner_log.lock().expect("no holder of the owners panics");
         let Some(path) = self.paths.first().map(|main| main.with_extension("owners")) else {
-            return Ok(agreement.owners.entry(hex::encode(key)).or_insert_with(|| draw.into()) == draw);
+            return Ok(owner_log.owners.entry(hex::encode(key)).or_insert_with(|| draw.into()) == draw);
         };
         if self.owner(key)?.is_none() {
             let owner =
-                agreement.propose(&path, hex::encode(key), draw).map_err(|error| error.with_kind(Kind::Fatal))?;
+                owner_log.propose(&path, hex::encode(key), draw).map_err(|error| error.with_kind(Kind::Fatal))?;
             self.on_writable(|db| insert(db, key, &owner))?;
         }
         Ok(self.owner(key)?.is_some_and(|owner| owner == draw))

@@ -1,12 +1,12 @@
-//! What is made of an encoder's token states: NLI probabilities or a sentence vector.
+//! The head on an encoder's token states, which gives NLI probabilities or a sentence vector.
 
 use candle_core::{D, Device, Tensor};
 
-use super::encoder::{Config, Family};
-use super::layers::{Activation, Linear, Weights, on_cpu};
 use super::pooling::SentenceModel;
 use super::tokenizer::Tokens;
+use super::{Config, Family};
 use crate::error::{Error, Result};
+use crate::models::layers::{Activation, Linear, Weights, on_cpu};
 
 /// How the names of the three labels start, in the order of a reply.
 const NLI_LABELS: [&str; 3] = ["entail", "neutral", "contradict"];
@@ -55,7 +55,7 @@ impl Head {
             Family::Roberta => ("classifier.dense", Activation::Tanh, "classifier.out_proj"),
             Family::Deberta => ("pooler.dense", config.pooler_hidden_act, "classifier"),
         };
-        let (hidden, weights) = (config.hidden_size, weights.in_floats());
+        let (hidden, weights) = (config.hidden_size, weights.unquantized());
         Ok(Self::Classifier {
             dense: Linear::load(hidden, hidden, &weights.under(dense))?,
             activation,

@@ -4,15 +4,15 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use serde_json::{Value, json};
 
-use super::description::Description;
-use super::engine::{Engine, Prepared};
+use super::engine::{Engine, Tokenized};
+use super::info::ModelInfo;
 use super::model::{Request, encode_reply};
-use super::threads::Threads;
 use super::tokenizer::Tokens;
 use crate::cache::in_flight::InFlight;
 use crate::cache::{Cache, Entry};
 use crate::digest::Hash;
 use crate::error::Result;
+use crate::models::threads::Threads;
 
 pub struct Job {
     pub key: Hash,
@@ -25,15 +25,9 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn spawn(
-        description: Arc<Description>,
-        cache: Arc<Cache>,
-        in_flight: Arc<InFlight>,
-        threads: Arc<Threads>,
-    ) -> Self {
+    pub fn spawn(info: Arc<ModelInfo>, cache: Arc<Cache>, in_flight: Arc<InFlight>, threads: Arc<Threads>) -> Self {
         let (queue, jobs) = mpsc::channel();
-        let server =
-            Arc::new(Server { engine: Engine::new(description, threads), jobs: jobs.into(), cache, in_flight });
+        let server = Arc::new(Server { engine: Engine::new(info, threads), jobs: jobs.into(), cache, in_flight });
         for server in std::iter::repeat_n(server.clone(), server.engine.steps_at_once()) {
             std::thread::spawn(move || server.serve());
         }
@@ -67,15 +61,15 @@ impl Server {
     /// Jobs that need no weights are answered on the way. `None` once the queue is gone.
     fn next_step(&self) -> Option<(Vec<Job>, Vec<Tokens>)> {
         let jobs = self.jobs.lock().ok()?;
-        let (mut settled, mut waiting, mut sequences, mut tokens) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let (mut finished, mut waiting, mut sequences, mut tokens) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for job in std::iter::once(jobs.recv().ok()?).chain(jobs.try_iter()) {
             if self.in_flight.drop_if_abandoned(&job.key) {
                 continue;
             }
             match self.engine.prepare(&job.request) {
-                Err(error) => settled.push((job, Err(error))),
-                Ok(Prepared::Count(count)) => settled.push((job, Ok(encode_reply(&[count as f32], false)))),
-                Ok(Prepared::Sequence(sequence)) => {
+                Err(error) => finished.push((job, Err(error))),
+                Ok(Tokenized::Count(count)) => finished.push((job, Ok(encode_reply(&[count as f32], false)))),
+                Ok(Tokenized::Sequence(sequence)) => {
                     tokens += sequence.ids.len();
                     waiting.push(job);
                     sequences.push(sequence);
@@ -85,7 +79,7 @@ impl Server {
                 break;
             }
         }
-        self.answer(settled);
+        self.answer(finished);
         Some((waiting, sequences))
     }
 
@@ -94,7 +88,7 @@ impl Server {
         if replies.is_empty() {
             return;
         }
-        let source = &self.engine.description.source;
+        let source = &self.engine.info.source;
         if let Err(error) = source.check_unchanged() {
             return replies.iter().for_each(|(job, _)| self.in_flight.finish(&job.key, &Err(error.clone())));
         }

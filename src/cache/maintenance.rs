@@ -7,7 +7,7 @@ use rusqlite::types::Value as Cell;
 use rusqlite::{OptionalExtension, TransactionBehavior, params_from_iter};
 
 use super::layer::{Access, Layer};
-use super::{Cache, owners};
+use super::{Cache, draw_owners};
 use crate::digest::Hash;
 use crate::error::Result;
 
@@ -27,7 +27,7 @@ pub struct Stored {
 }
 
 impl Cache {
-    /// Those in the writable file.
+    /// Visits the calls in the writable file.
     pub fn each_call(&self, mut visit: impl FnMut(Stored)) -> Result<()> {
         self.on_writable(|db| {
             let mut query = db.prepare(
@@ -41,7 +41,7 @@ impl Cache {
         })
     }
 
-    /// With the parts and charges that only they had. The file then shrinks.
+    /// Also removes the parts and charges that only these calls had, and shrinks the file.
     pub fn remove(&self, keys: &[Hash]) -> Result<()> {
         self.on_writable(|db| {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -57,25 +57,25 @@ impl Cache {
         })
     }
 
-    /// Writes a new cache with these calls, from whichever layer has each. Gives how many it found.
+    /// Writes a new cache with these calls, from whichever layer has each. Returns how many it found.
     pub fn extract(&self, keys: &[Hash], path: &Path) -> Result<usize> {
         let mut copy = Layer::open(path, Access::Exclusive)?;
-        copy.act(|db| db.execute_batch("BEGIN"))?;
+        copy.with_connection(|db| db.execute_batch("BEGIN"))?;
         let mut found = 0;
         for key in keys.iter().collect::<HashSet<_>>() {
             let call = self.first_row("SELECT * FROM calls WHERE key = ?", &Cell::Blob(key.to_vec()))?;
             found += insert(&mut copy, "calls", call)?;
             if let Some(draw) = self.owner(key)? {
-                copy.act(|db| owners::insert(db, key, &draw))?;
+                copy.with_connection(|db| draw_owners::insert(db, key, &draw))?;
             }
         }
         let parts: HashSet<String> =
-            copy.act(|db| db.prepare(PARTS_IN_USE)?.query_map([], |row| row.get(0))?.collect())?;
+            copy.with_connection(|db| db.prepare(PARTS_IN_USE)?.query_map([], |row| row.get(0))?.collect())?;
         for name in parts {
             insert(&mut copy, "parts", self.first_row("SELECT * FROM parts WHERE name = ?", &Cell::Text(name))?)?;
         }
-        // With no log it can be read wherever it lies.
-        copy.act(|db| db.execute_batch("COMMIT; PRAGMA journal_mode = DELETE;")).map(|()| found)
+        // Without a write-ahead log, the file can be read even in a read-only folder.
+        copy.with_connection(|db| db.execute_batch("COMMIT; PRAGMA journal_mode = DELETE;")).map(|()| found)
     }
 
     fn first_row(&self, query: &str, key: &Cell) -> Result<Option<Vec<Cell>>> {
@@ -90,8 +90,9 @@ impl Cache {
 fn insert(layer: &mut Layer, table: &str, row: Option<Vec<Cell>>) -> Result<usize> {
     let Some(mut row) = row else { return Ok(0) };
     // A row from a file of an older format lacks the last columns.
-    let columns = layer.act(|db| Ok(db.prepare_cached(&format!("SELECT * FROM {table}"))?.column_count()))?;
+    let columns =
+        layer.with_connection(|db| Ok(db.prepare_cached(&format!("SELECT * FROM {table}"))?.column_count()))?;
     row.resize(columns, Cell::Null);
     let statement = format!("INSERT INTO {table} VALUES ({})", vec!["?"; row.len()].join(", "));
-    layer.act(|db| db.prepare_cached(&statement)?.execute(params_from_iter(row)))
+    layer.with_connection(|db| db.prepare_cached(&statement)?.execute(params_from_iter(row)))
 }

@@ -1,13 +1,13 @@
-//! What a language model's small files say of how it converses.
+//! A language model's chat template, sampling defaults and end tokens, as its files state them.
 
 use serde_json::Value;
 
 use super::sampling::Sampling;
 use super::template::Template;
 use crate::error::{Error, OnFile, Result};
-use crate::models::files::Files;
+use crate::models::hub::files::ModelFiles;
 
-pub struct Wording {
+pub struct ChatConfig {
     pub template: Template,
     /// For requests that state none.
     pub sampling: Sampling,
@@ -15,9 +15,9 @@ pub struct Wording {
     pub end_ids: Vec<u32>,
 }
 
-impl Wording {
+impl ChatConfig {
     /// `end_ids` is what `config.json` says.
-    pub async fn read(files: &mut Files, template: Option<&str>, end_ids: &Value) -> Result<Self> {
+    pub async fn read(files: &mut ModelFiles, template: Option<&str>, end_ids: &Value) -> Result<Self> {
         let generation: Value = files.optional_json("generation_config.json").await?.unwrap_or_default();
         let tokenizer: Value = files.optional_json("tokenizer_config.json").await?.unwrap_or_default();
         let text = match template {
@@ -34,7 +34,7 @@ impl Wording {
     }
 }
 
-async fn own_template(files: &mut Files, tokenizer: &Value) -> Result<String> {
+async fn own_template(files: &mut ModelFiles, tokenizer: &Value) -> Result<String> {
     if let Some(path) = files.find("chat_template.jinja").await? {
         return std::fs::read_to_string(&path).cannot("read", path);
     }

@@ -4,8 +4,8 @@ use candle_core::Tensor;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::files::Files;
 use crate::error::{Error, Result};
+use crate::models::hub::files::ModelFiles;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mode {
@@ -48,7 +48,7 @@ struct Settings {
 }
 
 impl SentenceModel {
-    pub async fn read(files: &mut Files) -> Result<Self> {
+    pub async fn read(files: &mut ModelFiles) -> Result<Self> {
         let Some(modules) = files.optional_json::<Vec<Module>>("modules.json").await? else {
             return Err(Error::item("it has no modules.json, so it is not a sentence-transformers model"));
         };

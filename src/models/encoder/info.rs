@@ -1,17 +1,18 @@
-//! All that is known of an NLI model or an embedder short of loading it: enough to key the cache.
+//! All that is known of an NLI model or an embedder without loading its weights: enough to key the cache.
 
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::files::Files;
 use super::head::Output;
 use super::pooling::SentenceModel;
-use super::source::Source;
-use super::{Role, Spec, decoder, encoder};
 use crate::cache::Cache;
 use crate::error::Result;
+use crate::models::hub::files::ModelFiles;
+use crate::models::source::Source;
+use crate::models::spec::{ModelSpec, Role};
+use crate::models::{decoder, encoder};
 
 pub enum Architecture {
     Encoder(encoder::Config, Output),
@@ -19,7 +20,7 @@ pub enum Architecture {
     Decoder(decoder::Config, SentenceModel),
 }
 
-pub struct Description {
+pub struct ModelInfo {
     pub architecture: Architecture,
     pub max_tokens: usize,
     pub source: Source,
@@ -32,7 +33,7 @@ struct TokenizerConfig {
 }
 
 impl Architecture {
-    async fn read(role: Role, files: &mut Files) -> Result<Self> {
+    async fn read(role: Role, files: &mut ModelFiles) -> Result<Self> {
         let raw: Value = files.json("config.json").await?;
         if role == Role::Embedder && decoder::Config::describes(&raw) {
             return Ok(Self::Decoder(decoder::Config::parse(&raw)?, SentenceModel::read(files).await?));
@@ -61,9 +62,9 @@ impl Architecture {
     }
 }
 
-impl Description {
-    pub async fn read(spec: Spec, cache: Arc<Cache>) -> Result<Self> {
-        let mut files = Files::locate(&spec.location)?;
+impl ModelInfo {
+    pub async fn read(spec: ModelSpec, cache: Arc<Cache>) -> Result<Self> {
+        let mut files = ModelFiles::locate(&spec.location)?;
         let architecture = Architecture::read(spec.role, &mut files).await?;
         let tokenizer_config: Option<TokenizerConfig> = files.optional_json("tokenizer_config.json").await?;
         let max_tokens = (architecture.sentence_model().and_then(|model| model.max_tokens))

@@ -1,21 +1,21 @@
-//! A model at work: texts to tokens, and tokens to replies.
+//! Inference for an NLI model or an embedder: texts to tokens, and tokens to replies.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::Encoder;
 use super::batching;
-use super::decoder::Decoder;
-use super::description::{Architecture, Description};
-use super::encoder::Encoder;
 use super::head::Head;
-use super::layers::on_cpu;
+use super::info::{Architecture, ModelInfo};
 use super::model::{Request, encode_reply};
 use super::pooling::SentenceModel;
-use super::threads::Threads;
 use super::tokenizer::{Tokenizer, Tokens};
 use crate::error::{Error, Kind, Result};
+use crate::models::decoder::Decoder;
+use crate::models::layers::on_cpu;
+use crate::models::threads::Threads;
 
 /// A step on the CPU takes about this many tokens for each thread. More would lose more to a kill, and gain little.
 const TOKENS_PER_THREAD: usize = 512;
@@ -24,22 +24,22 @@ const PADDED_TOKENS: usize = 8192;
 /// A step on a GPU holds several batches, so that each can be of like lengths.
 const GPU_STEP_TOKENS: usize = 4 * PADDED_TOKENS;
 
-pub enum Prepared {
+pub enum Tokenized {
     Count(usize),
     Sequence(Tokens),
 }
 
 /// Loads the tokenizer and the weights only when a request needs them.
 pub struct Engine {
-    pub description: Arc<Description>,
+    pub info: Arc<ModelInfo>,
     threads: Arc<Threads>,
     tokenizer: OnceLock<Tokenizer>,
     network: OnceLock<Network>,
 }
 
 impl Engine {
-    pub fn new(description: Arc<Description>, threads: Arc<Threads>) -> Self {
-        Self { description, threads, tokenizer: OnceLock::new(), network: OnceLock::new() }
+    pub fn new(info: Arc<ModelInfo>, threads: Arc<Threads>) -> Self {
+        Self { info, threads, tokenizer: OnceLock::new(), network: OnceLock::new() }
     }
 
     pub fn has_weights(&self) -> bool {
@@ -48,27 +48,23 @@ impl Engine {
 
     /// With a second step under way, no thread waits while the first ends, is stored, and the next is tokenized.
     pub fn steps_at_once(&self) -> usize {
-        if self.description.source.kernels.is_some() { 2 } else { 1 }
+        if self.info.source.kernels.is_some() { 2 } else { 1 }
     }
 
     pub fn step_tokens(&self) -> usize {
-        if self.description.source.backend.gpu.is_some() {
-            GPU_STEP_TOKENS
-        } else {
-            TOKENS_PER_THREAD * self.threads.count
-        }
+        if self.info.source.backend.gpu.is_some() { GPU_STEP_TOKENS } else { TOKENS_PER_THREAD * self.threads.count }
     }
 
-    pub fn prepare(&self, request: &Request) -> Result<Prepared> {
+    pub fn prepare(&self, request: &Request) -> Result<Tokenized> {
         let is_count = matches!(request, Request::CountTokens { .. });
         self.load(!is_count)?;
         let tokenizer = self.tokenizer.get().expect("it has been loaded");
         let (first, second) = request.texts();
-        let prepared = self.description.architecture.sentence_model().map(|model| model.prepare(first));
+        let prepared = self.info.architecture.sentence_model().map(|model| model.prepare(first));
         let first = prepared.as_deref().unwrap_or(first);
         let tokenize = || match is_count {
-            true => tokenizer.count(first, second).map(Prepared::Count),
-            false => tokenizer.encode(first, second).map(Prepared::Sequence),
+            true => tokenizer.count(first, second).map(Tokenized::Count),
+            false => tokenizer.encode(first, second).map(Tokenized::Sequence),
         };
         catch_unwind(AssertUnwindSafe(tokenize)).map_err(|_| Error::item("its tokenizer crashed on this text"))?
     }
@@ -79,16 +75,15 @@ impl Engine {
         if !needs_tokenizer && !needs_network {
             return Ok(());
         }
-        let description = &*self.description;
-        let tokenizer =
-            || needs_tokenizer.then(|| Tokenizer::load(&description.source.tokenizer, description.max_tokens));
-        let network = || needs_network.then(|| Network::load(description));
+        let info = &*self.info;
+        let tokenizer = || needs_tokenizer.then(|| Tokenizer::load(&info.source.tokenizer, info.max_tokens));
+        let network = || needs_network.then(|| Network::load(info));
         let (tokenizer, network) = self.threads.run(|| Ok(rayon::join(tokenizer, network)))?;
         // Whichever loaded is kept, or each later call would load it again.
         let tokenizer = tokenizer.map(|loaded| loaded.map(|loaded| self.tokenizer.get_or_init(|| loaded)));
         let network = network.map(|loaded| loaded.map(|loaded| self.network.get_or_init(|| loaded)));
         tokenizer.transpose().map_err(|error| error.with_kind(Kind::Setup))?;
-        network.transpose().map_err(|error| description.source.explain(&error))?;
+        network.transpose().map_err(|error| info.source.load_error(&error))?;
         Ok(())
     }
 
@@ -101,7 +96,7 @@ impl Engine {
             let outputs = network.forward(&batch.iter().map(|index| &sequences[*index]).collect::<Vec<_>>())?;
             Ok(batch.into_iter().zip(outputs))
         };
-        let outputs: Vec<_> = self.threads.run(|| match self.description.source.kernels {
+        let outputs: Vec<_> = self.threads.run(|| match self.info.source.kernels {
             Some(_) => batching::even(&lengths, self.threads.count).into_par_iter().map(run_batch).collect(),
             None => batching::by_length(&lengths, PADDED_TOKENS).into_iter().map(run_batch).collect(),
         })?;
@@ -111,7 +106,7 @@ impl Engine {
             replies[index] = if is_finite {
                 Ok(encode_reply(&values, sequences[index].truncated))
             } else {
-                Err(self.description.source.overflow())
+                Err(self.info.source.overflow_error())
             };
         }
         Ok(replies)
@@ -124,7 +119,7 @@ enum Network {
 }
 
 impl Network {
-    fn load(Description { architecture, source, .. }: &Description) -> candle_core::Result<Self> {
+    fn load(ModelInfo { architecture, source, .. }: &ModelInfo) -> candle_core::Result<Self> {
         let weights = source.open_weights()?;
         Ok(match architecture {
             Architecture::Encoder(config, output) => Self::Encoder(
@@ -141,7 +136,8 @@ impl Network {
         match self {
             Self::Encoder(encoder, head) => head.forward(&encoder.forward(sequences)?, sequences),
             Self::Decoder(decoder, model) => {
-                let states = decoder.read(&sequences.iter().map(|tokens| &tokens.ids[..]).collect::<Vec<_>>())?;
+                let states =
+                    decoder.hidden_states(&sequences.iter().map(|tokens| &tokens.ids[..]).collect::<Vec<_>>())?;
                 states.iter().map(|states| model.pool(&on_cpu(states)?)?.to_vec1()).collect()
             }
         }

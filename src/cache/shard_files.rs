@@ -1,5 +1,5 @@
 //! Shards may be on many machines, which cannot share a SQLite file. So each writes one of its own, and
-//! the next command that is no shard moves their calls into the workspace's.
+//! the next unsharded command moves their calls into the workspace's.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -26,11 +26,11 @@ fn lock(file: &Path) -> Result<Option<File>> {
 }
 
 /// The first free file of this shard's, so a shard that starts again finds its own calls.
-pub fn take(main: &Path, shard: Shard) -> Result<(Layer, File)> {
+pub fn open_own(main: &Path, shard: Shard) -> Result<(Layer, File)> {
     let own_split = format!("-of-{}-", shard.count);
     if files(main).iter().any(|path| !path.file_name().unwrap_or_default().to_string_lossy().contains(&own_split)) {
         terminal::warn(
-            "a shard cannot see the calls of shards of another count; `warrant cache stats` gathers those that have ended",
+            "a shard cannot see the calls of shards of another count; run `warrant cache stats` to merge those of finished shards into the cache",
         );
     }
     for number in 1.. {
@@ -42,12 +42,12 @@ pub fn take(main: &Path, shard: Shard) -> Result<(Layer, File)> {
     unreachable!("some number is free")
 }
 
-pub fn glimpse(main: &Path) -> Option<Layer> {
+pub fn open_unlocked(main: &Path) -> Option<Layer> {
     if main.with_extension("sqlite-wal").metadata().is_ok_and(|log| log.len() > 0) {
-        let advice = "if no other command is running, `warrant cache stats` settles it";
-        terminal::warn(&format!("a shard cannot see the calls in the log of {}; {advice}", main.display()));
+        let advice = "if no other command is running, run `warrant cache stats` to merge it into the file";
+        terminal::warn(&format!("a shard cannot see the calls in the write-ahead log of {}; {advice}", main.display()));
     }
-    Layer::open(main, Access::Glimpsed).ok()
+    Layer::open(main, Access::Unlocked).ok()
 }
 
 pub fn files(main: &Path) -> Vec<PathBuf> {
@@ -56,19 +56,19 @@ pub fn files(main: &Path) -> Vec<PathBuf> {
 }
 
 /// A file that cannot be moved stays, with a warning.
-pub fn absorb(main: &mut Layer) {
+pub fn merge_into(main: &mut Layer) {
     for path in files(&main.path) {
-        if let Err(error) = absorb_one(main, &path) {
+        if let Err(error) = merge_one(main, &path) {
             terminal::warn(&error.message);
         }
     }
 }
 
-fn absorb_one(main: &mut Layer, path: &Path) -> Result<()> {
+fn merge_one(main: &mut Layer, path: &Path) -> Result<()> {
     let Some(_lock) = lock(path)?.filter(|_| path.exists()) else { return Ok(()) };
-    // Opening and closing it takes in the log that a kill left.
+    // Opening and closing it merges the write-ahead log that a killed process left.
     drop(Layer::open(path, Access::Exclusive)?);
-    main.act(|db| {
+    main.with_connection(|db| {
         db.execute("ATTACH ? AS shard", [path.to_string_lossy()])?;
         let copied = db.execute_batch(
             "INSERT OR IGNORE INTO parts SELECT * FROM shard.parts;

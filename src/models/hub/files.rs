@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::hub::Repo;
+use super::Repo;
 use crate::error::{Error, OnFile, Result};
 use crate::workspace;
 
@@ -14,32 +14,32 @@ use crate::workspace;
 pub const WEIGHTS: [&str; 3] = ["model.safetensors", "pytorch_model.bin", SHARD_INDEX];
 const SHARD_INDEX: &str = "model.safetensors.index.json";
 
-enum Place {
+enum Location {
     Folder(PathBuf),
     Hub(Repo),
 }
 
-pub struct Files {
-    place: Place,
+pub struct ModelFiles {
+    location: Location,
     pub used: BTreeMap<String, PathBuf>,
 }
 
-impl Files {
+impl ModelFiles {
     pub fn locate(name: &str) -> Result<Self> {
-        let place = if Path::new(name).is_dir() {
-            Place::Folder(name.into())
+        let location = if Path::new(name).is_dir() {
+            Location::Folder(name.into())
         } else if Path::new(name).is_file() {
             return Err(Error::item("this is a file; give the folder that holds config.json"));
         } else {
-            Place::Hub(Repo::named(name).ok_or_else(|| Error::item("there is no such folder"))?)
+            Location::Hub(Repo::named(name).ok_or_else(|| Error::item("there is no such folder"))?)
         };
-        Ok(Self { place, used: BTreeMap::new() })
+        Ok(Self { location, used: BTreeMap::new() })
     }
 
     pub fn revision(&self) -> Option<String> {
-        match &self.place {
-            Place::Folder(_) => None,
-            Place::Hub(repo) => repo.commit(),
+        match &self.location {
+            Location::Folder(_) => None,
+            Location::Hub(repo) => repo.commit(),
         }
     }
 
@@ -47,9 +47,9 @@ impl Files {
         if !workspace::stays_inside(file) {
             return Err(Error::item(format!("its files point outside its folder, to {file}")));
         }
-        let path = match &self.place {
-            Place::Folder(folder) => Some(folder.join(file)).filter(|path| path.exists()),
-            Place::Hub(repo) => repo.fetch(file).await?,
+        let path = match &self.location {
+            Location::Folder(folder) => Some(folder.join(file)).filter(|path| path.exists()),
+            Location::Hub(repo) => repo.fetch(file).await?,
         };
         self.used.extend(path.clone().map(|path| (file.to_owned(), path)));
         Ok(path)

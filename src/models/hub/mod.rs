@@ -3,48 +3,24 @@
 //! The `hf-hub` crate wants a file's commit and ETag on a ranged GET, and mirrors send them only
 //! on HEAD, so this asks as the Python client does.
 
+pub mod files;
+mod settings;
+
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{env, fs};
 
 use indicatif::HumanBytes;
-use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{Response, StatusCode, Url};
 
+pub use self::settings::cache_dir;
+use self::settings::{credentials, idle_timeout, is_on, trimmed};
 use crate::error::{Error, OnFile, Result};
-use crate::net::download::{DEFAULT_IDLE_TIMEOUT, Download};
+use crate::net::download::Download;
 use crate::system::environment::variable;
-use crate::{net, secrets, terminal, workspace};
+use crate::{net, terminal, workspace};
 
 /// Smaller downloads are over before a note about them could be read.
 const ANNOUNCED_BYTES: u64 = 20 << 20;
-
-fn is_on(name: &str) -> bool {
-    variable(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
-}
-
-/// A leading `~` is the home folder, as it is for Python's client.
-fn path_setting(name: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(variable(name)?);
-    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
-    Some(in_home.unwrap_or(path))
-}
-
-fn idle_timeout(name: &str) -> Duration {
-    let seconds = variable(name).and_then(|seconds| seconds.parse::<u32>().ok()).filter(|seconds| *seconds > 0);
-    seconds.map_or(DEFAULT_IDLE_TIMEOUT, |seconds| Duration::from_secs(seconds.into()))
-}
-
-fn home() -> PathBuf {
-    path_setting("HF_HOME").unwrap_or_else(|| {
-        let caches = path_setting("XDG_CACHE_HOME");
-        caches.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache")).join("huggingface")
-    })
-}
-
-pub fn cache_dir() -> PathBuf {
-    path_setting("HF_HUB_CACHE").or_else(|| path_setting("HUGGINGFACE_HUB_CACHE")).unwrap_or_else(|| home().join("hub"))
-}
 
 /// The hub models whose weights are on this machine.
 pub fn downloaded() -> Vec<String> {
@@ -82,10 +58,10 @@ impl Repo {
     }
 
     fn has_weights(&self) -> bool {
-        super::files::WEIGHTS.iter().any(|file| self.stored(file).is_some())
+        self::files::WEIGHTS.iter().any(|file| self.stored(file).is_some())
     }
 
-    fn absence_mark(&self, file: &str) -> Option<PathBuf> {
+    fn missing_marker(&self, file: &str) -> Option<PathBuf> {
         Some(self.dir.join(".no_exist").join(self.commit()?).join(file))
     }
 
@@ -94,7 +70,7 @@ impl Repo {
         if let Some(path) = self.stored(file) {
             return Ok(Some(path));
         }
-        if self.absence_mark(file).is_some_and(|mark| mark.exists()) {
+        if self.missing_marker(file).is_some_and(|mark| mark.exists()) {
             return Ok(None);
         }
         if is_on("HF_HUB_OFFLINE") {
@@ -104,7 +80,7 @@ impl Repo {
         }
         let url = self.url(file)?;
         let head = head(&url).await?;
-        match (head.status(), self.absence_mark(file)) {
+        match (head.status(), self.missing_marker(file)) {
             (StatusCode::NOT_FOUND, Some(mark)) => workspace::write_whole(mark, &[][..]).map(|()| None),
             (StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Err(Error::item(format!(
                 "there is no such folder, and the hub has no such model (it answered {}); \
@@ -165,21 +141,6 @@ async fn head(url: &Url) -> Result<Response> {
     net::follow(request.timeout(idle_timeout("HF_HUB_ETAG_TIMEOUT")), net::Redirects::WithinOrigin).await
 }
 
-/// `None` for a file that is missing or empty.
-fn trimmed(path: &Path) -> Option<String> {
-    Some(fs::read_to_string(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-fn credentials() -> Result<HeaderMap> {
-    let saved = || trimmed(&path_setting("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token")));
-    let token = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN")).or_else(saved);
-    let Some(token) = token.filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) else { return Ok(HeaderMap::new()) };
-    secrets::learn_credential(&token);
-    let value =
-        format!("Bearer {}", token.trim()).parse().map_err(|_| Error::item("the hub token is not plain text"))?;
-    Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
-}
-
 fn link(blob: &Path, path: &Path) -> Result<()> {
     workspace::create_parent(path)?;
     // Relative, so that the cache can be moved.
@@ -212,7 +173,7 @@ mod tests {
         link(&blob, &path).unwrap();
         assert_eq!(verified_digest(&path), Some(name));
         assert_eq!(verified_digest(&blob), None);
-        let later = std::time::SystemTime::now() + Duration::from_secs(1);
+        let later = std::time::SystemTime::now() + std::time::Duration::from_secs(1);
         fs::File::options().write(true).open(&blob).unwrap().set_modified(later).unwrap();
         assert_eq!(verified_digest(&path), None);
     }

@@ -1,0 +1,34 @@
+//! Which local model is meant, and how it is to run.
+
+use serde::Serialize;
+
+use super::backend::Backend;
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Nli,
+    Embedder,
+    Generator,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ModelSpec {
+    pub role: Role,
+    /// A hub name or a folder.
+    pub name: String,
+    /// The same, as `Models::locate` gives it.
+    pub location: String,
+    pub backend: Backend,
+    /// A chat template in place of the model's own.
+    pub template: Option<String>,
+    /// A decoder's weights are held in 4 bits.
+    pub is_quantized: bool,
+}
+
+impl ModelSpec {
+    pub(super) fn add_context(&self, error: Error) -> Error {
+        if error.is_fatal() { error } else { error.within(format!("cannot use the model {}", self.name)) }
+    }
+}
