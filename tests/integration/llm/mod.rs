@@ -6,7 +6,9 @@ mod credentials;
 mod episodes;
 mod faults;
 mod local;
+mod logging;
 mod replies;
+mod retries;
 pub mod stand_in;
 
 use std::process::Command;
