@@ -28,11 +28,13 @@ pub struct Error {
     pub message: String,
     /// Lua frames, innermost first.
     pub traceback: Vec<String>,
+    /// Advice that is printed after the message, and never stored with it.
+    pub hint: Option<String>,
 }
 
 impl Error {
     pub fn new(kind: Kind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), traceback: Vec::new() }
+        Self { kind, message: message.to_string(), traceback: Vec::new(), hint: None }
     }
 
     pub fn item(message: impl Display) -> Self {

@@ -35,6 +35,8 @@ pub struct ParentCommand {
     pub loaded_models: Option<Arc<LoadedModels>>,
     pub replaying: Option<Arc<Replaying>>,
     pub files: Files,
+    /// Shared by the commands that it runs, so that they do not repeat a warning.
+    warnings: Arc<Mutex<HashSet<String>>>,
 }
 
 type LoadedModels = Mutex<Option<(ModelSettings, Arc<Models>)>>;
@@ -70,6 +72,7 @@ impl ParentCommand {
             loaded_models: None,
             replaying: None,
             files: Files::default(),
+            warnings: Arc::default(),
         }
     }
 
@@ -81,6 +84,12 @@ impl ParentCommand {
             may_overwrite: false,
             loaded_models: Some(Arc::default()),
             ..self.clone()
+        }
+    }
+
+    pub fn warn_once(&self, warning: String) {
+        if self.warnings.lock().expect("no holder of the warnings panics").insert(warning.clone()) {
+            terminal::warn(&warning);
         }
     }
 

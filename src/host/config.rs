@@ -8,7 +8,7 @@ use mlua::Value;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::{Host, Process, loader};
+use super::{Host, Process, edited_copies, loader};
 use crate::bridge::options::{self, map_or_empty};
 use crate::error::{Error, Kind, Result};
 use crate::models::{Device, Precision};
@@ -55,7 +55,9 @@ impl Config {
 
     fn evaluate(process: &Process, path: &str) -> Result<Self> {
         let host = Host::new(process, Invocation::default(), None)?;
-        let returned: Value = host.call(&loader::compile(&host.lua, &process.files.source(path)?)?, ())?;
+        let source = process.files.source(path)?;
+        let returned: Result<Value> = loader::compile(&host.lua, &source).and_then(|chunk| host.call(&chunk, ()));
+        let returned = returned.map_err(|error| edited_copies::explain(&host, error))?;
         if !returned.is_table() {
             return Err(Error::usage("a config must return a table").within(path));
         }

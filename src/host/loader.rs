@@ -8,11 +8,11 @@ use mlua::{Function, Lua, Table, Value};
 
 use super::Host;
 use crate::bridge::context::Context;
-use crate::bridge::errors::SHIPPED_MARK;
+use crate::bridge::errors::{HOST_MARK, SHIPPED_MARK};
 use crate::bridge::options::named_fields;
 use crate::error::{Error, Result};
 use crate::text::suggest;
-use crate::workspace::{self, Origin, Source};
+use crate::workspace::{self, Origin, Source, copies};
 
 /// The modules that came from files, by name.
 #[derive(Default)]
@@ -51,15 +51,38 @@ fn locate(lua: &Lua, name: &str) -> Result<String> {
     let paths: Vec<String> = templates.map(|template| template.replace('?', &stem)).collect();
     let files = &Context::of(lua).files;
     let stored = paths.iter().find(|path| files.stored(path).is_some());
-    stored.or_else(|| paths.iter().find(|path| files.exists(path))).cloned().ok_or_else(|| {
-        let known = files.lua_paths("lib");
-        let known = known.iter().filter_map(|path| workspace::module_name(path));
-        let hint = match files.exists(&format!("lib/warrant/{stem}.lua")) {
-            true => Some(format!("; did you mean 'warrant.{name}'?")),
-            false => suggest::near_miss(name, known),
-        };
-        Error::setup(format!("module '{name}' not found: there is no lib/{stem}.lua{}", hint.unwrap_or_default()))
-    })
+    let found = stored.or_else(|| paths.iter().find(|path| files.exists(path)));
+    found.cloned().ok_or_else(|| not_found(lua, name))
+}
+
+fn not_found(lua: &Lua, name: &str) -> Error {
+    let known: Vec<String> =
+        Context::of(lua).files.lua_paths("lib").iter().filter_map(|path| workspace::module_name(path)).collect();
+    // A module that has moved keeps its last part, and stays in its pipeline or goes under `warrant`.
+    let has_moved_to = |other: &&String| {
+        **other == format!("warrant.{name}")
+            || other.split('.').next() == name.split('.').next() && other.rsplit('.').next() == name.rsplit('.').next()
+    };
+    let moved: Vec<String> = known.iter().filter(has_moved_to).map(|other| format!("'{other}'")).collect();
+    let suggestion = match moved.is_empty() {
+        true => suggest::near_miss(name, &known).unwrap_or_default(),
+        false => format!("; did you mean {}?", moved.join(" or ")),
+    };
+    let mut message = format!("module '{name}' not found: there is no lib/{}.lua{suggestion}", name.replace('.', "/"));
+    if let Some(path) = requiring_file(lua).filter(|path| copies::shadows_shipped(path)) {
+        let name = copies::name_of(&path);
+        message += &format!(
+            "\n{path} is a copy of a shipped file, and the module may have moved since it was copied; \
+             see `warrant edit --diff {name}`"
+        );
+    }
+    Error::setup(message)
+}
+
+/// The chunk name of the innermost Lua file on the stack, which is a path unless the file is shipped.
+fn requiring_file(lua: &Lua) -> Option<String> {
+    let file_at = |level| lua.inspect_stack(level, |frame| Some(frame.source().source?.strip_prefix('@')?.to_owned()));
+    (0..).map_while(file_at).flatten().find(|name| !name.starts_with(HOST_MARK))
 }
 
 /// Compiles a file under a name that errors can point at, and records it for the run.

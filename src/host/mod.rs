@@ -1,6 +1,7 @@
 //! The Lua state of one run, and the kinds of script that it runs.
 
 pub mod config;
+pub mod edited_copies;
 pub mod experiment;
 pub mod flags;
 pub mod loader;
@@ -29,7 +30,7 @@ use crate::providers::{Providers, Terms};
 use crate::runs::manifest::Provenance;
 use crate::runs::recorder::Invocation;
 use crate::system::interrupt;
-use crate::workspace::{Files, Source};
+use crate::workspace::{Files, Source, shipped};
 
 /// How many Lua instructions may pass before a stop is noticed.
 const HOOK_INTERVAL: u32 = 10_000;
@@ -108,6 +109,13 @@ impl Host {
         )?;
         host.context.recorder().leaves_no_run = true;
         standard_library::refuse_outside_effects(&host.lua, &host.loaded_modules()?).map(|()| host)
+    }
+
+    /// For reading what shipped files declare. It runs nothing from the workspace, and changes no file.
+    pub fn with_only_shipped_lua() -> Result<Self> {
+        let paths = shipped::paths().filter(|path| path.ends_with(".lua"));
+        let sources = paths.filter_map(|path| Some((path.clone(), Source::shipped(&path)?)));
+        Self::for_reading_flags(0, Files::default().with_stored_lua(sources.collect()))
     }
 
     /// For the Lua of stored runs, with the inputs and models of `run`. Encoders give only what is cached.

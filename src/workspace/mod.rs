@@ -1,9 +1,11 @@
 //! The current folder laid over the files that are compiled into the binary.
 
 pub mod appending;
+pub mod copies;
 mod files;
 pub mod shipped;
 pub mod text;
+pub mod unused_files;
 pub mod watched_files;
 mod write_sandbox;
 mod writing;

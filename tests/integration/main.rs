@@ -8,6 +8,7 @@ mod commands;
 mod datasets;
 mod defaults;
 mod docs;
+mod edited_copies;
 mod evaluation;
 mod experiments;
 mod formats;

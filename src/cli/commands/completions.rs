@@ -9,7 +9,7 @@ use crate::cli::output::report::Report;
 use crate::error::Result;
 use crate::host::Host;
 use crate::host::script::Script;
-use crate::workspace::{Files, Source, shipped};
+use crate::workspace::Source;
 
 pub fn command() -> Command {
     Command::new("completions")
@@ -37,9 +37,7 @@ pub fn run(built_in: &Command, matches: &ArgMatches) -> Result<Report> {
 /// A user's script is not run for its flags, since a shell may ask for these in any folder at each start.
 fn shipped_flags(path: &str) -> Result<Vec<Arg>> {
     let Some(source) = Source::shipped(path) else { return Ok(Vec::new()) };
-    let libraries = shipped::paths().filter(|path| path.ends_with(".lua"));
-    let libraries = libraries.filter_map(|path| Some((path.clone(), Source::shipped(&path)?)));
-    let host = Host::for_reading_flags(0, Files::default().with_stored_lua(libraries.collect()))?;
+    let host = Host::with_only_shipped_lua()?;
     Ok(match Script::evaluate(&host, &source, &[])? {
         Script::Declared(declared) => script_flags::own_arguments(&declared, &declared.flags),
         Script::Plain(_) => Vec::new(),

@@ -1,5 +1,6 @@
 //! `warrant run` and `warrant GROUP NAME`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::{Arg, Command};
@@ -7,19 +8,19 @@ use mlua::{AnyUserData, Function, MultiValue, Value};
 use serde_json::{Value as Json, json};
 
 use super::script_list;
-use crate::api;
 use crate::bridge::to_json;
-use crate::cli::args::script_flags;
 use crate::cli::args::shared_options::SharedOptions;
+use crate::cli::args::{self, script_flags};
 use crate::cli::finish;
 use crate::cli::output::report::Report;
 use crate::cli::parent::ParentCommand;
 use crate::cli::session::Session;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::host::script::{Body, Script};
-use crate::host::{Host, flags};
+use crate::host::{Host, edited_copies, flags};
 use crate::providers::Caps;
-use crate::workspace::{Files, Origin, Source};
+use crate::workspace::{Files, Origin, Source, unused_files};
+use crate::{api, terminal};
 
 pub fn command() -> Command {
     Command::new("run")
@@ -73,7 +74,34 @@ impl Target {
 
 pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: Vec<String>) -> Result<Report> {
     let host = session.host(&target.name.replace([' ', '/'], "-"), &target.source.path, all_arguments)?;
-    Ok(finish::close_run(&host, execute(session, &host, target, words)))
+    let mut report = finish::close_run(&host, execute(session, &host, target, words));
+    let was_stopped =
+        report.error.as_ref().is_some_and(|error| error.kind == Kind::Interrupted || args::is_help(error));
+    if !was_stopped && session.parent.replaying.is_none() {
+        warn_of_unused_files(&session.parent, &host, &target.source.path);
+    }
+    match report.error.take() {
+        Some(error) => report.error = Some(edited_copies::explain(&host, error)),
+        None if report.failed => edited_copies::describe(&host).iter().for_each(|copies| terminal::warn(copies)),
+        None => {}
+    }
+    Ok(report)
+}
+
+/// A pipeline's command looks in its own folder of `lib/`, and any other script in those that it has used.
+fn warn_of_unused_files(parent: &ParentCommand, host: &Host, script: &str) {
+    let loaded: BTreeSet<String> = host.context.recorder().lua_sources().map(|source| source.path.clone()).collect();
+    let mut folders = unused_files::shipped_folders();
+    let pipeline = folders.iter().find(|folder| script.starts_with(&format!("scripts/{folder}/"))).cloned();
+    folders.retain(|folder| match &pipeline {
+        _ if folder == "warrant" => true,
+        Some(pipeline) => folder == pipeline,
+        None => loaded.iter().any(|path| path.starts_with(&format!("lib/{folder}/"))),
+    });
+    for path in unused_files::unused(&folders, |path| loaded.contains(path)) {
+        let meant = unused_files::probably_meant(&path).map(|meant| format!("; did you mean {meant}?"));
+        parent.warn_once(format!("{path} was not loaded, and replaces no shipped module{}", meant.unwrap_or_default()));
+    }
 }
 
 pub struct Checked {
@@ -93,7 +121,9 @@ pub fn check(arguments: &[String], parent: &ParentCommand, built_in: &Command) -
     }
     let session = Session::start(&options, parent)?;
     let host = Host::for_reading_flags(session.seed, parent.files.clone())?;
-    let Script::Declared(declared) = Script::evaluate(&host, &target.source, words)? else {
+    let Script::Declared(declared) =
+        Script::evaluate(&host, &target.source, words).map_err(|error| edited_copies::explain(&host, error))?
+    else {
         return Err(Error::usage(format!("{} is a plain script, and declares no flags", target.source.path)));
     };
     script_flags::parse(&session.config, &target.name, &target.usage, &declared, words)?;

@@ -1,6 +1,6 @@
 //! `warrant test`: runs Lua specs, each file in a Lua state of its own.
 
-use std::path::Path;
+use std::cell::RefCell;
 
 use clap::{Arg, ArgMatches, Command};
 use mlua::{Function, Table, Value};
@@ -11,8 +11,8 @@ use crate::cli::args::{option, switch, text};
 use crate::cli::output::report::Report;
 use crate::cli::session::Session;
 use crate::error::{Error, Kind, Result};
-use crate::host::Host;
 use crate::host::script::Script;
+use crate::host::{Host, edited_copies};
 use crate::terminal;
 use crate::text::suggest;
 use crate::workspace::Files;
@@ -48,7 +48,7 @@ fn list(session: &Session, files: &[String]) -> Result<Report> {
 
 /// `only` is a case's name, alone or as `--list` prints it.
 fn run_cases(session: &Session, files: &[String], only: Option<&str>) -> Result<Report> {
-    let (mut passed, mut failures, mut skipped) = (0, Vec::new(), Vec::new());
+    let (mut passed, failures, mut skipped) = (0, RefCell::new(Vec::new()), Vec::new());
     let mut record = |name: &str, outcome: Result<()>| {
         match outcome {
             Err(error) if error.kind == Kind::Interrupted => return Err(error),
@@ -59,7 +59,7 @@ fn run_cases(session: &Session, files: &[String], only: Option<&str>) -> Result<
                 }
             }
             Err(error) => {
-                failures.push(json!({ "name": name, "error": error.message }));
+                failures.borrow_mut().push(json!({ "name": name, "error": error.message }));
                 if !session.options.json {
                     let detail = textwrap::indent(&errors::describe(&error), "     ");
                     terminal::result(&terminal::printable(&format!("FAIL {name}\n{detail}")));
@@ -70,6 +70,7 @@ fn run_cases(session: &Session, files: &[String], only: Option<&str>) -> Result<
     };
     for file in files {
         let host = session.host("test", file, Vec::new())?;
+        let failures_before = failures.borrow().len();
         match load_cases(&host, file) {
             Err(error) => record(file, Err(error))?,
             // A file with no cases is one test, which has passed by loading.
@@ -88,7 +89,11 @@ fn run_cases(session: &Session, files: &[String], only: Option<&str>) -> Result<
             }
         }
         host.context.final_recorder().finish(None)?;
+        if failures.borrow().len() > failures_before {
+            edited_copies::describe(&host).into_iter().for_each(|copies| session.parent.warn_once(copies));
+        }
     }
+    let failures = failures.take();
     if let Some(name) = only.filter(|_| passed + failures.len() == 0) {
         return Err(Error::usage(suggest::unknown("case", name, skipped)));
     }

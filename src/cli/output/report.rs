@@ -70,6 +70,7 @@ pub fn print(outcome: Result<Report>, form: PrintAs) -> Ending {
             Kind::Interrupted => terminal::note("interrupted"),
             _ => terminal::error(&errors::describe(error)),
         }
+        error.hint.iter().for_each(|hint| terminal::warn(hint));
         summary["error"] = error.message.as_str().into();
     }
     match form {

@@ -18,7 +18,7 @@ use super::output::report::Report;
 use super::session::Session;
 use crate::bridge::errors;
 use crate::error::{Error, Kind, Result};
-use crate::host::{Host, loader};
+use crate::host::{Host, edited_copies, loader};
 use crate::reference::Catalog;
 use crate::system::interrupt;
 use crate::text::suggest;
@@ -78,6 +78,10 @@ impl Repl<'_> {
                     // The line that was just typed needs no pointing at.
                     error.traceback.retain(|frame| !(frame.starts_with(CHUNK_NAME) && frame.ends_with("main chunk")));
                     terminal::error(&errors::describe(&error));
+                    let is_from_a_file = error.traceback.iter().any(|frame| !frame.starts_with(CHUNK_NAME));
+                    if let Some(copies) = is_from_a_file.then(|| edited_copies::describe(self.host)).flatten() {
+                        terminal::warn(&copies);
+                    }
                 }
             }
             interrupt::clear();
