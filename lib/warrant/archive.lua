@@ -1,14 +1,14 @@
 ---@meta warrant.archive
 
----Reads a `.zip`, a `.tar.gz` or a folder in one way, without unpacking it all.
+---Reads the files in a `.zip`, a `.tar.gz` or a folder through one interface, without unpacking everything.
 local archive = {}
 
----The names of its files, sorted. The `._` files that macOS adds are left out.
+---Lists the names of the archive's files, sorted. The `._` files that macOS adds are left out.
 ---@param path string
 ---@return string[]
 function archive.list(path) end
 
----Streams one of its JSONL files, as `jsonl.rows` does.
+---Streams the rows of one JSONL file in the archive, as `jsonl.rows` does.
 ---@param path string
 ---@param name string
 ---@return fun(): any, integer

@@ -1,4 +1,4 @@
----The tool loop behind `Llm:episode`. The module is a function: `episode(model, options)`.
+---The tool-calling loop behind `Llm:episode`. The module is a function: `episode(model, options)`.
 
 local json = require("warrant.json")
 local llm = require("warrant.llm")
@@ -6,7 +6,7 @@ local run = require("warrant.run")
 local task = require("warrant.task")
 
 ---The loop's own options, with their types. The others go to `chat`.
-local OWN = {
+local LOOP_OPTIONS = {
   max_turns = "number",
   reminder = "string",
   reminders = "number",
@@ -16,8 +16,8 @@ local OWN = {
   final_kind = "string",
 }
 
----In a row. A model that keeps running out of tokens would do so for every turn that is left.
-local MOST_CUT_OFFS = 2
+---Consecutive ones. A model that keeps running out of tokens would do so for every turn that is left.
+local MAX_CUT_OFFS = 2
 
 local FAILURES = {
   answered = "the model stopped without ending the episode",
@@ -31,10 +31,10 @@ local FAILURES = {
 local function prepare(options)
   local request, tools = { cache_prompt = true }, {}
   for name, value in pairs(options) do
-    if not OWN[name] then
+    if not LOOP_OPTIONS[name] then
       request[name] = value
-    elseif type(value) ~= OWN[name] then
-      run.stop(("%s: expected a %s, got a %s"):format(name, OWN[name], type(value)))
+    elseif type(value) ~= LOOP_OPTIONS[name] then
+      run.stop(("%s: expected a %s, got a %s"):format(name, LOOP_OPTIONS[name], type(value)))
     end
   end
   for _, tool in ipairs(options.tools or {}) do
@@ -54,7 +54,7 @@ end
 
 local has_warned = {}
 
----A tool's result or its complaint, as text.
+---A tool's result or its error message, as text.
 ---@param tool warrant.Tool
 ---@param args table
 ---@param control warrant.EpisodeControl
@@ -236,7 +236,7 @@ return function(model, options)
     elseif reply.stop_reason == "refusal" then
       outcome.ended = "refusal"
       break
-    elseif cut_offs > MOST_CUT_OFFS then
+    elseif cut_offs > MAX_CUT_OFFS then
       outcome.ended = "cut_off"
       break
     elseif #reply.tool_calls == 0 and reply.stop_reason ~= "pause_turn" then

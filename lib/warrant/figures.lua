@@ -1,10 +1,10 @@
----Text and numbers as reports show them.
+---Formats text and numbers for reports.
 
 local text = require("warrant.text")
 
 local figures = {}
 
----One paragraph, whatever line breaks it has.
+---Formats `content` as one wrapped paragraph after `prefix`. Line breaks and tabs become spaces.
 ---@param prefix string
 ---@param content any
 ---@return string
@@ -12,14 +12,14 @@ function figures.line(prefix, content)
   return text.wrap((tostring(content):gsub("[\r\n\t]+", " ")), { prefix = prefix })
 end
 
----Two decimals, or a dash for what is no number.
+---Formats a number with two decimals. Any other value gives a dash.
 ---@param value any
 ---@return string
 function figures.number(value)
   return type(value) == "number" and ("%.2f"):format(value) or "-"
 end
 
----A value with its interval in brackets, or a dash.
+---Formats a value with its interval in brackets. An estimate with no value gives a dash.
 ---@param estimate warrant.Estimate
 ---@return string
 function figures.estimate(estimate)

@@ -1,27 +1,28 @@
 ---@meta warrant.fs
 
----Files and paths. Writing makes missing folders. Files that are read go into the run's manifest,
----and a shipped sample stands in for a missing file of the same path.
+---Reads and writes files, and works with paths. Writing creates missing folders. Each file that is read is recorded in
+---the run's manifest. If a file is missing and warrant ships a sample with the same path, the sample is read.
 local fs = {}
 
----A file's text, without its byte-order mark. What is not UTF-8 raises, or with `lossy` is replaced.
----For bytes, use `io.open`. `resume` says that it is a command's own saved work, and no data of the user's.
+---Returns a file's text, without its byte-order mark. Invalid UTF-8 raises an error, or with `lossy` is replaced. To
+---read raw bytes, use `io.open`. Set `resume` when the file holds the command's own saved work, so that it does not
+---count as the user's data.
 ---@param path string
 ---@param options? { lossy?: boolean, resume?: boolean }
 ---@return string
 function fs.read(path, options) end
 
----Replaces a file in one step.
+---Writes a whole file atomically: a reader sees either the old content or the new.
 ---@param path string
 ---@param content string
 function fs.write(path, content) end
 
----Moves a file, and replaces any at `to` in one step.
+---Moves a file. Any file at `to` is replaced atomically.
 ---@param from string
 ---@param to string
 function fs.move(from, to) end
 
----Adds to the end of a file.
+---Appends to a file.
 ---@param path string
 ---@param content string
 function fs.append(path, content) end
@@ -36,7 +37,7 @@ function fs.exists(path) end
 ---@return boolean
 function fs.is_dir(path) end
 
----A file's length in bytes. That of a pipe is 0.
+---Returns a file's size in bytes. A pipe has size 0.
 ---@param path string
 ---@return integer
 function fs.size(path) end
@@ -47,29 +48,29 @@ function fs.size(path) end
 ---@return boolean
 function fs.is_same(a, b) end
 
----The paths of a folder's entries, sorted.
+---Lists the paths of a folder's entries, sorted.
 ---@param folder string
 ---@return string[]
 function fs.list(folder) end
 
----The paths of all files under a folder, sorted. Links are followed, unless they lead in a circle, and a broken one is
----listed. `skip_hidden` leaves out files and folders whose names start with a dot.
+---Lists the paths of all files under a folder, sorted. Symbolic links are followed unless they form a loop, and a
+---broken link is listed too. `skip_hidden` leaves out files and folders whose names start with a dot.
 ---@param folder string
 ---@param options? { skip_hidden?: boolean }
 ---@return string[]
 function fs.walk(folder, options) end
 
----The Lua files, shipped or the workspace's, directly in a folder of `lib/`, sorted. For `"claims.rules"` it gives each
----NAME that `require("claims.rules.NAME")` loads.
+---Lists the modules directly in a folder of `lib/`, both shipped ones and the workspace's, sorted. For example,
+---`fs.modules("claims.rules")` returns each NAME that `require("claims.rules.NAME")` can load.
 ---@param parent string
 ---@return string[]
 function fs.modules(parent) end
 
----Makes a folder and its parents.
+---Creates a folder and its parents.
 ---@param folder string
 function fs.mkdir(folder) end
 
----Removes a file or an empty folder, or with `recursive` a full one.
+---Removes a file or an empty folder. With `recursive`, it also removes a folder that has content.
 ---@param path string
 ---@param options? { recursive?: boolean }
 function fs.remove(path, options) end
@@ -99,8 +100,8 @@ function fs.name(path) end
 ---@return string?
 function fs.stem(path) end
 
----Makes any text fit to be one file name. Use it on whatever comes from data or a model.
----A name that had to change ends in a digest, so different texts keep different names.
+---Turns any text into a safe file name. Use it on every name that comes from data or from a model. If the text has to
+---be changed, a digest is added at the end, so different texts keep different names.
 ---@param text string
 ---@return string
 function fs.safe_name(text) end

@@ -1,16 +1,16 @@
 ---@meta warrant.http
 
----HTTP calls. Each suspends only its own task, and none is cached. Messages leave out a URL's query
----and the values of headers, which may hold keys.
+---Makes HTTP requests. Other tasks go on while one waits for a response, and responses are never cached. Error messages
+---leave out the URL's query and the values of headers, since those may hold API keys.
 local http = {}
 
 ---@class warrant.RequestOptions
----@field query? table<string, string|number|boolean> Escaped and added to the URL.
+---@field query? table<string, string|number|boolean> Parameters to escape and add to the URL.
 ---@field headers? table<string, string>
 ---@field body? string
----@field json? any Sent as the body, with its content type.
----@field timeout? number Seconds for the whole call. Default 60.
----@field check? boolean Unless false, a status outside 200 to 299 raises.
+---@field json? any A value to send as a JSON body. It also sets the content type.
+---@field timeout? number The limit in seconds for the whole call. Default 60.
+---@field check? boolean Raise an error if the status is outside 200 to 299. Default true.
 
 ---@class warrant.Response
 ---@field status integer
@@ -37,8 +37,8 @@ function http.post(url, options) end
 ---@return warrant.Response
 function http.request(method, url, options) end
 
----Saves a URL to a file, with progress and retries. The file appears only when it is whole.
----With `sha256` it is verified, and a broken download goes on where it stopped.
+---Downloads a URL to a file, with a progress bar and retries. The file appears only once it is complete. With `sha256`,
+---the file is verified, and an interrupted download resumes where it stopped.
 ---@param url string
 ---@param path string
 ---@param options? { sha256?: string, headers?: table<string, string> }

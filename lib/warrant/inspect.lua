@@ -1,5 +1,5 @@
----Shows a value as readable Lua, with sorted keys. The module is a function: `inspect(value)`.
----A table shows its first 100 entries, and 8 levels of nesting.
+---Formats a value as readable Lua, with sorted keys. The module is a function: `inspect(value)`. It shows the first 100
+---entries of a table, and 8 levels of nesting.
 
 local json = require("warrant.json")
 

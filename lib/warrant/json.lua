@@ -1,16 +1,16 @@
 ---@meta warrant.json
 
----JSON text to Lua values and back. Empty arrays, empty objects, null and signed 64-bit integers
----survive the round trip; a larger integer becomes a float.
+---Converts between JSON text and Lua values. Empty arrays, empty objects, null and signed 64-bit integers survive the
+---round trip. A larger integer becomes a float.
 local json = {}
 
----JSON's null. It is truthy, so compare with it: `row.x == json.null`.
+---JSON's null. Lua treats it as true in a condition, so test for it with `row.x == json.null`.
 ---@type lightuserdata
 json.null = ...
 
----Encodes with sorted keys. An empty table is `[]` unless it was decoded from an object or marked
----by `json.object`. A table that mixes list items and named keys, a list with gaps, a cycle, NaN,
----a function, and a string that is not UTF-8 are refused with their path.
+---Encodes a value, with its keys sorted. An empty table becomes `[]`, unless it was decoded from an object or marked
+---with `json.object`. These raise an error that says where in the value they are: a table that mixes list items and
+---named keys, a list with gaps, a cycle, NaN, a function, and a string that is not UTF-8.
 ---@param value any
 ---@param options? { pretty?: boolean }
 ---@return string
@@ -31,7 +31,7 @@ function json.array(items) end
 ---@return table
 function json.object(fields) end
 
----What a value would be encoded as.
+---Returns the JSON type that a value would be encoded as.
 ---@param value any
 ---@return "object"|"array"|"string"|"number"|"boolean"|"null"|string
 function json.type(value) end

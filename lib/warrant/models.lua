@@ -1,26 +1,34 @@
 ---@meta warrant.models
 
----Local models, by hub name or folder. Constructors are cheap and give the same handle for the same
----arguments: files are fetched at the first call, and weights are loaded at the first that is not cached.
+---Runs local models for natural language inference (NLI) and embeddings. Name a model by its Hugging Face hub name or
+---by a folder. Opening one is cheap, and the same arguments give the same handle. Its files are downloaded at the first
+---call, and its weights are loaded at the first call that is not in the cache.
+---
+---```lua
+---local nli = require("warrant.models").nli("cross-encoder/nli-deberta-v3-xsmall")
+---print(nli:score("A dog runs in a park.", "An animal is outside.").entailment)
+---```
 local models = {}
 
 ---@class warrant.ModelOptions
----@field precision? "f32"|"int8"|"f16" By default that of `--precision`, else f32 on the CPU and f16 on a GPU.
----@field device? string "auto", "cpu", "cuda" or "cuda:N". By default that of `--device`.
+---@field precision? "f32"|"int8"|"f16" Defaults to `--precision`, or else to f32 on the CPU and f16 on a GPU.
+---@field device? string "auto", "cpu", "cuda" or "cuda:N". Defaults to `--device`.
 
----A natural-language-inference model: BERT, RoBERTa or DeBERTa-v3.
+---Opens an NLI model, which says whether one text follows from another. It may be a BERT, RoBERTa or DeBERTa-v3 model.
 ---@param name string
 ---@param options? warrant.ModelOptions
 ---@return warrant.Nli
 function models.nli(name, options) end
 
----A sentence-transformers model, with the pooling and length that its files state: an encoder, or a
----decoder such as Qwen3-Embedding. For `openai:MODEL[@BASE_URL]` it gives what `llm.open` does, which has `embed`.
+---Opens a sentence-transformers model, with the pooling and maximum length that its files specify. It may be an
+---encoder, or a decoder such as Qwen3-Embedding. For `openai:MODEL[@BASE_URL]` it returns the same as `llm.open`, which
+---also has an `embed` method.
 ---@param name string
 ---@param options? warrant.ModelOptions
 ---@return warrant.Embedder
 function models.embedder(name, options) end
 
+---An NLI model's three probabilities.
 ---@class warrant.Scores
 ---@field entailment number
 ---@field neutral number
@@ -31,19 +39,19 @@ function models.embedder(name, options) end
 ---@field name string
 local Nli = {}
 
----The probabilities that the premise entails, is neutral to, or contradicts the hypothesis.
+---Returns the probabilities that the premise entails, is neutral to, or contradicts the hypothesis.
 ---@param premise string
 ---@param hypothesis string
 ---@return warrant.Scores
 function Nli:score(premise, hypothesis) end
 
----The length of a text or a pair before any cut, with the tokens that the model adds.
+---Counts the tokens of a text or a pair before any truncation, including the model's special tokens.
 ---@param first string
 ---@param second? string
 ---@return integer
 function Nli:count_tokens(first, second) end
 
----The most tokens that the model takes.
+---Returns the most tokens that the model accepts.
 ---@return integer
 function Nli:max_tokens() end
 
@@ -51,27 +59,27 @@ function Nli:max_tokens() end
 ---@field name string
 local Embedder = {}
 
----The vector of a text.
+---Returns the embedding of a text.
 ---@param text string
 ---@return warrant.Vector
 function Embedder:embed(text) end
 
----The length of a text before any cut, with the tokens that the model adds.
+---Counts the tokens of a text before any truncation, including the model's special tokens.
 ---@param text string
 ---@return integer
 function Embedder:count_tokens(text) end
 
----The most tokens that the model takes.
+---Returns the most tokens that the model accepts.
 ---@return integer
 function Embedder:max_tokens() end
 
----A native list of numbers: `#v` is its length and `v[i]` an element. JSON encodes it as a list.
+---A compact list of numbers: `#v` is its length and `v[i]` is an element. JSON encodes it as a list.
 ---@class warrant.Vector
 ---@field truncated boolean The text was too long, so its end was cut.
 ---@operator len: integer
 local Vector = {}
 
----The cosine to another vector, or nil if either is all zeros.
+---The cosine similarity to another vector, or nil if either is all zeros.
 ---@param other warrant.Vector|number[]
 ---@return number?
 function Vector:cosine(other) end

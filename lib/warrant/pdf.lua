@@ -1,10 +1,10 @@
 ---@meta warrant.pdf
 
----The text of PDF files.
+---Extracts the text of PDF files.
 local pdf = {}
 
----Each page's text, line by line in the order that the file draws it. A scanned page has none, and a page that cannot
----be read is `false`. A file that is damaged or needs a password raises.
+---Returns the text of each page, with its lines in the order in which the file draws them. A scanned page has no text,
+---and a page that cannot be read is `false`. A file that is damaged or needs a password raises an error.
 ---@param path string
 ---@return (string|false)[]
 function pdf.pages(path) end

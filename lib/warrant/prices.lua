@@ -1,11 +1,12 @@
----US dollars for a million tokens, by spec, as listed in December 2026. Check them against your bill.
----`prices` in `warrant.lua` adds to these and wins over them. A model that is in neither has no cost, only nil.
+---The prices of hosted models, in US dollars per million tokens, as listed in December 2026. The keys are model specs.
+---Check the prices against your bill. `prices` in `warrant.lua` adds to this table and overrides it. The cost of a
+---model that is in neither is nil.
 
 ---@class warrant.Price
 ---@field input number
 ---@field output number
----@field cache_read? number By default that of input.
----@field cache_write? number By default that of input.
+---@field cache_read? number Defaults to the input price.
+---@field cache_write? number Defaults to the input price.
 
 ---@type table<string, warrant.Price>
 return {

@@ -1,16 +1,16 @@
 ---@meta warrant.process
 
----Other programs. No shell is involved, so an argument stays one argument whatever it holds.
+---Runs other programs. No shell is involved, so an argument needs no quoting, whatever it contains.
 local process = {}
 
 ---@class warrant.Finished
 ---@field ok boolean
----@field code? integer Nil if a signal ended it.
----@field stdout string What is not UTF-8 is replaced.
+---@field code? integer The exit code, or nil if a signal ended the program.
+---@field stdout string Invalid UTF-8 is replaced.
 ---@field stderr string
 
----Runs a program to its end, while other tasks go on. Gives nil if there is no such program.
----After `timeout` seconds it is killed, and the call raises.
+---Runs a program and waits for it, while other tasks go on. Returns nil if there is no such program. After `timeout`
+---seconds the program is killed, and the call raises an error.
 ---@param command string[] The program, then its arguments.
 ---@param options? { timeout?: number }
 ---@return warrant.Finished?

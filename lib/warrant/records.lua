@@ -1,27 +1,32 @@
 ---@meta warrant.records
 
----Data files as people save them: JSONL, a JSON array, CSV or TSV from a spreadsheet, or text with a row on each line.
+---Reads and writes rows in common formats: JSONL, a JSON array, CSV, TSV, or text with one row on each line. A CSV or
+---TSV file is called a sheet here.
 local records = {}
 
 ---@class warrant.RecordsOptions
----@field fields? string[] A sheet's header has one of these. A bare line goes into the first, by default `text`.
----@field text? string[] Columns whose cells stay text, whatever they spell.
----@field infer? boolean If false, each cell is text unless it holds a JSON list or object.
----@field quoted? boolean Whether a sheet's quotation marks enclose cells. By default a TSV's own cells show it.
+---@field fields? string[] The fields that you expect. A sheet's header is recognised by having one of them. A line of
+---plain text goes into the first, which by default is `text`.
+---@field text? string[] Columns whose cells stay text, even if they look like numbers.
+---@field infer? boolean If false, every cell is text unless it holds a JSON list or object.
+---@field quoted? boolean Whether quotation marks enclose a sheet's cells. For a TSV file, the default is inferred from
+---its cells.
 
----Streams the rows, each with the line that it starts on. A broken row raises. A field is found by its file's spelling
----and by the name that `records.field_name` gives it, which is the one that `pairs` and JSON show.
+---Streams a file's rows, each with the line that it starts on. An invalid row raises an error. You can read a field by
+---its spelling in the file, or by the normalized name from `records.field_name`, which is the name that `pairs` and
+---JSON show.
 ---
----A sheet's column of numbers or booleans gives those, ids stay text, and an empty cell is absent. A cell that does not
----fit its column raises, with its line, when it is used by name, and a copy of the row keeps it as written.
----`docs/files.md` has the rules.
+---In a sheet, a column of numbers or booleans gives values of that type, ids stay text, and an empty cell is absent. A
+---cell that does not fit its column raises an error with its line when you read it by name, while a copy of the row
+---keeps it as written. `docs/reference/data-files.md` has the full rules.
 ---@param path string
 ---@param options? warrant.RecordsOptions
 ---@return fun(): table?, integer
 function records.rows(path, options) end
 
----Replaces a file with the rows: as a sheet if its name ends in `.csv` or `.tsv`, else as JSONL. A sheet has `columns`,
----which may be paths such as `passage.page`, or else every field. No cell of it becomes a formula.
+---Replaces a file with the rows: as a sheet if its name ends in `.csv` or `.tsv`, and otherwise as JSONL. `columns`
+---chooses a sheet's columns, and may hold paths such as `passage.page`. By default every field is written. Cells are
+---escaped so that a spreadsheet does not run them as formulas.
 ---@param path string
 ---@param rows table[]|fun(): table?
 ---@param options? { columns?: string[] }
@@ -34,18 +39,19 @@ function records.write(path, rows, options) end
 ---@return "jsonl"|"json"|"sheet"|nil
 function records.format(path) end
 
----In lower case, with one underscore for spaces and hyphens: " Doc ID" is `doc_id`.
+---Normalizes a field's name to lower case, with one underscore for spaces and hyphens: " Doc ID" becomes `doc_id`.
 ---@param written string
 ---@return string
 function records.field_name(written) end
 
----The number or boolean that a cell spells, such as `0,75` or `TRUE`. It is nil for a mark of a missing value, such as
----`NaN`. Any other text comes back as it is, and so does `1,234`, which could be two numbers.
+---Parses a cell as a number or a boolean, such as `0,75` or `TRUE`. A marker for a missing value, such as `NaN`, gives
+---nil. Any other text is returned unchanged, and so is `1,234`, which could be either of two numbers.
 ---@param cell string
 ---@return number|boolean|string|nil
 function records.scalar(cell) end
 
----An id as text, so that 7, 7.0 and "7" are the same. Nil unless it is a whole number or a string that is not blank.
+---Converts an id to text, so that 7, 7.0 and "7" are the same. Returns nil unless the value is a whole number or a
+---string that is not blank.
 ---@param value any
 ---@return string?
 function records.id(value) end

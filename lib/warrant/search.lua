@@ -1,10 +1,11 @@
 ---@meta warrant.search
 
----Ranking by words and by vectors. Indexes live in memory, and `#index` is their size.
+---Ranks texts by keyword (BM25) or by vector similarity. Indexes are held in memory, and `#index` is the number of
+---entries.
 local search = {}
 
 ---@class warrant.Hit
----@field index integer The place, from 1, in the list that the index was built from.
+---@field index integer The position, from 1, in the list that the index was built from.
 ---@field score number
 
 ---@class warrant.Bm25Options
@@ -24,12 +25,12 @@ function search.bm25(texts, options) end
 ---@return warrant.TextIndex
 function search.load(path) end
 
----Builds an exact index of vectors.
+---Builds an index for exact nearest-neighbour search.
 ---@param vectors (warrant.Vector|number[])[]
 ---@return warrant.VectorIndex
 function search.vectors(vectors) end
 
----A unit vector of a text's character trigrams, hashed with signs into 512 dimensions. It needs no model, and sees
+---Hashes a text's character trigrams, with signs, into a unit vector of 512 dimensions. It needs no model, and captures
 ---spelling but not meaning.
 ---@param text string
 ---@return warrant.Vector
@@ -39,13 +40,14 @@ function search.trigrams(text) end
 ---@operator len: integer
 local TextIndex = {}
 
----The best texts first, and only those that share a word with the query. Ties keep their order.
+---Returns the `k` best texts, best first. Only texts that share a word with the query are returned, and ties keep their
+---order.
 ---@param query string
 ---@param k? integer Default 10.
 ---@return warrant.Hit[]
 function TextIndex:search(query, k) end
 
----Writes it to a file.
+---Writes the index to a file.
 ---@param path string
 function TextIndex:save(path) end
 
@@ -53,7 +55,7 @@ function TextIndex:save(path) end
 ---@operator len: integer
 local VectorIndex = {}
 
----The nearest vectors by cosine, nearest first. Ties keep their order.
+---Returns the `k` nearest vectors by cosine similarity, nearest first. Ties keep their order.
 ---@param query warrant.Vector|number[]
 ---@param k? integer Default 10.
 ---@return warrant.Hit[]

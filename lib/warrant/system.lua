@@ -1,9 +1,9 @@
 ---@meta warrant.system
 
----The machine, its clock and its terminal. Nothing here follows `--seed`.
+---The clock, the machine's load and the terminal. Nothing here is affected by `--seed`.
 local system = {}
 
----Unix seconds, to the microsecond.
+---The Unix time in seconds, to the microsecond.
 ---@return number
 function system.now() end
 
@@ -12,17 +12,17 @@ function system.now() end
 function system.uuid() end
 
 ---@class warrant.Load
----@field memory number The share in use, of the machine's or the container's, whichever is fuller.
----@field cpu number What the other processes that this one can see use, as a share of `cpus`.
----@field memory_bytes integer The container's limit, else the machine's memory.
----@field cpus integer Those that its quota and affinity allow.
+---@field memory number The share of memory in use, in the machine or in the container, whichever is fuller.
+---@field cpu number The processor use of the other processes that this one can see, as a share of `cpus`.
+---@field memory_bytes integer The container's memory limit, or else the machine's memory.
+---@field cpus integer The number of processors that this process's quota and affinity allow.
 
----Watches the machine for 0.2 seconds, while other tasks go on.
+---Measures the machine's load for 0.2 seconds, while other tasks go on.
 ---@return warrant.Load
 function system.load() end
 
----The next line of standard input, or nil at its end. Unlike `io.read`, Ctrl-C ends the wait. The prompt shows only on
----a terminal. Do not mix the two, since each reads ahead.
+---Reads the next line of standard input, or nil at its end. Unlike with `io.read`, Ctrl-C ends the wait. The prompt is
+---shown only on a terminal. Do not mix this with `io.read`, since each of them reads ahead.
 ---@param prompt? string
 ---@return string?
 function system.read_line(prompt) end

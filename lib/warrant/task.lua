@@ -1,16 +1,18 @@
 ---@meta warrant.task
 
----Runs a function on many items at once. While one call waits for a model or HTTP the others go on,
----and the host batches what they ask. Maps nest, and each call has its own `math.random` stream.
----A call's sampled replies follow from its item's `id`, or else from the item's texts, integers and booleans.
+---Runs a function on many items concurrently. Each call is a task. While one task waits for a model or for HTTP the
+---others go on, and warrant batches their model calls. Maps can be nested, and each task has its own `math.random`
+---stream. The samples that a task gets from a language model are determined by its item's `id`, or else by the item's
+---strings, integers and booleans.
 local task = {}
 
 ---@class warrant.MapOptions
----@field concurrency? integer Calls under way at a time. Default 64.
+---@field concurrency? integer The most calls to run at once. Default 64.
 
----Gives the results in the order of the items. The first error cancels the other calls and is raised.
+---Calls `each` on every item, and returns the results in the order of the items. The first error cancels the other
+---calls and is raised.
 ---@generic T, R
----@param items T[]|fun(): T? A list, or an iterator that is read only as there is room.
+---@param items T[]|fun(): T? A list, or an iterator, which is read only as fast as calls can be started.
 ---@param each fun(item: T, index: integer): R?
 ---@param options? warrant.MapOptions
 ---@return R[]
@@ -29,8 +31,8 @@ function task.try_map(items, each, options) end
 ---@param seconds number
 function task.sleep(seconds) end
 
----Calls a function, and catches only an error that would fail the item. Unlike `pcall` it lets pass one that
----ends an experiment, such as an unknown model or `run.stop`.
+---Calls a function, and catches only the errors that would fail a single item. Unlike `pcall`, it lets through an error
+---that ends the experiment, such as an unknown model or `run.stop`.
 ---@param body function
 ---@return string? problem
 ---@return any ... What it returned.

@@ -1,4 +1,4 @@
----Fills in prompts.
+---Fills in the `{name}` placeholders of a prompt.
 
 local json = require("warrant.json")
 local text = require("warrant.text")
@@ -63,9 +63,9 @@ local function as_text(name, value)
   return tostring(value)
 end
 
----Puts each value in place of its `{name}`. A name that has no value is an error, and `\{name}` gives `{name}` itself.
----JSON stays as it is, and so does LaTeX: `\boxed{answer}` is not filled in, and `\boxed{{answer}}` is.
----Braces in a value stay as they are.
+---Replaces each `{name}` with its value. A name that has no value is an error, and `\{name}` gives the literal text
+---`{name}`. JSON and LaTeX are left alone: `\boxed{answer}` is not filled in, while `\boxed{{answer}}` is. Braces
+---inside a value are left alone too.
 ---@param form string
 ---@param values table<string, string|number|boolean>
 ---@return string
@@ -90,7 +90,7 @@ function template.substitute(form, values)
   return filled
 end
 
----The same as `template.substitute`, and drops line ends at the end.
+---Like `template.substitute`, and also drops trailing line ends.
 ---@param form string
 ---@param values table<string, string|number|boolean>
 ---@return string

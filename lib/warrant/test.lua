@@ -1,10 +1,10 @@
----Cases and assertions for `warrant test`. Cases run in order, and may call models.
+---Test cases and assertions for `warrant test`. Cases run in order, and may call models.
 
 local inspect = require("warrant.inspect")
 
 local test = {}
 
----The cases of the spec that is running.
+---The cases that the current test file has added.
 ---@type { name: string, body: function }[]
 test.cases = {}
 
@@ -35,7 +35,7 @@ local function same(a, b)
   return true
 end
 
----Raises unless the two are equal, comparing tables by content.
+---Raises an error unless the two values are equal. Tables are compared by content.
 ---@param actual any
 ---@param expected any
 function test.equal(actual, expected)
@@ -56,7 +56,7 @@ function test.near(actual, expected, tolerance)
   end
 end
 
----Raises unless the call does, with `part` in its message.
+---Raises an error unless `call` itself raises one whose message contains `part`.
 ---@param part string Plain text, not a pattern.
 ---@param call function
 ---@param ... any Its arguments.

@@ -1,6 +1,7 @@
 ---@meta warrant.text
 
----Sentences, words and spans. Positions and lengths count characters, not bytes, and start at 0.
+---Splits, searches, normalizes and formats text. Positions and lengths count characters, not bytes, and positions start
+---at 0.
 local text = {}
 
 ---@class warrant.Span
@@ -9,16 +10,16 @@ local text = {}
 ---@field length integer
 
 ---@class warrant.SentenceOptions
----@field abbreviations? string[] Further words that never end a sentence.
+---@field abbreviations? string[] Extra words that never end a sentence.
 
----Splits into sentences. Blank lines and list items end one; wrapped lines, initials and common
----English abbreviations do not.
+---Splits a text into sentences. A blank line or a list item ends a sentence. Wrapped lines, initials and common English
+---abbreviations do not.
 ---@param content string
 ---@param options? warrant.SentenceOptions
 ---@return string[]
 function text.sentences(content, options) end
 
----The sentences with their positions.
+---Like `text.sentences`, with the position of each sentence.
 ---@param content string
 ---@param options? warrant.SentenceOptions
 ---@return warrant.Span[]
@@ -29,7 +30,7 @@ function text.sentence_spans(content, options) end
 ---@return string[]
 function text.words(content) end
 
----The words with their positions.
+---Like `text.words`, with the position of each word.
 ---@param content string
 ---@return warrant.Span[]
 function text.word_spans(content) end
@@ -39,14 +40,15 @@ function text.word_spans(content) end
 ---@return integer
 function text.length(content) end
 
----Up to `length` characters from `start`, or all the rest.
+---Returns up to `length` characters from `start`, or by default the rest of the text.
 ---@param content string
 ---@param start integer
 ---@param length? integer
 ---@return string
 function text.span(content, start, length) end
 
----Where plain text occurs, without overlaps. With `ignore_spacing`, a space in the query stands for any white space.
+---Finds the occurrences of plain text, without overlaps. With `ignore_spacing`, a space in the query matches any white
+---space.
 ---@param content string
 ---@param query string
 ---@param options? { ignore_case?: boolean, ignore_spacing?: boolean, limit?: integer }
@@ -58,39 +60,40 @@ function text.find(content, query, options) end
 ---@return string
 function text.trim(content) end
 
----Lower case, in any script.
+---Converts to lower case, in any writing system.
 ---@param content string
 ---@return string
 function text.lower(content) end
 
----One spelling for comparing: NFKC, lower case, single spaces.
+---Normalizes a text for comparison: Unicode NFKC, lower case and single spaces.
 ---@param content string
 ---@return string
 function text.normalize(content) end
 
----Only the letters and digits, in lower case and without accents, with a space between words.
+---Keeps only the letters and digits, in lower case and without accents, with one space between words.
 ---@param content string
 ---@return string
 function text.fold(content) end
 
----How much wording each text shares with each of the others: `result[text][other]` has the share of either's runs of
----five folded words that both have. A text with fewer words has no share.
+---Measures how much wording each text shares with each of the others, by their 5-grams of words after `text.fold`. In
+---`result[text][other]`, `of_text` and `of_other` are the shares of each one's 5-grams that both have. The share is nil
+---for a text of fewer than five words.
 ---@param texts string[]
 ---@param others string[]
 ---@return { of_text?: number, of_other?: number }[][]
 function text.overlaps(texts, others) end
 
----One spelling for accents, and no other change: NFC.
+---Applies Unicode NFC, which gives each accented letter one encoding and changes nothing else.
 ---@param content string
 ---@return string
 function text.compose(content) end
 
----Replaces control characters, other than line feeds and tabs, as all that the host prints has them replaced.
+---Replaces control characters other than line feeds and tabs, as warrant does in everything that it prints.
 ---@param content string
 ---@return string
 function text.printable(content) end
 
----The one of `names` that was probably meant, if one is close to what was typed.
+---Returns the name that was probably meant, if one of `names` is close to what was typed.
 ---@param typed string
 ---@param names string[]
 ---@return string?
@@ -106,8 +109,8 @@ function text.digest(content) end
 ---@return string
 function text.columns(rows) end
 
----Breaks lines at `width`, by default the terminal's, and not at all when output goes to a file or pipe.
----Lines after the first are indented as far as `prefix` reaches.
+---Wraps lines at `width`. By default it wraps at the terminal's width, and not at all when the output goes to a file or
+---a pipe. Lines after the first are indented by the width of `prefix`.
 ---@param content string
 ---@param options? { width?: integer, prefix?: string }
 ---@return string

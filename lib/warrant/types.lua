@@ -1,58 +1,92 @@
 ---@meta _
 
----The tables that scripts and configs return. These are types only, with nothing to require.
+---Describes the tables that scripts and configs return. It holds only types, so there is nothing to require.
 
----A script that returns this is an experiment.
+---The table that a script returns to be run as an experiment. It says what the items are, how one item becomes a row of
+---results, and how the rows become metrics. warrant runs the items concurrently, stores the rows, prints each metric
+---with its 95% interval, and adds options such as `--limit` and `--output`. Only `items` and `row` are required. Save
+---this example as `length.lua`, and run it with `warrant run length.lua --most 5`.
+---
+---```lua
+---local metrics = require("warrant.metrics")
+---return {
+---  about = "How many words are short?",
+---  flags = { most = { default = 4, help = "The most letters in a short word" } },
+---  items = { "cat", "horse", "elephant" },
+---  row = function(word, flags)
+---    return { word = word, short = #word <= flags.most }
+---  end,
+---  metrics = { short_share = metrics.mean("short") },
+---}
+---```
 ---@class warrant.Experiment
----@field about? string One line for `--help`.
----@field flags? table<string, warrant.Flag|string|number|boolean> A bare value is the default.
----@field items any[]|fun(flags: table): any[]|function A list or an iterator. It is read before any row starts.
----@field row fun(item: any, flags: table): table An error fails only this item.
----@field metrics? table<string, warrant.Metric|fun(rows: any[]): number?> A share counts a failed row as
----the worse outcome.
----@field count_failed? boolean Custom metrics get the failed rows too.
----@field lead? string[] The metrics to show first. A diff's verdict rests on the first.
----@field volatile? string[] Row fields that differ from run to run, such as a time. Diffs and replays pass over them.
----@field identify? fun(item: any): table Fields that the item's row has even if it fails, such as its gold label.
----@field pair_by? string|fun(item: any): any What tells an item with no id from the others, when a diff pairs rows. By
----default all of it.
----@field group? string The row field whose groups are resampled for intervals.
----@field show? fun(row: any, flags: table): string? Text to print for each row, in input order.
----@field finish? fun(rows: any[], flags: table): string? Gets all stored rows, before the metrics do. Its text is
----printed in place of their table.
----@field concurrency? integer|fun(flags: table): integer? Items under way at a time. Default 64.
----@field columns? string[] Fields, or paths such as `passage.page`, for an `--output` that is CSV. By default all.
----@field stage? string The folder under `artifacts/`. By default `GROUP-NAME`, or the file's stem.
+---@field about? string A one-line description for `--help`.
+---@field flags? table<string, warrant.Flag|string|number|boolean> The script's command-line flags, by name. A bare
+---value is that flag's default.
+---@field items any[]|fun(flags: table): any[]|function The items, as a list or as a function that returns a list or an
+---iterator. All are read before work on the first one starts.
+---@field row fun(item: any, flags: table): table Turns one item into a row of results. An error in it fails only that
+---item.
+---@field metrics? table<string, warrant.Metric|fun(rows: any[]): number?> The metrics, by name: each is from
+---`warrant.metrics`, or is a function of the rows. A share, such as accuracy, counts a failed row as the worse outcome.
+---@field count_failed? boolean Pass the failed rows to custom metrics too.
+---@field lead? string[] The metrics to show first. `warrant runs diff` bases its verdict on the first of them.
+---@field volatile? string[] Row fields that differ from run to run, such as a time. Diffs and replays ignore them.
+---@field identify? fun(item: any): table Returns fields that the item's row keeps even if it fails, such as its gold
+---label.
+---@field pair_by? string|fun(item: any): any A field or function that identifies an item with no `id`, so that a diff
+---can pair the rows of two runs. By default the whole item is used.
+---@field group? string A row field. Intervals then resample whole groups of rows that have the same value in it.
+---@field show? fun(row: any, flags: table): string? Returns text to print for a row. Rows are shown in input order.
+---@field finish? fun(rows: any[], flags: table): string? Called with all the stored rows, before the metrics are
+---computed. If it returns text, that is printed in place of the table of metrics.
+---@field concurrency? integer|fun(flags: table): integer? The most items to work on at once. Default 64.
+---@field columns? string[] The columns to write when `--output` is a CSV file: fields, or paths such as `passage.page`.
+---By default all fields are written.
+---@field stage? string The folder under `artifacts/` that holds the runs. Defaults to `GROUP-NAME`, or to the script's
+---file name without `.lua`.
 
----A script that returns this is a plain command.
+---The table that a script returns to be run as a plain command, which has flags and `--help` but no items.
 ---@class warrant.Command
----@field about? string
----@field flags? table<string, warrant.Flag|string|number|boolean>
----@field main fun(flags: table): any What it returns is printed, and with `--json` is the summary.
----@field stage? string
+---@field about? string A one-line description for `--help`.
+---@field flags? table<string, warrant.Flag|string|number|boolean> The script's command-line flags, by name.
+---@field main fun(flags: table): any Does the work. What it returns is printed, and is the summary under `--json`.
+---@field stage? string The folder under `artifacts/` that holds the runs, if it stores any.
 
----The key `top_k` is typed `--top-k`. A boolean also gets `--no-NAME`, and a list takes `a,b` or repeats.
+---One command-line flag of a script. The key `top_k` becomes `--top-k`. A boolean flag also gets `--no-NAME`, and a
+---list flag takes `a,b` or can be repeated.
 ---@class warrant.Flag
 ---@field default? string|number|boolean|string[]
----@field help? string
----@field type? "string"|"number"|"integer"|"boolean"|"list" By default that of the default, else string.
----@field choices? string[]
+---@field help? string The description for `--help`.
+---@field type? "string"|"number"|"integer"|"boolean"|"list" Defaults to the type of `default`, or else to "string".
+---@field choices? string[] The only values that are allowed.
 ---@field min? number
 ---@field max? number
 ---@field required? boolean
----@field position? integer Its place, from 1, if it is given without a name.
+---@field position? integer Makes it a positional argument at this place, from 1.
 
----What `warrant.lua` returns. The command line wins over it.
+---The table that a workspace's `warrant.lua` returns. It sets defaults for the commands that you run in that folder,
+---and the command line overrides them. Every field is optional, and `--config FILE` uses another file.
+---
+---```lua
+---return {
+---  seed = 1,
+---  max_cost = 5,
+---  flags = { nli = "cross-encoder/nli-deberta-v3-xsmall" },
+---  commands = { ["claims check"] = { retrieve = 5 } },
+---}
+---```
 ---@class warrant.Config
----@field seed? integer
----@field threads? integer
----@field device? string
----@field precision? "f32"|"int8"|"f16"
----@field flags? table<string, any> Defaults for every command that has a flag of that name.
----@field commands? table<string, table<string, any>> Defaults by command: "GROUP NAME", or a file's stem. An
----experiment also takes `limit` here.
----@field read_caches? string[] Further cache files, which are read and never written.
----@field max_cost? number As `--max-cost`.
----@field max_tokens_total? integer As `--max-tokens-total`.
----@field prices? table<string, warrant.Price> By spec, with or without its base URL.
----@field llm? { concurrency?: integer, timeout?: number, retries?: integer } Defaults of `llm.open`.
+---@field seed? integer The seed for random numbers, intervals and samples. Default 0.
+---@field threads? integer The number of threads for local models. Defaults to all cores.
+---@field device? string Where local models run: "auto", "cpu", "cuda" or "cuda:N".
+---@field precision? "f32"|"int8"|"f16" The arithmetic of local models. Defaults to f32 on the CPU and f16 on a GPU.
+---@field flags? table<string, any> Default values for flags. Each applies to every command that has a flag of that
+---name.
+---@field commands? table<string, table<string, any>> Default values for the flags of one command. The key is "GROUP
+---NAME", or a script's file name without `.lua`. An experiment also takes `limit` here.
+---@field read_caches? string[] Extra cache files, which are read and never written.
+---@field max_cost? number The most US dollars that a run may spend on language models, like `--max-cost`.
+---@field max_tokens_total? integer The most language-model tokens that a run may use, like `--max-tokens-total`.
+---@field prices? table<string, warrant.Price> The prices of models, by spec, with or without its base URL.
+---@field llm? { concurrency?: integer, timeout?: number, retries?: integer } Default options for `llm.open`.

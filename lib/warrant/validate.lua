@@ -1,6 +1,7 @@
 ---@meta warrant.validate
 
----Checks that report everything that is wrong. Data that fails a check does not raise.
+---Validates JSON values, and the arguments and citations that models write. Each check returns everything that is
+---wrong, and invalid data raises no error.
 local validate = {}
 
 ---@class warrant.Violation
@@ -8,23 +9,26 @@ local validate = {}
 ---@field keyword string The rule that was broken, such as `required`.
 ---@field message string
 
----Checks a value against a JSON Schema, formats included. A schema that is itself wrong raises,
----as does a `$ref` to a file or URL.
+---Checks a value against a JSON Schema, including its formats. An invalid schema raises an error, and so does a `$ref`
+---to a file or URL.
 ---@param schema table|boolean
 ---@param value any
 ---@return { valid: boolean, errors: warrant.Violation[] }
 function validate.schema(schema, value) end
 
+---A parsed structured narrative object (SNO): an argument written as numbered claims and the relations between them.
+---The claim c1 is the main one.
 ---@class warrant.Sno
----@field valid boolean There is a c1, and no errors.
+---@field valid boolean It has a claim c1, and no errors.
 ---@field hypothesis? string The text of c1.
 ---@field claims { id: string, text: string, document?: string, line: integer }[] Ids are in lower case.
 ---@field relations { from: string, label: string, to: string, line: integer }[] Only those between known claims.
 ---@field errors { line?: integer, message: string }[]
 
----Parses a Structured Narrative Object. Keywords ignore case; bullets, bold marks, code fences and
----lines of prose are read through. Labels are `supports`, `refutes` and `contrasts`.
----```
+---Parses a structured narrative object (SNO) from a model's reply. Keywords may be in any case, and bullets, bold
+---marks, code fences and lines of prose are tolerated. A relation is `supports`, `refutes` or `contrasts`.
+---
+---```text
 ---CLAIM[c1]: the hypothesis
 ---CLAIM[c2] (Document 4983): a sentence of evidence
 ---RELATION: c2 supports c1
@@ -34,10 +38,10 @@ function validate.schema(schema, value) end
 function validate.sno(completion) end
 
 ---@class warrant.Citations
----@field valid boolean Something is cited, and nothing that was not given.
+---@field valid boolean At least one document is cited, and every cited document was given.
 ---@field cited_ids string[]
 ---@field fabricated_ids string[] Cited, but not given.
----@field omitted_ids string[] Given, but not cited. That is no failure.
+---@field omitted_ids string[] Given, but not cited. These do not make the citations invalid.
 ---@field citation_recall? number The share of given documents that are cited.
 
 ---Checks citations against the documents that a model was given. Ids are compared as text.
