@@ -12,7 +12,7 @@ mod session;
 mod stored_lua;
 
 use self::args::shared_options::SharedOptions;
-use self::commands::script::{self, Target};
+use self::commands::script::{self, NamedScript};
 use self::output::report::{self, PrintAs, Report};
 use self::parent::ParentCommand;
 use self::session::Session;
@@ -45,7 +45,7 @@ fn dispatch(arguments: Vec<String>, parent: &ParentCommand) -> Result<Report> {
         return commands::watch::run(&options, parent, &rest);
     }
     let built_in = commands::built_in();
-    if let Some((target, script_arguments)) = Target::named_by(&rest, &built_in, &parent.files)? {
+    if let Some((target, script_arguments)) = NamedScript::from_arguments(&rest, &built_in, &parent.files)? {
         interrupt::catch_termination()?;
         return Session::run(&options, parent, |session| script::run(session, &target, script_arguments, arguments));
     }

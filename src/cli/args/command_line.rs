@@ -7,7 +7,7 @@ use crate::runs::stored::StoredRun;
 
 /// A stored run's command line.
 pub struct StoredCommandLine {
-    /// The options of every command, but for those that only shape what is printed.
+    /// The options of every command, but for those that only affect what is printed.
     pub shared: Vec<String>,
     pub own: Vec<String>,
 }

@@ -21,7 +21,7 @@ pub fn option(name: &'static str, value: &'static str, help: &'static str) -> Ar
 }
 
 pub fn overwrite_switch() -> Arg {
-    switch("overwrite", "Replace a result's file even if this command did not write it, or it has been changed")
+    switch("overwrite", "Replace an output file even if this command did not write it, or it was edited since")
 }
 
 pub fn trailing_command() -> Arg {
@@ -30,7 +30,7 @@ pub fn trailing_command() -> Arg {
         .num_args(1..)
         .last(true)
         .required(true)
-        .help("Such as: claims check --limit 50")
+        .help("The command to run, such as: claims check --limit 50")
 }
 
 /// A name may be typed as several words: `claims check` is `claims.check`.

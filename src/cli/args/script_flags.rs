@@ -55,13 +55,15 @@ pub fn own_arguments(script: &Declared, flags: &[Flag]) -> Vec<Arg> {
     let mut arguments: Vec<Arg> = flags.iter().flat_map(arguments_for).collect();
     if matches!(script.body, Body::Experiment(_)) {
         let option = |name, value, help| super::option(name, value, help).help_heading("Options of every experiment");
-        let limit = option("limit", "N", "Only the first N items").value_parser(value_parser!(usize));
+        let limit = option("limit", "N", "Run only the first N items").value_parser(value_parser!(usize));
         arguments.extend(host_adds(script, "limit").then_some(limit));
         arguments.push(
-            option("shard", "I/N", "Only every Nth item, from item I (from 0)").value_parser(str::parse::<Shard>),
+            option("shard", "I/N", "Run only part I of N: every Nth item, starting at item I (counted from 0)")
+                .value_parser(str::parse::<Shard>),
         );
-        let output = option("output", "FILE", "Also write the rows to this file: JSONL, or by its name CSV or TSV")
-            .value_parser(value_parser!(PathBuf));
+        let output =
+            option("output", "FILE", "Also write the rows to this file, as JSONL unless its name ends in .csv or .tsv")
+                .value_parser(value_parser!(PathBuf));
         arguments.extend(host_adds(script, "output").then_some(output));
     }
     let is_declared = script.flags.iter().any(|flag| flag.is_called("overwrite"));
@@ -80,20 +82,20 @@ fn with_config(
     let own = config.commands.iter().find(|(name, _)| is_same_command(name, command));
     let own = own.map(|(_, defaults)| map_or_empty(defaults)).transpose();
     let own = own.map_err(|why| in_config(format!("commands['{command}']: {why}")))?;
-    // These keys may be meant for another command, so a likely slip is only a warning.
-    let warn_of_slip = |what: &str, typed: &str, meant: &str| {
+    // These keys may be meant for another command, so a likely typo is only a warning.
+    let warn_of_typo = |what: &str, typed: &str, meant: &str| {
         if typed.len() > 4 && strsim::damerau_levenshtein(&typed.replace('-', "_"), &meant.replace('-', "_")) == 1 {
             terminal::warn(&in_config(format!("{what} has '{typed}'; did you mean '{meant}'?")).message);
         }
     };
-    config.commands.keys().filter(|_| own.is_none()).for_each(|name| warn_of_slip("commands", name, command));
+    config.commands.keys().filter(|_| own.is_none()).for_each(|name| warn_of_typo("commands", name, command));
     for name in config.flags.keys().filter(|name| !flags.iter().any(|flag| flag.is_called(name))) {
         if SharedOptions::arguments().any(|option| option.get_id() == name)
             || ["limit", "shard"].contains(&name.as_str())
         {
             return Err(in_config(format!("flags: --{name} is an option of warrant, not the flag of a script")));
         }
-        flags.iter().for_each(|flag| warn_of_slip("flags", name, &flag.name));
+        flags.iter().for_each(|flag| warn_of_typo("flags", name, &flag.name));
     }
     let mut own: Map<_, _> = own.unwrap_or_default();
     let limit = has_host_limit.then(|| own.remove("limit")).flatten().map(serde_json::from_value).transpose();
@@ -124,7 +126,9 @@ fn is_same_command(key: &str, command: &str) -> bool {
 fn check_declaration(flags: &[Flag], arguments: &[Arg]) -> Result<()> {
     let mut taken = HashSet::from(["help"]);
     if let Some(name) = arguments.iter().map(|argument| argument.get_id().as_str()).find(|name| !taken.insert(name)) {
-        return Err(Error::item(format!("it cannot declare the flag --{name}, which it has already")));
+        return Err(Error::item(format!(
+            "it cannot declare the flag --{name}, because an option of that name exists already"
+        )));
     }
     let mut positional: Vec<&Flag> = flags.iter().filter(|flag| flag.position.is_some()).collect();
     positional.sort_by_key(|flag| flag.position);
@@ -134,7 +138,9 @@ fn check_declaration(flags: &[Flag], arguments: &[Arg]) -> Result<()> {
         .all(|(flag, place)| flag.position == Some(place) && flag.flag_type() != FlagType::Boolean)
         || !positional.is_sorted_by_key(|flag| !must_be_given(flag))
     {
-        return Err(Error::item("positions run 1, 2, 3 and so on, required flags first, and none is a boolean"));
+        return Err(Error::item(
+            "flags' positions must run 1, 2, 3 and so on, with the required flags first, and a boolean flag cannot have one",
+        ));
     }
     Ok(())
 }

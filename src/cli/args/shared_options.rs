@@ -33,36 +33,42 @@ pub struct SharedOptions {
 impl SharedOptions {
     pub fn arguments() -> impl Iterator<Item = Arg> {
         let arguments = [
-            switch("json", "Print the summary as one JSON object"),
-            switch("quiet", "Show no progress, notes or rows"),
-            switch("watch", "Run again when a Lua file or an input changes, and say what moved"),
-            switch("no-cache", "Neither read nor write cached model calls"),
-            option("device", "DEVICE", "auto, cpu or cuda[:N]").value_parser(str::parse::<Device>),
-            option("precision", "NAME", "Arithmetic of local models: f32, int8 or f16 [default: f32, on cuda f16]")
+            switch("json", "Print the result as one JSON object"),
+            switch("quiet", "Hide progress, notes and the text for each item"),
+            switch("watch", "Run again whenever a Lua file or an input changes, and show how the results changed"),
+            switch("no-cache", "Do not read or write the cache of model calls"),
+            option("device", "DEVICE", "Where local models run: auto, cpu or cuda[:N]")
+                .value_parser(str::parse::<Device>),
+            option("precision", "NAME", "Precision of local models: f32, int8 or f16 [default: f32, or f16 on a GPU]")
                 .value_parser(str::parse::<Precision>),
             option("threads", "N", "Threads for local models [default: all cores]")
                 .value_parser(value_parser!(u16).range(1..=1024)),
-            option("seed", "N", "Seed of random numbers, intervals and samples [default: 0]")
+            option("seed", "N", "Seed for random numbers, intervals and samples [default: 0]")
                 .value_parser(value_parser!(u64).range(..1 << 63)),
-            option("config", "FILE", "A config to use in place of warrant.lua"),
-            option("max-cost", "DOLLARS", "Stop before language models cost more, with earlier attempts at this run")
+            option("config", "FILE", "Read defaults from this file in place of warrant.lua"),
+            option("max-cost", "DOLLARS", "Limit what language models may cost, counting earlier attempts at this run")
                 .value_parser(parse_dollars),
-            option("max-tokens-total", "N", "The same for their tokens, in and out").value_parser(value_parser!(u64)),
-            switch("offline", "Take language models' replies only from the cache, and stop at the first miss"),
-            option("replay", "PATH", "A transcript, or a folder of them, to take replies from too; implies --offline")
-                .value_parser(value_parser!(PathBuf))
-                .action(ArgAction::Append),
+            option("max-tokens-total", "N", "Limit language models' input and output tokens in the same way")
+                .value_parser(value_parser!(u64)),
+            switch("offline", "Use only cached replies of language models, and stop if one is missing"),
+            option(
+                "replay",
+                "PATH",
+                "Also take replies from this transcript, or folder of transcripts; implies --offline",
+            )
+            .value_parser(value_parser!(PathBuf))
+            .action(ArgAction::Append),
         ];
         arguments.into_iter().map(|argument| argument.help_heading("Options of every command"))
     }
 
-    /// Parses these options and gives back the other words. They are needed before a script runs,
+    /// Parses these options and gives back the other arguments. They are needed before a script runs,
     /// and its own flags are known only afterwards.
     pub fn take_from(arguments: &[String]) -> Result<(Self, Vec<String>)> {
         let known: Vec<Arg> = Self::arguments().collect();
         let (mut ours, mut others) = (Vec::new(), Vec::new());
-        let mut words = arguments.iter().cloned();
-        while let Some(word) = words.next() {
+        let mut remaining = arguments.iter().cloned();
+        while let Some(word) = remaining.next() {
             let name = word.strip_prefix("--").and_then(|option| option.split('=').next());
             let option = known.iter().find(|option| option.get_long() == name);
             let following = match option {
@@ -71,7 +77,7 @@ impl SharedOptions {
                 None => usize::from(word == "-e"),
             };
             let list = if option.is_some() { &mut ours } else { &mut others };
-            list.extend(std::iter::once(word).chain(words.by_ref().take(following)));
+            list.extend(std::iter::once(word).chain(remaining.by_ref().take(following)));
         }
         let matches = super::parse(Command::new("warrant").args(known).args_override_self(true), &ours)?;
         let options = Self {

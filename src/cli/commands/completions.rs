@@ -13,7 +13,7 @@ use crate::workspace::Source;
 
 pub fn command() -> Command {
     Command::new("completions")
-        .about("Print a shell's completions, as in: source <(warrant completions bash)")
+        .about("Print a tab-completion script; to use it, run: source <(warrant completions bash)")
         .arg(Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell)))
 }
 

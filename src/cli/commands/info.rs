@@ -21,8 +21,7 @@ use crate::workspace::{self, Files, Origin};
 const KEYS: [&str; 5] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "TINKER_API_KEY", "HF_TOKEN"];
 
 pub fn command() -> Command {
-    Command::new("info")
-        .about("Show the version, the settings in force, the cache, downloaded models and which keys are set")
+    Command::new("info").about("Show the version, settings, cache, downloaded models and which API keys are set")
 }
 
 pub fn run(session: &Session) -> Result<Report> {
@@ -30,7 +29,7 @@ pub fn run(session: &Session) -> Result<Report> {
     let is_set = |name: &&str| variable(name).is_some();
     let backend = session.preference.settle()?;
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let of_hosts: BTreeSet<String> = names.filter(|name| name.starts_with(HOST_VARIABLE_START)).collect();
+    let host_keys: BTreeSet<String> = names.filter(|name| name.starts_with(HOST_VARIABLE_START)).collect();
     let info = json!({
         "version": crate::VERSION,
         "lua": "5.4",
@@ -46,7 +45,7 @@ pub fn run(session: &Session) -> Result<Report> {
         "cached_calls": Cache::existing().count()?,
         "model_folder": hub::cache_dir().to_string_lossy(),
         "models": hub::downloaded(),
-        "keys_set": KEYS.into_iter().chain(of_hosts.iter().map(String::as_str)).filter(is_set).collect::<Vec<_>>(),
+        "keys_set": KEYS.into_iter().chain(host_keys.iter().map(String::as_str)).filter(is_set).collect::<Vec<_>>(),
         "keys_not_set": KEYS.into_iter().filter(|name| !is_set(name)).collect::<Vec<_>>(),
     });
     let mut rows = Vec::new();

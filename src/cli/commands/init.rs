@@ -14,7 +14,7 @@ const EXPERIMENT: &str = "experiment.lua";
 const SAMPLE: &str = "data/pairs.jsonl";
 
 pub fn command() -> Command {
-    Command::new("init").about("Make this folder a workspace: a config, a first experiment, editor types")
+    Command::new("init").about("Set up this folder with a config, a first experiment and type hints for your editor")
 }
 
 pub fn run() -> Result<Report> {
@@ -41,7 +41,7 @@ pub fn run() -> Result<Report> {
     let lines =
         created.iter().map(|path| format!("created {path}\n")).chain(kept.iter().map(|path| format!("kept {path}\n")));
     let text = format!(
-        "{}wrote editor types to {}\n\nNext: warrant run {EXPERIMENT}",
+        "{}wrote type hints for your editor to {}\n\nNext: warrant run {EXPERIMENT}",
         lines.collect::<String>(),
         types.display()
     );

@@ -30,13 +30,13 @@ pub fn built_in() -> Command {
         .bin_name("warrant")
         .version(crate::VERSION)
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .after_help("Start with 'warrant claims check', or with 'warrant init' in an empty folder.")
+        .after_help("To start, run 'warrant claims check' on the built-in sample, or 'warrant init' in an empty folder.\nFor a command's own options, run 'warrant COMMAND --help'.")
         .subcommand_required(true)
         .args(SharedOptions::arguments().map(|argument| argument.global(true)))
         .subcommands([
             menu::command(),
             script::command(),
-            Command::new("repl").about("Try Lua and models at a prompt"),
+            Command::new("repl").about("Try Lua and models at an interactive prompt"),
             init::command(),
             edit::command(),
             doc::command(),

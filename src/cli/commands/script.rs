@@ -32,7 +32,7 @@ pub fn command() -> Command {
 }
 
 /// The script that a command line names.
-pub struct Target {
+pub struct NamedScript {
     source: Source,
     /// "claims check", or a file's stem. It is the script's key in the config.
     pub name: String,
@@ -40,14 +40,14 @@ pub struct Target {
     pub usage: String,
 }
 
-impl Target {
-    /// With the words that follow. `None` if the words name no script.
-    pub fn named_by<'a>(
-        words: &'a [String],
+impl NamedScript {
+    /// With the arguments that follow. `None` if they name no script.
+    pub fn from_arguments<'a>(
+        arguments: &'a [String],
         built_in: &Command,
         files: &Files,
     ) -> Result<Option<(Self, &'a [String])>> {
-        let (source, name, usage, rest) = match words {
+        let (source, name, usage, rest) = match arguments {
             [run, e, code, rest @ ..] if run == "run" && e == "-e" => {
                 let source = Source { path: "(command line)".into(), text: code.clone(), origin: Origin::Workspace };
                 (source, "inline".into(), "run -e CODE".into(), rest)
@@ -72,9 +72,14 @@ impl Target {
     }
 }
 
-pub fn run(session: &Session, target: &Target, words: &[String], all_arguments: Vec<String>) -> Result<Report> {
+pub fn run(
+    session: &Session,
+    target: &NamedScript,
+    arguments: &[String],
+    all_arguments: Vec<String>,
+) -> Result<Report> {
     let host = session.host(&target.name.replace([' ', '/'], "-"), &target.source.path, all_arguments)?;
-    let mut report = finish::close_run(&host, execute(session, &host, target, words));
+    let mut report = finish::close_run(&host, execute(session, &host, target, arguments));
     let was_stopped =
         report.error.as_ref().is_some_and(|error| error.kind == Kind::Interrupted || args::is_help(error));
     if !was_stopped && session.parent.replaying.is_none() {
@@ -104,7 +109,7 @@ fn warn_of_unused_files(parent: &ParentCommand, host: &Host, script: &str) {
     }
 }
 
-pub struct Checked {
+pub struct CheckedScript {
     /// An experiment's.
     pub metrics: Option<Vec<String>>,
     pub script: String,
@@ -112,34 +117,36 @@ pub struct Checked {
 }
 
 /// Reads the script and its flags, and stops there. Only a script that declares them can be checked.
-pub fn check(arguments: &[String], parent: &ParentCommand, built_in: &Command) -> Result<Checked> {
-    let (options, words) = SharedOptions::take_from(arguments)?;
-    let no_script = || Error::usage(format!("'{}' names no script; give GROUP NAME or run FILE.lua", words.join(" ")));
-    let (target, words) = Target::named_by(&words, built_in, &parent.files)?.ok_or_else(no_script)?;
+pub fn check(all_arguments: &[String], parent: &ParentCommand, built_in: &Command) -> Result<CheckedScript> {
+    let (options, arguments) = SharedOptions::take_from(all_arguments)?;
+    let no_script =
+        || Error::usage(format!("'{}' names no script; give GROUP NAME or run FILE.lua", arguments.join(" ")));
+    let (target, arguments) =
+        NamedScript::from_arguments(&arguments, built_in, &parent.files)?.ok_or_else(no_script)?;
     if options.watch {
-        return Err(Error::usage("--watch belongs to the outermost command"));
+        return Err(Error::usage("--watch can only be given to the outermost command"));
     }
     let session = Session::start(&options, parent)?;
     let host = Host::for_reading_flags(session.seed, parent.files.clone())?;
     let Script::Declared(declared) =
-        Script::evaluate(&host, &target.source, words).map_err(|error| edited_copies::explain(&host, error))?
+        Script::evaluate(&host, &target.source, arguments).map_err(|error| edited_copies::explain(&host, error))?
     else {
         return Err(Error::usage(format!("{} is a plain script, and declares no flags", target.source.path)));
     };
-    script_flags::parse(&session.config, &target.name, &target.usage, &declared, words)?;
+    script_flags::parse(&session.config, &target.name, &target.usage, &declared, arguments)?;
     let metrics = if let Body::Experiment(experiment) = declared.body { Some(experiment.metric_names()) } else { None };
-    Ok(Checked { metrics, script: target.source.path, caps: session.caps })
+    Ok(CheckedScript { metrics, script: target.source.path, caps: session.caps })
 }
 
-fn execute(session: &Session, host: &Host, target: &Target, words: &[String]) -> Result<Report> {
-    let declared = match Script::evaluate(host, &target.source, words)? {
+fn execute(session: &Session, host: &Host, target: &NamedScript, arguments: &[String]) -> Result<Report> {
+    let declared = match Script::evaluate(host, &target.source, arguments)? {
         Script::Plain(returned) => {
-            host.context.recorder().invocation.words = words.to_vec();
+            host.context.recorder().invocation.words = arguments.to_vec();
             return report_returned(host, returned, session.options.json);
         }
         Script::Declared(declared) => *declared,
     };
-    let (values, mut plan) = script_flags::parse(&session.config, &target.name, &target.usage, &declared, words)?;
+    let (values, mut plan) = script_flags::parse(&session.config, &target.name, &target.usage, &declared, arguments)?;
     plan.show_rows = !session.options.json && !session.options.quiet && !session.parent.hides_rows;
     let flags = flags::to_table(&host.lua, &declared.flags, &values)?;
     {

@@ -23,7 +23,7 @@ pub fn groups() -> BTreeMap<String, Vec<String>> {
     groups
 }
 
-/// Read from the text, because running a script to list it could set off its work.
+/// Read from the text, because running a script to list it could start its work.
 fn about(path: &str) -> String {
     static ABOUT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"\babout\s*=\s*(?:"([^"\n]*)"|'([^'\n]*)')"#).expect("a valid pattern"));
@@ -36,11 +36,21 @@ pub fn with_scripts(mut root: Command) -> Command {
     for (group, names) in groups() {
         if !is_built_in(&root, &group) {
             let scripts = names.iter().map(|name| Command::new(name).about(about(&path_of(&group, name))));
-            let command = Command::new(&group).about(format!("Scripts: {}", names.join(", "))).subcommands(scripts);
+            let command = Command::new(&group).about(describe_group(&group, &names)).subcommands(scripts);
             root = root.subcommand(command.subcommand_required(true).arg_required_else_help(true));
         }
     }
     root
+}
+
+fn describe_group(group: &str, names: &[String]) -> String {
+    let purpose = match group {
+        "claims" => "Check claims and model-written arguments against documents",
+        "ideas" => "Compare models' research ideas with those of published papers",
+        "audit" => "Answer questions, and keep a tamper-evident record of each answer",
+        _ => "Scripts",
+    };
+    format!("{purpose}: {}", names.join(", "))
 }
 
 pub fn is_built_in(root: &Command, word: &str) -> bool {

@@ -19,16 +19,18 @@ use crate::runs::stored;
 use crate::terminal::counted;
 
 pub fn command() -> Command {
-    Command::new("submit").about("Run an experiment on Slurm, as shards and a merge").args([
-        option("shards", "N", "How many jobs share the items")
-            .required(true)
-            .value_parser(value_parser!(u16).range(1..=10_000)),
-        option("sbatch", "OPTION", "An option for sbatch, such as --sbatch=--time=30; repeat it for more")
-            .action(ArgAction::Append)
-            .allow_hyphen_values(true),
-        switch("dry-run", "Print the batch scripts, and send nothing"),
-        trailing_command(),
-    ])
+    Command::new("submit")
+        .about("Split an experiment into shards, run them on a Slurm cluster, and merge the results")
+        .args([
+            option("shards", "N", "The number of jobs to split the items among")
+                .required(true)
+                .value_parser(value_parser!(u16).range(1..=10_000)),
+            option("sbatch", "OPTION", "An option for sbatch, such as --sbatch=--time=30; repeat it for more")
+                .action(ArgAction::Append)
+                .allow_hyphen_values(true),
+            switch("dry-run", "Print the batch scripts without submitting them"),
+            trailing_command(),
+        ])
 }
 
 pub fn run(

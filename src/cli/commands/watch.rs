@@ -1,7 +1,7 @@
-//! `--watch`: runs a command again whenever a file that it looked at changes, and says what moved.
+//! `--watch`: runs a command again whenever a file that it looked at changes, and says how the results changed.
 //!
 //! Files are polled. That works on network file systems and through editors that save by renaming,
-//! and holds each file against what the command read, so an edit during a run is not missed.
+//! and compares each file with what the command read, so an edit during a run is not missed.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -24,14 +24,14 @@ use crate::workspace::watched_files::{self, Stamp};
 /// Also how long a file must have been left alone, so that a save in several steps is one change.
 const POLL: Duration = Duration::from_millis(30);
 /// A file that changes during so many rounds in a row is being written by a program that the command starts.
-const RESTLESS_ROUNDS: usize = 4;
-const NAMED_FILES: usize = 3;
+const MAX_CHANGING_ROUNDS: usize = 4;
+const MAX_FILES_NAMED: usize = 3;
 
 type Files = BTreeMap<PathBuf, Stamp>;
 
 fn check_watchable(parent: &ParentCommand, command: &[String]) -> Result<()> {
     match command.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        _ if parent.is_present => Err(Error::usage("--watch belongs to the outermost command")),
+        _ if parent.is_present => Err(Error::usage("--watch can only be given to the outermost command")),
         [name @ ("menu" | "repl" | "serve" | "submit"), ..] => Err(Error::usage(format!("{name} cannot be watched"))),
         ["runs", name @ ("replay" | "merge" | "export" | "rm"), ..] => {
             Err(Error::usage(format!("runs {name} cannot be watched")))
@@ -45,7 +45,7 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, command: &[String]) 
     interrupt::catch_ctrl_c()?;
     interrupt::catch_termination()?;
     let (mut parent, mut last) = (parent.for_repeated_runs(), None::<StoredRun>);
-    let mut restless = BTreeMap::new();
+    let mut changing_rounds = BTreeMap::new();
     loop {
         parent.hides_rows = last.is_some();
         watched_files::start();
@@ -59,33 +59,38 @@ pub fn run(options: &SharedOptions, parent: &ParentCommand, command: &[String]) 
             terminal::warn("this command has read no file, so there is nothing to watch");
             return outcome;
         }
-        report::print(outcome.and_then(|report| with_what_moved(report, &mut last)), PrintAs::json_if(options.json));
+        report::print(outcome.and_then(|report| with_diff(report, &mut last)), PrintAs::json_if(options.json));
         if terminal::is_stdout_lost() {
             return Ok(Report::default());
         }
 
         let during_run = changed(&files);
-        restless.retain(|path, _| during_run.contains(path));
+        changing_rounds.retain(|path, _| during_run.contains(path));
         for path in during_run {
-            if *restless.entry(path.clone()).and_modify(|rounds| *rounds += 1).or_insert(1) >= RESTLESS_ROUNDS {
-                terminal::warn(&format!("{} changes during every round, so that starts no other", path.display()));
+            if *changing_rounds.entry(path.clone()).and_modify(|rounds| *rounds += 1).or_insert(1)
+                >= MAX_CHANGING_ROUNDS
+            {
+                terminal::warn(&format!(
+                    "{} changes during every run, so its changes will not trigger another",
+                    path.display()
+                ));
                 files.insert(path.clone(), Stamp::of(&path));
             }
         }
         let present = files.values().filter(|stamp| matches!(stamp, Stamp::File(..))).count();
-        terminal::note(&format!("watching {}; Ctrl-C ends it", counted(present, "file")));
+        terminal::note(&format!("watching {}; press Ctrl-C to stop", counted(present, "file")));
         let paths = wait_for_change(&files)?;
-        let names: Vec<String> = paths.iter().take(NAMED_FILES).map(|path| path.display().to_string()).collect();
+        let names: Vec<String> = paths.iter().take(MAX_FILES_NAMED).map(|path| path.display().to_string()).collect();
         terminal::note(&format!(
             "\n== {}{} changed",
             names.join(", "),
-            if paths.len() > NAMED_FILES { " and more" } else { "" }
+            if paths.len() > MAX_FILES_NAMED { " and more" } else { "" }
         ));
     }
 }
 
 /// A run that ended early, or whose every row failed, is no base for the next.
-fn with_what_moved(mut report: Report, last: &mut Option<StoredRun>) -> Result<Report> {
+fn with_diff(mut report: Report, last: &mut Option<StoredRun>) -> Result<Report> {
     let Some(folder) = report.run_folder().filter(|_| report.error.is_none()) else { return Ok(report) };
     let now = StoredRun::open(&folder)?;
     if report.failed && *now.payload().rows == Some(*now.payload().failed) {

@@ -18,11 +18,12 @@ const STANDARD_LIBRARIES: [&str; 10] =
     ["_G", "coroutine", "debug", "io", "math", "os", "package", "string", "table", "utf8"];
 
 const INTRODUCTION: &str = "\
-Type Lua; an unfinished statement goes on in the next line. The native modules are globals already.
+Type Lua code. An unfinished statement continues on the next line.
+The built-in modules, such as models and json, need no require here.
   :help NAME, ?NAME, help(value)   show the docs of a module, function, method or type
   :reload                          load edited modules again; models stay loaded
   _                                the last value
-  Tab completes, Ctrl-C cancels the line, and Ctrl-D or :quit leaves.
+  Tab completes, Ctrl-C cancels the line, and Ctrl-D or :quit exits.
 ";
 
 pub fn install(lua: &Lua, catalog: Rc<Catalog>) -> Result<()> {
@@ -61,7 +62,9 @@ fn describe_value(lua: &Lua, catalog: &Catalog, value: &Value) -> String {
         name.as_ref().filter(|name| name.split('.').next().is_some_and(|module| STANDARD_LIBRARIES.contains(&module)))
     {
         let name = name.trim_start_matches("_G.");
-        return format!("{name} is Lua's own: https://www.lua.org/manual/5.4/manual.html#pdf-{name}");
+        return format!(
+            "{name} is part of Lua's standard library: https://www.lua.org/manual/5.4/manual.html#pdf-{name}"
+        );
     }
     match (name.and_then(|name| catalog.find(&name).ok()), value.as_function().map(Function::info)) {
         (Some(topics), _) => plain_text::describe(catalog, &topics),
@@ -82,7 +85,7 @@ fn name_in_modules(lua: &Lua, value: &Value) -> Option<String> {
     let loaded: Table = lua.named_registry_value("_LOADED").ok()?;
     let key_in = |table: &Table| named_fields(table).find(|(_, field)| field == value).map(|(key, _)| key);
     let mut modules = named_fields(&loaded).filter(|(name, _)| name != "_G");
-    let is_luas = |function: &Function| {
+    let is_standard = |function: &Function| {
         function.info().short_src.is_some_and(|source| source == "[C]" || source == errors::HOST_MARK)
     };
     key_in(&loaded)
@@ -90,7 +93,7 @@ fn name_in_modules(lua: &Lua, value: &Value) -> Option<String> {
         .or_else(|| {
             value
                 .as_function()
-                .filter(|function| is_luas(function))
+                .filter(|function| is_standard(function))
                 .and(key_in(&lua.globals()))
                 .map(|key| format!("_G.{key}"))
         })

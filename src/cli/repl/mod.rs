@@ -40,7 +40,7 @@ pub fn run(session: &Session) -> Result<Report> {
     editor.set_helper(Some(Completion { lua: host.lua.clone(), catalog }));
     let history = std::io::stdin().is_terminal().then(history_path).flatten();
     if let Some(path) = &history {
-        terminal::note(&format!("warrant {}, Lua 5.4. Type :help for help, Ctrl-D to leave.", crate::VERSION));
+        terminal::note(&format!("warrant {}, Lua 5.4. Type :help for help, Ctrl-D to exit.", crate::VERSION));
         // There is none on first use.
         let _ = editor.load_history(path);
     }

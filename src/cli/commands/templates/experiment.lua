@@ -1,14 +1,16 @@
+-- Run this with: warrant run experiment.lua
+-- For what each field means: warrant doc experiment
 local metrics = require("warrant.metrics")
 local models = require("warrant.models")
 local records = require("warrant.records")
 
 ---@type warrant.Experiment
 return {
-  about = "How often does an NLI model find the entailments?",
+  about = "How well does a natural language inference (NLI) model detect entailment?",
   flags = {
-    data = { default = "data/pairs.jsonl", help = "rows of premise, hypothesis and label" },
-    nli = { default = "cross-encoder/nli-deberta-v3-xsmall", help = "hub name or folder" },
-    threshold = { default = 0.75, min = 0, max = 1, help = "least P(entailment) to accept" },
+    data = { default = "data/pairs.jsonl", help = "A file of premises, hypotheses and labels" },
+    nli = { default = "cross-encoder/nli-deberta-v3-xsmall", help = "The model's hub name or folder" },
+    threshold = { default = 0.75, min = 0, max = 1, help = "The lowest probability that counts as entailment" },
   },
   items = function(flags)
     return records.rows(flags.data)

@@ -1,15 +1,16 @@
--- This workspace's defaults. The command line wins over them.
+-- Defaults for the commands that you run in this folder. The command line overrides them.
+-- For all the settings: warrant doc config
 ---@type warrant.Config
 return {
   seed = 0,
-  -- max_cost = 5, -- dollars that one run may spend on language models
+  -- max_cost = 5, -- the most US dollars that one run may spend on language models
 
-  -- For every command that has a flag of this name.
+  -- Each of these applies to every command that has a flag of that name.
   flags = {
     -- nli = "cross-encoder/nli-deberta-v3-xsmall",
   },
 
-  -- For one command: "GROUP NAME", or a file's name without ".lua".
+  -- Flags for one command. The key is "GROUP NAME", or a script's file name without ".lua".
   commands = {
     -- ["claims check"] = { retrieve = 5 },
     -- experiment = { threshold = 0.9 },
