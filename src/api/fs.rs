@@ -97,7 +97,7 @@ fn depend_on(lua: &Lua, path: &Path) -> PathBuf {
 fn modules(lua: &Lua, parent: String) -> Result<Vec<String>> {
     let context = Context::of(lua);
     let (names, paths): (_, Vec<_>) = context.files.modules_in(&parent).into_iter().unzip();
-    let unstored = paths.iter().filter(|path| !context.recorder().lua_sources().any(|own| own.path == **path));
+    let unstored = paths.iter().filter(|path| !context.recorder().lua.contains_key(*path));
     unstored.flat_map(|path| context.files.source(path)).for_each(|source| context.recorder().note_lua(&source));
     Ok(names)
 }

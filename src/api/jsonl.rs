@@ -17,7 +17,9 @@ use crate::formats::jsonl::{Appender, Reader, line_of};
 use crate::workspace;
 
 pub fn install(module: &Module) -> Result<()> {
-    module.function("rows", rows)?;
+    module.function("rows", |lua, (path, Options(options)): (String, Options<ReadOptions>)| {
+        iterator(lua, open(lua, &path, options.resume)?)
+    })?;
     module.function("lines", lines)?;
     module.function("read", read)?;
     module.async_function("write", write)?;
@@ -33,19 +35,15 @@ struct ReadOptions {
     resume: bool,
 }
 
-fn open(lua: &Lua, path: &str, options: &ReadOptions) -> Result<Reader> {
+fn open(lua: &Lua, path: &str, resume: bool) -> Result<Reader> {
     let context = Context::of(lua);
-    if options.resume {
+    if resume {
         // Work to resume is never a shipped sample.
         context.files.metadata(path)?;
     }
-    let reader = Reader::new(context.files.open_text(path)?, path, options.resume);
-    context.note_read(path, options.resume);
+    let reader = Reader::new(context.files.open_text(path)?, path, resume);
+    context.note_read(path, resume);
     Ok(reader)
-}
-
-fn rows(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<Function> {
-    iterator(lua, open(lua, &path, &options)?)
 }
 
 pub fn iterator(lua: &Lua, reader: Reader) -> Result<Function> {
@@ -63,7 +61,7 @@ pub fn iterator(lua: &Lua, reader: Reader) -> Result<Function> {
 }
 
 fn lines(lua: &Lua, path: String) -> Result<Function> {
-    let (mut reader, marks) = (open(lua, &path, &ReadOptions::default())?, JsonMetatables::of(lua));
+    let (mut reader, marks) = (open(lua, &path, false)?, JsonMetatables::of(lua));
     Ok(lua.create_function_mut(move |lua, ()| {
         Ok(match reader.next_or_broken(Builder::exact(lua, &marks))? {
             None => (None, Value::Nil, None),
@@ -74,7 +72,7 @@ fn lines(lua: &Lua, path: String) -> Result<Function> {
 }
 
 fn read(lua: &Lua, (path, Options(options)): (String, Options<ReadOptions>)) -> Result<mlua::Table> {
-    let (mut reader, marks, rows) = (open(lua, &path, &options)?, JsonMetatables::of(lua), lua.create_table()?);
+    let (mut reader, marks, rows) = (open(lua, &path, options.resume)?, JsonMetatables::of(lua), lua.create_table()?);
     while let Some(row) = reader.next(Builder::exact(lua, &marks))? {
         rows.raw_push(row)?;
     }

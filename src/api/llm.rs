@@ -105,7 +105,7 @@ impl Llm {
 
     pub async fn chat(&self, lua: &Lua, request: Value) -> Result<Table> {
         let table = request_table(lua, request)?;
-        let on_text: Option<Function> = table.get("on_text").map_err(|error| Error::from(error).within("on_text"))?;
+        let on_text: Option<Function> = options::field(&table, "on_text")?;
         let (context, request) =
             (Context::of(lua), Arc::new(parse_request(lua, self.provider.spec.vendor, &table, &["on_text"])?));
         let (listener, mut pieces) = mpsc::unbounded_channel();
@@ -148,8 +148,7 @@ impl Llm {
             (Context::of(lua), parse_request(lua, self.provider.spec.vendor, table, &["layers", "save"])?);
         request.seed = None;
         let billing = self.billing(&context)?;
-        let layers =
-            table.get::<Option<options::List<i64>>>("layers").map_err(|error| Error::from(error).within("layers"))?;
+        let layers: Option<options::List<i64>> = options::field(table, "layers")?;
         let mut forced = match (layers, table.get::<Option<PathBuf>>("save")?) {
             (Some(layers), Some(path)) => {
                 let export = Export { layers: layers.0, path: context.files.for_writing(path)? };

@@ -6,7 +6,7 @@ use mlua::{FromLua, Function, Lua, Table, Value};
 use serde::Deserialize;
 
 use super::Module;
-use super::metric::{Metric, MetricOptions, Selector, resampling};
+use super::metric::{Formula, Metric, MetricOptions, Selector, resampling};
 use super::vector::Vector;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
@@ -17,7 +17,7 @@ use crate::metrics::{distribution, geometry, label_comparison};
 const DEFAULT_TEMPERATURE: f64 = 0.1;
 
 pub fn install(module: &Module) -> Result<()> {
-    module.function("mean", |_, (value, options)| Metric::built_in(Statistic::Mean, value, None, options))?;
+    module.function("mean", |_, (of, options)| Metric::new(Formula::BuiltIn(Statistic::Mean, of, None), options))?;
     let of_two = [
         ("ratio", Statistic::Ratio),
         ("precision", Statistic::Precision),
@@ -27,10 +27,10 @@ pub fn install(module: &Module) -> Result<()> {
     ];
     for (name, statistic) in of_two {
         module.function(name, move |_, (first, second, options): (Selector, Selector, _)| {
-            Metric::built_in(statistic, first, Some(second), options)
+            Metric::new(Formula::BuiltIn(statistic, first, Some(second)), options)
         })?;
     }
-    module.function("custom", |_, (function, options)| Metric::custom(function, options))?;
+    module.function("custom", |_, (function, options)| Metric::new(Formula::Custom(function), options))?;
     module.function("bootstrap", bootstrap)?;
 
     module.function("tvd", |_, (Weights(p), Weights(q))| distribution::tvd(&p, &q))?;
@@ -65,11 +65,8 @@ fn representation(lua: &Lua, (idea, List(sources), truth, Options(options)): Rep
 }
 
 fn bootstrap(lua: &Lua, (values, statistic, options): (Table, Option<Function>, Value)) -> Result<Value> {
-    let metric = match statistic {
-        Some(statistic) => Metric::custom(statistic, MetricOptions::default()),
-        None => Metric::built_in(Statistic::Mean, Selector::Itself, None, MetricOptions::default()),
-    }?;
-    metric.over(lua, &values, Options::from_lua(options, lua)?.0)
+    let formula = statistic.map_or(Formula::BuiltIn(Statistic::Mean, Selector::Itself, None), Formula::Custom);
+    Metric::new(formula, MetricOptions::default())?.over(lua, &values, Options::from_lua(options, lua)?.0)
 }
 
 #[derive(Default, Deserialize)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use mlua::{AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef};
+use mlua::{AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef, UserDataRegistry};
 
 use super::vector::Vector;
 use super::{Module, llm};
@@ -45,13 +45,9 @@ struct Nli(Arc<Model>);
 struct Embedder(Arc<Model>);
 
 impl UserData for Nli {
-    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
-        fields.add_field_method_get("name", |_, nli| Ok(nli.0.spec.name.clone()));
-    }
-
-    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
-        add_shared_methods(methods, "nli", |nli| &nli.0);
-        methods.add_async_method("score", async |lua, nli, (premise, hypothesis): (String, String)| {
+    fn register(class: &mut UserDataRegistry<Self>) {
+        add_shared_members(class, "nli", |nli| &nli.0);
+        class.add_async_method("score", async |lua, nli, (premise, hypothesis): (String, String)| {
             let answer = Context::of(&lua).call(&nli.0, Request::Score { premise, hypothesis }).await?;
             let [entailment, neutral, contradiction] = answer.values[..] else {
                 return Err(Error::fatal("the cache holds a damaged reply").into());
@@ -65,31 +61,23 @@ impl UserData for Nli {
 }
 
 impl UserData for Embedder {
-    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
-        fields.add_field_method_get("name", |_, embedder| Ok(embedder.0.spec.name.clone()));
-    }
-
-    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
-        add_shared_methods(methods, "embedder", |embedder| &embedder.0);
-        methods.add_async_method("embed", async |lua, embedder, text: String| {
+    fn register(class: &mut UserDataRegistry<Self>) {
+        add_shared_members(class, "embedder", |embedder| &embedder.0);
+        class.add_async_method("embed", async |lua, embedder, text: String| {
             let answer = Context::of(&lua).call(&embedder.0, Request::Embed { text }).await?;
             Ok(Vector::new(answer.values.into_iter().map(f64::from), answer.truncated))
         });
     }
 }
 
-fn add_shared_methods<T: 'static>(
-    methods: &mut impl UserDataMethods<T>,
-    role: &'static str,
-    model: fn(&T) -> &Arc<Model>,
-) {
-    methods.add_async_method("max_tokens", move |lua, handle: UserDataRef<T>, ()| async move {
+fn add_shared_members<T: 'static>(class: &mut UserDataRegistry<T>, role: &'static str, model: fn(&T) -> &Arc<Model>) {
+    class.add_field_method_get("name", move |_, handle| Ok(model(handle).spec.name.clone()));
+    class.add_async_method("max_tokens", move |lua, handle: UserDataRef<T>, ()| async move {
         Context::of(&lua).note_model(model(&handle));
         Ok(model(&handle).max_tokens().await?)
     });
-    methods.add_async_method("count_tokens", move |lua, handle: UserDataRef<T>, (first, second)| async move {
+    class.add_async_method("count_tokens", move |lua, handle: UserDataRef<T>, (first, second)| async move {
         Ok(Context::of(&lua).call(model(&handle), Request::CountTokens { first, second }).await?.values[0] as usize)
     });
-    methods
-        .add_meta_method(MetaMethod::ToString, move |_, handle, ()| Ok(format!("{role}({})", model(handle).spec.name)));
+    class.add_meta_method(MetaMethod::ToString, move |_, own, ()| Ok(format!("{role}({})", model(own).spec.name)));
 }

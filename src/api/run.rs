@@ -7,8 +7,8 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{Module, lock};
 use crate::bridge::context::Context;
-use crate::bridge::from_json::returned;
-use crate::bridge::{from_json, options, to_json};
+use crate::bridge::from_json::{self, returned};
+use crate::bridge::{options, to_json};
 use crate::error::{Error, Result};
 use crate::runs::manifest::MANIFEST;
 use crate::runs::stored::{self, StoredRun};

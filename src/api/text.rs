@@ -7,8 +7,7 @@ use super::Module;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
 use crate::error::Result;
-use crate::text::suggest;
-use crate::text::{self, Span};
+use crate::text::{self, Span, suggest};
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("sentences", |lua, (text, Options(options)): (Str, Options<SentenceOptions>)| {

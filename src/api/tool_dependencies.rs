@@ -73,7 +73,7 @@ fn names_in(files: &Files, folder: &str) -> String {
 /// Says whether any has changed.
 fn refresh(states: &mut BTreeMap<String, String>, new: BTreeSet<String>, state_of: impl Fn(&str) -> String) -> bool {
     let paths = new.into_iter().chain(states.keys().cloned());
-    let now: BTreeMap<_, _> = paths.map(|path| (state_of(&path), path)).map(|(state, path)| (path, state)).collect();
+    let now: BTreeMap<_, _> = paths.map(|path| (path.clone(), state_of(&path))).collect();
     std::mem::replace(states, now) != *states
 }
 
@@ -114,7 +114,7 @@ impl ToolDependencies {
         let files = &context.files;
         let mut access = context.task.borrow().file_access.borrow().as_ref().map(|own| own.take()).unwrap_or_default();
         self.files.append(&mut access.read);
-        for source in context.recorder().lua_sources() {
+        for source in context.recorder().lua.values() {
             if !self.lua.contains_key(&source.path) {
                 let digest =
                     memo(lua).digests.entry(source.path.clone()).or_insert_with(|| Some(digest_of(source))).clone();

@@ -34,6 +34,8 @@ struct CheckpointOptions {
     optimizer: bool,
 }
 
+type CheckpointArguments = (String, Options<CheckpointOptions>);
+
 impl UserData for Trainer {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
         fields.add_field_method_get("provider", |_, trainer| Ok(trainer.engine.base.spec.vendor.name()));
@@ -55,18 +57,12 @@ impl UserData for Trainer {
         methods.add_async_method("step", async |lua, trainer, Options(step): Options<Step>| {
             Ok(from_json::data(&lua, &json!({ "gradient_norm": trainer.engine(&lua)?.step(step).await? }))?)
         });
-        methods.add_async_method(
-            "save",
-            async |lua, trainer, (place, Options(options)): (String, Options<CheckpointOptions>)| {
-                Ok(trainer.engine(&lua)?.save(place, options.optimizer).await?)
-            },
-        );
-        methods.add_async_method(
-            "load",
-            async |lua, trainer, (path, Options(options)): (String, Options<CheckpointOptions>)| {
-                Ok(trainer.engine(&lua)?.load(path, options.optimizer).await?)
-            },
-        );
+        methods.add_async_method("save", async |lua, trainer, (place, Options(options)): CheckpointArguments| {
+            Ok(trainer.engine(&lua)?.save(place, options.optimizer).await?)
+        });
+        methods.add_async_method("load", async |lua, trainer, (path, Options(options)): CheckpointArguments| {
+            Ok(trainer.engine(&lua)?.load(path, options.optimizer).await?)
+        });
         methods.add_async_method("sample", async |lua, trainer, request: Value| {
             Ok(Llm { provider: trainer.engine(&lua)?.sampler().await?, price: trainer.price }
                 .chat(&lua, request)

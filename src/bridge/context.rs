@@ -57,7 +57,7 @@ impl Context {
             budget: providers.budget(command_digest),
             providers,
             seed: invocation.seed,
-            task: RefCell::new(Task::new(invocation.seed, None)),
+            task: RefCell::new(Task::of_script(invocation.seed)),
             stop_hooks: StopHooks::default(),
             files: files.clone(),
             outputs: Outputs::default(),

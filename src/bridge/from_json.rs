@@ -19,11 +19,6 @@ pub struct JsonMetatables {
 }
 
 impl JsonMetatables {
-    pub fn install(lua: &Lua) -> mlua::Result<()> {
-        lua.set_app_data(Self { object: lua.create_table()?, array: lua.create_table()? });
-        Ok(())
-    }
-
     pub fn of(lua: &Lua) -> Self {
         lua.app_data_ref::<Self>().expect("every Lua state has the marks").clone()
     }

@@ -92,6 +92,11 @@ pub fn refuse_unknown_keys(table: &Table, what: &str, known: &[&str]) -> Result<
     }
 }
 
+/// A table's field, with its key in any error.
+pub fn field<T: FromLua>(table: &Table, key: &str) -> Result<Option<T>> {
+    table.get(key).map_err(|error| Error::from(error).within(key))
+}
+
 /// A table's string keys with their values.
 pub fn named_fields(table: &Table) -> impl Iterator<Item = (String, Value)> + use<> {
     let named = |(key, value): (Value, Value)| Some((key.as_string()?.to_string_lossy(), value));

@@ -30,7 +30,6 @@ fn key(path: &Path) -> PathBuf {
 impl Context {
     pub fn writer(&self) -> Writer {
         let recorder = self.recorder();
-
         Writer {
             files: self.files.clone(),
             command: recorder.invocation.script.clone(),

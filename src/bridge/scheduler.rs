@@ -23,6 +23,7 @@ use super::task_names::Place;
 use super::to_json::is_object;
 use crate::digest;
 use crate::error::{Error, Result};
+use crate::providers::SCRIPT_PLACE;
 
 pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
@@ -39,9 +40,13 @@ pub struct Task {
 }
 
 impl Task {
-    /// The script's own.
-    pub fn new(seed: u64, item: Option<usize>) -> Rc<Self> {
-        Self::at(Place::of_script(), seed, item)
+    pub fn of_script(seed: u64) -> Rc<Self> {
+        Self::at(Place::new(SCRIPT_PLACE.into()), seed, None)
+    }
+
+    /// `name` is the one that `task_names::ItemNames` gave the experiment's item.
+    pub fn of_item(index: usize, name: &str, seed: u64) -> Rc<Self> {
+        Self::at(Place::new(format!("item {name}")), seed, Some(index))
     }
 
     fn at(place: Place, seed: u64, item: Option<usize>) -> Rc<Self> {
@@ -100,19 +105,7 @@ impl Pool {
         self.start_task(index, task, function, arguments);
     }
 
-    /// For an item of an experiment, with the name that `task_names::ItemNames` gave it.
-    pub fn start_item(
-        &mut self,
-        index: usize,
-        seed: u64,
-        name: &str,
-        function: &Function,
-        arguments: impl IntoLuaMulti,
-    ) {
-        self.start_task(index, Task::at(Place::new(format!("item {name}")), seed, Some(index)), function, arguments);
-    }
-
-    fn start_task(&mut self, index: usize, task: Rc<Task>, function: &Function, arguments: impl IntoLuaMulti) {
+    pub fn start_task(&mut self, index: usize, task: Rc<Task>, function: &Function, arguments: impl IntoLuaMulti) {
         let (context, call) = (self.context.clone(), function.call_async(arguments));
         let run = async move {
             let mut call = pin!(call);

@@ -1,4 +1,4 @@
-//! ItemNames for the parts of a run's work, which are the same in each run whatever the timing, the limit or the shard.
+//! Names for the parts of a run's work, which are the same in each run whatever the timing, the limit or the shard.
 //! Which draw a sampled request gets follows from the name of the place that asks.
 
 use std::cell::{Cell, RefCell};
@@ -9,12 +9,11 @@ use serde_json::json;
 
 use super::fingerprint;
 use crate::digest;
-use crate::providers::SCRIPT_PLACE;
 
 /// A longer text is named by its digest.
 const MAX_NAME_BYTES: usize = 48;
 
-/// ItemNames the items of one list, in its order. Adding, removing or moving an item leaves the others' names alone.
+/// Names the items of one list, in its order. Adding, removing or moving an item leaves the others' names alone.
 #[derive(Default)]
 pub struct ItemNames(HashMap<[u8; 8], u32>);
 
@@ -69,10 +68,6 @@ pub struct Place {
 impl Place {
     pub fn new(name: String) -> Self {
         Self { name, last_draw: Cell::default(), open_maps: Cell::default(), failed_maps: RefCell::default() }
-    }
-
-    pub fn of_script() -> Self {
-        Self::new(SCRIPT_PLACE.into())
     }
 
     /// Maps that follow each other name their items alike, so that adding one moves no other's draws.

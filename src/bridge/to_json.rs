@@ -93,7 +93,7 @@ impl Converter<'_> {
             fields.insert(key, value);
         }
         let field = |(key, value): (String, Value)| {
-            let value = self.value(&value).inspect_err(|_| self.note_step(format!(".{key}")))?;
+            let value = self.value(&value).inspect_err(|_| self.path.insert(0, format!(".{key}")))?;
             Ok((key, value))
         };
         fields.into_iter().map(field).collect::<Result<_>>().map(Json::Object)
@@ -112,12 +112,9 @@ impl Converter<'_> {
         if highest != count {
             return Err(Error::item("a list has gaps; fill them with json.null, or mark the table with json.object"));
         }
-        let item = |index| self.value(&table.raw_get(index)?).inspect_err(|_| self.note_step(format!("[{index}]")));
+        let item =
+            |index| self.value(&table.raw_get(index)?).inspect_err(|_| self.path.insert(0, format!("[{index}]")));
         (1..=count).map(item).collect()
-    }
-
-    fn note_step(&mut self, step: String) {
-        self.path.insert(0, step);
     }
 }
 

@@ -53,7 +53,7 @@ pub struct Replaying {
 }
 
 /// All that a command's models depend on.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct ModelSettings {
     pub threads: NonZeroUsize,
     pub preference: Preference,
@@ -120,13 +120,7 @@ impl ParentCommand {
         let Some(loaded) = &self.loaded_models else { return self.new_models(&settings) };
         let mut loaded = loaded.lock().expect("no holder of the models panics");
         loaded.take_if(|(made_for, _)| *made_for != settings);
-        loaded
-            .get_or_insert_with(|| {
-                let models = self.new_models(&settings);
-                (settings, models)
-            })
-            .1
-            .clone()
+        loaded.get_or_insert_with(|| (settings.clone(), self.new_models(&settings))).1.clone()
     }
 
     fn new_models(&self, settings: &ModelSettings) -> Arc<Models> {

@@ -38,10 +38,8 @@ struct Dashboard {
 pub fn serve(listener: TcpListener, hosts: Hosts, recompute: Recompute) -> Result<()> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(recompute.stack_bytes).build();
-    let (runtime, dashboard) = (
-        runtime.map_err(Error::fatal)?,
-        Arc::new(Dashboard { index: Index::default(), recompute, last_diff: Mutex::default() }),
-    );
+    let runtime = runtime.map_err(Error::fatal)?;
+    let dashboard = Arc::new(Dashboard { index: Index::default(), recompute, last_diff: Mutex::default() });
     // So that the first page does not wait for all the manifests.
     let early = dashboard.clone();
     runtime.spawn_blocking(move || early.index.entries());

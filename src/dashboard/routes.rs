@@ -94,19 +94,13 @@ fn revalidated(body: Vec<u8>, media_type: &str, request: &HeaderMap) -> Response
 
 /// JSON that is made on a thread of its own, since files and Lua block.
 fn json_route(answer: fn(&ApiRequest) -> ApiResult) -> MethodRouter<Arc<Dashboard>> {
-    get(
-        move |State(dashboard): State<Arc<Dashboard>>,
-              Query(parameters): Query<Vec<(String, String)>>,
-              headers: HeaderMap| async move {
-            let work = move || {
-                let body = secrets::hidden_page(&answer(&ApiRequest { dashboard, parameters })?);
-                Ok(revalidated(body.into_bytes(), JSON, &headers))
-            };
-            tokio::task::spawn_blocking(work)
-                .await
-                .unwrap_or_else(|crash| Err::<Response, HttpError>(Error::fatal(crash).into()))
-        },
-    )
+    get(move |State(dashboard), Query(parameters), headers: HeaderMap| async move {
+        let work = move || -> ApiResult<Response> {
+            let body = secrets::hidden_page(&answer(&ApiRequest { dashboard, parameters })?);
+            Ok(revalidated(body.into_bytes(), JSON, &headers))
+        };
+        tokio::task::spawn_blocking(work).await.map_err(Error::fatal)?
+    })
 }
 
 struct ApiRequest {

@@ -75,10 +75,8 @@ impl SortKey {
         match value {
             Value::Null => None,
             Value::Array(elements) => Some(Self::Number(elements.len() as f64)),
-            _ => Some(number(value).map_or_else(
-                || Self::Text(plain(value).chars().take(SORT_KEY_CHARS).flat_map(char::to_lowercase).collect()),
-                Self::Number,
-            )),
+            Value::Number(_) | Value::Bool(_) => number(value).map(Self::Number),
+            _ => Some(Self::Text(plain(value).chars().take(SORT_KEY_CHARS).flat_map(char::to_lowercase).collect())),
         }
     }
 }

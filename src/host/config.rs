@@ -62,7 +62,7 @@ impl Config {
             return Err(Error::usage("a config must return a table").within(path));
         }
         let config: Self = options::parse(&host.lua, &returned).map_err(|error| error.within(path))?;
-        let sources = host.context.recorder().lua_sources().cloned().collect();
+        let sources = host.context.recorder().lua.values().cloned().collect();
         Ok(Self { path: Some(path.into()), sources, ..config })
     }
 }

@@ -29,7 +29,7 @@ pub fn describe(host: &Host) -> Option<String> {
         origin => origin == Origin::Edited,
     };
     let paths: Vec<String> =
-        host.context.recorder().lua_sources().filter(is_edited).map(|source| source.path.clone()).collect();
+        host.context.recorder().lua.values().filter(is_edited).map(|source| source.path.clone()).collect();
     if paths.is_empty() {
         return None;
     }

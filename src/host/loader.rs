@@ -12,7 +12,7 @@ use crate::bridge::errors::{HOST_MARK, SHIPPED_MARK};
 use crate::bridge::options::named_fields;
 use crate::error::{Error, Result};
 use crate::text::suggest;
-use crate::workspace::{self, Origin, Source, copies};
+use crate::workspace::{Origin, Source, copies};
 
 /// The modules that came from files, by name.
 #[derive(Default)]
@@ -56,8 +56,7 @@ fn locate(lua: &Lua, name: &str) -> Result<String> {
 }
 
 fn not_found(lua: &Lua, name: &str) -> Error {
-    let known: Vec<String> =
-        Context::of(lua).files.lua_paths("lib").iter().filter_map(|path| workspace::module_name(path)).collect();
+    let known = Context::of(lua).files.module_names();
     // A module that has moved keeps its last part, and stays in its pipeline or goes under `warrant`.
     let has_moved_to = |other: &&String| {
         **other == format!("warrant.{name}")

@@ -30,7 +30,7 @@ use crate::providers::{Providers, Terms};
 use crate::runs::manifest::Provenance;
 use crate::runs::recorder::Invocation;
 use crate::system::interrupt;
-use crate::workspace::{Files, Source, shipped};
+use crate::workspace::{Files, Source, WriteSandbox, shipped};
 
 /// How many Lua instructions may pass before a stop is noticed.
 const HOOK_INTERVAL: u32 = 10_000;
@@ -50,21 +50,12 @@ impl Process {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::fatal)?;
         let mut models = Models::new(Cache::off(), NonZeroUsize::MIN, Preference::default());
         models.files = files.clone();
-        Ok(Self {
-            runtime: runtime.into(),
-            providers: Providers::new(models.into(), Terms::default())?.into(),
-            files,
-            reserve_stdout,
-        })
+        let providers = Providers::new(models.into(), Terms::default())?;
+        Ok(Self { runtime: runtime.into(), providers: providers.into(), files, reserve_stdout })
     }
 
     pub fn with_providers(self, providers: Providers) -> Self {
         Self { providers: providers.into(), ..self }
-    }
-
-    fn with_terms(self, terms: Terms) -> Result<Self> {
-        let providers = Providers::new(self.providers.models.clone(), terms)?;
-        Ok(self.with_providers(providers))
     }
 
     pub fn close(&self, error: Option<&Error>) {
@@ -92,7 +83,7 @@ impl Host {
         lua.set_global_hook(HookTriggers::new().every_nth_instruction(HOOK_INTERVAL), move |_, _| {
             Ok(watched.check_not_stopped().map(|()| VmState::Continue)?)
         })?;
-        JsonMetatables::install(&lua)?;
+        lua.set_app_data(JsonMetatables { object: lua.create_table()?, array: lua.create_table()? });
         api::install(&lua)?;
         loader::install(&lua)?;
         standard_library::install(&lua, process.reserve_stdout)?;
@@ -101,12 +92,9 @@ impl Host {
 
     /// For the user's own script, when it is only read for its flags. It leaves no run, changes no file and makes no billed call.
     pub fn for_reading_flags(seed: u64, files: Files) -> Result<Self> {
-        let host = Self::new(
-            &Process::bare(true, files.with_temporary_writes()?)?
-                .with_terms(Terms { is_offline: true, ..Terms::default() })?,
-            Invocation { seed, ..Invocation::default() },
-            None,
-        )?;
+        let process = Process::bare(true, files.with_sandbox(WriteSandbox::temporary()?))?;
+        let offline = Providers::new(process.providers.models.clone(), Terms { is_offline: true, ..Terms::default() })?;
+        let host = Self::new(&process.with_providers(offline), Invocation { seed, ..Invocation::default() }, None)?;
         host.context.recorder().leaves_no_run = true;
         standard_library::refuse_outside_effects(&host.lua, &host.loaded_modules()?).map(|()| host)
     }
@@ -126,10 +114,6 @@ impl Host {
         let process = Process::bare(true, Files::default().with_stored_lua(lua))?.with_providers(providers);
         let host = Self::new(&process, invocation, None)?;
         Sandbox::install(&host.lua, run.inputs.to_vec()).map(|()| host)
-    }
-
-    fn sandbox(&self) -> Option<Rc<Sandbox>> {
-        self.lua.app_data_ref::<Rc<Sandbox>>().map(|sandbox| sandbox.clone())
     }
 
     /// Drives `work` until it ends or Ctrl-C drops it. A stop that the script swallowed still counts.

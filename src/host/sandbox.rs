@@ -49,6 +49,10 @@ impl Sandbox {
         Ok(())
     }
 
+    pub fn of(lua: &Lua) -> Rc<Self> {
+        lua.app_data_ref::<Rc<Self>>().expect("stored Lua runs in a sandbox").clone()
+    }
+
     /// The shards got through `finish`, so here it lacks something. The merge goes on without it, unless that is to write the output.
     pub fn skip_refused_finish(&self, report: Result<Option<String>>) -> Result<Option<String>> {
         match report {

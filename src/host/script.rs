@@ -1,11 +1,11 @@
 //! What a script turns out to be, once its file has run.
 
-use mlua::{FromLua, Function, Lua, MultiValue, Table, Value, Variadic};
+use mlua::{Function, Lua, MultiValue, Table, Value, Variadic};
 
 use super::experiment::Experiment;
 use super::flags::Flag;
 use super::{Host, loader};
-use crate::bridge::options;
+use crate::bridge::options::{self, field};
 use crate::error::{Error, Result};
 use crate::workspace::{self, Source};
 
@@ -56,10 +56,10 @@ impl Script {
         let chunk = loader::compile(&host.lua, source)?;
         let returned: MultiValue = host.call(&chunk, arguments.iter().map(String::as_str).collect::<Variadic<_>>())?;
         match returned.front().and_then(Value::as_table).filter(|table| is_declaration(table)) {
-            Some(table) => Declared::parse(&host.lua, table)
-                .map(Box::new)
-                .map(Self::Declared)
-                .map_err(|error| error.within(&source.path)),
+            Some(table) => {
+                let declared = Declared::parse(&host.lua, table).map_err(|error| error.within(&source.path))?;
+                Ok(Self::Declared(declared.into()))
+            }
             None => Ok(Self::Plain(returned)),
         }
     }
@@ -97,8 +97,4 @@ pub fn check_stage(stage: &str) -> Result<()> {
         true => Err(Error::item("stage must be the name of one folder")),
         false => Ok(()),
     }
-}
-
-pub(super) fn field<T: FromLua>(table: &Table, key: &str) -> Result<Option<T>> {
-    table.get(key).map_err(|error| Error::from(error).within(key))
 }

@@ -8,12 +8,12 @@ use serde_json::{Map, Value as Json};
 
 use super::experiment::Experiment;
 use super::flags::Flag;
+use super::sandbox::Sandbox;
 use super::script::{Body, Script};
 use super::{Host, flags};
 use crate::error::{Error, Kind, Result};
 use crate::json::fields;
 use crate::metrics::outcomes::Outcomes;
-
 use crate::runs::diff::RecomputedMetrics;
 use crate::runs::merge::Shards;
 use crate::runs::recorder::Invocation;
@@ -49,7 +49,7 @@ impl StoredExperiment {
         Self::in_new_host(&shards.0[0], arguments, || {
             let host = Host::sandboxed(invocation(), &provenance, sources.clone())?;
             host.context.recorder().of_shards = Some(provenance.clone());
-            host.context.recorder().set_lua(sources.clone());
+            host.context.recorder().lua = sources.clone();
             Ok(host)
         })
     }
@@ -58,7 +58,7 @@ impl StoredExperiment {
     fn in_new_host(run: &StoredRun, arguments: &[String], new_host: impl Fn() -> Result<Host>) -> Result<Self> {
         let attempt = |fakes_keys: bool| {
             let host = new_host()?;
-            host.sandbox().iter().for_each(|sandbox| sandbox.fakes_keys.set(fakes_keys));
+            Sandbox::of(&host.lua).fakes_keys.set(fakes_keys);
             Self::evaluate(host, run, arguments)
         };
         attempt(false).or_else(|error| if error.kind == Kind::Interrupted { Err(error) } else { attempt(true) })
@@ -66,7 +66,7 @@ impl StoredExperiment {
 
     /// Lets a script that handles `--output` itself write that file.
     pub fn allow_output(&self, path: &Path) -> Result<()> {
-        self.host.sandbox().iter().for_each(|sandbox| drop(sandbox.output.replace(Some(path.into()))));
+        Sandbox::of(&self.host.lua).output.replace(Some(path.into()));
         self.host.context.declare_output("--output", path, &[])
     }
 
@@ -87,13 +87,8 @@ impl StoredExperiment {
             (name.clone(), default.filter(hides_to_it).unwrap_or(value).clone())
         };
         let values = fields(&run.provenance().flags).map(unhidden).collect();
-        Ok(Self {
-            flags: flags::to_table(&host.lua, &declared.flags, &values)?,
-            host,
-            experiment,
-            values,
-            declared: declared.flags,
-        })
+        let flags = flags::to_table(&host.lua, &declared.flags, &values)?;
+        Ok(Self { host, experiment, flags, values, declared: declared.flags })
     }
 
     pub fn declares(&self, flag: &str) -> bool {

@@ -6,8 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::manifest::InputFile;
 use crate::json::lenient::Field;
@@ -15,19 +14,14 @@ use crate::workspace::{Files, Origin, watched_files};
 use crate::{digest, secrets};
 
 struct Input {
-    path: String,
-    origin: Origin,
-    /// Null for a pipe, and for a file that changed before the run could hash it.
-    sha256: Option<String>,
-    /// It is work that the command saves and takes up again.
-    resumed: bool,
+    listed: InputFile,
     read_at: Option<(u64, SystemTime)>,
 }
 
 impl Input {
     fn hash(&mut self, files: &Files) {
-        if self.read_at.is_some() && self.read_at == stamp(files, &self.path) {
-            self.sha256 = digest::of_file(&files.for_reading(&self.path)).ok();
+        if self.read_at.is_some() && self.read_at == stamp(files, &self.listed.path) {
+            self.listed.sha256 = digest::of_file(&files.for_reading(self.listed.path())).ok().into();
         }
     }
 }
@@ -62,17 +56,22 @@ impl Inputs {
         }
         secrets::learn_from_file(&files.for_reading(&path));
         self.last_change = self.last_change.max(change_time(files, &path).filter(|_| !resumed));
-        let mut input = match files.shipped_fallback(&path) {
-            Some(bytes) => {
-                self.first_sample.get_or_insert_with(|| path.clone());
-                Input { path, origin: Origin::Shipped, sha256: Some(digest::of_bytes(&bytes)), resumed, read_at: None }
-            }
-            None => Input { read_at: stamp(files, &path), path, origin: Origin::Workspace, sha256: None, resumed },
+        let sample = files.shipped_fallback(&path);
+        if sample.is_some() {
+            self.first_sample.get_or_insert_with(|| path.clone());
+        }
+        let listed = InputFile {
+            path: path.clone().into(),
+            origin: Some(if sample.is_some() { Origin::Shipped } else { Origin::Workspace }).into(),
+            sha256: sample.map(|bytes| digest::of_bytes(&bytes)).into(),
+            resumed: Field::omitting_default(resumed),
+            ..InputFile::default()
         };
+        let mut input = Input { listed, read_at: stamp(files, &path) };
         if self.hashes {
             input.hash(files);
         }
-        self.by_path.insert(input.path.clone(), input);
+        self.by_path.insert(path, input);
         true
     }
 
@@ -101,19 +100,15 @@ impl Inputs {
 
     /// By path, but for saved work.
     pub fn digests(&self) -> Value {
-        let given = self.by_path.values().filter(|input| !input.resumed);
-        given.map(|input| (input.path.clone(), json!(input.sha256))).collect()
+        self.listed()
+            .filter(|input| !*input.resumed)
+            .map(|input| (input.path.to_string(), input.sha256.json()))
+            .collect()
     }
 
     /// As the manifest has them.
     pub fn listed(&self) -> impl Iterator<Item = InputFile> {
-        self.by_path.values().map(|input| InputFile {
-            path: input.path.clone().into(),
-            origin: Some(input.origin).into(),
-            sha256: input.sha256.clone().into(),
-            resumed: Field::omitting_default(input.resumed),
-            ..InputFile::default()
-        })
+        self.by_path.values().map(|input| input.listed.clone())
     }
 }
 

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use jiff::Timestamp;
-
 use serde_json::{Map, Value};
 
 use super::inputs::Inputs;
@@ -89,7 +88,8 @@ pub struct Recorder {
     pub of_shards: Option<Provenance>,
     pub cache_keys: BTreeSet<Hash>,
     pub inputs: Inputs,
-    lua: BTreeMap<String, Source>,
+    /// By path. `note_lua` adds to them.
+    pub lua: BTreeMap<String, Source>,
     files: Files,
     started: (Timestamp, Instant),
     folder: Option<Folder>,
@@ -120,15 +120,6 @@ impl Recorder {
     pub fn note_lua(&mut self, source: &Source) {
         secrets::learn_from_lua(source);
         self.lua.insert(source.path.clone(), source.clone());
-    }
-
-    /// In place of all that were noted so far.
-    pub fn set_lua(&mut self, sources: BTreeMap<String, Source>) {
-        self.lua = sources;
-    }
-
-    pub fn lua_sources(&self) -> impl Iterator<Item = &Source> {
-        self.lua.values()
     }
 
     /// A shipped sample that was read beside the user's files, which usually means a forgotten flag.

@@ -8,7 +8,6 @@ use super::manifest::InputFile;
 use super::stored::StoredRun;
 use crate::error::Result;
 use crate::formats::jsonl::{Reader, line_of};
-
 use crate::secrets;
 
 fn digests<'a>(inputs: impl Iterator<Item = &'a InputFile>) -> Option<BTreeSet<&'a str>> {

@@ -8,7 +8,6 @@ use hex::FromHex;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-
 use serde_json::{Map, Value};
 
 use super::manifest::{FORMAT, MANIFEST, Manifest, Payload, Provenance, Status};

@@ -59,16 +59,8 @@ impl Records {
             Some(shipped) => (differs(&own), differs(shipped)),
             None => (differs(&own), (record.is_some() || resembles.is_some()).then_some(true)),
         };
-        let version = record.map(|record| record.version.clone());
-        Ok(Status {
-            name: name_of(path),
-            path: path.into(),
-            version,
-            edited,
-            stale,
-            shipped: shipped.is_some(),
-            resembles,
-        })
+        let (version, shipped) = (record.map(|record| record.version.clone()), shipped.is_some());
+        Ok(Status { name: name_of(path), path: path.into(), version, edited, stale, shipped, resembles })
     }
 
     pub fn paths(&self) -> impl Iterator<Item = String> {

@@ -36,11 +36,6 @@ impl Files {
         self
     }
 
-    /// What is written goes to a temporary folder, and is gone with the last clone.
-    pub fn with_temporary_writes(self) -> Result<Self> {
-        Ok(self.with_sandbox(WriteSandbox::temporary()?))
-    }
-
     pub fn for_nested_command(&self) -> Self {
         Self { is_nested: true, ..self.clone() }
     }
@@ -159,6 +154,11 @@ impl Files {
         let stored = self.stored_lua.iter().flat_map(|sources| sources.keys().cloned());
         let all = own.chain(shipped::paths()).chain(stored);
         all.filter(|path| Path::new(path).starts_with(folder) && path.ends_with(".lua")).collect()
+    }
+
+    /// Those under `lib/`, in the order of their paths.
+    pub fn module_names(&self) -> Vec<String> {
+        self.lua_paths("lib").iter().filter_map(|path| super::module_name(path)).collect()
     }
 
     /// The files of the modules directly in `parent`, by the last part of their names. A stored run has just those

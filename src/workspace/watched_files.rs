@@ -75,9 +75,5 @@ pub fn wrote(path: &Path) {
 /// What the command itself has changed is stamped now, so that it does not set itself off.
 pub fn finish() -> BTreeMap<PathBuf, Stamp> {
     let files = files().take().unwrap_or_default();
-    files
-        .into_iter()
-        .map(|(path, then)| (then.unwrap_or_else(|| Stamp::of(&path)), path))
-        .map(|(stamp, path)| (path, stamp))
-        .collect()
+    files.into_iter().map(|(path, then)| (path.clone(), then.unwrap_or_else(|| Stamp::of(&path)))).collect()
 }

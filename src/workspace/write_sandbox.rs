@@ -24,7 +24,8 @@ pub struct WriteSandbox {
 }
 
 impl WriteSandbox {
-    pub(super) fn temporary() -> Result<Self> {
+    /// Reads reach the user's files, and what is written is gone when this is dropped.
+    pub fn temporary() -> Result<Self> {
         Self::within(tempfile::tempdir().cannot("create", "a temporary folder")?)
     }
 

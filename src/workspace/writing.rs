@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{AccessFlags, access};
 use walkdir::WalkDir;
 
-use super::STATE_DIR;
-use super::watched_files;
+use super::{STATE_DIR, watched_files};
 use crate::error::{OnFile, Result};
 
 pub fn folder_of(path: &Path) -> &Path {

@@ -31,7 +31,7 @@ pub struct MissingFields<'a> {
     lua: &'a Lua,
     metatable: Table,
     call: Rc<Call>,
-    marks: JsonMetatables,
+    object_mark: Table,
 }
 
 impl<'a> MissingFields<'a> {
@@ -47,16 +47,12 @@ impl<'a> MissingFields<'a> {
                 Filling::Distinct => Ok(key),
             }
         })?;
-        Ok(Self {
-            lua,
-            metatable: lua.create_table_from([("__index", on_miss)])?,
-            call,
-            marks: JsonMetatables::of(lua),
-        })
+        let metatable = lua.create_table_from([("__index", on_miss)])?;
+        Ok(Self { lua, metatable, call, object_mark: JsonMetatables::of(lua).object })
     }
 
     fn is_plain(&self, row: &Table) -> bool {
-        row.metatable().is_none_or(|own| own == self.marks.object)
+        row.metatable().is_none_or(|own| own == self.object_mark)
     }
 
     /// Calls the function, and counts the missing fields that it reads.

@@ -65,7 +65,7 @@ pub fn resampling(lua: &Lua, resamples: Option<usize>, seed: Option<u64>) -> Res
 }
 
 #[derive(Clone)]
-enum Formula {
+pub enum Formula {
     BuiltIn(Statistic, Selector, Option<Selector>),
     Custom(Function),
 }
@@ -77,20 +77,7 @@ pub struct Metric {
 }
 
 impl Metric {
-    pub fn built_in(
-        statistic: Statistic,
-        first: Selector,
-        second: Option<Selector>,
-        options: MetricOptions,
-    ) -> Result<Self> {
-        Self::new(Formula::BuiltIn(statistic, first, second), options)
-    }
-
-    pub fn custom(function: Function, options: MetricOptions) -> Result<Self> {
-        Self::new(Formula::Custom(function), options)
-    }
-
-    fn new(formula: Formula, options: MetricOptions) -> Result<Self> {
+    pub fn new(formula: Formula, options: MetricOptions) -> Result<Self> {
         if options.if_lost.is_some() && !matches!(formula, Formula::BuiltIn(Statistic::Ratio, ..)) {
             return Err(Error::setup("only metrics.ratio takes if_lost"));
         }
@@ -152,7 +139,7 @@ impl FromLua for Metric {
     fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
         match value {
             Value::UserData(object) if object.is::<Self>() => Ok(Self::clone(&*object.borrow()?)),
-            Value::Function(function) => Ok(Self::custom(function, MetricOptions::default())?),
+            Value::Function(function) => Ok(Self::new(Formula::Custom(function), MetricOptions::default())?),
             other => Err(errors::expected("a metric or a function of rows", &other).into()),
         }
     }

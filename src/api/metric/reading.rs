@@ -70,12 +70,10 @@ impl Metric {
             }
         };
         if !outcomes.contains(&Outcome::Measured) {
-            let own = if let Formula::BuiltIn(_, first, second) = &self.formula {
-                [Some(first), second.as_ref()]
-            } else {
-                [None; 2]
-            };
-            own.into_iter().flatten().chain(&self.options.subset).try_for_each(|each| each.warn_if_mistyped(rows))?;
+            if let Formula::BuiltIn(_, first, second) = &self.formula {
+                std::iter::once(first).chain(second).try_for_each(|own| own.warn_if_mistyped(rows))?;
+            }
+            self.options.subset.iter().try_for_each(|subset| subset.warn_if_mistyped(rows))?;
         }
         let is_by_function = !matches!(self.formula, Formula::BuiltIn(_, Selector::Field(_), _));
         Ok(Outcomes { evaluator, rows: outcomes, better: self.options.better, is_by_function })

@@ -2,7 +2,6 @@
 
 use super::shared_options::SharedOptions;
 use crate::error::Result;
-
 use crate::runs::stored::StoredRun;
 
 /// A stored run's command line.

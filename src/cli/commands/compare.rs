@@ -5,12 +5,10 @@ use serde_json::{Value, json};
 
 use super::runs::diff;
 use super::script;
-use crate::cli::args::command_line;
 use crate::cli::args::shared_options::SharedOptions;
-use crate::cli::args::{option, texts, trailing_command};
-use crate::cli::output::diff_text;
+use crate::cli::args::{command_line, option, texts, trailing_command};
 use crate::cli::output::report::Report;
-use crate::cli::output::summary;
+use crate::cli::output::{diff_text, summary};
 use crate::cli::parent::ParentCommand;
 use crate::cli::stored_lua::recompute;
 use crate::error::{Error, Result};

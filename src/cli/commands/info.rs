@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use clap::Command;
 use serde_json::json;
 use warrant_kernels::Kernels;
 
@@ -11,18 +10,13 @@ use crate::cli::output::report::Report;
 use crate::cli::session::Session;
 use crate::error::{OnFile, Result};
 use crate::json::plain;
-use crate::models::REFERENCE_KERNELS;
-use crate::models::hub;
+use crate::models::{REFERENCE_KERNELS, hub};
 use crate::secrets::HOST_VARIABLE_START;
 use crate::system::environment::variable;
 use crate::text::columns;
 use crate::workspace::{self, Files, Origin};
 
 const KEYS: [&str; 5] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "TINKER_API_KEY", "HF_TOKEN"];
-
-pub fn command() -> Command {
-    Command::new("info").about("Show the version, settings, cache, downloaded models and which API keys are set")
-}
 
 pub fn run(session: &Session) -> Result<Report> {
     let is_edited = |path: &String| Files::default().source(path).is_ok_and(|source| source.origin == Origin::Edited);

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use clap::Command;
 use serde_json::json;
 
 use crate::cli::output::report::Report;
@@ -12,10 +11,6 @@ use crate::workspace::{self, STATE_DIR};
 
 const EXPERIMENT: &str = "experiment.lua";
 const SAMPLE: &str = "data/pairs.jsonl";
-
-pub fn command() -> Command {
-    Command::new("init").about("Set up this folder with a config, a first experiment and type hints for your editor")
-}
 
 pub fn run() -> Result<Report> {
     let sample = workspace::shipped::get(SAMPLE).unwrap_or_default();

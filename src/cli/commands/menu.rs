@@ -1,6 +1,5 @@
 //! What a newcomer is offered: the text of a bare `warrant`, and `warrant menu`.
 
-use clap::Command;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -63,10 +62,6 @@ const TASKS: [(&str, &str, &[Question]); 9] = [
     ("Open the dashboard", "serve", &[]),
     ("Show my settings and downloaded models", "info", &[]),
 ];
-
-pub fn command() -> Command {
-    Command::new("menu").about("Choose a common task from a menu, and see the command that does it")
-}
 
 pub fn run(parent: &ParentCommand) -> Result<Report> {
     let mut editor = Editor::<PathCompletion, FileHistory>::new().map_err(Error::fatal)?;

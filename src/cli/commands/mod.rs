@@ -1,4 +1,4 @@
-//! The list of built-in commands, and one file for each.
+//! The list of built-in commands, and one file for each. A command that takes arguments declares them in its file.
 
 mod cache;
 mod compare;
@@ -34,14 +34,14 @@ pub fn built_in() -> Command {
         .subcommand_required(true)
         .args(SharedOptions::arguments().map(|argument| argument.global(true)))
         .subcommands([
-            menu::command(),
+            Command::new("menu").about("Choose a common task from a menu, and see the command that does it"),
             script::command(),
             Command::new("repl").about("Try Lua and models at an interactive prompt"),
-            init::command(),
+            Command::new("init").about("Set up this folder with a config, a first experiment and type hints for your editor"),
             edit::command(),
             doc::command(),
             test::command(),
-            info::command(),
+            Command::new("info").about("Show the version, settings, cache, downloaded models and which API keys are set"),
             runs::command(),
             compare::command(),
             serve::command(),

@@ -1,6 +1,5 @@
 //! `warrant run` and `warrant GROUP NAME`.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::{Arg, Command};
@@ -59,12 +58,8 @@ impl NamedScript {
             [group, name, rest @ ..]
                 if !script_list::is_built_in(built_in, group) && files.exists(&script_list::path_of(group, name)) =>
             {
-                (
-                    files.source(&script_list::path_of(group, name))?,
-                    format!("{group} {name}"),
-                    format!("{group} {name}"),
-                    rest,
-                )
+                let command = format!("{group} {name}");
+                (files.source(&script_list::path_of(group, name))?, command.clone(), command, rest)
             }
             _ => return Ok(None),
         };
@@ -95,15 +90,15 @@ pub fn run(
 
 /// A pipeline's command looks in its own folder of `lib/`, and any other script in those that it has used.
 fn warn_of_unused_files(parent: &ParentCommand, host: &Host, script: &str) {
-    let loaded: BTreeSet<String> = host.context.recorder().lua_sources().map(|source| source.path.clone()).collect();
+    let loaded = &host.context.recorder().lua;
     let mut folders = unused_files::shipped_folders();
     let pipeline = folders.iter().find(|folder| script.starts_with(&format!("scripts/{folder}/"))).cloned();
     folders.retain(|folder| match &pipeline {
         _ if folder == "warrant" => true,
         Some(pipeline) => folder == pipeline,
-        None => loaded.iter().any(|path| path.starts_with(&format!("lib/{folder}/"))),
+        None => loaded.keys().any(|path| path.starts_with(&format!("lib/{folder}/"))),
     });
-    for path in unused_files::unused(&folders, |path| loaded.contains(path)) {
+    for path in unused_files::unused(&folders, |path| loaded.contains_key(path)) {
         let meant = unused_files::probably_meant(&path).map(|meant| format!("; did you mean {meant}?"));
         parent.warn_once(format!("{path} was not loaded, and replaces no shipped module{}", meant.unwrap_or_default()));
     }
@@ -134,7 +129,8 @@ pub fn check(all_arguments: &[String], parent: &ParentCommand, built_in: &Comman
         return Err(Error::usage(format!("{} is a plain script, and declares no flags", target.source.path)));
     };
     script_flags::parse(&session.config, &target.name, &target.usage, &declared, arguments)?;
-    let metrics = if let Body::Experiment(experiment) = declared.body { Some(experiment.metric_names()) } else { None };
+    let metrics =
+        if let Body::Experiment(own) = declared.body { Some(own.metrics.into_keys().collect()) } else { None };
     Ok(CheckedScript { metrics, script: target.source.path, caps: session.caps })
 }
 

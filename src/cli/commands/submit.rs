@@ -7,9 +7,8 @@ use serde_json::json;
 
 use super::script;
 use crate::cache::Cache;
-use crate::cli::args::command_line;
 use crate::cli::args::shared_options::SharedOptions;
-use crate::cli::args::{option, switch, texts, trailing_command};
+use crate::cli::args::{command_line, option, switch, texts, trailing_command};
 use crate::cli::output::report::Report;
 use crate::cli::parent::ParentCommand;
 use crate::error::{Error, Result};

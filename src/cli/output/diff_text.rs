@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::table::number;
+use super::summary::number;
 use crate::json::plain;
 use crate::runs::diff::provenance::ProvenanceDiff;
 use crate::runs::diff::{Diff, FieldChange, MetricChange, RowChange, RowCounts, RunSummary, Verdict};
@@ -87,14 +87,10 @@ fn cause(cause: &ProvenanceDiff) -> String {
     if cause.is_empty() {
         return "cause: unknown; the Lua files, arguments, inputs and models are the same\n".into();
     }
-    let presence = |a: &Value, b: &Value| {
-        if a.is_null() {
-            "only in B"
-        } else if b.is_null() {
-            "only in A"
-        } else {
-            "changed"
-        }
+    let presence = |a: &Value, b: &Value| match (a, b) {
+        (Value::Null, _) => "only in B",
+        (_, Value::Null) => "only in A",
+        _ => "changed",
     };
     let (edited, loaded): (Vec<_>, Vec<_>) = cause.lua.iter().partition(|file| file.status == "changed");
     let edits = edited.iter().map(|file| {

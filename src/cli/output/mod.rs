@@ -1,6 +1,5 @@
-//! What commands print: reports, summaries, tables and diffs.
+//! What commands print: reports, summaries and diffs.
 
 pub mod diff_text;
 pub mod report;
 pub mod summary;
-pub mod table;

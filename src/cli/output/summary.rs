@@ -5,7 +5,6 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::report::Report;
-use super::table::number;
 use crate::json::fields;
 use crate::json::lenient::Field;
 use crate::metrics::outcomes::nil_warning;
@@ -144,5 +143,15 @@ pub fn metrics(payload: &Payload) -> String {
         0 => table,
         1..=3 => format!("{table}no row has a value for {}", all_lost.join(", ")),
         count => format!("{table}no row has a value for {} and {} other metrics", all_lost[0], count - 1),
+    }
+}
+
+/// Three decimals, unless that would hide a small number or pad a count.
+pub fn number(value: &Value) -> String {
+    match value.as_f64() {
+        None => "null".into(),
+        Some(_) if !value.is_f64() => value.to_string(),
+        Some(number) if number != 0.0 && number.abs() < 0.001 => format!("{number:.2e}"),
+        Some(number) => format!("{number:.3}"),
     }
 }

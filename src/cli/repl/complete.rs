@@ -14,7 +14,7 @@ use rustyline::{Context, Helper};
 
 use crate::bridge::options::named_fields;
 use crate::reference::Catalog;
-use crate::workspace;
+use crate::workspace::Files;
 
 /// Guards against a table that is its own `__index`.
 const MAX_INHERITANCE: usize = 32;
@@ -35,12 +35,7 @@ impl Completion {
     /// The part that has been typed, and the names that it could become.
     fn choices<'a>(&self, line: &'a str) -> (&'a str, BTreeSet<String>) {
         if let Some(found) = REQUIRE.captures(line) {
-            let modules = workspace::Files::default()
-                .lua_paths("lib")
-                .iter()
-                .filter_map(|path| workspace::module_name(path))
-                .collect();
-            return (found.extract::<1>().1[0], modules);
+            return (found.extract::<1>().1[0], Files::default().module_names().into_iter().collect());
         }
         if line.starts_with(':') && !line.contains(' ') {
             return (line, [":help", ":quit", ":reload"].map(String::from).into());

@@ -12,7 +12,6 @@ use crate::error::{Error, Result};
 use crate::host::experiment::Plan;
 use crate::host::script::check_stage;
 use crate::host::stored_experiment::StoredExperiment;
-
 use crate::runs::merge::Shards;
 use crate::runs::recorder::Invocation;
 use crate::runs::stored::StoredRun;

@@ -54,31 +54,23 @@ pub fn series_in_process(run: &StoredRun, metric: &str) -> Result<Series> {
     Series::of_outcomes(outcomes.as_ref().map_err(Error::clone)?)
 }
 
-/// `items` is called only if a metric does not give its stored value without it.
+/// `items` is called only if a metric does not give its stored value without it. If the run's Lua cannot be evaluated,
+/// each of its metrics has that for its error.
 pub fn metrics(run: &StoredRun, is_wanted: impl Fn(&str) -> bool + Copy) -> Result<RecomputedMetrics> {
-    with_stored_experiment(run, |stored| {
+    // Any other script would do all its work again.
+    if run.payload().items.is_null() || run.manifest.provenance.is_null() {
+        return Ok(RecomputedMetrics::default());
+    }
+    let recompute = || -> Result<RecomputedMetrics> {
+        let stored = StoredExperiment::for_reading(run, command_line::after_script(&StoredCommandLine::of(run)?.own))?;
         let from_rows = stored.recompute_metrics(run, is_wanted)?;
         if from_rows.by_name.values().all(Result::is_ok) {
             return Ok(from_rows);
         }
         let with_items = stored.call_items(run).and_then(|()| stored.recompute_metrics(run, is_wanted));
         Ok(RecomputedMetrics { needs_items: true, ..with_items.unwrap_or(from_rows) })
-    })
-}
-
-/// If the run's Lua cannot be evaluated, each of its metrics has that for its error.
-fn with_stored_experiment(
-    run: &StoredRun,
-    read: impl FnOnce(StoredExperiment) -> Result<RecomputedMetrics>,
-) -> Result<RecomputedMetrics> {
-    // Any other script would do all its work again.
-    if run.payload().items.is_null() || run.manifest.provenance.is_null() {
-        return Ok(RecomputedMetrics::default());
-    }
-    match StoredCommandLine::of(run)
-        .and_then(|typed| StoredExperiment::for_reading(run, command_line::after_script(&typed.own)))
-        .and_then(read)
-    {
+    };
+    match recompute() {
         Err(error) if error.kind != Kind::Interrupted => Ok(all_failed(run, &error)),
         outcome => outcome,
     }

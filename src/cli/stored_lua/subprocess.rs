@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-
 use crate::runs::diff::Tolerance;
 use crate::runs::stored::StoredRun;
 use crate::system::interrupt;
@@ -135,21 +134,15 @@ pub fn run<T: DeserializeOwned>(job: Job, runs: &[&StoredRun]) -> Result<Result<
     }
 }
 
-type DoJob = fn(Job, Vec<StoredRun>) -> Result<Value>;
-
 /// The subprocess's side: reads the request, does its job within the limits, and writes the answer.
-pub fn answer(do_job: DoJob) -> u8 {
-    let outcome = serde_json::from_reader(std::io::stdin().lock())
-        .map_err(Error::usage)
-        .and_then(|request| within_limits(request, do_job));
+pub fn answer(do_job: fn(Job, Vec<StoredRun>) -> Result<Value>) -> u8 {
+    let within_limits = |Request { job, runs, limits, is_quiet }| {
+        LIMITS.get_or_init(|| limits).impose()?;
+        terminal::set_quiet(is_quiet);
+        interrupt::catch_ctrl_c()?;
+        interrupt::catch_termination()?;
+        do_job(job, runs.iter().map(|folder| StoredRun::open(folder)).collect::<Result<_>>()?)
+    };
+    let outcome = serde_json::from_reader(std::io::stdin().lock()).map_err(Error::usage).and_then(within_limits);
     terminal::write_stdout(json!(outcome).to_string().as_bytes()).map_or(1, |()| 0)
-}
-
-fn within_limits(Request { job, runs, limits, is_quiet }: Request, do_job: DoJob) -> Result<Value> {
-    LIMITS.get_or_init(|| limits).impose()?;
-    terminal::set_quiet(is_quiet);
-    interrupt::catch_ctrl_c()?;
-    interrupt::catch_termination()?;
-    let runs = runs.iter().map(|folder| StoredRun::open(folder)).collect::<Result<Vec<_>>>()?;
-    do_job(job, runs)
 }

@@ -19,8 +19,6 @@ pub struct Item {
     /// Its draws follow from this.
     pub name: String,
     pub id: Json,
-    /// Otherwise its id is its position.
-    pub has_own_id: bool,
     /// Its row has these even if it fails.
     pub fields: Map<String, Json>,
     /// Its own field of the name of the experiment's `group`, for a row that fails.
@@ -54,11 +52,8 @@ impl Experiment {
                 repeated.get_or_insert_with(|| id.clone());
             }
             if plan.shard.is_some() {
-                all_items.update(digest::of_json(if has_own_id {
-                    id.clone()
-                } else {
-                    fingerprint::of(&value).item.into()
-                }));
+                let identity = if has_own_id { id.clone() } else { fingerprint::of(&value).item.into() };
+                all_items.update(digest::of_json(identity));
             }
             let name = names.next(&value);
             if plan.shard.is_none_or(|shard| (position - 1) % shard.count == shard.index) {
@@ -79,7 +74,7 @@ impl Experiment {
         Ok(items)
     }
 
-    fn item(&self, host: &Host, value: Value, name: String, id: Json, has_own_id: bool) -> Result<Item> {
+    fn item(&self, host: &Host, value: Value, name: String, id: Json, has_id: bool) -> Result<Item> {
         let fields = match &self.identify {
             Some(identify) => {
                 options::parse(&host.lua, &identify.call(&value)?).map_err(|error| error.within("identify"))?
@@ -88,21 +83,12 @@ impl Experiment {
         };
         let stated = self.pair_by.as_ref().map(|pair_by| pair_by.select(&value)).transpose();
         let fingerprint = match stated.map_err(|error| error.within("pair_by"))?.flatten() {
-            Some(stated) => Fingerprint { is_stated: true, ..fingerprint::of(&stated) },
-            None => fingerprint::of(&value),
+            Some(stated) => Fingerprint { has_id, is_stated: true, ..fingerprint::of(&stated) },
+            None => Fingerprint { has_id, ..fingerprint::of(&value) },
         };
         let own = |name: &str| to_json::convert(&host.lua, &value.as_table()?.get(name).ok()?).ok();
         let group = self.group.as_ref().and_then(|name| Some((name.clone(), own(name)?)));
         let group = group.filter(|(_, group)| group.is_string() || group.is_number());
-        Ok(Item {
-            name,
-            id,
-            has_own_id,
-            fields,
-            group,
-            own_error: own("error").unwrap_or_default(),
-            fingerprint,
-            value,
-        })
+        Ok(Item { name, id, fields, group, own_error: own("error").unwrap_or_default(), fingerprint, value })
     }
 }

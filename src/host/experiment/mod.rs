@@ -16,10 +16,11 @@ use self::items::Item;
 use self::metrics::read_rows;
 use self::rows::{Rows, has_failed};
 use super::Host;
-use super::script::field;
+use super::sandbox::Sandbox;
 use crate::api::metric::{Metric, Selector};
 use crate::bridge::from_json;
-use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Pool, derive_seed};
+use crate::bridge::options::field;
+use crate::bridge::scheduler::{DEFAULT_CONCURRENCY, Pool, Task, derive_seed};
 use crate::cache::shard::Shard;
 use crate::error::{Error, Result};
 use crate::json::lenient::Field;
@@ -40,7 +41,7 @@ pub struct Plan {
 pub struct Experiment {
     items: Value,
     row: Function,
-    metrics: BTreeMap<String, Metric>,
+    pub metrics: BTreeMap<String, Metric>,
     group: Option<String>,
     /// A count, or a function of the flags that gives one.
     concurrency: Value,
@@ -124,16 +125,10 @@ impl Experiment {
             rows.write(&row, item.as_ref())?;
         }
         let failed = rows.close()?;
-        let (sandbox, report) =
-            (host.sandbox().unwrap_or_default(), set_up.and_then(|()| self.finish(host, flags, &rows_path)));
+        let (sandbox, report) = (Sandbox::of(&host.lua), set_up.and_then(|()| self.finish(host, flags, &rows_path)));
         sandbox.update_output_path(&mut host.context.recorder().payload);
-        self.conclude(
-            host,
-            plan,
-            &rows_path,
-            failed,
-            if needs_items { report } else { sandbox.skip_refused_finish(report) },
-        )
+        let report = if needs_items { report } else { sandbox.skip_refused_finish(report) };
+        self.conclude(host, plan, &rows_path, failed, report)
     }
 
     /// `report` is the outcome of `finish`.
@@ -154,10 +149,6 @@ impl Experiment {
     /// For what it sets up on the way.
     pub fn call_items(&self, host: &Host, flags: &Table, limit: Option<usize>) -> Result<()> {
         host.block_on(self.collect_items(host, flags, &Plan { limit, ..Plan::default() })).map(drop)
-    }
-
-    pub fn metric_names(&self) -> Vec<String> {
-        self.metrics.keys().cloned().collect()
     }
 
     pub fn has_finish(&self) -> bool {
@@ -211,7 +202,7 @@ impl Experiment {
             {
                 // Seeded by id, so that limits, shards and reordering leave an item's random numbers alone.
                 let seed = derive_seed(context.seed, item.id.clone());
-                pool.start_item(index, seed, &item.name, &self.row, (&item.value, flags));
+                pool.start_task(index, Task::of_item(index, &item.name, seed), &self.row, (&item.value, flags));
             }
             let Some((index, outcome)) = pool.next().await? else { return Ok(()) };
             rows.add(index, &items[index], outcome)?;

@@ -26,7 +26,6 @@ pub struct Rows<'a> {
     host: &'a Host,
     waiting: BTreeMap<usize, (Json, Fingerprint)>,
     fingerprints: Option<Appender>,
-    next: usize,
     written: usize,
     failed: usize,
     shown: HashSet<String>,
@@ -34,25 +33,17 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(host: &'a Host) -> Self {
-        Self {
-            host,
-            waiting: BTreeMap::new(),
-            fingerprints: None,
-            next: 0,
-            written: 0,
-            failed: 0,
-            shown: HashSet::new(),
-        }
+        Self { host, waiting: BTreeMap::new(), fingerprints: None, written: 0, failed: 0, shown: HashSet::new() }
     }
 
     pub fn add(&mut self, index: usize, item: &Item, outcome: Result<Value>) -> Result<()> {
         let id = &item.id;
         let mut row = Map::from_iter([("id".into(), id.clone())]);
         row.extend(self.rename_data_error(item.fields.clone(), item));
-        let mut fingerprint = Fingerprint { has_id: item.has_own_id, ..item.fingerprint.clone() };
+        let mut fingerprint = item.fingerprint.clone();
         match outcome.and_then(|returned| self.fields_of(&returned)) {
             Ok(mut fields) => {
-                if item.has_own_id && fields.shift_remove("id").is_some_and(|other| other != *id) {
+                if fingerprint.has_id && fields.shift_remove("id").is_some_and(|other| other != *id) {
                     self.host.context.warn_once("a row keeps its item's id, not the one that it returns");
                 }
                 fingerprint.has_id |= fields.contains_key("id");
@@ -102,8 +93,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn write_next(&mut self) -> Result<Option<Json>> {
-        let Some((row, item)) = self.waiting.remove(&self.next) else { return Ok(None) };
-        self.next += 1;
+        let Some((row, item)) = self.waiting.remove(&self.written) else { return Ok(None) };
         self.write(&row, Some(&item)).map(|()| Some(row))
     }
 

@@ -136,13 +136,8 @@ impl MetricChange {
     }
 }
 
-pub struct Restated {
-    pub metric: String,
-    pub note: String,
-}
-
-/// The shares that a run stored without their lost rows, where counting those gives another value.
-pub fn restated(side: usize, run: &StoredRun, recomputed: &RecomputedMetrics) -> Vec<Restated> {
+/// The name of each share that a run stored without its lost rows, and a note, where counting those gives another value.
+pub fn restated(side: usize, run: &StoredRun, recomputed: &RecomputedMetrics) -> Vec<(String, String)> {
     let restate = |(name, outcomes): (&String, &Result<Outcomes>)| {
         let outcomes = outcomes.as_ref().ok().filter(|own| run.has_left_out_lost_rows(name) && own.has_lost_rows())?;
         let (estimate, now) = (run.payload().estimates.get(name)?, outcomes.value().ok()?);
@@ -158,7 +153,7 @@ pub fn restated(side: usize, run: &StoredRun, recomputed: &RecomputedMetrics) ->
             "{name}: {run} stored {stored} over {rows} rows. Over {all}, {treatment}, it is {now}. \
             Its script may have meant nil as a subset, which is asked for with `where`"
         );
-        (!is_same).then(|| Restated { metric: name.clone(), note })
+        (!is_same).then(|| (name.clone(), note))
     };
     recomputed.by_name.iter().filter_map(restate).collect()
 }

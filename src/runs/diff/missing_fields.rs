@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::rows::{Row, Rows};
 use crate::error::Result;
-use crate::json::at;
-use crate::json::compare;
+use crate::json::{at, compare};
 use crate::metrics::evaluator::Evaluator;
 use crate::metrics::outcomes::{Cases, Outcome, Outcomes};
 

@@ -122,7 +122,7 @@ pub fn between(
     let mut notes = notes(runs, &pairing);
     let restated: Vec<_> =
         (0..2).flat_map(|side| metric_change::restated(side, runs[side], &recomputed[side])).collect();
-    notes.extend(restated.iter().map(|restated| restated.note.clone()));
+    notes.extend(restated.iter().map(|(_, note)| note.clone()));
     mark_rows_with_missing_fields(&mut recomputed, rows, &pairing)?;
 
     let (stored, pairs) = (runs.map(StoredRun::metrics), pairing.with_units(rows));
@@ -140,13 +140,13 @@ pub fn between(
         };
         let values = stored.each_ref().map(|metrics| metrics.get(name).and_then(Value::as_f64));
         let mut metric = metric.unwrap_or_else(|why| MetricChange { note: Some(why), ..MetricChange::of(values) });
-        metric.is_restated = restated.iter().any(|restated| restated.metric == *name);
+        metric.is_restated = restated.iter().any(|(own, _)| own == name);
         [metric.stored_a, metric.stored_b] = values;
         metrics.push((name.clone(), metric));
     }
     let deciding = deciding_metrics(&metrics, &recomputed[1].lead);
     let effect = |pair: [usize; 2]| effect(deciding.first()?, &recomputed, pair);
-    let changes = row_changes::find(rows, &pairing, &tolerance.with_volatile_of(runs), effect);
+    let (counts, flipped, changed) = row_changes::find(rows, &pairing, &tolerance.with_volatile_of(runs), effect);
     let has_verdict = |verdict| deciding.iter().any(|(_, metric)| metric.verdict == verdict);
     let verdict = match (has_verdict(Verdict::Better), has_verdict(Verdict::Worse)) {
         (true, false) => Verdict::Better,
@@ -161,9 +161,9 @@ pub fn between(
         judged_by: deciding.iter().map(|(name, _)| name.clone()).collect(),
         notes,
         metrics,
-        rows: changes.counts,
-        flipped: changes.flipped,
-        changed: changes.changed,
+        rows: counts,
+        flipped,
+        changed,
         cause,
     })
 }

@@ -25,7 +25,7 @@ enum Ids {
     /// The rows have their positions.
     Absent,
     /// The items have ids, which run 1, 2, 3 and so on.
-    RowCounts,
+    Numbered,
     Names,
 }
 
@@ -187,7 +187,7 @@ impl Pairing {
             let has_same_source = has_same_data && (runs[0].data_inputs().next().is_some() || cause.lua.is_empty());
             let ids = match (have_ids, are_numbered) {
                 (false, _) => Ids::Absent,
-                (true, true) => Ids::RowCounts,
+                (true, true) => Ids::Numbered,
                 (true, false) => Ids::Names,
             };
             matcher.pair_by_content(ids, a.is_stated, has_same_source)

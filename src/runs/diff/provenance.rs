@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use crate::json::compare;
-use crate::json::{fields, plain};
+use crate::json::{compare, fields, plain};
 use crate::runs::stored::StoredRun;
 
 const CONTEXT_LINES: usize = 2;
@@ -104,12 +103,10 @@ fn lua_changes(runs: [&StoredRun; 2], mut digests: [Named; 2]) -> Vec<LuaChange>
         digests[0].insert(second_script.clone(), digest);
     }
     let change = |ValueChange { name: path, a, b }| {
-        let status = if a.is_null() {
-            "added"
-        } else if b.is_null() {
-            "removed"
-        } else {
-            "changed"
+        let status = match (a, b) {
+            (Value::Null, _) => "added",
+            (_, Value::Null) => "removed",
+            _ => "changed",
         };
         let first_path = if path == second_script { &first_script } else { &path };
         let diff = match (runs[0].lua_file(first_path), runs[1].lua_file(&path)) {

@@ -45,18 +45,13 @@ pub struct FieldChange {
     pub b: Value,
 }
 
-pub struct RowChanges {
-    pub counts: RowCounts,
-    pub flipped: Vec<RowChange>,
-    pub changed: Vec<RowChange>,
-}
-
+/// The counts, the rows that flipped, and the first few that only changed.
 pub fn find(
     rows: &[Rows; 2],
     pairing: &Pairing,
     tolerance: &Tolerance,
     effect: impl Fn([usize; 2]) -> Option<Verdict>,
-) -> RowChanges {
+) -> (RowCounts, Vec<RowChange>, Vec<RowChange>) {
     let paired = pairing.pairs.len();
     let mut counts = RowCounts {
         paired,
@@ -111,5 +106,5 @@ pub fn find(
     }
     counts.flipped = flipped.len();
     flipped.sort_by_key(|flip| flip.effect.is_none());
-    RowChanges { counts, flipped, changed }
+    (counts, flipped, changed)
 }

@@ -21,21 +21,14 @@ const TEXTS: [(&str, &str, &str); 3] = [
     ("parts", "json", "json = CAST(?1 AS TEXT)"),
 ];
 
-fn each_line(mut input: impl BufRead, path: &Path, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    let mut line = Vec::new();
+/// As a script would have read it, whatever its encoding.
+fn each_line(path: &Path, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let (mut input, mut line) = (workspace::text::decode(File::open(path).cannot("read", path)?), Vec::new());
     while input.read_until(b'\n', &mut line).cannot("read", path)? > 0 {
         visit(&line)?;
         line.clear();
     }
     Ok(())
-}
-
-/// As a script would have read it, whatever its encoding.
-fn each_line_of_text(path: &Path, mut visit: impl FnMut(&[u8])) -> Result<()> {
-    each_line(workspace::text::decode(File::open(path).cannot("read", path)?), path, |line| {
-        visit(line);
-        Ok(())
-    })
 }
 
 /// The variable that gave the run its key may not be set now, so all that is packed is searched first.
@@ -46,12 +39,13 @@ pub fn learn_keys(run: &StoredRun, own_files: &[PathBuf], with_inputs: bool, cal
     inputs.iter().for_each(|input| secrets::learn_from_any_file(input));
     for file in own_files.iter().chain(inputs.iter().filter(|input| with_inputs && input.is_file())) {
         let is_own = file.starts_with(&run.dir);
-        each_line_of_text(file, |line| {
+        each_line(file, |line| {
             let line = String::from_utf8_lossy(line);
             secrets::learn_by_form(&line);
             if is_own && line.contains("\"error\"") {
                 secrets::learn_from_urls(&plain(&serde_json::from_str::<Value>(&line).unwrap_or_default()["error"]));
             }
+            Ok(())
         })?;
     }
     let learn = |text: &[u8]| {
@@ -63,13 +57,17 @@ pub fn learn_keys(run: &StoredRun, own_files: &[PathBuf], with_inputs: bool, cal
 
 pub fn holds_key(file: &Path) -> Result<bool> {
     let mut holds = false;
-    each_line_of_text(file, |line| holds |= secrets::is_in(line)).map(|()| holds)
+    each_line(file, |line| {
+        holds |= secrets::is_in(line);
+        Ok(())
+    })?;
+    Ok(holds)
 }
 
 /// Gives the digest of the copy.
 pub fn copy_without_keys(file: &Path, copy: &mut impl Write) -> Result<String> {
     let mut hasher = Sha256::new();
-    each_line(workspace::text::decode(File::open(file).cannot("read", file)?), file, |line| {
+    each_line(file, |line| {
         let line = secrets::hidden_bytes(line);
         hasher.update(&line);
         copy.write_all(&line).cannot("pack", file)

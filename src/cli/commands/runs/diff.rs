@@ -60,10 +60,10 @@ pub fn run(matches: &ArgMatches) -> Result<Report> {
 fn choose(a: Option<&str>, b: Option<&str>, stage: Option<&str>) -> Result<[StoredRun; 2]> {
     let given = a.map(|id| super::named(Some(id), stage)).transpose()?;
     let stage = stage.or(given.as_ref().map(|run| run.stage()));
-    if let (Some(a), Some(b)) = (&given, b) {
-        return Ok([a.clone(), super::named(Some(b), stage)?]);
+    match (given.clone(), b) {
+        (Some(a), Some(b)) => Ok([a, super::named(Some(b), stage)?]),
+        (given, _) => selection::pair_to_compare(given, stage),
     }
-    selection::pair_to_compare(given.clone(), stage)
 }
 
 pub fn check_gates(names: &[String], known: &[String]) -> Result<()> {

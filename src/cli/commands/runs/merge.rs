@@ -24,7 +24,6 @@ pub fn run(parent: &ParentCommand, matches: &ArgMatches) -> Result<Report> {
         None => Shards::check(texts(matches, "ids").iter().map(find).collect::<Result<_>>()?)?,
     };
     // Each shard that is requeued late sends the merge again.
-
     let is_their_merge = |run: &&StoredRun| *run.provenance().merged_from == shards.ids() && run.is_complete();
     if let Some(merged) = all.iter().find(is_their_merge).filter(|_| matches.contains_id("job")) {
         terminal::note("the job has been merged already");

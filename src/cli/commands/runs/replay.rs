@@ -16,7 +16,6 @@ use crate::cli::output::{diff_text, summary};
 use crate::cli::parent::{ParentCommand, Replaying};
 use crate::cli::stored_lua::recompute;
 use crate::error::{Error, Kind, OnFile, Result};
-
 use crate::models::Recorded;
 use crate::runs::diff::replay_check::ReplayCheck;
 use crate::runs::export::Export;

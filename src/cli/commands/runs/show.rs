@@ -5,8 +5,7 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 
 use crate::cli::output::report::Report;
-use crate::cli::output::summary;
-use crate::cli::output::table::number;
+use crate::cli::output::summary::{self, number};
 use crate::json::{fields, plain};
 use crate::runs::manifest::{ModelEntry, Provenance};
 use crate::runs::stored::{self, StoredRun};
