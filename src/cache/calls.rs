@@ -1,6 +1,6 @@
 //! Storing a model's reply under its request's key, and finding it again.
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 use serde_json::{Value, json};
 
 use super::Cache;
@@ -21,8 +21,12 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    pub(super) fn checksum(&self) -> String {
-        checksum(self.reply)
+    /// `stored_request` is its request in the form to store, with keys hidden.
+    pub(super) fn insert(&self, db: &Connection, stored_request: &Value, is_billed: bool) -> rusqlite::Result<()> {
+        let sql =
+            "INSERT OR IGNORE INTO calls (key, model, request, reply, billed, checksum) VALUES (?, ?, ?, ?, ?, ?)";
+        let row = (self.key, self.model, stored_request.to_string(), self.reply, is_billed, checksum(self.reply));
+        db.prepare_cached(sql)?.execute(row).map(drop)
     }
 }
 
@@ -61,17 +65,7 @@ impl Cache {
         self.on_writable(|db| {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for entry in entries {
-                transaction
-                    .prepare_cached(
-                        "INSERT OR IGNORE INTO calls (key, model, request, reply, checksum) VALUES (?, ?, ?, ?, ?)",
-                    )?
-                    .execute(params![
-                        entry.key,
-                        entry.model,
-                        secrets::hidden_json(entry.request).to_string(),
-                        entry.reply,
-                        entry.checksum()
-                    ])?;
+                entry.insert(&transaction, &secrets::hidden_json(entry.request), false)?;
             }
             transaction.commit()
         })

@@ -1,7 +1,7 @@
 //! Language models' calls in the cache. Each turn of an episode repeats all earlier ones, so the
 //! long parts of a request are stored once, and named by their digests.
 
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, TransactionBehavior};
 use serde_json::{Value, json};
 
 use super::pending_spend::Charge;
@@ -71,11 +71,7 @@ impl Cache {
             for part in parts {
                 transaction.prepare_cached("INSERT OR IGNORE INTO parts VALUES (?, ?)")?.execute(part)?;
             }
-            transaction
-                .prepare_cached(
-                    "INSERT OR IGNORE INTO calls (key, model, request, reply, billed, checksum) VALUES (?, ?, ?, ?, ?, ?)",
-                )?
-                .execute(params![entry.key, entry.model, request.to_string(), entry.reply, is_billed, entry.checksum()])?;
+            entry.insert(&transaction, &request, is_billed)?;
             charge.iter().try_for_each(|charge| charge.insert(&transaction))?;
             owner.iter().try_for_each(|draw| draw_owners::insert(&transaction, &entry.key, draw))?;
             transaction.commit()
@@ -84,12 +80,9 @@ impl Cache {
 
     /// Stores why a call failed its item. It never counts as a reply: only a replay reads it.
     pub fn put_failure(&self, key: &Hash, message: &str) -> Result<()> {
+        let sql = "REPLACE INTO calls (key, model, request, reply) VALUES (?, '', '{}', ?)";
         self.on_writable(|db| {
-            db.execute(
-                "REPLACE INTO calls (key, model, request, reply) VALUES (?, '', '{}', ?)",
-                (failure_key(key), secrets::hidden_message(message).as_bytes()),
-            )
-            .map(drop)
+            db.execute(sql, (failure_key(key), secrets::hidden_message(message).as_bytes())).map(drop)
         })
     }
 

@@ -25,12 +25,12 @@ pub use self::calls::{Entry, key};
 pub use self::conversations::failure_key;
 use self::draw_owners::OwnerLog;
 use self::layer::{Access, Layer};
-pub use self::maintenance::Stored;
 pub use self::pending_spend::Charge;
 use self::shard::Shard;
 use crate::error::{Kind, Result};
 use crate::workspace;
 
+#[derive(Default)]
 pub struct Cache {
     /// The workspace's file, then the read-only ones. Empty when caching is off.
     paths: Vec<PathBuf>,
@@ -54,16 +54,7 @@ impl Cache {
     }
 
     pub fn off() -> Self {
-        Self {
-            paths: Vec::new(),
-            shard: None,
-            is_read_only: false,
-            prefers_read_only: false,
-            layers: Mutex::default(),
-            shards_lock: OnceLock::new(),
-            owner_log: Mutex::default(),
-            call_locks: None,
-        }
+        Self::default()
     }
 
     pub fn for_shard(self, shard: Option<Shard>) -> Self {

@@ -25,12 +25,8 @@ impl Cache {
         self.on_writable(|db| {
             let mut query = db.prepare("SELECT key, tokens, cost FROM tabs WHERE tab = ?")?;
             let charges = query.query_map([command_digest], |row| {
-                Ok(Charge {
-                    command_digest,
-                    key: row.get(0)?,
-                    tokens: row.get::<_, i64>(1)?.cast_unsigned(),
-                    cost: row.get(2)?,
-                })
+                let tokens = row.get::<_, i64>(1)?.cast_unsigned();
+                Ok(Charge { command_digest, key: row.get(0)?, tokens, cost: row.get(2)? })
             });
             charges?.collect()
         })

@@ -50,7 +50,7 @@ impl Reply {
             None if raw["choices"][0]["finish_reason"].is_string() => reply.read_choice(&Map::new(), &raw),
             None => return Err(Error::item("the reply holds no message")),
         };
-        reply.stop_reason =
+        let stop_reason =
             match stop_reason {
                 "length" | "model_context_window_exceeded" => "max_tokens",
                 "content_filter" => "refusal",
@@ -59,8 +59,8 @@ impl Reply {
                     if reply.tool_calls.is_empty() { "end_turn" } else { "tool_use" }
                 }
                 other => other,
-            }
-            .into();
+            };
+        reply.stop_reason = stop_reason.into();
         reply.cut_off = reply.stop_reason == "max_tokens";
         reply.thinking.take_if(|thinking| thinking.is_empty());
         if reply.is_discarded() {
@@ -99,7 +99,7 @@ impl Reply {
             }
             None => content,
         };
-        for call in choice["message"]["tool_calls"].as_array().into_iter().flatten() {
+        for call in items(&choice["message"]["tool_calls"]) {
             self.add_call(call, &call["function"]["name"], &call["function"]["arguments"], raw);
         }
         self.logprobs = choice["logprobs"]["content"].as_array().map(|tokens| tokens.iter().map(logprob).collect());
@@ -184,7 +184,7 @@ fn logprob(entry: &Value) -> Value {
         given.map(|name| (name, entry[name].clone())).collect()
     };
     let mut token = own(entry);
-    token["top"] = entry["top_logprobs"].as_array().into_iter().flatten().map(own).collect();
+    token["top"] = items(&entry["top_logprobs"]).map(own).collect();
     token
 }
 

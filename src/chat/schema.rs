@@ -76,7 +76,7 @@ pub fn closed(schema: &Value) -> Value {
     closed
 }
 
-/// How a value breaks a schema, if it does.
+/// The first few ways in which a value breaks a schema, in one line.
 pub fn violation(schema: &Value, value: &Value) -> Result<Option<String>> {
-    Ok(validate::schema::check(schema, value)?.summary())
+    Ok(validate::schema::check(schema, value)?.messages().take(5).reduce(|all, next| all + "; " + &next))
 }

@@ -63,9 +63,8 @@ impl<'a> Archive<'a> {
             Self::Folder(folder) => {
                 let entries = WalkDir::new(folder).follow_links(true).into_iter().collect::<Result<Vec<_>, _>>()?;
                 let files = entries.iter().filter(|entry| entry.file_type().is_file());
-                Ok(files
-                    .filter_map(|file| Some(file.path().strip_prefix(folder).ok()?.to_string_lossy().into()))
-                    .collect())
+                let names = files.filter_map(|file| file.path().strip_prefix(folder).ok());
+                Ok(names.map(|name| name.to_string_lossy().into()).collect())
             }
             Self::Zip(path) => ZipArchive::new(File::open(path)?)?.file_names().map(|name| Ok(name?.into())).collect(),
             Self::Tar(path) => {

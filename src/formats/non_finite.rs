@@ -14,10 +14,7 @@ pub fn infinity(is_negative: bool) -> &'static str {
 }
 
 pub fn infinity_of(text: &str) -> Option<f64> {
-    INFINITIES
-        .iter()
-        .position(|placeholder| *placeholder == text)
-        .map(|place| [f64::INFINITY, f64::NEG_INFINITY][place])
+    [f64::INFINITY, f64::NEG_INFINITY].into_iter().find(|value| infinity(*value < 0.0) == text)
 }
 
 /// With null for `NaN`, which is how pandas marks a missing value, and the placeholders for infinities.

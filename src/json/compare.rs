@@ -35,10 +35,6 @@ pub fn differences<'a>(old: &'a Value, new: &'a Value) -> Vec<Difference<'a>> {
     found
 }
 
-fn common_prefix(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
-    old.zip(new).take_while(|(old, new)| old == new).count()
-}
-
 pub fn count(old: &Value, new: &Value) -> usize {
     differences(old, new).len()
 }
@@ -59,10 +55,8 @@ pub fn distance(old: &Value, new: &Value) -> f64 {
 pub fn describe(recorded: &Value, now: &Value) -> String {
     let found = differences(recorded, now);
     let describe_one = |Difference { path, sides }: &Difference| {
-        let skipped = match sides {
-            [Value::String(old), Value::String(new)] => common_prefix(old.chars(), new.chars()).saturating_sub(SHOWN.0),
-            _ => 0,
-        };
+        let [old, new] = sides.map(|side| side.as_str().unwrap_or_default().chars());
+        let skipped = old.zip(new).take_while(|(old, new)| old == new).count().saturating_sub(SHOWN.0);
         let [old, new] = sides.map(|side| excerpt(side, skipped));
         format!("\n  {}\n    recorded: {old}\n    now:      {new}", path.trim_start_matches('.'))
     };

@@ -8,7 +8,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 pub const DEFAULT_RESAMPLES: usize = 2000;
 /// From here on, widening would add under 2%.
 const FEW_UNITS: usize = 100;
-const ROUNDING: f64 = 1e-12;
+pub(super) const ROUNDING: f64 = 1e-12;
 pub const Z_95: f64 = 1.959_963_984_540_054;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -89,6 +89,10 @@ pub fn percentile(mut values: Vec<f64>) -> Option<Interval> {
         below + (above - below) * place.fract()
     };
     Some(Interval { low: quantile(0.025), high: quantile(0.975), method: Method::Bootstrap })
+}
+
+pub(super) fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 pub fn t_95(freedom: f64) -> Option<f64> {

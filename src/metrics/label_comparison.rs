@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::distribution::{entropy_of_shares, jsd_of_shares, tvd_of_shares};
-use super::interval::{self, Estimate, Resampling};
+use super::interval::{self, Estimate, Resampling, mean};
 
 /// A label's place in the list of labels, and the group that is resampled as one.
 pub type Labelled = (usize, String);
@@ -185,10 +185,6 @@ fn noise(whole: &Counts, resampling: Resampling) -> Option<Noise> {
     Some(Noise { tvd: mean(&tvds), tvd_95: upper(&tvds)?, jsd: mean(&jsds), jsd_95: upper(&jsds)? })
 }
 
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -203,7 +199,7 @@ mod tests {
         assert!(unseen.iter().all(|label| label.enrichment.value.is_none() && label.enrichment.interval.is_none()));
     }
 
-    /// `--nocapture` shows the shares that docs/ideas.md gives.
+    /// `--nocapture` shows the shares that docs/figures.md gives.
     #[test]
     fn the_intervals_of_distances_hold_the_truth_even_when_it_is_zero() {
         const STUDIES: usize = 200;

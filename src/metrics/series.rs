@@ -25,12 +25,8 @@ pub struct Series {
 impl Series {
     fn with_points(rows: usize, most: usize) -> Self {
         let step = rows.div_ceil(most).max(1);
-        Self {
-            rows,
-            step,
-            x: (1..=rows.div_ceil(step)).map(|point| rows.min(point * step)).collect(),
-            ..Self::default()
-        }
+        let x = (1..=rows.div_ceil(step)).map(|point| rows.min(point * step)).collect();
+        Self { rows, step, x, ..Self::default() }
     }
 
     /// From each row's numerator and denominator.
@@ -51,9 +47,8 @@ impl Series {
     pub fn of_outcomes(outcomes: &Outcomes) -> Result<Self> {
         let rows = outcomes.rows.len();
         if outcomes.counted().all(|row| outcomes.terms(row).is_some()) {
-            return Ok(Self::of_terms(
-                &(0..rows).map(|row| outcomes.terms(row).unwrap_or_default()).collect::<Vec<_>>(),
-            ));
+            let terms: Vec<_> = (0..rows).map(|row| outcomes.terms(row).unwrap_or_default()).collect();
+            return Ok(Self::of_terms(&terms));
         }
         let series = Self::with_points(rows, MAX_COSTLY_POINTS);
         let up_to = |end: &usize| outcomes.evaluator.value(outcomes.counted().take_while(|row| row < end));

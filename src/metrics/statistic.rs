@@ -41,7 +41,7 @@ impl Statistic {
     pub fn value(self, observations: &[Observation]) -> Option<f64> {
         match self {
             Self::Auc => auc(&by_score(observations), &vec![1.0; unit_count(observations)]),
-            _ => ratio(observations.iter().map(|seen| self.terms(seen))),
+            _ => ratio(observations.iter().map(|seen| self.terms((seen.first, seen.second)))),
         }
     }
 
@@ -59,14 +59,13 @@ impl Statistic {
     pub fn sums(self, observations: &[Observation], units: usize) -> Vec<(f64, f64)> {
         let mut sums = vec![(0.0, 0.0); units];
         for seen in observations {
-            sums[seen.unit] = add(sums[seen.unit], self.terms(seen));
+            sums[seen.unit] = add(sums[seen.unit], self.terms((seen.first, seen.second)));
         }
         sums
     }
 
     /// All but AUC are a sum of numerators over a sum of denominators.
-    pub fn terms(self, seen: &Observation) -> (f64, f64) {
-        let Observation { first, second, .. } = *seen;
+    pub fn terms(self, (first, second): (f64, f64)) -> (f64, f64) {
         match self {
             Self::Precision => (first * second, first),
             Self::Recall => (first * second, second),
@@ -79,9 +78,8 @@ impl Statistic {
         let sums = self.sums(observations, units);
         let Some(value) = ratio(sums.iter().copied()) else { return (None, None) };
         let trials = sums.iter().filter(|(_, denominator)| *denominator != 0.0).count() as f64;
-        let all_terms =
-            |holds: fn(f64, f64) -> bool| observations.iter().map(|o| self.terms(o)).all(|(n, d)| holds(n, d));
-        let is_all_or_nothing = self != Self::Mean && all_terms(|n, d| n == 0.0 || n == d);
+        let terms = || observations.iter().map(|seen| self.terms((seen.first, seen.second)));
+        let is_all_or_nothing = self != Self::Mean && terms().all(|(n, d)| n == 0.0 || n == d);
         let is_ungrouped = units == observations.len();
 
         // Wilson's interval holds its level for few rows and near 0 and 1, where the bootstrap's does not.
@@ -91,7 +89,7 @@ impl Statistic {
             let f1 = |jaccard: f64| 2.0 * jaccard / (1.0 + jaccard);
             Some(Interval { low: f1(jaccard.low), high: f1(jaccard.high), ..jaccard })
         } else if is_all_or_nothing
-            && (value == 0.0 || value == 1.0 || is_ungrouped && all_terms(|_, d| d == 0.0 || d == 1.0))
+            && (value == 0.0 || value == 1.0 || is_ungrouped && terms().all(|(_, d)| d == 0.0 || d == 1.0))
         {
             Some(interval::wilson(value, trials))
         } else {

@@ -64,12 +64,9 @@ impl Models {
     pub fn get(&self, spec: &ModelSpec) -> Arc<Model> {
         let mut open = self.open.lock().expect("no holder of the models panics");
         let create = || {
-            Arc::new(Model::new(
-                spec.clone(),
-                self.cache.clone(),
-                self.threads.clone(),
-                self.recorded.local(spec, None).or_else(|| self.has_only_recorded.then(ModelIdentity::default)),
-            ))
+            let recorded =
+                self.recorded.local(spec, None).or_else(|| self.has_only_recorded.then(ModelIdentity::default));
+            Arc::new(Model::new(spec.clone(), self.cache.clone(), self.threads.clone(), recorded))
         };
         open.entry(spec.clone()).or_insert_with(create).clone()
     }
@@ -86,10 +83,8 @@ impl Models {
             return Err(Error::setup("int8 is for encoders; a language model takes f32 or f16"));
         }
         // A run's int8 is meant for its encoders.
-        let usual = Preference {
-            precision: self.preference.precision.filter(|usual| *usual != Precision::Int8),
-            ..self.preference
-        };
+        let mut usual = self.preference;
+        usual.precision.take_if(|usual| *usual == Precision::Int8);
         let spec = ModelSpec {
             role: Role::Generator,
             name: name.into(),

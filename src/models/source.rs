@@ -50,12 +50,9 @@ impl Source {
         let (tokenizer, weights) = (files.require(&["tokenizer.json"]).await?, files.weights().await?);
         let stamps = weights.iter().chain([&tokenizer]).map(|path| stamp(path)).collect();
         let (revision, used) = (files.revision(), files.used);
+        let digest_of = move |path: &Path| hub::verified_digest(path).map_or_else(|| cache.file_digest(path), Ok);
         let hash_all = move || -> Result<BTreeMap<String, String>> {
-            used.into_iter()
-                .map(|(name, path)| {
-                    Ok((name, hub::verified_digest(&path).map_or_else(|| cache.file_digest(&path), Ok)?))
-                })
-                .collect()
+            used.into_iter().map(|(name, path)| Ok((name, digest_of(&path)?))).collect()
         };
         let mut identity = json!({
             "role": spec.role,
@@ -90,10 +87,8 @@ impl Source {
         let Self { backend, kernels, is_quantized, .. } = *self;
         tracing::info!(files = ?self.weights, device = %backend, precision = ?backend.precision, "loading weights");
         let (device, is_int8) = (backend.open_device()?, backend.precision == Precision::Int8);
-        Weights::open(
-            &self.weights,
-            ComputeConfig { device, float_type: backend.float_type(), kernels, is_int8, is_quantized },
-        )
+        let compute = ComputeConfig { device, float_type: backend.float_type(), kernels, is_int8, is_quantized };
+        Weights::open(&self.weights, compute)
     }
 
     pub fn weight_bytes(&self) -> u64 {

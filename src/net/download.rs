@@ -37,15 +37,13 @@ impl Download<'_> {
         workspace::create_parent(self.destination)?;
         let part_path = self.destination.with_added_extension("part");
         let Some(part) = self.lock(&part_path).await? else { return Ok(()) };
-        match retry::run(&mut (RETRIES, || self.fetch_rest(&part))).await {
-            Ok(()) => {}
+        let fetched = match retry::run(&mut (RETRIES, || self.fetch_rest(&part))).await {
+            Ok(()) => self.verify(part_path.clone()).await,
             // A later download can resume it.
             Err(failure) if failure.cause.is_retryable() => return Err(failure.error),
-            Err(failure) => return discard(&part_path, failure.error),
-        }
-        if let Err(error) = self.verify(part_path.clone()).await {
-            return discard(&part_path, error);
-        }
+            Err(failure) => Err(failure.error),
+        };
+        fetched.inspect_err(|_| drop(fs::remove_file(&part_path)))?;
         fs::rename(&part_path, self.destination).cannot("write", self.destination)
     }
 
@@ -98,10 +96,9 @@ impl Download<'_> {
             progress.advance(chunk.len() as u64);
         }
         match self.size {
-            Some(size) if received < size => Err(RequestFailure::transient(Error::item(format!(
-                "{} stopped after {received} of {size} bytes",
-                url_without_keys(&self.url)
-            )))),
+            Some(size) if received < size => {
+                Err(RequestFailure::transient(self.error(&format!("stopped after {received} of {size} bytes"))))
+            }
             _ => Ok(()),
         }
     }
@@ -110,19 +107,13 @@ impl Download<'_> {
         if bytes <= MAX_BYTES {
             return Ok(());
         }
-        let (url, limit) = (url_without_keys(&self.url), MAX_BYTES >> 30);
-        Err(RequestFailure::permanent(Error::item(format!(
-            "{url} is larger than the limit of {limit} GiB for a download"
-        ))))
+        let why = format!("is larger than the limit of {} GiB for a download", MAX_BYTES >> 30);
+        Err(RequestFailure::permanent(self.error(&why)))
     }
 
     async fn within_idle_timeout<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T, RequestFailure> {
-        match tokio::time::timeout(self.idle_timeout, step).await {
-            Ok(result) => result.map_err(RequestFailure::transient),
-            Err(_) => {
-                Err(RequestFailure::transient(Error::item(format!("{} stopped sending", url_without_keys(&self.url)))))
-            }
-        }
+        let outcome = tokio::time::timeout(self.idle_timeout, step).await;
+        outcome.unwrap_or_else(|_| Err(self.error("stopped sending"))).map_err(RequestFailure::transient)
     }
 
     async fn verify(&self, path: PathBuf) -> Result<()> {
@@ -131,11 +122,11 @@ impl Download<'_> {
         if actual.eq_ignore_ascii_case(expected) {
             return Ok(());
         }
-        Err(Error::item(format!("{} arrived with SHA-256 {actual}, not {expected}", url_without_keys(&self.url))))
+        Err(self.error(&format!("arrived with SHA-256 {actual}, not {expected}")))
     }
-}
 
-fn discard(part_path: &Path, error: Error) -> Result<()> {
-    let _ = fs::remove_file(part_path);
-    Err(error)
+    /// `what_happened` follows the URL in the message.
+    fn error(&self, what_happened: &str) -> Error {
+        Error::item(format!("{} {what_happened}", url_without_keys(&self.url)))
+    }
 }

@@ -42,6 +42,22 @@ pub fn status_error(response: &Response) -> Error {
     Error::item(format!("{} answered {}", url_without_keys(response.url()), response.status()))
 }
 
+/// Splits items among requests, in order, within a count and a size in bytes. A larger item goes alone.
+pub fn batches<T>(items: impl IntoIterator<Item = T>, size: fn(&T) -> usize, limits: [usize; 2]) -> Vec<Vec<T>> {
+    let ([max_items, max_bytes], mut all, mut bytes) = (limits, Vec::<Vec<T>>::new(), 0);
+    for item in items {
+        bytes += size(&item);
+        match all.last_mut() {
+            Some(last) if last.len() < max_items && bytes <= max_bytes => last.push(item),
+            _ => {
+                bytes = size(&item);
+                all.push(vec![item]);
+            }
+        }
+    }
+    all
+}
+
 pub async fn read_body(mut response: Response) -> Result<Vec<u8>, RequestFailure> {
     let announced = response.content_length().unwrap_or(0) as usize;
     let mut body = Vec::new();

@@ -13,6 +13,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::budget::Estimate;
 use super::operation::Operation;
 use super::provider::Backend;
+use super::remote::embed;
 use super::{Budget, Draw, Provider, Vendor};
 use crate::cache::Entry;
 use crate::cache::in_flight::Served;
@@ -62,15 +63,13 @@ impl BilledCall {
 
     async fn find_or_call(&self, call: &Arc<Call>, was_billed: &AtomicBool) -> Result<Vec<u8>> {
         let cache = &self.provider.shared.models.cache;
-        let _lock = match &cache.call_locks {
-            None => None,
-            Some(call_locks) => loop {
-                if let lock @ Some(_) = call_locks.try_lock(&self.key)? {
-                    break lock;
-                }
-                call.check_cancelled()?;
-                tokio::time::sleep(LOCK_POLL_INTERVAL).await;
-            },
+        let _lock = loop {
+            match cache.call_locks.as_ref().map(|locks| locks.try_lock(&self.key)).transpose()? {
+                // Another process is making this call.
+                Some(None) => call.check_cancelled()?,
+                lock => break lock,
+            }
+            tokio::time::sleep(LOCK_POLL_INTERVAL).await;
         };
         if let Some(reply) = cache.get(&self.key)? {
             return Ok(reply);
@@ -110,7 +109,7 @@ impl BilledCall {
         (self.is_base_key && may_be_drawn).then(|| self.draw.clone().unwrap_or(Draw::first_of_script().name))
     }
 
-    /// Returns each draw its own seed, for the backends that take one.
+    /// Gives each draw its own seed, for the backends that take one.
     fn seeded(&self, request: &Arc<Request>) -> Arc<Request> {
         let mut request = request.clone();
         if let Some(seed) = request.seed.filter(|_| !self.is_base_key) {
@@ -125,7 +124,7 @@ impl BilledCall {
         let named = |error: Error| error.within(&self.provider.spec);
         match (&self.provider.backend, &self.operation) {
             (Backend::Remote(remote), Operation::Chat(request)) => remote.chat(request, call).await.map_err(named),
-            (Backend::Remote(remote), Operation::Embed(text)) => remote.embed(text, call).await.map_err(named),
+            (Backend::Remote(remote), Operation::Embed(text)) => embed(remote, text, call).await.map_err(named),
             (Backend::Tinker(sampler), Operation::Chat(request)) => {
                 sampler.chat(&self.seeded(request), call).await.map_err(named)
             }

@@ -118,6 +118,7 @@ struct Ledger {
     overrun: Amount,
 }
 
+#[derive(Default)]
 pub struct Budget {
     caps: Caps,
     cache: Arc<Cache>,
@@ -131,14 +132,7 @@ pub struct Budget {
 impl Budget {
     /// `command_digest` identifies the command line, if it can be run again.
     pub fn new(caps: Caps, cache: Arc<Cache>, command_digest: Option<Hash>) -> Self {
-        Self {
-            caps,
-            cache,
-            command_digest,
-            ledger: Mutex::default(),
-            queue: Default::default(),
-            released: Notify::new(),
-        }
+        Self { caps, cache, command_digest, ..Self::default() }
     }
 
     pub fn caps_cost(&self) -> bool {
@@ -181,13 +175,8 @@ impl Budget {
         let (mut ledger, upper_bound, key) = (self.ledger(), estimate.upper_bound(), rand::random());
         ledger.counted.insert(key);
         ledger.spent = ledger.spent.plus(upper_bound);
-        if let Some(command_digest) = self.command_digest {
-            self.cache.put_charge(&Charge {
-                command_digest,
-                key,
-                tokens: upper_bound.tokens,
-                cost: estimate.price.map(|_| upper_bound.cost),
-            })?;
+        if let Some(charge) = self.charge(key, upper_bound, estimate) {
+            self.cache.put_charge(&charge)?;
         }
         self.over_cap(ledger.spent, upper_bound).map_or(Ok(()), Err)
     }
@@ -223,9 +212,8 @@ impl Budget {
 
     /// Tokens that were spent before their price was known count at the highest rate of `price`.
     fn read_pending_spend(&self, ledger: &mut Ledger, price: Option<Price>) -> Result<()> {
-        if let Some(command_digest) =
-            self.command_digest.filter(|_| !std::mem::replace(&mut ledger.has_read_pending_spend, true))
-        {
+        if let Some(command_digest) = self.command_digest.filter(|_| !ledger.has_read_pending_spend) {
+            ledger.has_read_pending_spend = true;
             for Charge { key, tokens, cost, .. } in self.cache.charges(command_digest)? {
                 if ledger.counted.insert(key) {
                     let cost = cost.or(price.map(|price| price.at_most(tokens, 0).max(price.at_most(0, tokens))));
@@ -234,6 +222,11 @@ impl Budget {
             }
         }
         Ok(())
+    }
+
+    /// What to store as pending spend, if the command can be run again.
+    fn charge(&self, key: Hash, Amount { tokens, cost }: Amount, estimate: Estimate) -> Option<Charge> {
+        Some(Charge { command_digest: self.command_digest?, key, tokens, cost: estimate.price.map(|_| cost) })
     }
 
     fn over_cap(&self, spent: Amount, next: Amount) -> Option<Error> {
@@ -277,12 +270,7 @@ impl Reservation {
         ledger.counted.insert(key);
         ledger.spent = ledger.spent.plus(amount);
         ledger.overrun = ledger.overrun.plus(amount.excess_over(self.estimate.upper_bound().plus(ledger.overrun)));
-        self.budget.command_digest.map(|command_digest| Charge {
-            command_digest,
-            key,
-            tokens: amount.tokens,
-            cost: self.estimate.price.map(|_| amount.cost),
-        })
+        self.budget.charge(key, amount, self.estimate)
     }
 }
 

@@ -115,18 +115,14 @@ impl Providers {
             && start.elapsed() < GRACE[usize::from(interrupt::is_raised())]
         {
             if start.elapsed() > Duration::from_millis(500) && !std::mem::replace(&mut has_noted, true) {
-                terminal::note(&format!(
-                    "waiting for the replies to {} already sent, so that they are cached",
-                    terminal::counted(count, "request")
-                ));
+                let requests = terminal::counted(count, "request");
+                terminal::note(&format!("waiting for the replies to {requests} already sent, so that they are cached"));
             }
             std::thread::sleep(Duration::from_millis(2));
         }
         if let count @ 1.. = self.sent.load(Ordering::Relaxed) {
-            terminal::warn(&format!(
-                "{} had no reply yet, and may be billed without being counted",
-                terminal::counted(count, "request")
-            ));
+            let requests = terminal::counted(count, "request");
+            terminal::warn(&format!("{requests} had no reply yet, and may be billed without being counted"));
         }
     }
 }

@@ -70,7 +70,7 @@ impl TranscriptHeader {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Turn {
     #[serde(skip)]
     pub reply: Reply,
@@ -102,12 +102,6 @@ pub struct Step {
     pub payload: Value,
     /// How many lines of the file come before it, and before the row of its tool's call.
     pub lines_before: usize,
-}
-
-impl Step {
-    fn is_kind(kind: &str) -> bool {
-        kind == "tool_result" || kind == "user_message" || kind.starts_with("final")
-    }
 }
 
 pub struct Recording {
@@ -148,7 +142,8 @@ impl Recording {
 
     fn add(&mut self, Row { kind, mut payload, line }: Row) -> Result<()> {
         let lines_before = self.lines;
-        if let Some(turn) = self.turns.last_mut().filter(|_| Step::is_kind(&kind)) {
+        let is_step = kind == "tool_result" || kind == "user_message" || kind.starts_with("final");
+        if let Some(turn) = self.turns.last_mut().filter(|_| is_step) {
             turn.steps.push(Step { kind: kind.clone(), payload: payload.clone(), lines_before });
         }
         if !["tool_call", "error", "made_by"].contains(&kind.as_str()) {
@@ -163,8 +158,7 @@ impl Recording {
                 reply.key = payload["key"].as_str().map(String::from);
                 reply.draw = payload["draw"].as_str().map(String::from);
                 self.failure = None;
-                let (results, reminder, ending, steps) = Default::default();
-                self.turns.push(Turn { reply, results, reminder, ending, steps, lines_before });
+                self.turns.push(Turn { reply, lines_before, ..Turn::default() });
             }
             ("tool_result", Some(turn)) => turn.results.push(Message {
                 tool_call_id: Some(text(&payload["id"])),
@@ -205,17 +199,10 @@ impl Recording {
     pub fn comparable_requests(&self, turns: usize, provider: &Provider, request: &Request) -> [Value; 2] {
         let messages = self.messages_after(turns);
         let TranscriptHeader { model, adapter, system, tools, settings, .. } = &self.header;
-        let own_settings = settings.as_ref().map(|_| request.settings());
-        [
-            comparable((model, adapter.as_deref()), system.as_deref(), tools, &messages, settings.clone()),
-            comparable(
-                (&provider.spec.model, provider.adapter()),
-                request.system.as_deref(),
-                &request.tools,
-                &request.messages,
-                own_settings,
-            ),
-        ]
+        let recorded = comparable((model, adapter.as_deref()), system, tools, &messages, settings.clone());
+        let (model, settings) =
+            ((&*provider.spec.model, provider.adapter()), settings.as_ref().map(|_| request.settings()));
+        [recorded, comparable(model, &request.system, &request.tools, &request.messages, settings)]
     }
 
     /// How many turns come before `request`, judged by its assistant messages.
@@ -227,13 +214,13 @@ impl Recording {
 
 fn comparable(
     (model, adapter): (&str, Option<&str>),
-    system: Option<&str>,
+    system: &Option<String>,
     tools: &[Tool],
     messages: &[Message],
     settings: Option<Map<String, Value>>,
 ) -> Value {
     let mut all = Value::from(settings.unwrap_or_default());
-    (all["model"], all["system"], all["tools"]) = (model.into(), system.into(), json!(tools));
+    (all["model"], all["system"], all["tools"]) = (model.into(), json!(system), json!(tools));
     adapter.into_iter().for_each(|adapter| all["adapter"] = adapter.into());
     all["messages"] = messages.iter().map(Message::summary_without_raw).collect();
     secrets::hide_in(&mut all);

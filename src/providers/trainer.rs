@@ -68,15 +68,10 @@ impl Trainer {
 
     /// With `with_gradients`, adds to the gradients.
     pub async fn forward(&self, data: Vec<Datum>, with_gradients: bool) -> Result<Outcome> {
-        let check = |vocabulary: &Vocabulary| {
-            let own = |(datum, number): (&Datum, usize)| {
-                datum
-                    .check(vocabulary.size(), vocabulary.context)
-                    .map_err(|error| error.within(format!("data[{number}]")))
-            };
-            data.iter().zip(1..).try_for_each(own)
-        };
-        self.with_vocabulary(check).await?;
+        let (size, context) = self.with_vocabulary(|vocabulary| Ok((vocabulary.size(), vocabulary.context))).await?;
+        for (datum, number) in data.iter().zip(1..) {
+            datum.check(size, context).map_err(|error| error.within(format!("data[{number}]")))?;
+        }
         match &self.engine {
             Engine::Local(local) => local.forward(data, with_gradients).await,
             Engine::Tinker(tinker) => {

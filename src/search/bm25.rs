@@ -28,7 +28,7 @@ impl Default for Options {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Bm25 {
     format: u32,
     options: Options,
@@ -46,15 +46,7 @@ impl Bm25 {
             return Err(Error::setup("BM25 needs k1 of 0 or more, and b from 0 to 1"));
         }
         let stopwords = options.stopwords.iter().map(|word| text::normalize(word)).collect();
-        let mut index = Self {
-            format: FORMAT,
-            options,
-            stopwords,
-            term_ids: HashMap::new(),
-            postings: Vec::new(),
-            lengths: Vec::new(),
-            mean_length: 0.0,
-        };
+        let mut index = Self { format: FORMAT, options, stopwords, ..Self::default() };
         // Stemming is the slow part, so each spelling is stemmed once.
         let mut ids_by_word: HashMap<String, Option<usize>> = HashMap::new();
         for (document, text) in (0..).zip(texts) {

@@ -102,20 +102,7 @@ pub struct Search {
 /// For the keys that are at least so certain. `None` while there is none.
 pub fn search(least: Certainty) -> Option<Arc<Search>> {
     let Known { entries, searches, .. } = &mut *known();
-    let make = || {
-        let mut chosen: Vec<_> = entries.iter().filter(|(_, entry)| entry.certainty >= least).collect();
-        chosen.sort_by_key(|(text, _)| Reverse(text.len()));
-        let choices = chosen.iter().map(|(text, _)| regex::escape(text)).collect::<Vec<_>>().join("|");
-        (!chosen.is_empty()).then(|| {
-            Arc::new(Search {
-                pattern: RegexBuilder::new(&choices).size_limit(usize::MAX).build().expect("escaped text is a pattern"),
-                replacements: chosen
-                    .iter()
-                    .map(|(text, entry)| (text.as_bytes().into(), entry.replacement.clone()))
-                    .collect(),
-            })
-        })
-    };
+    let make = || Search::of(entries.iter().filter(|(_, entry)| entry.certainty >= least).collect()).map(Arc::new);
     searches[least as usize].get_or_insert_with(make).clone()
 }
 
@@ -127,6 +114,14 @@ pub enum Syntax {
 }
 
 impl Search {
+    fn of(mut keys: Vec<(&String, &Entry)>) -> Option<Self> {
+        keys.sort_by_key(|(text, _)| Reverse(text.len()));
+        let choices = keys.iter().map(|(text, _)| regex::escape(text)).reduce(|all, next| all + "|" + &next)?;
+        let pattern = RegexBuilder::new(&choices).size_limit(usize::MAX).build().expect("escaped text is a pattern");
+        let replacements = keys.iter().map(|(text, entry)| (text.as_bytes().into(), entry.replacement.clone()));
+        Some(Self { pattern, replacements: replacements.collect() })
+    }
+
     pub fn finds(&self, text: &[u8]) -> bool {
         self.pattern.is_match(text)
     }

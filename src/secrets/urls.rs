@@ -98,13 +98,8 @@ fn in_query<'a>(part: &'a str, is_model_url: bool, label: impl Fn(&str) -> Strin
     let hidden = query.split('&').map(hide).collect::<Vec<_>>().join("&");
     let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
     let is_sure = pairs.any(|(name, value)| KeyName::of(name) == KeyName::Sure && is_unusual(value));
-    (hidden != query).then(|| Found {
-        part: &part[..=query.len()],
-        hidden: format!("?{hidden}"),
-        keys,
-        is_model_url,
-        is_sure,
-    })
+    let part = &part[..=query.len()];
+    (hidden != query).then(|| Found { part, hidden: format!("?{hidden}"), keys, is_model_url, is_sure })
 }
 
 /// Hides the keys in those results of `find` that are chosen.

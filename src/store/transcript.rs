@@ -24,12 +24,10 @@ pub struct Row {
 
 /// A last line that a crash cut short counts as absent.
 pub fn rows(path: &str) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
-    let (mut reader, path) = (Reader::open(path, true)?, path.to_owned());
+    let mut reader = Reader::open(path, true)?;
     let mut next = move || {
         let Some(row) = reader.next(PhantomData::<Value>)? else { return Ok(None) };
-        let row = Row::deserialize(row).map_err(|_| {
-            Error::item(format!("{path}:{}: a transcript's row has a kind and a payload", reader.line()))
-        })?;
+        let row = Row::deserialize(row).map_err(|_| reader.fault("a transcript's row has a kind and a payload"))?;
         Ok(Some(Row { line: reader.line(), ..row }))
     };
     Ok(std::iter::from_fn(move || next().transpose()))

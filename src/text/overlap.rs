@@ -1,6 +1,6 @@
 //! How much wording texts have in common.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -29,16 +29,10 @@ pub fn overlaps(texts: &[&str], others: &[&str]) -> Vec<Vec<Overlap>> {
 
 /// The hashes of a text's distinct runs of words, sorted.
 fn ngrams(text: &str) -> Vec<u64> {
-    let hash = |word: &str| {
-        let mut hasher = DefaultHasher::new();
-        word.hash(&mut hasher);
-        hasher.finish()
-    };
+    let hash = |word: &str| BuildHasherDefault::<DefaultHasher>::new().hash_one(word);
     let words: Vec<u64> = super::fold(text).unicode_words().map(hash).collect();
-    let mut ngrams: Vec<u64> = words
-        .windows(NGRAM_WORDS)
-        .map(|ngram| ngram.iter().fold(0, |all: u64, word| all.rotate_left(7) ^ word))
-        .collect();
+    let combined = |ngram: &[u64]| ngram.iter().fold(0, |all: u64, word| all.rotate_left(7) ^ word);
+    let mut ngrams: Vec<u64> = words.windows(NGRAM_WORDS).map(combined).collect();
     ngrams.sort_unstable();
     ngrams.dedup();
     ngrams

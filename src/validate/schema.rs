@@ -26,20 +26,12 @@ impl Report {
             _ => format!("at {path}, {message}"),
         })
     }
-
-    /// The first few violations in one line, if there are any.
-    pub fn summary(&self) -> Option<String> {
-        self.messages().take(5).reduce(|all, next| all + "; " + &next)
-    }
 }
 
 pub fn check(schema: &Value, value: &Value) -> Result<Report> {
     let validator = jsonschema::options().should_validate_formats(true).build(schema).map_err(|error| {
-        let hint = if error.instance().as_array().is_some_and(Vec::is_empty) {
-            "; an empty object is written json.object()"
-        } else {
-            ""
-        };
+        let is_empty_list = error.instance().as_array().is_some_and(Vec::is_empty);
+        let hint = if is_empty_list { "; an empty object is written json.object()" } else { "" };
         Error::setup(format!("the schema is not valid at '{}': {error}{hint}", error.instance_path()))
     })?;
     let violation = |error: jsonschema::ValidationError| Violation {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use super::column::{Column, Type};
 use super::names;
 use super::scalar::Scalar;
@@ -19,9 +21,9 @@ impl<'a> CellValue<'a> {
     /// None for a mark of a missing value, which any two columns may share.
     pub fn of(cell: Cow<'a, str>, scalar: Scalar) -> Option<Self> {
         match scalar.as_value() {
-            Some(value) if value.is_null() => None,
-            Some(value) if value.is_boolean() => value.as_bool().map(Self::Boolean),
-            Some(value) if value.is_number() => value.as_f64().map(|number| Self::Number(number.to_bits())),
+            Some(Value::Null) => None,
+            Some(Value::Bool(value)) => Some(Self::Boolean(value)),
+            Some(Value::Number(number)) => number.as_f64().map(|number| Self::Number(number.to_bits())),
             _ => Some(Self::Text(cell)),
         }
     }

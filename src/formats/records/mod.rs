@@ -90,9 +90,6 @@ pub struct Record {
     pub written: Vec<(String, String)>,
 }
 
-/// Values with the lines that they start on.
-type ValuesWithLines = Vec<(Value, usize)>;
-
 pub struct Reader {
     path: String,
     fields: Vec<String>,
@@ -102,6 +99,7 @@ pub struct Reader {
 
 enum Source {
     Stream(jsonl::Reader),
+    /// Values with the lines that they start on.
     Whole(std::vec::IntoIter<(Value, usize)>),
     Sheet(Sheet, String),
 }
@@ -212,19 +210,15 @@ fn parse_whole(text: &str, path: &str, is_json: bool, options: &Options, keys: &
         }
     }
     match (is_sheet || !fields.is_empty()).then(|| header::find(text, fields, is_sheet)).flatten() {
-        Some(header) => {
-            let sheet = Sheet::open(text, &header, path, options, keys)?;
-            Ok(Source::Sheet(sheet, text.into()))
-        }
+        Some(header) => Ok(Source::Sheet(Sheet::open(text, &header, path, options, keys)?, text.into())),
         None if is_sheet && !text.trim().is_empty() => {
             Err(Error::item(format!("{path}: no column has the header '{}'", fields.join("' or '"))))
         }
         None => {
             let mut lines = LineCounter::default();
             let texts = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-            let rows: ValuesWithLines =
-                texts.map(|line| (line.into(), lines.at(text.as_bytes(), offset_in(text, line)))).collect();
-            Ok(Source::Whole(rows.into_iter()))
+            let rows = texts.map(|line| (line.into(), lines.at(text.as_bytes(), offset_in(text, line))));
+            Ok(Source::Whole(Vec::from_iter(rows).into_iter()))
         }
     }
 }
@@ -239,7 +233,7 @@ fn offset_in(text: &str, part: &str) -> usize {
     part.as_ptr().addr() - text.as_ptr().addr()
 }
 
-fn array(text: &str, path: &str) -> Result<ValuesWithLines> {
+fn array(text: &str, path: &str) -> Result<Vec<(Value, usize)>> {
     let invalid = |first_line: usize, error: serde_json::Error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();

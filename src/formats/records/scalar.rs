@@ -127,9 +127,8 @@ fn is_digits(text: &str) -> bool {
 
 /// With a decimal point, if it is a number under these marks.
 fn without_groups(body: &str, decimal: char, group: char) -> Option<String> {
-    let (parse_whole, fraction) =
-        body.split_once(decimal).map_or((body, None), |(parse_whole, rest)| (parse_whole, Some(rest)));
-    let groups: Vec<&str> = parse_whole.split([group, THIN_SPACE]).collect();
+    let (whole, fraction) = body.split_once(decimal).map_or((body, None), |(whole, rest)| (whole, Some(rest)));
+    let groups: Vec<&str> = whole.split([group, THIN_SPACE]).collect();
     let leads = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
     let is_grouped_well = groups.len() == 1 || leads && groups[1..].iter().all(|group| group.len() == 3);
     let has_digits = groups.iter().chain(&fraction).all(|part| is_digits(part)) && fraction != Some("");

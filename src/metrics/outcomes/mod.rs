@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::evaluator::{Better, Evaluator};
 use super::interval::{self, Estimate, Interval, Resampling};
-use super::statistic::{Observation, Statistic};
+use super::statistic::Statistic;
 use crate::error::Result;
 
 /// The two numbers that a statistic takes from a row.
@@ -28,8 +28,8 @@ impl Cases {
         }
         .map(|value| value.map_or([0.0, 1.0], |value| [value; 2]));
         // A miss lowers the share, a hit raises it, and a row outside its denominator does neither.
-        let pull = |(first, second): &Numbers| {
-            let (numerator, denominator) = statistic.terms(&Observation { first: *first, second: *second, unit: 0 });
+        let pull = |numbers: &Numbers| {
+            let (numerator, denominator) = statistic.terms(*numbers);
             (2.0 * numerator - denominator) as i8
         };
         let possible = || firsts.into_iter().flat_map(|first| seconds.map(|second| (first, second)));
@@ -130,8 +130,8 @@ impl Outcomes {
     /// What a row adds to the numerator and the denominator, if it counts in a metric that has those.
     pub fn terms(&self, row: usize) -> Option<Numbers> {
         let Evaluator::BuiltIn(statistic, numbers) = &self.evaluator else { return None };
-        let (first, second) = numbers[row].or_else(|| Some(self.cases(row)?.worst))?;
-        (*statistic != Statistic::Auc).then(|| statistic.terms(&Observation { first, second, unit: 0 }))
+        let numbers = numbers[row].or_else(|| Some(self.cases(row)?.worst))?;
+        (*statistic != Statistic::Auc).then(|| statistic.terms(numbers))
     }
 
     /// `units` has each counted row's position and unit.
@@ -171,16 +171,12 @@ fn estimate(evaluator: &Evaluator, rows: &[(usize, usize)], resampling: Resampli
     let (value, mut resampled) = (evaluator.value(rows.iter().map(|(row, _)| *row))?, Vec::new());
     if value.is_some() && units > 1 {
         for resample in 0..resampling.resamples {
-            resampled.extend(
-                evaluator.value(resampling.draw(resample, units).flat_map(|unit| members[unit].iter().copied()))?,
-            );
+            let drawn = resampling.draw(resample, units).flat_map(|unit| members[unit].iter().copied());
+            resampled.extend(evaluator.value(drawn)?);
         }
     }
-    Ok(Estimate {
-        value,
-        n: rows.len(),
-        interval: value.and_then(|value| interval::of_resamples(value, resampled, units)),
-    })
+    let interval = value.and_then(|value| interval::of_resamples(value, resampled, units));
+    Ok(Estimate { value, n: rows.len(), interval })
 }
 
 #[cfg(test)]

@@ -75,7 +75,7 @@ const LOSSES: [(f64, Victims); 7] = [
     (0.3, Victims::MostlyWrong),
 ];
 
-/// `--nocapture` shows the shares that docs/scripts.md gives. With classes of one size, all four metrics equal the accuracy.
+/// `--nocapture` shows the shares that docs/figures.md gives. With classes of one size, all four metrics equal the accuracy.
 #[test]
 fn with_rows_lost_a_shares_interval_holds_the_truth_in_94_of_100_studies() {
     use Statistic::{F1, Precision, Recall, Share};

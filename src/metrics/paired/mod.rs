@@ -3,7 +3,7 @@
 pub mod lost;
 
 use super::evaluator::Evaluator;
-use super::interval::{self, Interval, Method, Resampling, Z_95, t_95};
+use super::interval::{self, Interval, Method, ROUNDING, Resampling, Z_95, mean, t_95};
 use super::statistic::{Observation, Statistic};
 use crate::error::Result;
 
@@ -12,7 +12,6 @@ const MIN_UNANIMOUS: usize = 6;
 /// With so many units the resamples are near normal, and a few give their spread. Each is a call into Lua with all the rows.
 const MANY_UNITS: usize = 1000;
 const RESAMPLES_OF_MANY: usize = 100;
-const ROUNDING: f64 = 1e-12;
 
 /// An item that both runs measured.
 pub struct Pair {
@@ -41,15 +40,10 @@ pub fn compare(evaluators: [&Evaluator; 2], pairs: &[Pair], resampling: Resampli
             let seen =
                 [0, 1].map(|side| evaluators[side].observations(pairs.iter().map(|pair| (pair.rows[side], pair.unit))));
             let sides = [(*first, &seen[0][..]), (*second, &seen[1][..])];
-            let most =
-                if [first, second].iter().any(|statistic| matches!(statistic, Statistic::Mean | Statistic::Ratio)) {
-                    f64::INFINITY
-                } else {
-                    1.0
-                };
-            of_shares(sides, units)
-                .or_else(|| jackknife(sides, units, after - before))
-                .map(|own| own.within(-most, most))
+            let is_unbounded = |statistic| matches!(statistic, Statistic::Mean | Statistic::Ratio);
+            let most = if is_unbounded(*first) || is_unbounded(*second) { f64::INFINITY } else { 1.0 };
+            let interval = of_shares(sides, units).or_else(|| jackknife(sides, units, after - before));
+            interval.map(|own| own.within(-most, most))
         }
         _ => bootstrap(evaluators, pairs, units, after - before, resampling)?,
     };
@@ -75,11 +69,8 @@ fn of_shares(sides: Sides, units: usize) -> Option<Interval> {
         }
         trials += 1.0;
     }
-    Some(Interval {
-        low: -tango_bound(lost, gained, trials),
-        high: tango_bound(gained, lost, trials),
-        method: Method::Tango,
-    })
+    let (low, high) = (-tango_bound(lost, gained, trials), tango_bound(gained, lost, trials));
+    Some(Interval { low, high, method: Method::Tango })
 }
 
 /// The upper end of Tango's score interval (Statistics in Medicine 17, 1998).
@@ -104,8 +95,7 @@ fn jackknife(sides: Sides, units: usize, change: f64) -> Option<Interval> {
     sides.iter().flat_map(|(_, seen)| *seen).for_each(|seen| is_seen[seen.unit] = true);
     let changes = (0..units).filter(|unit| is_seen[*unit]).map(|unit| Some(after[unit]? - before[unit]?));
     let changes: Vec<f64> = changes.collect::<Option<_>>()?;
-    let count = changes.len() as f64;
-    let mean = changes.iter().sum::<f64>() / count;
+    let (count, mean) = (changes.len() as f64, mean(&changes));
     let [squares, fourths] = [2, 4].map(|power| changes.iter().map(|change| (change - mean).powi(power)).sum::<f64>());
     let error = (squares * (count - 1.0) / count).sqrt();
     let size = before.iter().flatten().fold(0.0, |size: f64, value| size.max(value.abs()));
@@ -143,13 +133,10 @@ fn bootstrap(
         changes.extend(value(0)?.zip(value(1)?).map(|(before, after)| after - before));
     }
     if is_large && interval::percentile(changes.clone()).is_some() {
-        let (count, mean) = (changes.len() as f64, changes.iter().sum::<f64>() / changes.len() as f64);
+        let (count, mean) = (changes.len() as f64, mean(&changes));
         let error = (changes.iter().map(|resampled| (resampled - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
-        return Ok(t_95(count - 1.0).map(|t| Interval {
-            low: change - t * error,
-            high: change + t * error,
-            method: Method::Bootstrap,
-        }));
+        let around = |t: f64| Interval { low: change - t * error, high: change + t * error, method: Method::Bootstrap };
+        return Ok(t_95(count - 1.0).map(around));
     }
     let widened = |plain: Interval| plain.widened(change, units);
     Ok(interval::percentile(changes).map(widened).or_else(|| unanimous(change, 1.0, units, Method::Bootstrap)))

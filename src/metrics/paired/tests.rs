@@ -61,7 +61,7 @@ fn alike_within_a_group(rng: &mut ChaCha8Rng) -> Vec<Item> {
     (0..rng.random_range(1..=8)).map(|_| item(rng)).collect()
 }
 
-/// `--nocapture` shows the shares that docs/comparing.md gives.
+/// `--nocapture` shows the shares that docs/figures.md gives.
 #[test]
 fn the_paired_interval_holds_the_true_change_in_93_to_97_of_100_studies() {
     const STUDIES: usize = 4000;

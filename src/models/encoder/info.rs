@@ -39,10 +39,9 @@ impl Architecture {
             return Ok(Self::Decoder(decoder::Config::parse(&raw)?, SentenceModel::read(files).await?));
         }
         let config = encoder::Config::parse(raw)?;
-        let output = if role == Role::Nli {
-            Output::nli(&config)?
-        } else {
-            Output::Embedding(SentenceModel::read(files).await?)
+        let output = match role {
+            Role::Nli => Output::nli(&config)?,
+            _ => Output::Embedding(SentenceModel::read(files).await?),
         };
         Ok(Self::Encoder(config, output))
     }

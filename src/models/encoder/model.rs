@@ -101,27 +101,19 @@ impl Model {
         if first.len().max(second.map_or(0, str::len)) > MAX_TEXT_BYTES {
             return Err(Error::item(format!("a text for a model is limited to {} MiB", MAX_TEXT_BYTES >> 20)));
         }
-        let (key, reply, served) = match &self.recorded {
-            Some((digest, _)) => self.recorded_reply(digest, &request)?,
-            None => self.get_reply(request).await?,
-        };
+        let (key, reply, served) = self.get_reply(request).await?;
         let (values, truncated) = decode_reply(&reply)
             .ok_or_else(|| Error::fatal("the cache holds a damaged reply; --no-cache runs without it"))?;
         Ok(Answer { values, truncated, key, served })
     }
 
-    fn recorded_reply(&self, digest: &str, request: &Request) -> Result<(Hash, Vec<u8>, Served)> {
-        let key = cache::key(digest, &json!(request));
-        let miss = || {
-            Error::fatal(format!(
-                "the stored run lacks a call to {}; a replay with --no-cache uses the model itself",
-                self.spec.name
-            ))
-        };
-        Ok((key, self.cache.get(&key)?.ok_or_else(miss)?, Served::Cached))
-    }
-
     async fn get_reply(&self, request: Request) -> Result<(Hash, Vec<u8>, Served)> {
+        if let Some((digest, _)) = &self.recorded {
+            let (key, name) = (cache::key(digest, &json!(request)), &self.spec.name);
+            let miss =
+                || format!("the stored run lacks a call to {name}; a replay with --no-cache uses the model itself");
+            return Ok((key, self.cache.get(&key)?.ok_or_else(|| Error::fatal(miss()))?, Served::Cached));
+        }
         let info = self.info().await?;
         let key = cache::key(&info.source.digest, &json!(request));
         let start = || {

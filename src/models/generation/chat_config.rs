@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::sampling::Sampling;
 use super::template::Template;
 use crate::error::{Error, OnFile, Result};
+use crate::json::items;
 use crate::models::hub::files::ModelFiles;
 
 pub struct ChatConfig {
@@ -39,7 +40,7 @@ async fn own_template(files: &mut ModelFiles, tokenizer: &Value) -> Result<Strin
         return std::fs::read_to_string(&path).cannot("read", path);
     }
     let stated = &tokenizer["chat_template"];
-    let named = stated.as_array().into_iter().flatten().find(|one| one["name"] == "default");
+    let named = items(stated).find(|one| one["name"] == "default");
     let text = named.map_or(stated, |one| &one["template"]).as_str().map(String::from);
     text.ok_or_else(|| Error::item("it has no chat template; use its Instruct version, or give llm.open a `template`"))
 }

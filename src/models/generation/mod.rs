@@ -137,13 +137,8 @@ impl Generator {
     async fn submit(&self, kind: Kind, request: Arc<Request>, call: Arc<Call>) -> Result<Value> {
         let (info, (answer, answered)) = (self.info().await?, oneshot::channel());
         let start = || worker::spawn(info.clone(), self.threads.clone(), self.network.clone());
-        let _ = self.queue.get_or_init(start).send(Job {
-            kind,
-            request,
-            adapter: self.adapter.get().cloned(),
-            call,
-            answer,
-        });
+        let job = Job { kind, request, adapter: self.adapter.get().cloned(), call, answer };
+        let _ = self.queue.get_or_init(start).send(job);
         let reply = answered.await.map_err(|_| Error::fatal("a model stopped without replying"))?;
         info.source.check_unchanged().and(reply).map_err(|error| self.spec.add_context(error))
     }

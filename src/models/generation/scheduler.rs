@@ -71,7 +71,7 @@ impl Scheduler {
         counts
     }
 
-    /// Returns a sequence the longest cached prefix. Returns false if it should wait for a longer one.
+    /// Gives a sequence the longest cached prefix. Returns false if it should wait for a longer one.
     fn start(&self, sequences: &mut [&mut SequenceTokens], index: usize) -> bool {
         let own = &*sequences[index];
         if own.needs_all_states {

@@ -11,6 +11,7 @@ use super::vocabulary::Vocabulary;
 use super::{sampling, turns};
 use crate::chat::{Request, Role};
 use crate::error::{Error, Result};
+use crate::models::layers::on_cpu;
 use crate::workspace;
 
 /// Hidden states to write to a safetensors file.
@@ -27,7 +28,7 @@ pub struct Scoring {
     logprobs: Vec<f64>,
     path: Option<PathBuf>,
     /// For each layer that is wanted, its states in the pieces in which they were computed.
-    pub states: BTreeMap<usize, Vec<Tensor>>,
+    states: BTreeMap<usize, Vec<Tensor>>,
 }
 
 impl Scoring {
@@ -42,17 +43,23 @@ impl Scoring {
             return Err(Error::item("a conversation to score starts with a user message"));
         }
         let (ids, turns) = turns::locate(request, vocabulary)?;
-        let place = |layer: &i64| {
-            let place = usize::try_from(if *layer < 0 { layers as i64 + 1 + layer } else { *layer })
-                .ok()
-                .filter(|place| *place <= layers);
-            Ok((
-                place.ok_or_else(|| Error::setup(format!("there is no layer {layer}; the last is {layers}")))?,
-                Vec::new(),
-            ))
-        };
-        let states = export.iter().flat_map(|export| &export.layers).map(place).collect::<Result<_>>()?;
+        let mut states = BTreeMap::new();
+        for layer in export.iter().flat_map(|export| &export.layers) {
+            let place = if *layer < 0 { layers as i64 + 1 + layer } else { *layer };
+            if !(0..=layers as i64).contains(&place) {
+                return Err(Error::setup(format!("there is no layer {layer}; the last is {layers}")));
+            }
+            states.insert(place as usize, Vec::new());
+        }
         Ok((Self { turns, logprobs: Vec::new(), path: export.map(|export| export.path), states }, ids))
+    }
+
+    /// Copies its `count` rows if the layer is wanted, so that the rest of the step's states can go.
+    pub fn keep_states(&mut self, layer: usize, states: &Tensor, row: usize, count: usize) -> candle_core::Result<()> {
+        if let Some(pieces) = self.states.get_mut(&layer) {
+            pieces.push(on_cpu(&states.narrow(0, row, count)?)?.force_contiguous()?);
+        }
+        Ok(())
     }
 
     /// Takes the logits of the next position.

@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 
 use crate::chat::{Message, Reply, Request, Role, Tool};
 use crate::error::{Error, Result};
+use crate::json::fields;
 
 pub const CALL_TAGS: [&str; 2] = ["<tool_call>", "</tool_call>"];
 /// A template is a download, and must not be able to loop for ever.
@@ -56,9 +57,9 @@ impl Template {
             Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
         });
         environment.add_template_owned("chat", text.to_string()).map_err(setup_error)?;
-        let named = tokenizer_config.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("_token"));
-        let named = named
-            .filter_map(|(name, token)| Some((name.clone(), token.as_str().or(token["content"].as_str())?.into())));
+        let named = fields(tokenizer_config).filter(|(name, _)| name.ends_with("_token"));
+        let text_of = |token: &Value| token.as_str().or(token["content"].as_str()).map(Value::from);
+        let named_tokens = named.filter_map(|(name, token)| Some((name.clone(), text_of(token)?))).collect();
         let call_style = match () {
             () if text.contains(CALL_TAGS[0]) && text.contains("arguments") && !text.contains("<function=") => {
                 CallStyle::Tagged
@@ -66,12 +67,7 @@ impl Template {
             () if text.contains("ipython") && text.contains("\"parameters\"") => CallStyle::Bare,
             () => CallStyle::Prompted,
         };
-        Ok(Self {
-            environment,
-            named_tokens: named.collect(),
-            call_style,
-            supports_thinking: text.contains("</think>"),
-        })
+        Ok(Self { environment, named_tokens, call_style, supports_thinking: text.contains("</think>") })
     }
 
     pub fn end_token(&self) -> Option<&str> {
@@ -158,12 +154,8 @@ fn prompted_turns(messages: &[Message]) -> Vec<Value> {
         let calls =
             message.tool_calls.iter().map(|call| spaced(&json!({ "name": call.name, "arguments": call.input() })));
         let calls = calls.map(|call| format!("{}\n{call}\n{}", CALL_TAGS[0], CALL_TAGS[1]));
-        Some(message.text().to_owned())
-            .filter(|text| !text.is_empty())
-            .into_iter()
-            .chain(calls)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let own = Some(message.text().to_owned()).filter(|text| !text.is_empty());
+        own.into_iter().chain(calls).collect::<Vec<_>>().join("\n")
     };
     let turn = |group: &[Message]| {
         let role = if group[0].role == Role::Tool { Role::User } else { group[0].role };

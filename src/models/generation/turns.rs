@@ -105,16 +105,14 @@ fn breaks(text: &str, tokens: &[Token], turns: &[Option<Turn>], vocabulary: &Voc
 impl Turn {
     fn tokens(&self, tokens: &[Token], vocabulary: &Vocabulary) -> Range<usize> {
         let first = tokens.partition_point(|token| token.bytes.end <= self.text.start);
-        let kv_cache = match self.text.is_empty() {
+        let after_text = match self.text.is_empty() {
             true => first,
             false => tokens.partition_point(|token| token.bytes.start < self.text.end).max(first),
         };
-        let closing = tokens[kv_cache..]
-            .iter()
-            .take_while(|token| token.bytes.start <= self.text.end || token.bytes.end <= self.closed)
-            .count();
-        let end = tokens[first..kv_cache + closing].iter().position(|token| vocabulary.is_end(token.id));
-        first..end.map_or(kv_cache, |end| first + end + 1)
+        let is_closing = |token: &&Token| token.bytes.start <= self.text.end || token.bytes.end <= self.closed;
+        let closing = tokens[after_text..].iter().take_while(is_closing).count();
+        let end = tokens[first..after_text + closing].iter().position(|token| vocabulary.is_end(token.id));
+        first..end.map_or(after_text, |end| first + end + 1)
     }
 }
 

@@ -57,13 +57,14 @@ pub struct Vocabulary {
 impl Vocabulary {
     /// `size` is the count of the model's embeddings, if it is known.
     pub(super) fn load(chat_config: Arc<ChatConfig>, path: &Path, size: Option<usize>, context: usize) -> Result<Self> {
-        let unreadable = |why: String| Error::setup(why).within("tokenizer.json");
+        fn unreadable(why: impl ToString) -> Error {
+            Error::setup(why.to_string()).within("tokenizer.json")
+        }
         let bytes = std::fs::read(path).cannot("read", path)?;
-        let mut tokenizer = tokenizers::Tokenizer::from_bytes(&bytes).map_err(|error| unreadable(error.to_string()))?;
-        tokenizer.with_padding(None).with_truncation(None).map_err(|error| unreadable(error.to_string()))?;
-        let file: Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
-        let mut token_bytes =
-            llguidance::token_bytes_from_tokenizer_json(&file).map_err(|error| unreadable(error.to_string()))?;
+        let mut tokenizer = tokenizers::Tokenizer::from_bytes(&bytes).map_err(unreadable)?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
+        let file: Value = serde_json::from_slice(&bytes).map_err(unreadable)?;
+        let mut token_bytes = llguidance::token_bytes_from_tokenizer_json(&file).map_err(unreadable)?;
         token_bytes.resize(size.unwrap_or(token_bytes.len()), Vec::new());
 
         let own_end = chat_config.template.end_token().and_then(|token| tokenizer.token_to_id(token));
@@ -79,12 +80,9 @@ impl Vocabulary {
                 token_bytes[*id as usize].insert(0, TokTrie::SPECIAL_TOKEN_MARKER);
             }
         }
-        let names = token_bytes
-            .iter()
-            .filter(|word| is_control(word))
-            .map(|word| regex::escape(&String::from_utf8_lossy(&word[1..])));
-        let control_tokens =
-            Regex::new(&names.collect::<Vec<_>>().join("|")).map_err(|error| unreadable(error.to_string()))?;
+        let words = token_bytes.iter().filter(|word| is_control(word));
+        let names: Vec<_> = words.map(|word| regex::escape(&String::from_utf8_lossy(&word[1..]))).collect();
+        let control_tokens = Regex::new(&names.join("|")).map_err(unreadable)?;
         let adds_space = file["decoder"]["type"] != "ByteLevel";
         Ok(Self {
             chat_config,

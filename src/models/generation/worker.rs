@@ -64,11 +64,8 @@ pub fn spawn(info: Arc<ModelInfo>, threads: Arc<Threads>, network: Arc<LazyNetwo
 impl Network {
     fn serve(&self, jobs: &mpsc::Receiver<Job>, threads: &Threads) {
         let ModelInfo { config, source, .. } = &*self.info;
-        let token_bytes = 2
-            * config.num_hidden_layers
-            * config.key_heads()
-            * config.head_size()
-            * source.backend.float_type().size_in_bytes();
+        let token_values = 2 * config.num_hidden_layers * config.key_heads() * config.head_size();
+        let token_bytes = token_values * source.backend.float_type().size_in_bytes();
         let mut scheduler = Scheduler::new(CACHE_BYTES.max(source.weight_bytes() / 2) as usize / token_bytes);
         let mut sequences: Vec<Sequence> = Vec::new();
         loop {
@@ -122,13 +119,8 @@ impl Network {
         match started.and_then(|started| Ok((started, load()?))) {
             Ok(((task, ids), adapter)) => {
                 tracing::debug!(tokens = ids.len(), "a sequence joins the batch");
-                let tokens = SequenceTokens {
-                    ids,
-                    adapter,
-                    is_transient,
-                    needs_all_states: matches!(task, Task::Scoring(_)),
-                    ..SequenceTokens::default()
-                };
+                let needs_all_states = matches!(task, Task::Scoring(_));
+                let tokens = SequenceTokens { ids, adapter, is_transient, needs_all_states, ..Default::default() };
                 Some(Sequence { tokens, task, call, answer, outcome: None })
             }
             Err(error) => answer.send(Err(error)).ok().and(None),
@@ -151,7 +143,7 @@ impl Network {
         let last = self.decoder.forward(&mut inputs, |layer, states| {
             scoring_sequences
                 .iter_mut()
-                .try_for_each(|(scoring, row, count)| keep_states(scoring, layer, states, *row, *count))
+                .try_for_each(|(scoring, row, count)| scoring.keep_states(layer, states, *row, *count))
         })?;
         let wanted: Vec<usize> = inputs.iter().map(|input| input.wanted).collect();
         let Some(last) = last else { return Ok(()) };
@@ -189,7 +181,7 @@ impl Network {
         states: &Tensor,
     ) -> candle_core::Result<()> {
         let (Task::Scoring(scoring), count) = (task, states.dim(0)?) else { return Ok(()) };
-        keep_states(scoring, self.info.config.num_hidden_layers, states, 0, count)?;
+        scoring.keep_states(self.info.config.num_hidden_layers, states, 0, count)?;
         for first in (0..count).step_by(LOGIT_ROWS) {
             let advance = |rows: Vec<Result<&[f32]>>| {
                 rows.into_iter().try_for_each(|row| row.map(|row| scoring.advance(row, &tokens.ids)))
@@ -208,24 +200,8 @@ impl Network {
         let ModelInfo { config, source, .. } = &*self.info;
         with_values(&on_cpu(&self.head.forward(states)?)?, |all| {
             let is_finite = |row: &[f32]| row.iter().fold(true, |is_so, logit| is_so & logit.is_finite());
-            act(all
-                .chunks_exact(config.vocab_size)
-                .map(|row| if is_finite(row) { Ok(row) } else { Err(source.overflow_error()) })
-                .collect())
+            let rows = all.chunks_exact(config.vocab_size);
+            act(rows.map(|row| if is_finite(row) { Ok(row) } else { Err(source.overflow_error()) }).collect())
         })
     }
-}
-
-/// A copy, so that the rest of the step's states can go.
-fn keep_states(
-    scoring: &mut Scoring,
-    layer: usize,
-    states: &Tensor,
-    row: usize,
-    count: usize,
-) -> candle_core::Result<()> {
-    if let Some(pieces) = scoring.states.get_mut(&layer) {
-        pieces.push(on_cpu(&states.narrow(0, row, count)?)?.force_contiguous()?);
-    }
-    Ok(())
 }

@@ -56,6 +56,7 @@ impl Gradients {
     }
 }
 
+#[derive(Default)]
 pub struct Lora {
     /// PEFT's `adapter_config.json`.
     pub config: Map<String, Value>,
@@ -95,7 +96,7 @@ impl Lora {
         }) else {
             unreachable!("it is an object")
         };
-        Self { config, scale: alpha / rank as f64, parameters, gradients: Gradients::default(), steps: 0 }
+        Self { config, scale: alpha / rank as f64, parameters, ..Self::default() }
     }
 
     pub fn tensors(&self) -> candle_core::Result<HashMap<String, Tensor>> {

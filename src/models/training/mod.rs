@@ -19,7 +19,6 @@ use super::decoder::Adapter;
 use super::generation::peft::{self, Peft};
 use super::generation::{Generator, Network};
 use super::threads::setup_error;
-use crate::digest;
 use crate::error::{Error, Result};
 
 pub struct LocalTrainer {
@@ -123,11 +122,7 @@ impl LocalTrainer {
     /// The base with the adapter as it is now.
     pub async fn snapshot(&self) -> Result<Generator> {
         let peft = self.with_state(|state, network, _| {
-            Ok(Peft::in_memory(
-                state.adapter(network)?,
-                digest::of_bytes(&state.lora.weights_file()?),
-                state.lora.scale,
-            ))
+            Ok(Peft::in_memory(state.adapter(network)?, state.lora.weights_digest()?, state.lora.scale))
         });
         Ok(self.base.with_loaded_adapter(peft.await?))
     }
@@ -135,7 +130,7 @@ impl LocalTrainer {
     /// All that the next results depend on, but for the optimizer.
     pub async fn identity(&self) -> Result<Value> {
         self.with_state(|State { lora, .. }, network, _| {
-            Ok(json!([network.info.source.digest, digest::of_bytes(&lora.weights_file()?), lora.scale]))
+            Ok(json!([network.info.source.digest, lora.weights_digest()?, lora.scale]))
         })
         .await
     }

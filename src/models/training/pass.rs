@@ -73,13 +73,9 @@ impl Pass<'_> {
             None => ACTIVATION_BYTES / self.layer_bytes(ids.len()),
         };
         let (first, mut logprobs, mut gradients) = (targets[0].0, Vec::new(), Gradients::default());
-        let record = ForwardRecord::record(
-            &self.network.decoder,
-            self.adapter,
-            ids,
-            [ids.len() + 1 - first, kept_layers],
-            self.check_cancelled,
-        )?;
+        let Self { network, adapter, check_cancelled, .. } = *self;
+        let wanted = ids.len() + 1 - first;
+        let record = ForwardRecord::record(&network.decoder, adapter, ids, [wanted, kept_layers], check_cancelled)?;
         let states = record.states()?;
         let mut grad_states = vec![0.0; states.elem_count()];
         let rows: Vec<&[Target]> = targets.chunk_by(|a, b| a.0 == b.0).collect();
@@ -108,21 +104,16 @@ impl Pass<'_> {
             let (total, token) =
                 (log_sum_exp(row), |(position, datum): Target| self.data[datum].tokens[position] as usize);
             let own: Vec<f64> = targets.iter().map(|target| f64::from(row[token(*target)]) - total).collect();
-            let gradient_weights = || {
-                targets
-                    .iter()
-                    .zip(&own)
-                    .map(|(&(position, datum), own)| self.data[datum].gradient_weight(position, *own))
-            };
+            let weight = |(&(position, datum), own): (&Target, &f64)| self.data[datum].gradient_weight(position, *own);
+            let gradient_weights = || targets.iter().zip(&own).map(weight);
             let total_weight = gradient_weights().sum::<f64>() as f32;
             for logit in row.iter_mut() {
                 let logprob = *logit - total as f32;
                 *logit = if logprob < MIN_LOGPROB { 0.0 } else { logprob.exp() * total_weight };
             }
-            targets
-                .iter()
-                .zip(gradient_weights())
-                .for_each(|(target, gradient_weight)| row[token(*target)] -= gradient_weight as f32);
+            for (target, gradient_weight) in targets.iter().zip(gradient_weights()) {
+                row[token(*target)] -= gradient_weight as f32;
+            }
             own
         };
         let scores: Vec<_> = all.par_chunks_mut(logits.dim(1)?).zip(rows).map(score_row).collect();

@@ -8,7 +8,7 @@ use safetensors::SafeTensors;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::lora::{Gradients, Lora, Parameter};
+use super::lora::{Lora, Parameter};
 use crate::error::{Error, OnFile, Result};
 use crate::models::generation::peft::{CONFIG, Peft, WEIGHTS};
 use crate::models::threads::setup_error;
@@ -37,7 +37,11 @@ fn numbers(tensor: &Tensor) -> Result<Vec<f32>> {
 }
 
 impl Lora {
-    pub fn weights_file(&self) -> Result<Vec<u8>> {
+    pub fn weights_digest(&self) -> Result<String> {
+        Ok(digest::of_bytes(&self.weights_file()?))
+    }
+
+    fn weights_file(&self) -> Result<Vec<u8>> {
         serialize(self.tensors().map_err(setup_error)?, ["format", "pt"])
     }
 
@@ -59,13 +63,10 @@ impl Lora {
     fn optimizer_file(&self, weights: &[u8]) -> Result<Vec<u8>> {
         let mut tensors = HashMap::new();
         for (name, Parameter { shape, moments, .. }) in &self.parameters {
-            for (kind, values) in
-                MOMENTS.into_iter().zip(moments).chain(self.gradients.0.get(name).map(|own| (GRADIENT, own)))
-            {
-                tensors.insert(
-                    format!("{kind}.{name}"),
-                    Tensor::from_slice(values, &shape[..], &Device::Cpu).map_err(setup_error)?,
-                );
+            let gradient = self.gradients.0.get(name).map(|own| (GRADIENT, own));
+            for (kind, values) in MOMENTS.into_iter().zip(moments).chain(gradient) {
+                let tensor = Tensor::from_slice(values, &shape[..], &Device::Cpu).map_err(setup_error)?;
+                tensors.insert(format!("{kind}.{name}"), tensor);
             }
         }
         let header = Header { format: FORMAT, steps: self.steps, weights: digest::of_bytes(weights) };
@@ -78,13 +79,7 @@ impl Lora {
         for (name, tensor) in peft.tensors()? {
             parameters.insert(name, Parameter::new(tensor.dims().into(), numbers(&tensor)?));
         }
-        Ok(Self {
-            config: peft.config.clone(),
-            scale: peft.scale,
-            parameters,
-            gradients: Gradients::default(),
-            steps: 0,
-        })
+        Ok(Self { config: peft.config.clone(), scale: peft.scale, parameters, ..Self::default() })
     }
 
     pub fn read_optimizer(&mut self, folder: &Path, peft: &Peft) -> Result<()> {

@@ -39,15 +39,8 @@ pub struct Key {
 impl Key {
     /// Servers quote a key that they refuse, and errors are stored. Local servers' dummy keys are everyday words.
     pub fn hidden(&self, text: &str) -> String {
-        self.secret
-            .iter()
-            .filter(|secret| secret.len() >= 8)
-            .fold(text.into(), |text, secret| text.replace(secret, secrets::MARK))
-    }
-
-    pub fn hide_in(&self, mut failure: RequestFailure) -> RequestFailure {
-        failure.error.message = self.hidden(&failure.error.message);
-        failure
+        let secret = self.secret.as_ref().filter(|secret| secret.len() >= 8);
+        secret.map_or_else(|| text.into(), |secret| text.replace(secret, secrets::MARK))
     }
 }
 

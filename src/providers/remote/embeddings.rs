@@ -12,6 +12,8 @@ use super::endpoint::ApiRequest;
 use super::openai::ChunkAssembler;
 use crate::chat::{Call, Usage};
 use crate::error::{Error, Kind, Result};
+use crate::json::items;
+use crate::net;
 
 const BATCH_WINDOW: Duration = Duration::from_millis(10);
 const MAX_TEXTS: usize = 128;
@@ -26,7 +28,9 @@ struct PendingText {
 #[derive(Default)]
 pub struct PendingTexts(Mutex<Vec<PendingText>>);
 
-pub async fn embed(remote: &Arc<Remote>, text: &str) -> Result<Value> {
+/// `{embedding, usage}`
+pub async fn embed(remote: &Arc<Remote>, text: &str, call: &Call) -> Result<Value> {
+    call.mark_sent();
     let (sender, receiver) = oneshot::channel();
     {
         let mut pending = remote.pending.0.lock().expect("no holder panics");
@@ -40,15 +44,8 @@ pub async fn embed(remote: &Arc<Remote>, text: &str) -> Result<Value> {
 
 async fn send_pending(remote: Arc<Remote>) {
     tokio::time::sleep(BATCH_WINDOW).await;
-    let (mut batches, mut bytes) = (Vec::<Vec<PendingText>>::new(), 0);
-    for text in std::mem::take(&mut *remote.pending.0.lock().expect("no holder panics")) {
-        if batches.last().is_none_or(|last| last.len() == MAX_TEXTS || bytes + text.text.len() > MAX_BYTES) {
-            batches.push(Vec::new());
-            bytes = 0;
-        }
-        bytes += text.text.len();
-        batches.last_mut().expect("there is a batch").push(text);
-    }
+    let pending = std::mem::take(&mut *remote.pending.0.lock().expect("no holder panics"));
+    let batches = net::batches(pending, |pending| pending.text.len(), [MAX_TEXTS, MAX_BYTES]);
     join_all(batches.into_iter().map(|batch| answer_batch(&remote, batch))).await;
 }
 
@@ -77,11 +74,7 @@ async fn request(remote: &Remote, texts: &[&str]) -> Result<Vec<Result<Value>>> 
     let mut bytes = 0;
     let own_reply = |(index, text): (usize, &&str)| {
         // Protobuf's JSON leaves out a 0.
-        let entry = reply["data"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|entry| entry["index"].as_u64().unwrap_or(0) == index as u64);
+        let entry = items(&reply["data"]).find(|entry| entry["index"].as_u64().unwrap_or(0) == index as u64);
         let embedding = entry.and_then(|entry| entry["embedding"].as_array());
         let embedding = embedding.filter(|values| !values.is_empty() && values.iter().all(Value::is_number));
         let embedding = embedding.ok_or_else(|| Error::item("the reply lacks the embedding of a text"))?;

@@ -44,10 +44,10 @@ pub struct Endpoints(Mutex<HashMap<Url, Arc<Pacing>>>);
 
 impl Endpoints {
     pub fn open(&self, base: Url, credentials: Credentials, options: &Options) -> Result<Endpoint> {
-        let idle =
-            options.timeout.map(|seconds| Duration::try_from_secs_f64(seconds).ok().filter(|idle| !idle.is_zero()));
-        let idle =
-            idle.map(|idle| idle.ok_or_else(|| Error::setup("timeout must be more than 0 seconds"))).transpose()?;
+        let idle = options.timeout.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        if idle.is_some_and(|idle| idle.is_zero()) {
+            return Err(Error::setup("timeout must be more than 0 seconds"));
+        }
         let start = || Pacing::new(options.concurrency.map_or(DEFAULT_CONCURRENCY, usize::from)).into();
         let pacing = self.0.lock().expect("no holder panics").entry(base.clone()).or_insert_with(start).clone();
         let retries = options.retries.unwrap_or(RETRIES.retries);
@@ -179,13 +179,14 @@ impl Retryable for Attempts<'_> {
         (self.count, self.successes_before) = (self.count + 1, pacing.successes());
         let key = credentials.key(base, endpoint.is_official(), self.refused_key.as_ref()).await;
         let (key, mut may_be_billed) = (key.inspect_err(|failure| pacing.note_failure(failure.cause))?, false);
-        let failure = match endpoint.send_once(self.post, &key, call, &mut may_be_billed).await {
+        let mut failure = match endpoint.send_once(self.post, &key, call, &mut may_be_billed).await {
             Ok(reply) => {
                 pacing.note_success();
                 return Ok(reply);
             }
-            Err(failure) => key.hide_in(failure),
+            Err(failure) => failure,
         };
+        failure.error.message = key.hidden(&failure.error.message);
         call.mark_unsent();
         if may_be_billed {
             call.note_failed_attempt()?;

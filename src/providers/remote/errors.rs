@@ -33,11 +33,8 @@ pub fn from_transport(error: reqwest::Error) -> RequestFailure {
 
 /// The message without the server's own words, which may quote the request.
 pub fn summary(error: &Error) -> &str {
-    let message = &error.message;
-    message
-        .split_once(": ")
-        .filter(|(start, _)| start.starts_with("the server answered"))
-        .map_or(message, |parts| parts.0)
+    let start = error.message.split(": ").next().unwrap_or_default();
+    if start.starts_with("the server answered") { start } else { &error.message }
 }
 
 /// An error that came with the status 200.

@@ -11,13 +11,14 @@ mod profile;
 pub mod stream;
 pub(super) mod trusted_hosts;
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once};
 
 use serde_json::Value;
 
 use self::credentials::Credentials;
 use self::embeddings::PendingTexts;
+pub use self::embeddings::embed;
 pub use self::endpoint::Endpoints;
 use self::endpoint::{ApiRequest, Endpoint};
 use super::spec::{Options, Spec, Vendor};
@@ -42,14 +43,8 @@ impl Remote {
     pub fn open(spec: &Spec, options: Options, endpoints: &Endpoints) -> Result<Self> {
         let (credentials, base) = Credentials::find(spec, options.key_variable.as_deref())?;
         let endpoint = endpoints.open(base, credentials, &options)?;
-        let is_openai_itself = endpoint.is_official().into();
-        Ok(Self {
-            spec: spec.clone(),
-            endpoint,
-            is_openai_itself,
-            sampling_warning: Once::new(),
-            pending: PendingTexts::default(),
-        })
+        let (spec, is_openai_itself) = (spec.clone(), endpoint.is_official().into());
+        Ok(Self { spec, endpoint, is_openai_itself, sampling_warning: Once::new(), pending: PendingTexts::default() })
     }
 
     pub fn base(&self) -> String {
@@ -67,18 +62,13 @@ impl Remote {
         };
         if self.spec.vendor == Vendor::Anthropic {
             self.check_for_anthropic(request)?;
-            return send("v1/messages", anthropic::body(&self.spec.model, request, streams), || {
-                Box::<anthropic::EventAssembler>::default()
-            })
-            .await;
+            let body = anthropic::body(&self.spec.model, request, streams);
+            return send("v1/messages", body, || Box::<anthropic::EventAssembler>::default()).await;
         }
         loop {
             let is_openai_itself = self.is_openai_itself.load(Ordering::Relaxed);
-            match send("chat/completions", openai::body(&self.spec.model, request, streams, is_openai_itself), || {
-                Box::<openai::ChunkAssembler>::default()
-            })
-            .await
-            {
+            let body = openai::body(&self.spec.model, request, streams, is_openai_itself);
+            match send("chat/completions", body, || Box::<openai::ChunkAssembler>::default()).await {
                 // It is OpenAI behind another address.
                 Err(error) if !is_openai_itself && error.message.contains("Use 'max_completion_tokens'") => {
                     self.is_openai_itself.store(true, Ordering::Relaxed);
@@ -103,12 +93,6 @@ impl Remote {
             self.sampling_warning.call_once(|| terminal::warn(warning));
         }
         Ok(())
-    }
-
-    /// `{embedding, usage}`
-    pub async fn embed(self: &Arc<Self>, text: &str, call: &Call) -> Result<Value> {
-        call.mark_sent();
-        embeddings::embed(self, text).await
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::stream::{StreamAssembler, append};
 use super::without_nulls;
 use crate::chat::{Call, Message, Original, Request, Role, Tool, ToolCall, ToolChoice, schema};
+use crate::json::{fields, items};
 
 /// Fields of a reply that carry reasoning, or its signature, into later turns.
 const REASONING_FIELDS: [&str; 4] = ["reasoning_content", "reasoning", "reasoning_details", "extra_content"];
@@ -91,13 +92,12 @@ pub struct ChunkAssembler {
 
 impl StreamAssembler for ChunkAssembler {
     fn add(&mut self, chunk: Value, call: &Call) -> bool {
-        let fields =
-            chunk.as_object().into_iter().flatten().filter(|(name, value)| *name != "choices" && !value.is_null());
-        self.head.extend(fields.map(|(name, value)| (name.clone(), value.clone())));
+        let head = fields(&chunk).filter(|(name, value)| *name != "choices" && !value.is_null());
+        self.head.extend(head.map(|(name, value)| (name.clone(), value.clone())));
         // The chunk with the usage has no choices.
         let Some(choice) = chunk["choices"].get(0) else { return false };
         let message = self.message.get_or_insert_default();
-        for (name, value) in choice["delta"].as_object().into_iter().flatten() {
+        for (name, value) in fields(&choice["delta"]) {
             match (name.as_str(), value) {
                 ("role" | "tool_calls", _) | (_, Value::Null) => {}
                 (_, Value::String(piece)) => append(message.entry(name).or_insert(Value::Null), piece),
@@ -108,8 +108,8 @@ impl StreamAssembler for ChunkAssembler {
             }
         }
         call.emit(choice["delta"]["content"].as_str().unwrap_or_default());
-        choice["delta"]["tool_calls"].as_array().into_iter().flatten().for_each(|fragment| self.add_fragment(fragment));
-        self.logprobs.extend(choice["logprobs"]["content"].as_array().into_iter().flatten().cloned());
+        items(&choice["delta"]["tool_calls"]).for_each(|fragment| self.add_fragment(fragment));
+        self.logprobs.extend(items(&choice["logprobs"]["content"]).cloned());
         let finish_reason = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty());
         self.finish_reason = finish_reason.map(String::from).or(self.finish_reason.take());
         false
@@ -147,10 +147,8 @@ impl ChunkAssembler {
         };
         let last = self.calls.iter().rposition(|(own, _)| index.is_none() || *own == index);
         let place = last.filter(|last| continues(&self.calls[*last].1)).unwrap_or_else(|| {
-            self.calls.push((
-                index,
-                json!({ "id": null, "type": "function", "function": { "name": null, "arguments": "" } }),
-            ));
+            let empty = json!({ "id": null, "type": "function", "function": { "name": null, "arguments": "" } });
+            self.calls.push((index, empty));
             self.calls.len() - 1
         });
         let call = &mut self.calls[place].1;

@@ -17,6 +17,7 @@ const HEAD_START: Duration = Duration::from_secs(1);
 /// Long enough for a run to stop, and short enough that a REPL can try again.
 const CLOSED_FOR: Duration = Duration::from_secs(2);
 
+#[derive(Default)]
 struct State {
     /// The slots that there should be, times `SUCCESSES_PER_SLOT`.
     credit: usize,
@@ -42,19 +43,8 @@ pub struct Slot<'a> {
 impl Pacing {
     pub fn new(max_slots: usize) -> Self {
         let max_slots = max_slots.min(1 << 16);
-        let state = State {
-            credit: max_slots * SUCCESSES_PER_SLOT,
-            slots: max_slots,
-            successes: 0,
-            has_started: false,
-            closed: None,
-        };
-        Self {
-            max_slots,
-            free: Semaphore::new(max_slots),
-            state: state.into(),
-            has_responded: watch::Sender::new(false),
-        }
+        let state = State { credit: max_slots * SUCCESSES_PER_SLOT, slots: max_slots, ..State::default() }.into();
+        Self { max_slots, free: Semaphore::new(max_slots), state, has_responded: watch::Sender::new(false) }
     }
 
     pub async fn slot(&self) -> Result<Slot<'_>> {

@@ -71,9 +71,8 @@ impl Profile {
         self.check(base).map_err(|error| self.unusable(error))?;
         let read = || read_object(&self.tokens_path).map_err(|error| self.unusable(error));
         let usable = |tokens: &Value| {
-            let is_fresh = tokens["expires_at"]
-                .as_i64()
-                .is_none_or(|end| end > Timestamp::now().as_second() + RENEW_EARLY_SECONDS);
+            let soon = Timestamp::now().as_second() + RENEW_EARLY_SECONDS;
+            let is_fresh = tokens["expires_at"].as_i64().is_none_or(|end| end > soon);
             let token = tokens["access_token"].as_str().filter(|token| Some(*token) != refused)?;
             (is_fresh || self.renewal_request(tokens).is_none()).then(|| token.to_owned())
         };
@@ -117,11 +116,9 @@ impl Profile {
         let response = net::send_with_key(request).await.map_err(errors::from_transport)?;
         if !response.status().is_success() {
             let failure = errors::from_status(response.status().as_u16(), response.headers(), "no new token");
-            let may_pass = matches!(failure.cause, Cause::Overloaded | Cause::Transient);
-            return Err(if may_pass {
-                failure
-            } else {
-                expired(&format!("its renewal was refused with {}", response.status()))
+            return Err(match failure.cause {
+                Cause::Overloaded | Cause::Transient => failure,
+                _ => expired(&format!("its renewal was refused with {}", response.status())),
             });
         }
         let granted: Value =

@@ -21,6 +21,7 @@ use self::transport::{Body, Request, Response, Transport, sdk_version};
 use super::remote::credentials::check_key_variable;
 use super::remote::endpoint::parse_base;
 use crate::error::{Error, Result};
+use crate::json::items;
 use crate::models::generation::Vocabulary;
 use crate::net::RequestFailure;
 use crate::net::retry::{self, Policy};
@@ -49,13 +50,8 @@ impl Services {
             let transport = Transport::new(base.clone(), key_variable.clone());
             Service { transport, session, next_ids, vocabularies, pause_notice: Once::new() }.into()
         };
-        Ok(self
-            .0
-            .lock()
-            .expect("no holder panics")
-            .entry((base.clone(), key_variable.clone()))
-            .or_insert_with(start)
-            .clone())
+        let mut services = self.0.lock().expect("no holder panics");
+        Ok(services.entry((base.clone(), key_variable.clone())).or_insert_with(start).clone())
     }
 
     /// `reason` is `success`, `errored` or `interrupted`. A session that is not told ends when its heartbeats do.
@@ -91,9 +87,8 @@ impl Service {
 
     /// The base models that the service can train, which change over time.
     pub async fn trainable_models(&self) -> Result<Vec<String>> {
-        let reply = self.transport.send(&Request::new("get_server_capabilities", &Body::None)).await?.json();
-        let trainable =
-            reply["supported_models"].as_array().into_iter().flatten().filter(|model| model["trainable"] != false);
+        let reply = self.transport.get("get_server_capabilities").await?.json();
+        let trainable = items(&reply["supported_models"]).filter(|model| model["trainable"] != false);
         Ok(trainable.filter_map(|model| model["model_name"].as_str().map(String::from)).collect())
     }
 
@@ -136,10 +131,8 @@ impl Service {
     ) -> Result<Result<Response>> {
         let submit = || async {
             let id = self.transport.send(&Request::new(route, &body())).await?.text("request_id")?;
-            match retry::run(&mut (RETRIES_IF_POLL_REFUSED, || self.poll_result(&id, accept)))
-                .await
-                .map_err(Error::from)?
-            {
+            let polled = retry::run(&mut (RETRIES_IF_POLL_REFUSED, || self.poll_result(&id, accept))).await;
+            match polled.map_err(Error::from)? {
                 WorkResult::Done(response) => Ok(Ok(response)),
                 WorkResult::Failed(error) => Ok(Err(error.within(format!("{route} failed")))),
                 WorkResult::Expired => Err(RequestFailure::transient(Error::item(format!(

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::transport::{self, Body, PROTOBUF};
+use super::transport::{Body, PROTOBUF};
 use super::{Service, wire};
 use crate::chat::{Call, Request, ToolChoice};
 use crate::digest;
@@ -37,10 +37,7 @@ impl Sampler {
         let body = self.service.creation_body(ROUTE, "sampling_session_seq_id", body).await?;
         let id = transport.post(ROUTE, body).await?.text("sampling_session_id")?;
         let base = match is_path {
-            true => transport
-                .send(&transport::Request::new(&format!("samplers/{id}"), &Body::None))
-                .await?
-                .text("base_model")?,
+            true => transport.get(&format!("samplers/{id}")).await?.text("base_model")?,
             false => self.model.clone(),
         };
         Ok((id, self.service.vocabulary(&base, None).await?))

@@ -12,6 +12,7 @@ use crate::error::{Error, Result, first_fault};
 use crate::models::generation::Vocabulary;
 use crate::models::training::types::{ATTENTION, Datum, FEED_FORWARD, Logprobs, Outcome, Settings, Step};
 use crate::providers::spec::TINKER_PATH_PREFIX;
+use crate::{json, net};
 
 const JSON: &str = "application/json";
 /// The service has no setting for it.
@@ -80,12 +81,8 @@ impl TinkerTrainer {
         let body = self.service.creation_body(route, "model_seq_id", body).await?;
         let derived_id =
             |_| format!("{}:train:{}", body["session_id"].as_str().unwrap_or_default(), body["model_seq_id"]);
-        let id = self
-            .service
-            .submit_and_wait(route, || Body::Json(body.clone()), JSON)
-            .await??
-            .text("model_id")
-            .unwrap_or_else(derived_id);
+        let created = self.service.submit_and_wait(route, || Body::Json(body.clone()), JSON).await??;
+        let id = created.text("model_id").unwrap_or_else(derived_id);
         let info = self.service.transport.post("get_info", json!({ "model_id": id, "type": "get_info" })).await?.json();
         let (name, tokenizer) =
             (info["model_data"]["model_name"].as_str(), info["model_data"]["tokenizer_id"].as_str());
@@ -156,24 +153,20 @@ impl TinkerTrainer {
         let client_config = self.service.transport.client_config().await?;
         let limits = CHUNK.map(|(flag, usual)| client_config[flag].as_u64().unwrap_or(usual) as usize);
         let mut all: Vec<Vec<f64>> = Vec::new();
-        for chunk in chunks(data.iter().map(|datum| wire::Datum::shifted(&datum.tokens, &datum.weights)), limits) {
+        let shifted = data.iter().map(|datum| wire::Datum::shifted(&datum.tokens, &datum.weights));
+        for chunk in net::batches(shifted, wire::Datum::bytes, limits) {
             let body = |id: &str, seq_id| {
                 let (model_id, data, loss_fn) = (id.into(), chunk.clone(), "cross_entropy".into());
-                Body::Protobuf(
-                    wire::ForwardBackward { model_id, seq_id, data, loss_fn, forward_only: !with_gradients }
-                        .encode_to_vec(),
-                )
+                let message = wire::ForwardBackward { model_id, seq_id, data, loss_fn, forward_only: !with_gradients };
+                Body::Protobuf(message.encode_to_vec())
             };
             let response = self.call(model, "forward_backward", body, PROTOBUF).await;
             // The gradients of the earlier chunks have been added.
             let response = response.inspect_err(|_| model.is_state_unknown |= with_gradients && !all.is_empty())?;
             let aligned = |row: Vec<f32>| [f32::NAN].into_iter().chain(row).map(f64::from).collect();
-            all.extend(
-                wire::read_logprobs(&response.bytes)
-                    .inspect_err(|_| model.is_state_unknown |= with_gradients)?
-                    .into_iter()
-                    .map(aligned),
-            );
+            let rows =
+                wire::read_logprobs(&response.bytes).inspect_err(|_| model.is_state_unknown |= with_gradients)?;
+            all.extend(rows.into_iter().map(aligned));
         }
         if !all.iter().map(Vec::len).eq(data.iter().map(|datum| datum.tokens.len())) {
             model.is_state_unknown |= with_gradients;
@@ -183,24 +176,15 @@ impl TinkerTrainer {
     }
 
     /// Returns the norm of the gradients, which the service tells only when it clips.
-    pub async fn step(
-        &self,
-        Step { learning_rate, beta1, beta2, eps, weight_decay, clip }: Step,
-    ) -> Result<Option<f64>> {
+    pub async fn step(&self, step: Step) -> Result<Option<f64>> {
+        let Step { learning_rate, beta1, beta2, eps, weight_decay, clip } = step;
         let adam_params = json!({
             "learning_rate": learning_rate, "beta1": beta1, "beta2": beta2.unwrap_or(BETA2), "eps": eps, "weight_decay": weight_decay, "grad_clip_norm": clip,
         });
-        let result = self
-            .call_with(&mut *self.model().await?, "optim_step", json!({ "adam_params": adam_params }))
-            .await?
-            .json();
+        let model = &mut *self.model().await?;
+        let result = self.call_with(model, "optim_step", json!({ "adam_params": adam_params })).await?.json();
         let is_norm = |name: &str| name.contains("grad_norm") || name.contains("grad_l2");
-        Ok(result["metrics"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .find(|(name, _)| is_norm(name))
-            .and_then(|(_, norm)| norm.as_f64()))
+        Ok(json::fields(&result["metrics"]).find(|(name, _)| is_norm(name)).and_then(|(_, norm)| norm.as_f64()))
     }
 
     /// Returns the checkpoint's path.
@@ -242,20 +226,4 @@ impl TinkerTrainer {
         });
         json!([self.service.base(), self.base, self.lora_config, start])
     }
-}
-
-fn chunks(data: impl Iterator<Item = wire::Datum>, [max_data, max_bytes]: [usize; 2]) -> Vec<Vec<wire::Datum>> {
-    let (mut all, mut bytes) = (Vec::<Vec<wire::Datum>>::new(), 0);
-    for datum in data {
-        let size = datum.bytes();
-        match all.last_mut() {
-            Some(last) if last.len() < max_data && bytes + size <= max_bytes => last.push(datum),
-            _ => {
-                all.push(vec![datum]);
-                bytes = 0;
-            }
-        }
-        bytes += size;
-    }
-    all
 }

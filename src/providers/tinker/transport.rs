@@ -4,8 +4,8 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use reqwest::Url;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
-use reqwest::{Method, Url};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
@@ -134,6 +134,10 @@ impl Transport {
         Ok(credential.insert(key).clone())
     }
 
+    pub async fn get(&self, route: &str) -> Result<Response> {
+        self.send(&Request::new(route, &Body::None)).await
+    }
+
     pub async fn post(&self, route: &str, body: Value) -> Result<Response> {
         self.send(&Request::new(route, &Body::Json(body))).await
     }
@@ -165,14 +169,12 @@ impl Transport {
     ) -> Result<Response, RequestFailure> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}api/v1/{}", self.base.path(), request.route));
-        let with_body = |kind, bytes: Vec<u8>| -> Result<_> {
-            let post = client()?.request(Method::POST, url.clone()).header("x-idempotency-key", idempotency_key);
-            Ok(post.header(CONTENT_TYPE, kind).body(bytes))
-        };
+        let client = client()?;
+        let post = |url, kind| client.post(url).header("x-idempotency-key", idempotency_key).header(CONTENT_TYPE, kind);
         let mut builder = match request.body {
-            Body::None => client()?.get(url.clone()),
-            Body::Json(value) => with_body("application/json", value.to_string().into())?,
-            Body::Protobuf(bytes) => with_body(PROTOBUF, bytes.clone())?,
+            Body::None => client.get(url),
+            Body::Json(value) => post(url, "application/json").body(value.to_string()),
+            Body::Protobuf(bytes) => post(url, PROTOBUF).body(bytes.clone()),
         };
         let for_tinker = |name| variable(name).filter(|_| TRUSTED_HOSTS.include(&self.base));
         let optional = [
