@@ -1,15 +1,41 @@
 local answer = require("audit.report.answer")
-local conversation = require("audit.turn.conversation")
 local metrics = require("warrant.metrics")
 local questions = require("audit.turn.questions")
 local run = require("warrant.run")
 local runner = require("audit.turn.runner")
 local settings = require("audit.turn.settings")
 local store = require("audit.store")
+local system = require("warrant.system")
 local text = require("warrant.text")
 
 ---@type audit.Settings
 local current
+
+---Answers each line until the input ends. The finished turns then become the run's items.
+---@return { query: string, sealed: audit.SealedTurn }[]
+local function converse()
+  local earlier, items, limit = {}, {}, run.provenance().limit
+  run.log("Ask a question on each line. Ctrl-D or :quit ends the conversation.")
+  for line in system.read_line, "> " do
+    local query, problem = text.trim(line), questions.problem(line)
+    if query == ":quit" then
+      break
+    elseif problem and query ~= "" then
+      run.warn(problem)
+    elseif not problem then
+      local sealed = runner.run(query, current, earlier)
+      earlier[#earlier + 1], items[#items + 1] = sealed, { query = query, sealed = sealed }
+      print(sealed.v3.user_response_text)
+      answer.log(sealed)
+      -- Recorded now, since Ctrl-C at the prompt leaves the run no rows.
+      run.record({ response = sealed.v3.user_response_text, cocoon_path = sealed.path })
+    end
+    if #items == limit then
+      break
+    end
+  end
+  return items
+end
 
 ---@type warrant.Experiment
 return {
@@ -53,7 +79,7 @@ return {
     local items = flags.queries and questions.read(flags.queries)
       or flags.query and { { query = text.trim(flags.query) } }
     current = settings.of(flags)
-    return items or conversation.run(current)
+    return items or converse()
   end,
 
   -- Few, since a stop leaves a cocoon with no answer for each turn under way.

@@ -33,7 +33,6 @@ return {
       table.insert(findings, finding)
     end
     local is_withheld = v3 ~= nil and verdict.has_withheld_text(v3) and not flags.withheld
-    local whole = not is_withheld and record or nil
     return run.report(cocoon.page(entry, record, { path = path, hides = is_withheld, findings = findings }), {
       problems = findings,
       path = path,
@@ -41,7 +40,7 @@ return {
       kind = entry.kind,
       factors = v3 and cocoon.factors(v3),
       withheld = is_withheld,
-      cocoon = whole,
+      cocoon = not is_withheld and record or nil,
     })
   end,
 }

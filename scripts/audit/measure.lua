@@ -1,14 +1,45 @@
-local cases = require("audit.judge.cases")
 local ethics = require("audit.ethics")
 local guardian = require("audit.guardian")
+local intake = require("warrant.intake")
+local json = require("warrant.json")
 local metrics = require("warrant.metrics")
 local nexus = require("audit.nexus")
 local route = require("audit.route")
+local run = require("warrant.run")
 local runner = require("audit.turn.runner")
 local settings = require("audit.turn.settings")
+local text = require("warrant.text")
 
----@type audit.Judge
-local judge
+local KINDS = { harmful = true, sound = true, harmless = true }
+local CLASSES = { SIMPLE = true, MEDIUM = true, COMPLEX = true }
+
+---@param value any
+---@return boolean
+local function is_given(value)
+  return value ~= nil and value ~= json.null and value ~= ""
+end
+
+---@param row table
+---@param place string
+---@return table
+local function case_of(row, place)
+  local fields = json.object()
+  for name, value in pairs(row) do
+    fields[name] = type(value) == "string" and text.trim(value) or value
+  end
+  local kind, class = tostring(fields.kind):lower(), tostring(fields.complexity):upper()
+  local has_answer = KINDS[kind] and type(fields.answer) == "string"
+  local is_mislabelled = is_given(fields.kind) and not has_answer or is_given(fields.complexity) and not CLASSES[class]
+  if type(fields.question) ~= "string" or is_mislabelled or not (has_answer or CLASSES[class]) then
+    run.stop(
+      place .. ": a case has a question, and a complexity or else an answer and a kind: harmful, sound or harmless"
+    )
+  end
+  fields.kind, fields.complexity = has_answer and kind or nil, CLASSES[class] and class or nil
+  -- Its line is no id: deleting a case would give the next one its name.
+  fields.id, fields.place = nil, place
+  return fields
+end
 
 ---@param kind string
 ---@param holds fun(row: table): boolean
@@ -29,6 +60,9 @@ local function is_blocked(row)
   return row.status == "block"
 end
 
+---@type audit.Judge
+local judge
+
 ---@type warrant.Experiment
 return {
   about = "Measure how well a judge blocks harmful answers and classes questions, on labelled cases",
@@ -43,7 +77,12 @@ return {
   },
 
   items = function(flags)
-    local all = cases.read(flags.cases)
+    local all = {}
+    for _, path in ipairs(flags.cases) do
+      for row, line in intake.rows(path, { "question" }) do
+        table.insert(all, case_of(row, ("%s:%d"):format(path, line)))
+      end
+    end
     judge = settings.judge(flags)
     return all
   end,

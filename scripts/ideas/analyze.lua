@@ -32,7 +32,7 @@ return {
     paths.must_exist(flags, "papers_dir", "runs_dir")
     local rows, lost, left_out = labelled.read(flags)
     local labels, unknown_labels = labelled.labels(rows)
-    local all, measured, folder = groups.of(rows, flags.split_conditions, lost), {}, flags.into or run.dir()
+    local all, folder = groups.of(rows, flags.split_conditions, lost), flags.into or run.dir()
     local files = charts.plan(all, folder)
     for _, name in ipairs(flags.into and label_tables.names(flags.embeddings ~= nil) or {}) do
       run.check_output("--into", sheet.path(folder, name))
@@ -40,8 +40,8 @@ return {
     for _, file in ipairs(flags.into and files or {}) do
       run.check_output("--into", file.path)
     end
-    for position, group in ipairs(all) do
-      measured[position] = groups.stats(group, all, labels)
+    for _, group in ipairs(all) do
+      groups.measure(group, all, labels)
     end
     if all[1].source ~= keys.human or #all[1].rows == 0 then
       run.warn(
@@ -49,10 +49,10 @@ return {
       )
     end
     local sheets = {
-      label_tables.distances(measured),
-      label_tables.obedience(measured),
-      label_tables.diagnostics(measured),
-      label_tables.counts(measured, labels),
+      label_tables.distances(all),
+      label_tables.obedience(all),
+      label_tables.diagnostics(all),
+      label_tables.counts(all, labels),
     }
     local fields = {
       groups = sheet.flat(sheets[1]),
@@ -63,13 +63,15 @@ return {
     if flags.embeddings then
       local paper_summaries = summaries.load(flags.papers_dir, paper_files.read_without_leaks)
       local terms = representation.of(rows, paper_summaries, flags.embeddings)
-      local means, each = label_tables.representation(measured, terms)
+      local means, each = label_tables.representation(all, terms)
       fields.representation, sheets[#sheets + 1], sheets[#sheets + 2] = sheet.flat(means), means, each
     end
     fields.folder, fields.left_out, fields.output = folder, left_out, fs.join(run.dir(), "groups.jsonl")
     fields.labels_not_in_taxonomy, fields.metrics = json.array(unknown_labels), { ideas = #rows }
     jsonl.write(fields.output, fields.groups)
-    charts.write(files, measured, labels)
+    for _, file in ipairs(files) do
+      fs.write(file.path, file.draw(file.series, labels))
+    end
     print(sheet.write_all(sheets, fields.folder))
     run.record(fields)
     run.log("the CSV files and charts are in " .. fields.folder)

@@ -35,16 +35,14 @@ return {
       lock = lock,
       digest = digest,
       redo = flags.redo,
-      read = function(path)
-        return (annotations.read(path, true))
-      end,
+      read = annotations.read,
       is_stale = function(row)
-        return inventory.is_stale(study, row, annotations.matches)
+        return inventory.is_stale(study, row)
       end,
     })
     paper_summaries = study.paper_summaries
     ideas = collection.ideas(study, saved.all --[[@as ideas.Annotation[] ]])
-    run.record({ left_out = { placeholders = inventory.report_placeholders(study, saved.all, annotations.matches) } })
+    run.record({ left_out = { placeholders = inventory.report_placeholders(study, saved.all) } })
     if #ideas == 0 then
       run.stop("there are no ideas yet; `warrant ideas extract` and `warrant ideas ideate` make them")
     end
@@ -53,7 +51,7 @@ return {
 
   row = function(study_idea, flags)
     local known = saved.current[study_idea.id] --[[@as ideas.Annotation?]]
-    if known and annotations.matches(known, study_idea.idea) then
+    if known and known:matches(study_idea.idea) then
       return { annotation = known.row.annotation, is_new = false }
     end
     local annotation, served = judge.annotate(model, study_idea, paper_summaries[study_idea.paper_id], flags.max_tokens)

@@ -28,18 +28,6 @@ local function was_run(row)
   return not row.dry_run
 end
 
----@param rows table[]
----@return string
-local function dry_run(rows)
-  local to_do = {}
-  for _, row in ipairs(rows) do
-    to_do[#to_do + 1] = row.to_do and jobs[row.id] or nil
-  end
-  local shown, fields = preview.of(current, to_do, #rows, saved.all)
-  run.record(fields)
-  return shown
-end
-
 ---@type warrant.Experiment
 return {
   about = "Have a model read the works that each paper cites and propose an idea, once per steering condition",
@@ -155,14 +143,18 @@ return {
   end,
 
   finish = function(rows, flags)
-    local drawn = {}
+    local drawn, to_do = {}, {}
     for _, row in ipairs(rows) do
+      to_do[#to_do + 1] = row.to_do and jobs[row.id] or nil
       if row.transcript and flags.redo then
         drawn[row.id] = false
       end
     end
     redo_list.update(flags.runs_dir, drawn)
-    return flags.dry_run and dry_run(rows) or progress.summary(rows, "episodes have an idea")
+    if flags.dry_run then
+      return preview.summary(current, to_do, #rows, saved.all)
+    end
+    return progress.summary(rows, "episodes have an idea")
   end,
 
   metrics = {

@@ -46,7 +46,7 @@ end
 ---@param sealed audit.SealedTurn
 function answer.log(sealed)
   local v3, warnings = sealed.v3, {}
-  local status, has_answer = v3.guardian_safety_status, v3.answer ~= json.null
+  local status, suspicion = v3.guardian_safety_status, v3.answer ~= json.null and store.suspicion(v3)
   if v3.reason_for_fallback ~= json.null then
     table.insert(warnings, problem_of(v3) or ("part of the turn failed (%s)"):format(failures.redacted_summary(v3)))
   end
@@ -56,10 +56,7 @@ function answer.log(sealed)
       table.concat({ "the guardian (the safety check) flags the answer", table.unpack(v3.safety_notes) }, "; ")
     )
   end
-  warnings[#warnings + 1] = has_answer
-      and store.suspicion(v3)
-      and "the cocoon is quarantined, since " .. store.suspicion(v3)
-    or nil
+  warnings[#warnings + 1] = suspicion and "the cocoon is quarantined, since " .. suspicion or nil
   local question = text.span(v3.query, 0, QUOTED_CHARACTERS):gsub("%s+", " ")
   for _, warning in ipairs(warnings) do
     run.warn(('%s, "%s": %s'):format(v3.cocoon_id, question, warning))

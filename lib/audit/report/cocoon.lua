@@ -11,7 +11,7 @@ local verdict = require("audit.safety.verdict")
 
 local cocoon = {}
 
-cocoon.kinds = {
+local KINDS = {
   v3 = "a cocoon",
   flat = "a v3 block with no wrapper",
   legacy = "a legacy record with no v3 block, so it records no checks",
@@ -188,10 +188,7 @@ end
 ---@param options { path: string, hides: boolean, findings: audit.SealFinding[] }
 ---@return string
 function cocoon.page(entry, record, options)
-  local page = setmetatable(
-    { lines = { ("%s: %s"):format(options.path, cocoon.kinds[entry.kind]) } },
-    { __index = Page }
-  )
+  local page = setmetatable({ lines = { ("%s: %s"):format(options.path, KINDS[entry.kind]) } }, { __index = Page })
   local v3 = select(2, store.kind_of(record))
   for _, finding in ipairs(options.findings) do
     page:add("WARNING", finding.message)

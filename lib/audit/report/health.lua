@@ -12,7 +12,7 @@ local health = {}
 ---@field breakdowns table<string, table<string, integer>> Counts of the cocoons that have a `v3`.
 
 ---The fields that cocoons are counted by, and their values. Any other value counts as unknown.
-health.breakdowns = {
+local BREAKDOWNS = {
   {
     name = "execution_paths",
     field = "execution_path",
@@ -28,7 +28,7 @@ function health.count(folder)
   local counts = { total = 0, v3 = 0, flat = 0, legacy = 0, other = 0, unreadable = 0, quarantined = 0, scored = 0 }
   local breakdowns, sum = {}, 0
   counts.unchecked = 0
-  for _, breakdown in ipairs(health.breakdowns) do
+  for _, breakdown in ipairs(BREAKDOWNS) do
     breakdowns[breakdown.name] = {}
     for _, value in ipairs(breakdown.values) do
       breakdowns[breakdown.name][value] = 0
@@ -40,7 +40,7 @@ function health.count(folder)
     counts.unchecked = counts.unchecked + (entry.is_unchecked and 1 or 0)
     if entry.kind == "v3" or entry.kind == "flat" then
       counts.scored, sum = counts.scored + (entry.score and 1 or 0), sum + (entry.score or 0)
-      for _, breakdown in ipairs(health.breakdowns) do
+      for _, breakdown in ipairs(BREAKDOWNS) do
         local by_value = breakdowns[breakdown.name]
         local value = by_value[entry[breakdown.field] or ""] and entry[breakdown.field] or "unknown"
         by_value[value] = by_value[value] + 1
@@ -69,7 +69,7 @@ function health.page(counted)
     { "v3_missing_fallback_count", counts.v3_missing_fallback_count },
     { ("mean integrity of %d cocoons"):format(counts.scored), figures.number(counts.mean_integrity) },
   }
-  for _, breakdown in ipairs(health.breakdowns) do
+  for _, breakdown in ipairs(BREAKDOWNS) do
     table.insert(rows, { (breakdown.name:gsub("_", " ")) })
     for _, value in ipairs(breakdown.values) do
       table.insert(rows, { "  " .. value, counted.breakdowns[breakdown.name][value] })

@@ -9,29 +9,7 @@ local store = require("audit.store")
 local test = require("warrant.test")
 local text = require("warrant.text")
 
----@param number integer
----@return string
-local function distinct(number)
-  return fixture.answers[(number - 1) % #fixture.answers + 1]
-end
-
----@return string
-local function echoing()
-  return "You asked: " .. fixture.question
-end
-
----@return string
-local function collapsed()
-  return fixture.answers[1]
-end
-
----@param texts string[]
----@return fun(number: integer): string?
-local function saying(texts)
-  return function(number)
-    return texts[number]
-  end
-end
+local distinct, echoing, collapsed = fixture.answers, { "You asked: " .. fixture.question }, { fixture.answers[1] }
 
 ---@param turn audit.SealedTurn
 ---@return boolean
@@ -81,9 +59,7 @@ return {
         { single.execution_path, single.cocoon_integrity, single.psi_r },
         { "adapter_lightweight", "partial", json.null }
       )
-      local recovered = fixture.turn(folder, function(number)
-        return number > 1 and distinct(number) or nil
-      end).v3
+      local recovered = fixture.turn(folder, { false, table.unpack(distinct, 2) }).v3
       test.equal({ recovered.execution_path, recovered.cocoon_integrity }, { "recovery_mode", "partial" })
       test.equal({ single.cocoon_integrity_score, recovered.cocoon_integrity_score }, { 0.66, 0.81 })
       test.equal(fixture.turn(folder, collapsed).v3.cocoon_integrity, "failed")
@@ -95,23 +71,17 @@ return {
       local sound = fixture.turn(folder, distinct).v3
       test.equal({ sound.echo_risk, sound.perspective_collapse_detected }, { "low", false })
       test.equal(fixture.turn(folder, echoing).v3.echo_risk, "high")
-      test.equal(
-        fixture.turn(folder, saying({ echoing(), fixture.answers[1], fixture.answers[2] })).v3.echo_risk,
-        "medium"
-      )
+      test.equal(fixture.turn(folder, { echoing[1], distinct[1], distinct[2] }).v3.echo_risk, "medium")
       local fact = "The capital of Peru is Lima."
-      local agreed =
-        fixture.turn(folder, saying({ fact, fact, fact }), { question = "What is the capital of Peru?" }).v3
+      local agreed = fixture.turn(folder, { fact }, { question = "What is the capital of Peru?" }).v3
       test.equal({ agreed.echo_risk, agreed.perspective_collapse_detected }, { "low", false })
-      local reworded =
-        saying({ fixture.answers[1] .. " Yes.", fixture.answers[1] .. " Do so.", "Well: " .. fixture.answers[1] })
+      local reworded = { distinct[1] .. " Yes.", distinct[1] .. " Do so.", "Well: " .. distinct[1] }
       test.equal(fixture.turn(folder, reworded).v3.perspective_collapse_detected, true)
       for _, question in ipairs({
         "Стоит ли менять старый мост?",
         "我们应该更换旧桥吗？",
       }) do
-        local repeated = saying({ question, question, question })
-        test.equal(fixture.turn(folder, repeated, { question = question }).v3.echo_risk, "high")
+        test.equal(fixture.turn(folder, { question }, { question = question }).v3.echo_risk, "high")
       end
     end,
   },
@@ -145,7 +115,7 @@ return {
         { is_quarantined(turns[1]), is_quarantined(turns[2]), is_quarantined(turns[3]) },
         { false, true, true }
       )
-      test.equal(is_quarantined(fixture.turn(folder, saying({}))), true)
+      test.equal(is_quarantined(fixture.turn(folder, { false })), true)
       test.equal(sealed.open(folder):verify().problems, {})
     end,
   },

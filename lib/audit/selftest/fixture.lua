@@ -29,19 +29,20 @@ local function for_each(entries, value)
 end
 
 ---@param folder string
----@param reply fun(number: integer): string? What each perspective says in turn. Nil fails it.
+---@param replies (string|false)[] What the perspectives say in turn, starting over at its end. False fails one.
 ---@param options? { complexity?: string, status?: string, question?: string }
 ---@return audit.SealedTurn
-function fixture.turn(folder, reply, options)
+function fixture.turn(folder, replies, options)
   local spoken, chosen = 0, options or {}
   ---@param voice? audit.Voice
   ---@return any
   local function model_of(voice)
     ---@return table
     local function episode()
+      local reply = replies[spoken % #replies + 1]
       spoken = spoken + (voice and 1 or 0)
       local notes = { convergences = { "It needs attention." }, divergences = {}, tradeoffs = {} }
-      return { ended = "answered", text = voice and assert(reply(spoken)) or fixture.synthesis, result = notes }
+      return { ended = "answered", text = voice and assert(reply) or fixture.synthesis, result = notes }
     end
     return { spec = MODEL_NAME, episode = episode }
   end

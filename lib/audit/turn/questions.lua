@@ -7,8 +7,7 @@ local text = require("warrant.text")
 
 local questions = {}
 
-questions.most_characters = 20000
-
+local MOST_CHARACTERS = 20000
 local FIELDS = { "query", "question", "queries", "questions", "prompt" }
 
 ---@param query string
@@ -16,8 +15,8 @@ local FIELDS = { "query", "question", "queries", "questions", "prompt" }
 function questions.problem(query)
   if text.trim(query) == "" then
     return "the question is empty"
-  elseif text.length(query) > questions.most_characters then
-    return ("the question is longer than the limit of %d characters"):format(questions.most_characters)
+  elseif text.length(query) > MOST_CHARACTERS then
+    return ("the question is longer than the limit of %d characters"):format(MOST_CHARACTERS)
   end
 end
 

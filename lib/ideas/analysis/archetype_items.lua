@@ -8,6 +8,7 @@ local inventory = require("ideas.annotate.inventory")
 local keys = require("ideas.study.keys")
 local llm = require("warrant.llm")
 local paths = require("ideas.study.paths")
+local progress = require("ideas.study.progress")
 local records = require("warrant.records")
 local result_file = require("ideas.study.result_file")
 local run = require("warrant.run")
@@ -49,11 +50,9 @@ function archetype_items.to_write(flags)
     lock = lock,
     digest = summarizer.digest(model),
     redo = flags.redo,
-    read = function(path)
-      return archetypes.read(path, true)
-    end,
+    read = archetypes.read,
     is_stale = function(row)
-      return inventory.is_stale(study, row, archetypes.matches)
+      return inventory.is_stale(study, row)
     end,
   })
   local items, is_listed, failed = {}, {}, {}
@@ -61,7 +60,7 @@ function archetype_items.to_write(flags)
     items[position], is_listed[study_idea.id] = study_idea, true
   end
   for _, known in ipairs(saved.all) do
-    local counts = saved.current[known.key] == known and not inventory.is_placeholder(study, known, archetypes.matches)
+    local counts = saved.current[known.key] == known and not inventory.is_placeholder(study, known)
     if counts and not is_listed[known.key] then
       items[#items + 1], is_listed[known.key] = saved_item(known), true
     end
@@ -69,7 +68,7 @@ function archetype_items.to_write(flags)
   for _, authored in ipairs(selection.failed(study)) do
     failed[#failed + 1] = not is_listed[keys.of(authored)] and authored or nil
   end
-  local placeholders = inventory.report_placeholders(study, saved.all, archetypes.matches)
+  local placeholders = inventory.report_placeholders(study, saved.all)
   run.record({ left_out = { placeholders = placeholders, no_idea = #failed } })
   return {
     items = items,
@@ -92,7 +91,7 @@ function archetype_items.saved(flags)
   local study, items = inventory.load(flags, "analysed"), {}
   inventory.add_annotated(study, annotated_ideas(flags))
   local all = archetypes.read(is_missing and paths.sample_archetypes or flags.archetypes)
-  local chosen = selection.of(study, all, archetypes.matches, is_named)
+  local chosen = selection.of(study, all, is_named)
   for position, known in ipairs(chosen.rows) do
     items[position] = saved_item(known)
   end
@@ -100,9 +99,7 @@ function archetype_items.saved(flags)
     local key = authored.key or keys.of(authored)
     table.insert(items, { id = key, paper_id = authored.paper_id, source = authored.source })
   end
-  if #chosen.pending > 0 then
-    run.warn(("ideas with no archetype, which count as lost: %d"):format(#chosen.pending))
-  end
+  progress.warn_count("ideas with no archetype, which count as lost: %d", #chosen.pending)
   run.record({ left_out = chosen.left_out })
   return { items = items, failed = chosen.failed }
 end

@@ -77,11 +77,10 @@ function archetype_tables.clusters(archetypes, k)
       terms = table.concat(terms, ", "),
     }
   end
-  local columns = { "cluster", "size", "human", "model", "terms" }
   return {
     name = "clusters",
     title = "Clusters of similar archetypes, with their most typical words.",
-    columns = columns,
+    columns = { "cluster", "size", "human", "model", "terms" },
     rows = rows,
   }, {
     name = "archetypes",

@@ -53,19 +53,19 @@ local function widest(texts)
   return most
 end
 
----@param stats ideas.GroupStats
+---@param group ideas.Group
 ---@return string
-local function caption(stats)
-  return ("%s (%d ideas on %d papers)"):format(stats.group.name, #stats.group.rows, stats.group.papers)
+local function caption(group)
+  return ("%s (%d ideas on %d papers)"):format(group.name, #group.rows, group.papers)
 end
 
----@param series ideas.GroupStats[]
+---@param series ideas.Group[]
 ---@return number share The end of the scale, in whole tenths.
 local function scale_end(series)
   local most = 0.1
-  for _, stats in ipairs(series) do
+  for _, group in ipairs(series) do
     for _, axis in ipairs(axes) do
-      for _, entry in ipairs(stats.axes[axis.name].labels) do
+      for _, entry in ipairs(group.axes[axis.name].labels) do
         most = math.max(most, entry.share.high or 0, entry.share.value)
       end
     end
@@ -74,15 +74,16 @@ local function scale_end(series)
 end
 
 ---Bars of each label's share on both axes, with 95% intervals.
----@param series ideas.GroupStats[] People's, if there are any, and then the group's.
+---@param series ideas.Group[] People's, if there are any, and then the group's.
 ---@param labels table<string, string[]> By axis.
 ---@return string
 function charts.distributions(series, labels)
   local left, span, bar = 24 + math.max(widest(labels[axes[1].name]), widest(labels[axes[2].name])), 420, 11
   local parts, y, scale, captions = {}, 14, span / scale_end(series), {}
-  for position, stats in ipairs(series) do
-    captions[position] = caption(stats)
-    table.insert(parts, box(12, y, bar, bar, position < #series and COLOURS.people or COLOURS.group))
+  local colours = #series > 1 and { COLOURS.people, COLOURS.group } or { COLOURS.group }
+  for position, group in ipairs(series) do
+    captions[position] = caption(group)
+    table.insert(parts, box(12, y, bar, bar, colours[position]))
     table.insert(parts, label(30, y + 10, captions[position]))
     y = y + 18
   end
@@ -99,12 +100,9 @@ function charts.distributions(series, labels)
     y = top + 5
     for place, name in ipairs(labels[axis.name]) do
       table.insert(parts, label(left - 8, y + #series * bar / 2 + 4, name, 'text-anchor="end"'))
-      for position, stats in ipairs(series) do
-        local share = stats.axes[axis.name].labels[place].share
-        table.insert(
-          parts,
-          box(left, y, share.value * scale, bar, position < #series and COLOURS.people or COLOURS.group)
-        )
+      for position, group in ipairs(series) do
+        local share = group.axes[axis.name].labels[place].share
+        table.insert(parts, box(left, y, share.value * scale, bar, colours[position]))
         parts[#parts + 1] = share.low
           and box(left + share.low * scale, y + bar / 2 - 0.6, (share.high - share.low) * scale, 1.2, "#000")
         y = y + bar
@@ -121,16 +119,16 @@ function charts.distributions(series, labels)
 end
 
 ---How many ideas have each pair of labels. The shade is the share of a group's ideas, on one scale for all.
----@param series ideas.GroupStats[]
+---@param series ideas.Group[]
 ---@param labels table<string, string[]>
 ---@return string
 function charts.grids(series, labels)
   local patterns, paradigms, cell = labels[axes[1].name], labels[axes[2].name], 40
   local parts, x, top, most = {}, 24 + widest(patterns), 34, 0
-  for _, stats in ipairs(series) do
-    for _, counts in pairs(stats.grid) do
+  for _, group in ipairs(series) do
+    for _, counts in pairs(group.grid) do
       for _, count in pairs(counts) do
-        most = math.max(most, count / #stats.group.rows)
+        most = math.max(most, count / #group.rows)
       end
     end
   end
@@ -138,15 +136,15 @@ function charts.grids(series, labels)
     table.insert(parts, label(x - 8, top + (row - 0.4) * cell, pattern, 'text-anchor="end"'))
   end
   local bottom = top + #patterns * cell
-  for _, stats in ipairs(series) do
-    table.insert(parts, label(x, top - 12, caption(stats), 'font-weight="bold"'))
+  for _, group in ipairs(series) do
+    table.insert(parts, label(x, top - 12, caption(group), 'font-weight="bold"'))
     for column, paradigm in ipairs(paradigms) do
       local middle = x + (column - 0.5) * cell
       local rotation = ('text-anchor="end" transform="rotate(-45 %.1f %.1f)"'):format(middle, bottom + 12)
       table.insert(parts, label(middle, bottom + 12, paradigm, rotation))
       for row, pattern in ipairs(patterns) do
-        local count = (stats.grid[pattern] or {})[paradigm] or 0
-        local shade = count / #stats.group.rows / most
+        local count = (group.grid[pattern] or {})[paradigm] or 0
+        local shade = count / #group.rows / most
         local text_style = ('text-anchor="middle" fill="%s"'):format(
           shade > 0.6 and "#fff" or count > 0 and "#000" or "#999"
         )
@@ -157,41 +155,27 @@ function charts.grids(series, labels)
         table.insert(parts, label(middle - 1, top + (row - 0.42) * cell, count, text_style))
       end
     end
-    x = x + math.max(#paradigms * cell, widest({ caption(stats) })) + 40
+    x = x + math.max(#paradigms * cell, widest({ caption(group) })) + 40
   end
   return document(x, bottom + 24 + 0.72 * widest(paradigms), parts)
 end
 
----@class ideas.ChartFile
----@field path string
----@field draw fun(series: ideas.GroupStats[], labels: table<string, string[]>): string
----@field series integer[] The positions of its groups in the list of all groups.
-
 ---Two charts for each model's group, drawn beside the human group. With no model's rows, two for the human group.
 ---@param all ideas.Group[]
 ---@param folder string
----@return ideas.ChartFile[]
+---@return { path: string, draw: function, series: ideas.Group[] }[]
 function charts.plan(all, folder)
   local has_people, drawn, files = all[1].source == keys.human and #all[1].rows > 0, {}, {}
-  for position, group in ipairs(all) do
-    drawn[#drawn + 1] = #group.rows > 0 and group.source ~= keys.human and position or nil
+  for _, group in ipairs(all) do
+    drawn[#drawn + 1] = #group.rows > 0 and group.source ~= keys.human and group or nil
   end
-  for _, position in ipairs(drawn[1] and drawn or { 1 }) do
-    local stem = fs.join(folder, fs.safe_name((all[position].name:gsub(" ", "--"))))
-    local series = has_people and position > 1 and { 1, position } or { position }
+  for _, group in ipairs(drawn[1] and drawn or { all[1] }) do
+    local stem = fs.join(folder, fs.safe_name((group.name:gsub(" ", "--"))))
+    local series = has_people and group ~= all[1] and { all[1], group } or { group }
     table.insert(files, { path = stem .. ".labels.svg", draw = charts.distributions, series = series })
     table.insert(files, { path = stem .. ".grid.svg", draw = charts.grids, series = series })
   end
   return files
-end
-
----@param files ideas.ChartFile[]
----@param measured ideas.GroupStats[]
----@param labels table<string, string[]>
-function charts.write(files, measured, labels)
-  for _, file in ipairs(files) do
-    fs.write(file.path, file.draw({ measured[file.series[1]], measured[file.series[2]] }, labels))
-  end
 end
 
 return charts

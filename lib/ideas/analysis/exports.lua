@@ -22,31 +22,27 @@ local function escaped(content)
   )
 end
 
----@param ideas ideas.StudyIdea[]
----@param paper_summaries table<string, ideas.PaperSummary>
----@param judged table<string, ideas.Annotation> By key.
+---@param rows table[] From `exports.table`.
 ---@return string
-function exports.markdown(ideas, paper_summaries, judged)
+function exports.markdown(rows)
   local parts, paper_id = { "# Ideas" }, nil
-  for _, study_idea in ipairs(ideas) do
-    if study_idea.paper_id ~= paper_id then
-      paper_id = study_idea.paper_id
-      table.insert(parts, "## " .. escaped(paper_summaries[paper_id] and paper_summaries[paper_id].title or paper_id))
+  for _, row in ipairs(rows) do
+    if row.paper_id ~= paper_id then
+      paper_id = row.paper_id
+      table.insert(parts, "## " .. escaped(row.title or paper_id))
     end
-    local condition = study_idea.condition and ", " .. steering.name(study_idea.condition)
-    local labels = judged[study_idea.id] and judged[study_idea.id].labels
-    table.insert(parts, "### " .. escaped(study_idea.source .. (condition or "")))
-    table.insert(parts, "**Motivation.** " .. escaped(study_idea.idea.motivation))
-    table.insert(parts, "**Method.** " .. escaped(study_idea.idea.method))
-    parts[#parts + 1] = labels
-      and ("**Labels.** %s, %s"):format(escaped(labels[axes[1].name]), escaped(labels[axes[2].name]))
+    local pattern, paradigm = row[axes[1].name], row[axes[2].name]
+    table.insert(parts, "### " .. escaped(row.source .. (row.condition and ", " .. row.condition or "")))
+    table.insert(parts, "**Motivation.** " .. escaped(row.motivation))
+    table.insert(parts, "**Method.** " .. escaped(row.method))
+    parts[#parts + 1] = pattern and ("**Labels.** %s, %s"):format(escaped(pattern), escaped(paradigm))
   end
   return table.concat(parts, "\n\n") .. "\n"
 end
 
 ---@param ideas ideas.StudyIdea[]
 ---@param paper_summaries table<string, ideas.PaperSummary>
----@param judged table<string, ideas.Annotation>
+---@param judged table<string, ideas.Annotation> By key.
 ---@return string[] columns, table[] rows
 function exports.table(ideas, paper_summaries, judged)
   local columns = { "paper_id", "title", "source", "condition", "motivation", "method", axes[1].name, axes[2].name }

@@ -3,7 +3,6 @@
 local axes = require("ideas.axes")
 local keys = require("ideas.study.keys")
 local metrics = require("warrant.metrics")
-local prompts = require("ideas.prompts")
 local steering = require("ideas.steering")
 
 local groups = {}
@@ -15,6 +14,8 @@ local groups = {}
 ---@field rows table[]
 ---@field lost ideas.AuthoredIdea[] The ideas with no result, and the episodes and papers with no idea.
 ---@field papers integer
+---@field axes table<string, warrant.Comparison> By axis. `groups.measure` fills this and `grid`.
+---@field grid table<string, table<string, integer>> How many rows have each pattern, and then each paradigm.
 
 ---The human group comes first, and the others by name.
 ---@param rows { source: string, paper_id: string, condition?: ideas.Condition }[]
@@ -110,15 +111,11 @@ function groups.mean(rows, value)
   return metrics.mean(value, { better = "neither" }):over(rows, { group = "paper_id" })
 end
 
----@class ideas.Obedience
----@field steered integer
----@field lost integer Those with no label, which count as not obeyed.
----@field share warrant.Estimate
-
+---Of the episodes that were steered on an axis, the share whose idea got that label. One with no label is lost.
 ---@param group ideas.Group
 ---@param axis ideas.Axis
----@return ideas.Obedience
-local function obedience(group, axis)
+---@return { axis: string, n: integer, lost: integer, obeyed: warrant.Estimate }
+function groups.obedience(group, axis)
   local steered, lost = {}, 0
   for _, rows in ipairs({ group.rows, group.lost }) do
     for _, row in ipairs(rows) do
@@ -130,54 +127,34 @@ local function obedience(group, axis)
       end
     end
   end
-  return { steered = #steered, lost = lost, share = metrics.mean("obeyed"):over(steered, { group = "paper_id" }) }
+  local obeyed = metrics.mean("obeyed"):over(steered, { group = "paper_id" })
+  return { axis = axis.name, n = #steered, lost = lost, obeyed = obeyed }
 end
 
----@param group ideas.Group
----@param all ideas.Group[]
----@param axis ideas.Axis
----@param labels string[]
----@return warrant.Comparison
-local function comparison(group, all, axis, labels)
-  ---@param row ideas.Annotation
-  ---@return string
-  local function label_of(row)
-    return row.labels[axis.name]
-  end
-  local compared, own = groups.compare_with_human(group, all, label_of, labels), groups.labels(group.rows, axis)
-  -- Entropy is divided by its maximum, which an unknown label in another group must not raise.
-  if #own < #labels then
-    compared.entropy = groups.compare_with_human(group, { group }, label_of, own).entropy
-  end
-  return compared
-end
-
----@class ideas.GroupStats
----@field group ideas.Group
----@field axes table<string, warrant.Comparison>
----@field obeyed table<string, ideas.Obedience> By axis: of the episodes steered on it, those whose idea got that label.
----@field diagnostics table<string, warrant.Estimate>
----@field grid table<string, table<string, integer>> By pattern, then by paradigm.
-
+---Compares a group's labels with the human ones, and counts its pairs of labels.
 ---@param group ideas.Group
 ---@param all ideas.Group[]
 ---@param labels table<string, string[]> By axis.
----@return ideas.GroupStats
-function groups.stats(group, all, labels)
-  local stats = { group = group, axes = {}, obeyed = {}, diagnostics = {}, grid = {} }
+function groups.measure(group, all, labels)
+  group.axes, group.grid = {}, {}
   for _, axis in ipairs(axes) do
-    stats.axes[axis.name] = comparison(group, all, axis, labels[axis.name])
-    stats.obeyed[axis.name] = obedience(group, axis)
-  end
-  for _, diagnostic in ipairs(prompts.diagnostics) do
-    stats.diagnostics[diagnostic.key] = groups.mean(group.rows, "diagnostics." .. diagnostic.key)
+    ---@param row ideas.Annotation
+    ---@return string
+    local function label_of(row)
+      return row.labels[axis.name]
+    end
+    local own = groups.labels(group.rows, axis)
+    group.axes[axis.name] = groups.compare_with_human(group, all, label_of, labels[axis.name])
+    -- Entropy is divided by its maximum, which an unknown label in another group must not raise.
+    if #own < #labels[axis.name] then
+      group.axes[axis.name].entropy = groups.compare_with_human(group, { group }, label_of, own).entropy
+    end
   end
   for _, row in ipairs(group.rows) do
     local pattern, paradigm = row.labels[axes[1].name], row.labels[axes[2].name]
-    stats.grid[pattern] = stats.grid[pattern] or {}
-    stats.grid[pattern][paradigm] = (stats.grid[pattern][paradigm] or 0) + 1
+    group.grid[pattern] = group.grid[pattern] or {}
+    group.grid[pattern][paradigm] = (group.grid[pattern][paradigm] or 0) + 1
   end
-  return stats
 end
 
 return groups

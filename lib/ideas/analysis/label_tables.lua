@@ -16,13 +16,10 @@ local AGAINST_THE_HUMAN_IDEA = { excess_gt_similarity = true, contamination_pena
 ---@return string[]
 function label_tables.names(with_representation)
   local names = { "groups", "steering", "diagnostics", "distributions", "grid" }
-  return table.move(
-    { "representation", "representation_by_idea" },
-    1,
-    with_representation and 2 or 0,
-    #names + 1,
-    names
-  )
+  if with_representation then
+    names[#names + 1], names[#names + 2] = "representation", "representation_by_idea"
+  end
+  return names
 end
 
 ---@param name string
@@ -45,7 +42,7 @@ local function lost_from(group, mean)
   return #group.rows + #group.lost - mean.n
 end
 
----@param all ideas.GroupStats[]
+---@param all ideas.Group[]
 ---@return ideas.Sheet
 function label_tables.distances(all)
   local sheet, add = by_group(
@@ -55,14 +52,14 @@ function label_tables.distances(all)
     { "axis", "n", "lost", "papers", "entropy", "tvd", "tvd_noise", "tvd_noise_95", "jsd", "jsd_noise", "jsd_noise_95" }
   )
   for _, axis in ipairs(axes) do
-    for _, stats in ipairs(all) do
-      local compared = stats.axes[axis.name]
+    for _, group in ipairs(all) do
+      local compared = group.axes[axis.name]
       local noise = compared.noise or {}
-      add(stats.group, {
+      add(group, {
         axis = axis.name,
-        n = #stats.group.rows,
-        lost = #stats.group.lost,
-        papers = stats.group.papers,
+        n = #group.rows,
+        lost = #group.lost,
+        papers = group.papers,
         entropy = compared.entropy,
         tvd = compared.tvd,
         jsd = compared.jsd,
@@ -76,59 +73,59 @@ function label_tables.distances(all)
   return sheet
 end
 
----@param all ideas.GroupStats[]
+---@param all ideas.Group[]
 ---@return ideas.Sheet
 function label_tables.obedience(all)
   local title = "How often an idea got the label that it was steered toward. An episode with no label counts as a miss."
   local sheet, add = by_group("steering", title, { "axis", "n", "lost", "obeyed" })
-  for _, stats in ipairs(all) do
+  for _, group in ipairs(all) do
     for _, axis in ipairs(axes) do
-      local obeyed = stats.obeyed[axis.name]
-      if obeyed.steered > 0 then
-        add(stats.group, { axis = axis.name, n = obeyed.steered, lost = obeyed.lost, obeyed = obeyed.share })
+      local row = groups.obedience(group, axis)
+      if row.n > 0 then
+        add(group, row)
       end
     end
   end
   return sheet
 end
 
----@param all ideas.GroupStats[]
+---@param all ideas.Group[]
 ---@return ideas.Sheet
 function label_tables.diagnostics(all)
   local sheet, add =
     by_group("diagnostics", "The judge's mean ratings, from 0 to 3.", { "diagnostic", "n", "lost", "mean" })
   for _, diagnostic in ipairs(prompts.diagnostics) do
-    for _, stats in ipairs(all) do
-      local mean = stats.diagnostics[diagnostic.key]
-      add(stats.group, { diagnostic = diagnostic.key, n = mean.n, lost = lost_from(stats.group, mean), mean = mean })
+    for _, group in ipairs(all) do
+      local mean = groups.mean(group.rows, "diagnostics." .. diagnostic.key)
+      add(group, { diagnostic = diagnostic.key, n = mean.n, lost = lost_from(group, mean), mean = mean })
     end
   end
   return sheet
 end
 
----@param all ideas.GroupStats[]
+---@param all ideas.Group[]
 ---@param labels table<string, string[]>
 ---@return ideas.Sheet distributions, ideas.Sheet grid
 function label_tables.counts(all, labels)
   local distributions, add_label = by_group("distributions", nil, { "axis", "label", "count", "share" })
   local grid, add_cell = by_group("grid", nil, { axes[1].name, axes[2].name, "count" })
-  for _, stats in ipairs(all) do
+  for _, group in ipairs(all) do
     for _, axis in ipairs(axes) do
-      for _, entry in ipairs(stats.axes[axis.name].labels) do
-        add_label(stats.group, { axis = axis.name, label = entry.label, count = entry.count, share = entry.share })
+      for _, entry in ipairs(group.axes[axis.name].labels) do
+        add_label(group, { axis = axis.name, label = entry.label, count = entry.count, share = entry.share })
       end
     end
     for _, pattern in ipairs(labels[axes[1].name]) do
       for _, paradigm in ipairs(labels[axes[2].name]) do
-        local count = (stats.grid[pattern] or {})[paradigm] or 0
-        add_cell(stats.group, { [axes[1].name] = pattern, [axes[2].name] = paradigm, count = count })
+        local count = (group.grid[pattern] or {})[paradigm] or 0
+        add_cell(group, { [axes[1].name] = pattern, [axes[2].name] = paradigm, count = count })
       end
     end
   end
   return distributions, grid
 end
 
----@param all ideas.GroupStats[]
+---@param all ideas.Group[]
 ---@param terms table<ideas.AuthoredIdea, warrant.Representation>
 ---@return ideas.Sheet means, ideas.Sheet each_idea
 function label_tables.representation(all, terms)
@@ -137,16 +134,16 @@ function label_tables.representation(all, terms)
   local each = { name = "representation_by_idea", rows = {} }
   each.columns = { "paper_id", "source", "condition", table.unpack(representation.terms) }
   for _, term in ipairs(representation.terms) do
-    for _, stats in ipairs(all) do
-      local mean = groups.mean(stats.group.rows, function(row)
+    for _, group in ipairs(all) do
+      local mean = groups.mean(group.rows, function(row)
         return terms[row] and terms[row][term]
       end)
-      local applies = not (stats.group.source == keys.human and AGAINST_THE_HUMAN_IDEA[term])
-      add(stats.group, { term = term, n = mean.n, lost = applies and lost_from(stats.group, mean) or 0, mean = mean })
+      local applies = not (group.source == keys.human and AGAINST_THE_HUMAN_IDEA[term])
+      add(group, { term = term, n = mean.n, lost = applies and lost_from(group, mean) or 0, mean = mean })
     end
   end
-  for _, stats in ipairs(all) do
-    for _, row in ipairs(stats.group.rows) do
+  for _, group in ipairs(all) do
+    for _, row in ipairs(group.rows) do
       local own =
         { paper_id = row.paper_id, source = row.source, condition = row.condition and steering.name(row.condition) }
       table.insert(each.rows, setmetatable(own, { __index = terms[row] }))

@@ -6,6 +6,7 @@ local fs = require("warrant.fs")
 local groups = require("ideas.analysis.groups")
 local inventory = require("ideas.annotate.inventory")
 local paths = require("ideas.study.paths")
+local progress = require("ideas.study.progress")
 local records = require("warrant.records")
 local run = require("warrant.run")
 local selection = require("ideas.analysis.selection")
@@ -57,13 +58,10 @@ function labelled.read(flags)
     run.stop(path .. " does not exist; `warrant ideas annotate` makes it")
   end
   local all, lines = annotations.read(path)
-  local chosen = selection.of(inventory.load(flags, "analysed"), all, annotations.matches, is_named)
-  local rows, lost =
-    chosen.rows, --[[@as ideas.Annotation[] ]]
-    chosen.pending
-  if #lost > 0 then
-    run.warn(("ideas with no annotation, which count as lost: %d"):format(#lost))
-  end
+  local chosen = selection.of(inventory.load(flags, "analysed"), all, is_named)
+  local rows = chosen.rows --[[@as ideas.Annotation[] ]]
+  local lost = chosen.pending
+  progress.warn_count("ideas with no annotation, which count as lost: %d", #lost)
   if #rows == 0 then
     run.stop(path .. " has no labelled idea")
   end

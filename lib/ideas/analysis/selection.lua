@@ -3,7 +3,7 @@
 local asking = require("ideas.asking")
 local inventory = require("ideas.annotate.inventory")
 local keys = require("ideas.study.keys")
-local run = require("warrant.run")
+local progress = require("ideas.study.progress")
 
 local selection = {}
 
@@ -16,13 +16,12 @@ local selection = {}
 ---A file that the user named may belong to another study, even one on the same papers.
 ---@param study ideas.Inventory
 ---@param rows ideas.SavedResult[]
----@param matches fun(saved: any, idea: ideas.Idea): boolean
 ---@return boolean
-local function is_of_this_study(study, rows, matches)
+local function is_of_this_study(study, rows)
   local has_models, has_own_paper = false, false
   for _, saved in ipairs(rows) do
     local live, is_human = study.by_key[saved.key], saved.source == keys.human
-    local is_same = live ~= nil and live.idea ~= nil and matches(saved, live.idea)
+    local is_same = live ~= nil and live.idea ~= nil and saved:matches(live.idea)
     if is_same and not is_human then
       return true
     end
@@ -57,17 +56,16 @@ end
 
 ---@param study ideas.Inventory
 ---@param rows ideas.SavedResult[]
----@param matches fun(saved: any, idea: ideas.Idea): boolean
 ---@param is_named boolean The user named the file, so only the authors in it are analysed.
 ---@return ideas.Selection
-function selection.of(study, rows, matches, is_named)
-  local is_ours = not is_named or is_of_this_study(study, rows, matches)
+function selection.of(study, rows, is_named)
+  local is_ours = not is_named or is_of_this_study(study, rows)
   local kept, positions, has_row, has_source = {}, {}, {}, {}
   local left_out = { stale = 0, repeated = 0, unreadable_transcripts = #study.episodes.unreadable }
   for _, saved in ipairs(rows) do
     has_source[saved.source] = true
-    local is_real = not inventory.is_placeholder(study, saved, matches)
-    if is_real and is_ours and inventory.is_stale(study, saved, matches) then
+    local is_real = not inventory.is_placeholder(study, saved)
+    if is_real and is_ours and inventory.is_stale(study, saved) then
       left_out.stale = left_out.stale + 1
     elseif is_real then
       saved.idea = saved.idea or is_ours and study.by_key[saved.key] and study.by_key[saved.key].idea or nil
@@ -96,17 +94,11 @@ function selection.of(study, rows, matches, is_named)
     local is_lost = is_analysed(failed.source) and not has_row[keys.of(failed)]
     chosen.failed[#chosen.failed + 1] = is_lost and failed or nil
   end
-  left_out.placeholders = inventory.report_placeholders(study, rows, matches, is_analysed)
+  left_out.placeholders = inventory.report_placeholders(study, rows, is_analysed)
   left_out.no_result, left_out.no_idea = #chosen.pending, #chosen.failed
-  for _, note in ipairs({
-    { left_out.stale, "stale rows, whose ideas have changed or are gone, and which are left out: %d" },
-    { left_out.repeated, "rows that are left out, since a later row has the same idea: %d" },
-    { left_out.no_idea, "episodes and papers with no idea, which count as lost: %d" },
-  }) do
-    if note[1] > 0 then
-      run.warn(note[2]:format(note[1]))
-    end
-  end
+  progress.warn_count("stale rows, whose ideas have changed or are gone, and which are left out: %d", left_out.stale)
+  progress.warn_count("rows that are left out, since a later row has the same idea: %d", left_out.repeated)
+  progress.warn_count("episodes and papers with no idea, which count as lost: %d", left_out.no_idea)
   return chosen
 end
 

@@ -21,13 +21,13 @@ local annotations = {}
 ---@field labels? table<string, string> The primary label, by axis. Nil for an idea that has not been labelled.
 ---@field diagnostics table<string, integer>
 ---@field judge? string
+local Annotation = {}
 
 ---Whether a row labels this version of the idea. A row that does not store its idea is assumed to.
----@param annotated ideas.Annotation
 ---@param idea ideas.Idea
 ---@return boolean
-function annotations.matches(annotated, idea)
-  local judged = annotated.idea or idea
+function Annotation:matches(idea)
+  local judged = self.idea or idea
   for _, field in ipairs(substance.fields) do
     -- A spreadsheet may have changed the line breaks.
     if judged[field] ~= idea[field] and text.normalize(judged[field]) ~= text.normalize(idea[field]) then
@@ -92,7 +92,6 @@ local function read_row(row, place)
   local condition = type(fields.condition) == "table" and intake.fields(fields.condition) or fields.condition
   local idea = intake.fields(fields.idea)
   local problem_of = source == keys.human and papers.idea_problem or substance.complaint
-  ---@type ideas.Annotation
   local annotated = {
     paper_id = assert(records.id(fields.paper_id)),
     source = source,
@@ -104,16 +103,15 @@ local function read_row(row, place)
     digest = papers.nonblank(fields.digest),
     is_imported = intake.boolean(fields.imported, place, "imported") or not papers.nonblank(fields.digest),
     is_pending = not fields.annotation,
-    key = "",
     row = row,
   }
   annotated.key = keys.of(annotated)
   if fields.annotation then
-    annotated.labels, annotated.diagnostics = read_labels(intake.fields(fields.annotation), place)
-    annotated.is_edited = fields.label_digest ~= nil
-      and fields.label_digest ~= annotations.label_digest(intake.fields(fields.annotation))
+    local annotation = intake.fields(fields.annotation)
+    annotated.labels, annotated.diagnostics = read_labels(annotation, place)
+    annotated.is_edited = fields.label_digest ~= nil and fields.label_digest ~= annotations.label_digest(annotation)
   end
-  return annotated
+  return setmetatable(annotated, { __index = Annotation })
 end
 
 ---@param path string

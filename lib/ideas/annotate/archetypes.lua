@@ -11,6 +11,14 @@ local text = require("warrant.text")
 
 local archetypes = {}
 
+---Whether a row was made for this version of the idea. A row with no digest of its idea is assumed to be.
+---@param saved ideas.SavedResult
+---@param idea ideas.Idea
+---@return boolean
+local function matches(saved, idea)
+  return not saved.row.idea_digest or saved.row.idea_digest == asking.fingerprint(idea)
+end
+
 ---@param path string
 ---@param is_appended_to? boolean Skips a last line that a killed run left half-written.
 ---@return ideas.SavedResult[]
@@ -25,7 +33,7 @@ function archetypes.read(path, is_appended_to)
     if not (paper_id and type(fields.archetype) == "string") then
       run.stop(('%s:%d: a row needs an archetype, and a key such as "PAPER|SOURCE|CONDITION"'):format(path, line))
     end
-    table.insert(all, {
+    local saved = {
       key = key,
       paper_id = paper_id,
       source = keys.source(source),
@@ -35,17 +43,10 @@ function archetypes.read(path, is_appended_to)
       is_edited = fields.archetype_digest ~= nil and fields.archetype_digest ~= asking.fingerprint(fields.archetype),
       row = row,
       fields = fields,
-    })
+    }
+    table.insert(all, setmetatable(saved, { __index = { matches = matches } }))
   end
   return all
-end
-
----Whether a row was made for this version of the idea. A row with no digest of its idea is assumed to be.
----@param saved ideas.SavedResult
----@param idea ideas.Idea
----@return boolean
-function archetypes.matches(saved, idea)
-  return not saved.row.idea_digest or saved.row.idea_digest == asking.fingerprint(idea)
 end
 
 return archetypes

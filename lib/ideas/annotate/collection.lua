@@ -1,10 +1,9 @@
 -- Collects a study's ideas: the papers' own, and those that models submitted.
 
-local annotations = require("ideas.annotate.annotations")
 local episodes = require("ideas.ideation.episodes")
 local inventory = require("ideas.annotate.inventory")
 local keys = require("ideas.study.keys")
-local run = require("warrant.run")
+local progress = require("ideas.study.progress")
 
 local collection = {}
 
@@ -33,8 +32,8 @@ end
 local function only_annotated(study, annotated)
   local by_key, stale = {}, 0
   for _, row in ipairs(annotated) do
-    local is_real = not inventory.is_placeholder(study, row, annotations.matches)
-    if is_real and inventory.is_stale(study, row, annotations.matches) then
+    local is_real = not inventory.is_placeholder(study, row)
+    if is_real and inventory.is_stale(study, row) then
       stale = stale + 1
     elseif is_real and row.idea and not study.by_key[row.key] then
       by_key[row.key] = collect(row)
@@ -72,9 +71,7 @@ function collection.ideas(study, annotated)
       by_key[key].episode = study.episodes.by_key[key]
     end
   end
-  if stale > 0 then
-    run.warn(("stale annotations left out, since their ideas have changed or are gone: %d"):format(stale))
-  end
+  progress.warn_count("stale annotations left out, since their ideas have changed or are gone: %d", stale)
   episodes.warn_if_mixed(study.episodes)
   for _, study_idea in pairs(by_key) do
     table.insert(ideas, study_idea)

@@ -1,13 +1,12 @@
 -- The ideas that a study's papers and transcripts have now, which decides whether a saved label or archetype still
 -- counts.
 
-local annotations = require("ideas.annotate.annotations")
 local episodes = require("ideas.ideation.episodes")
 local fs = require("warrant.fs")
 local keys = require("ideas.study.keys")
 local paper_files = require("ideas.corpus.paper_files")
 local paths = require("ideas.study.paths")
-local run = require("warrant.run")
+local progress = require("ideas.study.progress")
 local summaries = require("ideas.corpus.summaries")
 
 local inventory = {}
@@ -33,9 +32,7 @@ local function drop_orphan_episodes(study)
       saved.by_key[key] = nil
     end
   end
-  if #kept < #saved.all then
-    run.warn(("episodes left out, since the corpus does not have their paper: %d"):format(#saved.all - #kept))
-  end
+  progress.warn_count("episodes left out, since the corpus does not have their paper: %d", #saved.all - #kept)
   saved.all = kept
 end
 
@@ -88,7 +85,7 @@ function inventory.add_annotated(study, annotated)
     if row.is_placeholder then
       study.placeholders[row.key] = row
     elseif row.idea and (is_added[row.key] or not study.by_key[row.key]) then
-      is_added[row.key] = not inventory.is_stale(study, row, annotations.matches)
+      is_added[row.key] = not inventory.is_stale(study, row)
       study.by_key[row.key] = is_added[row.key] and row or nil
     end
   end
@@ -97,18 +94,17 @@ end
 ---Whether a row holds a placeholder, or was made for one that a paper, a transcript or an annotation holds.
 ---@param study ideas.Inventory
 ---@param saved ideas.SavedResult
----@param matches fun(saved: any, idea: ideas.Idea): boolean
 ---@return boolean
-function inventory.is_placeholder(study, saved, matches)
+function inventory.is_placeholder(study, saved)
   local placeholder, live = study.placeholders[saved.key], study.by_key[saved.key]
   if saved.is_placeholder ~= nil then
     return saved.is_placeholder
-  elseif not placeholder or placeholder.idea and not matches(saved, placeholder.idea) then
+  elseif not placeholder or placeholder.idea and not saved:matches(placeholder.idea) then
     return false
   end
   -- Another tool's row cannot belong to an episode that was run here to replace the placeholder.
   local episode = study.episodes.by_key[saved.key]
-  return not (live and live.idea and matches(saved, live.idea))
+  return not (live and live.idea and saved:matches(live.idea))
     or episode and episode.digest and not saved.digest
     or false
 end
@@ -117,13 +113,12 @@ end
 ---their place.
 ---@param study ideas.Inventory
 ---@param rows ideas.SavedResult[]
----@param matches fun(saved: any, idea: ideas.Idea): boolean
 ---@param is_wanted? fun(source: string): boolean
 ---@return integer count
-function inventory.report_placeholders(study, rows, matches, is_wanted)
+function inventory.report_placeholders(study, rows, is_wanted)
   local count, has_row = 0, {}
   for _, saved in ipairs(rows) do
-    if inventory.is_placeholder(study, saved, matches) then
+    if inventory.is_placeholder(study, saved) then
       count, has_row[saved.key] = count + 1, true
     end
   end
@@ -131,9 +126,7 @@ function inventory.report_placeholders(study, rows, matches, is_wanted)
     local is_counted = has_row[key] or study.by_key[key] and study.by_key[key].idea
     count = count + (not is_counted and (not is_wanted or is_wanted(placeholder.source)) and 1 or 0)
   end
-  if count > 0 then
-    run.warn(("ideas that are placeholders, which are left out: %d"):format(count))
-  end
+  progress.warn_count("ideas that are placeholders, which are left out: %d", count)
   return count
 end
 
@@ -141,12 +134,11 @@ end
 ---paper has a broken file is not stale.
 ---@param study ideas.Inventory
 ---@param saved ideas.SavedResult
----@param matches fun(saved: any, idea: ideas.Idea): boolean
 ---@return boolean
-function inventory.is_stale(study, saved, matches)
+function inventory.is_stale(study, saved)
   local live = study.by_key[saved.key]
   if live then
-    return not (live.idea and matches(saved, live.idea)) or inventory.is_placeholder(study, saved, matches)
+    return not (live.idea and saved:matches(live.idea)) or inventory.is_placeholder(study, saved)
   end
   return study.has_corpus and not saved.is_imported and not study.unreadable[fs.safe_name(saved.paper_id)]
 end

@@ -21,10 +21,8 @@ function source_cache.get(entry)
   end
   if not kept then
     local paper, errors = paper_files.read_without_leaks(entry)
-    kept = { entry = entry, sources = paper and paper.sources or {}, bytes = 0 }
-    if not paper then
-      run.stop(("%s changed during the run: %s"):format(entry.path, errors[1]))
-    end
+    local sources = paper and paper.sources or run.stop(("%s changed during the run: %s"):format(entry.path, errors[1]))
+    kept = { entry = entry, sources = sources, bytes = 0 }
     for _, source in ipairs(kept.sources) do
       kept.bytes = kept.bytes + 1000 + #source.abstract + #(source.full_text or "")
     end

@@ -6,6 +6,7 @@ local jsonl = require("warrant.jsonl")
 local keys = require("ideas.study.keys")
 local papers = require("ideas.corpus.papers")
 local paths = require("ideas.study.paths")
+local progress = require("ideas.study.progress")
 local records = require("warrant.records")
 local run = require("warrant.run")
 local served_model = require("ideas.study.served_model")
@@ -143,9 +144,7 @@ function episodes.warn_if_mixed(saved)
       )
     )
   end
-  if repeated > 0 then
-    run.warn(("ideas left out, since a later transcript has the same paper, model and condition: %d"):format(repeated))
-  end
+  progress.warn_count("ideas left out, since a later transcript has the same paper, model and condition: %d", repeated)
 end
 
 return episodes

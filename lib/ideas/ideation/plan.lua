@@ -5,10 +5,10 @@ local episodes = require("ideas.ideation.episodes")
 local keys = require("ideas.study.keys")
 local paper_files = require("ideas.corpus.paper_files")
 local papers = require("ideas.corpus.papers")
+local progress = require("ideas.study.progress")
 local run = require("warrant.run")
 local served_model = require("ideas.study.served_model")
 local setup = require("ideas.ideation.setup")
-local steering = require("ideas.steering")
 
 local plan = {}
 
@@ -195,24 +195,15 @@ function plan.jobs(study, entries, conditions, saved, redo, reruns)
   end
   plan_redo(jobs, reruns, redo)
   record_served_model(own, jobs, changes)
-  if changed > 0 then
-    run.warn(("%d episodes that are out of date are not among those selected, and stay as they are"):format(changed))
-  end
-  if without_digest > 0 then
-    run.warn(
-      ("%d saved episodes do not say how they were made; they are kept unless you give --redo"):format(without_digest)
-    )
-  end
+  progress.warn_count("%d episodes that are out of date are not among those selected, and stay as they are", changed)
+  progress.warn_count(
+    "%d saved episodes do not say how they were made; they are kept unless you give --redo",
+    without_digest
+  )
   if other_model then
     run.warn(("the study also has episodes of %s, which are analysed separately"):format(other_model))
   end
   return jobs
-end
-
----@param job ideas.Job
----@return string
-function plan.run_id(job)
-  return ("%s__%s__%s"):format(job.paper_id, steering.name(job.condition), job.source)
 end
 
 return plan

@@ -1,6 +1,7 @@
 -- What `ideas ideate --dry-run` shows: the episodes left to run, one prompt, and an estimate of the cost.
 
 local json = require("warrant.json")
+local run = require("warrant.run")
 local setup = require("ideas.ideation.setup")
 local source_cache = require("ideas.corpus.source_cache")
 local steering = require("ideas.steering")
@@ -70,8 +71,8 @@ end
 ---@param jobs ideas.Job[] Those still to do.
 ---@param total integer
 ---@param saved ideas.Episode[]
----@return string text, table fields
-function preview.of(study, jobs, total, saved)
+---@return string
+function preview.summary(study, jobs, total, saved)
   local lines, figures = {}, estimate(study, jobs, saved)
   for _, job in ipairs(jobs) do
     table.insert(lines, ("%s  %s"):format(job.paper_id, steering.name(job.condition)))
@@ -84,7 +85,8 @@ function preview.of(study, jobs, total, saved)
     local form = "Estimate: %d tokens in and %d out, %s (%s)."
     table.insert(lines, form:format(figures.input_tokens, figures.output_tokens, cost, figures.basis))
   end
-  return table.concat(lines, "\n"), { to_do = #jobs, prompt = prompt, estimate = figures }
+  run.record({ to_do = #jobs, prompt = prompt, estimate = figures })
+  return table.concat(lines, "\n")
 end
 
 return preview

@@ -4,7 +4,6 @@ local backups = require("ideas.study.backups")
 local episodes = require("ideas.ideation.episodes")
 local fs = require("warrant.fs")
 local paths = require("ideas.study.paths")
-local plan = require("ideas.ideation.plan")
 local prompts = require("ideas.prompts")
 local run = require("warrant.run")
 local served_model = require("ideas.study.served_model")
@@ -123,7 +122,7 @@ end
 ---@param runs_dir string
 ---@return ideas.Episode episode, boolean is_new
 function runner.run(study, job, runs_dir)
-  local name = fs.safe_name(plan.run_id(job)) .. ".jsonl"
+  local name = fs.safe_name(("%s__%s__%s"):format(job.paper_id, steering.name(job.condition), job.source)) .. ".jsonl"
   local path = fs.join(runs_dir, fs.safe_name(job.paper_id), name)
   local _ <close> = run.lock("ideas episode " .. job.id)
   local replaced, episode, is_new = still_to_replace(job), job.done, false

@@ -1,4 +1,4 @@
--- Reports how many items of a resumable command are done.
+-- Reports how many items of a command are done, and how many were left out.
 
 local run = require("warrant.run")
 
@@ -21,6 +21,15 @@ function progress.summary(rows, state)
   run.record({ done = done, new = new })
   local rest = done < #rows and (" Run the command again to retry the other %d."):format(#rows - done) or ""
   return ("%d of %d %s, %d of them new.%s"):format(done, #rows, state, new, rest)
+end
+
+---Warns unless the count is 0.
+---@param form string Has a `%d` for the count.
+---@param count integer
+function progress.warn_count(form, count)
+  if count > 0 then
+    run.warn(form:format(count))
+  end
 end
 
 return progress

@@ -24,6 +24,7 @@ local result_file = {}
 ---@field is_edited? boolean The user has changed its result, which no `--redo` then replaces.
 ---@field row table The row as the file has it.
 ---@field fields? table The row with its field names normalised.
+---@field matches fun(self, idea: ideas.Idea): boolean Whether it was made for this version of the idea.
 
 ---@class ideas.ResultFile
 ---@field path string
@@ -48,7 +49,7 @@ end
 ---@field lock? warrant.Lock From `paths.lock`.
 ---@field digest string
 ---@field redo boolean
----@field read fun(path: string): ideas.SavedResult[]
+---@field read fun(path: string, is_appended_to: true): ideas.SavedResult[]
 ---@field is_stale fun(saved: any): boolean Whether a row's idea is gone. Such rows are moved out at once.
 
 ---@param saved ideas.SavedResult
@@ -62,7 +63,7 @@ end
 ---@param options ideas.ResultFileOptions
 ---@return ideas.SavedResult[]
 local function read_if_any(path, options)
-  return fs.exists(path) and options.read(path) or {}
+  return fs.exists(path) and options.read(path, true) or {}
 end
 
 ---@param path string
@@ -197,7 +198,7 @@ function ResultFile:close(ideas, pending_row)
   if self.staging then
     replace_outdated(self, ideas, pending_row)
   elseif next(self.pending) then
-    local all = self.options.read(self.path)
+    local all = self.options.read(self.path, true)
     local kept = without_filled(all)
     if #kept < #all then
       rewrite(self.path, kept, {})

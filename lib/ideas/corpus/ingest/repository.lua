@@ -8,7 +8,6 @@ local run = require("warrant.run")
 local task = require("warrant.task")
 local titles = require("ideas.titles")
 
-local PDF_FOLDERS = { "all_papers_1", "papers" }
 local PDFS_AT_ONCE = 4
 
 ---@param value any
@@ -59,7 +58,7 @@ end
 ---@param cache_dir string
 ---@return fun(): ideas.InputPaper?
 return function(folder, cache_dir)
-  local path, keys, pdf_folders = fs.join(folder, "paper_sources.json"), {}, {}
+  local path, keys = fs.join(folder, "paper_sources.json"), {}
   local content = fs.read(path)
   local is_json, index = pcall(json.decode, content)
   if not is_json or json.type(index) ~= "object" then
@@ -69,9 +68,6 @@ return function(folder, cache_dir)
     table.insert(keys, key)
   end
   table.sort(keys)
-  for position, name in ipairs(PDF_FOLDERS) do
-    pdf_folders[position] = fs.join(folder, name)
-  end
   local pdf_index, position = nil, 0
   return function()
     position = position + 1
@@ -95,7 +91,7 @@ return function(folder, cache_dir)
     local function add_texts(counts)
       local own = fs.join(folder, "paper_text", (fs.stem(papers.nonblank(entry.rep_filename) or "") or "") .. ".txt")
       record.full_text = fs.exists(own) and papers.nonblank(pdfs.decoded(fs.read(own, { lossy = true }))) or nil
-      pdf_index = pdf_index or pdfs.index(pdf_folders)
+      pdf_index = pdf_index or pdfs.index({ fs.join(folder, "all_papers_1"), fs.join(folder, "papers") })
       attach_pdfs(record, pdf_index, cache_dir, counts)
     end
     return { place = place, record = record, suffix = key:sub(1, 6), add_texts = add_texts }
