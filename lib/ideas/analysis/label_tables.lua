@@ -97,6 +97,8 @@ function label_tables.diagnostics(all)
   for _, diagnostic in ipairs(prompts.diagnostics) do
     for _, group in ipairs(all) do
       local mean = groups.mean(group.rows, "diagnostics." .. diagnostic.key)
+      -- With few papers the interval is widened, which can carry it off the scale.
+      mean.low, mean.high = mean.low and math.max(0.0, mean.low), mean.high and math.min(3.0, mean.high)
       add(group, { diagnostic = diagnostic.key, n = mean.n, lost = lost_from(group, mean), mean = mean })
     end
   end
