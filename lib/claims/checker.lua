@@ -2,6 +2,7 @@
 
 local evidence = require("claims.evidence")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local quotes = require("claims.quotes")
 local task = require("warrant.task")
 local verdict = require("claims.verdict")
@@ -29,16 +30,6 @@ local checker = {}
 ---@field seen integer[] The sentences of the deciding window, from 0.
 ---@field quotes claims.Sentence[]
 
----@param sentences claims.Sentence[]
----@return integer[]
-local function indices(sentences)
-  local list = {}
-  for position, sentence in ipairs(sentences) do
-    list[position] = sentence.index
-  end
-  return list
-end
-
 ---What one document says of the claim, with no label yet.
 ---@param claim string
 ---@param document claims.Document
@@ -60,7 +51,7 @@ function checker.read(claim, document, settings)
   local deciding = verdict.deciding_window(windows)
   local scores = deciding.scores
   finding.entailment, finding.neutral, finding.contradiction = scores.entailment, scores.neutral, scores.contradiction
-  finding.windows, finding.seen = #windows, indices(deciding.sentences)
+  finding.windows, finding.seen = #windows, lists.pluck(deciding.sentences, "index")
   finding.quotes = quotes.choose(claim, document, deciding.sentences)
   for _, quote in ipairs(document.places and finding.quotes or {}) do
     local place = assert(document.places)[quote.index + 1]
@@ -118,7 +109,7 @@ function checker.check(claim, documents, settings)
     if finding.label then
       predictions[finding.doc_id] = {
         label = finding.label,
-        sentences = indices(finding.quotes),
+        sentences = lists.pluck(finding.quotes, "index"),
         entailment = finding.entailment,
         neutral = finding.neutral,
         contradiction = finding.contradiction,

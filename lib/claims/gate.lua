@@ -4,6 +4,7 @@
 
 local entailment = require("claims.sno.entailment")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local support = require("claims.support")
 local validate = require("warrant.validate")
 
@@ -39,7 +40,7 @@ end
 ---@param nli warrant.Nli
 ---@return boolean
 local function follows_from_evidence(claim, sno, nli)
-  local scores = entailment.by_texts(claim, entailment.texts_of(support.evidence(sno)), nli)
+  local scores = entailment.by_texts(claim, lists.pluck(support.evidence(sno), "text"), nli)
   return (scores and scores.entailment or 0) >= gate.threshold
 end
 
@@ -71,10 +72,7 @@ end
 ---@param subject claims.Subject|claims.Case It must have `documents`.
 ---@return claims.GateResult
 function gate.check(subject)
-  local ids, by_id = {}, {}
-  for position, document in ipairs(subject.documents) do
-    ids[position], by_id[document.id] = document.id, document
-  end
+  local ids, by_id = lists.pluck(subject.documents, "id"), lists.by_id(subject.documents)
   local found = validate.citations(subject.sno, ids) --[[@as claims.GateResult]]
   found.unsupported = json.array(found.cited_ids[1] and uncited(subject.sno, subject.nli) or {})
   local case = { sno = subject.sno, corpus = { by_id = by_id }, nli = subject.nli, embedder = subject.embedder }

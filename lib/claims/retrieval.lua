@@ -57,10 +57,8 @@ local function passages_of(documents)
     for first = 1, document.file and math.max(1, #document.sentences - step) or 1, step do
       local sentences = document.file
         and table.move(document.sentences, first, first + retrieval.passage_length - 1, 1, {})
-      table.insert(
-        passages,
-        sentences and { id = document.id, title = document.title, sentences = sentences } or document
-      )
+      local passage = sentences and { id = document.id, title = document.title, sentences = sentences } or document
+      table.insert(passages, passage)
       table.insert(owners, document)
     end
   end

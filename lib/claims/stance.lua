@@ -3,6 +3,7 @@
 ---inference (NLI).
 
 local gold_labels = require("claims.sno.gold_labels")
+local lists = require("claims.lists")
 local negation = require("claims.negation")
 local text = require("warrant.text")
 local validate = require("warrant.validate")
@@ -68,14 +69,10 @@ end
 ---@param case claims.Case
 ---@return table<string, true>
 local function labels_of(case)
-  local labels, of_cited = gold_labels.of(case.claim), {}
-  for _, id in ipairs(validate.citations(case.sno, {}).cited_ids) do
-    local gold = (case.claim.gold or {})[id]
-    if gold then
-      of_cited[gold.label] = true
-    end
-  end
-  return next(of_cited) and of_cited or labels
+  local of_cited = lists.map(validate.citations(case.sno, {}).cited_ids, function(id)
+    return case.claim.gold and case.claim.gold[id]
+  end)
+  return #of_cited > 0 and lists.set(lists.pluck(of_cited, "label")) or gold_labels.of(case.claim)
 end
 
 ---@param case claims.Case

@@ -2,6 +2,7 @@
 
 local entailment = require("claims.sno.entailment")
 local evidence = require("claims.evidence")
+local lists = require("claims.lists")
 local misquotes = require("claims.sno.misquotes")
 local quoting = require("claims.quoting")
 local task = require("warrant.task")
@@ -18,11 +19,9 @@ local SURE = 0.9
 ---@param sno warrant.Sno
 ---@return { id: string, text: string, document: string }[]
 function support.evidence(sno)
-  local pieces = {}
-  for _, claim in ipairs(sno.claims) do
-    pieces[#pieces + 1] = claim.id ~= "c1" and claim.document and claim or nil
-  end
-  return pieces
+  return lists.filter(sno.claims, function(claim)
+    return claim.id ~= "c1" and claim.document
+  end)
 end
 
 ---Whether the SNO relates something to c1, and only ever by refuting it.
@@ -43,10 +42,8 @@ end
 ---@param case claims.Case
 ---@return { entailment: number, contradiction: number }?
 function support.of_hypothesis(case)
-  local texts, own_document = entailment.texts_of(support.evidence(case.sno)), nil
-  for _, claim in ipairs(#texts == 0 and case.sno.claims or {}) do
-    own_document = claim.id == "c1" and case.corpus.by_id[claim.document] or own_document
-  end
+  local texts, c1 = lists.pluck(support.evidence(case.sno), "text"), lists.by_id(case.sno.claims).c1
+  local own_document = #texts == 0 and c1 and case.corpus.by_id[c1.document] or nil
   texts = own_document and own_document.sentences or texts
   return case.sno.hypothesis and entailment.by_texts(case.sno.hypothesis, texts, case.nli, own_document)
 end
@@ -59,7 +56,7 @@ end
 ---@param nli warrant.Nli
 ---@return number
 local function entailment_by(content, document, nearest, nli)
-  local together = entailment.by_document(content, document, nearest, nli)
+  local together = entailment.by_sentences(content, nearest, nli, document)
   if together.entailment >= SURE then
     return together.entailment
   end
@@ -125,12 +122,9 @@ end
 ---@param case { sno: warrant.Sno, nli: warrant.Nli }
 ---@return claims.Relation[]
 function support.relations(case)
-  local texts = {}
-  for _, claim in ipairs(case.sno.claims) do
-    texts[claim.id] = claim.text
-  end
+  local claims = lists.by_id(case.sno.claims)
   return task.map(case.sno.relations, function(relation)
-    local scores = assert(entailment.by_texts(texts[relation.to], { texts[relation.from] }, case.nli))
+    local scores = assert(entailment.by_texts(claims[relation.to].text, { claims[relation.from].text }, case.nli))
     return {
       from = relation.from,
       label = relation.label,

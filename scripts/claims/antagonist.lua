@@ -3,8 +3,8 @@ local failures = require("claims.eval.failures")
 local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local missing_data = require("claims.antagonist.missing_data")
-local paths = require("claims.antagonist.paths")
 local records = require("warrant.records")
 local report = require("claims.antagonist.report")
 local run = require("warrant.run")
@@ -16,6 +16,29 @@ local validate = require("warrant.validate")
 
 ---@type claims.Tools, claims.Thresholds, { name: string, check: claims.Rule }[], string, string, boolean
 local tools, thresholds, rules, input, output, is_calibrated
+
+---@param flags table
+---@param evaluation? warrant.StoredRun
+---@return string?
+local function corpus_path(flags, evaluation)
+  local path = flags.corpus or stored_runs.corpus_of(evaluation)
+  if path or flags.rules ~= "calibrated" then
+    return path
+  elseif evaluation and evaluation.manifest.provenance then
+    run.stop(("the corpus of the evaluation %s has changed or is gone; give --corpus"):format(evaluation.id))
+  end
+  run.warn("the corpus of these rows is unknown, so no rule can read their documents; give --corpus")
+end
+
+---A run with a limit or a shard must not replace the flags of the whole input, so its file goes in the run's folder.
+---@param path string The input.
+---@param count integer How many rows the input has.
+---@return string
+local function default_output(path, count)
+  local scope = run.provenance()
+  local is_partial = type(scope.shard) == "string" or math.type(scope.limit) ~= nil and scope.limit < count
+  return fs.join(is_partial and run.dir() or fs.parent(path) or "", fs.stem(path) .. "_antagonist_flags.jsonl")
+end
 
 ---@type warrant.Experiment
 return {
@@ -37,8 +60,8 @@ return {
     local evaluation
     is_calibrated = flags.rules == "calibrated"
     input, evaluation = stored_runs.evaluation(flags.input)
-    local items, corpus = sno_rows.read_evaluated(input), paths.corpus(flags, evaluation)
-    output = flags.output or paths.output(input, #items)
+    local items, corpus = sno_rows.read_evaluated(input), corpus_path(flags, evaluation)
+    output = flags.output or default_output(input, #items)
     local read = { input, corpus, settings.thresholds_path(flags) }
     run.check_output(flags.output and "--output" or "claims antagonist", output, read)
     thresholds, rules = settings.thresholds(flags), antagonist.rules(flags.rules)
@@ -74,15 +97,14 @@ return {
   show = report.flag,
 
   finish = function(rows)
-    local flagged, issues, now = {}, {}, os.date("!%Y-%m-%dT%H:%M:%SZ")
+    local flagged, now = {}, os.date("!%Y-%m-%dT%H:%M:%SZ")
     for _, row in ipairs(rows) do
       if not row.error and #row.issues > 0 then
         row.timestamp = now
         table.insert(flagged, row)
-        table.insert(issues, row.issues)
       end
     end
-    settings.warn_of_missing_thresholds(issues, thresholds.rules)
+    settings.warn_of_missing_thresholds(lists.pluck(flagged, "issues"), thresholds.rules)
     if not failures.may_write(rows, output) then
       output = fs.join(run.dir(), "partial_flags.jsonl")
     end

@@ -50,7 +50,7 @@ return {
     local task = flags.task or generator and tasks.all[generator.task] and generator.task or "extract"
     template = flags.prompt and fs.read(flags.prompt):gsub("\r\n", "\n") or tasks.all[task].prompt
     tasks.check_template(template, task, flags.prompt or "claims.sno.tasks")
-    local chosen = flags.completions and claim_selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
+    local chosen = flags.completions and claim_selection.read(flags, task)
       or claim_selection.for_generation(flags, task, generator and generator.trained)
     tools = encoders.tools(flags, inputs.corpus(chosen.files.corpus))
     local items = completions.samples(chosen, flags)

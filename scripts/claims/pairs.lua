@@ -1,6 +1,7 @@
 local candidates = require("claims.synthesis.pairs.candidates")
 local encoders = require("claims.check.encoders")
 local failures = require("claims.eval.failures")
+local figures = require("warrant.figures")
 local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
@@ -9,13 +10,33 @@ local models = require("warrant.models")
 local opposition = require("claims.synthesis.pairs.opposition")
 local population = require("claims.sno.population")
 local records = require("warrant.records")
-local report = require("claims.synthesis.pairs.report")
 local run = require("warrant.run")
 local scoring = require("claims.synthesis.pairs.scoring")
 local stored_runs = require("claims.eval.stored_runs")
 
+local LEAST_PRINTED_SCORE = 0.2
+
 ---@type claims.Member[], claims.PairInputs, table<string, claims.Claim>?
 local members, measured, labelled
+
+---@param row table
+---@return string
+local function pair_text(row)
+  local number = figures.number
+  local form = "%s  opposition %s, entanglement %s, CScore %s"
+  local lines = {
+    form:format(number(row.score), number(row.opposition), number(row.entanglement), number(row.cscore)),
+    figures.line(("  [%s] (trust %s) "):format(row.a, number(row.trust_a)), row.hypothesis_a),
+    figures.line(("  [%s] (trust %s) "):format(row.b, number(row.trust_b)), row.hypothesis_b),
+  }
+  for _, document in ipairs(row.shared_evidence) do
+    lines[#lines + 1] = #document.passages == 0 and figures.line("  both cite document ", document.doc_id) or nil
+    for _, passage in ipairs(document.passages) do
+      table.insert(lines, figures.line(("  both quote document %s: "):format(document.doc_id), passage))
+    end
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
 
 ---@type warrant.Experiment
 return {
@@ -78,7 +99,13 @@ return {
     local output = failures.may_write(rows, flags.output) and flags.output or fs.join(run.dir(), "pairs.jsonl")
     records.write(output, ranked)
     run.record({ output = output })
-    report.print_top(ranked, flags.top)
+    for rank = 1, math.min(flags.top, #ranked) do
+      if ranked[rank].score < LEAST_PRINTED_SCORE then
+        print(("No %spair scores %s or more.\n"):format(rank > 1 and "further " or "", LEAST_PRINTED_SCORE))
+        break
+      end
+      print(pair_text(ranked[rank]))
+    end
     return nil
   end,
 

@@ -3,9 +3,55 @@ local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
-local outputs = require("claims.datasets.outputs")
 local raw_files = require("claims.datasets.raw_files")
 local run = require("warrant.run")
+
+---Stops the run unless each file that would be replaced may be.
+---@param dataset claims.Dataset
+---@param folder string
+---@param files? claims.RawFile[] The dataset's own. Before they are downloaded, any split may come.
+---@return string[] names Without those that are the dataset's own files, which stay as they are.
+local function check_outputs(dataset, folder, files)
+  local names = {}
+  ---@param name string
+  ---@param source? claims.RawFile
+  local function add(name, source)
+    local path = fs.join(folder, name)
+    if not (source and fs.is_same(source.place, path)) then
+      run.check_output("claims setup", path)
+      table.insert(names, name)
+    end
+  end
+  add("corpus.jsonl", files and dataset.corpus_file and raw_files.find(files, dataset.corpus_file) or nil)
+  for _, split in ipairs(dataset.splits) do
+    local source = files and raw_files.find(files, split.file)
+    if source or not files then
+      add(("claims_%s.jsonl"):format(split.name), source)
+      add(("training_%s.jsonl"):format(split.name))
+    end
+  end
+  return names
+end
+
+---The files are written in a folder of their own, and moved once all are complete.
+---A file that was not made this time, such as the training rows of a split with no labels, is removed.
+---@param names string[]
+---@param staged string
+---@param folder string
+local function move_into_place(names, staged, folder)
+  -- Again, and for all before any is moved, since one may have been edited meanwhile.
+  for _, name in ipairs(names) do
+    run.check_output("claims setup", fs.join(folder, name))
+  end
+  for _, name in ipairs(names) do
+    local made, path = fs.join(staged, name), fs.join(folder, name)
+    if fs.exists(made) then
+      fs.move(made, path)
+    elseif fs.exists(path) then
+      fs.remove(path)
+    end
+  end
+end
 
 ---@type warrant.Command
 return {
@@ -32,11 +78,11 @@ return {
     local folder = flags.into or fs.join("data", dataset.name)
     local from = flags.from or fs.join(folder, "downloads")
     if not flags.from then
-      outputs.check(dataset, folder)
+      check_outputs(dataset, folder)
       raw_files.download(dataset, from, { mirror = flags.mirror, checksums = flags.checksums })
     end
     local files, staged = raw_files.files(from), fs.join(run.dir(), "staged")
-    local names = outputs.check(dataset, folder, files)
+    local names = check_outputs(dataset, folder, files)
     local splits = dataset.convert(files, staged)
     local corpus = inputs.corpus(fs.join(staged, "corpus.jsonl"))
     local metrics, problems, invalid, output = { documents = #corpus.documents }, {}, 0, nil
@@ -54,7 +100,7 @@ return {
         invalid = invalid + report.invalid
       end
     end
-    outputs.move_into_place(names, staged, folder)
+    move_into_place(names, staged, folder)
     fs.remove(staged, { recursive = true })
     metrics.invalid_rows = flags.skip_validation and json.null or invalid
     run.record({ metrics = metrics, output = output, folder = folder, license = dataset.license })

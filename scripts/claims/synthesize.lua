@@ -1,17 +1,61 @@
+local failures = require("claims.eval.failures")
+local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
+local jsonl = require("warrant.jsonl")
 local judge = require("claims.synthesis.judge")
+local lists = require("claims.lists")
 local llm = require("warrant.llm")
 local metrics = require("warrant.metrics")
-local outputs = require("claims.synthesis.outputs")
 local pair_selection = require("claims.synthesis.pair_selection")
 local population = require("claims.sno.population")
 local refinement = require("claims.synthesis.refinement")
 local report = require("claims.synthesis.report")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
+local text = require("warrant.text")
 
 ---@type claims.Member[], claims.SynthesisContext, warrant.Llm
 local members, context, model
+
+---The population grows by the accepted SNOs. If several have the same hypothesis, only the first joins.
+---@param rows table[]
+---@return table[] grown, table[] archived
+local function grown_and_archived(rows)
+  local grown, archived, first_with = lists.pluck(members, "row"), {}, {}
+  for _, row in ipairs(rows) do
+    row.duplicate_of = row.accepted and first_with[text.fold(row.hypothesis)] or nil
+    if row.accepted and not row.duplicate_of then
+      grown[#grown + 1], first_with[text.fold(row.hypothesis)] = row, row.id
+    elseif not row.error then
+      table.insert(archived, row)
+    end
+  end
+  return grown, archived
+end
+
+---Writes the grown population, the rejected attempts and a report.
+---@param rows table[]
+---@param copy_path? string A second place for the grown population.
+local function save(rows, copy_path)
+  local files = {}
+  for key, name in pairs({ population = "population.jsonl", archive = "archive.jsonl", report = "report.txt" }) do
+    files[key] = fs.join(run.dir(), name)
+  end
+  local grown, archived = grown_and_archived(rows)
+  jsonl.write(files.population, grown)
+  jsonl.write(files.archive, archived)
+  fs.write(files.report, report.all(rows))
+  local copy = failures.may_write(rows, copy_path) and copy_path
+  if copy then
+    jsonl.write(copy, grown)
+  end
+  files.joined = #grown - #members
+  run.record(files)
+  run.log(
+    ("%d of %d syntheses joined the population, which is in %s"):format(files.joined, #rows, copy or files.population)
+  )
+  run.log("the report is in " .. files.report)
+end
 
 ---@type warrant.Experiment
 return {
@@ -73,7 +117,7 @@ return {
   show = report.synthesis,
 
   finish = function(rows, flags)
-    outputs.save(members, rows, flags.population)
+    save(rows, flags.population)
     return nil
   end,
 

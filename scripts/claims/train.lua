@@ -3,13 +3,34 @@ local adapter_folder = require("claims.train.adapter_folder")
 local adapters = require("claims.train.adapters")
 local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
+local json = require("warrant.json")
 local loop = require("claims.train.loop")
 local lora = require("claims.train.lora")
 local rows = require("claims.train.rows")
 local run = require("warrant.run")
 local schedule = require("claims.train.schedule")
-local step_metrics = require("claims.train.step_metrics")
 local trained_claims = require("claims.train.trained_claims")
+
+---@param steps table[]
+---@return table<string, any>
+local function metrics_of(steps)
+  local last, tokens, seconds, last_losses = steps[#steps], 0, 0, { sum = 0, count = 0 }
+  for _, step in ipairs(steps) do
+    tokens, seconds = tokens + step.num_tokens, seconds + step.seconds
+    if step.epoch == last.epoch then
+      last_losses.sum, last_losses.count = last_losses.sum + step.loss, last_losses.count + 1
+    end
+  end
+  return {
+    first_loss = steps[1].loss,
+    final_loss = last.loss,
+    last_epoch_loss = last_losses.sum / last_losses.count,
+    citation_invalid_rate = last.citation_invalid_rate,
+    total_steps = #steps,
+    total_tokens = tokens,
+    tokens_per_second = seconds > 0 and tokens / seconds or json.null,
+  }
+end
 
 ---@type warrant.Command
 return {
@@ -113,7 +134,7 @@ return {
       checkpoint = record.checkpoint,
       task = record.task,
       training_rows = #training_rows,
-      metrics = step_metrics(checkpoints.rows),
+      metrics = metrics_of(checkpoints.rows),
     })
     run.log(("the adapter is %s; `warrant claims eval` scores it"):format(record.adapter_path))
   end,

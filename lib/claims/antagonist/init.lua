@@ -2,13 +2,14 @@
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 local task = require("warrant.task")
 local validate = require("warrant.validate")
 
 local antagonist = {}
 
-antagonist.ranks = { LOW = 1, MEDIUM = 2, HIGH = 3 }
+local RANKS = { LOW = 1, MEDIUM = 2, HIGH = 3 }
 
 ---The rules of `lib/claims/rules/` and of the set's folder in it. Of two with one name, the first wins.
 ---@param set "calibrated"|"classic"
@@ -56,7 +57,7 @@ end
 local function with_defaults(issue, rule)
   local is_one = type(issue) == "table" and next(issue) ~= nil and issue[1] == nil
   local severity = is_one and tostring(issue.severity or "MEDIUM"):upper()
-  if not antagonist.ranks[severity] or not antagonist.is_finite(issue.score or 0) then
+  if not RANKS[severity] or not antagonist.is_finite(issue.score or 0) then
     local form = "the rule %s must return nil or one { issue_type, severity = LOW|MEDIUM|HIGH, details, score? }"
     run.stop(form:format(rule))
   end
@@ -71,11 +72,9 @@ end
 ---@param corpus? claims.Corpus
 ---@return claims.Document[]
 local function documents_of(row, sno, corpus)
-  local documents = {}
-  for _, id in ipairs(row.doc_ids or validate.citations(sno, {}).cited_ids) do
-    documents[#documents + 1] = corpus and corpus.by_id[tostring(id)]
-  end
-  return documents
+  return lists.map(row.doc_ids or validate.citations(sno, {}).cited_ids, function(id)
+    return corpus and corpus.by_id[tostring(id)]
+  end)
 end
 
 ---All that the rules return, before any threshold.
@@ -118,10 +117,9 @@ function antagonist.issues(findings, thresholds)
   local issues = {}
   for _, severity in ipairs({ "HIGH", "MEDIUM", "LOW" }) do
     for _, finding in ipairs(findings) do
-      issues[#issues + 1] = finding.severity == severity
-          and antagonist.exceeds_threshold(finding, thresholds)
-          and finding
-        or nil
+      if finding.severity == severity and antagonist.exceeds_threshold(finding, thresholds) then
+        table.insert(issues, finding)
+      end
     end
   end
   return issues
@@ -130,7 +128,7 @@ end
 ---@param severity any
 ---@return boolean
 function antagonist.needs_action(severity)
-  return (antagonist.ranks[severity] or 0) >= antagonist.ranks.MEDIUM
+  return (RANKS[severity] or 0) >= RANKS.MEDIUM
 end
 
 return antagonist

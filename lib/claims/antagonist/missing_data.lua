@@ -1,6 +1,7 @@
 -- Counts the completions and documents that evaluated rows lack, since a rule with nothing to read finds nothing.
 
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 local sno_rows = require("claims.sno.sno_rows")
 local validate = require("warrant.validate")
@@ -44,20 +45,16 @@ end
 ---@param corpus claims.Corpus
 ---@return integer documents, integer rows
 local function missing_documents(items, corpus)
-  local missing, is_missing, rows, has_found = {}, {}, 0, false
+  local absent, present, rows = {}, {}, 0
   for _, item in ipairs(items) do
-    local lacks = false
-    for _, given in ipairs(given_ids(item.row)) do
-      local id = tostring(given)
-      if corpus.by_id[id] then
-        has_found = true
-      else
-        missing[#missing + 1], is_missing[id], lacks = not is_missing[id] and id or nil, true, true
-      end
+    local absent_before = #absent
+    for _, id in ipairs(lists.map(given_ids(item.row), tostring)) do
+      table.insert(corpus.by_id[id] and present or absent, id)
     end
-    rows = rows + (lacks and 1 or 0)
+    rows = rows + (#absent > absent_before and 1 or 0)
   end
-  if rows > 0 and not has_found then
+  local missing = lists.distinct(absent)
+  if rows > 0 and #present == 0 then
     run.stop(("%s has none of these rows' documents, such as %s; give their --corpus"):format(corpus.path, missing[1]))
   elseif rows > 0 then
     local form = "%s lacks %d of the documents, such as %s, so %d of %d rows cannot be fully checked"
@@ -73,18 +70,15 @@ end
 ---@return table counts Those of documents are null with no corpus.
 function missing_data.count(items, corpus, needs_completions)
   ---@type table<string, integer|lightuserdata>
-  local counts, without_completion = { documents = json.null, rows_lacking_documents = json.null }, 0
+  local counts = { documents = json.null, rows_lacking_documents = json.null }
   if corpus then
     counts.documents, counts.rows_lacking_documents = missing_documents(items, corpus)
   end
-  for _, item in ipairs(items) do
-    without_completion = without_completion + (missing_data.lacks_completion(item.row) and 1 or 0)
-  end
-  if without_completion > 0 and needs_completions then
+  counts.completions = #lists.filter(lists.pluck(items, "row"), missing_data.lacks_completion)
+  if counts.completions > 0 and needs_completions then
     local form = "%d of %d rows have no completion: only their stored scores are checked, and the rates leave them out"
-    run.warn(form:format(without_completion, #items))
+    run.warn(form:format(counts.completions, #items))
   end
-  counts.completions = without_completion
   return counts
 end
 

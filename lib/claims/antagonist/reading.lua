@@ -3,11 +3,15 @@
 
 local checker = require("claims.checker")
 local evidence = require("claims.evidence")
+local lists = require("claims.lists")
 local support = require("claims.support")
 local task = require("warrant.task")
 local validate = require("warrant.validate")
 
 local reading = {}
+
+---Rules look up claims and documents with this.
+reading.by_id = lists.by_id
 
 ---What one passage says of one claim.
 ---@class claims.Stance
@@ -33,17 +37,6 @@ end
 function reading.quote(claim)
   local citation = claim.document and (" (document %s)"):format(claim.document) or ""
   return { source = claim.id .. citation, text = claim.text }
-end
-
----@generic T
----@param list T[] Claims or documents.
----@return table<string, T>
-function reading.by_id(list)
-  local by_id = {}
-  for _, each in ipairs(list) do
-    by_id[each.id] = each
-  end
-  return by_id
 end
 
 ---Each document's stance on a claim, as `claims check` reads it. One with no text has none.

@@ -4,6 +4,7 @@ local antagonist = require("claims.antagonist")
 local encoders = require("claims.check.encoders")
 local fs = require("warrant.fs")
 local inspect = require("warrant.inspect")
+local lists = require("claims.lists")
 local models = require("warrant.models")
 local retrieval = require("claims.retrieval")
 local run = require("warrant.run")
@@ -82,12 +83,8 @@ end
 ---@param by_rule table
 ---@param path string
 local function check_rules(by_rule, path)
-  local is_rule = {}
-  for _, set in ipairs({ "calibrated", "classic" }) do
-    for _, rule in ipairs(antagonist.rules(set)) do
-      is_rule[rule.name] = true
-    end
-  end
+  local rules = lists.distinct(antagonist.rules("calibrated"), antagonist.rules("classic"))
+  local is_rule = lists.set(lists.pluck(rules, "name"))
   for name, value in pairs(by_rule) do
     if not is_rule[name] then
       run.stop(("%s has a threshold for '%s', and there is no such rule"):format(path, name))
@@ -149,11 +146,8 @@ end
 ---@param thresholds claims.Thresholds
 function settings.warn_of_another_model(tools, thresholds)
   if tools.nli.name ~= thresholds.nli then
-    run.warn(
-      ("the thresholds were fitted for %s; run `warrant claims calibrate` to fit them for this model"):format(
-        thresholds.nli
-      )
-    )
+    local form = "the thresholds were fitted for %s; run `warrant claims calibrate` to fit them for this model"
+    run.warn(form:format(thresholds.nli))
   end
 end
 

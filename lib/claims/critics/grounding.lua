@@ -4,6 +4,7 @@
 ---The evidence of a claim that cites a document is that document. The evidence of any other claim is the claims that
 ---are related to it. Each of those counts no more than its own score, so an invented quote supports nothing.
 
+local lists = require("claims.lists")
 local support = require("claims.support")
 
 ---A claim that scores below this gets a remark.
@@ -59,10 +60,7 @@ end
 return {
   weight = 0.4,
   judge = function(subject)
-    local sno, corpus = subject.sno, { by_id = {} }
-    for _, document in ipairs(subject.documents or {}) do
-      corpus.by_id[document.id] = document
-    end
+    local sno, corpus = subject.sno, { by_id = lists.by_id(subject.documents or {}) }
     local case = { sno = sno, corpus = corpus, nli = subject.nli, embedder = subject.embedder }
     local cited = subject.documents and by_documents(case) or {}
     -- With no documents, evidence is assumed to be true and is left out of the mean.

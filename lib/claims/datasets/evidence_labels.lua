@@ -36,7 +36,7 @@ end
 ---@generic T
 ---@param evidence any
 ---@param place string
----@param read fun(entry: any, place: string): T?
+---@param read fun(entry: any): T?
 ---@return table<string, T>
 local function by_document(evidence, place, read)
   expect(
@@ -46,48 +46,38 @@ local function by_document(evidence, place, read)
   )
   local result = {}
   for id, entry in pairs(evidence) do
-    result[row_fields.id(id, place)] = read(entry, place)
+    result[row_fields.id(id, place)] = read(entry)
   end
   return result
-end
-
----@param entries any
----@param place string
----@return claims.Gold?
-local function read_gold(entries, place)
-  local gold
-  for _, entry in ipairs(row_fields.as_list(entries)) do
-    local label, sentences = read_labelled(entry, place)
-    gold = gold or { label = label, rationales = {} }
-    expect(gold.label == label, place, "one document has both labels")
-    table.insert(gold.rationales, sentences)
-  end
-  return gold
-end
-
----@param entry any
----@param place string
----@return claims.Prediction?
-local function read_prediction(entry, place)
-  if type(entry) == "table" and entry.label == "NOT_ENOUGH_INFO" then
-    return nil
-  end
-  local label, sentences = read_labelled(entry, place)
-  return { label = label, sentences = sentences }
 end
 
 ---@param evidence any
 ---@param place string
 ---@return table<string, claims.Gold> # By document id.
 function evidence_labels.gold(evidence, place)
-  return by_document(evidence, place, read_gold)
+  return by_document(evidence, place, function(entries)
+    local gold
+    for _, entry in ipairs(row_fields.as_list(entries)) do
+      local label, sentences = read_labelled(entry, place)
+      gold = gold or { label = label, rationales = {} }
+      expect(gold.label == label, place, "one document has both labels")
+      table.insert(gold.rationales, sentences)
+    end
+    return gold
+  end)
 end
 
 ---@param evidence any
 ---@param place string
 ---@return table<string, claims.Prediction> # By document id.
 function evidence_labels.predicted(evidence, place)
-  return by_document(evidence, place, read_prediction)
+  return by_document(evidence, place, function(entry)
+    if type(entry) == "table" and entry.label == "NOT_ENOUGH_INFO" then
+      return nil
+    end
+    local label, sentences = read_labelled(entry, place)
+    return { label = label, sentences = sentences }
+  end)
 end
 
 return evidence_labels

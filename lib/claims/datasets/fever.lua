@@ -3,6 +3,7 @@
 local fs = require("warrant.fs")
 local json = require("warrant.json")
 local jsonl = require("warrant.jsonl")
+local lists = require("claims.lists")
 local raw_files = require("claims.datasets.raw_files")
 local run = require("warrant.run")
 local text = require("warrant.text")
@@ -104,14 +105,13 @@ end
 local function claim_of(row, sets, pages)
   local evidence, cited, seen = json.object(), {}, {}
   for _, set in ipairs(sets) do
-    local parts, order, is_whole = {}, {}, true
+    local parts, is_whole = {}, true
     for _, entry in ipairs(set) do
       is_whole = is_whole and pages[entry.page] and (pages[entry.page].abstract[entry.sentence + 1] or "") ~= ""
-      order[#order + 1] = not parts[entry.page] and entry.page or nil
       parts[entry.page] = parts[entry.page] or {}
       table.insert(parts[entry.page], entry.sentence)
     end
-    for _, page in ipairs(is_whole and order or {}) do
+    for _, page in ipairs(is_whole and lists.distinct(lists.pluck(set, "page")) or {}) do
       table.sort(parts[page])
       local key = page .. " " .. table.concat(parts[page], " ")
       if not seen[key] then

@@ -5,6 +5,7 @@ local evidence_labels = require("claims.datasets.evidence_labels")
 local fs = require("warrant.fs")
 local intake = require("warrant.intake")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local prose = require("claims.prose")
 local records = require("warrant.records")
 local row_fields = require("claims.datasets.row_fields")
@@ -57,21 +58,16 @@ local function read_claim(fields, place)
   end
   fields.id = fields.id or fields.claim_id
   expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
-  local cited, seen = {}, {}
-  for _, id in ipairs(as_ids(fields.cited_doc_ids)) do
-    local key = row_fields.id(id, place)
-    if not seen[key] then
-      seen[key] = true
-      table.insert(cited, key)
-    end
-  end
+  local cited = lists.map(as_ids(fields.cited_doc_ids), function(id)
+    return row_fields.id(id, place)
+  end)
   if fields.id ~= nil then
     row_fields.id(fields.id, place)
   end
   return {
     id = type(fields.id) == "number" and math.tointeger(fields.id) or fields.id,
     text = text.trim(fields.claim),
-    cited = cited,
+    cited = lists.distinct(cited),
     gold = fields.evidence ~= nil and evidence_labels.gold(fields.evidence, place) or nil,
     place = place,
   }
@@ -112,11 +108,7 @@ end
 ---@param claims claims.Claim[]
 ---@return string
 function inputs.digest(claims)
-  local texts = {}
-  for position, claim in ipairs(claims) do
-    texts[position] = claim.text
-  end
-  return text.digest(table.concat(texts, "\n"))
+  return text.digest(table.concat(lists.pluck(claims, "text"), "\n"))
 end
 
 ---Claims by id. A claim with none gets its position, and a repeated one stops the run.
@@ -187,11 +179,8 @@ function inputs.corpus(path, checked)
       row_fields.id(fields.doc_id or fields.id, place), fields.abstract or fields.text, fields.title
     expect(not lines[id], place, ("document %s is already on line %s"):format(id, lines[id]))
     expect(title == nil or type(title) == "string" or type(title) == "number", place, "the title must be a string")
-    expect(
-      type(body) ~= "string" or not body:find("^%[['\"].*['\"]%]$"),
-      place,
-      "the abstract is a Python list; write it as JSON, or as plain text"
-    )
+    local is_python_list = type(body) == "string" and body:find("^%[['\"].*['\"]%]$")
+    expect(not is_python_list, place, "the abstract is a Python list; write it as JSON, or as plain text")
     local sentences = type(body) == "string" and text.sentences(body) or body
     expect(json.type(sentences) == "array", place, "the row needs an 'abstract': a string or a list of sentences")
     for position, sentence in ipairs(sentences) do

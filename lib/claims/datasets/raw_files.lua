@@ -3,6 +3,7 @@
 local archive = require("warrant.archive")
 local fs = require("warrant.fs")
 local http = require("warrant.http")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 
 local raw_files = {}
@@ -22,12 +23,6 @@ local raw_files = {}
 ---@field place string For messages.
 ---@field rows fun(): (fun(): any, integer)
 
----@param name string
----@return boolean
-local function is_archive(name)
-  return (name:find("%.zip$") or name:find("%.tar%.gz$") or name:find("%.tgz$")) ~= nil
-end
-
 ---The JSONL files in an archive or a folder, and in that folder's archives. The least deep come first.
 ---@param path string
 ---@return claims.RawFile[]
@@ -44,7 +39,7 @@ function raw_files.files(path)
         return archive.rows(path, name)
       end
       table.insert(files, { name = own, place = fs.join(path, name), rows = rows })
-    elseif is_archive(own) and fs.is_dir(path) then
+    elseif (own:find("%.zip$") or own:find("%.tar%.gz$") or own:find("%.tgz$")) and fs.is_dir(path) then
       table.insert(packed, fs.join(path, name))
     end
   end
@@ -60,11 +55,9 @@ end
 ---@param name string
 ---@return claims.RawFile?
 function raw_files.find(files, name)
-  for _, file in ipairs(files) do
-    if file.name == name then
-      return file
-    end
-  end
+  return lists.find(files, function(file)
+    return file.name == name
+  end)
 end
 
 ---@param files claims.RawFile[]

@@ -2,6 +2,7 @@
 
 local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 local tasks = require("claims.sno.tasks")
 local trained_claims = require("claims.train.trained_claims")
@@ -11,7 +12,8 @@ local claim_selection = {}
 claim_selection.sample = { claims = "data/claims/claims.jsonl", corpus = "data/claims/corpus.jsonl" }
 
 ---No shipped training rows are made of these.
-local HELD_OUT_SAMPLE = { claims = "data/claims/micro/claims_dev.jsonl", corpus = "data/claims/micro/corpus.jsonl" }
+local HELD_OUT_SAMPLE =
+  { claims = "data/claims/micro/claims_dev.jsonl", corpus = "data/claims/micro/corpus.jsonl", held_out = true }
 
 ---@class claims.ClaimSelection
 ---@field files { claims: string, corpus: string }
@@ -24,11 +26,11 @@ local HELD_OUT_SAMPLE = { claims = "data/claims/micro/claims_dev.jsonl", corpus 
 ---@return claims.ClaimSelection
 function claim_selection.read(files, task)
   local path = files.claims or claim_selection.sample.claims
-  local all, used = inputs.claims(path), {}
-  for _, claim in ipairs(all) do
+  local all = inputs.claims(path)
+  local used = lists.filter(all, function(claim)
     -- With no labels to choose by, a claim that cites documents is taken as it is.
-    used[#used + 1] = (tasks.all[task].uses(claim) or not claim.gold and #claim.cited > 0) and claim or nil
-  end
+    return tasks.all[task].uses(claim) or not claim.gold and #claim.cited > 0
+  end)
   local corpus = files.corpus or claim_selection.sample.corpus
   return { files = { claims = path, corpus = corpus }, all = all, by_id = inputs.by_id(all), used = used }
 end
@@ -39,7 +41,7 @@ end
 ---@param adapter? string
 ---@return claims.ClaimSelection
 function claim_selection.for_generation(flags, task, adapter)
-  local chosen = claim_selection.read({ claims = flags.claims, corpus = flags.corpus }, task)
+  local chosen = claim_selection.read(flags, task)
   local path, others = chosen.files.claims, trained_claims.exclude(chosen.used, adapter)
   local trained = #chosen.used - #others
   if #chosen.used == 0 then
@@ -54,8 +56,7 @@ function claim_selection.for_generation(flags, task, adapter)
     run.stop(("the adapter was trained on every claim of %s; name others with --claims"):format(path))
   elseif trained > 0 then
     run.log("the adapter was trained on the usual sample, so it is scored on another")
-    local other = { claims = HELD_OUT_SAMPLE.claims, corpus = HELD_OUT_SAMPLE.corpus, held_out = true }
-    return claim_selection.for_generation(other, task, adapter)
+    return claim_selection.for_generation(HELD_OUT_SAMPLE, task, adapter)
   end
   return chosen
 end

@@ -5,7 +5,6 @@ local baselines = require("claims.eval.baselines")
 local inputs = require("claims.datasets.inputs")
 local llm = require("warrant.llm")
 local run = require("warrant.run")
-local tasks = require("claims.sno.tasks")
 
 local completions = {}
 
@@ -80,7 +79,7 @@ function completions.get(item, generator, prompt, corpus, flags)
     return item.given.completion or error(item.given.place .. ": the generation failed, and has no completion", 0),
       item.given.truncated
   elseif not generator then
-    return baselines[flags.baseline](item.claim, tasks.documents(item.claim, corpus), corpus), false
+    return baselines[flags.baseline](item.claim, corpus), false
   end
   local temperature = flags.temperature or flags.samples > 1 and SAMPLING_TEMPERATURE or 0
   local request = { user = prompt, max_tokens = flags.max_tokens, temperature = temperature, sample = item.sample }

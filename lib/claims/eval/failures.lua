@@ -1,6 +1,7 @@
 -- Keeps a command from replacing a result file when some of its items failed.
 
 local fs = require("warrant.fs")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 
 local failures = {}
@@ -8,11 +9,9 @@ local failures = {}
 ---@param rows table[]
 ---@return integer
 function failures.count(rows)
-  local count = 0
-  for _, row in ipairs(rows) do
-    count = count + (row.error and 1 or 0)
-  end
-  return count
+  return #lists.filter(rows, function(row)
+    return row.error
+  end)
 end
 
 ---Whether a file that is made of these rows may be written. What failed items would have added is missing from it,

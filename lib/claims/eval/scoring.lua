@@ -3,6 +3,7 @@
 local chirality = require("claims.eval.chirality")
 local gold_labels = require("claims.sno.gold_labels")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local quoting = require("claims.quoting")
 local run = require("warrant.run")
 local stages = require("claims.stages")
@@ -91,28 +92,10 @@ end
 ---@param case claims.Case
 ---@return number?
 local function exact_evidence(case)
-  local written, matches = {}, {}
-  for _, piece in ipairs(support.evidence(case.sno)) do
-    written[text.normalize(piece.text)] = 1
-  end
-  for position, piece in ipairs(gold_labels.evidence(case.claim, case.corpus)) do
-    matches[position] = { score = written[text.normalize(piece.text)] or 0 }
-  end
-  return mean_score(matches)
-end
-
----The critics run even after a gate has failed, since an invented citation has a grounding score too: 0.
----@param case claims.Case
----@param nearest? claims.NearestTrusted
----@param is_reversed? boolean
----@return claims.Trust?
-local function trust_of(case, nearest, is_reversed)
-  local subject = trust.subject(case.sno, case.documents, case, nearest, case.claim.id)
-  local judged = case.sno.hypothesis and trust.of(subject) or nil
-  if judged and is_reversed then
-    trust.veto_stance(judged)
-  end
-  return judged
+  local written = lists.set(lists.map(lists.pluck(support.evidence(case.sno), "text"), text.normalize))
+  return mean_score(lists.map(gold_labels.evidence(case.claim, case.corpus), function(piece)
+    return { score = written[text.normalize(piece.text)] and 1 or 0 }
+  end))
 end
 
 ---@param completion string
@@ -131,10 +114,7 @@ function scoring.row(completion, claim, tools, variance, nearest)
     nli = tools.nli,
     embedder = tools.embedder,
   }
-  local ids = {}
-  for position, document in ipairs(case.documents) do
-    ids[position] = document.id
-  end
+  local ids = lists.pluck(case.documents, "id")
   local validation, passed, was_stopped = run_stages(case)
   validation.schema_valid, validation.schema_errors = case.sno.valid, case.sno.errors
   local strict, overall = strict_and_overall(passed)
@@ -151,6 +131,11 @@ function scoring.row(completion, claim, tools, variance, nearest)
   local grounding = (not was_stopped or validate.citations(case.sno, ids).valid) and support.grounding(case)
   local relations = not was_stopped and support.relations(case)
   local shape = topology.analyze({ nodes = case.sno.claims, edges = case.sno.relations })
+  -- The critics run even after a gate has failed, since an invented citation has a grounding score too: 0.
+  local judged = case.sno.hypothesis and trust.of(trust.subject(case.sno, case.documents, case, nearest, claim.id))
+  if judged and validation.stance_reversed == true then
+    trust.veto_stance(judged)
+  end
   return {
     gold_claim = claim.text,
     doc_ids = ids,
@@ -162,7 +147,7 @@ function scoring.row(completion, claim, tools, variance, nearest)
     cycles = shape.cycles,
     cycles_truncated = shape.cycles_truncated,
     chirality = chirality.of(case, shape.polarity_conflict, variance),
-    trust = trust_of(case, nearest, validation.stance_reversed == true) or json.null,
+    trust = judged or json.null,
     copied = quoting.copied_from(case.sno.hypothesis or "", case.documents) ~= nil,
     c1_exact_match = text.normalize(case.sno.hypothesis or "") == text.normalize(case.claim.text),
     evidence_exact_match = exact_evidence(case) or json.null,

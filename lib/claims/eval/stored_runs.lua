@@ -62,11 +62,9 @@ end
 ---@param stored? warrant.StoredRun
 ---@return string?
 function stored_runs.corpus_of(stored)
-  if stored and stored.manifest.provenance then
-    return stored_runs.unchanged_input(
-      stored,
-      stored.manifest.payload.corpus or stored.manifest.provenance.flags.corpus
-    )
+  local provenance = stored and stored.manifest.provenance
+  if stored and provenance then
+    return stored_runs.unchanged_input(stored, stored.manifest.payload.corpus or provenance.flags.corpus)
   end
 end
 

@@ -1,6 +1,7 @@
 ---Reads text, Markdown and PDF files: a folder of them as a corpus, and one as a draft.
 
 local fs = require("warrant.fs")
+local lists = require("claims.lists")
 local markdown = require("claims.prose.markdown")
 local pages = require("claims.prose.pages")
 local pdf = require("warrant.pdf")
@@ -54,11 +55,7 @@ local function document_of(path, id)
   elseif #found == 0 then
     return nil, path .. " has no text" .. (prose.kind(path) == "pdf" and "; a scan needs OCR first" or "")
   end
-  local document = { id = id, title = title or "", sentences = {}, file = path, places = found }
-  for position, sentence in ipairs(found) do
-    document.sentences[position] = sentence.text
-  end
-  return document
+  return { id = id, title = title or "", sentences = lists.pluck(found, "text"), file = path, places = found }
 end
 
 ---Lists a folder's files, except hidden ones and those that editors keep beside an open file.

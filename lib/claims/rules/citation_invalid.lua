@@ -1,5 +1,6 @@
 ---Flags an SNO (a model's structured argument) that failed the citation gate (`claims.gate`) in its evaluation.
 
+local lists = require("claims.lists")
 local reading = require("claims.antagonist.reading")
 
 ---@type claims.Rule
@@ -7,14 +8,10 @@ return function(row, sno)
   if row.validation.citation_valid ~= false then
     return nil
   end
-  local invented, quotes, cites = {}, {}, false
-  for _, id in ipairs(row.validation.fabricated_ids or {}) do
-    invented[id] = true
-  end
-  for _, claim in ipairs(sno.claims) do
-    cites = cites or claim.document ~= nil
-    quotes[#quotes + 1] = invented[claim.document] and reading.quote(claim) or nil
-  end
+  local invented, cites = lists.set(row.validation.fabricated_ids or {}), #lists.pluck(sno.claims, "document") > 0
+  local quotes = lists.map(sno.claims, function(claim)
+    return invented[claim.document] and reading.quote(claim)
+  end)
   local reasons, claims = { quotes[1] and "it cites a document that it was not given" }, reading.by_id(sno.claims)
   for _, piece in ipairs(row.validation.unsupported_evidence or {}) do
     reasons[#reasons + 1], quotes[#quotes + 1] = piece.message, claims[piece.id] and reading.quote(claims[piece.id])

@@ -1,5 +1,6 @@
 -- Finds a number that a sentence of evidence gives differently from its document.
 
+local lists = require("claims.lists")
 local number_words = require("claims.number_words")
 local numbers = require("claims.numbers")
 
@@ -12,11 +13,9 @@ local LEAST_SHARED, NEARLY_ALL = 0.5, 0.7
 ---@param known { value: number }[]
 ---@return claims.Number?
 local function missing_number(content, known)
-  for _, number in ipairs(numbers.find(content)) do
-    if not numbers.is_among(number, known) then
-      return number
-    end
-  end
+  return lists.find(numbers.find(content), function(number)
+    return not numbers.is_among(number, known)
+  end)
 end
 
 ---A number that `sentence` lacks, in the place of one of the same unit that it has.
@@ -28,11 +27,9 @@ local function replacement(content, sentence)
   for _, number in ipairs(numbers.find(sentence)) do
     is_dropped[number.unit] = is_dropped[number.unit] or not numbers.is_among(number, own)
   end
-  for _, number in ipairs(own) do
-    if number.unit ~= "" and is_dropped[number.unit] and not numbers.is_among(number, stated) then
-      return number
-    end
-  end
+  return lists.find(own, function(number)
+    return number.unit ~= "" and is_dropped[number.unit] and not numbers.is_among(number, stated)
+  end)
 end
 
 ---A quote must have its own sentence's numbers. A rewording may draw on the whole document.

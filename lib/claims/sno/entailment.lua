@@ -8,26 +8,17 @@ local UNTITLED = { id = "", title = "", sentences = {} }
 
 ---The highest probabilities over as many windows as the sentences take.
 ---@param claim string
----@param document claims.Document
 ---@param sentences claims.Sentence[]
 ---@param nli warrant.Nli
+---@param document? claims.Document The one whose title the model also sees.
 ---@return { entailment: number, contradiction: number }
-function entailment.by_document(claim, document, sentences, nli)
+function entailment.by_sentences(claim, sentences, nli, document)
   local best = { entailment = 0, contradiction = 0 }
-  for _, window in ipairs(evidence.score(claim, document, sentences, nli)) do
+  for _, window in ipairs(evidence.score(claim, document or UNTITLED, sentences, nli)) do
     best.entailment = math.max(best.entailment, window.scores.entailment)
     best.contradiction = math.max(best.contradiction, window.scores.contradiction)
   end
   return best
-end
-
----What some sentences say of a claim by themselves, with no title.
----@param claim string
----@param sentences claims.Sentence[]
----@param nli warrant.Nli
----@return { entailment: number, contradiction: number }
-function entailment.by_sentences(claim, sentences, nli)
-  return entailment.by_document(claim, UNTITLED, sentences, nli)
 end
 
 ---The same for plain texts, such as an SNO's claims. Nil if they are all empty.
@@ -41,17 +32,7 @@ function entailment.by_texts(claim, texts, nli, document)
   for position, content in ipairs(texts) do
     sentences[#sentences + 1] = content ~= "" and { index = position - 1, text = content } or nil
   end
-  return sentences[1] and entailment.by_document(claim, document or UNTITLED, sentences, nli)
-end
-
----@param claims { text: string }[]
----@return string[]
-function entailment.texts_of(claims)
-  local texts = {}
-  for position, claim in ipairs(claims) do
-    texts[position] = claim.text
-  end
-  return texts
+  return sentences[1] and entailment.by_sentences(claim, sentences, nli, document)
 end
 
 return entailment

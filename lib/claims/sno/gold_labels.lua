@@ -50,10 +50,8 @@ function gold_labels.evidence(claim, corpus)
       local content = sno_text.one_line(table.concat(sentences, " "))
       if content ~= "" and not seen[id .. "\n" .. content] then
         seen[id .. "\n" .. content] = true
-        table.insert(
-          pieces,
-          { document = id, text = content, label = gold.label == "SUPPORT" and "supports" or "refutes" }
-        )
+        local label = gold.label == "SUPPORT" and "supports" or "refutes"
+        table.insert(pieces, { document = id, text = content, label = label })
       end
     end
   end

@@ -2,6 +2,7 @@
 
 local gate = require("claims.gate")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 local search = require("warrant.search")
 local sno_rows = require("claims.sno.sno_rows")
@@ -83,25 +84,18 @@ end
 ---@return claims.Trust? # As its row has it. Thinker's rows have none.
 function population.trust_of(member)
   local stored = object_in(member.row, "trust")
-  return json.type(stored.critics) == "object"
-      and next(stored.critics)
-      and json.type(stored.vetoes) == "array"
-      and stored
-    or nil
+  local has_critics = next(object_in(stored, "critics")) ~= nil
+  return has_critics and json.type(stored.vetoes) == "array" and stored or nil
 end
 
 ---@param member claims.Member
 ---@param corpus? claims.Corpus
 ---@return claims.Document[]? # Those that it cites. Nil unless the corpus has them all.
 function population.documents_of(member, corpus)
-  local documents = {}
-  for position, id in ipairs(member.cited) do
-    documents[position] = corpus and corpus.by_id[id]
-    if not documents[position] then
-      return nil
-    end
-  end
-  return documents
+  local documents = lists.map(member.cited, function(id)
+    return corpus and corpus.by_id[id]
+  end)
+  return #documents == #member.cited and documents or nil
 end
 
 ---@alias claims.NearestTrusted fun(hypothesis: string, own_id?: string|integer): claims.Neighbour?
@@ -126,22 +120,16 @@ end
 ---@param members claims.Member[]
 ---@return claims.Member[] # Those that the critics pass, and those that were never judged.
 function population.trusted(members)
-  local trusted = {}
-  for _, member in ipairs(members) do
+  return lists.filter(members, function(member)
     local judged = population.trust_of(member)
-    trusted[#trusted + 1] = (not judged or trust.passes_unlabelled(judged)) and member or nil
-  end
-  return trusted
+    return not judged or trust.passes_unlabelled(judged)
+  end)
 end
 
 ---@param claims claims.Claim[]
 ---@return claims.Claim[] # Those that people found supported, and never refuted.
 function population.supported(claims)
-  local supported = {}
-  for _, claim in ipairs(claims) do
-    supported[#supported + 1] = tasks.all.extract.uses(claim) and claim or nil
-  end
-  return supported
+  return lists.filter(claims, tasks.all.extract.uses)
 end
 
 return population

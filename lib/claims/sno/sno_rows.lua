@@ -7,6 +7,8 @@ local run = require("warrant.run")
 
 local sno_rows = {}
 
+local expect = row_fields.expect
+
 ---What a row's fields must be, where they are not null.
 local TYPES = {
   { "completion", "string" },
@@ -55,19 +57,15 @@ function sno_rows.read_evaluated(path)
   local items, counts = {}, {}
   for row, line in intake.rows(path, { "completion", "claim_id" }) do
     local place = path .. ":" .. line
-    if not (row.validation or row.chirality or row.error) then
-      run.stop(place .. ": this is not a row of an evaluation; `claims eval --completions FILE` makes those")
-    elseif row.claim_id == nil then
-      run.stop(place .. ": the row has no 'claim_id'")
-    end
+    local is_evaluated = row.validation or row.chirality or row.error
+    expect(is_evaluated, place, "this is not a row of an evaluation; `claims eval --completions FILE` makes those")
+    expect(row.claim_id ~= nil, place, "the row has no 'claim_id'")
     check_fields(row, place)
     local key = row_fields.id(row.claim_id, place)
     counts[key] = (counts[key] or 0) + 1
     table.insert(items, { id = counts[key] == 1 and row.claim_id or ("%s#%d"):format(key, counts[key]), row = row })
   end
-  if #items == 0 then
-    run.stop(path .. ": the file has no rows")
-  end
+  expect(#items > 0, path, "the file has no rows")
   return items
 end
 
@@ -78,9 +76,7 @@ function sno_rows.read_population(path)
   local rows, counts = {}, {}
   for row, line in intake.rows(path, { "completion" }) do
     local place = path .. ":" .. line
-    if row.completion == nil and not (row.validation or row.error) then
-      run.stop(place .. ": the row has no SNO in 'completion'")
-    end
+    expect(row.completion ~= nil or row.validation or row.error, place, "the row has no SNO in 'completion'")
     check_fields(row, place)
     row.id = row.id ~= json.null and row.id or row.claim_id ~= json.null and row.claim_id or line
     local key = row_fields.id(row.id, place)

@@ -1,6 +1,7 @@
 -- The two tasks, extract and ground: which claims each uses, and what the model is shown.
 
 local gold_labels = require("claims.sno.gold_labels")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 local sno_text = require("claims.sno.sno_text")
 local substitute = require("warrant.template").substitute
@@ -47,16 +48,10 @@ tasks.all = {
 ---@param corpus claims.Corpus
 ---@return claims.Document[]
 function tasks.documents(claim, corpus)
-  local found, seen = {}, {}
-  for _, ids in ipairs({ claim.cited, gold_labels.document_ids(claim) }) do
-    for _, id in ipairs(ids) do
-      if not corpus.by_id[id] then
-        error(("%s: the claim names document %s, which is not in %s"):format(claim.place, id, corpus.path), 0)
-      end
-      found[#found + 1], seen[id] = not seen[id] and corpus.by_id[id] or nil, true
-    end
-  end
-  return found
+  return lists.map(lists.distinct(claim.cited, gold_labels.document_ids(claim)), function(id)
+    return corpus.by_id[id]
+      or error(("%s: the claim names document %s, which is not in %s"):format(claim.place, id, corpus.path), 0)
+  end)
 end
 
 ---Stops the run if a template has a mistyped placeholder, or would leave out the documents or give away the answer.

@@ -24,12 +24,8 @@ trust.critics = fs.modules("claims.critics")
 ---@return claims.Critic
 local function critic(name)
   local found = require("claims.critics." .. name)
-  if
-    type(found) ~= "table"
-    or type(found.judge) ~= "function"
-    or type(found.weight) ~= "number"
-    or found.weight < 0
-  then
+  local has_judge = type(found) == "table" and type(found.judge) == "function"
+  if not has_judge or type(found.weight) ~= "number" or found.weight < 0 then
     run.stop(("lib/claims/critics/%s.lua must return { weight = NUMBER, judge = function(subject) }"):format(name))
   end
   return found
@@ -90,12 +86,6 @@ function trust.combine(critiques, is_miscited)
   }
 end
 
----@param judged claims.Trust
----@return boolean
-local function is_miscited(judged)
-  return judged.vetoes[1] == "citation"
-end
-
 ---The same trust with one critic's critique replaced or left out. The gold label has no part in it.
 ---@param judged claims.Trust
 ---@param name string
@@ -107,7 +97,7 @@ function trust.with_critique(judged, name, critique)
     critiques[other] = own
   end
   critiques[name] = critique
-  return trust.combine(critiques, is_miscited(judged))
+  return trust.combine(critiques, judged.vetoes[1] == "citation")
 end
 
 ---Fails it for a stance against the gold label. The score stays, since it is measured against such labels.

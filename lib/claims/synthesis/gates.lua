@@ -132,16 +132,9 @@ end
 ---@param parents claims.Member[]
 ---@return boolean
 local function has_a_new_word(hypothesis, parents)
-  local is_old = {}
-  for word in text.fold(parents[1].text .. " " .. parents[2].text):gmatch("%S+") do
-    is_old[word] = true
-  end
+  local known = FILLER .. text.fold(parents[1].text .. " " .. parents[2].text) .. " "
   for word in text.fold(hypothesis):gmatch("%S+") do
-    if
-      not is_old[word]
-      and not FILLER:find(" " .. word .. " ", 1, true)
-      and (#word >= SHORTEST_WORD or word:find("%d"))
-    then
+    if not known:find(" " .. word .. " ", 1, true) and (#word >= SHORTEST_WORD or word:find("%d")) then
       return true
     end
   end

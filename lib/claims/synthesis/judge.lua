@@ -4,6 +4,7 @@ local antagonist = require("claims.antagonist")
 local citation_gate = require("claims.gate")
 local gates = require("claims.synthesis.gates")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local population = require("claims.sno.population")
 local text = require("warrant.text")
 local topology = require("warrant.topology")
@@ -24,12 +25,8 @@ local judge = {}
 ---@param thresholds table<string, number>
 ---@return claims.SynthesisContext
 function judge.context(members, tools, thresholds)
-  local is_known = {}
-  for _, member in ipairs(members) do
-    is_known[text.fold(member.text)] = true
-  end
   return {
-    is_known = is_known,
+    is_known = lists.set(lists.map(lists.pluck(members, "text"), text.fold)),
     tools = tools,
     rules = antagonist.rules("calibrated"),
     thresholds = thresholds,

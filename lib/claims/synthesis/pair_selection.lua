@@ -3,9 +3,9 @@
 local fs = require("warrant.fs")
 local intake = require("warrant.intake")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local opposition = require("claims.synthesis.pairs.opposition")
 local quoting = require("claims.quoting")
-local reading = require("claims.antagonist.reading")
 local row_fields = require("claims.datasets.row_fields")
 local run = require("warrant.run")
 local stored_runs = require("claims.eval.stored_runs")
@@ -49,10 +49,9 @@ local function passages_to_keep(shared, parents, document)
   local first, second =
     opposition.sentences_from(parents[1], document.id), opposition.sentences_from(parents[2], document.id)
   for _, offered in ipairs({ shared.passages, table.move(second, 1, #second, #first + 1, first) }) do
-    local passages = {}
-    for _, passage in ipairs(offered) do
-      passages[#passages + 1] = quoting.is_quoted(passage, document) and passage or nil
-    end
+    local passages = lists.filter(offered, function(passage)
+      return quoting.is_quoted(passage, document)
+    end)
     if #passages > 0 then
       return passages
     end
@@ -67,14 +66,11 @@ end
 ---@param place string
 ---@return claims.SynthesisTask
 local function synthesis_task(pair, parents, shared, corpus, place)
-  local documents, ids, is_listed = {}, {}, {}
+  local documents = {}
   for _, parent in ipairs(parents) do
     for _, id in ipairs(parent.cited) do
-      local document = corpus.by_id[id]
+      documents[#documents + 1] = corpus.by_id[id]
         or run.stop(("%s: %s cites document %s, which is not in %s"):format(place, parent.id, id, corpus.path))
-      if not is_listed[id] then
-        documents[#documents + 1], ids[#ids + 1], is_listed[id] = document, id, true
-      end
     end
   end
   for _, entry in ipairs(shared) do
@@ -84,9 +80,9 @@ local function synthesis_task(pair, parents, shared, corpus, place)
     id = ("(%s+%s)"):format(parents[1].id, parents[2].id),
     parents = parents,
     shared = shared,
-    documents = documents,
-    ids = ids,
-    by_id = reading.by_id(documents),
+    documents = lists.distinct(documents),
+    ids = lists.distinct(parents[1].cited, parents[2].cited),
+    by_id = lists.by_id(documents),
     pair = pair,
   }
 end
@@ -122,9 +118,7 @@ function pair_selection.choose(path, members, corpus, flags)
     local place, parents = path .. ":" .. line, {}
     pair.score = intake.number(pair.score, place, "score")
     local score = pair.score or 1
-    if pair.a == nil or pair.b == nil then
-      run.stop(place .. ": a pair needs the ids 'a' and 'b'")
-    end
+    row_fields.expect(pair.a ~= nil and pair.b ~= nil, place, "a pair needs the ids 'a' and 'b'")
     for position, id in ipairs({ pair.a, pair.b }) do
       parents[position] = by_id[row_fields.id(id, place)]
         or run.stop(("%s: the population has no usable SNO %s"):format(place, id))

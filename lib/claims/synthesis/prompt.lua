@@ -94,10 +94,8 @@ function prompt.messages(task, last)
       table.insert(findings, "- " .. one_line(finding.message))
     end
     table.insert(findings, "Write the whole answer again, in the same form, and mend each of these.")
-    table.insert(
-      messages,
-      { role = "assistant", content = last.completion:find("%S") and last.completion or "(nothing)" }
-    )
+    local answer = last.completion:find("%S") and last.completion or "(nothing)"
+    table.insert(messages, { role = "assistant", content = answer })
     table.insert(messages, { role = "user", content = table.concat(findings, "\n") })
   end
   return messages

@@ -2,6 +2,7 @@
 
 local fs = require("warrant.fs")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 
 local adapters = {}
@@ -19,6 +20,7 @@ local FORMAT = 1
 ---@field run_id? string
 ---@field endpoint? string The base URL that `--model` named.
 ---@field checkpoint? string On Tinker, what training can start from.
+---@field format? integer
 ---@field file? string Where the record was read.
 
 ---@param path string
@@ -49,11 +51,8 @@ end
 
 ---@param record claims.AdapterRecord
 function adapters.save_latest(record)
-  local stored = { format = FORMAT }
-  for name, value in pairs(record) do
-    stored[name] = value
-  end
-  fs.write(LATEST, json.encode(stored, { pretty = true }) .. "\n")
+  record.format = FORMAT
+  fs.write(LATEST, json.encode(record, { pretty = true }) .. "\n")
 end
 
 ---Reads a file that training wrote.
@@ -91,12 +90,9 @@ function adapters.latest()
   local newest
   for _, path in ipairs({ LATEST, THINKERS_LATEST }) do
     local record = fs.exists(path) and adapters.read_json(path, FORMAT)
-    if
-      record
-      and text_in(record, "adapter_path", path)
-      and (not newest or sortable_time(record) > sortable_time(newest))
-    then
-      newest, record.file = record, path
+    if record then
+      record.adapter_path, record.file = text_in(record, "adapter_path", path), path
+      newest = (not newest or sortable_time(record) > sortable_time(newest)) and record or newest
     end
   end
   return newest
@@ -112,14 +108,11 @@ end
 ---@param adapter string A PEFT folder, or a path on Tinker.
 ---@return warrant.StoredRun?
 function adapters.training_run(adapter)
-  for _, stored in ipairs(run.list("claims-train")) do
+  return lists.find(run.list("claims-train"), function(stored)
     local made = stored.manifest.payload
-    if made.checkpoint == adapter or made.adapter_path == adapter then
-      return stored
-    elseif type(made.adapter_path) == "string" and fs.is_same(made.adapter_path, adapter) then
-      return stored
-    end
-  end
+    local is_named = made.checkpoint == adapter or made.adapter_path == adapter
+    return is_named or type(made.adapter_path) == "string" and fs.is_same(made.adapter_path, adapter)
+  end)
 end
 
 ---@class claims.Generator

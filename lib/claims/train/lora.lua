@@ -2,6 +2,7 @@
 
 local adapters = require("claims.train.adapters")
 local fs = require("warrant.fs")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 local train = require("warrant.train")
 
@@ -22,11 +23,9 @@ local function normalized(value)
   if type(value) ~= "table" then
     return type(value) == "number" and ("%g"):format(value) or nil
   end
-  local names, seen = {}, {}
-  for _, target in ipairs(value) do
-    local name = tostring(target):lower():match("[^.]*$"):gsub("_proj$", "")
-    names[#names + 1], seen[name] = not seen[name] and name or nil, true
-  end
+  local names = lists.distinct(lists.map(value, function(target)
+    return (tostring(target):lower():match("[^.]*$"):gsub("_proj$", ""))
+  end))
   table.sort(names)
   return table.concat(names, ",")
 end

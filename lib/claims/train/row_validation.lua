@@ -4,6 +4,7 @@ local entailment = require("claims.sno.entailment")
 local evidence = require("claims.evidence")
 local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local misquotes = require("claims.sno.misquotes")
 local quoting = require("claims.quoting")
 local records = require("warrant.records")
@@ -49,7 +50,8 @@ end
 ---@field threshold? number The least cosine for that.
 ---@field nli? warrant.Nli Comes with the embedder, since a sentence and its reverse have nearly one embedding.
 
----@alias claims.AddProblem fun(kind: string, message: string)
+---Takes a format and its values, as `string.format` does.
+---@alias claims.AddProblem fun(kind: string, form: string, ...: any)
 
 ---@param part claims.QuotePiece
 ---@param document claims.Document
@@ -73,19 +75,6 @@ local function evidence_problem(part, document, sources)
   return how and ("misstates document %s, as it %s"):format(document.id, how)
 end
 
----@param piece { id: string, text: string }
----@param document claims.Document
----@param sources claims.ValidationSources
----@param add_problem claims.AddProblem
-local function check_quote(piece, document, sources, add_problem)
-  for _, part in ipairs(quoting.pieces(piece.text, document)) do
-    local fault = evidence_problem(part, document, sources)
-    if fault then
-      add_problem("evidence", ("%s %s: %s"):format(piece.id, fault, part.text))
-    end
-  end
-end
-
 ---@param sno warrant.Sno
 ---@param given? table<string, true> The documents in the prompt.
 ---@param sources claims.ValidationSources
@@ -98,19 +87,21 @@ local function check_evidence(sno, given, sources, add_problem)
   for _, piece in ipairs(sno.claims) do
     local document = sources.corpus and sources.corpus.by_id[piece.document]
     if piece.id ~= "c1" and not related[piece.id] then
-      add_problem("relation", piece.id .. " has no relation")
+      add_problem("relation", "%s has no relation", piece.id)
     end
     if not piece.document and piece.id ~= "c1" then
-      add_problem("citation", piece.id .. " cites no document")
+      add_problem("citation", "%s cites no document", piece.id)
     elseif piece.document and given and not given[piece.document] then
-      add_problem(
-        "citation",
-        ("%s cites document %s, which is not in metadata.doc_ids"):format(piece.id, piece.document)
-      )
+      add_problem("citation", "%s cites document %s, which is not in metadata.doc_ids", piece.id, piece.document)
     elseif piece.document and sources.corpus and not document then
-      add_problem("citation", ("%s cites document %s, which is not in the corpus"):format(piece.id, piece.document))
+      add_problem("citation", "%s cites document %s, which is not in the corpus", piece.id, piece.document)
     elseif document and piece.id ~= "c1" then
-      check_quote(piece, document, sources, add_problem)
+      for _, part in ipairs(quoting.pieces(piece.text, document)) do
+        local fault = evidence_problem(part, document, sources)
+        if fault then
+          add_problem("evidence", "%s %s: %s", piece.id, fault, part.text)
+        end
+      end
     end
   end
   if sno.hypothesis and #sno.claims == 1 then
@@ -123,16 +114,13 @@ end
 ---@param add_problem claims.AddProblem
 local function check_against_gold(sno, claim, add_problem)
   if sno.hypothesis and text.normalize(sno.hypothesis) ~= text.normalize(claim.text) then
-    add_problem("hypothesis", ("c1 is not the gold claim, which is: %s"):format(claim.text))
+    add_problem("hypothesis", "c1 is not the gold claim, which is: %s", claim.text)
   end
-  local documents = {}
-  for _, piece in ipairs(sno.claims) do
-    documents[piece.id] = piece.document
-  end
+  local pieces = lists.by_id(sno.claims)
   for _, relation in ipairs(sno.relations) do
-    local gold = relation.to == "c1" and claim.labels[documents[relation.from]]
+    local gold = relation.to == "c1" and claim.labels[pieces[relation.from].document]
     if gold and relation.label ~= (gold == "SUPPORT" and "supports" or "refutes") then
-      add_problem("relation", ("%s %s c1, and its document is labelled %s"):format(relation.from, relation.label, gold))
+      add_problem("relation", "%s %s c1, and its document is labelled %s", relation.from, relation.label, gold)
     end
   end
 end
@@ -149,41 +137,39 @@ local function given_documents(metadata, prompt, add_problem)
   for _, id in ipairs(metadata.doc_ids) do
     local key = records.id(id)
     if not key or not prompt:find(key, 1, true) then
-      add_problem("row", ("metadata.doc_ids has %s, which the prompt does not name"):format(json.encode(id)))
+      add_problem("row", "metadata.doc_ids has %s, which the prompt does not name", json.encode(id))
     end
     given[key or ""] = true
   end
   return given
 end
 
----@param row any
+---@param row table
 ---@param sources claims.ValidationSources
 ---@return { kind: string, message: string }[]
 function row_validation.problems(row, sources)
   local problems = {}
   ---@type claims.AddProblem
-  local function add_problem(kind, message)
-    table.insert(problems, { kind = kind, message = message })
+  local function add_problem(kind, form, ...)
+    table.insert(problems, { kind = kind, message = form:format(...) })
   end
   for _, name in ipairs({ "prompt", "completion" }) do
-    if json.type(row) ~= "object" or type(row[name]) ~= "string" or text.trim(row[name]) == "" then
-      add_problem("row", ("the row has no text in '%s'"):format(name))
+    if type(row[name]) ~= "string" or text.trim(row[name]) == "" then
+      add_problem("row", "the row has no text in '%s'", name)
       return problems
     end
   end
   local sno, metadata = validate.sno(row.completion), json.type(row.metadata) == "object" and row.metadata or {}
   for _, fault in ipairs(sno.errors) do
-    add_problem("schema", (fault.line and ("line %d of the completion: "):format(fault.line) or "") .. fault.message)
+    local where = fault.line and ("line %d of the completion: "):format(fault.line) or ""
+    add_problem("schema", "%s%s", where, fault.message)
   end
   check_evidence(sno, given_documents(metadata, row.prompt, add_problem), sources, add_problem)
   local claim = sources.claims and sources.claims[records.id(metadata.claim_id)]
   if claim then
     check_against_gold(sno, claim, add_problem)
   elseif sources.claims then
-    add_problem(
-      "hypothesis",
-      ("metadata.claim_id is %s, which is no gold claim"):format(json.encode(metadata.claim_id))
-    )
+    add_problem("hypothesis", "metadata.claim_id is %s, which is no gold claim", json.encode(metadata.claim_id))
   end
   return problems
 end

@@ -3,6 +3,7 @@
 -- It then raises the weight of each fault whose recall falls short, and that of false alarms while there are too many.
 
 local antagonist = require("claims.antagonist")
+local lists = require("claims.lists")
 local text = require("warrant.text")
 
 local fit = {}
@@ -36,11 +37,8 @@ end
 ---@return boolean
 function fit.is_flagged(example, thresholds, ignored)
   for _, finding in ipairs(example.findings) do
-    if
-      finding.rule ~= ignored
-      and antagonist.needs_action(finding.severity)
-      and antagonist.exceeds_threshold(finding, thresholds)
-    then
+    local counts = finding.rule ~= ignored and antagonist.needs_action(finding.severity)
+    if counts and antagonist.exceeds_threshold(finding, thresholds) then
       return true
     end
   end
@@ -96,10 +94,9 @@ end
 ---@param weight_of fun(example: claims.CalibrationExample): number The gain from flagging it.
 ---@return number
 local function best_threshold(rule, thresholds, weight_of)
-  local unflagged = {}
-  for _, entry in ipairs(rule.scored) do
-    unflagged[#unflagged + 1] = not fit.is_flagged(entry.example, thresholds, rule.name) and entry or nil
-  end
+  local unflagged = lists.filter(rule.scored, function(entry)
+    return not fit.is_flagged(entry.example, thresholds, rule.name)
+  end)
   local best, most, gain = inactive_threshold(rule.scored, unflagged[1]), 0, 0
   for position, entry in ipairs(unflagged) do
     local following = unflagged[position + 1] and unflagged[position + 1].score or -math.huge
@@ -207,10 +204,9 @@ end
 function fit.cross_validated(examples, current, max_false_alarms)
   local by_fold, rule_count = {}, #fittable(examples)
   for fold = 1, fit.folds do
-    local others = {}
-    for _, example in ipairs(examples) do
-      others[#others + 1] = fold_of(example.group) ~= fold and example or nil
-    end
+    local others = lists.filter(examples, function(example)
+      return fold_of(example.group) ~= fold
+    end)
     if rule_count == 0 or #fittable(others) < rule_count then
       return nil
     end

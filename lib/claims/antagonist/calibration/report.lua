@@ -5,6 +5,7 @@ local chirality = require("claims.eval.chirality")
 local figures = require("warrant.figures")
 local fit = require("claims.antagonist.calibration.fit")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local measures = require("claims.antagonist.calibration.measures")
 local run = require("warrant.run")
 local test_snos = require("claims.antagonist.calibration.test_snos")
@@ -16,10 +17,7 @@ local report = {}
 ---@param rows table[]
 ---@return string
 local function table_of_sets(rows)
-  local lines = { { "MEDIUM and above", "n" } }
-  for position, column in ipairs(measures.columns) do
-    lines[1][position + 2] = column.name
-  end
+  local lines = { { "MEDIUM and above", "n", table.unpack(lists.pluck(measures.columns, "name")) } }
   for _, measure in ipairs(measures.of_rules) do
     local line = { measure.name }
     for position, column in ipairs(measures.columns) do
@@ -87,13 +85,11 @@ local function table_of_rules(rules)
     local first, rest = fault:match("^(.-)_(.+)")
     lines[1][position + 5], lines[2][position + 5] = first or "", rest or fault
   end
+  local number = figures.number
   for _, rule in ipairs(rules) do
-    local line = { rule.set, rule.rule }
-    for _, value in ipairs({ rule.precision, rule.recall, rule.sound_rate }) do
-      table.insert(line, figures.number(value))
-    end
+    local line = { rule.set, rule.rule, number(rule.precision), number(rule.recall), number(rule.sound_rate) }
     for _, fault in ipairs(test_snos.faults) do
-      table.insert(line, figures.number(rule.recall_by_fault[fault]))
+      table.insert(line, number(rule.recall_by_fault[fault]))
     end
     table.insert(lines, line)
   end
@@ -132,12 +128,9 @@ end
 ---A fault that never changes its SNO would otherwise show only as an n of 0.
 ---@param rows table[]
 function report.warn_of_unused_faults(rows)
-  local unused, is_listed = {}, {}
-  for _, row in ipairs(rows) do
-    if not (measures.state.kinds[row.kind] or is_listed[row.kind]) then
-      unused[#unused + 1], is_listed[row.kind] = row.kind, true
-    end
-  end
+  local unused = lists.filter(lists.distinct(lists.pluck(rows, "kind")), function(kind)
+    return not measures.state.kinds[kind]
+  end)
   if #unused > 0 then
     run.warn("these faults changed no SNO, so they are not measured: " .. table.concat(unused, ", "))
   end

@@ -1,7 +1,9 @@
 -- Builds SNOs that are known to be sound or faulty: from people's labels, and by putting a fault into those.
 
+local baselines = require("claims.eval.baselines")
 local fs = require("warrant.fs")
 local gold_labels = require("claims.sno.gold_labels")
+local lists = require("claims.lists")
 local run = require("warrant.run")
 local sno_text = require("claims.sno.sno_text")
 local tasks = require("claims.sno.tasks")
@@ -53,10 +55,8 @@ function test_snos.plan(claims, corpus)
     elseif label then
       local faults = label == "SUPPORT" and fault_names or { REFUTED }
       for position, kind in ipairs({ test_snos.sound[label], table.unpack(faults) }) do
-        table.insert(
-          plan,
-          { id = ("%s:%s"):format(claim.id, kind), claim = claim, kind = kind, is_faulty = position > 1 }
-        )
+        local id = ("%s:%s"):format(claim.id, kind)
+        table.insert(plan, { id = id, claim = claim, kind = kind, is_faulty = position > 1 })
       end
     end
   end
@@ -74,20 +74,13 @@ end
 ---@param tools claims.Tools
 ---@return claims.FaultSource
 local function source_for(claim, claims, tools)
-  local corpus, is_own = assert(tools.corpus), {}
+  local corpus = assert(tools.corpus)
   local own = tasks.documents(claim, corpus)
-  for _, document in ipairs(own) do
-    is_own[document.id] = true
-  end
-  ---@param ids string[]
+  local own_by_id = lists.by_id(own)
+  ---@param id string
   ---@return boolean
-  local function names_own(ids)
-    for _, id in ipairs(ids) do
-      if is_own[id] then
-        return true
-      end
-    end
-    return false
+  local function is_own(id)
+    return own_by_id[id] ~= nil
   end
   return {
     claim = claim,
@@ -95,7 +88,7 @@ local function source_for(claim, claims, tools)
     other_document = function()
       for _, candidates in ipairs({ (tools.find(claim.text, #own + 1)), corpus.documents }) do
         for _, document in ipairs(candidates) do
-          if not is_own[document.id] then
+          if not is_own(document.id) then
             return document
           end
         end
@@ -105,7 +98,7 @@ local function source_for(claim, claims, tools)
       local start = math.random(#claims)
       for step = 1, #claims do
         local other = claims[(start + step) % #claims + 1]
-        if not (names_own(other.cited) or names_own(gold_labels.document_ids(other))) then
+        if not (lists.find(other.cited, is_own) or lists.find(gold_labels.document_ids(other), is_own)) then
           return other
         end
       end
@@ -131,11 +124,8 @@ end
 ---@param tools claims.Tools
 ---@return string? completion Nil if its fault does not apply.
 function test_snos.completion(test, claims, tools)
-  local pieces = gold_labels.evidence(test.claim, assert(tools.corpus))
-  for _, piece in ipairs(test.kind == REFUTED and pieces or {}) do
-    piece.label = "supports"
-  end
-  local sound = sno_text.from_evidence(test.claim.text, pieces)
+  local write = test.kind == REFUTED and baselines.asserted or baselines.gold
+  local sound = write(test.claim, assert(tools.corpus))
   if not test.is_faulty or test.kind == REFUTED then
     return sound
   end

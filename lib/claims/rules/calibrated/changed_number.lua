@@ -1,6 +1,7 @@
 ---Flags an SNO (a model's structured argument) that has one number where its document has another. It calls no model.
 
 local changed_numbers = require("claims.sno.changed_numbers")
+local lists = require("claims.lists")
 local numbers = require("claims.numbers")
 local quoting = require("claims.quoting")
 local reading = require("claims.antagonist.reading")
@@ -13,14 +14,11 @@ local support = require("claims.support")
 ---@param documents claims.Document[]
 ---@return claims.Number? number, table? evidence
 local function changed_in_hypothesis(sno, documents)
-  local stated, texts = support.all_refutes(sno) and {} or numbers.find(sno.hypothesis or ""), {}
+  local stated = support.all_refutes(sno) and {} or numbers.find(sno.hypothesis or "")
   if #stated == 0 or #documents == 0 then
     return nil
   end
-  for position, document in ipairs(documents) do
-    texts[position] = retrieval.text_of(document)
-  end
-  local known = numbers.stated(table.concat(texts, "\n"))
+  local known = numbers.stated(table.concat(lists.map(documents, retrieval.text_of), "\n"))
   for _, number in ipairs(stated) do
     for _, piece in ipairs(number.unit ~= "" and not numbers.is_among(number, known) and support.evidence(sno) or {}) do
       for _, other in ipairs(numbers.find(piece.text)) do

@@ -1,6 +1,7 @@
 ---Flags an SNO (a model's structured argument) whose hypothesis, c1, is contradicted by a document that it does not
 ---cite.
 
+local lists = require("claims.lists")
 local reading = require("claims.antagonist.reading")
 local retrieval = require("claims.retrieval")
 local support = require("claims.support")
@@ -13,13 +14,10 @@ return function(_, sno, _, tools)
   if not (tools.find and sno.hypothesis) or support.all_refutes(sno) then
     return nil
   end
-  local is_cited, others = {}, {}
-  for _, id in ipairs(validate.citations(sno, {}).cited_ids) do
-    is_cited[id] = true
-  end
-  for _, document in ipairs(retrieval.close_to_best(tools.find, sno.hypothesis, RETRIEVED)) do
-    others[#others + 1] = not is_cited[document.id] and document or nil
-  end
+  local is_cited = lists.set(validate.citations(sno, {}).cited_ids)
+  local others = lists.filter(retrieval.close_to_best(tools.find, sno.hypothesis, RETRIEVED), function(document)
+    return not is_cited[document.id]
+  end)
   local against = reading.strongest(reading.stances(sno.hypothesis, others, tools), "contradiction")
   return against
     and {

@@ -8,17 +8,13 @@ return function(_, sno, _, tools)
   if not worst then
     return nil
   end
-  local message = ("%s is said to support %s, and contradicts it (%.2f)"):format(
-    worst.from,
-    worst.to,
-    worst.contradiction
-  )
+  local form = "%s is said to support %s, and contradicts it (%.2f)"
   return {
     issue_type = "POLARITY_CONFLICT",
     severity = "MEDIUM",
     score = worst.contradiction,
     details = {
-      message = message,
+      message = form:format(worst.from, worst.to, worst.contradiction),
       quotes = { worst.quotes[1], worst.to ~= "c1" and reading.quote(reading.by_id(sno.claims)[worst.to]) or nil },
     },
   }

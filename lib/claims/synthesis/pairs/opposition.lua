@@ -1,5 +1,6 @@
 -- How far two SNOs are opposed, and over what evidence.
 
+local lists = require("claims.lists")
 local support = require("claims.support")
 local task = require("warrant.task")
 local text = require("warrant.text")
@@ -27,16 +28,10 @@ end
 ---@return claims.SharedEvidence[] shared
 ---@return number? entanglement The Jaccard index of their documents. Nil if neither cites one.
 function opposition.shared_evidence(a, b)
-  local is_cited, shared = {}, {}
-  for _, id in ipairs(b.cited) do
-    is_cited[id] = true
-  end
+  local is_cited, shared = lists.set(b.cited), {}
   for _, id in ipairs(a.cited) do
     if is_cited[id] then
-      local is_quoted, passages = {}, {}
-      for _, sentence in ipairs(opposition.sentences_from(b, id)) do
-        is_quoted[text.fold(sentence)] = true
-      end
+      local is_quoted, passages = lists.set(lists.map(opposition.sentences_from(b, id), text.fold)), {}
       for _, sentence in ipairs(opposition.sentences_from(a, id)) do
         passages[#passages + 1], is_quoted[text.fold(sentence)] =
           is_quoted[text.fold(sentence)] and sentence or nil, nil
