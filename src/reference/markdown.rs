@@ -1,6 +1,6 @@
 //! The reference as Markdown, as in `docs/reference/lua/`.
 
-use super::{Catalog, Entry, Module, first_sentence, paragraphs};
+use super::{Catalog, Entry, EntryKind, Member, Module, first_sentence, paragraphs};
 
 const CONVENTIONS: &str = "A function that fails raises a Lua error. A `?` marks an argument or field that is \
     optional, or a result that may be nil. `warrant doc NAME` shows any entry in the terminal.";
@@ -13,7 +13,7 @@ fn introduction(folder: Option<&str>) -> String {
                 script returns."
                 .into();
         }
-        Some("claims") => "checks claims, and arguments that a model wrote, against source documents",
+        Some("claims") => "checks claims, and SNOs (structured arguments that a model wrote), against source documents",
         Some("ideas") => "compares the research ideas that language models propose with those of published papers",
         Some("audit") => {
             "answers a question from several perspectives and keeps a tamper-evident record of each answer"
@@ -31,9 +31,13 @@ fn introduction(folder: Option<&str>) -> String {
 /// All the modules that are for users, or those in one folder of `lib/`.
 pub fn page(catalog: &Catalog, folder: Option<&str>) -> String {
     let modules = catalog.listed(folder);
+    let fits_the_table = |module: &Module| module.entries.is_empty() && is_one_paragraph(&module.text);
     let row = |module: &&Module| {
-        let purpose = first_sentence(&module.text).replace('|', "\\|");
-        format!("\n| [{}](#{}) | {purpose} |", module.name, module.name.replace('.', ""))
+        let (name, purpose) = match fits_the_table(module) {
+            true => (module.name.clone(), module.text.replace('\n', " ")),
+            false => (format!("[{}](#{})", module.name, module.name.replace('.', "")), first_sentence(&module.text)),
+        };
+        format!("\n| {name} | {} |", purpose.replace('|', "\\|"))
     };
     let command = format!("warrant doc --markdown {}", folder.unwrap_or_default());
     let mut parts = vec![
@@ -43,14 +47,12 @@ pub fn page(catalog: &Catalog, folder: Option<&str>) -> String {
         CONVENTIONS.into(),
         format!("| Module | Purpose |\n|---|---|{}", modules.iter().map(row).collect::<String>()),
     ];
-    for module in &modules {
-        parts.extend([format!("## {}", module.name), module.text.clone()]);
-        parts.extend(module.entries.iter().map(entry));
+    for module in modules.iter().filter(|module| !fits_the_table(module)) {
+        parts.extend([format!("## {}", module.name), module.text.clone(), list(&module.entries)]);
     }
     let types = internal_types(catalog, &modules);
     if !types.is_empty() {
-        parts.extend(["## Other types".into(), "The entries above refer to these types.".into()]);
-        parts.extend(types.into_iter().map(entry));
+        parts.extend(["## Other types".into(), "The entries above refer to these types.".into(), list(types)]);
     }
     paragraphs(parts)
 }
@@ -64,12 +66,27 @@ fn internal_types<'a>(catalog: &'a Catalog, modules: &[&Module]) -> Vec<&'a Entr
     types
 }
 
+fn is_one_paragraph(text: &str) -> bool {
+    !["\n\n", "\n-", "\n|", "```"].iter().any(|mark| text.contains(mark))
+}
+
+fn list<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
+    entries.into_iter().map(entry).collect::<Vec<_>>().join("\n")
+}
+
+/// A list item. Its first line has all names and types, so only those that have a description follow it.
 pub fn entry(entry: &Entry) -> String {
-    let bullets = entry.details().map(|(name, member)| format!("- `{name}` (`{}`) {}", member.type_name, member.text));
-    paragraphs([
-        format!("### `{}`", entry.signature()),
-        entry.text.clone(),
-        entry.parent.iter().map(|parent| format!("It also has the fields of `{parent}`.")).collect(),
-        bullets.map(|bullet| bullet.trim_end().to_owned()).collect::<Vec<_>>().join("\n"),
-    ])
+    let typed = |member: &Member| format!("{}: {}", member.name, member.type_name);
+    let mut item = format!("- **`{}`**", entry.signature_with(typed));
+    if entry.kind == EntryKind::Class && !entry.members.is_empty() {
+        item += &format!(" `{{ {} }}`", entry.members.iter().map(typed).collect::<Vec<_>>().join(", "));
+    }
+    item.extend(entry.parent.iter().map(|parent| format!(" (with the fields of `{parent}`)")));
+    let text = match is_one_paragraph(&entry.text) {
+        true => entry.text.replace('\n', " "),
+        false => textwrap::indent(&entry.text, "  "),
+    };
+    let described = entry.details().filter(|(_, member)| !member.text.is_empty());
+    let details: String = described.map(|(name, member)| format!("\n  - `{name}` {}", member.text)).collect();
+    format!("{item} {}", text.trim()).trim_end().to_owned() + &details
 }

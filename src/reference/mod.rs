@@ -43,10 +43,14 @@ pub struct Entry {
 
 impl Entry {
     fn signature(&self) -> String {
+        self.signature_with(|parameter| parameter.name.clone())
+    }
+
+    fn signature_with(&self, show_parameter: fn(&Member) -> String) -> String {
         if self.kind != EntryKind::Function {
             return self.name.clone();
         }
-        let parameters: Vec<&str> = self.members.iter().map(|member| member.name.as_str()).collect();
+        let parameters: Vec<String> = self.members.iter().map(show_parameter).collect();
         let returns: Vec<&str> = self.returns.iter().map(|member| member.type_name.as_str()).collect();
         let arrow = if returns.is_empty() { "" } else { " -> " };
         format!("{}({}){arrow}{}", self.name, parameters.join(", "), returns.join(", "))
