@@ -6,5 +6,4 @@ files["lib/warrant"] = { unused_args = false, ignore = { "241/%u.*" } }
 
 -- Replacing parts of the standard library is these files' job.
 files["src/host/standard_library.lua"] = { globals = { "pcall", "xpcall", "print", "dofile", "loadfile", "coroutine", "debug", "io", "os" } }
-files["src/host/diversion.lua"] = { globals = { "io" } }
 files["src/host/sandbox.lua"] = { globals = { "io" } }

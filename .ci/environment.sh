@@ -32,16 +32,20 @@ use_debian() {
   fi
 }
 
-# Puts Python and the peers on PATH, builds warrant, and exports its path as WARRANT.
+# Puts Python and the peers on PATH.
 use_peers() {
   # Apart, so that its MKL and PyTorch's need not agree.
   use_environment llama.cpp 'llama.cpp=9222=cpu_*'
   use_environment peers python=3.11 pytorch-cpu=2.13 pip \
     pip:transformers==5.27.1 pip:sentence-transformers==6.3.0 pip:onnx pip:onnxruntime pip:pytest \
     pip:anthropic==2.25.0 pip:gguf==0.19.0 pip:peft==0.22.0 pip:tinker==0.43.0 pip:playwright==1.66.1
+}
+
+# use_warrant debug|release: builds it, and exports its path as WARRANT. It needs `use_peers` for Python.
+use_warrant() {
   local manifest="$(dirname "${BASH_SOURCE[0]}")/../Cargo.toml" read_target='import json, sys; print(json.load(sys.stdin)["target_directory"])'
-  cargo build --locked --manifest-path "$manifest"
-  WARRANT="$(cargo metadata --no-deps --format-version 1 --manifest-path "$manifest" | python -c "$read_target")/debug/warrant"
+  cargo build --locked --manifest-path "$manifest" --profile "${1/debug/dev}"
+  WARRANT="$(cargo metadata --no-deps --format-version 1 --manifest-path "$manifest" | python -c "$read_target")/$1/warrant"
   export WARRANT
 }
 
