@@ -65,7 +65,7 @@ impl Session {
                 cost: options.caps.cost.or(config.max_cost),
             },
             is_offline: options.offline || !options.replay.is_empty(),
-            buys_nothing: parent.replaying.as_ref().is_some_and(|replaying| !replaying.allows_billed_calls),
+            refuses_billed_calls: parent.replaying.as_ref().is_some_and(|replaying| !replaying.allows_billed_calls),
             transcripts: options.replay.iter().map(|path| parent.files.for_reading(path)).collect(),
             defaults: config.llm,
             prices: config.prices.clone(),

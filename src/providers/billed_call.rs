@@ -74,7 +74,7 @@ impl BilledCall {
         if let Some(reply) = cache.get(&self.key)? {
             return Ok(reply);
         }
-        if self.provider.shared.terms.buys_nothing && self.provider.spec.vendor != Vendor::Local {
+        if self.provider.shared.terms.refuses_billed_calls && self.provider.spec.vendor != Vendor::Local {
             let refusal = format!(
                 "the cache lacks a reply from {}, and a replay makes no paid calls unless you pass --no-cache",
                 self.provider.spec

@@ -50,7 +50,7 @@ pub struct Terms {
     pub caps: Caps,
     pub is_offline: bool,
     /// Local models may still generate.
-    pub buys_nothing: bool,
+    pub refuses_billed_calls: bool,
     pub transcripts: Vec<PathBuf>,
     pub defaults: Defaults,
     pub prices: BTreeMap<String, Price>,

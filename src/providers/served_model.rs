@@ -63,7 +63,7 @@ impl Provider {
         let route = (self.address(), raw.get("embedding").is_some());
         let first = self.shared.served_models.all().entry(route).or_insert_with(|| now.clone()).clone();
         // A stored run that mixed two is still to be replayed as it was.
-        if first.name == name || self.shared.terms.buys_nothing {
+        if first.name == name || self.shared.terms.refuses_billed_calls {
             return Ok(());
         }
         let describe = |ServedModel { name, transcript }: &ServedModel| {

@@ -49,7 +49,7 @@ end
 ---@return claims.Generator?
 function completions.generator(flags)
   if flags.completions and flags.baseline then
-    run.stop("give only one of --completions FILE and --baseline gold|copy")
+    run.stop("give only one of --completions FILE and --baseline gold|asserted|copy")
   elseif flags.completions or flags.baseline then
     local unused = flags.provider and "provider" or flags.adapter and "adapter"
     if unused then
@@ -59,7 +59,7 @@ function completions.generator(flags)
   elseif flags.provider and not flags.adapter then
     return { spec = flags.provider }
   elseif not flags.adapter and not adapters.latest() then
-    run.stop("give one of --provider SPEC, --completions FILE and --baseline gold|copy, or run `warrant claims train`")
+    run.stop("give one of --provider SPEC, --completions FILE and --baseline gold|asserted|copy, or run `warrant claims train`")
   end
   local chosen = adapters.resolve(flags.adapter or "latest", flags.provider)
   if chosen.task and flags.task and chosen.task ~= flags.task then
