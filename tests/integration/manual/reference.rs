@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::workspace::{Workspace, in_checkout};
-
-fn read(path: &str) -> String {
-    std::fs::read_to_string(in_checkout(path)).unwrap()
-}
+use super::pages::read;
+use crate::workspace::Workspace;
 
 #[test]
 fn the_lua_reference_is_current() {
