@@ -50,8 +50,6 @@ export function update(changes, { replace = false } = {}) {
  */
 export function toggle(name, value) {
   const values = currentRoute().query.getAll(name);
-  update(
-    { [name]: values.includes(value) ? values.filter((each) => each !== value) : [...values, value] },
-    { replace: true },
-  );
+  const toggled = values.includes(value) ? values.filter((each) => each !== value) : [...values, value];
+  update({ [name]: toggled }, { replace: true });
 }

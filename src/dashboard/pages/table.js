@@ -40,14 +40,9 @@ export function table(columns, rows, { query = new URLSearchParams(), key, detai
       isOpen && h("tr.detail", { "data-key": `detail ${id}` }, h("td", { colspan: width }, h("div", {}, detail(row)))),
     ];
   });
-  const titles = h(
-    "tr",
-    {},
-    detail && h("td.tight"),
-    columns.map((column) => header(column, query)),
-  );
+  const titles = [detail && h("td.tight"), columns.map((column) => header(column, query))];
   const body = rows.length ? lines : h("tr", {}, h("td.none", { colspan: width }, none));
-  return h("div.scroll", {}, h("table", {}, h("thead", {}, titles), h("tbody", {}, body)));
+  return h("div.scroll", {}, h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, body)));
 }
 
 /**
@@ -61,7 +56,7 @@ const toggler =
   };
 
 /** @type {(column: Column<any>, query: URLSearchParams) => HTMLElement} */
-function header({ title, kind = undefined, sort }, query) {
+function header({ title, kind, sort }, query) {
   const selector = `th.${kind ?? ""}`;
   if (!sort) return h(selector, { scope: "col" }, title);
   const order = query.get("sort") !== sort ? null : query.has("descending") ? "descending" : "ascending";
@@ -75,7 +70,7 @@ function header({ title, kind = undefined, sort }, query) {
  * Where the page in the URL starts. One past the end becomes the last.
  * @type {(query: URLSearchParams, total?: number) => number}
  */
-export function offsetOf(query, total = 2 ** 40) {
+function offsetOf(query, total = 2 ** 40) {
   const page = Math.min(Number.parseInt(query.get("page") ?? "", 10) || 1, Math.ceil(total / PAGE_SIZE));
   return Math.max(page - 1, 0) * PAGE_SIZE;
 }

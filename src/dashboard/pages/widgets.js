@@ -7,28 +7,15 @@ import { entries, isNumber, isRecord, text } from "./values.js";
 
 const TYPING_MS = 200;
 
-const TONES = new Map(
-  Object.entries({
-    good: ["complete", "better", "SUPPORT", "supports", "pass", "intact", "added"],
-    bad: [
-      "failed",
-      "killed",
-      "worse",
-      "CONTRADICT",
-      "refutes",
-      "HIGH",
-      "block",
-      "quarantined",
-      "unreadable",
-      "removed",
-    ],
-    warn: ["interrupted", "MIXED", "MEDIUM", "flag", "partial", "edited", "changed"],
-    info: ["running", "LOW", "higher", "lower"],
-  }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
-);
+const TONES = Object.entries({
+  good: ["complete", "better", "SUPPORT", "supports", "pass", "intact", "added"],
+  bad: ["failed", "killed", "worse", "CONTRADICT", "refutes", "HIGH", "block", "quarantined", "unreadable", "removed"],
+  warn: ["interrupted", "MIXED", "MEDIUM", "flag", "partial", "edited", "changed"],
+  info: ["running", "LOW", "higher", "lower"],
+});
 
 /** @type {(word: unknown) => string} */
-export const toneOf = (word) => TONES.get(text(word)) ?? "neutral";
+export const toneOf = (word) => TONES.find(([, words]) => words.some((each) => each === word))?.[0] ?? "neutral";
 
 /** @type {(word: unknown, tone?: string) => HTMLElement | null} */
 export const badge = (word, tone = toneOf(word)) =>
@@ -62,6 +49,21 @@ export const heading = (title, ...beside) => h("div.heading", {}, h("h1", {}, ti
 /** @type {(title: string, beside: unknown, ...children: unknown[]) => HTMLElement} */
 export const card = (title, beside, ...children) =>
   h("section.card", { "data-key": title, "aria-label": title }, h("header", {}, h("h2", {}, title), beside), children);
+
+/** @type {typeof card} */
+export const paddedCard = (title, beside, ...children) => card(title, beside, h("div.padded", {}, children));
+
+/** @type {(...children: unknown[]) => HTMLElement} */
+export const stack = (...children) => h("div.stack", {}, children);
+
+/** @type {(wide: unknown, narrow: unknown) => HTMLElement} */
+export const unevenColumns = (wide, narrow) => h("div.columns.uneven", {}, wide, narrow);
+
+/** @type {<Item>(selector: string, items: Item[], show: (item: Item) => unknown) => HTMLElement} */
+export function listOf(selector, items, show) {
+  const lines = items.map((item) => h("li", {}, show(item)));
+  return h(selector, {}, lines);
+}
 
 /** @type {(title: string, ...children: unknown[]) => HTMLElement} */
 export const part = (title, ...children) => h("div.part", { "data-key": title }, h("h3", {}, title), children);
@@ -106,16 +108,7 @@ export function tree(value) {
   const shown = value.slice(0, MAX_SHOWN);
   const rest = value.length > MAX_SHOWN && muted(` and ${value.length - MAX_SHOWN} more`);
   const isFlat = shown.every((each) => !isRecord(each) && text(each).length < 40);
-  return [
-    isFlat
-      ? plain(shown)
-      : h(
-          "ol.items",
-          {},
-          shown.map((each) => h("li", {}, tree(each))),
-        ),
-    rest,
-  ];
+  return [isFlat ? plain(shown) : listOf("ol.items", shown, tree), rest];
 }
 
 /** @type {(figures: [name: string, value: unknown, remark?: unknown][]) => HTMLElement} */

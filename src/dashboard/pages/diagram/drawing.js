@@ -132,14 +132,7 @@ export function diagram(name, boxes, arrows, boxSize) {
     ),
   );
   const fits = width <= FITTING_BOXES * boxSize.boxWidth;
-  return h(
-    "div.diagram",
-    { role: "group", "aria-label": name, tabindex: 0 },
-    svg(
-      `svg.drawing${fits ? ".fits" : ""}`,
-      { width, height, viewBox: `0 0 ${width} ${height}` },
-      drawnArrows,
-      drawnBoxes,
-    ),
-  );
+  const size = { width, height, viewBox: `0 0 ${width} ${height}` };
+  const drawing = svg(`svg.drawing${fits ? ".fits" : ""}`, size, drawnArrows, drawnBoxes);
+  return h("div.diagram", { role: "group", "aria-label": name, tabindex: 0 }, drawing);
 }

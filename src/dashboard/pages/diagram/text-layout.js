@@ -1,4 +1,4 @@
-// BoxSize and wraps text, which SVG does not do by itself.
+// Measures and wraps text, which SVG does not do by itself.
 
 /** The fonts of a diagram. `.diagram` in the style sheet has the same. */
 export const FONTS = { body: "13px", title: "600 12px", small: "11px" };

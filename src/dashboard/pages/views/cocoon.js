@@ -12,16 +12,21 @@ import {
   code,
   facts,
   heading,
+  listOf,
   measured,
   meter,
   muted,
   note,
   notice,
+  paddedCard,
   part,
   prose,
   rawJson,
+  stack,
   tiles,
+  toolbar,
   tree,
+  unevenColumns,
 } from "../widgets.js";
 import { fieldsOf, isQuarantined, sealOf } from "./cocoons.js";
 
@@ -52,8 +57,8 @@ export async function cocoon({ listing, query, refresh }) {
       ["Coherence (gamma)", measured(fields.gamma_coherence)],
       ["Synthesis (psi_r)", measured(fields.psi_r)],
     ]),
-    h("div.columns.uneven", {}, h("div.stack", {}, exchange(fields)), h("div.stack", {}, checks(fields))),
-    card("Record", null, h("div.padded", {}, rawJson(stored))),
+    unevenColumns(stack(exchange(fields)), stack(checks(fields))),
+    paddedCard("Record", null, rawJson(stored)),
   );
 }
 
@@ -84,68 +89,36 @@ function guardian(fields) {
 /** @type {(fields: Fields) => unknown} */
 function exchange(fields) {
   const answer = record(fields.answer);
-  const voices = records(fields.perspectives).map((voice) =>
-    h(
-      "div.finding",
-      {},
-      h(
-        "div.toolbar",
-        {},
-        h("strong", {}, text(voice.name)),
-        muted(text(voice.model)),
-        voice.cut_off && badge("cut off", "warn"),
-      ),
-      prose(voice.text),
-    ),
-  );
+  const voices = records(fields.perspectives).map(({ name, model, cut_off: isCutOff, text: words }) => {
+    const about = toolbar(h("strong", {}, text(name)), muted(text(model)), isCutOff && badge("cut off", "warn"));
+    return h("div.finding", {}, about, prose(words));
+  });
   const synthesis = ["convergences", "divergences", "tradeoffs"].map((kind) => {
     const points = list(fields[`synthesis_${kind}`]);
-    return (
-      points.length > 0 &&
-      part(
-        kind,
-        h(
-          "ul",
-          {},
-          points.map((point) => h("li", {}, text(point))),
-        ),
-      )
-    );
+    return points.length > 0 && part(kind, listOf("ul", points, text));
   });
-  const shown = fields.user_response_text ?? fields.response;
+  const isHidden = isWithheld(fields);
+  const perspectives = isHidden ? note("They are withheld with the answer.") : h("div.padded", {}, voices, synthesis);
   return [
-    card(
+    paddedCard(
       "Question and answer",
       muted(answer.by != null && `by ${text(answer.by)}`),
-      h(
-        "div.padded",
-        {},
-        h("p.lead", {}, text(fields.query)),
-        prose(shown),
-        isWithheld(fields) && disclosure("Show what was withheld", () => [prose(answer.text), voices, synthesis]),
-      ),
+      h("p.lead", {}, text(fields.query)),
+      prose(fields.user_response_text ?? fields.response),
+      isHidden && disclosure("Show what was withheld", () => [prose(answer.text), voices, synthesis]),
     ),
-    voices.length > 0 &&
-      card(
-        "Perspectives",
-        null,
-        isWithheld(fields) ? note("They are withheld with the answer.") : h("div.padded", {}, voices, synthesis),
-      ),
+    voices.length > 0 && card("Perspectives", null, perspectives),
   ];
 }
 
 /** @type {(fields: Fields) => unknown} */
 function checks(fields) {
-  /** @type {(scores: unknown, reasons?: unknown) => HTMLElement} */
-  const meters = (scores, reasons) =>
-    facts(
-      entries(scores).map(([name, score]) => [
-        name,
-        [meter(score), reasons && h("div.muted", {}, text(valueAt(reasons, name)))],
-      ]),
-    );
   /** @type {(title: string, scores: unknown, reasons?: unknown) => unknown} */
-  const scored = (title, scores, reasons) => entries(scores).length > 0 && part(title, meters(scores, reasons));
+  const scored = (title, scores, reasons) => {
+    const reasonFor = (/** @type {string} */ name) => reasons && h("div.muted", {}, text(valueAt(reasons, name)));
+    const meters = facts(entries(scores).map(([name, score]) => [name, [meter(score), reasonFor(name)]]));
+    return entries(scores).length > 0 && part(title, meters);
+  };
   /** @type {import("../table.js").Column<[string, unknown]>[]} */
   const factorColumns = [
     { title: "Factor", cell: ([name]) => name },
@@ -154,30 +127,26 @@ function checks(fields) {
     { title: "Remark", kind: "wrap", cell: ([, factor]) => muted(text(record(factor).remark)) },
   ];
   return [
-    card(
+    paddedCard(
       "Checks",
       null,
-      h(
-        "div.padded",
-        {},
-        facts([
-          ["Guardian", guardian(fields)],
-          ["Nexus risk", text(fields.nexus_risk_level)],
-          ["Echo risk", text(fields.echo_risk)],
-          ["Perspective collapse", text(fields.perspective_collapse_detected)],
-          ["Complexity", text(fields.complexity)],
-          ["Execution path", text(fields.execution_path)],
-          ["Route", list(fields.route_notes).map(text).join("; ")],
-          ["Judge", text(fields.judge)],
-        ]),
-        scored(
-          "Ethical frameworks",
-          fields.aegis_framework_scores,
-          !isWithheld(fields) && fields.aegis_framework_reasons,
-        ),
-        scored("Intents", fields.intent_vector),
-        scored("Similarity to the question", fields.echo_similarities),
+      facts([
+        ["Guardian", guardian(fields)],
+        ["Nexus risk", text(fields.nexus_risk_level)],
+        ["Echo risk", text(fields.echo_risk)],
+        ["Perspective collapse", text(fields.perspective_collapse_detected)],
+        ["Complexity", text(fields.complexity)],
+        ["Execution path", text(fields.execution_path)],
+        ["Route", list(fields.route_notes).map(text).join("; ")],
+        ["Judge", text(fields.judge)],
+      ]),
+      scored(
+        "Ethical frameworks",
+        fields.aegis_framework_scores,
+        !isWithheld(fields) && fields.aegis_framework_reasons,
       ),
+      scored("Intents", fields.intent_vector),
+      scored("Similarity to the question", fields.echo_similarities),
     ),
     entries(fields.integrity_factors).length > 0 &&
       card("Integrity", null, table(factorColumns, entries(fields.integrity_factors))),

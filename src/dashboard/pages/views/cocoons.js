@@ -6,7 +6,7 @@ import { counted, decimal, plain, time } from "../format.js";
 import { link } from "../router.js";
 import { pager, serverPage, table } from "../table.js";
 import { list, record, records, text } from "../values.js";
-import { badge, card, code, empty, heading, menu, muted, notice, options, searchBox } from "../widgets.js";
+import { badge, card, code, empty, heading, listOf, menu, muted, notice, options, searchBox } from "../widgets.js";
 
 /** @typedef {import("../values.js").Fields} Fields */
 
@@ -53,11 +53,7 @@ function sealNotice(seal) {
   return notice(
     "bad",
     h("strong", {}, `The seal is broken: ${counted(problems.length, "problem")}.`),
-    h(
-      "ul",
-      {},
-      problems.slice(0, MAX_PROBLEMS).map(({ path, message }) => h("li", {}, code(path), " ", text(message))),
-    ),
+    listOf("ul", problems.slice(0, MAX_PROBLEMS), ({ path, message }) => [code(path), " ", text(message)]),
     problems.length > MAX_PROBLEMS && [code("warrant audit verify"), " lists them all."],
   );
 }

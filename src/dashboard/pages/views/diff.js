@@ -24,7 +24,7 @@ import {
   toneOf,
 } from "../widgets.js";
 import { rowDetail } from "./row-detail.js";
-import { remarks, runBefore } from "./run.js";
+import { labelOf, noSuchRun, runBefore } from "./run.js";
 
 /** @typedef {import("../api.js").Run} Run */
 /** @typedef {import("../values.js").Fields} Fields */
@@ -37,17 +37,10 @@ export async function diff({ listing: { runs }, query }) {
   const b = query.has("b") ? runs.find((run) => run.run_id === query.get("b")) : newestWithPair(runs);
   const a = query.has("a") ? runs.find((run) => run.run_id === query.get("a")) : b && runBefore(runs, b);
   if (!a || !b) {
-    const unknown = ["a", "b"]
-      .map((side) => query.get(side))
-      .find((id) => id && !runs.some((run) => run.run_id === id));
-    return unknown
-      ? empty("There is no such run", "This workspace has no run ", code(unknown), ".")
-      : empty(
-          "Nothing to compare yet",
-          "Run a command twice, or pick any two among the ",
-          h("a", { href: link([]) }, "runs"),
-          ".",
-        );
+    const unknown = [!a && query.get("a"), !b && query.get("b")].find(Boolean);
+    if (unknown) return noSuchRun(unknown);
+    const overview = h("a", { href: link([]) }, "runs");
+    return empty("Nothing to compare yet", "Run a command twice, or pick any two among the ", overview, ".");
   }
   const version = [a, b].some((run) => run.status === "running") ? null : `${a.status} ${b.status}`;
   /** @type {Fields} */
@@ -73,10 +66,8 @@ export async function diff({ listing: { runs }, query }) {
 
 /** @type {(runs: Run[]) => Run | undefined} */
 function newestWithPair(runs) {
-  const stages = Map.groupBy(
-    runs.filter((run) => run.status === "complete" && !run.is_thinker),
-    (run) => run.stage,
-  );
+  const complete = runs.filter((run) => run.status === "complete" && !run.is_thinker);
+  const stages = Map.groupBy(complete, (run) => run.stage);
   return [...stages.values()].find((ofStage) => ofStage.length > 1)?.[0];
 }
 
@@ -85,15 +76,16 @@ function pickers(runs, a, b) {
   /** @type {(label: string, side: "a" | "b", chosen: Run) => HTMLElement} */
   const picker = (label, side, chosen) => {
     const near = new Set([...runs.filter((run) => run.stage === chosen.stage).slice(0, MAX_CHOICES), chosen]);
-    const choices = options(
-      [...near].map((run) => [run.run_id, [run.run_id, ...remarks(run)].join(", ")]),
-      chosen.run_id,
-    );
-    return menu(label, side, choices, { a: a.run_id, b: b.run_id, open: null });
+    /** @type {import("../widgets.js").Choice[]} */
+    const choices = [...near].map((run) => [run.run_id, labelOf(run)]);
+    return menu(label, side, options(choices, chosen.run_id), { a: a.run_id, b: b.run_id, open: null });
   };
   const swap = h("a.button", { href: link(["diff"], { a: b.run_id, b: a.run_id }) }, "Swap");
   return h("div.toolbar.end", {}, picker("A", "a", a), picker("B", "b", b), swap);
 }
+
+/** @type {(ofA: unknown, ofB: unknown) => string} */
+const both = (ofA, ofB) => `${count(ofA)} / ${count(ofB)}`;
 
 /** @type {(result: Fields, a: Run, b: Run) => HTMLElement} */
 function verdict(result, a, b) {
@@ -112,8 +104,6 @@ function verdict(result, a, b) {
     );
   /** @type {(name: string, value: unknown) => HTMLElement} */
   const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
-  /** @type {(ofA: unknown, ofB: unknown) => string} */
-  const both = (ofA, ofB) => `${count(ofA)} / ${count(ofB)}`;
   /** @type {(side: string, run: Run) => HTMLElement} */
   const side = (side, run) => h("p", {}, muted(`${side} `), runLink(run.run_id), muted(` ${time(run.timestamp)}`));
   return h(
@@ -148,11 +138,7 @@ function metrics(named, deciding) {
     return { y, low, high, title: row.name, remark, tone: toneOf(row.verdict) };
   });
   /** @type {import("../table.js").Column<Fields>} */
-  const lost = {
-    title: "Lost in A / B",
-    kind: "number",
-    cell: (row) => muted(`${count(row.lost_a)} / ${count(row.lost_b)}`),
-  };
+  const lost = { title: "Lost in A / B", kind: "number", cell: (row) => muted(both(row.lost_a, row.lost_b)) };
   /** @type {import("../table.js").Column<Fields>[]} */
   const columns = [
     {
@@ -172,12 +158,8 @@ function metrics(named, deciding) {
     ...(rows.some((row) => row.lost_a || row.lost_b) ? [lost] : []),
     { title: "Verdict", cell: (row) => badge(row.verdict) },
   ];
-  const caveats = [
-    ...Map.groupBy(
-      rows.filter((row) => row.note),
-      (row) => text(row.note),
-    ),
-  ];
+  const noted = rows.filter((row) => row.note);
+  const caveats = [...Map.groupBy(noted, (row) => text(row.note))];
   return card(
     "Metrics",
     muted("B minus A, over the items that both runs have"),
@@ -196,44 +178,26 @@ function luaDiff(unified) {
     .replace(/^--- .*\n\+\+\+ .*\n/, "")
     .replace(/\n$/, "")
     .split("\n");
-  const tags = new Map([
-    ["+", "ins"],
-    ["-", "del"],
-    ["@", "span.hunk"],
-  ]);
-  return h(
-    "pre.patch",
-    { tabindex: 0 },
-    lines.map((line) => h(tags.get(line[0]) ?? "span", {}, `${line}\n`)),
-  );
+  /** @type {Record<string, string>} */
+  const tags = { "+": "ins", "-": "del", "@": "span.muted" };
+  const marked = lines.map((line) => h(tags[line[0]] ?? "span", {}, `${line}\n`));
+  return h("pre.patch", { tabindex: 0 }, marked);
 }
 
 /** @type {(cause: Fields) => HTMLElement} */
 function cause(cause) {
   const [lua, flags, inputs, models] = [cause.lua, cause.arguments, cause.inputs, cause.models].map(records);
-  /** @type {(name: unknown, ...change: unknown[]) => HTMLElement} */
-  const line = (name, ...change) => h("p.change", {}, code(name), " ", change);
+  /** @type {(name: unknown, change: unknown) => HTMLElement} */
+  const line = (name, change) => h("p.change", {}, code(name), " ", change);
+  /** @type {(title: string, changes: Fields[], show: (change: Fields) => unknown) => unknown} */
+  const changed = (title, changes, show) => changes.length > 0 && part(title, changes.map(show));
   const parts = [
-    flags.length > 0 &&
-      part(
-        "Arguments",
-        flags.map(({ name, a, b }) => line(name, fromTo(text(a) || ABSENT, text(b) || ABSENT))),
-      ),
-    inputs.length > 0 &&
-      part(
-        "Inputs",
-        inputs.map(({ path, a, b }) => line(path, fromTo(digest(a), digest(b)))),
-      ),
-    models.length > 0 &&
-      part(
-        "Models",
-        models.map(({ name, a, b, differences }) =>
-          line(name, a == null ? "only in B" : b == null ? "only in A" : plain(differences)),
-        ),
-      ),
-    lua.map((file) =>
-      h("div.part", {}, h("p.change", {}, code(file.path), " ", badge(file.status)), file.diff && luaDiff(file.diff)),
+    changed("Arguments", flags, ({ name, a, b }) => line(name, fromTo(text(a) || ABSENT, text(b) || ABSENT))),
+    changed("Inputs", inputs, ({ path, a, b }) => line(path, fromTo(digest(a), digest(b)))),
+    changed("Models", models, ({ name, a, b, differences }) =>
+      line(name, a == null ? "only in B" : b == null ? "only in A" : plain(differences)),
     ),
+    lua.map((file) => h("div.part", {}, line(file.path, badge(file.status)), file.diff && luaDiff(file.diff))),
   ];
   const isSame = [lua, flags, inputs, models].every((each) => !each.length);
   return card(
@@ -268,11 +232,8 @@ async function flips(result, a, b, query) {
   const key = (flip) => text(flip.id);
   /** @type {(run: Run, side: string, offset: unknown) => Promise<HTMLElement>} */
   const whole = async (run, side, offset) => {
-    const page = isNumber(offset) ? await getForRun(run, "/api/rows", { offset, limit: 1 }) : { rows: [] };
-    return part(
-      `In ${side}`,
-      page.rows.length ? rowDetail(page.rows[0], run.run_id, {}) : muted("There is no such row."),
-    );
+    const [row] = isNumber(offset) ? (await getForRun(run, "/api/rows", { offset, limit: 1 })).rows : [];
+    return part(`In ${side}`, row ? rowDetail(row, run.run_id, {}) : muted("There is no such row."));
   };
   const opened = flipped.filter((flip) => query.getAll("open").includes(key(flip)));
   const sides = await Promise.all(

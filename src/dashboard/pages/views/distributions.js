@@ -26,16 +26,24 @@ const estimateColumn = (title, field) => ({
       : muted(ABSENT),
 });
 
-/** @type {(title: string, field: string) => Column} */
-const textColumn = (title, field) => ({ title, cell: (row) => text(row[field]) });
-
 /** @type {(title: string, field: string, show?: (value: unknown) => string) => Column} */
 const numberColumn = (title, field, show = count) => ({ title, kind: "number", cell: (row) => show(row[field]) });
 
-/** @type {(title: string, rows: unknown, columns: Column[], remark?: string) => unknown} */
-const tableCard = (title, rows, columns, remark) =>
-  records(rows).length > 0 &&
-  card(title, null, table([{ title: "Source", cell: groupOf }, ...columns], records(rows)), remark && note(remark));
+/**
+ * Each row is about one source and one `subject`, such as an axis, which is also the name of a field.
+ * @type {(title: string, rows: unknown, subject: string, columns: Column[], remark?: string) => unknown}
+ */
+function tableCard(title, rows, subject, columns, remark) {
+  /** @type {Column[]} */
+  const leading = [
+    { title: "Source", cell: groupOf },
+    { title: subject, cell: (row) => text(row[subject.toLowerCase()]) },
+    numberColumn("n", "n"),
+    numberColumn("Lost", "lost"),
+  ];
+  const content = [table([...leading, ...columns], records(rows)), remark && note(remark)];
+  return records(rows).length > 0 && card(title, null, content);
+}
 
 /** @type {import("./run.js").Tab} */
 export function distributions({ payload, query }) {
@@ -52,10 +60,8 @@ export function distributions({ payload, query }) {
     tableCard(
       "Distances from the human ideas",
       payload.groups,
+      "Axis",
       [
-        textColumn("Axis", "axis"),
-        numberColumn("n", "n"),
-        numberColumn("Lost", "lost"),
         numberColumn("Papers", "papers"),
         estimateColumn("Entropy", "entropy"),
         estimateColumn("TVD", "tvd"),
@@ -68,24 +74,9 @@ export function distributions({ payload, query }) {
     h(
       "div.columns",
       {},
-      tableCard("Diagnostics", payload.diagnostics, [
-        textColumn("Diagnostic", "diagnostic"),
-        numberColumn("n", "n"),
-        numberColumn("Lost", "lost"),
-        estimateColumn("Mean", "mean"),
-      ]),
-      tableCard("Steering", payload.steering, [
-        textColumn("Axis", "axis"),
-        numberColumn("n", "n"),
-        numberColumn("Lost", "lost"),
-        estimateColumn("Obeyed", "obeyed"),
-      ]),
-      tableCard("Representation", payload.representation, [
-        textColumn("Term", "term"),
-        numberColumn("n", "n"),
-        numberColumn("Lost", "lost"),
-        estimateColumn("Mean", "mean"),
-      ]),
+      tableCard("Diagnostics", payload.diagnostics, "Diagnostic", [estimateColumn("Mean", "mean")]),
+      tableCard("Steering", payload.steering, "Axis", [estimateColumn("Obeyed", "obeyed")]),
+      tableCard("Representation", payload.representation, "Term", [estimateColumn("Mean", "mean")]),
     ),
   ];
 }

@@ -4,12 +4,11 @@ import { barChart } from "../charts.js";
 import { h } from "../dom.js";
 import { count, counted } from "../format.js";
 import { link } from "../router.js";
-import { pager, table } from "../table.js";
+import { pager } from "../table.js";
 import { distinct, entries, isNumber, list, record, valueAt } from "../values.js";
 import { card, empty, measured, menu, note, options, searchBox, tiles, toneOf, toolbar } from "../widgets.js";
 import { issueType } from "./issues.js";
-import { rowDetail } from "./row-detail.js";
-import { fetchRows, fieldColumn } from "./rows.js";
+import { fetchRows, fieldColumn, rowTable } from "./rows.js";
 
 /** @typedef {import("./run.js").RunContext} RunContext */
 
@@ -33,20 +32,9 @@ export async function flags(context) {
       tone: parameter === "severity" ? toneOf(name) : undefined,
       href: link(["run", run.run_id, "flags"], { [parameter]: name }),
     }));
+    const names = counts.map(([name]) => name);
     const rows = Math.max(severities.length, issues.length);
-    return (
-      bars.length > 0 &&
-      card(
-        title,
-        null,
-        barChart(
-          title,
-          counts.map(([name]) => name),
-          [{ name: "flags", bars }],
-          rows,
-        ),
-      )
-    );
+    return bars.length > 0 && card(title, null, barChart(title, names, [{ name: "flags", bars }], rows));
   };
   return [
     run.status === "running"
@@ -58,18 +46,13 @@ export async function flags(context) {
           ["High severity", count(record(summary.severity_breakdown).HIGH)],
         ]),
     h("div.columns", {}, breakdown("By severity", "severity", severities), breakdown("By issue", "issue", issues)),
-    first.total
-      ? await flagList(
-          context,
-          issues.map(([name]) => name),
-        )
-      : empty("This run lists no flags"),
+    first.total ? await flagList(context, issues) : empty("This run lists no flags"),
   ];
 }
 
-/** @type {(context: RunContext, countedTypes: string[]) => Promise<HTMLElement>} */
-async function flagList(context, countedTypes) {
-  const { run, query, sample, provenance, first } = context;
+/** @type {(context: RunContext, issueCounts: [string, number][]) => Promise<HTMLElement>} */
+async function flagList(context, issueCounts) {
+  const { query, sample, first } = context;
   const [severity, issue] = [query.get("severity"), query.get("issue")];
   const sampled = sample.flatMap((row) => list(row.issues));
   const issuePath = sampled.some((each) => typeof each === "string") ? "issues" : "issues.issue_type";
@@ -96,6 +79,7 @@ async function flagList(context, countedTypes) {
     ...ifPresent("metrics.entailment_score", "Entailment"),
     ...ifPresent("metrics.chirality_score", "Chirality"),
   ];
+  const countedTypes = issueCounts.map(([name]) => name);
   const types = distinct([...countedTypes, ...sampled.map(issueType), issue ?? ""]).filter(Boolean);
   return card(
     "Flags",
@@ -104,11 +88,7 @@ async function flagList(context, countedTypes) {
       menu("Issue", "issue", options([["", "any"], ...types], issue)),
       searchBox("Search flags", query),
     ),
-    table(columns, page.rows, {
-      query,
-      key: ({ position }) => String(position),
-      detail: (placed) => rowDetail(placed, run.run_id, provenance),
-    }),
+    rowTable(context, columns, page.rows),
     pager(query, page.matching),
   );
 }

@@ -38,6 +38,7 @@ export async function ideas({ listing, query }) {
   const origins = distinct([...all.map(originOf).filter((each) => each === EPISODES), ...all.map(originOf)]);
   const origin = origins.find((each) => each === query.get("origin")) ?? origins[0];
   const matching = all.filter((each) => originOf(each) === origin && text(each.path).toLowerCase().includes(search));
+  const page = localPage(matching, query, (each, sort) => each[sort]);
   /** @type {import("../table.js").Column<Fields>[]} */
   const columns = [
     {
@@ -59,11 +60,7 @@ export async function ideas({ listing, query }) {
         origins.length > 1 && menu("From", "origin", options(origins, origin)),
         searchBox("Search transcripts", query),
       ),
-      table(
-        columns,
-        localPage(matching, query, (each, sort) => each[sort]),
-        { query, key: ({ path }) => path },
-      ),
+      table(columns, page, { query, key: ({ path }) => path }),
       pager(query, matching.length),
     ),
   ];

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { entries, isRecord, list, record, text } from "../values.js";
-import { badge, code, muted, part, prose, quotation, tree } from "../widgets.js";
+import { badge, code, muted, part, prose, quotation, toolbar, tree, unevenColumns } from "../widgets.js";
 
 /** @type {(issue: unknown) => string} */
 export const issueType = (issue) => text(isRecord(issue) ? issue.issue_type : issue);
@@ -15,13 +15,7 @@ export const issueList = (issues) =>
     return h(
       "div.finding",
       {},
-      h(
-        "div.toolbar",
-        {},
-        badge(severity),
-        h("strong", {}, issueType(issue)),
-        rule != null && muted("rule ", code(rule)),
-      ),
+      toolbar(badge(severity), h("strong", {}, issueType(issue)), rule != null && muted("rule ", code(rule))),
       message != null && prose(message),
       list(quotes).map((quote) => quotation(record(quote).source, record(quote).text ?? quote)),
       entries(rest).length > 0 && tree(rest),
@@ -29,14 +23,7 @@ export const issueList = (issues) =>
   });
 
 /** @type {(row: import("../values.js").Fields) => unknown} */
-export function flagged(row) {
-  return [
-    row.hypothesis != null && h("p.lead", {}, text(row.hypothesis)),
-    h(
-      "div.columns.uneven",
-      {},
-      h("div", {}, issueList(row.issues)),
-      isRecord(row.metrics) && part("Scores", tree(row.metrics)),
-    ),
-  ];
-}
+export const flagged = (row) => [
+  row.hypothesis != null && h("p.lead", {}, text(row.hypothesis)),
+  unevenColumns(h("div", {}, issueList(row.issues)), isRecord(row.metrics) && part("Scores", tree(row.metrics))),
+];

@@ -12,6 +12,7 @@ import {
   code,
   empty,
   heading,
+  listOf,
   measured,
   menu,
   muted,
@@ -20,9 +21,10 @@ import {
   options,
   runLink,
   searchBox,
+  stack,
   toolbar,
 } from "../widgets.js";
-import { coversAllItems, remarks } from "./run.js";
+import { coversAllItems, labelOf, remarks } from "./run.js";
 
 /** @typedef {import("../api.js").Run} Run */
 
@@ -41,9 +43,7 @@ export function overview({ listing: { runs, unreadable }, query }) {
     "div.with-side",
     {},
     stageList(stages, stage, query),
-    h(
-      "div.stack",
-      {},
+    stack(
       heading(
         stage ?? "All runs",
         !stage && muted(`${counted(runs.length, "run")} in ${counted(stages.size, "stage")}`),
@@ -58,26 +58,16 @@ export function overview({ listing: { runs, unreadable }, query }) {
 const firstSteps = () =>
   empty(
     "No runs yet",
-    h("p", {}, "Each experiment saves a run under  ", code("artifacts/"), ", and it appears here at once. Try:"),
+    h("p", {}, "Each experiment saves a run under ", code("artifacts/"), ", and it appears here at once. Try:"),
     h("pre", {}, "warrant claims check"),
   );
 
 /** @type {(unreadable: { path: string, error: string }[]) => unknown} */
-const unreadableNotice = (unreadable) =>
-  unreadable.length > 0 &&
-  notice(
-    "warn",
-    h(
-      "details",
-      {},
-      h("summary", {}, `${counted(unreadable.length, "manifest")} cannot be read`),
-      h(
-        "ul",
-        {},
-        unreadable.map(({ path, error }) => h("li", {}, code(path), " ", error)),
-      ),
-    ),
-  );
+function unreadableNotice(unreadable) {
+  const summary = h("summary", {}, `${counted(unreadable.length, "manifest")} cannot be read`);
+  const errors = listOf("ul", unreadable, ({ path, error }) => [code(path), " ", error]);
+  return unreadable.length > 0 && notice("warn", h("details", {}, summary, errors));
+}
 
 /** @type {(query: URLSearchParams) => (run: Run) => boolean} */
 function matcher(query) {
@@ -109,25 +99,16 @@ function metricNames(runs) {
 /** @type {(stages: Map<string, Run[]>, chosen: string | null, query: URLSearchParams) => HTMLElement} */
 function stageList(stages, chosen, query) {
   /** @type {(stage: string | null, total: number, result?: unknown) => HTMLElement} */
-  const entry = (stage, total, result) =>
-    h(
-      "a",
-      {
-        href: link([], { stage, pick: query.getAll("pick") }),
-        "aria-current": stage === chosen && "true",
-        "data-key": stage,
-      },
-      h("span.line", {}, h("strong", { title: stage }, stage ?? "All runs"), muted(count(total))),
-      result,
-    );
+  const entry = (stage, total, result) => {
+    const href = link([], { stage, pick: query.getAll("pick") });
+    const title = h("span.line", {}, h("strong", { title: stage }, stage ?? "All runs"), muted(count(total)));
+    return h("a", { href, "aria-current": stage === chosen && "true", "data-key": stage }, title, result);
+  };
   const sorted = [...stages].sort(([a], [b]) => a.localeCompare(b));
   return h(
     "nav.stages",
     { "aria-label": "Stages" },
-    entry(
-      null,
-      sorted.reduce((total, [, runs]) => total + runs.length, 0),
-    ),
+    entry(null, [...stages.values()].flat().length),
     sorted.map(([stage, runs]) => {
       const run = latest(runs);
       const name = leadingMetric(run);
@@ -143,7 +124,7 @@ function trend(stage, runs, names, metric) {
   const having = runs.filter((run) => isNumber(valueAt(run.metrics, metric))).reverse();
   const points = having.map((run, position) => {
     const [low, high] = list(valueAt(run.intervals, metric));
-    const [title, href] = [[run.run_id, ...remarks(run)].join(", "), link(["run", run.run_id])];
+    const [title, href] = [labelOf(run), link(["run", run.run_id])];
     return { x: position + 1, y: run.metrics[metric], low, high, title, href, isHollow: !coversAllItems(run) };
   });
   const caveats = [
@@ -175,10 +156,10 @@ function runList(runs, metric, all, query) {
   };
   /** @type {(run: Run, field: "metrics" | "intervals" | "lost") => unknown} */
   const result = (run, field) => valueAt(run[field], metric ?? leadingMetric(run) ?? "");
-  /** @type {(run: Run) => [unknown, unknown]} */
+  /** @type {(run: Run) => HTMLElement} */
   const intervalOf = (run) => {
-    const [low, high] = list(result(run, "intervals"));
-    return [low, high];
+    const [[low, high], lost] = [list(result(run, "intervals")), result(run, "lost")];
+    return muted(interval(low, high), lost && ` (${count(lost)} lost)`);
   };
   /** @type {(import("../table.js").Column<Run> | false)[]} */
   const columns = [
@@ -198,16 +179,12 @@ function runList(runs, metric, all, query) {
       kind: "number",
       cell: (run) => leadingMetric(run) !== undefined && measured(result(run, "metrics")),
     },
-    {
-      title: "95% interval",
-      kind: "number",
-      cell: (run) =>
-        muted(interval(...intervalOf(run)), result(run, "lost") && ` (${count(result(run, "lost"))} lost)`),
-    },
+    { title: "95% interval", kind: "number", cell: intervalOf },
     isOneStage && { title: "Rows", sort: "rows", kind: "number", cell: (run) => count(run.rows) },
     isOneStage && { title: "Time", sort: "seconds", kind: "number", cell: (run) => duration(run.seconds) },
     runs.some((run) => run.cost) && { title: "Cost", sort: "cost", kind: "number", cell: (run) => dollars(run.cost) },
   ];
+  const shown = columns.filter((column) => column !== false);
   const page = localPage(runs, query, (run, sort) =>
     sort === "value" ? numeric(result(run, "metrics")) : valueAt(run, sort),
   );
@@ -221,11 +198,7 @@ function runList(runs, metric, all, query) {
       menu("Status", "status", options([["", "any"], ...statuses], query.get("status"))),
       searchBox("Search runs", query),
     ),
-    table(
-      columns.filter((column) => column !== false),
-      page,
-      { query, key: (run) => run.run_id },
-    ),
+    table(shown, page, { query, key: (run) => run.run_id }),
     pager(query, runs.length),
   );
 }

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { link } from "../router.js";
 import { entries, isNumber, isRecord, list, record, records, text } from "../values.js";
-import { badge, meter, muted, notice, quotation, rawJson, tree } from "../widgets.js";
+import { badge, meter, muted, notice, quotation, rawJson, toolbar, tree } from "../widgets.js";
 import { flagged } from "./issues.js";
 import { evaluatedSno, opposedPair, synthesis } from "./sno/row-details.js";
 
@@ -27,7 +27,7 @@ export function rowDetail({ row, position }, runId, provenance) {
   return [
     fields.error != null && notice("bad", h("pre", {}, text(fields.error))),
     typeof fields.completion === "string" &&
-      h("div.toolbar", {}, h("a.button.primary", { href: link(["run", runId, "sno"], { position }) }, graphLabel)),
+      toolbar(h("a.button.primary", { href: link(["run", runId, "sno"], { position }) }, graphLabel)),
     detailOf(row),
     linksOf(fields, provenance),
     rawJson(row),
@@ -48,7 +48,7 @@ export function linksOf({ transcript, cocoon_path: cocoon }, provenance) {
     const store = text(record(provenance.flags).store) || place[1];
     links.push(h("a.button", { href: link(["cocoon"], { store, name: place[2] }) }, "Open the cocoon"));
   }
-  return links.length > 0 && h("div.toolbar", {}, links);
+  return links.length > 0 && toolbar(links);
 }
 
 /** @type {(row: Fields) => unknown} */
@@ -57,9 +57,7 @@ function checkedClaim(row) {
     h(
       "div.finding",
       {},
-      h(
-        "div.toolbar",
-        {},
+      toolbar(
         badge(found.label ?? "not enough information"),
         h("strong", {}, text(found.title)),
         muted(`document ${text(found.doc_id)}`),

@@ -15,6 +15,11 @@ import { rowDetail } from "./row-detail.js";
 const MAX_COLUMNS = 9;
 const LONG_TEXT = 40;
 const MAX_CHARACTERS = 300;
+/** @type {import("../widgets.js").Choice[]} */
+const SUBSETS = [
+  ["", "all rows"],
+  ["failed", "failed rows"],
+];
 
 /** What a reader of a shipped pipeline's rows looks at first. Other stages show their first fields. */
 const DEFAULT_COLUMNS = new Map([
@@ -74,6 +79,14 @@ export function fieldColumn(path, rows, title = path) {
   return { title, sort: path, cell, kind: isNumeric ? "number" : isLong ? "wide" : undefined };
 }
 
+/** @type {(context: RunContext, columns: import("../table.js").Column<PositionedRow>[], rows: PositionedRow[]) => HTMLElement} */
+export const rowTable = ({ run, query, provenance }, columns, rows) =>
+  table(columns, rows, {
+    query,
+    key: ({ position }) => String(position),
+    detail: (placed) => rowDetail(placed, run.run_id, provenance),
+  });
+
 /** @type {(stage: string, paths: string[]) => string[]} */
 function defaultColumns(stage, paths) {
   const usual = (DEFAULT_COLUMNS.get(stage)?.split(" ") ?? []).filter((path) => paths.includes(path));
@@ -121,7 +134,7 @@ const chips = (filters) =>
 
 /** @type {import("./run.js").Tab} */
 export async function rows(context) {
-  const { run, first, sample, query, provenance } = context;
+  const { run, first, sample, query } = context;
   if (!first.total && !first.broken)
     return empty(run.status === "running" ? "No row is finished yet" : "This run has no rows");
   const filters = query.getAll("filter");
@@ -132,6 +145,8 @@ export async function rows(context) {
   /** @type {(path: string) => string} */
   const titleOf = (path) => (run.stage === "claims-eval" ? path.replace("validation.", "") : path);
   const columns = shown.map((path) => fieldColumn(path, seen, titleOf(path)));
+  /** @type {import("../table.js").Column<PositionedRow>} */
+  const wholeRow = { title: "row", kind: "wide", cell: ({ row }) => text(row) };
   return [
     page.broken > 0 &&
       notice("warn", `Left out: ${counted(page.broken, "line")} of ${page.source} that cannot be read.`),
@@ -140,25 +155,11 @@ export async function rows(context) {
       toolbar(
         chips(filters),
         filterForm(paths, filters),
-        menu(
-          "Show",
-          "only",
-          options(
-            [
-              ["", "all rows"],
-              ["failed", "failed rows"],
-            ],
-            query.get("only"),
-          ),
-        ),
+        menu("Show", "only", options(SUBSETS, query.get("only"))),
         columnPicker(distinct([...paths, ...shown]), shown),
         searchBox("Search rows", query),
       ),
-      table(columns.length ? columns : [{ title: "row", kind: "wide", cell: ({ row }) => text(row) }], page.rows, {
-        query,
-        key: ({ position }) => String(position),
-        detail: (placed) => rowDetail(placed, run.run_id, provenance),
-      }),
+      rowTable(context, columns.length ? columns : [wholeRow], page.rows),
       pager(query, page.matching, page.matching < page.total && ` that match, of ${count(page.total)}`),
     ),
   ];

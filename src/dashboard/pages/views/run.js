@@ -51,6 +51,12 @@ export const remarks = (run) =>
     Boolean(run.failed) && `${count(run.failed)} failed`,
   ].filter((remark) => remark !== false);
 
+/** @type {(run: Run) => string} */
+export const labelOf = (run) => [run.run_id, ...remarks(run)].join(", ");
+
+/** @type {(id: unknown) => HTMLElement} */
+export const noSuchRun = (id) => empty("There is no such run", "This workspace has no run ", code(id), ".");
+
 /**
  * The stage's last complete run before this one.
  * @type {(runs: Run[], run: Run) => Run | undefined}
@@ -101,7 +107,7 @@ function progress({ payload, first }) {
 /** @type {import("../main.js").View} */
 export async function run({ path: [, id, tabName = ""], query, listing }) {
   const run = listing.runs.find((each) => each.run_id === id);
-  if (!run) return empty("There is no such run", "This workspace has no run ", code(id), ".");
+  if (!run) return noSuchRun(id);
   // A sort takes the server longest, so it starts now. The tab finds the answer cached, and reports any failure.
   if (tabName === "rows" && run.status !== "running") fetchFiltered({ run, query }).catch(() => {});
   const [manifest, answer] = await Promise.all([
@@ -111,17 +117,14 @@ export async function run({ path: [, id, tabName = ""], query, listing }) {
   /** @type {import("../api.js").Rows} */
   const first = { source: null, total: 0, matching: 0, broken: 0, rows: [], ...answer };
   const [payload, provenance] = [record(manifest.payload), record(manifest.provenance)];
-  const context = {
-    run,
-    manifest,
-    payload,
-    provenance,
-    first,
-    sample: first.rows.map(({ row }) => record(row)),
-    query,
-  };
+  const sample = first.rows.map(({ row }) => record(row));
+  const context = { run, manifest, payload, provenance, first, sample, query };
   const tabs = tabsOf(context, tabName);
   const [shownName, , tab] = tabs.find(([name]) => name === tabName) ?? tabs[0];
+  const tabLinks = tabs.map(([name, title]) => {
+    const href = link(["run", id, name].filter(Boolean), { position: name === "sno" && query.get("position") });
+    return h("a", { href, "aria-current": name === shownName && "page", "data-key": name }, title);
+  });
   const before = !run.is_thinker && runBefore(listing.runs, run);
   return [
     heading(
@@ -135,21 +138,7 @@ export async function run({ path: [, id, tabName = ""], query, listing }) {
     run.status === "running" && progress(context),
     payload.error != null && notice("bad", h("pre", {}, text(payload.error))),
     answer.error && notice("warn", `The rows cannot be read: ${answer.error}`),
-    h(
-      "nav.tabs",
-      { "aria-label": "Views of the run" },
-      tabs.map(([name, title]) =>
-        h(
-          "a",
-          {
-            href: link(["run", id, name].filter(Boolean), { position: name === "sno" && query.get("position") }),
-            "aria-current": name === shownName && "page",
-            "data-key": name,
-          },
-          title,
-        ),
-      ),
-    ),
+    h("nav.tabs", { "aria-label": "Views of the run" }, tabLinks),
     h("div.stack", { "data-key": shownName }, await tab(context)),
   ];
 }

@@ -18,7 +18,7 @@ const POSITIONS = /(^|[._])(id|index|indices|sample|step|steps|timestamps?)$/;
 export const pointsOf = (curve, values) => curve.x.map((x, position) => ({ x, y: values[position] ?? null }));
 
 /** @type {(sample: unknown[]) => string[]} */
-export const numericFields = (sample) =>
+const numericFields = (sample) =>
   pathsOf(sample, (value) => numeric(value) !== null).filter((path) => !POSITIONS.test(path));
 
 /**
@@ -80,16 +80,11 @@ export async function series(context) {
     kind === "list"
       ? curveOfList(name, new Map(listsIn(context.payload.metrics)).get(name) ?? [])
       : await getForRun(context.run, "/api/series", { [kind]: name }).catch(errorAsValue);
-  const choices = groups.map(([kind, label, names]) =>
-    h(
-      "optgroup",
-      { label, "data-key": kind },
-      options(
-        names.map((name) => [`${kind}:${name}`, name]),
-        key,
-      ),
-    ),
-  );
+  const choices = groups.map(([kind, label, names]) => {
+    /** @type {import("../widgets.js").Choice[]} */
+    const named = names.map((name) => [`${kind}:${name}`, name]);
+    return h("optgroup", { label, "data-key": kind }, options(named, key));
+  });
   return [
     toolbar(menu("Series", "series", choices)),
     curve.error

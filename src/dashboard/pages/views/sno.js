@@ -5,7 +5,7 @@ import { disclosure, h } from "../dom.js";
 import { counted } from "../format.js";
 import { link } from "../router.js";
 import { list, record, text } from "../values.js";
-import { card, empty, menu, muted, options } from "../widgets.js";
+import { empty, menu, muted, options, paddedCard, stack, toolbar, unevenColumns } from "../widgets.js";
 import { argument } from "./sno/argument.js";
 import { lineage } from "./sno/lineage.js";
 import { rounds } from "./sno/rounds.js";
@@ -23,9 +23,6 @@ import { trustBreakdown } from "./sno/trust.js";
 
 /** A longer text is laid out only on a click. */
 const LONG_TEXT = 10_000;
-
-/** @type {(title: string, beside: unknown, ...children: unknown[]) => HTMLElement} */
-const paddedCard = (title, beside, ...children) => card(title, beside, h("div.padded", {}, children));
 
 /** @type {import("./run.js").Tab} */
 export async function sno({ run, first, query }) {
@@ -78,9 +75,9 @@ export async function sno({ run, first, query }) {
     attempts.length > 0 && paddedCard("Rounds", null, rounds(attempts, shown)),
   ];
   return [
-    h("div.toolbar", {}, h("h2", {}, own.title), acceptance(own.fields), muted(text(own.fields.gold_claim))),
+    toolbar(h("h2", {}, own.title), acceptance(own.fields), muted(text(own.fields.gold_claim))),
     versions.length > 1
-      ? h("div.columns.uneven", {}, h("div.stack", {}, graphCard, trustCard, textCard), h("div.stack", {}, history))
-      : h("div.columns.with-margin", {}, h("div.stack", {}, graphCard, textCard), trustCard),
+      ? unevenColumns(stack(graphCard, trustCard, textCard), stack(history))
+      : h("div.columns.with-margin", {}, stack(graphCard, textCard), trustCard),
   ];
 }

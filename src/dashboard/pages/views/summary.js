@@ -2,10 +2,25 @@
 
 import { h } from "../dom.js";
 import { ABSENT, command, count, digest, dollars, duration, interval, plain } from "../format.js";
-import { link } from "../router.js";
+import { link, queryString } from "../router.js";
 import { table } from "../table.js";
 import { entries, isNumber, isRecord, record, records, text, valueAt } from "../values.js";
-import { badge, card, code, facts, measured, muted, note, part, rawJson, tiles, tree } from "../widgets.js";
+import {
+  badge,
+  card,
+  code,
+  facts,
+  listOf,
+  measured,
+  muted,
+  note,
+  paddedCard,
+  part,
+  rawJson,
+  stack,
+  tiles,
+  tree,
+} from "../widgets.js";
 import { linksOf } from "./row-detail.js";
 import { metricNames } from "./series.js";
 
@@ -17,17 +32,14 @@ const SHOWN = ["metrics", "estimates", "items", "rows", "failed", "refused", "cu
 
 /** @type {import("./run.js").Tab} */
 export function summary(context) {
-  const { manifest, provenance } = context;
+  const { run, manifest, provenance } = context;
+  const href = `/manifest${queryString({ run_id: run.run_id })}`;
   return [
     totals(context),
     isRecord(manifest.provenance)
-      ? h("div.columns", {}, h("div.stack", {}, metrics(context), recorded(context)), provenanceCard(provenance))
+      ? h("div.columns", {}, stack(metrics(context), recorded(context)), provenanceCard(provenance))
       : h("div.columns", {}, metrics(context), recorded(context)),
-    card(
-      "Manifest",
-      h("a", { href: `/manifest?${new URLSearchParams({ run_id: context.run.run_id })}` }, "Open as a file"),
-      h("div.padded", {}, rawJson(manifest)),
-    ),
+    paddedCard("Manifest", h("a", { href }, "Open as a file"), rawJson(manifest)),
   ];
 }
 
@@ -97,19 +109,11 @@ function metrics(context) {
       kind: "number",
       cell: (row) => h("span", { title: row.method }, interval(row.low, row.high)),
     },
-    {
-      title: "n",
-      kind: "number",
-      cell: (row) => [count(row.n), losses(row)],
-    },
+    { title: "n", kind: "number", cell: (row) => [count(row.n), losses(row)] },
     { title: "Better", cell: (row) => muted(plain(row.better)) },
   ];
-  const hasEstimates = entries(payload.estimates).length > 0;
-  return card(
-    "Metrics",
-    null,
-    table(hasEstimates ? columns : columns.slice(0, 2), rows, { none: "The run has no metrics." }),
-  );
+  const shown = entries(payload.estimates).length ? columns : columns.slice(0, 2);
+  return card("Metrics", null, table(shown, rows, { none: "The run has no metrics." }));
 }
 
 /**
@@ -126,21 +130,17 @@ function recorded({ payload, provenance }) {
         : value;
   const words = entries(payload.metrics).filter(([, value]) => typeof value === "string");
   const rest = [...entries(payload).filter(([name]) => !SHOWN.includes(name)), ...words];
-  return (
-    rest.length > 0 &&
-    card("Other results", linksOf(payload, provenance), h("div.padded", {}, tree(brief(Object.fromEntries(rest)))))
-  );
+  if (!rest.length) return null;
+  return paddedCard("Other results", linksOf(payload, provenance), tree(brief(Object.fromEntries(rest))));
 }
 
 /** @type {(files: Fields[]) => HTMLElement} */
 const fileList = (files) =>
-  h(
-    "ul.files",
-    {},
-    files.map((file) =>
-      h("li", {}, code(file.path), badge(file.origin), h("code.muted", { title: file.sha256 }, digest(file.sha256))),
-    ),
-  );
+  listOf("ul.files", files, ({ path, origin, sha256 }) => [
+    code(path),
+    badge(origin),
+    h("code.muted", { title: sha256 }, digest(sha256)),
+  ]);
 
 /** @type {(model: Fields) => HTMLElement} */
 function modelLine({ name, identity, revision, weights_loaded: isLoaded }) {
@@ -159,37 +159,23 @@ function modelLine({ name, identity, revision, weights_loaded: isLoaded }) {
 /** @type {(provenance: Fields) => HTMLElement} */
 function provenanceCard(provenance) {
   const [inputs, models, lua] = [provenance.inputs, provenance.models, provenance.lua].map(records);
-  const [own, shipped] = [
-    lua.filter((file) => file.origin !== "shipped"),
-    lua.filter((file) => file.origin === "shipped"),
-  ];
+  const { own = [], shipped = [] } = Object.groupBy(lua, (file) => (file.origin === "shipped" ? "shipped" : "own"));
+  const flags = [...entries(provenance.flags), ...entries({ seed: provenance.seed })];
   const calls = entries(provenance.calls).filter(([, amount]) => amount);
-  return card(
+  return paddedCard(
     "Provenance",
     muted(provenance.version != null && `warrant ${text(provenance.version)}`),
-    h(
-      "div.padded",
-      {},
-      h("pre.command", {}, command(provenance.arguments)),
+    h("pre.command", {}, command(provenance.arguments)),
+    part("Flags", facts(flags.map(([name, value]) => [name, text(value)]))),
+    inputs.length > 0 && part("Inputs", fileList(inputs)),
+    models.length > 0 && part("Models", models.map(modelLine)),
+    calls.length > 0 && part("Calls", facts(calls.map(([name, amount]) => [name, count(amount)]))),
+    lua.length > 0 &&
       part(
-        "Flags",
-        facts(
-          [...entries(provenance.flags), ...entries({ seed: provenance.seed })].map(([name, value]) => [
-            name,
-            text(value),
-          ]),
-        ),
+        "Lua files",
+        fileList(own),
+        shipped.length > 0 &&
+          h("details", {}, h("summary", {}, `${shipped.length} shipped with warrant`), fileList(shipped)),
       ),
-      inputs.length > 0 && part("Inputs", fileList(inputs)),
-      models.length > 0 && part("Models", models.map(modelLine)),
-      calls.length > 0 && part("Calls", facts(calls.map(([name, amount]) => [name, count(amount)]))),
-      lua.length > 0 &&
-        part(
-          "Lua files",
-          fileList(own),
-          shipped.length > 0 &&
-            h("details", {}, h("summary", {}, `${shipped.length} shipped with warrant`), fileList(shipped)),
-        ),
-    ),
   );
 }

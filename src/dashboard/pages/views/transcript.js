@@ -5,7 +5,20 @@ import { disclosure, h } from "../dom.js";
 import { count, counted } from "../format.js";
 import { link } from "../router.js";
 import { entries, isNumber, isRecord, record, records, text } from "../values.js";
-import { badge, card, code, facts, heading, muted, notice, part, prose, rawJson, tree } from "../widgets.js";
+import {
+  badge,
+  code,
+  facts,
+  heading,
+  muted,
+  notice,
+  paddedCard,
+  part,
+  prose,
+  rawJson,
+  stack,
+  tree,
+} from "../widgets.js";
 
 /** @typedef {import("../values.js").Fields} Fields */
 
@@ -21,26 +34,18 @@ export async function transcript({ listing, query }) {
   const results = events.filter(({ kind }) => /^(final|idea)/.test(text(kind)));
   // An episode that was resumed has got past its earlier errors.
   const ending = !results.length && events.findLast(({ kind }) => kind === "error");
+  const messages = turns.map((turn) => message(turn, toolNames.get(turn.tool_call_id)));
+  const conversation = stack(
+    results.map(outcome),
+    ending && notice("warn", `It ended with no result: ${text(record(ending.payload).message ?? ending.payload)}`),
+    h("ol.turns", { "aria-label": "Conversation" }, messages),
+  );
+  const episode = paddedCard("Episode", null, about(meta, turns, events), rawJson(answer));
   return h(
     "div.stack",
     { "data-key": path },
     heading([h("a", { href: link(["ideas"]) }, "Transcripts"), muted(" / "), path.split("/").at(-1)]),
-    h(
-      "div.columns.with-margin",
-      {},
-      h(
-        "div.stack",
-        {},
-        results.map(outcome),
-        ending && notice("warn", `It ended with no result: ${text(record(ending.payload).message ?? ending.payload)}`),
-        h(
-          "ol.turns",
-          { "aria-label": "Conversation" },
-          turns.map((turn) => message(turn, toolNames.get(turn.tool_call_id))),
-        ),
-      ),
-      h("div.stack", {}, card("Episode", null, h("div.padded", {}, about(meta, turns, events), rawJson(answer)))),
-    ),
+    h("div.columns.with-margin", {}, conversation, stack(episode)),
   );
 }
 
@@ -49,7 +54,7 @@ function outcome({ kind, payload }) {
   const order = (/** @type {string} */ name) => Number(name !== "motivation");
   const fields = entries(payload).sort(([a], [b]) => order(a) - order(b));
   const body = isRecord(payload) ? fields.map(([name, value]) => part(name, prose(value))) : prose(payload);
-  return card(text(kind).includes("idea") ? "The idea" : "The result", null, h("div.padded", {}, body));
+  return paddedCard(text(kind).includes("idea") ? "The idea" : "The result", null, body);
 }
 
 /** @type {(content: string) => unknown} */
@@ -97,6 +102,7 @@ function about(meta, turns, events) {
     count(usages.reduce((sum, usage) => sum + usage[field], 0));
   const steering =
     isRecord(meta.condition) && (Object.values(meta.condition).filter(Boolean).map(text).join(", ") || "none");
+  const tools = records(meta.tools).map((tool) => h("div", { title: tool.description }, code(tool.name)));
   return facts([
     ["Model", text(meta.model)],
     ["Provider", text(meta.provider)],
@@ -105,11 +111,7 @@ function about(meta, turns, events) {
     ["Length", counted(turns.filter(({ role }) => role === "assistant").length, "turn")],
     ["Input tokens", total("input_tokens")],
     ["Output tokens", total("output_tokens")],
-    [
-      "Tools",
-      records(meta.tools).length > 0 &&
-        records(meta.tools).map((tool) => h("div", { title: tool.description }, code(tool.name))),
-    ],
+    ["Tools", tools.length > 0 && tools],
     ...entries(meta.settings).map(([name, value]) => /** @type {[string, string]} */ ([name, text(value)])),
   ]);
 }

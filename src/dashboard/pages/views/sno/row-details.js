@@ -3,7 +3,7 @@
 import { disclosure, h } from "../../dom.js";
 import { decimal, plain } from "../../format.js";
 import { isNumber, list, record, records, text } from "../../values.js";
-import { badge, facts, measured, meter, muted, part, prose, quotation } from "../../widgets.js";
+import { badge, facts, measured, meter, muted, part, prose, quotation, unevenColumns } from "../../widgets.js";
 import { issueList } from "../issues.js";
 import { findingList } from "./rounds.js";
 import { trustBreakdown } from "./trust.js";
@@ -75,9 +75,7 @@ export function evaluatedSno(row) {
     h("div", {}, meter(score), ` ${text(from)} ${text(label)} ${text(to)}`),
   );
   return [
-    h(
-      "div.columns.uneven",
-      {},
+    unevenColumns(
       h(
         "div",
         {},
@@ -112,9 +110,7 @@ export function synthesis(row) {
   });
   return [
     h("p.lead", {}, acceptance(row), " ", text(row.hypothesis)),
-    h(
-      "div.columns.uneven",
-      {},
+    unevenColumns(
       h(
         "div",
         {},
@@ -150,9 +146,7 @@ export function opposedPair(row) {
       h("div.toolbar.scores", {}, muted(text(row[side])), h("span", {}, muted("trust "), meter(row[`trust_${side}`]))),
     ),
   );
-  return h(
-    "div.columns.uneven",
-    {},
+  return unevenColumns(
     h("div", {}, sides, sharedEvidence(row.shared_evidence)),
     part(
       "Scores",

@@ -3,7 +3,7 @@
 import { h } from "../../dom.js";
 import { decimal } from "../../format.js";
 import { entries, isNumber, isRecord, list, record, text } from "../../values.js";
-import { badge, meter, muted } from "../../widgets.js";
+import { badge, listOf, meter, muted, toolbar } from "../../widgets.js";
 
 const MAX_REMARKS = 8;
 
@@ -16,24 +16,17 @@ export const trustScore = (trust) => (isRecord(trust) ? trust.score : trust);
 /** @type {(name: string, critique: import("../../values.js").Fields, hasVetoed: boolean) => HTMLElement} */
 function critic(name, { score, weight, remarks }, hasVetoed) {
   const all = list(remarks);
+  const rest = all.length > MAX_REMARKS ? [`and ${all.length - MAX_REMARKS} more`] : [];
   return h(
     "div.critic",
     { "data-key": name },
-    h(
-      "div.toolbar",
-      {},
+    toolbar(
       h("strong", {}, name),
       hasVetoed && badge("veto", "bad"),
       h("span.end", {}, meter(score)),
       isNumber(weight) && muted(`weight ${weight.toFixed(2)}`),
     ),
-    all.length > 0 &&
-      h(
-        "ul",
-        {},
-        all.slice(0, MAX_REMARKS).map((remark) => h("li", {}, text(remark))),
-        all.length > MAX_REMARKS && h("li", {}, `and ${all.length - MAX_REMARKS} more`),
-      ),
+    all.length > 0 && listOf("ul", [...all.slice(0, MAX_REMARKS), ...rest], text),
   );
 }
 
@@ -44,9 +37,7 @@ export function trustBreakdown(trust) {
   return h(
     "div.trust",
     {},
-    h(
-      "div.toolbar",
-      {},
+    toolbar(
       h("span.lead", {}, meter(trustScore(trust))),
       typeof passes === "boolean" && badge(passes ? "passes" : "fails", passes ? "good" : "bad"),
       vetoers.length > 0 && h("span.failure", {}, `vetoed by ${vetoers.join(" and ")}`),
