@@ -5,11 +5,10 @@ A top label is the likeliest of the three for a claim and a cited abstract. A ve
 
 import argparse
 import json
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
+from process import warrant
 from table import print_header, print_row
 
 MODELS = {
@@ -24,10 +23,9 @@ LABELS = ["entailment", "neutral", "contradiction"]
 def check(options: argparse.Namespace, name: str, precision: str, folder: Path) -> tuple[list[dict], float]:
     """The rows, and the label-only F1."""
     output, data = folder / "verdicts.jsonl", options.scifact.resolve()
-    command = [os.environ["WARRANT"], "claims", "check", "--json", "--quiet", "--device", "cpu", "--output", output]
+    command = ["claims", "check", "--device", "cpu", "--output", output]
     command += ["--claims", data / f"claims_{options.split}.jsonl", "--corpus", data / "corpus.jsonl"]
-    command += ["--nli", name, "--precision", precision, "--sentences", options.sentences]
-    summary = json.loads(subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout)
+    summary = warrant(folder, *command, "--nli", name, "--precision", precision, "--sentences", options.sentences)
     return list(map(json.loads, output.open())), summary["metrics"]["abstract_label_only_f1"]
 
 

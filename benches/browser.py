@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
+from process import warrant
 
 SQUARES = """
 local metrics = require("warrant.metrics")
@@ -27,12 +28,6 @@ return {
   metrics = { even_rate = metrics.mean("is_even") },
 }
 """
-
-
-def warrant(folder: Path, *arguments: str) -> dict:
-    """The command's summary."""
-    command = [os.environ["WARRANT"], *arguments, "--json", "--quiet"]
-    return json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
 
 
 @contextmanager

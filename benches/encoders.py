@@ -18,12 +18,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from cache import CACHE
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 from process import Process
 from table import print_header, print_row, spread
 from transformers import AutoConfig, AutoTokenizer
+
+from cache import CACHE
 
 HERE = Path(__file__).resolve().parent
 MODELS = {
@@ -48,9 +49,6 @@ class Worker(Process):
     def time(self, inputs: list[list[str]], batch: int) -> float:
         self.outputs, seconds = self.ask({"inputs": inputs, "batch": batch})
         return seconds
-
-    def peak_mib(self) -> int:
-        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
 
 
 def machine_peak(threads: int, folder: str) -> float:

@@ -8,8 +8,9 @@ import os
 import tempfile
 from pathlib import Path
 
-import stand_in
 import tiny_models
+from loopback import Server
+from stand_in import StandIn
 from table import print_header, print_row
 from workloads import audit, claims, ideas, material, workbench
 from workloads.lab import Lab, Measured, Workload
@@ -51,9 +52,9 @@ def main() -> None:
     if not chosen:
         parser.error("no workload has such a name")
     print_header("Command", "What grows, at the smaller size", "CPU seconds", "Peak MiB", "Time ×", "Memory ×", "Job ×")
-    with stand_in.serving() as url:
+    with Server(StandIn) as server:
         for workload in chosen:
-            sizes = [measured_at(options.scale * factor, workload, url) for factor in (1, GROWTH)]
+            sizes = [measured_at(options.scale * factor, workload, server.url) for factor in (1, GROWTH)]
             for small, large in zip(*sizes, strict=True):
                 print_growth(small, large)
 

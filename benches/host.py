@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from process import measure
+from process import usage_of
 
 LUA = [os.environ["WARRANT"], "run", str(Path(__file__).resolve().parent / "host.lua")]
 PYTHON = [
@@ -30,11 +30,12 @@ def write_claims(path: Path, count: int) -> str:
 
 with tempfile.TemporaryDirectory() as folder:
     few, many = (write_claims(Path(folder, f"{count}.jsonl"), count) for count in (100_000, 1_000_000))
-    rounds = [(measure([*PYTHON, many], folder), measure([*LUA, "rows", many], folder)) for _ in range(ROUNDS)]
-    ratios = sorted(python[0] / lua[0] for python, lua in rounds)
+    rounds = [(usage_of([*PYTHON, many], folder), usage_of([*LUA, "rows", many], folder)) for _ in range(ROUNDS)]
+    ratios = sorted(python.seconds / lua.seconds for python, lua in rounds)
     print(f"a million rows: {statistics.median(ratios):.2f}× Python's json ({ratios[0]:.2f} to {ratios[-1]:.2f})")
-    print(f"peak MiB: {measure([*LUA, 'rows', few], folder)[1]} for 100,000 rows, {rounds[0][1][1]} for a million")
+    small, large = usage_of([*LUA, "rows", few], folder), rounds[0][1]
+    print(f"peak MiB: {int(small.peak_mib)} for 100,000 rows, {int(large.peak_mib)} for a million")
 
-    measure([*LUA, "calls", NLI, "50"], folder)
-    seconds = statistics.median(measure([*LUA, "calls", NLI, str(CALLS)], folder)[0] for _ in range(ROUNDS))
+    usage_of([*LUA, "calls", NLI, "50"], folder)
+    seconds = statistics.median(usage_of([*LUA, "calls", NLI, str(CALLS)], folder).seconds for _ in range(ROUNDS))
     print(f"a cached call: {seconds / CALLS * 1e6:.0f} µs")

@@ -35,10 +35,10 @@ def usage_of(command: list[str], folder: str | Path, typed: str = "") -> Usage:
     return Usage(*map(float, ended.stdout.split()))
 
 
-def measure(command: list[str], folder: str) -> tuple[float, int]:
-    """Seconds and peak MiB."""
-    usage = usage_of(command, folder)
-    return usage.seconds, int(usage.peak_mib)
+def warrant(folder: str | Path, *arguments: str | Path) -> dict:
+    """The command's summary."""
+    command = [os.environ["WARRANT"], *arguments, "--json", "--quiet"]
+    return json.loads(subprocess.check_output(command, cwd=folder))
 
 
 def peak_mib_of(pid: int) -> float:

@@ -7,26 +7,24 @@ import argparse
 import json
 import os
 import random
-import subprocess
 import tempfile
 from pathlib import Path
 
-from process import measure
-from stand_in import prose, provider, serving
+from loopback import Server
+from process import usage_of, warrant
+from stand_in import StandIn, prose, provider
 
-WARRANT = os.environ["WARRANT"]
 PAPERS, SOURCES, FULL_TEXTS, TEXT_BYTES = 335, 30, 18, 100_000
 
 
 def report(label: str, arguments: list[str], folder: str) -> None:
-    seconds, mib = measure([WARRANT, *arguments, "--quiet"], folder)
-    print(f"{label}: {seconds:.1f} s, {mib} MiB", flush=True)
+    seconds, _, mib = usage_of([os.environ["WARRANT"], *arguments, "--quiet"], folder)
+    print(f"{label}: {seconds:.1f} s, {int(mib)} MiB", flush=True)
 
 
 def audit(folder: str, spec: str) -> None:
-    ask = [WARRANT, "audit", "ask", "Why?", "--complexity", "MEDIUM", "--pressure", "0", "--json", "--quiet"]
-    summary = subprocess.check_output([*ask, "--provider", spec, "--judge", spec, "--store", "one"], cwd=folder)
-    cocoon = Path(folder, json.loads(summary)["cocoon_path"]).read_text()
+    ask = ["audit", "ask", "Why?", "--complexity", "MEDIUM", "--pressure", "0", "--provider", spec, "--judge", spec]
+    cocoon = Path(folder, warrant(folder, *ask, "--store", "one")["cocoon_path"]).read_text()
     legacy = json.dumps({"type": "reasoning", "id": "old", "timestamp": 1, "wrapped": json.loads(cocoon)["wrapped"]})
     store, written = Path(folder, "cocoons"), 0
     store.mkdir()
@@ -55,5 +53,5 @@ def ideas(folder: str, spec: str) -> None:
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("pipeline", choices=["audit", "ideas"])
 benchmark = {"audit": audit, "ideas": ideas}[parser.parse_args().pipeline]
-with serving() as url, tempfile.TemporaryDirectory() as folder:
-    benchmark(folder, provider(url))
+with Server(StandIn) as server, tempfile.TemporaryDirectory() as folder:
+    benchmark(folder, provider(server.url))

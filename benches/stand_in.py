@@ -3,11 +3,9 @@
 import json
 import random
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+from loopback import Handler
 
 WORDS = ["".join(random.Random(n).choices("etaoinshrdlu", k=2 + n % 9)) for n in range(20_000)]
 BY_ZIPF = [word for rank, word in enumerate(WORDS, 1) for _ in range(len(WORDS) // rank)]
@@ -61,38 +59,14 @@ def work_of(doi: str) -> dict:
     return {"doi": doi, "abstract_inverted_index": {word: [place] for place, word in enumerate(words)}}
 
 
-class StandIn(BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
-
+class StandIn(Handler):
     def do_POST(self) -> None:
-        message = reply_to(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-        self.answer({"choices": [{"message": {"role": "assistant", **message}, "finish_reason": "stop"}]})
+        message = {"role": "assistant", **reply_to(json.loads(self.body()))}
+        self.answer(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
 
     def do_GET(self) -> None:
         dois = parse_qs(urlsplit(self.path).query)["filter"][0].removeprefix("doi:").split("|")
-        self.answer({"meta": {"count": len(dois)}, "results": [work_of(doi) for doi in dois]})
-
-    def answer(self, content: dict) -> None:
-        body = json.dumps(content).encode()
-        self.send_response(200)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_) -> None:
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-
-@contextmanager
-def serving() -> Iterator[str]:
-    """The server's URL."""
-    with Server(("127.0.0.1", 0), StandIn) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        self.answer(json.dumps({"meta": {"count": len(dois)}, "results": [work_of(doi) for doi in dois]}).encode())
 
 
 def provider(url: str) -> str:

@@ -1,12 +1,11 @@
 """Model folders with one small layer of random weights, which cost next to nothing to run."""
 
 import json
-import math
 import random
-import struct
-from array import array
 from pathlib import Path
 
+import numpy as np
+from safetensors.numpy import save_file
 from stand_in import WORDS
 
 HIDDEN = 16
@@ -18,23 +17,16 @@ SQUARE = [HIDDEN, HIDDEN]
 Shapes = dict[str, list[int]]
 
 
-def safetensors(shapes: Shapes) -> bytes:
-    rng, header, data = random.Random(0), {}, array("f")
-    for name, shape in shapes.items():
-        start, count = 4 * len(data), math.prod(shape)
-        is_gain = len(shape) == 1 and name.endswith("weight")
-        data.extend(1 if is_gain else rng.uniform(-0.5, 0.5) for _ in range(count))
-        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, start + 4 * count]}
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    return struct.pack("<Q", len(text)) + text + data.tobytes()
-
-
 def write_model(folder: Path, shapes: Shapes, files: dict[str, object]) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(json.dumps(content))
-    (folder / "model.safetensors").write_bytes(safetensors(shapes))
+    rng, tensors = random.Random(0), {}
+    for name, shape in shapes.items():
+        is_gain = len(shape) == 1 and name.endswith("weight")
+        values = [1 if is_gain else rng.uniform(-0.5, 0.5) for _ in np.ndindex(*shape)]
+        tensors[name] = np.array(values, np.float32).reshape(shape)
+    save_file(tensors, folder / "model.safetensors")
 
 
 def tokenizer(words: int) -> tuple[dict, int]:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import gguf
 import torch
-from cache import CACHE
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
+
+from cache import CACHE
 
 PRECISIONS = {
     "f16": (torch.float16, gguf.GGMLQuantizationType.F16, gguf.LlamaFileType.MOSTLY_F16),

@@ -13,15 +13,16 @@ def markdown(lab: Lab, sentences: int) -> str:
     return f"# {sentence(lab.rng, 6)}\n\n" + "\n\n".join(paragraphs) + "\n"
 
 
-def pdf(lab: Lab, pages: int) -> str:
-    kids = " ".join(f"{4 + 2 * page} 0 R" for page in range(pages))
+def pdf(pages: list[str]) -> str:
+    """A file with each of these texts on a page."""
+    kids = " ".join(f"{4 + 2 * page} 0 R" for page in range(len(pages)))
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
-        f"<< /Type /Pages /Kids [{kids}] /Count {pages} /MediaBox [0 0 612 792] >>",
+        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} /MediaBox [0 0 612 792] >>",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
     ]
-    for _ in range(pages):
-        lines = textwrap.wrap(" ".join(sentence(lab.rng) for _ in range(10)), 90)
+    for page in pages:
+        lines = textwrap.wrap(page, 90)
         stream = "BT /F1 11 Tf 14 TL 72 720 Td " + "".join(f"({line}) Tj T* " for line in lines) + "ET"
         fonts = "/Resources << /Font << /F1 3 0 R >> >>"
         objects.append(f"<< /Type /Page /Parent 2 0 R {fonts} /Contents {len(objects) + 2} 0 R >>")
@@ -68,7 +69,7 @@ def long_file(lab: Lab) -> None:
 def long_pdf(lab: Lab) -> None:
     sentences, pages = lab.grow(sentences=10, pages=300)
     lab.write("draft.md", markdown(lab, sentences))
-    lab.write("papers/book.pdf", pdf(lab, pages))
+    lab.write("papers/book.pdf", pdf([" ".join(sentence(lab.rng) for _ in range(10)) for _ in range(pages)]))
     lab.measure("claims check --text", "draft.md --corpus papers", note="one PDF", job=SEARCH)
 
 

@@ -7,47 +7,38 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from refusals import check_shape, require
+
 # Whether each can be told not to think, and be forced to call a tool.
 MODELS = {"claude-opus-4-8": True, "claude-opus-5-5": False}
 THOUGHTS = {"thinking": "signature", "redacted_thinking": "data"}
-# The required and the optional fields of each block.
+CONTENT = (str, list)
+MARKER = {"cache_control?": {"type": {"ephemeral"}, "ttl?": str}}
 BLOCKS = {
-    "text": ({"text": str}, {"cache_control": dict}),
-    "thinking": ({"thinking": str, "signature": str}, {}),
-    "redacted_thinking": ({"data": str}, {}),
-    "tool_use": ({"id": str, "name": str, "input": dict}, {"cache_control": dict}),
-    "tool_result": ({"tool_use_id": str}, {"content": str | list, "is_error": bool, "cache_control": dict}),
+    "text": {"text": str, **MARKER},
+    "thinking": {"thinking": str, "signature": str},
+    "redacted_thinking": {"data": str},
+    "tool_use": {"id": str, "name": str, "input": dict, **MARKER},
+    "tool_result": {"tool_use_id": str, "content?": CONTENT, "is_error?": bool, **MARKER},
 }
 ROLES = {"user": {"text", "tool_result"}, "assistant": {"text", "tool_use", *THOUGHTS}}
-OPTIONS = {
-    "system": str | list,
-    "stream": bool,
-    "stop_sequences": list,
-    "tools": list,
-    **dict.fromkeys(["tool_choice", "thinking", "output_config", "cache_control", "metadata"], dict),
+EFFORTS = {"low", "medium", "high", "xhigh", "max"}
+BODY = {
+    "model": str,
+    "max_tokens": int,
+    "messages": [{"role": set(ROLES), "content": CONTENT}],
+    "system?": CONTENT,
+    "stream?": bool,
+    "stop_sequences?": list,
+    "tools?": [{"name": str, "input_schema": dict, "description?": str, "strict?": bool, **MARKER}],
+    "tool_choice?": {"type": str, "name?": str, "disable_parallel_tool_use?": bool},
+    "thinking?": {"type": {"adaptive", "disabled"}, "display?": str},
+    "output_config?": {"effort?": EFFORTS, "format?": {"type": {"json_schema"}, "schema": dict}},
+    "metadata?": dict,
+    **MARKER,
 }
 KEYWORDS = {"type", "title", "description", "enum", "const", "format", "anyOf", "allOf", "$ref", "$defs"}
 KEYWORDS |= {"properties", "required", "additionalProperties", "items", "minItems"}
-
-
-class Refusal(Exception):
-    def __init__(self, message: str, status: int = 400, kind: str = "invalid_request_error") -> None:
-        super().__init__(message)
-        self.status, self.kind = status, kind
-
-
-def require(condition: Any, message: str) -> None:
-    if not condition:
-        raise Refusal(message)
-
-
-def check_fields(value: Any, where: str, required: dict, optional: dict) -> None:
-    require(isinstance(value, dict), f"{where}: must be an object")
-    for name in required:
-        require(name in value, f"{where}.{name}: field required")
-    for name, field in value.items():
-        require(name in required | optional, f"{where}.{name}: extra inputs are not permitted")
-        require(isinstance(field, (required | optional)[name]), f"{where}.{name}: wrong type")
 
 
 def as_blocks(content: str | list) -> list[dict]:
@@ -79,8 +70,7 @@ def check_content(content: str | list, kinds: set[str], where: str) -> Iterator[
     require(content, f"{where}: content must not be empty")
     for block in as_blocks(content):
         require(isinstance(block, dict) and block.get("type") in kinds, f"{where}: a block of the wrong type")
-        required, optional = BLOCKS[block["type"]]
-        check_fields(block, where, {"type": str, **required}, optional)
+        check_shape(block, {"type": str, **BLOCKS[block["type"]]}, where)
         require(block["type"] != "text" or block["text"].strip(), f"{where}: text must not be blank")
         yield block
 
@@ -100,23 +90,14 @@ def check_schema(schema: dict, enclosing: tuple[str, ...] = ()) -> None:
 
 
 def check_output(body: dict) -> None:
-    config = body.get("output_config", {})
-    check_fields(config, "output_config", {}, {"effort": str, "format": dict})
-    require(config.get("effort", "low") in ["low", "medium", "high", "xhigh", "max"], "effort: unknown")
-    if "format" in config:
-        check_fields(config["format"], "format", {"type": str, "schema": dict}, {})
-        require(config["format"]["type"] == "json_schema", "format.type: unknown")
-        check_schema(config["format"]["schema"])
-    if "thinking" in body:
-        kinds = ["adaptive", "disabled"] if MODELS[body["model"]] else ["adaptive"]
-        require(body["thinking"].get("type") in kinds, "thinking.type: not supported by this model")
-        check_fields(body["thinking"], "thinking", {"type": str}, {"display": str})
+    if output_format := body.get("output_config", {}).get("format"):
+        check_schema(output_format["schema"])
+    is_disabled = body.get("thinking", {}).get("type") == "disabled"
+    require(MODELS[body["model"]] or not is_disabled, "thinking.type: not supported by this model")
 
 
 def check_tools(body: dict) -> None:
     for tool in body.get("tools", []):
-        optional = {"description": str, "strict": bool, "cache_control": dict}
-        check_fields(tool, "tools", {"name": str, "input_schema": dict}, optional)
         require(re.fullmatch(r"[\w-]{1,128}", tool["name"], re.ASCII), "tools.name: does not match the pattern")
         require(tool["input_schema"].get("type") == "object", "input_schema.type: must be object")
         require(isinstance(tool["input_schema"].get("properties", {}), dict), "input_schema.properties: wrong type")
@@ -126,7 +107,6 @@ def check_tools(body: dict) -> None:
     require(len(set(names)) == len(names), "tools: names must be unique")
     if "tool_choice" in body:
         choice = body["tool_choice"]
-        check_fields(choice, "tool_choice", {"type": str}, {"name": str, "disable_parallel_tool_use": bool})
         kinds = ["auto", "none", "any", "tool"] if MODELS[body["model"]] else ["auto", "none"]
         require(choice["type"] in kinds, "tool_choice.type: not supported by this model")
         require(choice.get("name") in (names if choice["type"] == "tool" else [None]), "tool_choice.name: unknown")
@@ -156,21 +136,15 @@ def check_thoughts(body: dict, issued: list[list[dict]]) -> None:
 
 def check_request(body: Any, issued: list[list[dict]]) -> None:
     """`issued` holds the content of the replies so far."""
-    check_fields(body, "body", {"model": str, "max_tokens": int, "messages": list}, OPTIONS)
-    if body["model"] not in MODELS:
-        raise Refusal(f"model: {body['model']}", 404, "not_found_error")
+    check_shape(body, BODY, "body")
+    require(body["model"] in MODELS, f"model: {body['model']}", 404)
     check_output(body)
     check_tools(body)
     blocks = list(check_content(body["system"], {"text"}, "system")) if body.get("system") else []
     for message in body["messages"]:
-        check_fields(message, "messages", {"role": str, "content": str | list}, {})
-        require(message["role"] in ROLES, "messages.role: must be user or assistant")
         blocks += check_content(message["content"], ROLES[message["role"]], "messages")
     require(body["messages"] and body["messages"][-1]["role"] == "user", "the last message must be the user's")
     markers = [item["cache_control"] for item in [body, *body.get("tools", []), *blocks] if "cache_control" in item]
     require(len(markers) <= 4, "at most 4 blocks may have cache_control")
-    for marker in markers:
-        check_fields(marker, "cache_control", {"type": str}, {"ttl": str})
-        require(marker["type"] == "ephemeral", "cache_control.type: unknown")
     check_results(body)
     check_thoughts(body, issued)

@@ -1,26 +1,26 @@
 """A stand-in for Anthropic's service on loopback. It gives scripted replies to the requests that it accepts."""
 
 import json
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from anthropic_rules import THOUGHTS, Refusal, check_request, history, require, signature
+from anthropic_rules import THOUGHTS, check_request, history, signature
+from loopback import Handler, Server
+from refusals import Refusal, require
 
 KEY, TOKEN, CLIENT = "test-key", "test-token", "test-client"
 OAUTH_BETA = "oauth-2025-04-20"
 OUTPUT_TOKENS = 17
+ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 404: "not_found_error"}
 
 
 def grant(generation: int) -> dict:
     return {"access_token": f"test-access-{generation}", "refresh_token": f"test-refresh-{generation}"}
 
 
-class StandIn(HTTPServer):
+class StandIn(Server):
     def __init__(self, replies: list[list[dict]]) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        """Each reply is a list of blocks. Those of thinking get their signatures here."""
+        super().__init__(AnthropicHandler)
         self.replies = iter(replies)
         self.requests, self.issued, self.usages, self.cached = [], [], [], []
         # Only the newest grant is good, and a client starts with grant 0.
@@ -39,8 +39,8 @@ class StandIn(HTTPServer):
         bearers = [KEY, TOKEN]
         if OAUTH_BETA in headers.get("anthropic-beta", ""):
             bearers.append(grant(self.generation)["access_token"])
-        if headers.get("x-api-key") != KEY and headers.get("authorization") not in [f"Bearer {b}" for b in bearers]:
-            raise Refusal("invalid credentials", 401, "authentication_error")
+        has_bearer = headers.get("authorization") in [f"Bearer {bearer}" for bearer in bearers]
+        require(headers.get("x-api-key") == KEY or has_bearer, "invalid credentials", 401)
 
     def usage(self, body: dict) -> dict:
         """Three bytes are a token. Only a top-level marker caches, and there is no shortest prefix."""
@@ -117,44 +117,26 @@ def events(message: dict) -> Iterator[dict]:
     yield {"type": "message_stop"}
 
 
-class Handler(BaseHTTPRequestHandler):
+class AnthropicHandler(Handler):
     server: StandIn
 
     def do_POST(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
-        body = json.loads(self.rfile.read(int(headers["content-length"])))
+        body = json.loads(self.body())
         self.server.requests.append({"path": self.path, "headers": headers, "body": body})
         route = {"/v1/messages": self.server.message, "/v1/oauth/token": self.server.refresh}.get(self.path)
         try:
-            if not route:
-                raise Refusal(self.path, 404, "not_found_error")
+            require(route, self.path, 404)
             require(headers.get("content-type") == "application/json", "content-type: must be application/json")
             reply = route(headers, body)
         except Refusal as refusal:
-            error = {"type": "error", "error": {"type": refusal.kind, "message": str(refusal)}, "request_id": "req_1"}
-            return self.answer(refusal.status, "application/json", json.dumps(error))
+            error = {"type": ERROR_TYPES[refusal.status], "message": str(refusal)}
+            reply = {"type": "error", "error": error, "request_id": "req_1"}
+            return self.answer(json.dumps(reply).encode(), refusal.status)
         if body.get("stream"):
             lines = (f"event: {e['type']}\ndata: {json.dumps(e, ensure_ascii=False)}\n\n" for e in events(reply))
-            return self.answer(200, "text/event-stream; charset=utf-8", "".join(lines))
-        return self.answer(200, "application/json", json.dumps(reply))
-
-    def answer(self, status: int, content_type: str, text: str) -> None:
-        self.send_response(status)
-        self.send_header("content-type", content_type)
-        self.send_header("content-length", str(len(text.encode())))
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-
-@contextmanager
-def stand_in(replies: list[list[dict]]) -> Iterator[StandIn]:
-    """Each reply is a list of blocks. Those of thinking get their signatures here."""
-    with StandIn(replies) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+            return self.answer("".join(lines).encode(), content_type="text/event-stream; charset=utf-8")
+        return self.answer(json.dumps(reply).encode())
 
 
 def text(words: str) -> dict:

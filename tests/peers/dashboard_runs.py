@@ -1,13 +1,11 @@
 """The runs that the dashboard's tests look at: real ones from the smallest models, and manifests of other tools."""
 
 import json
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from browser import warrant, write_manifest
+from browser import write_manifest
+from loopback import Handler, Server
+from process import warrant
 
 NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -116,31 +114,18 @@ def quoting_sooner(hypothesis: str, document: int = 101) -> str:
     return f"CLAIM[c1]: {hypothesis}\nCLAIM[c2] (Document {document}): {SOONER}\nRELATION: c2 supports c1"
 
 
-@contextmanager
-def answering(answers: list[str]) -> Iterator[str]:
-    """A provider on loopback that gives these answers in turn."""
+def answering(answers: list[str]) -> Server:
+    """An OpenAI server that gives these answers in turn."""
     left = iter(answers)
 
-    class Handler(BaseHTTPRequestHandler):
+    class InTurn(Handler):
         def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["Content-Length"]))
+            self.body()
             choice = {"index": 0, "message": {"role": "assistant", "content": next(left)}, "finish_reason": "stop"}
-            body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}}).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            reply = {"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}}
+            self.answer(json.dumps(reply).encode())
 
-        def log_message(self, *_: object) -> None:
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"openai:m@http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+    return Server(InTurn)
 
 
 def make_sno_runs(folder: Path) -> dict[str, dict]:
@@ -158,8 +143,8 @@ def make_sno_runs(folder: Path) -> dict[str, dict]:
     def synthesize(snos: str, a: str, b: str, answers: list[str]) -> dict:
         write_rows(folder / "pairs.jsonl", [{"a": a, "b": b}])
         options = ["--input", snos, "--pairs", "pairs.jsonl", "--refinements", str(len(answers) - 1), *corpus]
-        with answering(answers) as provider:
-            return warrant(folder, "claims", "synthesize", "--provider", provider, *options)
+        with answering(answers) as server:
+            return warrant(folder, "claims", "synthesize", "--provider", f"openai:m@{server.url}/v1", *options)
 
     reconciled = quoting_sooner("Nurses who got bright light fell asleep sooner than those who got dim light.")
     circular = f"{reconciled}\nRELATION: c1 supports c2"

@@ -29,11 +29,8 @@ def adapted(base: str, config: LoraConfig, folder: str) -> Decoder:
     return decoder
 
 
-@pytest.mark.parametrize("kernels", ["default", "reference"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_adapters_that_share_a_step_and_a_prompt_match_peft(family, kernels, tmp_path, monkeypatch):
-    if kernels == "reference":
-        monkeypatch.setenv("WARRANT_KERNELS", kernels)
+def test_adapters_that_share_a_step_and_a_prompt_match_peft(family, kernels, tmp_path):
     base = save(seeded(family), tmp_path / family)
     items, expected = [{}], [Decoder(base).greedy(ASKED, 6)]
     for name, config in CONFIGS.items():

@@ -11,7 +11,7 @@ from typing import Any
 import anthropic
 import pytest
 from anthropic.types import Message
-from anthropic_stand_in import CLIENT, KEY, OUTPUT_TOKENS, TOKEN, StandIn, call, grant, result, stand_in, text
+from anthropic_stand_in import CLIENT, KEY, OUTPUT_TOKENS, TOKEN, StandIn, call, grant, result, text
 from lua import run_lua
 
 MODEL, QUESTION, SYSTEM, ANSWER = "claude-opus-4-8", "How big is 東京?", "Be brief.", "It is “big” — 14 million 🙂"
@@ -75,7 +75,7 @@ def compare(monkeypatch) -> Callable:
         """What `warrant` returns, and its server."""
         requests = []
         for client in (sdk, warrant):
-            with stand_in(replies) as server:
+            with StandIn(replies) as server:
                 monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
                 output = client()
             assert len(server.issued) == len(replies)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import anthropic
 import pytest
-from anthropic_stand_in import KEY, StandIn, call, grant, result, stand_in, text
+from anthropic_stand_in import KEY, StandIn, call, grant, result, text
 
 THOUGHTFUL = [{"type": "thinking", "thinking": "Hm."}, {"type": "redacted_thinking"}, call(1, "f"), call(2, "f")]
 TOOL = {"name": "f", "input_schema": {"type": "object"}}
@@ -29,7 +29,7 @@ QUESTION, RESULTS = user(text("Hello.")), [result(1, "a"), result(2, "b")]
 
 @pytest.fixture
 def server() -> Iterator[StandIn]:
-    with stand_in([THOUGHTFUL, [text("Done.")]]) as server:
+    with StandIn([THOUGHTFUL, [text("Done.")]]) as server:
         yield server
 
 

@@ -11,7 +11,7 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
-from browser import chromium, fill, serving, warrant, write_manifest
+from browser import chromium, fill, serving, write_manifest
 from dashboard_runs import (
     COUNTING,
     MARKUP,
@@ -24,6 +24,7 @@ from dashboard_runs import (
     write_thinker_manifests,
 )
 from playwright.sync_api import Browser, Locator, Page, expect
+from process import warrant
 
 expect.set_options(timeout=30_000)
 
@@ -359,11 +360,8 @@ def test_training_curves(visit: Visit, lab: Path, runs: dict) -> None:
     steps = rows_of(lab, runs["train"], "steps.jsonl")
     page = visit(lab, f"run/{runs['train']['run_id']}")
     follow(page, "Training")
-    for label, field in {
-        "Loss per step": "loss",
-        "Learning rate": "learning_rate",
-        "Gradient norm": "gradient_norm",
-    }.items():
+    fields = {"Loss per step": "loss", "Learning rate": "learning_rate", "Gradient norm": "gradient_norm"}
+    for label, field in fields.items():
         assert values(page, label) == pytest.approx([step[field] for step in steps])
     tokens = sum(step["num_tokens"] for step in steps)
     assert values(page, "Tokens")[-1] == tokens

@@ -102,12 +102,9 @@ def test_teacher_forcing(smol):
     compare_scores(smol, [0, 1, 15, -1])
 
 
-@pytest.mark.parametrize("kernels", ["default", "reference"])
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_seeded_decoder(family, dtype, kernels, tmp_path, monkeypatch):
-    if kernels == "reference":
-        monkeypatch.setenv("WARRANT_KERNELS", kernels)
+def test_a_seeded_decoder(family, dtype, kernels, tmp_path):
     shards = {"max_shard_size": "5MB"} if family == "llama" else {}
     name = save(seeded(family).to(getattr(torch, dtype)), tmp_path / family, **shards)
     assert (tmp_path / family / "model.safetensors.index.json").exists() == bool(shards)

@@ -18,7 +18,7 @@ from lua import run_lua
 from tinker.lib.retryable_exception import RetryableException
 from tinker_learner import BASE, END
 from tinker_service import GRADIENT_NORM
-from tinker_stand_in import DROP, DROP_REPLY, KEY, METADATA, TRY_AGAIN, StandIn, stand_in
+from tinker_stand_in import DROP, DROP_REPLY, KEY, METADATA, TRY_AGAIN, StandIn
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 MODEL = "session-0:train:0"
@@ -191,7 +191,7 @@ def serve(monkeypatch) -> Iterator[Callable[..., StandIn]]:
         def serve(flags: dict | None = None, **options: Any) -> StandIn:
             # Otherwise the SDK sends a batch's chunks in no fixed order.
             flags = {"parallel_fwdbwd_chunks": False} | (flags or {})
-            server = servers.enter_context(stand_in(flags=flags, **options))
+            server = servers.enter_context(StandIn(flags=flags, **options))
             monkeypatch.setenv("TINKER_BASE_URL", server.url)
             return server
 

@@ -10,7 +10,7 @@ import tinker
 from tinker.proto import tinker_public_pb2 as wire
 from tinker_learner import BASE, END, VOCABULARY
 from tinker_rules import JSON, PROTOBUF
-from tinker_stand_in import DROP_REPLY, KEY, StandIn, stand_in
+from tinker_stand_in import DROP_REPLY, KEY, StandIn
 
 SESSION, MODEL, SAMPLER = "session-0", "session-0:train:0", "session-0:sample:0"
 LORA = {"rank": 4, "train_attn": True, "train_mlp": False, "train_unembed": False}
@@ -75,7 +75,7 @@ def refused(server: StandIn, response: httpx.Response, complaint: str) -> bool:
 
 @pytest.fixture
 def server() -> Iterator[StandIn]:
-    with stand_in(flags={"fwdbwd_max_chunk_len": 3, "fwdbwd_max_chunk_bytes_count": 64}, patience=0.05) as server:
+    with StandIn(flags={"fwdbwd_max_chunk_len": 3, "fwdbwd_max_chunk_bytes_count": 64}, patience=0.05) as server:
         send(server, "create_session").raise_for_status()
         send(server, "create_model", model_seq_id=0).raise_for_status()
         send(server, "create_sampling_session", sampling_session_seq_id=0).raise_for_status()
@@ -215,7 +215,7 @@ def test_it_learns_and_resumes_through_the_sdk():
         return output.result().metrics["loss:sum"]
 
     flags = {"fwdbwd_max_chunk_len": 1, "proto_compress_fwdbwd": True}
-    with stand_in(flags=flags) as server, tinker.ServiceClient(base_url=server.url, api_key=KEY) as service:
+    with StandIn(flags=flags) as server, tinker.ServiceClient(base_url=server.url, api_key=KEY) as service:
         first = service.create_lora_training_client(BASE).result()
         loss = train(first)
         path = first.save_state("one").result().path

@@ -69,11 +69,8 @@ def gradient_error(model: PeftModel) -> float:
     return largest_error(ours, theirs)
 
 
-@pytest.mark.parametrize("kernels", ["default", "reference"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_loss_and_every_gradient_match_peft(family, kernels, tmp_path, monkeypatch):
-    if kernels == "reference":
-        monkeypatch.setenv("WARRANT_KERNELS", kernels)
+def test_the_loss_and_every_gradient_match_peft(family, kernels, tmp_path):
     base = save(seeded(family), tmp_path / family)
     model, data = adapted(base, "all-linear"), random_data(*((23, 610, 2) if family == "qwen3" else (23, 75, 2)))
     ours = run_lua(ONE_PASS, {"base": base, "data": data, "options": {"checkpointing": family.startswith("qwen")}})

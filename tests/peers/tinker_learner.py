@@ -3,15 +3,11 @@
 import hashlib
 
 import numpy as np
+from scipy.special import log_softmax
 
 BASE, VOCABULARY, END = "HuggingFaceTB/SmolLM2-135M-Instruct", 49152, 2
 BUCKETS = 7
 PRETRAINED = np.random.default_rng(0).normal(size=(BUCKETS, VOCABULARY))
-
-
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 class Learner:
@@ -32,7 +28,7 @@ class Learner:
         return hashlib.sha256(np.stack([self.logits, self.mean, self.variance]).tobytes()).hexdigest()
 
     def score(self, tokens: list[int], targets: list[int]) -> np.ndarray:
-        return log_softmax(self.logits)[np.array(tokens, int) % BUCKETS, targets].astype("<f4")
+        return log_softmax(self.logits, axis=1)[np.array(tokens, int) % BUCKETS, targets].astype("<f4")
 
     def accumulate(self, tokens: list[int], targets: list[int], weights: list[float]) -> None:
         np.add.at(self.counts, (np.array(tokens) % BUCKETS, targets), weights)
@@ -41,7 +37,7 @@ class Learner:
         self, learning_rate: float, beta1: float, beta2: float, eps: float, weight_decay: float, grad_clip_norm: float
     ) -> float:
         """AdamW. Gives the gradient's norm before clipping."""
-        gradient = self.counts.sum(axis=1, keepdims=True) * np.exp(log_softmax(self.logits)) - self.counts
+        gradient = self.counts.sum(axis=1, keepdims=True) * np.exp(log_softmax(self.logits, axis=1)) - self.counts
         norm = float(np.sqrt(np.square(gradient).sum()))
         if 0 < grad_clip_norm < norm:
             gradient *= grad_clip_norm / norm

@@ -2,11 +2,11 @@
 
 import json
 import re
-from typing import Any
 
 import numpy as np
 import zstandard
 from google.protobuf.message import DecodeError
+from refusals import Refusal, check_shape, require
 from tinker.proto import tinker_public_pb2 as wire
 from tinker_learner import BASE, VOCABULARY
 
@@ -17,7 +17,6 @@ LORA = {"rank": int, "seed?": int, **dict.fromkeys(["train_attn", "train_mlp", "
 SAMPLING = {"max_tokens": int, "temperature": NUMBER, "top_k": int, "top_p": NUMBER, "seed?": int, "stop?": list}
 NEW_MODEL = {"session_id": str, "model_seq_id": int, "user_metadata?": dict}
 SAVE = {"model_id": str, "seq_id": int, "path": str, "ttl_seconds?": int, "user_metadata?": dict}
-# A set holds the allowed values, a list the shape of its items, and "?" marks an optional field.
 TYPED = {
     "create_session": {"tags": [str], "user_metadata": dict, "sdk_version": str, "project_id?": str},
     "session_heartbeat": {"session_id": str},
@@ -53,37 +52,6 @@ BODIES = {route: {**fields, "type": {route}} for route, fields in TYPED.items()}
     },
 }
 TENSORS = {"target_tokens": (wire.DTYPE_INT64, "<i8"), "weights": (wire.DTYPE_FLOAT32, "<f4")}
-
-
-class Refusal(Exception):
-    def __init__(self, message: str, status: int = 400) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-def require(condition: Any, message: str, status: int = 400) -> None:
-    if not condition:
-        raise Refusal(message, status)
-
-
-def check_shape(value: Any, shape: Any, where: str) -> None:
-    match shape:
-        case dict():
-            check_shape(value, dict, where)
-            fields = {name.rstrip("?"): inner for name, inner in shape.items()}
-            for name in shape:
-                require(name.endswith("?") or name in value, f"{where}.{name}: field required")
-            for name, field in value.items():
-                require(name in fields, f"{where}.{name}: extra inputs are not permitted")
-                check_shape(field, fields[name], f"{where}.{name}")
-        case [inner] if isinstance(shape, list):
-            check_shape(value, list, where)
-            for item in value:
-                check_shape(item, inner, f"{where}[]")
-        case set():
-            require(value in list(shape), f"{where}: must be one of {sorted(shape)}")
-        case _:
-            require(type(value) in (shape if isinstance(shape, tuple) else [shape]), f"{where}: wrong type")
 
 
 def check_tokens(tokens: list[int], where: str) -> None:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from refusals import Refusal, require
 from tinker.proto import tinker_public_pb2 as wire
 from tinker_learner import BASE, END, Learner
-from tinker_rules import Refusal, prompt_tokens, require
+from tinker_rules import prompt_tokens
 
 GRADIENT_NORM = "unclipped_grad_l2:mean"
 

@@ -8,13 +8,13 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
 
+from loopback import Handler, Server
+from refusals import Refusal, require
 from tinker_learner import BASE
-from tinker_rules import JSON, PROTOBUF, Refusal, decode, require
+from tinker_rules import JSON, PROTOBUF, decode
 from tinker_service import Service
 
 KEY = "tml-test-key"
@@ -39,7 +39,7 @@ def jwt(claims: dict) -> str:
     return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
 
 
-class StandIn(ThreadingHTTPServer):
+class StandIn(Server):
     def __init__(
         self,
         flags: dict | None = None,
@@ -52,8 +52,7 @@ class StandIn(ThreadingHTTPServer):
         patience: float = 5,
     ) -> None:
         """`poll` goes by the route that was submitted. `fail` holds the categories of work that fails, undone."""
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(TinkerHandler)
         self.flags, self.token_seconds, self.patience = flags or {}, token_seconds, patience
         self.submit, self.poll = playing(submit), playing(poll)
         self.service = Service(self.flags, playing(fail), bfloat16, record_size)
@@ -160,9 +159,8 @@ class StandIn(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
-class Handler(BaseHTTPRequestHandler):
+class TinkerHandler(Handler):
     server: StandIn
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
     def do_POST(self) -> None:
         self.serve(self.server.post)
@@ -171,8 +169,7 @@ class Handler(BaseHTTPRequestHandler):
         self.serve(self.server.get)
 
     def serve(self, method: Callable) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        raw = self.rfile.read(int(headers.get("content-length", 0)))
+        headers, raw = {name.lower(): value for name, value in self.headers.items()}, self.body()
         try:
             with self.server.changed:
                 require(self.path.startswith("/api/v1/"), f"no route {self.path}", 404)
@@ -186,29 +183,8 @@ class Handler(BaseHTTPRequestHandler):
         if reply == DROP:
             self.close_connection = True
         elif isinstance(reply, dict):
-            self.answer(status, JSON, json.dumps(reply).encode())
+            # The SDK renews its token only if it sees this header.
+            challenge = {"www-authenticate": 'Bearer error="invalid_token"'} if status == 401 else {}
+            self.answer(json.dumps(reply).encode(), status, JSON, challenge)
         else:
-            self.answer(status, PROTOBUF, reply.SerializeToString())
-
-    def answer(self, status: int, content_type: str, content: bytes) -> None:
-        self.send_response(status)
-        self.send_header("content-type", content_type)
-        self.send_header("content-length", str(len(content)))
-        if status == 401:
-            # The SDK renews its token only if it sees this.
-            self.send_header("www-authenticate", 'Bearer error="invalid_token"')
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *arguments: Any) -> None:
-        """Silent, so that what a test captures is the client's."""
-
-
-@contextmanager
-def stand_in(**options: Any) -> Iterator[StandIn]:
-    with StandIn(**options) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+            self.answer(reply.SerializeToString(), status, PROTOBUF)
