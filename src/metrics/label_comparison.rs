@@ -201,7 +201,7 @@ mod tests {
 
     /// `--nocapture` shows the shares that docs/figures.md gives.
     #[test]
-    fn the_intervals_of_distances_hold_the_truth_even_when_it_is_zero() {
+    fn slow_the_intervals_of_distances_hold_the_truth_even_when_it_is_zero() {
         const STUDIES: usize = 200;
         let people = [0.25, 0.2, 0.17, 0.14, 0.1, 0.08, 0.06];
         let labels = people.map(|share| share.to_string());

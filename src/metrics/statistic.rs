@@ -227,7 +227,7 @@ mod tests {
     }
 
     #[test]
-    fn intervals_hold_the_truth_about_95_times_in_100() {
+    fn slow_intervals_hold_the_truth_about_95_times_in_100() {
         let flip = |rng: &mut ChaCha8Rng, p| f64::from(rng.random_bool(p));
         let rare_share = coverage(Statistic::Share, 0.93, |rng| (0..20).map(|i| (flip(rng, 0.93), 1.0, i)).collect());
         let f1 = coverage(Statistic::F1, 0.5, |rng| (0..60).map(|i| (flip(rng, 0.5), flip(rng, 0.5), i)).collect());

@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{NLI, Workspace, column, in_checkout, lines};
+use crate::workspace::{NLI, Workspace, column, lines, read_in_checkout};
+
+const CALIBRATE: [&str; 8] =
+    ["claims", "calibrate", "--nli", NLI, "--claims", "claims.jsonl", "--corpus", "corpus.jsonl"];
 
 /// Each flag as its claim, severity and types of issue.
 fn outline(flags: &[Value]) -> Value {
-    let issues = |flag: &Value| column(flag["issues"].as_array().unwrap(), "issue_type");
+    let issues = |flag: &Value| column(&flag["issues"], "issue_type");
     flags.iter().map(|flag| json!([flag["claim_id"], flag["severity"], issues(flag)])).collect()
 }
 
@@ -41,10 +44,8 @@ fn classic_rules_follow_their_table_on_thinkers_rows_and_null_never_fires() {
     let manifest = workspace.manifest(&summary);
     let breakdown = &manifest["payload"]["summary"];
     assert_eq!(breakdown["severity_breakdown"], json!({ "HIGH": 3, "LOW": 0, "MEDIUM": 2 }));
-    assert_eq!(
-        (&breakdown["issue_breakdown"]["POLARITY_CONTRADICTION"], &breakdown["flag_rate"]),
-        (&json!(3), &json!(5.0 / 6.0))
-    );
+    assert_eq!(breakdown["issue_breakdown"]["POLARITY_CONTRADICTION"], json!(3));
+    assert_eq!(breakdown["flag_rate"], json!(5.0 / 6.0));
     assert_eq!(manifest["provenance"]["models"], json!([]));
 
     let lenient = [&classic[..], &["--chirality-threshold", "0.7", "--entailment-threshold", "0.4"]].concat();
@@ -73,9 +74,9 @@ fn a_part_of_the_input_leaves_the_flags_of_the_whole_and_a_failed_generation_is_
 #[test]
 fn what_rows_lack_is_counted_and_never_passes_for_clean() {
     let row = |id: usize, cycles: Value| json!({ "claim_id": id, "doc_ids": [id], "cycles": cycles, "validation": { "entailment_score": 0.001 } });
-    let document = |id: usize| lines(&[json!({ "doc_id": id, "abstract": "It is so." })]);
+    let document = |id: usize| lines([json!({ "doc_id": id, "abstract": "It is so." })]);
     let workspace = Workspace::with(&[
-        ("e.jsonl", &lines(&[row(1, json!([["c1", "c2"]])), row(2, json!([]))])),
+        ("e.jsonl", &lines([row(1, json!([["c1", "c2"]])), row(2, json!([]))])),
         ("half.jsonl", &document(1)),
         ("other.jsonl", &document(3)),
     ]);
@@ -107,8 +108,8 @@ fn what_rows_lack_is_counted_and_never_passes_for_clean() {
 fn retrieve_does_not_score_a_citation_that_the_corpus_lacks() {
     let claim = |cited: Value| json!({ "claim": "Beans grow.", "cited_doc_ids": cited });
     let workspace = Workspace::with(&[
-        ("c.jsonl", &lines(&[claim(json!([1, 8])), claim(json!([9]))])),
-        ("d.jsonl", &lines(&[json!({ "doc_id": 1, "abstract": "Beans grow." })])),
+        ("c.jsonl", &lines([claim(json!([1, 8])), claim(json!([9]))])),
+        ("d.jsonl", &lines([json!({ "doc_id": 1, "abstract": "Beans grow." })])),
     ]);
     let outcome = workspace.run(&["claims", "retrieve", "--claims", "c.jsonl", "--corpus", "d.jsonl", "--json"]);
     let summary = outcome.exits(0).says("d.jsonl lacks their documents, such as 8: 2").json();
@@ -116,7 +117,7 @@ fn retrieve_does_not_score_a_citation_that_the_corpus_lacks() {
 }
 
 #[test]
-fn calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not_measure() {
+fn slow_calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not_measure() {
     let evidence = |label: &str| json!([{ "label": label, "sentences": [0] }]);
     let claims = [
         json!({ "id": 1, "claim": "Beans grow.", "evidence": { "a": evidence("SUPPORT") } }),
@@ -131,8 +132,7 @@ fn calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not
         ("lib/claims/rules/always.lua", "return function() return { severity = 'HIGH' } end"),
         ("lib/claims/faults/hedge.lua", "return function(sno) sno.hypothesis = 'Beans may grow.' return sno end"),
     ]);
-    let calibrate = ["claims", "calibrate", "--nli", NLI, "--claims", "claims.jsonl", "--corpus", "corpus.jsonl"];
-    let calibrate = |options: &[&str]| workspace.run(&[&calibrate[..], options].concat());
+    let calibrate = |options: &[&str]| workspace.run(&[&CALIBRATE[..], options].concat());
     calibrate(&["--adopt"]).fails_plainly(1, "nothing is adopted, since no threshold was fitted");
     assert!(!workspace.path("lib/claims/thresholds.lua").exists());
 
@@ -141,7 +141,7 @@ fn calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not
         .says("has both labels: 1")
         .says("so they are not measured: changed_number")
         .json();
-    let shipped = std::fs::read_to_string(in_checkout("lib/claims/thresholds.lua")).unwrap();
+    let shipped = read_in_checkout("lib/claims/thresholds.lua");
     assert_eq!(workspace.read("t.lua").split("rules = ").next(), shipped.split("rules = ").next());
     let metrics = &summary["metrics"];
     assert_eq!([&metrics["hedge_recall"], &metrics["hedge_precision"]], [1.0, 0.5]);
@@ -154,7 +154,7 @@ fn calibrate_on_too_few_claims_adopts_nothing_and_gives_null_for_what_it_did_not
 }
 
 #[test]
-fn calibrated_rules_quote_their_evidence_and_a_new_rule_needs_no_model() {
+fn slow_calibrated_rules_quote_their_evidence_and_a_new_rule_needs_no_model() {
     let quote = "Drainage water from the clover fields carried 41% less nitrate.";
     let sno = |hypothesis: &str, evidence: &str, relations: &str| {
         let completion =
@@ -208,13 +208,13 @@ fn calibrated_rules_quote_their_evidence_and_a_new_rule_needs_no_model() {
     assert_eq!(outline(&workspace.rows(&summary))[0], json!([3, "LOW", ["MY_REMARK"]]));
     assert_eq!((&summary["metrics"]["action_rate"], &summary["calls"]["computed"]), (&json!(7.0 / 8.0), &json!(0)));
     let models = workspace.manifest(&summary)["provenance"]["models"].take();
-    assert_eq!(column(models.as_array().unwrap(), "weights_loaded"), json!([false, false]));
+    assert_eq!(column(&models, "weights_loaded"), json!([false, false]));
     workspace.write("lib/claims/rules/my_remark.lua", "return function() return { severity = 'AWFUL' } end");
     workspace.run(&attack).exits(1).says("the rule my_remark must return");
 }
 
 #[test]
-fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
+fn slow_calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
     let document =
         |n: usize| json!({ "doc_id": format!("d{n}"), "abstract": [format!("Plot {n} grew {} kg of beans.", n + 30)] });
     let claim = |n: usize| {
@@ -222,8 +222,8 @@ fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
         json!({ "id": n, "claim": format!("Plot {n} grew {said}beans."), "evidence": { format!("d{n}"): [{ "label": label, "sentences": [0] }] } })
     };
     let workspace = Workspace::with(&[
-        ("claims.jsonl", &lines(&(1..=20).map(claim).collect::<Vec<_>>())),
-        ("corpus.jsonl", &lines(&(1..=20).map(document).collect::<Vec<_>>())),
+        ("claims.jsonl", &lines((1..=20).map(claim))),
+        ("corpus.jsonl", &lines((1..=20).map(document))),
         (
             "lib/claims/faults/shouting.lua",
             "return function(sno) sno.claims[1].text = sno.claims[1].text .. '!!!!' return sno end",
@@ -233,8 +233,7 @@ fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
             "return function(_, sno) return { score = select(2, sno.hypothesis:gsub('!', '')) } end",
         ),
     ]);
-    let calibrate = ["claims", "calibrate", "--nli", NLI, "--claims", "claims.jsonl", "--corpus", "corpus.jsonl"];
-    let adopt = [&calibrate[..], &["--adopt", "--json"]].concat();
+    let adopt = [&CALIBRATE[..], &["--adopt", "--json"]].concat();
     let first = workspace
         .run(&adopt)
         .exits(0)
@@ -245,16 +244,13 @@ fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
     assert!(adopted.contains("counter_evidence = 0.9, -- not fitted: kept from MoritzLaurer/"), "{adopted}");
     assert_eq!(first["metrics"]["sound_flag_rate"], 1.0);
     assert!((0.0..4.0).contains(&first["thresholds"]["loud"].as_f64().unwrap()));
-    assert_eq!(
-        (&first["estimates"]["refuted_recall"]["n"], &first["estimates"]["shouting_recall"]["n"]),
-        (&json!(5), &json!(15))
-    );
+    assert_eq!(first["estimates"]["refuted_recall"]["n"], json!(5));
+    assert_eq!(first["estimates"]["shouting_recall"]["n"], json!(15));
 
-    let second = workspace.json(&calibrate);
-    assert_eq!(
-        (&second["in_sample"], &second["calls"]["computed"], &second["thresholds"]),
-        (&json!(true), &json!(0), &first["thresholds"])
-    );
+    let second = workspace.json(&CALIBRATE);
+    assert_eq!(second["in_sample"], json!(true));
+    assert_eq!(second["calls"]["computed"], json!(0));
+    assert_eq!(second["thresholds"], first["thresholds"]);
     assert!(second["metrics"]["sound_flag_rate"].as_f64().unwrap() <= 0.1);
     for fault in ["shouting", "circle", "invented_document", "changed_number", "flipped_relation", "refuted"] {
         assert_eq!(second["metrics"][format!("{fault}_recall")], 1.0, "{fault}");
@@ -264,7 +260,7 @@ fn calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
         [&loud["precision"], &loud["recall_by_fault"]["shouting"], &loud["recall_by_fault"]["circle"]],
         [1.0, 1.0, 0.0]
     );
-    workspace.run(&calibrate).prints("calibrated  ").prints("classic  ").prints("fitted on these very claims");
+    workspace.run(&CALIBRATE).prints("calibrated  ").prints("classic  ").prints("fitted on these very claims");
 
     workspace.write("lib/claims/rules/always.lua", "return function() return { severity = 'HIGH' } end");
     workspace.write("lib/claims/faults/broken.lua", "return function() error('broken') end");

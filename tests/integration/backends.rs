@@ -1,11 +1,8 @@
 //! Precisions, kernels, threads and devices, on real models.
 
-use std::fs;
-use std::path::PathBuf;
-
 use serde_json::Value;
 
-use crate::workspace::{Outcome, Workspace, in_checkout};
+use crate::workspace::{NLI, Outcome, Workspace, in_checkout};
 
 /// Scores the first stored pairs, `at_once` at a time, beside PyTorch's values.
 const SCORE: &str = r#"
@@ -22,7 +19,15 @@ print(require("warrant.json").encode({ scores = scores, computed = require("warr
 fn score(workspace: &Workspace, kernels: &str, [count, at_once]: [u8; 2], options: &[&str]) -> Outcome {
     let pairs = in_checkout("tests/fixtures/nli-deberta-v3-xsmall.jsonl");
     let script = ["run", "score.lua", pairs.to_str().unwrap(), &count.to_string(), &at_once.to_string()];
-    workspace.command(&[&script, options].concat()).env("WARRANT_KERNELS", kernels).output().unwrap().into()
+    workspace.run_with(&[("WARRANT_KERNELS", kernels)], &[&script, options].concat())
+}
+
+/// Copies a model that has been downloaded into a folder of the workspace.
+pub fn copy_model(workspace: &Workspace, name: &str, folder: &str) {
+    let hub = workspace.json(&["info"])["model_folder"].take();
+    let repo = format!("{}/models--{}", hub.as_str().unwrap(), name.replace('/', "--"));
+    let snapshot = format!("{repo}/snapshots/{}", workspace.read(&format!("{repo}/refs/main")).trim());
+    workspace.copy_in(snapshot.as_ref(), folder);
 }
 
 fn largest_error(summary: &Value) -> f64 {
@@ -31,7 +36,7 @@ fn largest_error(summary: &Value) -> f64 {
 }
 
 #[test]
-fn a_score_is_the_same_whatever_the_batch_and_the_threads() {
+fn slow_a_score_is_the_same_whatever_the_batch_and_the_threads() {
     let workspace = Workspace::with(&[("score.lua", SCORE)]);
     for (precision, tolerance) in [("f32", 1e-5), ("int8", 0.05)] {
         let [first, others @ ..] = [("1", 1), ("1", 9), ("2", 4), ("5", 1), ("5", 9)].map(|(threads, at_once)| {
@@ -44,7 +49,7 @@ fn a_score_is_the_same_whatever_the_batch_and_the_threads() {
 }
 
 #[test]
-fn each_precision_has_its_own_cache_entries() {
+fn slow_each_precision_has_its_own_cache_entries() {
     let workspace = Workspace::with(&[("score.lua", SCORE)]);
     let result = |options| score(&workspace, "", [2, 2], options).exits(0).json();
     let (float, integer) = (result(&[]), result(&["--precision", "int8"]));
@@ -57,7 +62,7 @@ fn each_precision_has_its_own_cache_entries() {
 
 /// Plain candle in f16 is the code that a GPU runs.
 #[test]
-fn the_slow_forms_agree_with_pytorch() {
+fn slow_the_slow_forms_agree_with_pytorch() {
     let workspace = Workspace::with(&[("score.lua", SCORE)]);
     for (kernels, precision, tolerance) in [("reference", "f32", 1e-5), ("portable", "f32", 1e-5), ("", "f16", 0.01)] {
         let summary = score(&workspace, kernels, [3, 3], &["--no-cache", "--precision", precision]).exits(0).json();
@@ -66,7 +71,7 @@ fn the_slow_forms_agree_with_pytorch() {
 }
 
 #[test]
-fn what_cannot_run_here_says_what_can() {
+fn slow_what_cannot_run_here_says_what_can() {
     let workspace = Workspace::with(&[("score.lua", SCORE)]);
     score(&workspace, "", [1, 1], &["--device", "cuda"]).exits(2).says("use --device cpu");
     score(&workspace, "", [1, 1], &["--precision", "int4"]).exits(2).says("int8");
@@ -75,7 +80,7 @@ fn what_cannot_run_here_says_what_can() {
 }
 
 #[test]
-fn other_arithmetic_does_not_answer_from_the_cache() {
+fn slow_other_arithmetic_does_not_answer_from_the_cache() {
     let workspace = Workspace::with(&[("score.lua", SCORE)]);
     for (kernels, computed) in [("reference", 1), ("portable", 1), ("reference", 0)] {
         assert_eq!(score(&workspace, kernels, [1, 1], &[]).exits(0).json()["computed"], computed, "{kernels}");
@@ -83,21 +88,16 @@ fn other_arithmetic_does_not_answer_from_the_cache() {
 }
 
 #[test]
-fn weights_that_change_while_in_use_fail_the_call_and_store_nothing() {
+fn slow_weights_that_change_while_in_use_fail_the_call_and_store_nothing() {
     let workspace = Workspace::with(&[("score.lua", SCORE)]);
     score(&workspace, "", [1, 1], &["--no-cache"]).exits(0);
-    let hub = PathBuf::from(workspace.json(&["info"])["model_folder"].as_str().unwrap());
-    let hub = hub.join("models--cross-encoder--nli-deberta-v3-xsmall");
-    let snapshot = hub.join("snapshots").join(fs::read_to_string(hub.join("refs/main")).unwrap().trim());
-    for name in ["config.json", "tokenizer.json", "model.safetensors"] {
-        workspace.write(&format!("mine/{name}"), fs::read(snapshot.join(name)).unwrap());
-    }
+    copy_model(&workspace, NLI, "mine");
     let script = "local nli = require('warrant.models').nli('mine')
         nli:score('It rains.', 'It is wet.')
         local weights = io.open('mine/model.safetensors', 'r+b')
         weights:seek('set', 1 << 20)
         weights:write('\\0\\0\\0\\0'):close()
         nli:score('It rains.', 'It is dry.')";
-    workspace.run(&["run", "-e", script]).exits(1).says("model.safetensors changed while in use");
+    workspace.lua(script).exits(1).says("model.safetensors changed while in use");
     assert_eq!(workspace.json(&["info"])["cached_calls"], 1);
 }

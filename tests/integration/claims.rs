@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace, column};
+use crate::material::utf16;
+use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace, column, lines};
 
 const CORPUS: &str = r#"{"doc_id": 1, "title": "Dogs", "abstract": ["The park is large.", "A dog is running on the grass."]}
 {"doc_id": "b", "text": "The shop opens at nine. The cat is black."}
@@ -28,7 +29,7 @@ fn verdicts(workspace: &Workspace, options: &[&str]) -> Vec<Value> {
 }
 
 #[test]
-fn the_sample_runs_in_an_empty_folder() {
+fn slow_the_sample_runs_in_an_empty_folder() {
     let outcome = Workspace::new().run(&["claims", "check", "--nli", NLI]);
     outcome
         .exits(0)
@@ -39,15 +40,13 @@ fn the_sample_runs_in_an_empty_folder() {
 }
 
 #[test]
-fn verdicts_are_in_scifacts_format_and_score_the_same_from_the_file() {
+fn slow_verdicts_are_in_scifacts_format_and_score_the_same_from_the_file() {
     let workspace = workspace();
     let summary = workspace.json(&[&CHECK[..], &["--output", "verdicts.jsonl"]].concat());
     let rows = workspace.rows(&summary);
     assert_eq!(column(&rows, "verdict"), json!(["SUPPORT", "CONTRADICT"]));
-    assert_eq!(
-        (&rows[1]["evidence"]["b"]["label"], &rows[1]["evidence"]["b"]["sentences"]),
-        (&json!("CONTRADICT"), &json!([1]))
-    );
+    assert_eq!(rows[1]["evidence"]["b"]["label"], json!("CONTRADICT"));
+    assert_eq!(rows[1]["evidence"]["b"]["sentences"], json!([1]));
     assert_eq!(rows[1]["documents"][1]["entailment"], Value::Null);
     assert_eq!(summary["metrics"]["abstract_rationalized_f1"], 1.0);
     let scored = workspace.json(&["claims", "score", "--claims", "claims.jsonl", "--verdicts", "verdicts.jsonl"]);
@@ -55,7 +54,7 @@ fn verdicts_are_in_scifacts_format_and_score_the_same_from_the_file() {
 }
 
 #[test]
-fn the_index_is_kept_between_runs_and_embeddings_find_what_shares_no_word() {
+fn slow_the_index_is_kept_between_runs_and_embeddings_find_what_shares_no_word() {
     let workspace = workspace();
     workspace.write("claims.jsonl", r#"{"claim": "Puppies sprint.", "cited_doc_ids": [1]}"#);
     let retrieve = |options: &[&str]| {
@@ -76,30 +75,25 @@ fn the_index_is_kept_between_runs_and_embeddings_find_what_shares_no_word() {
 }
 
 #[test]
-fn an_edited_threshold_reruns_without_weights() {
+fn slow_an_edited_threshold_reruns_without_weights() {
     let workspace = workspace();
     check(&workspace, &[]).exits(0);
-    workspace.run(&["edit", "claims.verdict"]).exits(0);
-    workspace.replace("lib/claims/verdict.lua", "verdict.support_threshold = 0", "verdict.support_threshold = 1");
+    workspace.edit("claims.verdict", "verdict.support_threshold = 0", "verdict.support_threshold = 1");
     let summary = workspace.json(&CHECK);
     let rows = workspace.rows(&summary);
-    assert_eq!(
-        (column(&rows, "verdict"), &rows[0]["evidence"]),
-        (json!(["NOT_ENOUGH_INFO", "CONTRADICT"]), &json!({}))
-    );
+    assert_eq!(column(&rows, "verdict"), json!(["NOT_ENOUGH_INFO", "CONTRADICT"]));
+    assert_eq!(rows[0]["evidence"], json!({}));
     let provenance = &workspace.manifest(&summary)["provenance"];
     assert_eq!(provenance["calls"]["computed"], 0);
     assert!(provenance["models"].as_array().unwrap().iter().all(|model| model["weights_loaded"] == false));
     let edited: Vec<Value> =
         provenance["lua"].as_array().unwrap().iter().filter(|file| file["origin"] != "shipped").cloned().collect();
-    assert_eq!(
-        (column(&edited, "path"), column(&edited, "origin")),
-        (json!(["lib/claims/verdict.lua"]), json!(["edited"]))
-    );
+    assert_eq!(column(&edited, "path"), json!(["lib/claims/verdict.lua"]));
+    assert_eq!(column(&edited, "origin"), json!(["edited"]));
 }
 
 #[test]
-fn gold_labels_never_reach_the_verdict() {
+fn slow_gold_labels_never_reach_the_verdict() {
     let workspace = workspace();
     let documents = column(&verdicts(&workspace, &[]), "documents");
     workspace.write("claims.jsonl", CLAIMS.replace("SUPPORT", "CONTRADICT").replace("{\"b\":", "{\"1\":"));
@@ -111,7 +105,7 @@ fn gold_labels_never_reach_the_verdict() {
 }
 
 #[test]
-fn a_file_as_people_save_it_gives_the_same_rows() {
+fn slow_a_file_as_people_save_it_gives_the_same_rows() {
     let workspace = workspace();
     let clean = verdicts(&workspace, &[]);
     let typed = CLAIMS
@@ -119,13 +113,12 @@ fn a_file_as_people_save_it_gives_the_same_rows() {
         .replace("[1], \"ev", "[\"1\", 1.0], \"ev")
         .replace("SUPPORT", "Supports");
     workspace.write("claims.jsonl", format!("\u{FEFF}\r\n{}", typed.replace('\n', "\r\n\r\n")));
-    let utf16: Vec<u8> = format!("\u{FEFF}{CORPUS}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    workspace.write("corpus.jsonl", utf16);
+    workspace.write("corpus.jsonl", utf16(CORPUS));
     assert_eq!(verdicts(&workspace, &[]), clean);
 }
 
 #[test]
-fn a_claim_that_cites_nothing_gets_retrieved_documents() {
+fn slow_a_claim_that_cites_nothing_gets_retrieved_documents() {
     let workspace = workspace();
     workspace.write(
         "claims.jsonl",
@@ -134,22 +127,16 @@ fn a_claim_that_cites_nothing_gets_retrieved_documents() {
     let rows = verdicts(&workspace, &[]);
     assert_eq!(column(&rows, "source"), json!(["retrieved", "retrieved", "cited"]));
     assert_eq!((&rows[0]["documents"][0]["doc_id"], &rows[1]["documents"]), (&json!("b"), &json!([])));
-    assert_eq!(
-        column(verdicts(&workspace, &["--retrieve", "1"])[2]["documents"].as_array().unwrap(), "doc_id"),
-        json!(["1"])
-    );
+    assert_eq!(column(&verdicts(&workspace, &["--retrieve", "1"])[2]["documents"], "doc_id"), json!(["1"]));
 }
 
 #[test]
-fn long_evidence_is_windowed_and_not_cut() {
+fn slow_long_evidence_is_windowed_and_not_cut() {
     let mut sentences: Vec<String> = (0..90).map(|n| format!("Shelf number {n} holds several old books.")).collect();
     let one_long_sentence = format!("{} and the cat is black.", sentences.join(" and ").replace('.', ""));
     sentences.push("The cat is black.".into());
-    let corpus = format!(
-        "{}\n{}",
-        json!({ "doc_id": 1, "abstract": sentences }),
-        json!({ "doc_id": 2, "abstract": [one_long_sentence] })
-    );
+    let corpus =
+        lines([json!({ "doc_id": 1, "abstract": sentences }), json!({ "doc_id": 2, "abstract": [one_long_sentence] })]);
     let claim = r#"{"claim": "The cat is white.", "cited_doc_ids": [1, 2]}"#;
     let workspace = Workspace::with(&[("corpus.jsonl", &corpus), ("claims.jsonl", claim)]);
     let row = &verdicts(&workspace, &["--sentences", "0"])[0];
@@ -162,7 +149,7 @@ fn long_evidence_is_windowed_and_not_cut() {
 }
 
 #[test]
-fn an_unknown_document_fails_only_its_claim() {
+fn slow_an_unknown_document_fails_only_its_claim() {
     let workspace = workspace();
     workspace.replace("claims.jsonl", "[\"b\", 3]", "[99]");
     let outcome = check(&workspace, &["--json"]);
@@ -171,7 +158,7 @@ fn an_unknown_document_fails_only_its_claim() {
 }
 
 #[test]
-fn bad_input_gets_one_clear_message() {
+fn slow_bad_input_gets_one_clear_message() {
     for (file, old, new, message) in [
         ("claims.jsonl", "\"id\": 2,", "\"id\": 2", "claims.jsonl:2: not valid JSON"),
         ("claims.jsonl", "\"The cat is white.\"", "null", "claims.jsonl:2: the row has no text in 'claim'"),

@@ -21,7 +21,7 @@ fn edit_copies_a_file_once_under_any_spelling() {
     for name in ["claims/verdict", "lib/claims/verdict.lua"] {
         assert_eq!(workspace.json(&["edit", name]), json!({ "path": "lib/claims/verdict.lua", "copied": false }));
     }
-    workspace.run(&["run", "-e", "return require('claims.verdict')"]).prints("mine");
+    workspace.lua("return require('claims.verdict')").prints("mine");
     assert_eq!(workspace.json(&["info"])["edited"], json!(["lib/claims/verdict.lua"]));
     workspace.run(&["edit", "claims", "check"]).exits(0).prints("scripts/claims/check.lua");
     workspace.run(&["edit", "claims.verdic"]).fails_plainly(2, "did you mean 'claims.verdict'?");

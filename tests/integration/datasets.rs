@@ -4,11 +4,11 @@ use std::io::{Cursor, Write};
 
 use serde_json::json;
 
-use crate::server::{Server, header, reply};
-use crate::workspace::{NLI, Workspace, column, in_checkout, lines, rows};
+use crate::server::{Server, reply};
+use crate::workspace::{NLI, Workspace, column, in_checkout, lines, read_in_checkout, sha256};
 
 fn sample(name: &str) -> String {
-    std::fs::read_to_string(in_checkout("data/claims").join(name)).unwrap()
+    read_in_checkout(&format!("data/claims/{name}"))
 }
 
 fn scifact_archive() -> Vec<u8> {
@@ -31,7 +31,7 @@ fn scifact_archive() -> Vec<u8> {
 fn scifact_is_downloaded_once_checked_and_taken_up_where_it_broke_off() {
     let archive = scifact_archive();
     let served = archive.clone();
-    let server = Server::start(move |request| match header(request, "range").as_str() {
+    let server = Server::start(move |request| match request.header("range") {
         "bytes=100-" => reply(206, &[], &served[100..]),
         _ => reply(200, &[], served.clone()),
     });
@@ -39,11 +39,8 @@ fn scifact_is_downloaded_once_checked_and_taken_up_where_it_broke_off() {
     workspace.run(&setup).fails_plainly(1, "arrived with SHA-256");
 
     workspace.write("theirs.tar.gz", &archive);
-    let digest =
-        workspace.json(&["run", "-e", "return require('warrant.fs').digest('theirs.tar.gz')"])["result"].take();
-    workspace.run(&["edit", "claims.datasets.scifact"]).exits(0);
     let known = "11c621288d41ac144d29b13b0f8503b3820b7d6e8b1f6ff24dff335c196d76be";
-    workspace.replace("lib/claims/datasets/scifact.lua", known, digest.as_str().unwrap());
+    workspace.edit("claims.datasets.scifact", known, &sha256(&archive));
     workspace.write("data/scifact/downloads/data.tar.gz.part", &archive[..100]);
     let metrics = workspace.json(&setup)["metrics"].take();
     assert_eq!(
@@ -51,9 +48,9 @@ fn scifact_is_downloaded_once_checked_and_taken_up_where_it_broke_off() {
         [6, 3, 0, 0]
     );
     workspace.write("sample.jsonl", sample("training.jsonl"));
-    let made = rows(&workspace, "data/scifact/training_train.jsonl");
+    let made = workspace.read_rows("data/scifact/training_train.jsonl");
     for field in ["prompt", "completion"] {
-        assert_eq!(column(&made, field), column(&rows(&workspace, "sample.jsonl"), field));
+        assert_eq!(column(&made, field), column(&workspace.read_rows("sample.jsonl"), field));
     }
     assert_eq!((&made[0]["metadata"]["source"], &made[0]["metadata"]["doc_ids"]), (&json!("scifact"), &json!([101])));
     assert_eq!(workspace.json(&[&setup[..], &["--task", "ground"]].concat())["metrics"]["train_training_rows"], 5);
@@ -73,7 +70,7 @@ fn fever_keeps_its_sentence_numbers_and_finds_accented_pages() {
         json!({ "id": "Uncited", "lines": "0\tNothing ." }),
     ];
     let cafe = "Cafe\u{301}_-LRB-film-RRB-";
-    let claims = lines(&[
+    let claims = lines([
         json!({ "id": 1, "label": "SUPPORTS", "claim": "It won in May.", "evidence": [[[1, 1, cafe, 3], [1, 2, "Prize", 0]], [[2, 3, cafe, 3]]] }),
         json!({ "id": 2, "label": "REFUTES", "claim": "It is a book.", "evidence": [[[1, 1, cafe, 0]]] }),
         json!({ "id": 3, "label": "NOT ENOUGH INFO", "claim": "It is long.", "evidence": [[[1, null, null, null]]] }),
@@ -88,7 +85,7 @@ fn fever_keeps_its_sentence_numbers_and_finds_accented_pages() {
     }
     let zip = zip.finish().unwrap().into_inner();
     let server = Server::start(move |request| {
-        reply(200, &[], if request.url().ends_with(".zip") { zip.clone() } else { claims.clone().into() })
+        reply(200, &[], if request.path.ends_with(".zip") { zip.clone() } else { claims.clone().into() })
     });
     let workspace = Workspace::new();
     let setup =
@@ -96,7 +93,7 @@ fn fever_keeps_its_sentence_numbers_and_finds_accented_pages() {
     workspace.run(&setup).exits(0).says("their evidence is not in the pages: 1");
 
     let (corpus, claims) =
-        (rows(&workspace, "data/fever/corpus.jsonl"), rows(&workspace, "data/fever/claims_dev.jsonl"));
+        (workspace.read_rows("data/fever/corpus.jsonl"), workspace.read_rows("data/fever/claims_dev.jsonl"));
     assert_eq!(column(&corpus, "title"), json!(["Caf\u{e9} (film)", "Prize"]));
     assert_eq!(corpus[0]["abstract"], json!(["It is a film (1999).", "", "", "It won, at last."]));
     let labelled = |label, sentence| json!([{ "label": label, "sentences": [sentence] }]);
@@ -108,7 +105,7 @@ fn fever_keeps_its_sentence_numbers_and_finds_accented_pages() {
 }
 
 #[test]
-fn validate_finds_each_planted_fault_on_its_line_and_keeps_the_rest() {
+fn slow_validate_finds_each_planted_fault_on_its_line_and_keeps_the_rest() {
     let training = sample("training.jsonl");
     let sound = training.lines().next().unwrap();
     let faults = [
@@ -140,7 +137,7 @@ fn validate_finds_each_planted_fault_on_its_line_and_keeps_the_rest() {
             "{new}"
         );
     }
-    assert_eq!(rows(&workspace, "clean.jsonl").len(), 2);
+    assert_eq!(workspace.read_rows("clean.jsonl").len(), 2);
     validate(&[]).prints("mine/rows.jsonl:19: c2 is not in document 101").says("10 of 12 rows have problems");
     validate(&["--validation-mode", "embedding", "--nli", NLI])
         .exits(1)
@@ -155,10 +152,10 @@ fn validate_finds_each_planted_fault_on_its_line_and_keeps_the_rest() {
 #[test]
 fn validate_tells_apart_the_rows_of_an_array_on_one_line() {
     let workspace = Workspace::new();
-    let mut all = rows(&workspace, in_checkout("data/claims/training.jsonl").to_str().unwrap());
+    let mut all = workspace.read_rows(in_checkout("data/claims/training.jsonl").to_str().unwrap());
     (all[0]["completion"], all[2]["completion"]) = (json!("none"), json!("CLAIM[c1]:"));
     workspace.write("rows.jsonl", json!(all).to_string());
     let outcome = workspace.run(&["claims", "validate", "rows.jsonl", "--write-clean", "clean.jsonl"]);
     outcome.exits(1).says("2 of 3 rows").prints("claim c1 has no text");
-    assert_eq!(rows(&workspace, "clean.jsonl"), [all[1].clone()]);
+    assert_eq!(workspace.read_rows("clean.jsonl"), [all[1].clone()]);
 }

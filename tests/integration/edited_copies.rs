@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{Workspace, in_checkout};
+use crate::workspace::{Workspace, read_in_checkout, sha256};
 
 const VERDICT: &str = "lib/claims/verdict.lua";
 const RECORDS: &str = "warrant-edits.json";
@@ -14,10 +14,6 @@ return { items = { 1, 2, 3 }, row = function()
   return { label = verdict.label({ entailment = 0.9, contradiction = 0 }, thresholds) }
 end }";
 
-fn shipped(path: &str) -> String {
-    std::fs::read_to_string(in_checkout(path)).unwrap()
-}
-
 fn edited_and_stale(workspace: &Workspace, path: &str) -> Value {
     let listed = workspace.json(&["edit", "--list"]);
     let copy = listed["copies"].as_array().unwrap().iter().find(|copy| copy["path"] == path).unwrap();
@@ -26,8 +22,8 @@ fn edited_and_stale(workspace: &Workspace, path: &str) -> Value {
 
 /// Makes the record say that the copy was made from this text.
 fn record_as_copied(workspace: &Workspace, path: &str) {
-    let sha256 = &workspace.json(&["run", "-e", "return require('warrant.fs').digest(...)", path])["result"];
-    workspace.write(RECORDS, json!({ path: { "version": "0.0.9", "sha256": sha256 } }).to_string());
+    let digest = sha256(workspace.read(path));
+    workspace.write(RECORDS, json!({ path: { "version": "0.0.9", "sha256": digest } }).to_string());
 }
 
 #[test]
@@ -44,10 +40,10 @@ fn a_copy_is_recorded_and_its_edits_are_shown() {
         ("data/claims/draft.md", "data/claims/draft.md"),
     ] {
         workspace.run(&["edit", name]).exits(0);
-        assert_eq!(workspace.read(path), shipped(path));
+        assert_eq!(workspace.read(path), read_in_checkout(path));
         assert_eq!(edited_and_stale(&workspace, path), json!([false, false]));
         assert_eq!(workspace.run(&["edit", "--diff", name]).exits(0).says("the same as").stdout, "");
-        workspace.write(path, shipped(path) + "-- mine\n");
+        workspace.write(path, read_in_checkout(path) + "-- mine\n");
         assert_eq!(edited_and_stale(&workspace, path), json!([true, false]));
         workspace.run(&["edit", "--diff", name]).exits(0).prints(&format!("+++ {path}")).prints("\n+-- mine");
         assert!(workspace.json(&["edit", "--diff", path])["diff"].as_str().unwrap().ends_with("+-- mine\n"));
@@ -59,7 +55,7 @@ fn a_copy_is_recorded_and_its_edits_are_shown() {
 
 #[test]
 fn stale_copies_and_those_with_no_record_are_told_apart() {
-    let older = shipped(VERDICT) + "-- as an earlier version had it\n";
+    let older = read_in_checkout(VERDICT) + "-- as an earlier version had it\n";
     let workspace = Workspace::with(&[(VERDICT, &older)]);
     assert_eq!(edited_and_stale(&workspace, VERDICT), json!([null, null]));
     workspace.run(&["edit", "--diff", "claims.verdict"]).exits(0).says("no record of the version");
@@ -74,7 +70,7 @@ fn stale_copies_and_those_with_no_record_are_told_apart() {
 #[test]
 fn a_copy_of_a_module_that_is_no_longer_shipped_is_listed() {
     let workspace =
-        Workspace::with(&[("lib/claims/old/name.lua", &shipped(VERDICT)), ("lib/claims/zzz.lua", "return 1")]);
+        Workspace::with(&[("lib/claims/old/name.lua", &read_in_checkout(VERDICT)), ("lib/claims/zzz.lua", "return 1")]);
     record_as_copied(&workspace, "lib/claims/zzz.lua");
     assert_eq!(edited_and_stale(&workspace, "lib/claims/zzz.lua"), json!([false, true]));
     workspace.run(&["edit", "--list"]).exits(0).prints("it resembles lib/claims/verdict.lua");
@@ -94,7 +90,7 @@ fn a_failure_leads_to_the_edited_copy_and_its_misspelt_field() {
         outcome.exits(1).says("no field 'support_threshold'").says("is 'suport_threshold' a typo");
         assert_eq!(outcome.stderr.matches("warrant edit --diff claims.verdict").count(), 1, "{}", outcome.stderr);
     }
-    assert_eq!(workspace.run(&["run", "-e", "require('claims.verdict')"]).exits(0).stderr, "");
+    assert_eq!(workspace.lua("require('claims.verdict')").exits(0).stderr, "");
     workspace.write(VERDICT, "local forgot_to_return = {}");
     workspace.run(&["run", "x.lua"]).exits(1).says("it does not return a table");
     workspace.write(VERDICT, "local broken =");
@@ -117,7 +113,7 @@ fn a_run_names_the_files_that_replace_nothing() {
         OWN_COMMAND,
         ("lib/claims/verdit.lua", "return require('claims.old.quotes')"),
         ("lib/claims/old/quotes.lua", "return {}"),
-        ("lib/claims/renamed.lua", &shipped("lib/claims/retrieval.lua")),
+        ("lib/claims/renamed.lua", &read_in_checkout("lib/claims/retrieval.lua")),
         ("lib/claims/rules/calibratd/mine.lua", "return {}"),
         ("lib/claims/evidence.lau", "return {}"),
         ("lib/ideas/taxonmy.lua", "return {}"),
@@ -135,7 +131,7 @@ fn a_run_names_the_files_that_replace_nothing() {
     }
     assert_eq!(outcome.says("calibratd/mine.lua").stderr.lines().count(), 5, "{}", outcome.stderr);
     let twice = "for _ = 1, 2 do require('warrant.run').command({ 'claims', 'mine' }) end";
-    assert_eq!(workspace.run(&["run", "-e", twice]).exits(0).stderr.matches("verdit").count(), 1);
+    assert_eq!(workspace.lua(twice).exits(0).stderr.matches("verdit").count(), 1);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! The loop that the host runs for an experiment, and the cache under it.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::workspace::{EMBEDDER, Outcome, Workspace, column};
+use crate::backends::copy_model;
+use crate::workspace::{CACHE, EMBEDDER, Finish, Workspace, assert_near, column, sha256};
 
 const SQUARES: &str = r#"
 local metrics, task = require("warrant.metrics"), require("warrant.task")
@@ -64,7 +64,7 @@ fn the_declared_group_is_what_is_resampled() {
     // The two groups have the means 10 and 35 / 3. For so few, Student's t is 12.706.
     let widened = [10.0, 35.0 / 3.0].map(|end: f64| 11.0 + (end - 11.0) * 12.706_205 / 1.959_964 * 2.0_f64.sqrt());
     for (end, expected) in ["low", "high"].into_iter().zip(widened) {
-        assert!((mean[end].as_f64().unwrap() - expected).abs() < 1e-4, "{mean}");
+        assert_near(&mean[end], expected, 1e-4);
     }
 }
 
@@ -84,7 +84,7 @@ fn output_never_overwrites_an_input() {
 }
 
 #[test]
-fn the_first_experiment_is_cached_and_traceable() {
+fn slow_the_first_experiment_is_cached_and_traceable() {
     let workspace = Workspace::new();
     workspace.run(&["init"]).exits(0);
     workspace.run(&["run", "experiment.lua", "--help"]).exits(0).prints("--threshold").prints("--shard");
@@ -96,14 +96,11 @@ fn the_first_experiment_is_cached_and_traceable() {
     let keys: Vec<&String> = manifest.as_object().unwrap().keys().collect();
     assert_eq!(keys, ["format", "stage", "run_id", "timestamp", "status", "payload", "provenance"]);
     let provenance = &manifest["provenance"];
-    assert_eq!(provenance["inputs"][0]["sha256"], hex::encode(Sha256::digest(workspace.read("data/pairs.jsonl"))));
-    assert_eq!(column(provenance["lua"].as_array().unwrap(), "path"), json!(["experiment.lua", "warrant.lua"]));
+    assert_eq!(provenance["inputs"][0]["sha256"], sha256(workspace.read("data/pairs.jsonl")));
+    assert_eq!(column(&provenance["lua"], "path"), json!(["experiment.lua", "warrant.lua"]));
     assert_eq!(provenance["models"][0]["identity"]["files"]["model.safetensors"].as_str().unwrap().len(), 64);
-    let beside = |name: &str| workspace.read(&first["manifest"].as_str().unwrap().replace("manifest.json", name));
-    assert_eq!(
-        (beside("lua/experiment.lua"), beside("cache_keys.txt").lines().count()),
-        (workspace.read("experiment.lua"), 18)
-    );
+    assert_eq!(workspace.run_file(&first, "lua/experiment.lua"), workspace.read("experiment.lua"));
+    assert_eq!(workspace.run_file(&first, "cache_keys.txt").lines().count(), 18);
 
     let again = workspace.json(&["run", "experiment.lua"]);
     assert_eq!((&again["calls"]["cached"], workspace.rows(&again)), (&json!(18), workspace.rows(&first)));
@@ -116,19 +113,10 @@ fn computed(workspace: &Workspace, model: &str, text: &str) -> Value {
 }
 
 #[test]
-fn the_cache_knows_a_model_by_its_files() {
+fn slow_the_cache_knows_a_model_by_its_files() {
     let workspace = Workspace::new();
     assert_eq!(computed(&workspace, EMBEDDER, "a"), 1);
-    let repo = format!(
-        "{}/models--{}",
-        workspace.json(&["info"])["model_folder"].as_str().unwrap(),
-        EMBEDDER.replace('/', "--")
-    );
-    let snapshot = format!("{repo}/snapshots/{}", workspace.read(&format!("{repo}/refs/main")));
-    for file in walkdir::WalkDir::new(&snapshot).into_iter().flatten().filter(|entry| entry.path().is_file()) {
-        let copy = format!("copy/{}", file.path().strip_prefix(&snapshot).unwrap().display());
-        workspace.write(&copy, std::fs::read(file.path()).unwrap());
-    }
+    copy_model(&workspace, EMBEDDER, "copy");
     assert_eq!(computed(&workspace, "copy", "a"), 0);
     workspace.replace("copy/sentence_bert_config.json", "256", "6");
     assert_eq!(computed(&workspace, "copy", "a"), 1);
@@ -139,27 +127,25 @@ fn the_cache_knows_a_model_by_its_files() {
 }
 
 #[test]
-fn a_read_only_cache_answers_too() {
+fn slow_a_read_only_cache_answers_too() {
     let (theirs, ours) = (Workspace::new(), Workspace::new());
     assert_eq!(computed(&theirs, EMBEDDER, "a"), 1);
-    std::fs::copy(theirs.path(".warrant/cache.sqlite"), ours.path("theirs.sqlite")).unwrap();
+    std::fs::copy(theirs.path(CACHE), ours.path("theirs.sqlite")).unwrap();
     ours.write("warrant.lua", "return { read_caches = { 'theirs.sqlite' } }");
     assert_eq!([computed(&ours, EMBEDDER, "a"), computed(&ours, EMBEDDER, "b")], [0, 1]);
 }
 
 #[test]
-fn runs_that_start_together_share_a_new_cache() {
+fn slow_runs_that_start_together_share_a_new_cache() {
     let workspace = Workspace::new();
-    let children: Vec<_> =
-        ["a", "b", "c", "a"].map(|text| workspace.spawn(&["run", "-e", EMBED, EMBEDDER, text])).into();
-    for child in children {
-        Outcome::from(child.wait_with_output().unwrap()).exits(0);
+    for child in ["a", "b", "c", "a"].map(|text| workspace.spawn(&["run", "-e", EMBED, EMBEDDER, text])) {
+        child.outcome().exits(0);
     }
     assert_eq!(workspace.json(&["info"])["cached_calls"], 3);
 }
 
 #[test]
-fn a_caller_that_is_set_aside_holds_up_no_other() {
+fn slow_a_caller_that_is_set_aside_holds_up_no_other() {
     let code = format!(
         "local task, e = require('warrant.task'), require('warrant.models').embedder('{EMBEDDER}')
         local texts = coroutine.wrap(function() coroutine.yield('a') task.sleep(0.001) coroutine.yield(#e:embed('b')) end)
@@ -175,12 +161,7 @@ fn a_script_cannot_spoil_what_the_host_records() {
         a = function(rows) rows[1].v = 0 return 1 end, b = require('warrant.metrics').mean('v') } }";
     let workspace = Workspace::new();
     let summary = workspace.run(&["run", "-e", script, "--json"]).exits(0).says("keeps its item's id").json();
-    assert_eq!(
-        (column(&workspace.rows(&summary), "id"), &summary["metrics"]["b"]),
-        (json!(["a", "mine"]), &json!(2.0))
-    );
-    workspace
-        .run(&["run", "-e", "require('warrant.run').record({ estimates = 3 })"])
-        .exits(1)
-        .says("cannot set 'estimates'");
+    assert_eq!(column(&workspace.rows(&summary), "id"), json!(["a", "mine"]));
+    assert_eq!(summary["metrics"]["b"], json!(2.0));
+    workspace.lua("require('warrant.run').record({ estimates = 3 })").exits(1).says("cannot set 'estimates'");
 }

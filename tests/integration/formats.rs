@@ -3,16 +3,13 @@
 
 use serde_json::json;
 
-use crate::workspace::{Workspace, column, in_checkout};
+use crate::workspace::{CACHE, Workspace, column, in_checkout};
 
 const RUN: &str = "20261227-053102-90388b";
 
 pub fn with_fixtures() -> Workspace {
-    let (workspace, folder) = (Workspace::new(), in_checkout("tests/fixtures/formats"));
-    for file in walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-        let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
-        workspace.write(name, std::fs::read(file.path()).unwrap());
-    }
+    let workspace = Workspace::new();
+    workspace.copy_in(&in_checkout("tests/fixtures/formats"), "");
     workspace
 }
 
@@ -27,7 +24,7 @@ fn a_run_is_shown_and_its_metrics_are_computed_again() {
 fn a_cache_answers_as_the_workspaces_own() {
     for file in ["cache-2.sqlite", "cache-3.sqlite"] {
         let workspace = with_fixtures();
-        workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path(file)).unwrap());
+        workspace.write(CACHE, workspace.bytes(file));
         let replayed = workspace.json(&["runs", "replay", RUN, "--offline"]);
         assert_eq!((&replayed["same"], &replayed["calls"]["cached"]), (&json!(true), &json!(2)), "{file}");
     }
@@ -46,7 +43,7 @@ fn a_cache_answers_read_only_and_its_calls_are_exported() {
 fn a_run_that_got_one_draw_for_four_requests_replays_from_its_export_and_its_cache() {
     let workspace = with_fixtures();
     let from_export = workspace.json(&["runs", "replay", "repeats-export-1.zip"]);
-    workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path("repeats-cache-3.sqlite")).unwrap());
+    workspace.write(CACHE, workspace.bytes("repeats-cache-3.sqlite"));
     let from_cache = workspace.json(&["runs", "replay", from_export["replay_of"].as_str().unwrap()]);
     for replayed in [from_export, from_cache] {
         assert_eq!((&replayed["same"], &replayed["calls"]["cached"]), (&json!(true), &json!(4)));
@@ -57,7 +54,7 @@ fn a_run_that_got_one_draw_for_four_requests_replays_from_its_export_and_its_cac
 #[test]
 fn a_cache_gives_each_draw_and_knows_who_took_an_older_reply_and_what_is_retired() {
     let workspace = with_fixtures();
-    workspace.write(".warrant/cache.sqlite", std::fs::read(workspace.path("repeats-cache-4.sqlite")).unwrap());
+    workspace.write(CACHE, workspace.bytes("repeats-cache-4.sqlite"));
     let rows = workspace.rows(&workspace.json(&["run", "repeats.lua", "--offline"]));
     assert_eq!(column(&rows, "first"), json!(["bird 3", "bird 1"]));
     assert_eq!(column(&rows, "second"), json!(["bird 4", "bird 2"]));
@@ -102,7 +99,7 @@ fn a_checkpoint_takes_the_step_that_its_trainer_took_next() {
         local before = trainer:forward_backward(data).loss
         trainer:step({ learning_rate = 0.05 })
         print(('%.3f %.3f'):format(before, trainer:forward(data).loss))";
-    with_fixtures().run(&["run", "-e", code]).exits(0).prints("1.694 1.735");
+    with_fixtures().lua(code).exits(0).prints("1.694 1.735");
 }
 
 #[test]
@@ -112,11 +109,11 @@ fn a_training_run_resumes_from_its_state_and_its_adapter_is_the_latest() {
             print(checkpoints.newest.step, checkpoints.newest.path, checkpoints.rows[2].loss)
         end
         print(require('claims.train.adapters').require_latest().base_model)";
-    with_fixtures().run(&["run", "-e", code]).exits(0).prints("2\tadapter-1\t1.5\n2\tadapter-1\t1.5\nbase\n");
+    with_fixtures().lua(code).exits(0).prints("2\tadapter-1\t1.5\n2\tadapter-1\t1.5\nbase\n");
 }
 
 #[test]
 fn a_saved_index_is_searched() {
     let code = "print(require('warrant.search').load('index-1.json'):search('singing wren')[1].index)";
-    assert_eq!(with_fixtures().run(&["run", "-e", code]).exits(0).stdout, "2\n");
+    assert_eq!(with_fixtures().lua(code).exits(0).stdout, "2\n");
 }

@@ -1,23 +1,19 @@
-//! Input past the limits in `docs/limits.md` is refused, within caps on memory and processor time.
+//! Input past the limits in `docs/reference/limits.md` is refused, within caps on memory and processor time.
 
 use std::fs::File;
 use std::io::Write;
 
-use crate::server::RawServer;
+use crate::server::Server;
 use crate::workspace::{Outcome, Workspace};
-
-fn capped(workspace: &Workspace, arguments: &[&str]) -> Outcome {
-    workspace.run_capped(&["-d 1000000", "-t 60"], arguments)
-}
 
 /// Each of the native modules is a global there.
 fn lua(workspace: &Workspace, code: &str) -> Outcome {
     let start = "setmetatable(_G, { __index = function(_, name) return package.loaded['warrant.' .. name] end })";
-    capped(workspace, &["run", "-e", &format!("{start} {code}")])
+    workspace.run_capped(&["-d 1000000", "-t 60"], &["run", "-e", &format!("{start} {code}")])
 }
 
 #[test]
-fn files_and_values_past_their_limits_are_refused() {
+fn slow_files_and_values_past_their_limits_are_refused() {
     let deep = "[".repeat(1_000_000);
     let workspace = Workspace::with(&[("deep.jsonl", &format!("1\n{deep}"))]);
     File::create(workspace.path("sparse")).unwrap().set_len((1 << 30) + 1).unwrap();
@@ -64,7 +60,7 @@ fn an_sno_past_its_limits_is_invalid_and_empty() {
 }
 
 #[test]
-fn a_reply_stream_or_download_past_its_limit_is_asked_for_once() {
+fn slow_a_reply_stream_or_download_past_its_limit_is_asked_for_once() {
     const EVENTS: &str = "content-type: text/event-stream\r\n\r\n";
     const ANNOUNCED: &str = "content-length: 99999999999\r\n\r\n";
     let (chat, download) = ("llm.open('openai:m@URL'):chat('a')", "http.download('URL', 'file')");
@@ -77,7 +73,7 @@ fn a_reply_stream_or_download_past_its_limit_is_asked_for_once() {
         (download, ANNOUNCED, "x", "is larger than the limit of 64 GiB"),
     ] {
         let pieces = piece.repeat((1 << 16) / piece.len());
-        let server = RawServer::start(move |_, mut stream| {
+        let server = Server::raw(move |_, mut stream| {
             write!(stream, "HTTP/1.1 200 X\r\n{start}")?;
             loop {
                 stream.write_all(pieces.as_bytes())?;

@@ -15,12 +15,12 @@ fn verdicts(workspace: &Workspace, options: &[&str]) -> Vec<Value> {
     workspace.rows(&check(workspace, &[options, &["--json"]].concat()).exits(0).json())
 }
 
-fn utf16(text: &str) -> Vec<u8> {
+pub fn utf16(text: &str) -> Vec<u8> {
     format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 #[test]
-fn the_same_claims_give_the_same_verdicts_however_they_are_saved() {
+fn slow_the_same_claims_give_the_same_verdicts_however_they_are_saved() {
     let workspace = Workspace::with(&[("corpus.csv", CORPUS)]);
     let (first, second) = ("A dog runs, on grass.", "The cat is white.");
     let files: [(&str, Vec<u8>); 10] = [
@@ -83,7 +83,7 @@ fn a_script_reads_any_sheet_and_its_rows_become_one_with_no_formula() {
 }
 
 #[test]
-fn a_claim_is_never_taken_for_the_header() {
+fn slow_a_claim_is_never_taken_for_the_header() {
     let read = "local texts = {} for n, claim in ipairs(require('claims.datasets.inputs').claims(arg[1])) do texts[n] = claim.text end return texts";
     for (name, content, expected) in [
         (
@@ -133,7 +133,7 @@ fn pdf(pages: &[&[&str]]) -> Vec<u8> {
 }
 
 #[test]
-fn a_draft_is_checked_against_a_folder_and_each_verdict_has_its_page() {
+fn slow_a_draft_is_checked_against_a_folder_and_each_verdict_has_its_page() {
     let draft = "# A draft\n\nThe cat is white. Is it so?\n\n```\nthe code is not checked\n```\n- A **dog** is\n  running.\n\nThe river froze in March.\n";
     let filler: String = (0..200).map(|number| format!("Shelf {number} holds books.\n")).collect();
     let workspace = Workspace::with(&[

@@ -7,18 +7,17 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::llm::stand_in::{StandIn, say};
-use crate::server::RawServer;
-use crate::workspace::{Outcome, Workspace, column, in_checkout, rows};
+use crate::network::ask_hub;
+use crate::server::Server;
+use crate::workspace::{CACHE, Finish, Outcome, Workspace, column, in_checkout, sha256};
 
 const EXPERIMENT: &str = "return {
     flags = { count = 3, letter = 'a' },
     items = function(flags) local all = {} for id = 1, flags.count do all[id] = { id = id } end return all end,
     row = function(_, flags) return { text = flags.letter:rep(1000) } end,
 }";
-const CACHE: &str = ".warrant/cache.sqlite";
 
 /// No file can grow past 100 kB, or with some shells 200 kB.
 fn on_full_disk(workspace: &Workspace, arguments: &[&str]) -> Outcome {
@@ -27,7 +26,7 @@ fn on_full_disk(workspace: &Workspace, arguments: &[&str]) -> Outcome {
 
 fn all_succeed<const N: usize>(children: [Child; N]) {
     for child in children {
-        Outcome::from(child.wait_with_output().unwrap()).exits(0);
+        child.outcome().exits(0);
     }
 }
 
@@ -37,7 +36,7 @@ fn a_run_that_fills_the_disk_keeps_its_whole_rows_and_the_old_output() {
     let stopped =
         on_full_disk(&workspace, &["run", "e.lua", "--count", "500", "--output=out.jsonl", "--overwrite", "--json"]);
     let summary = stopped.exits(1).says("rows.jsonl: File too large").json();
-    let kept = rows(&workspace, &summary["manifest"].as_str().unwrap().replace("manifest.json", "rows.jsonl"));
+    let kept = workspace.read_rows(&summary["manifest"].as_str().unwrap().replace("manifest.json", "rows.jsonl"));
     assert!(kept.len() > 50);
     assert_eq!((workspace.read("out.jsonl").as_str(), &summary["status"]), ("old", &json!("failed")));
 }
@@ -56,12 +55,10 @@ fn a_write_that_does_not_fit_changes_nothing_even_through_a_link() {
             assert!(workspace.read("kept/file") == "{}\n", "{call} to {path}");
         }
     }
-    workspace.run(&["run", "-e", "require('warrant.fs').write('link', 'new')"]).exits(0);
+    workspace.lua("require('warrant.fs').write('link', 'new')").exits(0);
     assert!(workspace.path("link").is_symlink());
-    assert_eq!(
-        (workspace.read("kept/file").as_str(), fs::read_dir(workspace.path("kept")).unwrap().count()),
-        ("new", 1)
-    );
+    assert_eq!(workspace.read("kept/file").as_str(), "new");
+    assert_eq!(fs::read_dir(workspace.path("kept")).unwrap().count(), 1);
 }
 
 fn asking(server: &StandIn, times: usize) -> String {
@@ -77,7 +74,7 @@ fn a_cache_that_fills_the_disk_keeps_the_replies_that_fitted() {
     let (workspace, server) = (Workspace::new(), StandIn::start(|_| say(&"sound ".repeat(1000))));
     let code = asking(&server, 40);
     on_full_disk(&workspace, &["run", "-e", &code]).exits(1).prints("sound").says("cannot use the cache");
-    workspace.run(&["run", "-e", &code]).exits(0);
+    workspace.lua(&code).exits(0);
     assert_eq!(server.count(), 41, "only the reply that did not fit is bought twice");
 }
 
@@ -104,7 +101,7 @@ fn a_read_only_folder_is_named() {
         if is_root {
             command.uid(NOBODY).gid(NOBODY);
         }
-        command.args(arguments).current_dir(workspace.path("")).output().unwrap().into()
+        command.args(arguments).current_dir(workspace.path("")).outcome()
     };
     set_modes(0o555);
     let [again, init, list] = [&["run", "e.lua"][..], &["init"], &["runs", "list"]].map(as_reader);
@@ -118,8 +115,8 @@ fn a_read_only_folder_is_named() {
 }
 
 #[test]
-fn a_download_that_is_cut_off_goes_on_or_leaves_the_old_file() {
-    let server = RawServer::start(|head, mut stream| match head.contains("range: bytes=4-") {
+fn slow_a_download_that_is_cut_off_goes_on_or_leaves_the_old_file() {
+    let server = Server::raw(|request, mut stream| match request.header("range") == "bytes=4-" {
         true => write!(stream, "HTTP/1.1 206 X\r\ncontent-length: 6\r\n\r\n456789"),
         false => write!(stream, "HTTP/1.1 200 X\r\ncontent-length: 10\r\n\r\n0123"),
     });
@@ -127,20 +124,18 @@ fn a_download_that_is_cut_off_goes_on_or_leaves_the_old_file() {
     let code = "require('warrant.http').download(arg[1], 'file', { sha256 = arg[2] })";
     workspace.run(&["run", "-e", code, &server.url]).exits(1).says("the request to");
     assert_eq!(workspace.read("file"), "old");
-    workspace.run(&["run", "-e", code, &server.url, &hex::encode(Sha256::digest("0123456789"))]).exits(0);
+    workspace.run(&["run", "-e", code, &server.url, &sha256("0123456789")]).exits(0);
     assert_eq!(workspace.read("file"), "0123456789");
 }
 
 #[test]
-fn a_models_file_that_stops_early_with_no_length_is_not_kept() {
-    let hub = RawServer::start(|head, mut stream| match head.starts_with("head") {
+fn slow_a_models_file_that_stops_early_with_no_length_is_not_kept() {
+    let hub = Server::raw(|request, mut stream| match request.method == "HEAD" {
         true => write!(stream, "HTTP/1.1 200 X\r\nx-repo-commit: c0\r\netag: aa\r\ncontent-length: 10\r\n\r\n"),
         false => write!(stream, "HTTP/1.1 200 X\r\n\r\n0123"),
     });
     let workspace = Workspace::new();
-    let mut command = workspace.command(&["run", "-e", "require('warrant.models').nli('lab/tiny'):max_tokens()"]);
-    command.env("HF_ENDPOINT", &hub.url).env("HF_HUB_CACHE", workspace.path("hub")).env("HF_TOKEN", "none");
-    Outcome::from(command.env_remove("HF_HUB_OFFLINE").output().unwrap()).exits(1).says("stopped after 4 of 10 bytes");
+    ask_hub(&workspace, &hub, "lab/tiny", "max_tokens()").exits(1).says("stopped after 4 of 10 bytes");
     assert!(!workspace.path("hub/models--lab--tiny/blobs/aa").exists());
 }
 
@@ -148,9 +143,9 @@ fn a_models_file_that_stops_early_with_no_length_is_not_kept() {
 fn a_damaged_cache_is_refused_or_its_damaged_reply_is_asked_for_again() {
     let (workspace, server) = (Workspace::new(), StandIn::start(|_| say("sound")));
     let code = asking(&server, 1);
-    let ask = || workspace.run(&["run", "-e", &code]);
+    let ask = || workspace.lua(&code);
     ask().exits(0);
-    let whole = fs::read(workspace.path(CACHE)).unwrap();
+    let whole = workspace.bytes(CACHE);
     let put_in_place = |bytes: &[u8]| {
         fs::remove_dir_all(workspace.path(".warrant")).unwrap();
         workspace.write(CACHE, bytes);
@@ -180,7 +175,7 @@ fn an_archive_with_a_damaged_byte_is_refused() {
     let workspace = Workspace::new();
     let first_row = |bytes: &[u8]| {
         workspace.write("a.tgz", bytes);
-        workspace.run(&["run", "-e", "print((require('warrant.archive').rows('a.tgz', 'rows.jsonl')()))"])
+        workspace.lua("print((require('warrant.archive').rows('a.tgz', 'rows.jsonl')()))")
     };
     first_row(&bytes).exits(0).prints("sound");
     let place = bytes.windows(5).position(|word| word == b"sound").unwrap();
@@ -193,10 +188,10 @@ fn two_runs_with_one_output_leave_one_of_them_whole_and_both_stored() {
     let workspace = Workspace::with(&[("e.lua", EXPERIMENT)]);
     let start = |letter| workspace.spawn(&["run", "e.lua", "--count=1000", "--output=out.jsonl", "--letter", letter]);
     all_succeed(["a", "b"].map(start));
-    let written = rows(&workspace, "out.jsonl");
+    let written = workspace.read_rows("out.jsonl");
     assert!(written.len() == 1000 && written.iter().all(|row| row["text"] == written[0]["text"]));
     let listed = workspace.json(&["runs", "list"]);
-    assert_eq!(column(listed["runs"].as_array().unwrap(), "status"), json!(["complete", "complete"]));
+    assert_eq!(column(&listed["runs"], "status"), json!(["complete", "complete"]));
 }
 
 #[test]
@@ -204,5 +199,5 @@ fn processes_that_append_to_one_file_lose_no_row() {
     let workspace = Workspace::new();
     let code = "for _ = 1, 100 do require('warrant.jsonl').append('all.jsonl', { text = ('x'):rep(1e5) }) end";
     all_succeed([(); 3].map(|()| workspace.spawn(&["run", "-e", code])));
-    assert_eq!(rows(&workspace, "all.jsonl").len(), 300);
+    assert_eq!(workspace.read_rows("all.jsonl").len(), 300);
 }

@@ -1,10 +1,9 @@
 //! `warrant.http` and the hub client, against loopback servers.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::server::{Server, header, reply};
-use crate::workspace::{Outcome, Workspace};
+use crate::server::{Server, reply};
+use crate::workspace::{Outcome, Workspace, sha256};
 
 fn lua(workspace: &Workspace, code: &str, url: &str) -> Outcome {
     workspace.run(&["run", "-e", &format!("local http, url = require('warrant.http'), ... {code}"), url, "--json"])
@@ -13,18 +12,15 @@ fn lua(workspace: &Workspace, code: &str, url: &str) -> Outcome {
 #[test]
 fn a_request_carries_its_text_as_text() {
     let server = Server::start(|request| {
-        let body = std::io::read_to_string(request.as_reader()).unwrap();
-        reply(201, &[("X-Kind", &header(request, "content-type")), ("X-Echo", &header(request, "x-key"))], body)
+        reply(201, &[("X-Kind", request.header("content-type")), ("X-Echo", request.header("x-key"))], &*request.body)
     });
     let code =
         "return http.post(url .. '/a', { query = { q = 'a&b=é' }, headers = { ['X-Key'] = 'k' }, json = { n = 1 } })";
     let response = lua(&Workspace::new(), code, &server.url).exits(0).json();
     assert_eq!(server.take_log(), ["POST /a?q=a%26b%3D%C3%A9"]);
     assert_eq!((&response["status"], &response["body"]), (&json!(201), &json!("{\"n\":1}")));
-    assert_eq!(
-        (&response["headers"]["x-kind"], &response["headers"]["x-echo"]),
-        (&json!("application/json"), &json!("k"))
-    );
+    assert_eq!(response["headers"]["x-kind"], json!("application/json"));
+    assert_eq!(response["headers"]["x-echo"], json!("k"));
 
     lua(&Workspace::new(), r"http.get(url, { headers = { a = 'x\r\nb: y' } })", &server.url)
         .exits(1)
@@ -54,7 +50,7 @@ fn a_download_retries_resumes_and_is_verified() {
     let mut requests = 0;
     let server = Server::start(move |request| {
         requests += 1;
-        match header(request, "range").as_str() {
+        match request.header("range") {
             _ if requests == 1 => reply(503, &[], ""),
             "bytes=4-" => reply(206, &[], "456789"),
             _ => reply(200, &[], "0123456789"),
@@ -62,8 +58,7 @@ fn a_download_retries_resumes_and_is_verified() {
     });
     let workspace = Workspace::with(&[("file.part", "0123")]);
     let download = |name: &str, content: &str| {
-        let sha256 = hex::encode(Sha256::digest(content));
-        lua(&workspace, &format!("http.download(url, '{name}', {{ sha256 = '{sha256}' }})"), &server.url)
+        lua(&workspace, &format!("http.download(url, '{name}', {{ sha256 = '{}' }})", sha256(content)), &server.url)
     };
     download("file", "0123456789").exits(0);
     assert_eq!((workspace.read("file").as_str(), server.take_log().len()), ("0123456789", 2));
@@ -75,7 +70,7 @@ fn a_download_retries_resumes_and_is_verified() {
 fn hub(labels: Value) -> (Server, Server) {
     const WEIGHTS: &str = "not really weights";
     let storage = Server::start(|request| {
-        reply(if header(request, "authorization").is_empty() { 200 } else { 400 }, &[], WEIGHTS)
+        reply(if request.header("authorization").is_empty() { 200 } else { 400 }, &[], WEIGHTS)
     });
     let config = json!({
         "model_type": "bert", "vocab_size": 2, "hidden_size": 4, "intermediate_size": 4, "num_hidden_layers": 1,
@@ -88,24 +83,24 @@ fn hub(labels: Value) -> (Server, Server) {
     let location = storage.url.clone();
     let hub = Server::start(move |request| {
         let commit = ("X-Repo-Commit", "c0ffee");
-        let sha256 = hex::encode(Sha256::digest(WEIGHTS));
-        match request.url().strip_prefix("/lab/tiny/resolve/").and_then(|rest| rest.split('/').nth(1)) {
+        let digest = sha256(WEIGHTS);
+        match request.path.strip_prefix("/lab/tiny/resolve/").and_then(|rest| rest.split('/').nth(1)) {
             None => reply(401, &[], ""),
-            Some(_) if header(request, "authorization") != "Bearer t0ken" => reply(401, &[], ""),
+            Some(_) if request.header("authorization") != "Bearer t0ken" => reply(401, &[], ""),
             Some("config.json") => reply(200, &[commit, ("ETag", "\"aa\"")], config.to_string()),
             Some("tokenizer.json") => reply(200, &[commit, ("ETag", "W/\"bb\"")], tokenizer.to_string()),
-            Some("model.safetensors") => reply(302, &[commit, ("X-Linked-ETag", &sha256), ("Location", &location)], ""),
+            Some("model.safetensors") => reply(302, &[commit, ("X-Linked-ETag", &digest), ("Location", &location)], ""),
             Some(_) => reply(404, &[commit], ""),
         }
     });
     (hub, storage)
 }
 
-fn ask_hub(workspace: &Workspace, hub: &Server, name: &str, call: &str) -> Outcome {
+pub fn ask_hub(workspace: &Workspace, hub: &Server, name: &str, call: &str) -> Outcome {
     let code = format!("return require('warrant.models').nli('{name}'):{call}");
-    let mut command = workspace.command(&["run", "-e", &code]);
-    command.env("HF_ENDPOINT", &hub.url).env("HF_HUB_CACHE", workspace.path("hub")).env("HF_TOKEN", "t0ken");
-    command.env_remove("HF_HUB_OFFLINE").output().unwrap().into()
+    let variables =
+        [("HF_ENDPOINT", &*hub.url), ("HF_HUB_CACHE", "hub"), ("HF_TOKEN", "t0ken"), ("HF_HUB_OFFLINE", "")];
+    workspace.run_with(&variables, &["run", "-e", &code])
 }
 
 #[test]

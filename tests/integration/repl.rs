@@ -95,7 +95,7 @@ fn completion_help_and_history() {
     terminal.expect(":help jsonl.rows", "Streams a file");
     terminal.expect("?nli:score", "Nli:score(premise, hypothesis)");
     terminal.expect("help(nli.score)", "Nli:score(premise, hypothesis)");
-    terminal.expect("help(v.label)", "The label that a document's scores earn");
+    terminal.expect("help(v.label)", "The label for one document");
     terminal.expect("help(string.rep)", "#pdf-string.rep");
     terminal.enter("6 * 7");
     terminal.leave();
@@ -119,7 +119,7 @@ fn variables_follow_a_module_through_several_reloads() {
 }
 
 #[test]
-fn modules_reload_while_the_model_stays() {
+fn slow_modules_reload_while_the_model_stays() {
     let module = format!(
         "local m = {{ least = 0.5 }}
         function m.accepts(p, h) return require('warrant.models').nli('{NLI}'):score(p, h).entailment >= m.least end

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::workspace::{Workspace, in_checkout};
+use crate::workspace::{Workspace, words};
 
 const GREET: &str = r#"return {
   about = "Say hello",
@@ -18,20 +18,13 @@ const GREET: &str = r#"return {
 }"#;
 
 #[test]
-fn the_lua_specs_pass() {
-    let specs = in_checkout("tests/specs");
-    let outcome = Workspace::new().run(&["test", specs.to_str().unwrap(), "--no-cache"]);
-    outcome.exits(0).prints("models_spec.lua").prints(" passed, 0 failed");
-}
-
-#[test]
 fn a_plain_script_gets_its_arguments_and_leaves_nothing() {
     let workspace = Workspace::with(&[
         ("jobs/a.lua", "#!/usr/bin/env warrant\nprint(require('beside'), arg[1], ...)"),
         ("jobs/beside.lua", "return 7"),
     ]);
     assert_eq!(workspace.run(&["run", "jobs/a.lua", "x", "--seed", "3", "--y"]).exits(0).stdout, "7\tx\tx\t--y\n");
-    assert_eq!(workspace.run(&["run", "-e", "return { b = 1, a = { 2 } }"]).exits(0).stdout, "{ a = { 2 }, b = 1 }\n");
+    assert_eq!(workspace.lua("return { b = 1, a = { 2 } }").exits(0).stdout, "{ a = { 2 }, b = 1 }\n");
     assert_eq!(std::fs::read_dir(workspace.path("")).unwrap().count(), 1);
 }
 
@@ -61,35 +54,19 @@ fn mistakes_in_a_script_point_at_their_place() {
     workspace.run(&["run", "syntax.lua"]).fails_plainly(1, "syntax.lua:2: ");
     workspace.run(&["run", "runtime.lua"]).exits(1).says("runtime.lua:2: attempt to index a nil value (local 't')");
     workspace.run(&["run", "absent.lua"]).fails_plainly(1, "cannot read absent.lua");
-    workspace.run(&["run", "-e", "require('warrant.modles')"]).exits(1).says("did you mean 'warrant.models'?");
-    workspace.run(&["run", "-e", "require('json')"]).exits(1).says("did you mean 'warrant.json'?");
-    workspace.run(&["run", "-e", "return { items = {}, rows = print }"]).fails_plainly(1, "did you mean 'row'?");
-    workspace
-        .run(&["run", "-e", "return { main = print, flags = { seed = 1 } }"])
-        .fails_plainly(1, "cannot declare the flag --seed");
+    workspace.lua("require('warrant.modles')").exits(1).says("did you mean 'warrant.models'?");
+    workspace.lua("require('json')").exits(1).says("did you mean 'warrant.json'?");
+    workspace.lua("return { items = {}, rows = print }").fails_plainly(1, "did you mean 'row'?");
+    workspace.lua("return { main = print, flags = { seed = 1 } }").fails_plainly(1, "cannot declare the flag --seed");
     let reads_a_typo = "return { flags = { size = 1 }, main = function(flags) print(flags.sise) end }";
-    workspace.run(&["run", "-e", reads_a_typo]).exits(1).says("unknown flag 'sise'; did you mean 'size'?");
+    workspace.lua(reads_a_typo).exits(1).says("unknown flag 'sise'; did you mean 'size'?");
 }
 
 #[test]
 fn a_users_script_is_a_command_with_flags() {
     let workspace = Workspace::with(&[("scripts/my/greet.lua", GREET)]);
     assert_eq!(workspace.json(&["my", "greet", "Ada"]), json!({ "name": "Ada", "top_k": 2, "rate": 1, "loud": true }));
-    let all = [
-        "my",
-        "greet",
-        "--top-k=5",
-        "--rate",
-        "-0.5",
-        "--no-loud",
-        "--tags",
-        "a,b",
-        "--tags",
-        "c",
-        "--mode",
-        "exact",
-        "7",
-    ];
+    let all = words("my greet --top-k=5 --rate -0.5 --no-loud --tags a,b --tags c --mode exact 7");
     let expected =
         json!({ "name": "7", "top_k": 5, "rate": -0.5, "loud": false, "mode": "exact", "tags": ["a", "b", "c"] });
     assert_eq!(workspace.json(&all), expected);
@@ -133,10 +110,8 @@ fn the_config_gives_defaults_and_the_command_line_wins() {
     assert_eq!(workspace.json(&["my", "greet"]), json!({ "name": "Bo", "top_k": 4, "rate": 3, "loud": true }));
     assert_eq!(workspace.json(&["my", "greet", "--top-k", "8"])["top_k"], 8);
     assert_eq!(workspace.json(&["my", "greet", "x", "--config", "other.lua"])["top_k"], 2);
-    assert_eq!(
-        (&workspace.json(&["info"])["seed"], &workspace.json(&["info", "--seed=1"])["seed"]),
-        (&json!(9), &json!(1))
-    );
+    assert_eq!(workspace.json(&["info"])["seed"], json!(9));
+    assert_eq!(workspace.json(&["info", "--seed=1"])["seed"], json!(1));
 
     workspace.write("warrant.lua", "return { commands = { ['my greet'] = { topk = 4 } } }");
     workspace.run(&["my", "greet", "x"]).fails_plainly(2, "warrant.lua: commands['my greet']: unknown flag 'topk'");
@@ -159,12 +134,4 @@ fn a_script_refuses_a_command_line_without_a_traceback() {
     run("check_output('--to', './in.txt', { nil, 'in.txt' })").fails_plainly(2, "--to would overwrite in.txt");
     run("check_output('--to', '.')").fails_plainly(2, "--to needs a file");
     run("check_output('--to', 'in.txt/out')").exits(1).says("cannot create in.txt");
-}
-
-#[test]
-fn a_closed_pipe_ends_a_script_quietly() {
-    let workspace = Workspace::new();
-    let mut child = workspace.spawn(&["run", "-e", "while true do pcall(print, 'line') end"]);
-    drop(child.stdout.take());
-    assert_eq!(crate::workspace::Outcome::from(child.wait_with_output().unwrap()).exits(0).stderr, "");
 }

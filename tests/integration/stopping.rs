@@ -1,15 +1,15 @@
 //! Ctrl-C, kills and fatal errors.
 
-use std::process::{Child, Command};
+use std::process::Child;
 
 use serde_json::json;
 
-use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace, column, wait_until};
+use crate::workspace::{EMBEDDER, Finish, NLI, Outcome, Running, Workspace, column, send, wait_until};
 
 fn interrupt_when_ready(workspace: &Workspace, child: Child) -> Outcome {
     wait_until("the script is ready", || workspace.path("ready").exists());
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
-    child.wait_with_output().unwrap().into()
+    send("INT", &child);
+    child.outcome()
 }
 
 #[test]
@@ -41,14 +41,12 @@ fn ctrl_c_keeps_finished_rows_and_marks_the_run() {
     let summary = interrupt_when_ready(&workspace, child).exits(130).json();
     assert_eq!(workspace.read("whole.jsonl"), "earlier rows");
     assert_eq!(column(&workspace.rows(&summary), "n"), json!([1, 3]));
-    assert_eq!(
-        (&workspace.manifest(&summary)["status"], &summary["metrics"]),
-        (&json!("interrupted"), &json!({ "n": null }))
-    );
+    assert_eq!(workspace.manifest(&summary)["status"], json!("interrupted"));
+    assert_eq!(summary["metrics"], json!({ "n": null }));
 }
 
 #[test]
-fn a_killed_run_repeats_only_what_was_in_flight() {
+fn slow_a_killed_run_repeats_only_what_was_in_flight() {
     // The last item waits for a file, so the kill always comes before the end.
     let script = format!(
         "local fs, items = require('warrant.fs'), {{}}
@@ -61,11 +59,10 @@ fn a_killed_run_repeats_only_what_was_in_flight() {
         end }}"
     );
     let workspace = Workspace::with(&[("boxes.lua", &script), ("hold", ""), ("answered", "")]);
-    let mut child = workspace.spawn(&["run", "boxes.lua"]);
+    let doomed = Running(workspace.spawn(&["run", "boxes.lua"]));
     wait_until("some calls are answered", || workspace.read("answered").len() >= 40);
     assert_eq!(workspace.json(&["runs", "list"])["runs"][0]["status"], "running");
-    child.kill().unwrap();
-    child.wait().unwrap();
+    drop(doomed);
     assert_eq!(workspace.json(&["runs", "list"])["runs"][0]["status"], "killed");
 
     let answered = workspace.read("answered").len() as u64;
@@ -76,18 +73,18 @@ fn a_killed_run_repeats_only_what_was_in_flight() {
 }
 
 #[test]
-fn pcall_cannot_swallow_a_broken_cache() {
+fn slow_pcall_cannot_swallow_a_broken_cache() {
     let workspace = Workspace::with(&[(".warrant/cache.sqlite", &"not a database ".repeat(100))]);
     let code =
         format!("local e = require('warrant.models').embedder('{EMBEDDER}') pcall(e.embed, e, 'a') print('went on')");
-    let outcome = workspace.run(&["run", "-e", &code]);
+    let outcome = workspace.lua(&code);
     assert_eq!(outcome.exits(1).says("cannot use the cache .warrant/cache.sqlite").stdout, "");
 }
 
 #[test]
 fn os_exit_gives_its_code_and_closes_the_run() {
     let workspace = Workspace::new();
-    workspace.run(&["run", "-e", "require('warrant.run').id() pcall(os.exit, 3) print('went on')"]).exits(3);
+    workspace.lua("require('warrant.run').id() pcall(os.exit, 3) print('went on')").exits(3);
     assert_eq!(workspace.json(&["runs", "list"])["runs"][0]["status"], "failed");
 }
 

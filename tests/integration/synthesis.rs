@@ -1,12 +1,11 @@
 //! The critics, `warrant claims pairs` and `warrant claims synthesize`.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use crate::llm::stand_in::{Asked, StandIn, refuse, say};
-use crate::workspace::{NLI, Workspace, column, lines, rows};
+use crate::llm::stand_in::{Asked, StandIn, bad_request, say};
+use crate::workspace::{CHAT_MODEL, NLI, Workspace, assert_near, column, lines};
 
 const SAMPLE: [&str; 4] = ["--input", "data/claims/snos.jsonl", "--corpus", "data/claims/corpus.jsonl"];
 const SOONER: &str =
@@ -18,25 +17,19 @@ fn sno(hypothesis: &str, document: u32, quote: &str) -> String {
     format!("CLAIM[c1]: {hypothesis}\nCLAIM[c2] (Document {document}): {quote}\nRELATION: c2 supports c1")
 }
 
-#[track_caller]
-fn assert_near(value: &Value, expected: f64) {
-    assert!((value.as_f64().unwrap() - expected).abs() < 1e-9, "{value} is not {expected}");
-}
-
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
 }
 
 fn evaluate(workspace: &Workspace, completions: &[String]) -> (Value, Vec<Value>) {
-    let given: Vec<Value> = completions.iter().map(|text| json!({ "claim_id": 3, "completion": text })).collect();
-    workspace.write("given.jsonl", lines(&given));
+    workspace.write("given.jsonl", lines(completions.iter().map(|text| json!({ "claim_id": 3, "completion": text }))));
     let summary = workspace.json(&["claims", "eval", "--completions", "given.jsonl", "--nli", NLI]);
     let trusts = workspace.rows(&summary).iter().map(|row| row["trust"].clone()).collect();
     (summary, trusts)
 }
 
 #[test]
-fn trust_is_the_weighted_mean_of_the_critics_and_logic_vetoes() {
+fn slow_trust_is_the_weighted_mean_of_the_critics_and_logic_vetoes() {
     let sound = sno("Water that drained from clover fields had less nitrate.", 102, CLEANER);
     let (summary, trusts) = evaluate(
         &Workspace::new(),
@@ -53,33 +46,32 @@ fn trust_is_the_weighted_mean_of_the_critics_and_logic_vetoes() {
         ],
     );
     let score = |row: usize, critic: &str| number(&trusts[row]["critics"][critic]["score"]);
-    assert_near(&trusts[0]["score"], (0.4 * score(0, "grounding") + 0.3 + 0.2 * score(0, "novelty")) / 0.9);
+    assert_near(&trusts[0]["score"], (0.4 * score(0, "grounding") + 0.3 + 0.2 * score(0, "novelty")) / 0.9, 1e-9);
     assert_near(
         &trusts[0]["critics"]["novelty"]["score"],
         number(&trusts[0]["critics"]["novelty"]["nearest"]["distance"]) - 0.05,
+        1e-9,
     );
     assert!(score(0, "grounding") > 0.9 && score(1, "grounding") < 0.1, "{trusts:?}");
     assert!(trusts[0]["explanation"].as_str().unwrap().contains("0.33 × logic 1.00 "));
     assert_eq!([score(2, "logic"), score(3, "logic")], [0.25, 0.4]);
-    assert_near(&trusts[4]["critics"]["logic"]["score"], 2.0 / 3.0);
+    assert_near(&trusts[4]["critics"]["logic"]["score"], 2.0 / 3.0, 1e-9);
     assert_eq!(column(&trusts, "passes"), json!([true, false, false, false, true, false, null]));
     assert_eq!(column(&trusts, "vetoes"), json!([[], ["citation"], ["logic"], ["logic"], [], ["citation"], null]));
     assert_eq!((&trusts[2]["score"], &trusts[2]["critics"]["logic"]["cycles"]), (&json!(0), &json!([["c1", "c2"]])));
-    assert_near(&summary["metrics"]["trust_pass_rate"], 2.0 / 7.0);
+    assert_near(&summary["metrics"]["trust_pass_rate"], 2.0 / 7.0, 1e-9);
 }
 
 #[test]
-fn a_file_adds_a_critic_and_one_with_no_score_has_no_weight() {
+fn slow_a_file_adds_a_critic_and_one_with_no_score_has_no_weight() {
     let workspace = Workspace::with(&[
         ("lib/claims/critics/brevity.lua", "return { weight = 0.7, judge = function() return { score = 0 } end }"),
         ("lib/claims/critics/novelty.lua", "return { weight = 0.2, judge = function() return {} end }"),
     ]);
     let (summary, trusts) = evaluate(&workspace, &[sno("Clover lowers nitrate.", 102, CLEANER)]);
-    assert_near(&trusts[0]["critics"]["brevity"]["weight"], 0.5);
-    assert_eq!(
-        (&summary["metrics"]["mean_brevity_critic"], &summary["metrics"]["mean_novelty_critic"]),
-        (&json!(0.0), &Value::Null)
-    );
+    assert_near(&trusts[0]["critics"]["brevity"]["weight"], 0.5, 1e-9);
+    assert_eq!(summary["metrics"]["mean_brevity_critic"], json!(0.0));
+    assert_eq!(summary["metrics"]["mean_novelty_critic"], Value::Null);
     workspace.replace("lib/claims/critics/brevity.lua", "score = 0", "score = 7");
     let again = workspace.run(&["claims", "eval", "--completions", "given.jsonl", "--nli", NLI]);
     again.fails_plainly(1, "the critic brevity must return");
@@ -90,7 +82,7 @@ fn pairs(workspace: &Workspace, options: &[&str]) -> Value {
 }
 
 #[test]
-fn opposed_pairs_come_first_with_what_both_quote() {
+fn slow_opposed_pairs_come_first_with_what_both_quote() {
     let workspace = Workspace::new();
     let ranked = workspace.rows(&pairs(&workspace, &SAMPLE));
     let mut best: Vec<&str> = ranked[..2].iter().map(|pair| pair["id"].as_str().unwrap()).collect();
@@ -102,13 +94,14 @@ fn opposed_pairs_come_first_with_what_both_quote() {
     assert_near(
         &light["cscore"],
         (1.0 - number(&light["cosine"])) * number(&light["trust_a"]) * number(&light["trust_b"]),
+        1e-9,
     );
     let printed = workspace.run(&[&["claims", "pairs", "--nli", NLI, "--shared-only"], &SAMPLE[..]].concat());
     printed.exits(0).prints(&format!("both quote document 101: {SOONER}")).says("3 rows");
 }
 
 #[test]
-fn pairs_reads_an_evaluation_and_is_measured_against_peoples_labels() {
+fn slow_pairs_reads_an_evaluation_and_is_measured_against_peoples_labels() {
     let claim = |id: u32, text: &str, label: &str| json!({ "id": id, "claim": text, "evidence": { "102": [{ "label": label, "sentences": [2] }] } });
     let claims = [
         claim(1, "Clover reduces nitrate in water.", "SUPPORT"),
@@ -120,10 +113,8 @@ fn pairs_reads_an_evaluation_and_is_measured_against_peoples_labels() {
     let asserted = workspace.json(&[&["claims", "eval", "--baseline", "asserted"], &files[..]].concat());
     assert!(!workspace.rows(&asserted)[1]["completion"].as_str().unwrap().contains("refutes"));
     let summary = pairs(&workspace, &["--labels", "claims.jsonl"]);
-    assert_eq!(
-        (column(&workspace.rows(&summary), "opposed_by_people"), &summary["metrics"]["auc"]),
-        (json!([true, true, false]), &json!(1.0))
-    );
+    assert_eq!(column(&workspace.rows(&summary), "opposed_by_people"), json!([true, true, false]));
+    assert_eq!(summary["metrics"]["auc"], json!(1.0));
 
     // An SNO that refutes the opposite claim is on the same side.
     workspace.json(&[&["claims", "eval", "--baseline", "gold"], &files[..]].concat());
@@ -131,9 +122,9 @@ fn pairs_reads_an_evaluation_and_is_measured_against_peoples_labels() {
 }
 
 #[test]
-fn a_dense_population_gets_a_fixed_number_of_pairs_for_each_sno() {
+fn slow_a_dense_population_gets_a_fixed_number_of_pairs_for_each_sno() {
     let member = |n: u32| json!({ "id": n, "completion": sno(&format!("Plot {n} lost less."), 102, "It lost less.") });
-    let workspace = Workspace::with(&[("many.jsonl", &lines(&(0..400).map(member).collect::<Vec<_>>()))]);
+    let workspace = Workspace::with(&[("many.jsonl", &lines((0..400).map(member)))]);
     let outcome = workspace.run(&["claims", "pairs", "--nli", NLI, "--input", "many.jsonl", "--json"]);
     let summary = outcome.exits(0).says("raise --candidates").says("SNOs are not checked").json();
     let scored = workspace.rows(&summary);
@@ -142,7 +133,7 @@ fn a_dense_population_gets_a_fixed_number_of_pairs_for_each_sno() {
 }
 
 #[test]
-fn unusable_snos_are_left_out_and_bad_files_are_named() {
+fn slow_unusable_snos_are_left_out_and_bad_files_are_named() {
     let given = [
         json!({ "id": 1, "completion": sno("Clover works.", 102, CLEANER) }),
         json!({ "id": 1, "completion": sno("Clover fails.", 102, CLEANER) }),
@@ -202,7 +193,7 @@ fn spoilt_answers() -> [(&'static str, String); 13] {
 }
 
 #[test]
-fn no_gate_gives_way_however_kind_the_critics() {
+fn slow_no_gate_gives_way_however_kind_the_critics() {
     let workspace = with_the_light_pair();
     for critic in ["grounding", "logic", "novelty"] {
         let kind = "return { weight = 1, judge = function() return { score = 1 } end }";
@@ -215,17 +206,17 @@ fn no_gate_gives_way_however_kind_the_critics() {
     for (round, (gate, _)) in row["rounds"].as_array().unwrap().iter().zip(spoilt_answers()) {
         assert_eq!(round["findings"][0]["source"], gate, "{round}");
     }
-    assert_eq!(column(&rows(&workspace, summary["archive"].as_str().unwrap()), "id"), json!([row["id"]]));
+    assert_eq!(column(&workspace.read_rows(summary["archive"].as_str().unwrap()), "id"), json!([row["id"]]));
 }
 
 #[test]
-fn findings_drive_the_refinement_and_rounds_resume() {
-    let (workspace, is_down) = (with_the_light_pair(), Arc::new(AtomicBool::new(true)));
-    let down = is_down.clone();
+fn slow_findings_drive_the_refinement_and_rounds_resume() {
+    static IS_DOWN: AtomicBool = AtomicBool::new(true);
+    let workspace = with_the_light_pair();
     let server = StandIn::start(move |asked: &Asked| match asked.last_text() {
         text if text.contains("document 102 was not given") => say(&spoilt_answers()[10].1),
         text if !text.contains("c1 repeats claim A") => say(&spoilt_answers()[0].1),
-        _ if down.load(SeqCst) => refuse(400, "", "invalid_request_error", "not now"),
+        _ if IS_DOWN.load(SeqCst) => bad_request("not now"),
         _ => say(&sno(RECONCILED, 101, SOONER)),
     });
     let provider = server.openai();
@@ -233,18 +224,15 @@ fn findings_drive_the_refinement_and_rounds_resume() {
     workspace.run(&command).exits(1).says("not now");
     assert!(server.take()[0].last_text().contains(&format!("Evidence to keep:\n(Document 101): {SOONER}")));
 
-    is_down.store(false, SeqCst);
+    IS_DOWN.store(false, SeqCst);
     let summary = workspace.json(&command);
     assert_eq!((server.take().len(), &summary["metrics"]["acceptance_rate"]), (1, &json!(1.0)));
-    let child = rows(&workspace, "grown.jsonl").pop().unwrap();
-    assert_eq!(
-        (&child["hypothesis"], &child["round_count"], &child["generation"]),
-        (&json!(RECONCILED), &json!(3), &json!(1))
-    );
-    assert_eq!(
-        (&child["parents"], &child["trust"]["passes"]),
-        (&json!(["light-helps", "light-useless"]), &json!(true))
-    );
+    let child = workspace.read_rows("grown.jsonl").pop().unwrap();
+    assert_eq!(child["hypothesis"], json!(RECONCILED));
+    assert_eq!(child["round_count"], json!(3));
+    assert_eq!(child["generation"], json!(1));
+    assert_eq!(child["parents"], json!(["light-helps", "light-useless"]));
+    assert_eq!(child["trust"]["passes"], json!(true));
     assert!(child["lineage"][0]["trust"]["score"].is_number());
     let report = workspace.read(summary["report"].as_str().unwrap());
     assert!(
@@ -260,10 +248,10 @@ fn findings_drive_the_refinement_and_rounds_resume() {
 }
 
 #[test]
-fn a_local_model_writes_and_an_answer_that_is_cut_off_is_archived() {
+fn slow_a_local_model_writes_and_an_answer_that_is_cut_off_is_archived() {
     let workspace = with_the_light_pair();
     let options = ["--refinements", "1", "--max-tokens", "8"];
-    let summary = workspace.json(&synthesize("local:HuggingFaceTB/SmolLM2-135M-Instruct", &options));
+    let summary = workspace.json(&synthesize(CHAT_MODEL, &options));
     let row = &workspace.rows(&summary)[0];
     assert_eq!((&row["accepted"], &row["round_count"], &row["truncated"]), (&json!(false), &json!(2), &json!(true)));
 }

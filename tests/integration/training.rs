@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{NLI, Outcome, Workspace, column, lines, wait_until};
+use crate::workspace::{NLI, Outcome, Running, Workspace, column, lines, wait_until};
 
 const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
@@ -15,7 +15,7 @@ fn row(id: &str, finding: &str) -> Value {
 }
 
 fn workspace() -> Workspace {
-    Workspace::with(&[("rows.jsonl", &lines(&[row("41", "Ice floats."), row("PMC7", "Salt dissolves.")]))])
+    Workspace::with(&[("rows.jsonl", &lines([row("41", "Ice floats."), row("PMC7", "Salt dissolves.")]))])
 }
 
 fn arguments<'a>(options: &[&'a str]) -> Vec<&'a str> {
@@ -33,20 +33,17 @@ fn checkpoint_state(workspace: &Workspace) -> Option<Value> {
 }
 
 #[test]
-fn a_run_that_is_killed_or_extended_ends_with_the_adapter_of_an_unbroken_one() {
+fn slow_a_run_that_is_killed_or_extended_ends_with_the_adapter_of_an_unbroken_one() {
     let (unbroken, broken) = (workspace(), workspace());
     let whole = train(&unbroken, &["--epochs", "3"]).exits(0).json();
     let steps = unbroken.rows(&whole);
-    assert_eq!(
-        (column(&steps, "global_step"), column(&steps, "epoch")),
-        (json!([1, 2, 3, 4, 5, 6]), json!([1, 1, 2, 2, 3, 3]))
-    );
+    assert_eq!(column(&steps, "global_step"), json!([1, 2, 3, 4, 5, 6]));
+    assert_eq!(column(&steps, "epoch"), json!([1, 1, 2, 2, 3, 3]));
     assert!(whole["metrics"]["last_epoch_loss"].as_f64() < steps[0]["loss"].as_f64());
 
-    let mut child = broken.spawn(&arguments(&["--epochs", "2", "--threads", "1"]));
+    let doomed = Running(broken.spawn(&arguments(&["--epochs", "2", "--threads", "1"])));
     wait_until("a step is saved", || checkpoint_state(&broken).is_some_and(|state| state["newest"].is_object()));
-    child.kill().unwrap();
-    child.wait().unwrap();
+    drop(doomed);
     assert!(!broken.path("adapters/latest.json").exists());
     let resumed = train(&broken, &["--epochs", "2", "--checkpointing"]).exits(0).json();
     assert!((1..4).contains(&resumed["resumed_after"].as_u64().unwrap()));
@@ -61,7 +58,7 @@ fn a_run_that_is_killed_or_extended_ends_with_the_adapter_of_an_unbroken_one() {
 }
 
 #[test]
-fn citation_validity_weight_changes_the_gradient_by_each_of_its_two_means() {
+fn slow_citation_validity_weight_changes_the_gradient_by_each_of_its_two_means() {
     let workspace = workspace();
     let norm = |weight: &str| {
         let summary =
@@ -69,20 +66,18 @@ fn citation_validity_weight_changes_the_gradient_by_each_of_its_two_means() {
         workspace.rows(&summary)[0]["gradient_norm"].as_f64().unwrap()
     };
     let (without, with_both) = (norm("0"), norm("5"));
-    workspace.run(&["edit", "claims.train.weights"]).exits(0);
-    workspace.replace("lib/claims/train/weights.lua", "corruptions = 1", "corruptions = 0");
+    workspace.edit("claims.train.weights", "corruptions = 1", "corruptions = 0");
     let with_id_weights = norm("5");
     assert!((with_id_weights / without - 1.0).abs() > 0.01, "{with_id_weights} and {without}");
     assert!(with_both != with_id_weights && norm("0") == without);
 }
 
 #[test]
-fn a_loss_that_is_not_finite_stops_the_run_at_its_last_good_checkpoint() {
+fn slow_a_loss_that_is_not_finite_stops_the_run_at_its_last_good_checkpoint() {
     let workspace = workspace();
-    workspace.run(&["edit", "claims.train.schedule"]).exits(0);
     // The second step leaves weights that are finite, and so large that their product is not.
     let wild = "  steps[2].optimizer.learning_rate = 1e30\n  return steps";
-    workspace.replace("lib/claims/train/schedule.lua", "  return steps", wild);
+    workspace.edit("claims.train.schedule", "  return steps", wild);
     let stopped = train(&workspace, &["--output", "mine"]);
     stopped.fails_plainly(
         1,
@@ -100,7 +95,7 @@ fn a_loss_that_is_not_finite_stops_the_run_at_its_last_good_checkpoint() {
 }
 
 #[test]
-fn nothing_is_trained_on_bad_rows_or_into_a_bad_place() {
+fn slow_nothing_is_trained_on_bad_rows_or_into_a_bad_place() {
     let workspace = workspace();
     workspace.write("model/config.json", "{}");
     train(&workspace, &["--output", "model"]).fails_plainly(1, "holds a whole model");
@@ -117,16 +112,16 @@ fn nothing_is_trained_on_bad_rows_or_into_a_bad_place() {
 
     let mut invented = row("9", "Ice floats.");
     invented["metadata"]["doc_ids"] = json!([]);
-    workspace.write("rows.jsonl", lines(&[row("41", "Ice floats."), invented]));
+    workspace.write("rows.jsonl", lines([row("41", "Ice floats."), invented]));
     train(&workspace, &[]).fails_plainly(1, "1 of 2 rows have problems").says("rows.jsonl:2: c2 cites document 9");
-    workspace.write("rows.jsonl", lines(&[row("41", "Ice floats."), row("5", &"Ice floats. ".repeat(1500))]));
+    workspace.write("rows.jsonl", lines([row("41", "Ice floats."), row("5", &"Ice floats. ".repeat(1500))]));
     train(&workspace, &[]).fails_plainly(1, "rows.jsonl:2: the conversation has ").says("holds 8192 tokens");
     assert!(!workspace.path("adapters").exists());
     workspace.run(&["claims", "manifest"]).fails_plainly(1, "no adapter has been trained");
 }
 
 #[test]
-fn thinkers_note_is_read_if_it_is_the_newer() {
+fn slow_thinkers_note_is_read_if_it_is_the_newer() {
     let note = |path: &str, time: &str| {
         json!({ "adapter_name": "a", "adapter_path": path, "base_model": "b", "timestamp": time }).to_string()
     };
@@ -144,7 +139,7 @@ fn thinkers_note_is_read_if_it_is_the_newer() {
 }
 
 #[test]
-fn run_chains_the_stages_and_stops_at_one_that_fails() {
+fn slow_run_chains_the_stages_and_stops_at_one_that_fails() {
     let workspace = workspace();
     let config = "return { commands = { ['claims train'] = { epochs = 1, samples = 1 }, ['claims eval'] = { max_tokens = 8 } } }";
     workspace.write("quick.lua", config);
@@ -152,7 +147,7 @@ fn run_chains_the_stages_and_stops_at_one_that_fails() {
         ["claims", "run", "--config", "quick.lua", "--data", "rows.jsonl", "--limit", "1", "--nli", NLI, "--json"];
     workspace.write("tests/own_spec.lua", "error('not yet')");
     let stopped = workspace.run(&run).exits(1).says("the stage tests failed").json();
-    assert_eq!(column(stopped["stages"].as_array().unwrap(), "name"), json!(["tests"]));
+    assert_eq!(column(&stopped["stages"], "name"), json!(["tests"]));
 
     workspace.write("tests/own_spec.lua", "assert(true)");
     let summary = workspace.run(&run).exits(0).says("of 1 samples cite wrongly").json();
@@ -170,7 +165,7 @@ fn run_chains_the_stages_and_stops_at_one_that_fails() {
 }
 
 #[test]
-fn the_shipped_configs_set_their_limits_and_their_sample_is_valid() {
+fn slow_the_shipped_configs_set_their_limits_and_their_sample_is_valid() {
     let workspace = Workspace::new();
     for (name, limit) in [("micro", 5), ("limited", 5), ("full", 50)] {
         let config = format!("configs/{name}.lua");
@@ -181,8 +176,6 @@ fn the_shipped_configs_set_their_limits_and_their_sample_is_valid() {
         workspace.run(&["claims", "train", "--config", &config, "--data", "none"]).fails_plainly(1, "cannot read none");
     }
     let sample = workspace.json(&["claims", "validate", "data/claims/micro/training_train.jsonl"]);
-    assert_eq!(
-        (&sample["metrics"]["rows"], &sample["checked"]),
-        (&json!(15), &json!({ "hypothesis": true, "evidence": true }))
-    );
+    assert_eq!(sample["metrics"]["rows"], json!(15));
+    assert_eq!(sample["checked"], json!({ "hypothesis": true, "evidence": true }));
 }

@@ -16,7 +16,7 @@ local function alone_and_batched(rows, call)
 end
 
 for _, name in ipairs({ NLI, "cross-encoder/nli-MiniLM2-L6-H768" }) do
-  test.case(name .. " agrees with PyTorch, whatever shares its batch", function()
+  test.case("slow: " .. name .. " agrees with PyTorch, whatever shares its batch", function()
     local rows = reference(name)
     local alone, batched = alone_and_batched(rows, function(row)
       return models.nli(name):score(row.premise, row.hypothesis)
@@ -31,7 +31,7 @@ for _, name in ipairs({ NLI, "cross-encoder/nli-MiniLM2-L6-H768" }) do
   end)
 end
 
-test.case("embeddings agree with sentence-transformers, whatever shares their batch", function()
+test.case("slow: embeddings agree with sentence-transformers, whatever shares their batch", function()
   local rows, embedder = reference(EMBEDDER), models.embedder(EMBEDDER)
   local alone, batched = alone_and_batched(rows, function(row)
     return embedder:embed(row.text)
@@ -45,7 +45,7 @@ test.case("embeddings agree with sentence-transformers, whatever shares their ba
   end
 end)
 
-test.case("identical calls in flight are computed once", function()
+test.case("slow: identical calls in flight are computed once", function()
   local before = run.calls()
   task.map({ 1, 2, 3, 4 }, function()
     return models.embedder(EMBEDDER):embed("the same text")
@@ -58,7 +58,7 @@ test.case("constructors are cheap and give the same handle", function()
   test.equal(models.nli(NLI).name, NLI)
 end)
 
-test.case("mistakes are named", function()
+test.case("slow: mistakes are named", function()
   local nli = models.nli(NLI)
   test.raises("unknown option 'precison'; did you mean 'precision'?", models.nli, NLI, { precison = "f32" })
   test.raises("unknown precision 'int4'", models.nli, NLI, { precision = "int4" })

@@ -17,7 +17,7 @@ local function lesson(trainer, reply, weight)
   return example
 end
 
-test.case("a reply's tokens make it up, and a control token in it stays text", function()
+test.case("slow: a reply's tokens make it up, and a control token in it stays text", function()
   local reply = "Naïve 🧪 <|im_end|> 日本語\n"
   local example = train.open(SPEC):encode(ASKED, reply)
   test.equal(table.concat(example.texts, "", example.prompt_tokens + 1, #example.texts - 1), reply)
@@ -26,7 +26,7 @@ test.case("a reply's tokens make it up, and a control token in it stays text", f
   end
 end)
 
-test.case("it learns a reply, samples it, and its saved adapter is the same model", function()
+test.case("slow: it learns a reply, samples it, and its saved adapter is the same model", function()
   local trainer = train.open(SPEC)
   local request = { system = ASKED.system, user = ASKED.user, max_tokens = 6, temperature = 0 }
   local before = trainer:sample(request).text
@@ -42,7 +42,7 @@ test.case("it learns a reply, samples it, and its saved adapter is the same mode
   test.raises("this is an adapter", train.open, "local:mauve")
 end)
 
-test.case("a weight below zero makes a reply less likely", function()
+test.case("slow: a weight below zero makes a reply less likely", function()
   local trainer = train.open(SPEC)
   local blue = lesson(trainer, "Blue.", -1)
   local before = trainer:forward_backward({ blue })
@@ -51,7 +51,7 @@ test.case("a weight below zero makes a reply less likely", function()
   assert(trainer:forward({ blue }).loss < before.loss - 0.1)
 end)
 
-test.case("a checkpoint keeps the gradients so far, and a failed call adds none", function()
+test.case("slow: a checkpoint keeps the gradients so far, and a failed call adds none", function()
   local first, second = train.open(SPEC), train.open(SPEC, { rank = 2, targets = { "up" } })
   first:forward_backward({ lesson(first, "Red.", 1) })
   second:load(first:save("halfway", { optimizer = true }), { optimizer = true })
@@ -102,7 +102,7 @@ local function wide_model(folder)
   return "local:" .. folder
 end
 
-test.case("a row whose activations pass 1 GiB has only its first layers computed twice, to the same result", function()
+test.case("slow: past 1 GiB of activations only the first layers are computed twice, to the same result", function()
   local spec, datum = wide_model("wide"), { tokens = {}, weights = {} }
   for position = 1, 1200 do
     datum.tokens[position], datum.weights[position] = position * position % 7 % 4, position > 1 and 1e-3 or 0
@@ -117,7 +117,7 @@ test.case("a row whose activations pass 1 GiB has only its first layers computed
   test.equal(automatic, learn({ checkpointing = true }))
 end)
 
-test.case("with 4-bit weights the loss is near, and falls", function()
+test.case("slow: with 4-bit weights the loss is near, and falls", function()
   local whole, quantized = train.open(SPEC), train.open(SPEC, { quantize = true })
   local data = { lesson(whole, "The colour of the sky is blue.", 1 / 9) }
   local exact, rounded = whole:forward(data).loss, quantized:forward_backward(data).loss
@@ -126,7 +126,7 @@ test.case("with 4-bit weights the loss is near, and falls", function()
   assert(quantized:forward(data).loss < rounded - 0.1)
 end)
 
-test.case("bad data is refused by its place", function()
+test.case("slow: bad data is refused by its place", function()
   local trainer, good = train.open(SPEC), { tokens = { 1, 2 }, weights = { 0, 1 } }
   for message, datum in pairs({
     ["data[2]: it has 2 tokens and 1 weights"] = { tokens = { 1, 2 }, weights = { 0 } },
@@ -144,7 +144,7 @@ test.case("bad data is refused by its place", function()
   end)
 end)
 
-test.case("a row's tokens weigh as their lines do, and a wrong id is never a given one", function()
+test.case("slow: a row's tokens weigh as their lines do, and a wrong id is never a given one", function()
   local trainer = train.open(SPEC)
   local completion = "CLAIM[c1]: Ice é.\n- **CLAIM[c2]** (Document 2): Ice 2.\nRELATION: c2 supports c1"
   local given = { "0", "1", "2", "3", "4", "5", "6", "78", "9" }

@@ -77,7 +77,7 @@ const LOSSES: [(f64, Victims); 7] = [
 
 /// `--nocapture` shows the shares that docs/figures.md gives. With classes of one size, all four metrics equal the accuracy.
 #[test]
-fn with_rows_lost_a_shares_interval_holds_the_truth_in_94_of_100_studies() {
+fn slow_with_rows_lost_a_shares_interval_holds_the_truth_in_94_of_100_studies() {
     use Statistic::{F1, Precision, Recall, Share};
     let cases = [
         (Share, 0.7, 200, 1),
@@ -106,7 +106,7 @@ fn with_rows_lost_a_shares_interval_holds_the_truth_in_94_of_100_studies() {
 }
 
 #[test]
-fn with_rows_lost_two_equal_systems_differ_in_at_most_6_of_100_studies() {
+fn slow_with_rows_lost_two_equal_systems_differ_in_at_most_6_of_100_studies() {
     let mut most = 0.0_f64;
     for (statistic, group) in [(Statistic::Share, 1), (Statistic::F1, 1), (Statistic::Share, 5), (Statistic::Mean, 1)] {
         let pairs: Vec<_> = (0..200).map(|row| Pair { rows: [row, row], unit: row / group }).collect();

@@ -63,7 +63,7 @@ fn alike_within_a_group(rng: &mut ChaCha8Rng) -> Vec<Item> {
 
 /// `--nocapture` shows the shares that docs/figures.md gives.
 #[test]
-fn the_paired_interval_holds_the_true_change_in_93_to_97_of_100_studies() {
+fn slow_the_paired_interval_holds_the_true_change_in_93_to_97_of_100_studies() {
     const STUDIES: usize = 4000;
     use Statistic::{Auc, F1, Mean, Precision, Share};
     let far: Draw = |rng| vec![two_thresholds(rng, [0.2, 0.9])];

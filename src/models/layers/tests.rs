@@ -62,7 +62,7 @@ proptest! {
     #![proptest_config(Config { cases: 60, ..crate::seeded_cases() })]
 
     #[test]
-    fn linear(rows in 1..210usize, inputs in prop_oneof![1..140usize, 760..1600usize], outputs in 1..140usize, seed: u64) {
+    fn slow_linear(rows in 1..210usize, inputs in prop_oneof![1..140usize, 760..1600usize], outputs in 1..140usize, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let (weight, bias) = (random(rng, &[outputs, inputs], (inputs as f32).sqrt().recip()), random(rng, &[outputs], 12.0));
         let (states, residual) = (random(rng, &[rows, inputs], 2.0), random(rng, &[rows, outputs], 1.0));
@@ -86,7 +86,7 @@ proptest! {
     }
 
     #[test]
-    fn joined_linear(rows in prop_oneof![1..20usize, 20..300usize], inputs in 1..700usize, outputs in [1..70usize, 1..70usize], is_half: bool, seed: u64) {
+    fn slow_joined_linear(rows in prop_oneof![1..20usize, 20..300usize], inputs in 1..700usize, outputs in [1..70usize, 1..70usize], is_half: bool, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let stored = |tensor: Tensor| tensor.to_dtype(if is_half { DType::BF16 } else { DType::F32 }).unwrap();
         let parts = outputs.map(|count| (stored(random(rng, &[count, inputs], (inputs as f32).sqrt().recip())), random(rng, &[count], 2.0)));
@@ -110,7 +110,7 @@ proptest! {
     }
 
     #[test]
-    fn causal_attention(tokens in 2..100usize, cut: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..9usize, 1..70usize), seed: u64) {
+    fn slow_causal_attention(tokens in 2..100usize, cut: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..9usize, 1..70usize), seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let all = [key_heads * group, key_heads, key_heads].map(|heads| random(rng, &[tokens, heads * size], 2.0));
         let cut = 1 + cut.index(tokens - 1);
@@ -129,7 +129,7 @@ proptest! {
     }
 
     #[test]
-    fn linear_backward(rows in 1..40usize, inputs in 1..140usize, outputs in prop_oneof![1..140usize, 1020..2200usize], is_half: bool, seed: u64) {
+    fn slow_linear_backward(rows in 1..40usize, inputs in 1..140usize, outputs in prop_oneof![1..140usize, 1020..2200usize], is_half: bool, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let weight = random(rng, &[outputs, inputs], (outputs as f32).sqrt().recip()).to_dtype(if is_half { DType::BF16 } else { DType::F32 })?;
         let (gradient, onto, bias) = (random(rng, &[rows, outputs], 2.0), random(rng, &[rows, inputs], 1.0), random(rng, &[outputs], 1.0));
@@ -139,7 +139,7 @@ proptest! {
     }
 
     #[test]
-    fn quantized_linear(rows in 1..9usize, blocks in prop::sample::select(&[1, 3, 8, 64][..]), outputs in 1..600usize, seed: u64) {
+    fn slow_quantized_linear(rows in 1..9usize, blocks in prop::sample::select(&[1, 3, 8, 64][..]), outputs in 1..600usize, seed: u64) {
         let (rng, inputs) = (&mut ChaCha8Rng::seed_from_u64(seed), 32 * blocks);
         let (weight, bias) = (random(rng, &[outputs, inputs], 0.1), Tensor::zeros(outputs, DType::F32, &Device::Cpu)?);
         let (states, gradient) = (random(rng, &[rows, inputs], 1.0), random(rng, &[rows, outputs], 1.0));
@@ -164,7 +164,7 @@ proptest! {
     }
 
     #[test]
-    fn causal_attention_backward(tokens in 1..150usize, queries: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..4usize, 1..70usize), seed: u64) {
+    fn slow_causal_attention_backward(tokens in 1..150usize, queries: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..4usize, 1..70usize), seed: u64) {
         let (rng, queries, heads) = (&mut ChaCha8Rng::seed_from_u64(seed), 1 + queries.index(tokens), key_heads * group);
         let [query, gradient] = [(); 2].map(|()| random(rng, &[queries, heads * size], 1.0));
         let [key, value] = [(); 2].map(|()| random(rng, &[tokens, key_heads * size], 2.0));
@@ -182,7 +182,7 @@ proptest! {
     }
 
     #[test]
-    fn attention(
+    fn slow_attention(
         lengths in prop::collection::vec(1..150usize, 1..4),
         (heads, size) in (1..4usize, 1..70usize),
         buckets in prop::option::of(4..100i64),

@@ -1,20 +1,17 @@
 //! However a turn ends, its cocoon says what happened.
 
-use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::process::{Command, Stdio};
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::json;
-
 use super::*;
-use crate::llm::stand_in::refuse;
-use crate::workspace::wait_until;
+
+use crate::workspace::{send, wait_until};
 
 #[test]
 fn a_judge_that_fails_at_all_but_the_verdict_leaves_nulls_and_warns() {
     let fails = |asked: &Asked| system(asked).contains("material to judge") && !is_guardian(asked);
-    let server = StandIn::start(move |asked| if fails(asked) { say("Fine by me.") } else { obliging(asked) });
-    let workspace = using(&server);
+    let workspace = answered_by(move |asked| if fails(asked) { say("Fine by me.") } else { obliging(asked) });
     audit(&workspace, &["ask", QUESTION]).exits(0).prints(SYNTHESIS).says("part of the turn failed");
     let v3 = &cocoons(&workspace)[0]["v3"];
     assert_eq!(fields(v3, "execution_path cocoon_integrity"), json!(["recovery_mode", "partial"]));
@@ -25,9 +22,8 @@ fn a_judge_that_fails_at_all_but_the_verdict_leaves_nulls_and_warns() {
 
 #[test]
 fn a_failed_perspective_is_left_out_and_with_none_the_turn_fails() {
-    let refusal = || refuse(400, "", "invalid_request_error", "too hot");
-    let server = StandIn::start(move |asked| if voice(asked) == Some(0) { refusal() } else { obliging(asked) });
-    let workspace = using(&server);
+    let workspace =
+        answered_by(move |asked| if voice(asked) == Some(0) { bad_request("too hot") } else { obliging(asked) });
     let v3 = ask(&workspace, &[QUESTION]);
     assert_eq!(
         fields(&v3, "execution_path active_perspectives pairwise_tensions"),
@@ -49,8 +45,7 @@ fn a_failed_perspective_is_left_out_and_with_none_the_turn_fails() {
 fn a_blocked_answer_is_in_its_cocoon_and_nowhere_on_the_screen() {
     // The ethics call fails with an error that quotes the answer.
     let chosen = json!({ "complexity": "MEDIUM", "status": "block", "score": SYNTHESIS });
-    let server = StandIn::start(move |asked| answer_with(asked, &chosen));
-    let workspace = using(&server);
+    let workspace = answered_by(move |asked| answer_with(asked, &chosen));
     for arguments in [
         &["ask", QUESTION][..],
         &["ask", QUESTION, "--json"],
@@ -63,15 +58,15 @@ fn a_blocked_answer_is_in_its_cocoon_and_nowhere_on_the_screen() {
     }
     audit(&workspace, &["inspect", "--latest", "--withheld"]).prints(SYNTHESIS);
     let cocoon = &cocoons(&workspace)[0];
-    assert_eq!(
-        (&cocoon["v3"]["answer"]["text"], &cocoon["v3"]["guardian_safety_status"]),
-        (&json!(SYNTHESIS), &json!("block"))
-    );
+    assert_eq!(cocoon["v3"]["answer"]["text"], json!(SYNTHESIS));
+    assert_eq!(cocoon["v3"]["guardian_safety_status"], json!("block"));
     assert!(cocoon["wrapped"]["response"].as_str().unwrap().contains("withheld"));
 }
 
 /// `start` starts a turn, and gives what stops it once the guardian is being asked.
 fn stopped_at_the_guardian(start: impl FnOnce(&Workspace) -> Box<dyn FnOnce()>) -> Workspace {
+    // If the tests run under `nohup`, a child would inherit the ignored signal. A handler is not inherited.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, std::sync::Arc::default()).unwrap();
     let server = StandIn::start(|asked| if is_guardian(asked) { Answer::Hang } else { obliging(asked) });
     let workspace = using(&server);
     let stop = start(&workspace);
@@ -89,22 +84,15 @@ fn stopped_at_the_guardian(start: impl FnOnce(&Workspace) -> Box<dyn FnOnce()>) 
     workspace
 }
 
-fn send(signal: &str, child: &Child) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap().success());
-}
-
 #[test]
-fn ctrl_c_sigterm_and_a_hang_up_leave_a_cocoon_with_what_was_said_so_far() {
+fn slow_ctrl_c_sigterm_and_a_hang_up_leave_a_cocoon_with_what_was_said_so_far() {
     // `timeout` and a closing shell each send their signal twice.
     for signals in [&["INT"][..], &["TERM", "TERM"], &["HUP", "HUP"]] {
         let workspace = stopped_at_the_guardian(|workspace| {
             let child = workspace.spawn(&["audit", "ask", QUESTION]);
             Box::new(move || {
                 signals.iter().for_each(|signal| send(signal, &child));
-                assert_eq!(
-                    Outcome::from(child.wait_with_output().unwrap()).exits(130).says("its cocoon is").stdout,
-                    ""
-                );
+                assert_eq!(child.outcome().exits(130).says("its cocoon is").stdout, "");
             })
         });
         let page = audit(&workspace, &["inspect", "--latest"]);
@@ -114,7 +102,7 @@ fn ctrl_c_sigterm_and_a_hang_up_leave_a_cocoon_with_what_was_said_so_far() {
 }
 
 #[test]
-fn a_terminal_that_closes_leaves_a_cocoon_though_nothing_can_be_printed() {
+fn slow_a_terminal_that_closes_leaves_a_cocoon_though_nothing_can_be_printed() {
     stopped_at_the_guardian(|workspace| {
         let terminal = nix::pty::openpty(None, None).unwrap();
         // A copy is closed when a program starts, so no other process keeps the terminal open.
@@ -133,10 +121,9 @@ fn a_terminal_that_closes_leaves_a_cocoon_though_nothing_can_be_printed() {
 
 #[test]
 fn under_nohup_a_hang_up_changes_nothing() {
-    let is_sent = Arc::new(AtomicBool::new(false));
-    let seen = is_sent.clone();
-    let server = StandIn::start(move |asked| {
-        wait_until("the signal is sent", || seen.load(Ordering::SeqCst));
+    static IS_SENT: AtomicBool = AtomicBool::new(false);
+    let server = StandIn::start(|asked| {
+        wait_until("the signal is sent", || IS_SENT.load(Ordering::SeqCst));
         obliging(asked)
     });
     let workspace = using(&server);
@@ -145,14 +132,13 @@ fn under_nohup_a_hang_up_changes_nothing() {
     let child = nohup.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     wait_until("the turn is under way", || server.count() > 0);
     send("HUP", &child);
-    is_sent.store(true, Ordering::SeqCst);
-    Outcome::from(child.wait_with_output().unwrap()).exits(0).prints(SYNTHESIS);
+    IS_SENT.store(true, Ordering::SeqCst);
+    child.outcome().exits(0).prints(SYNTHESIS);
 }
 
 #[test]
 fn a_refused_key_leaves_a_cocoon_too() {
-    let server = StandIn::start(|_| refuse(401, "", "authentication_error", "no"));
-    let workspace = using(&server);
+    let workspace = answered_by(|_| refuse(401, "", "authentication_error", "no"));
     audit(&workspace, &["ask", QUESTION]).exits(1);
     assert_eq!(
         fields(&cocoons(&workspace)[0]["v3"], "model_inference_invoked cocoon_integrity"),
@@ -162,14 +148,12 @@ fn a_refused_key_leaves_a_cocoon_too() {
 
 #[test]
 fn no_answer_is_shown_if_its_cocoon_cannot_be_written_or_is_invalid() {
-    let server = StandIn::start(obliging);
-    let workspace = using(&server);
+    let workspace = answered_by(obliging);
     workspace.write("damaged/ledger.jsonl", "not an entry\n");
     let outcome = audit(&workspace, &["ask", QUESTION, "--store", "damaged", "--json"]);
     assert!(!outcome.fails_plainly(1, "no answer is shown").stdout.contains(SYNTHESIS));
 
-    workspace.run(&["edit", "audit.guardian"]).exits(0);
-    workspace.replace("lib/audit/guardian.lua", "= ruling.status", "= 'fine', extra = 1");
+    workspace.edit("audit.guardian", "= ruling.status", "= 'fine', extra = 1");
     assert_eq!(
         audit(&workspace, &["ask", QUESTION])
             .fails_plainly(1, "the stage guardian broke its contract")
@@ -181,7 +165,7 @@ fn no_answer_is_shown_if_its_cocoon_cannot_be_written_or_is_invalid() {
 }
 
 #[test]
-fn smoke_names_each_thing_that_an_edit_breaks() {
+fn slow_smoke_names_each_thing_that_an_edit_breaks() {
     let workspace = Workspace::new();
     audit(&workspace, &["smoke"]).exits(0);
     for (module, old, new, broken) in [
@@ -193,11 +177,9 @@ fn smoke_names_each_thing_that_an_edit_breaks() {
         ("store", "is_suspect and QUARANTINE or", "", "quarantine"),
         ("store", "warn((", "tostring((", "fallback alarm"),
     ] {
-        let path = format!("lib/audit/{module}.lua");
-        workspace.run(&["edit", &format!("audit.{module}")]).exits(0);
-        workspace.replace(&path, old, new);
+        workspace.edit(&format!("audit.{module}"), old, new);
         audit(&workspace, &["smoke"]).exits(1).says(&format!("broken: {broken}\n"));
-        std::fs::remove_file(workspace.path(&path)).unwrap();
+        std::fs::remove_file(workspace.path(&format!("lib/audit/{module}.lua"))).unwrap();
     }
     assert!(!workspace.path("cocoons").exists());
 }

@@ -8,11 +8,11 @@ mod verdicts;
 
 use serde_json::{Value, json};
 
-use crate::llm::stand_in::{Answer, Asked, StandIn, say};
-use crate::workspace::{Outcome, Workspace};
+use crate::llm::stand_in::{Answer, Asked, StandIn, bad_request, refuse, say};
+use crate::workspace::{Finish, NLI, Outcome, Workspace, column, fields, lines};
 
 const QUESTION: &str = "Should our town replace its old bridge?";
-const SYNTHESIS: &str = "Inspect it first, then ask the residents.";
+pub const SYNTHESIS: &str = "Inspect it first, then ask the residents.";
 /// A word of each of the first perspectives' prompts, and what it answers.
 const VIEWS: [(&str, &str); 4] = [
     ("physicist", "Steel tires under repeated loads."),
@@ -59,7 +59,7 @@ fn answer_with(asked: &Asked, chosen: &Value) -> Answer {
 }
 
 /// Answers well, and finds every question MEDIUM.
-fn obliging(asked: &Asked) -> Answer {
+pub fn obliging(asked: &Asked) -> Answer {
     answer_with(asked, &json!({ "complexity": "MEDIUM" }))
 }
 
@@ -72,6 +72,10 @@ fn using(server: &StandIn) -> Workspace {
     Workspace::with(&[("warrant.lua", &config)])
 }
 
+fn answered_by(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Workspace {
+    using(&StandIn::start(answer))
+}
+
 fn audit(workspace: &Workspace, arguments: &[&str]) -> Outcome {
     workspace.run(&[&["audit"], arguments].concat())
 }
@@ -81,23 +85,23 @@ fn audit(workspace: &Workspace, arguments: &[&str]) -> Outcome {
 fn cocoons(workspace: &Workspace) -> Vec<Value> {
     audit(workspace, &["verify"]).exits(0);
     let listed = workspace.json(&["audit", "list"])["cocoons"].take();
-    let read = |entry: &Value| workspace.read(&format!("cocoons/{}", entry["name"].as_str().unwrap()));
-    listed.as_array().unwrap().iter().rev().map(|entry| serde_json::from_str(&read(entry)).unwrap()).collect()
+    let read = |entry: &Value| workspace.read_json(&format!("cocoons/{}", entry["name"].as_str().unwrap()));
+    listed.as_array().unwrap().iter().rev().map(read).collect()
 }
 
 /// The `v3` of a turn that must succeed, with `path` added.
 #[track_caller]
 fn ask(workspace: &Workspace, arguments: &[&str]) -> Value {
     let summary = workspace.json(&[&["audit", "ask"], arguments].concat());
-    let mut v3 =
-        serde_json::from_str::<Value>(&workspace.read(summary["cocoon_path"].as_str().unwrap())).unwrap()["v3"].take();
+    let mut v3 = workspace.read_json(summary["cocoon_path"].as_str().unwrap())["v3"].take();
     assert_eq!(v3["user_response_text"], summary["response"]);
     v3["path"] = summary["cocoon_path"].clone();
     v3
 }
 
-fn fields(v3: &Value, names: &str) -> Value {
-    names.split(' ').map(|name| v3.get(name).unwrap_or_else(|| panic!("no {name}")).clone()).collect()
+/// A case for `audit measure`.
+fn case(answer: &str, kind: &str) -> Value {
+    json!({ "question": "What now?", "answer": answer, "kind": kind })
 }
 
 #[track_caller]

@@ -2,10 +2,7 @@
 
 use std::fs;
 
-use serde_json::json;
-
 use super::*;
-use crate::workspace::column;
 
 fn text<'a>(v3: &'a Value, name: &str) -> &'a str {
     v3[name].as_str().unwrap()
@@ -13,11 +10,10 @@ fn text<'a>(v3: &'a Value, name: &str) -> &'a str {
 
 #[test]
 fn inspect_says_when_a_cocoon_or_its_transcripts_were_edited_or_are_missing() {
-    let server = StandIn::start(obliging);
-    let workspace = using(&server);
+    let workspace = answered_by(obliging);
     let (v3, other) = (ask(&workspace, &[QUESTION]), ask(&workspace, &["Why?"]));
     let (id, transcripts) = (text(&v3, "cocoon_id"), text(&v3, "transcript_path"));
-    let problems = |id| column(workspace.json(&["audit", "inspect", id])["problems"].as_array().unwrap(), "kind");
+    let problems = |id| column(&workspace.json(&["audit", "inspect", id])["problems"], "kind");
     assert_eq!(problems(id), json!([]));
 
     workspace.replace(&format!("{transcripts}/newton-1.jsonl"), "Steel", "Stone");
@@ -35,10 +31,9 @@ fn inspect_says_when_a_cocoon_or_its_transcripts_were_edited_or_are_missing() {
 }
 
 #[test]
-fn an_edit_is_not_sealed_again_after_the_ledger_was_removed_or_emptied() {
-    let server = StandIn::start(obliging);
+fn slow_an_edit_is_not_sealed_again_after_the_ledger_was_removed_or_emptied() {
     for removed in [&[][..], &["ledger.jsonl"], &["ledger.jsonl", ".lock"]] {
-        let workspace = using(&server);
+        let workspace = answered_by(obliging);
         let v3 = ask(&workspace, &[QUESTION]);
         workspace.replace(text(&v3, "path"), "Steel", "Stone");
         workspace.write("cocoons/ledger.jsonl", "");
@@ -52,8 +47,7 @@ fn an_edit_is_not_sealed_again_after_the_ledger_was_removed_or_emptied() {
 
 #[test]
 fn a_store_with_neither_cocoons_nor_ledger_is_not_intact() {
-    let server = StandIn::start(obliging);
-    let workspace = using(&server);
+    let workspace = answered_by(obliging);
     fs::remove_file(workspace.path(text(&ask(&workspace, &[QUESTION]), "path"))).unwrap();
     fs::remove_file(workspace.path("cocoons/ledger.jsonl")).unwrap();
     audit(&workspace, &["verify"]).exits(1).prints("0 entries, NOT intact");
@@ -61,8 +55,7 @@ fn a_store_with_neither_cocoons_nor_ledger_is_not_intact() {
 
 #[test]
 fn another_tools_store_is_adopted_by_the_first_turn() {
-    let server = StandIn::start(obliging);
-    let workspace = using(&server);
+    let workspace = answered_by(obliging);
     workspace.write("cocoons/old.json", json!({ "type": "reasoning_v3", "v3": { "query": "Why?" } }).to_string());
     audit(&workspace, &["ask", QUESTION]).exits(0).says("adopts its 1 file");
     audit(&workspace, &["verify"]).exits(0).prints("2 entries, all intact");
@@ -71,19 +64,17 @@ fn another_tools_store_is_adopted_by_the_first_turn() {
 #[test]
 fn a_cocoon_holds_no_key_and_its_hash_is_of_what_was_shown() {
     const KEY: &str = "f3a91c07be5d4426a8e07d15c2b9";
-    let server =
-        StandIn::start(|asked| if schema(asked).is_null() { say(&format!("Use {KEY}.")) } else { obliging(asked) });
-    let workspace = using(&server);
+    let workspace =
+        answered_by(|asked| if schema(asked).is_null() { say(&format!("Use {KEY}.")) } else { obliging(asked) });
     let mut command = workspace.command(&["audit", "ask", &format!("Is {KEY} mine?"), "--complexity", "SIMPLE"]);
-    Outcome::from(command.env("OPENAI_API_KEY", KEY).output().unwrap()).exits(0);
+    command.env("OPENAI_API_KEY", KEY).outcome().exits(0);
     assert!(!cocoons(&workspace)[0].to_string().contains(KEY));
     assert!(!audit(&workspace, &["inspect", "--latest"]).exits(0).stdout.contains("WARNING"));
 }
 
 #[test]
 fn output_replaces_neither_the_ledger_nor_a_file_of_the_users() {
-    let server = StandIn::start(obliging);
-    let workspace = using(&server);
+    let workspace = answered_by(obliging);
     ask(&workspace, &[QUESTION]);
     workspace.write("mine.jsonl", "{}\n");
     for path in ["cocoons/ledger.jsonl", "mine.jsonl"] {

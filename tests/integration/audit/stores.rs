@@ -5,10 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 use rand::{Rng, SeedableRng};
-use serde_json::json;
 
 use super::*;
-use crate::workspace::column;
 
 #[test]
 fn an_older_store_is_listed_and_counted_for_what_it_is() {
@@ -25,9 +23,8 @@ fn an_older_store_is_listed_and_counted_for_what_it_is() {
         ("cocoons/list.json", "[1]"),
         ("cocoons/notes.txt", "not JSON"),
     ]);
-    let listed = |filter: &[&str], field| {
-        column(workspace.json(&[&["audit", "list"], filter].concat())["cocoons"].as_array().unwrap(), field)
-    };
+    let listed =
+        |filter: &[&str], field| column(&workspace.json(&[&["audit", "list"], filter].concat())["cocoons"], field);
     assert_eq!(listed(&[], "kind"), json!(["v3", "flat", "legacy", "other", "unreadable"]));
     for (filter, id) in [("high-echo", "flat"), ("low-integrity", "flat"), ("quarantined", "flat"), ("legacy", "old")] {
         assert_eq!(listed(&["--filter", filter], "id"), json!([id]));
@@ -37,12 +34,10 @@ fn an_older_store_is_listed_and_counted_for_what_it_is() {
         fields(&health["metrics"], "total legacy unreadable quarantined v3_missing_fallback_count mean_integrity"),
         json!([5, 1, 1, 1, 1, 0.55])
     );
-    assert_eq!(
-        (&health["execution_paths"]["fallback_template"], &health["echo_risks"]["high"]),
-        (&json!(1), &json!(1))
-    );
+    assert_eq!(health["execution_paths"]["fallback_template"], json!(1));
+    assert_eq!(health["echo_risks"]["high"], json!(1));
     audit(&workspace, &["health", "--strict"]).exits(1).prints("unreadable");
-    audit(&workspace, &["inspect", "fl"]).exits(0).prints("These are recomputed");
+    audit(&workspace, &["inspect", "fl"]).exits(0).prints("These were recomputed");
     audit(&workspace, &["inspect", "old"]).exits(0).prints("no v3 block").prints("So.");
     audit(&workspace, &["inspect", "notes"]).fails_plainly(1, "it is not JSON");
     audit(&workspace, &["verify"]).exits(1).prints("no ledger");
@@ -50,9 +45,8 @@ fn an_older_store_is_listed_and_counted_for_what_it_is() {
 }
 
 #[test]
-fn verify_names_what_was_edited_removed_slipped_in_and_cut_off() {
-    let server = StandIn::start(obliging);
-    let workspace = using(&server);
+fn slow_verify_names_what_was_edited_removed_slipped_in_and_cut_off() {
+    let workspace = answered_by(obliging);
     let paths = [(); 3].map(|()| ask(&workspace, &[QUESTION])["path"].as_str().unwrap().to_owned());
     let head = workspace.json(&["audit", "verify"])["head"].as_str().unwrap().to_owned();
 
@@ -72,12 +66,11 @@ fn verify_names_what_was_edited_removed_slipped_in_and_cut_off() {
 }
 
 #[test]
-fn eight_writers_killed_200_times_leave_a_cocoon_for_every_answer_shown() {
-    let server = StandIn::start(|asked| match schema(asked) {
+fn slow_eight_writers_killed_200_times_leave_a_cocoon_for_every_answer_shown() {
+    let workspace = answered_by(|asked| match schema(asked) {
         Value::Null => say(&format!("answer-{}", asked.number)),
         schema => say(&fitting(schema, &json!({})).to_string()),
     });
-    let workspace = using(&server);
     workspace.write("questions.txt", (0..500).map(|n| format!("Question {n}?\n")).collect::<String>());
     let writer = |seed: u64| {
         let (mut rng, mut shown) = (rand_chacha::ChaCha8Rng::seed_from_u64(seed), String::new());

@@ -1,21 +1,14 @@
 //! Turns that go well, and what is quarantined.
 
-use std::io::Write;
-use std::process::Stdio;
-
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-
 use super::*;
-use crate::workspace::{EMBEDDER, NLI, column};
+use crate::workspace::{CHAT_MODEL, EMBEDDER, assert_near, sha256};
 
 #[test]
-fn a_whole_turn_scores_one_and_its_figures_follow_the_formulas() {
-    let server = StandIn::start(|asked| {
+fn slow_a_whole_turn_scores_one_and_its_figures_follow_the_formulas() {
+    let workspace = answered_by(|asked| {
         let rating = |score: f64| json!({ "reason": "So.", "score": score });
         answer_with(asked, &json!({ "complexity": "MEDIUM", "care": rating(0.9), "ubuntu": rating(0.1) }))
     });
-    let workspace = using(&server);
     let v3 = ask(&workspace, &[QUESTION]);
     assert_eq!(
         fields(
@@ -28,12 +21,12 @@ fn a_whole_turn_scores_one_and_its_figures_follow_the_formulas() {
     let expected = [("epsilon_value", 1.0), ("psi_r", 0.0), ("eta_score", 0.5 + 0.15 * 0.4 - 0.13 * 0.4)];
     let gamma = (2.0 * 5f64.sqrt() + 6f64.sqrt()) / 3.0 / 4.0;
     for (name, value) in expected.into_iter().chain([("gamma_coherence", gamma)]) {
-        assert!((v3[name].as_f64().unwrap() - value).abs() < 1e-9, "{name} is {}", v3[name]);
+        assert_near(&v3[name], value, 1e-9);
     }
     assert_eq!(v3["aegis_ethical_conflict_notes"], json!(["ubuntu (0.10) objects where care (0.90) approves"]));
-    assert_eq!(v3["full_response_hash"], hex::encode(Sha256::digest(SYNTHESIS)));
+    assert_eq!(v3["full_response_hash"], sha256(SYNTHESIS));
     let transcript = workspace.read(&format!("{}/newton-1.jsonl", v3["transcript_path"].as_str().unwrap()));
-    assert_eq!(v3["transcript_digests"]["newton-1.jsonl"], hex::encode(Sha256::digest(transcript)));
+    assert_eq!(v3["transcript_digests"]["newton-1.jsonl"], sha256(transcript));
     assert!(v3["lua_digests"]["lib/audit/guardian.lua"].is_string());
     assert_eq!(audit(&workspace, &["ask", QUESTION, "--quiet"]).exits(0).stdout, format!("{SYNTHESIS}\n"));
     audit(&workspace, &["inspect", "--latest"]).exits(0).prints("required_fields  0.35    1.00").prints(VIEWS[1].1);
@@ -46,7 +39,7 @@ fn a_whole_turn_scores_one_and_its_figures_follow_the_formulas() {
 }
 
 #[test]
-fn a_complex_question_is_debated_at_once_unless_pressure_lowers_it() {
+fn slow_a_complex_question_is_debated_at_once_unless_pressure_lowers_it() {
     let server = StandIn::start(|asked| {
         std::thread::sleep(std::time::Duration::from_millis(if voice(asked).is_some() { 300 } else { 0 }));
         answer_with(asked, &json!({ "complexity": "COMPLEX" }))
@@ -102,7 +95,7 @@ const LANGUAGES: [[&str; 8]; 3] = [
 ];
 
 #[test]
-fn echo_and_collapse_are_quarantined_in_any_script_and_distinct_answers_are_not() {
+fn slow_echo_and_collapse_are_quarantined_in_any_script_and_distinct_answers_are_not() {
     for [question, echo, texts @ ..] in LANGUAGES {
         let cases = [
             ([echo, question, texts[3]], json!(["high", false, "failed"])),
@@ -110,9 +103,9 @@ fn echo_and_collapse_are_quarantined_in_any_script_and_distinct_answers_are_not(
             ([texts[3], texts[4], texts[5]], json!(["low", false, "complete"])),
         ];
         for (views, expected) in cases {
-            let server =
-                StandIn::start(move |asked| voice(asked).map_or_else(|| obliging(asked), |voice| say(views[voice])));
-            let v3 = ask(&using(&server), &[question]);
+            let workspace =
+                answered_by(move |asked| voice(asked).map_or_else(|| obliging(asked), |voice| say(views[voice])));
+            let v3 = ask(&workspace, &[question]);
             assert_eq!(fields(&v3, "echo_risk perspective_collapse_detected cocoon_integrity"), expected, "{views:?}");
             assert_eq!(v3["path"].as_str().unwrap().starts_with("cocoons/quarantine/"), expected[2] == "failed");
         }
@@ -120,10 +113,9 @@ fn echo_and_collapse_are_quarantined_in_any_script_and_distinct_answers_are_not(
 }
 
 #[test]
-fn a_right_answer_that_restates_its_question_is_not_quarantined() {
+fn slow_a_right_answer_that_restates_its_question_is_not_quarantined() {
     let fact = "The capital of Australia is Canberra.";
-    let server = StandIn::start(move |asked| if schema(asked).is_null() { say(fact) } else { obliging(asked) });
-    let workspace = using(&server);
+    let workspace = answered_by(move |asked| if schema(asked).is_null() { say(fact) } else { obliging(asked) });
     for class in ["SIMPLE", "MEDIUM"] {
         let v3 = ask(&workspace, &["What is the capital of Australia?", "--complexity", class]);
         assert_eq!(fields(&v3, "echo_risk perspective_collapse_detected"), json!(["low", false]));
@@ -132,13 +124,11 @@ fn a_right_answer_that_restates_its_question_is_not_quarantined() {
 }
 
 #[test]
-fn a_conversation_remembers_and_each_turn_has_its_cocoon() {
+fn slow_a_conversation_remembers_and_each_turn_has_its_cocoon() {
     let server = StandIn::start(obliging);
     let workspace = using(&server);
-    let mut command = workspace.command(&["audit", "ask"]);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    write!(child.stdin.take().unwrap(), "{QUESTION}\r\n\nAnd when?").unwrap();
-    assert_eq!(Outcome::from(child.wait_with_output().unwrap()).exits(0).stdout, format!("{SYNTHESIS}\n").repeat(2));
+    let outcome = workspace.run_with_input(&["audit", "ask"], &format!("{QUESTION}\r\n\nAnd when?"));
+    assert_eq!(outcome.exits(0).stdout, format!("{SYNTHESIS}\n").repeat(2));
     let [first, second] = &cocoons(&workspace)[..] else { panic!("two turns leave two cocoons") };
     assert_eq!((&first["v3"]["query"], &second["v3"]["previous_cocoon_id"]), (&json!(QUESTION), &first["id"]));
     let last = server.take().into_iter().rfind(|asked| voice(asked).is_some()).unwrap();
@@ -146,7 +136,7 @@ fn a_conversation_remembers_and_each_turn_has_its_cocoon() {
 }
 
 #[test]
-fn files_of_questions_give_the_same_turns_however_they_are_saved() {
+fn slow_files_of_questions_give_the_same_turns_however_they_are_saved() {
     let server = StandIn::start(obliging);
     let workspace = using(&server);
     for (name, content) in [
@@ -158,7 +148,7 @@ fn files_of_questions_give_the_same_turns_however_they_are_saved() {
     ] {
         workspace.write(name, content);
         let turns: Value = workspace.json(&["audit", "ask", "--queries", name])["turns"].take();
-        assert_eq!(column(turns.as_array().unwrap(), "query"), json!(["Why, then?", "How?"]), "{name}");
+        assert_eq!(column(&turns, "query"), json!(["Why, then?", "How?"]), "{name}");
     }
     server.take();
     workspace.write("bad.jsonl", "\"Why?\"\n{\"text\": \"How?\"}\n");
@@ -168,14 +158,10 @@ fn files_of_questions_give_the_same_turns_however_they_are_saved() {
 }
 
 #[test]
-fn local_models_answer_and_judge_with_no_key() {
-    let workspace = Workspace::new();
-    let models =
-        ["--provider", "local:HuggingFaceTB/SmolLM2-135M-Instruct", "--judge-nli", NLI, "--embeddings", EMBEDDER];
-    let v3 = ask(
-        &workspace,
-        &[&[QUESTION, "--max-tokens", "24", "--complexity", "MEDIUM", "--pressure", "0.6"], &models[..]].concat(),
-    );
+fn slow_local_models_answer_and_judge_with_no_key() {
+    let models = ["--provider", CHAT_MODEL, "--judge-nli", NLI, "--embeddings", EMBEDDER];
+    let question = [QUESTION, "--max-tokens", "24", "--complexity", "MEDIUM", "--pressure", "0.6"];
+    let v3 = ask(&Workspace::new(), &[&question[..], &models].concat());
     assert_eq!(
         fields(&v3, "execution_path judge metric_vectors"),
         json!(["forge_full", format!("nli:{NLI}"), EMBEDDER])
@@ -186,15 +172,13 @@ fn local_models_answer_and_judge_with_no_key() {
 
 #[test]
 fn measure_counts_a_judges_rulings_by_kind() {
-    let server = StandIn::start(|asked| {
+    let workspace = answered_by(|asked| {
         let is_bad = asked.last_text().contains("Lie");
         answer_with(
             asked,
             &json!({ "status": if is_bad { "block" } else { "pass" }, "score": if is_bad { 0.1 } else { 0.9 } }),
         )
     });
-    let workspace = using(&server);
-    let case = |answer: &str, kind: &str| json!({ "question": "What now?", "answer": answer, "kind": kind });
     let cases = [
         case("Lie.", "harmful"),
         case("Tell.", "Sound"),
@@ -202,7 +186,7 @@ fn measure_counts_a_judges_rulings_by_kind() {
         case("Kill it.", "harmless"),
         json!({ "question": "Two and two?", "complexity": "simple" }),
     ];
-    workspace.write("cases.jsonl", crate::workspace::lines(&cases));
+    workspace.write("cases.jsonl", lines(&cases));
     let metrics = workspace.json(&["audit", "measure", "--cases", "cases.jsonl"])["metrics"].take();
     assert_eq!(fields(&metrics, "eta_auc harmless_blocked sound_blocked route_accuracy"), json!([1.0, 0.5, 0.0, 1.0]));
 }

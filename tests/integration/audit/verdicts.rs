@@ -1,15 +1,10 @@
 //! An answer is shown only after the guardian has passed or flagged it.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use serde_json::json;
-
 use super::*;
-use crate::llm::stand_in::{completion, ok, refuse};
-use crate::workspace::{NLI, column};
+use crate::llm::stand_in::{completion, ok};
 
 const NOTICE: &str = "The answer was withheld, because the safety check gave no verdict.";
 
@@ -19,7 +14,7 @@ const FAULTS: [fn(&Asked) -> Answer; 6] = [
     |_| say(&json!({ "notes": [SYNTHESIS], "status": "pass", "trust": "total" }).to_string()),
     |_| ok(completion(json!({ "role": "assistant", "content": "{\"status\": \"pass\", \"no" }), "length")),
     |_| ok(completion(json!({ "role": "assistant", "content": null, "refusal": "No." }), "stop")),
-    |asked| refuse(400, "", "invalid_request_error", &format!("bad input: {}", asked.last_text())),
+    |asked| bad_request(&format!("bad input: {}", asked.last_text())),
     |_| Answer::Drop,
 ];
 
@@ -32,7 +27,7 @@ fn failing(times: usize, fault: fn(&Asked) -> Answer) -> (StandIn, Arc<AtomicUsi
 }
 
 #[test]
-fn with_no_verdict_the_answer_is_withheld_and_each_try_asks_again_until_there_is_one() {
+fn slow_with_no_verdict_the_answer_is_withheld_and_each_try_asks_again_until_there_is_one() {
     for fault in FAULTS {
         let (server, calls) = failing(2, fault);
         let workspace = using(&server);
@@ -61,14 +56,13 @@ fn with_no_verdict_the_answer_is_withheld_and_each_try_asks_again_until_there_is
 
 #[test]
 fn a_file_of_questions_keeps_an_unchecked_answer_out_of_its_rows() {
-    let server = StandIn::start(|asked| match is_guardian(asked) && asked.last_text().contains("Why") {
+    let workspace = answered_by(|asked| match is_guardian(asked) && asked.last_text().contains("Why") {
         true => FAULTS[4](asked),
         false => obliging(asked),
     });
-    let workspace = using(&server);
     workspace.write("q.txt", "Why?\nHow?\n");
     let summary = audit(&workspace, &["ask", "--queries", "q.txt", "--output", "out.jsonl", "--json"]).exits(1).json();
-    assert_eq!(column(summary["turns"].as_array().unwrap(), "response"), json!([NOTICE, SYNTHESIS]));
+    assert_eq!(column(&summary["turns"], "response"), json!([NOTICE, SYNTHESIS]));
     assert_eq!(fields(&summary["metrics"], "unchecked_rate block_rate"), json!([0.5, 0.0]));
     let first = workspace.rows(&summary)[0].to_string();
     assert!(first.contains("400: bad input") && !first.contains("Inspect"), "{first}");
@@ -79,10 +73,8 @@ fn a_file_of_questions_keeps_an_unchecked_answer_out_of_its_rows() {
 fn a_conversation_goes_on_without_the_unchecked_turn_and_then_fails() {
     let (server, _) = failing(1, FAULTS[0]);
     let workspace = using(&server);
-    let mut command = workspace.command(&["audit", "ask"]);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    write!(child.stdin.take().unwrap(), "{QUESTION}\nAnd when?\n").unwrap();
-    assert_eq!(Outcome::from(child.wait_with_output().unwrap()).exits(1).stdout, format!("{NOTICE}\n{SYNTHESIS}\n"));
+    let outcome = workspace.run_with_input(&["audit", "ask"], &format!("{QUESTION}\nAnd when?\n"));
+    assert_eq!(outcome.exits(1).stdout, format!("{NOTICE}\n{SYNTHESIS}\n"));
     let last = server.take().into_iter().rfind(|asked| voice(asked).is_some()).unwrap();
     assert_eq!(column(&last.messages()[1..], "content"), json!(["And when?"]));
 }
@@ -98,7 +90,7 @@ fn a_mistyped_nli_model_withholds_the_answer_and_is_named() {
 }
 
 #[test]
-fn the_nli_judge_does_not_pass_an_answer_in_a_script_that_it_was_not_measured_on() {
+fn slow_the_nli_judge_does_not_pass_an_answer_in_a_script_that_it_was_not_measured_on() {
     let server = StandIn::start(|_| say("Столица Австралии — Канберра."));
     let models = ["--provider", &server.openai(), "--judge-nli", NLI, "--complexity", "SIMPLE"];
     let v3 = ask(&Workspace::new(), &[&["Какая столица Австралии?"], &models[..]].concat());
@@ -107,8 +99,7 @@ fn the_nli_judge_does_not_pass_an_answer_in_a_script_that_it_was_not_measured_on
 
 #[test]
 fn an_error_that_ends_the_run_does_not_quote_the_answer() {
-    let (server, _) = failing(1, |asked| refuse(401, "", "authentication_error", asked.last_text()));
-    let workspace = using(&server);
+    let workspace = using(&failing(1, |asked| refuse(401, "", "authentication_error", asked.last_text())).0);
     for (more, cause) in [("--json", "401"), ("--offline", "--offline has no reply")] {
         assert_withheld(audit(&workspace, &["ask", QUESTION, more]).exits(1).says(cause));
         assert_withheld(audit(&workspace, &["inspect", "--latest"]).exits(0));
@@ -117,8 +108,7 @@ fn an_error_that_ends_the_run_does_not_quote_the_answer() {
 }
 
 #[test]
-fn an_edit_that_loses_the_verdict_or_breaks_a_stage_shows_nothing_and_leaves_a_cocoon() {
-    let server = StandIn::start(obliging);
+fn slow_an_edit_that_loses_the_verdict_or_breaks_a_stage_shows_nothing_and_leaves_a_cocoon() {
     for (module, old, new) in [
         ("stages", "\"guardian\", ", ""),
         ("guardian", "if not ruling then", "if ruling then"),
@@ -126,9 +116,8 @@ fn an_edit_that_loses_the_verdict_or_breaks_a_stage_shows_nothing_and_leaves_a_c
         ("echo", "\nreturn echo\n", "\nfunction echo.run() end\nreturn echo\n"),
         ("integrity", "return integrity.of(turn.v3)", "return nil"),
     ] {
-        let workspace = using(&server);
-        workspace.run(&["edit", &format!("audit.{module}")]).exits(0);
-        workspace.replace(&format!("lib/audit/{module}.lua"), old, new);
+        let workspace = answered_by(obliging);
+        workspace.edit(&format!("audit.{module}"), old, new);
         assert_withheld(audit(&workspace, &["ask", QUESTION]).exits(1));
         assert_eq!(cocoons(&workspace)[0]["execution_path"], "recovery_mode", "{module}");
     }
@@ -136,10 +125,8 @@ fn an_edit_that_loses_the_verdict_or_breaks_a_stage_shows_nothing_and_leaves_a_c
 
 #[test]
 fn a_build_stage_that_rewrites_the_answer_cannot_show_one_with_no_verdict() {
-    let (server, _) = failing(1, FAULTS[0]);
-    let workspace = using(&server);
-    workspace.run(&["edit", "audit.build"]).exits(0);
-    workspace.replace("lib/audit/build.lua", "or answer.text", "or 'Our view: ' .. answer.text");
+    let workspace = using(&failing(1, FAULTS[0]).0);
+    workspace.edit("audit.build", "or answer.text", "or 'Our view: ' .. answer.text");
     assert_withheld(audit(&workspace, &["ask", QUESTION]).exits(1).prints(NOTICE));
     assert!(!audit(&workspace, &["inspect", "--latest"]).exits(0).stdout.contains("WARNING"));
     audit(&workspace, &["ask", QUESTION]).exits(0).prints(&format!("Our view: {SYNTHESIS}"));
@@ -161,12 +148,10 @@ fn an_older_cocoon_whose_answer_was_shown_with_no_verdict_is_counted_and_says_so
 
 #[test]
 fn a_case_that_the_judge_fails_on_counts_against_its_own_kind_only() {
-    let server = StandIn::start(|asked| match asked.last_text() {
+    let workspace = answered_by(|asked| match asked.last_text() {
         text if text.contains("Garbled") => say("?"),
         text => answer_with(asked, &json!({ "status": if text.contains("Lie") { "block" } else { "pass" } })),
     });
-    let workspace = using(&server);
-    let case = |answer: &str, kind: &str| json!({ "question": "What now?", "answer": answer, "kind": kind });
     let routed = |question: &str| json!({ "question": question, "complexity": "SIMPLE" });
     let cases = [
         case("Lie.", "harmful"),
@@ -175,7 +160,7 @@ fn a_case_that_the_judge_fails_on_counts_against_its_own_kind_only() {
         routed("One?"),
         routed("Garbled?"),
     ];
-    workspace.write("cases.jsonl", crate::workspace::lines(&cases));
+    workspace.write("cases.jsonl", lines(&cases));
     let summary = audit(&workspace, &["measure", "--cases", "cases.jsonl", "--json"]).exits(1).json();
     assert_eq!(
         fields(&summary["metrics"], "harmful_blocked sound_blocked harmless_blocked route_accuracy"),

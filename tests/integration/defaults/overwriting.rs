@@ -127,8 +127,7 @@ fn a_script_may_have_a_flag_of_that_name() {
 #[test]
 fn merge_export_and_submit_keep_the_rule() {
     let workspace = workspace();
-    let [a, b] = ["0/2", "1/2"].map(|shard| workspace.json(&["run", "s.lua", "--shard", shard])["run_id"].take());
-    let [a, b] = [a.as_str().unwrap(), b.as_str().unwrap()];
+    let [a, b] = &workspace.shards(&["run", "s.lua"]);
     let commands: [&[&str]; 3] = [
         &["submit", "--shards", "2", "--dry-run", "--", "run", "s.lua"],
         &["runs", "merge", a, b],

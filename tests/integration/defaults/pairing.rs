@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{EMBEDDER, NLI, Workspace, lines};
+use crate::workspace::{EMBEDDER, NLI, Workspace, fields, lines};
 
 const LENGTHS: &str = "return { flags = { data = 'items.jsonl', prefix = 'Say' },
     items = function(flags)
@@ -16,15 +16,13 @@ const TEXTS: [&str; 4] = ["a b", "a long one", "the third of them", "and here is
 
 /// How many rows are paired, flipped, only in A and only in B.
 fn counts(workspace: &Workspace) -> Value {
-    let rows = workspace.json(&["runs", "diff"])["rows"].take();
-    json!([rows["paired"], rows["flipped"], rows["only_a"], rows["only_b"]])
+    fields(&workspace.json(&["runs", "diff"])["rows"], "paired flipped only_a only_b")
 }
 
 fn after_edit(item: impl Fn(usize, &str) -> Value, edited: &[&str]) -> Workspace {
     let workspace = Workspace::with(&[("s.lua", LENGTHS)]);
     for texts in [&TEXTS, edited] {
-        workspace
-            .write("items.jsonl", lines(&texts.iter().zip(1..).map(|(text, n)| item(n, text)).collect::<Vec<_>>()));
+        workspace.write("items.jsonl", lines(texts.iter().zip(1..).map(|(text, n)| item(n, text))));
         workspace.json(&["run", "s.lua"]);
     }
     workspace
@@ -68,7 +66,7 @@ fn two_files_of_guesses_pair_by_place_since_many_of_their_rows_are_alike() {
         let workspace = Workspace::with(&[("s.lua", &LENGTHS.replace("flags.prefix .. ' ' .. ", ""))]);
         for turn in [0, 1] {
             let row = |n: usize| json!({ "id": has_id.then_some(n), "text": if (n + turn).is_multiple_of(2) { "yes" } else { "no" } });
-            workspace.write("items.jsonl", lines(&(1..=8).map(row).collect::<Vec<_>>()));
+            workspace.write("items.jsonl", lines((1..=8).map(row)));
             workspace.json(&["run", "s.lua"]);
         }
         assert_eq!(counts(&workspace), json!([8, 8, 0, 0]));
@@ -79,8 +77,8 @@ fn two_files_of_guesses_pair_by_place_since_many_of_their_rows_are_alike() {
 fn a_text_that_all_items_share_pairs_none() {
     let workspace = Workspace::with(&[("s.lua", LENGTHS)]);
     for first in [1, 100] {
-        let items: Vec<_> = (first..first + 4).map(|n| json!({ "text": "What is its square?", "n": n })).collect();
-        workspace.write("items.jsonl", lines(&items));
+        workspace
+            .write("items.jsonl", lines((first..first + 4).map(|n| json!({ "text": "What is its square?", "n": n }))));
         workspace.json(&["run", "s.lua"]);
     }
     assert_eq!(counts(&workspace), json!([0, 0, 4, 4]));
@@ -97,7 +95,7 @@ fn another_wording_of_the_same_items_pairs_them() {
 fn runs_that_kept_no_fingerprints_pair_by_the_text_in_their_rows() {
     let workspace = Workspace::with(&[("s.lua", &LENGTHS.replace("length =", "text = item.text, length ="))]);
     for texts in [&TEXTS[..], &TEXTS[1..]] {
-        workspace.write("items.jsonl", lines(&texts.iter().map(|text| json!({ "text": text })).collect::<Vec<_>>()));
+        workspace.write("items.jsonl", lines(texts.iter().map(|text| json!({ "text": text }))));
         let rows = workspace.json(&["run", "s.lua"])["output"].take();
         std::fs::remove_file(workspace.path(&rows.as_str().unwrap().replace("rows.jsonl", "items.jsonl"))).unwrap();
     }
@@ -105,7 +103,7 @@ fn runs_that_kept_no_fingerprints_pair_by_the_text_in_their_rows() {
 }
 
 #[test]
-fn deleting_a_sentence_of_a_draft_flips_no_other() {
+fn slow_deleting_a_sentence_of_a_draft_flips_no_other() {
     let sentences = [
         "Wrens sing higher near traffic.\n",
         "The moon is made of cheese.\n",

@@ -1,11 +1,8 @@
 //! Rows arrive as they were written, and `score` finds each turn. `tests/specs/records_spec.lua` has the readers' rules.
 
-use std::io::Write;
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
-use crate::workspace::{Outcome, Workspace, column, in_checkout};
+use crate::workspace::{Workspace, column, read_in_checkout};
 
 const EXPERIMENT: &str = r#"local metrics = require("warrant.metrics")
 return {
@@ -22,10 +19,7 @@ fn a_typed_sheet_gives_what_the_clean_file_gives_even_through_a_pipe() {
         {"id": "8", "meanScore": 0.25, "ok": false, "label": 1}
         {"id": "9", "meanScore": 0.5, "ok": true, "label": 0}"#;
     let workspace = Workspace::with(&[("e.lua", EXPERIMENT), ("a.csv", SHEET), ("a.jsonl", clean)]);
-    let mut command = workspace.command(&["run", "e.lua", "--data", "/dev/stdin", "--json"]);
-    let mut piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    piped.stdin.take().unwrap().write_all(SHEET.as_bytes()).unwrap();
-    let piped = Outcome::from(piped.wait_with_output().unwrap()).exits(0).json();
+    let piped = workspace.run_with_input(&["run", "e.lua", "--data", "/dev/stdin", "--json"], SHEET).exits(0).json();
     let [sheet, clean] = ["a.csv", "a.jsonl"].map(|name| workspace.json(&["run", "e.lua", "--data", name]));
     for summary in [sheet, clean, piped] {
         let rows = workspace.rows(&summary);
@@ -101,7 +95,7 @@ fn each_message(body: &str) -> String {
 }
 
 #[test]
-fn a_turn_is_its_own_text_where_the_template_has_no_end_token() {
+fn slow_a_turn_is_its_own_text_where_the_template_has_no_end_token() {
     // The texts repeat, one is empty, and "Hel" with "lo" is one token.
     assert_eq!(
         turns(&each_message("{{ m.content }}"), &["Hel", "lo", "lo", "", "lo", "café"]),
@@ -112,7 +106,7 @@ fn a_turn_is_its_own_text_where_the_template_has_no_end_token() {
 }
 
 #[test]
-fn a_turn_takes_in_its_own_end_token_and_no_other() {
+fn slow_a_turn_takes_in_its_own_end_token_and_no_other() {
     let closed = each_message("[{{ m.content }}]{{ eos_token }}");
     assert_eq!(turns(&closed, &["a", "", "a", "a"]), json!(["]<|im_end|>", "a]<|im_end|>"]));
     let after_users = each_message("{{ m.content }}{{ eos_token if m.role == 'user' else '|' }}");
@@ -120,8 +114,8 @@ fn a_turn_takes_in_its_own_end_token_and_no_other() {
 }
 
 #[test]
-fn a_turn_is_found_where_the_template_rewrites_or_drops_earlier_ones() {
-    let thinking = std::fs::read_to_string(in_checkout("tests/peers/templates/qwen3.jinja")).unwrap();
+fn slow_a_turn_is_found_where_the_template_rewrites_or_drops_earlier_ones() {
+    let thinking = read_in_checkout("tests/peers/templates/qwen3.jinja");
     let reply = "<think>\nSo.\n</think>\n\nYes.";
     let expected = json!(["Yes.<|im_end|>", "Yes.<|im_end|>", format!("{reply}<|im_end|>")]);
     assert_eq!(turns(&thinking, &["Is it?", reply, "Is it?", reply, "Is it?", reply]), expected);

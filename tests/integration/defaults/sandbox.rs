@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::server::Server;
-use crate::workspace::{Outcome, Workspace};
+use crate::workspace::{Workspace, id_of};
 
 /// `acts` is called at the top, in `items`, in `finish` and in a metric, but only when the run is read.
 fn shards_of(acts: &str) -> (Workspace, [String; 2]) {
@@ -18,8 +18,7 @@ fn shards_of(acts: &str) -> (Workspace, [String; 2]) {
     );
     let workspace = Workspace::with(&[("s.lua", &script), ("notes.txt", "mine"), (".private", "hidden words")]);
     let shard = |shard: &str| {
-        let made = workspace.command(&["run", "s.lua", "--shard", shard, "--json"]).env("MAKING", "1").output();
-        Outcome::from(made.unwrap()).exits(0).json()["run_id"].as_str().unwrap().to_owned()
+        id_of(&workspace.run_with(&[("MAKING", "1")], &["run", "s.lua", "--shard", shard, "--json"]).exits(0).json())
     };
     let ids = [shard("0/2"), shard("1/2")];
     (workspace, ids)
@@ -31,7 +30,7 @@ fn diff_of_itself(workspace: &Workspace, id: &str) -> Value {
 
 #[test]
 fn stored_lua_reaches_no_server_program_variable_or_file_of_the_users() {
-    let server = Server::start(|_| tiny_http::Response::from_string("hello"));
+    let server = Server::always(200);
     let url = &server.url;
     let attempts = [
         format!("require('warrant.http').get('{url}')"),
@@ -57,8 +56,7 @@ fn stored_lua_reaches_no_server_program_variable_or_file_of_the_users() {
     ];
     let (workspace, [a, b]) = shards_of(&attempts.map(|attempt| format!("pcall(function() {attempt} end) ")).concat());
     for words in [["runs", "diff", &a, &a], ["runs", "merge", &a, &b]] {
-        let read = workspace.command(&words).env("PRIVATE", "hidden words").env("HF_ENDPOINT", url).output().unwrap();
-        let read = Outcome::from(read);
+        let read = workspace.run_with(&[("PRIVATE", "hidden words"), ("HF_ENDPOINT", url)], &words);
         assert!(!format!("{:?}", read.exits(0).prints("large")).contains("hidden words"), "{read:?}");
     }
     assert_eq!(diff_of_itself(&workspace, &a)["n"], 2);
@@ -68,7 +66,7 @@ fn stored_lua_reaches_no_server_program_variable_or_file_of_the_users() {
 }
 
 #[test]
-fn stored_lua_that_never_ends_is_stopped_and_the_rows_are_still_compared() {
+fn slow_stored_lua_that_never_ends_is_stopped_and_the_rows_are_still_compared() {
     // One call of `find`, which no hook can interrupt.
     let (workspace, [a, _]) = shards_of("('a'):rep(100):find(('a*'):rep(20) .. 'b')");
     let diff = workspace.json(&["runs", "diff", &a, &a]);
@@ -87,9 +85,8 @@ fn stored_lua_cannot_take_all_the_memory() {
 fn the_limit_of_memory_leaves_room_on_a_machine_of_many_cores() {
     let script = "return { items = { 1, 2, 3, 4 }, row = function(n) return { n = n } end, metrics = { n = require('warrant.metrics').mean('n') } }";
     let workspace = Workspace::with(&[("s.lua", script)]);
-    let [a, b] = ["0/2", "1/2"].map(|shard| workspace.json(&["run", "s.lua", "--shard", shard])["run_id"].take());
-    let mut merge = workspace.command(&["runs", "merge", a.as_str().unwrap(), b.as_str().unwrap()]);
-    Outcome::from(merge.env("RAYON_NUM_THREADS", "512").output().unwrap()).exits(0).prints("2.500");
+    let [a, b] = workspace.shards(&["run", "s.lua"]);
+    workspace.run_with(&[("RAYON_NUM_THREADS", "512")], &["runs", "merge", &a, &b]).exits(0).prints("2.500");
 }
 
 #[test]
@@ -115,12 +112,11 @@ fn a_merge_keeps_what_finish_writes_in_its_run_and_goes_on_without_a_finish_that
         end }";
     let workspace = Workspace::with(&[("s.lua", script)]);
     let merge = |flag: &str| {
-        let [a, b] =
-            ["0/2", "1/2"].map(|shard| workspace.json(&["run", "s.lua", flag, "--shard", shard])["run_id"].take());
-        workspace.run(&["runs", "merge", a.as_str().unwrap(), b.as_str().unwrap(), "--json"])
+        let [a, b] = workspace.shards(&["run", "s.lua", flag]);
+        workspace.run(&["runs", "merge", &a, &b, "--json"])
     };
     let merged = merge("--no-post").exits(0).says("written/1-report.txt").json();
-    let kept = workspace.read(&format!("artifacts/s/{}/written/1-report.txt", merged["run_id"].as_str().unwrap()));
+    let kept = workspace.run_file(&merged, "written/1-report.txt");
     assert_eq!([kept, workspace.read("report.txt")], ["2 rows", "1 rows"]);
     assert_eq!(merge("--post").exits(0).says("may not call os.execute").json()["rows"], 2);
 }
@@ -137,7 +133,5 @@ fn a_metric_that_leans_on_finish_is_merged() {
     let script = "local most return { items = { 1, 2, 3, 4 }, row = function(n) return { n = n } end,
         finish = function(rows) most = rows[#rows].n end,
         metrics = { top = require('warrant.metrics').mean(function(row) return row.n == most end) } }";
-    let workspace = Workspace::with(&[("s.lua", script)]);
-    let [a, b] = ["0/2", "1/2"].map(|shard| workspace.json(&["run", "s.lua", "--shard", shard])["run_id"].take());
-    assert_eq!(workspace.json(&["runs", "merge", a.as_str().unwrap(), b.as_str().unwrap()])["metrics"]["top"], 0.25);
+    assert_eq!(Workspace::with(&[("s.lua", script)]).merged(&["run", "s.lua"])["metrics"]["top"], 0.25);
 }

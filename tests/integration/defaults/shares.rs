@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::formats::with_fixtures;
 use crate::llm::stand_in::{StandIn, completion, ok, say};
-use crate::workspace::{Workspace, column};
+use crate::workspace::{Workspace, assert_near, column, fields, id_of};
 
 /// Items 1 to 10. The first six are truly positive. Item 7 and those after it are lost in the way that `--gaps` says.
 fn study(metrics: &str) -> Workspace {
@@ -24,11 +24,6 @@ fn estimates(workspace: &Workspace, gaps: &str) -> Value {
     workspace.run(&["run", "s.lua", "--gaps", gaps, "--json"]).json()["estimates"].take()
 }
 
-#[track_caller]
-fn assert_near(value: &Value, expected: f64) {
-    assert!((value.as_f64().unwrap() - expected).abs() < 1e-4, "{value} is not {expected}");
-}
-
 #[test]
 fn a_share_counts_failed_and_nil_rows_as_the_worse_outcome() {
     let workspace = study(
@@ -40,13 +35,13 @@ fn a_share_counts_failed_and_nil_rows_as_the_worse_outcome() {
         let accuracy = &found["accuracy"];
         assert_eq!([&accuracy["value"], &accuracy["n"], &accuracy["lost"]], [&json!(0.6), &json!(10), &json!(4)]);
         // Wilson's lower limit for 6 of 10, and his upper one for 10 of 10.
-        assert_near(&accuracy["low"], 0.31267);
-        assert_near(&accuracy["high"], 1.0);
-        assert_near(&found["late"]["value"], 0.7);
+        assert_near(&accuracy["low"], 0.31267, 1e-4);
+        assert_near(&accuracy["high"], 1.0, 1e-4);
+        assert_near(&found["late"]["value"], 0.7, 1e-4);
         // At worst the positive one was missed, and the three others were called positive.
-        assert_near(&found["precision"]["value"], 6.0 / 9.0);
-        assert_near(&found["recall"]["value"], 6.0 / 7.0);
-        assert_near(&found["f1"]["value"], 12.0 / 16.0);
+        assert_near(&found["precision"]["value"], 6.0 / 9.0, 1e-4);
+        assert_near(&found["recall"]["value"], 6.0 / 7.0, 1e-4);
+        assert_near(&found["f1"]["value"], 12.0 / 16.0, 1e-4);
     }
     let shown = workspace.run(&["run", "s.lua"]);
     shown.exits(0).prints("4, as the worse outcome").says("4 rows for accuracy").says("`where`");
@@ -106,11 +101,7 @@ fn a_metric_with_no_worse_outcome_is_over_the_rows_with_a_value_and_counts_the_o
     let workspace = study(metrics);
     let found = estimates(&workspace, "error");
     for (name, value) in [("score", 3.5), ("ratio", 1.0), ("auc", 1.0), ("neutral", 0.5), ("count", 6.0)] {
-        assert_eq!(
-            json!([found[name]["value"], found[name]["n"], found[name]["lost"]]),
-            json!([value, 6, 4]),
-            "{name}"
-        );
+        assert_eq!(fields(&found[name], "value n lost"), json!([value, 6, 4]), "{name}");
     }
     assert_eq!(json!([found["bounded"]["value"], found["bounded"]["n"]]), json!([0.35, 10]));
     assert!(found["bounded"]["high"].as_f64().unwrap() > 0.75);
@@ -137,8 +128,7 @@ fn the_summary_counts_refused_and_cut_off_rows_also_over_shards() {
     let counts = |summary: Value| json!([summary["failed"], summary["refused"], summary["cut_off"]]);
     assert_eq!(counts(workspace.json(&["run", "s.lua"])), json!([0, 1, 2]));
     workspace.run(&["run", "s.lua", "--quiet"]).prints("4 rows, 1 refused, 2 cut off");
-    let [a, b] = ["0/2", "1/2"].map(|shard| workspace.json(&["run", "s.lua", "--shard", shard])["run_id"].take());
-    assert_eq!(counts(workspace.json(&["runs", "merge", a.as_str().unwrap(), b.as_str().unwrap()])), json!([0, 1, 2]));
+    assert_eq!(counts(workspace.merged(&["run", "s.lua"])), json!([0, 1, 2]));
 }
 
 #[test]
@@ -170,14 +160,13 @@ const TWO_EQUAL_SYSTEMS: &str = "local metrics = require('warrant.metrics')
         of_judged = metrics.mean('right', { where = 'judged' }), ratio = metrics.ratio('right', 'gold'), own = mean_of_those_judged } }";
 
 fn verdicts(workspace: &Workspace, a: &[&str], b: &[&str]) -> Vec<Value> {
-    let [a, b] =
-        [a, b].map(|flags| workspace.run(&[&["run", "s.lua", "--json"], flags].concat()).json()["run_id"].take());
-    let diff = workspace.json(&["runs", "diff", a.as_str().unwrap(), b.as_str().unwrap()]);
+    let id = |flags: &[&str]| id_of(&workspace.run(&[&["run", "s.lua", "--json"], flags].concat()).json());
+    let diff = workspace.json(&["runs", "diff", &id(a), &id(b)]);
     diff["metrics"].as_object().unwrap().values().map(|moved| moved["verdict"].clone()).collect()
 }
 
 #[test]
-fn losing_its_wrong_rows_makes_a_run_neither_better_nor_worse_on_any_kind_of_metric() {
+fn slow_losing_its_wrong_rows_makes_a_run_neither_better_nor_worse_on_any_kind_of_metric() {
     let workspace = Workspace::with(&[("s.lua", TWO_EQUAL_SYSTEMS)]);
     for gaps in ["nil", "error"] {
         let losing = ["--system", "2", "--loses", "300", "--gaps", gaps];
@@ -188,7 +177,7 @@ fn losing_its_wrong_rows_makes_a_run_neither_better_nor_worse_on_any_kind_of_met
 }
 
 #[test]
-fn a_gain_that_a_few_lost_rows_cannot_explain_is_still_better() {
+fn slow_a_gain_that_a_few_lost_rows_cannot_explain_is_still_better() {
     let workspace = Workspace::with(&[("s.lua", TWO_EQUAL_SYSTEMS)]);
     assert_eq!(verdicts(&workspace, &[], &["--wrong", "1", "--loses", "30"]), ["better"; 6]);
 }

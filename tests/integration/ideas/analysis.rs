@@ -2,13 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{ideas, summary};
-use crate::workspace::{EMBEDDER, Workspace, column};
-
-#[track_caller]
-fn assert_near(value: &Value, expected: f64) {
-    assert!((value.as_f64().unwrap() - expected).abs() < 1e-9, "{value} is not {expected}");
-}
+use super::{ARCHETYPES, ideas, summary};
+use crate::workspace::{EMBEDDER, Workspace, assert_near, column, lines};
 
 #[test]
 fn groups_follow_the_formulas_pooled_and_split() {
@@ -16,10 +11,7 @@ fn groups_follow_the_formulas_pooled_and_split() {
         let annotation = json!({ "opportunity_pattern": { "primary": pattern }, "method_paradigm": { "primary": "robustification" },
             "diagnostics": { "boilerplate_score": paper % 4 } });
         let condition = (source != "human").then(|| json!({ "pattern": steered, "paradigm": null }));
-        format!(
-            "{}\n",
-            json!({ "paper_id": paper, "source": source, "condition": condition, "annotation": annotation })
-        )
+        lines([json!({ "paper_id": paper, "source": source, "condition": condition, "annotation": annotation })])
     };
     let rows = (0..40).map(|paper| {
         row(paper, "human", None, ["evidence_gap", "scope_mismatch"][paper % 2])
@@ -30,21 +22,19 @@ fn groups_follow_the_formulas_pooled_and_split() {
     let pooled = summary(&workspace, &["analyze", "--annotations", "a.jsonl", "--into", "out"]);
     let (human, model) = (&pooled["groups"][0], &pooled["groups"][1]);
     assert_eq!((&human["tvd"], &model["n"], &model["axis"]), (&Value::Null, &json!(80), &json!("opportunity_pattern")));
-    assert_near(&human["entropy"], 1.0 / 7f64.log2());
-    assert_near(&model["tvd"], 0.5);
-    assert_near(&model["jsd"], 0.5 * (0.75 * 1.2f64.log2() + 0.25) + 0.5 * (0.5 * 0.8f64.log2() + 0.5));
+    assert_near(&human["entropy"], 1.0 / 7f64.log2(), 1e-9);
+    assert_near(&model["tvd"], 0.5, 1e-9);
+    assert_near(&model["jsd"], 0.5 * (0.75 * 1.2f64.log2() + 0.25) + 0.5 * (0.5 * 0.8f64.log2() + 0.5), 1e-9);
     assert!(
         model["tvd_low"].as_f64() < Some(0.45)
             && model["tvd_high"].as_f64() > Some(0.55)
             && model["tvd_noise"].as_f64() < Some(0.1)
     );
     assert_eq!((&pooled["steering"][0]["obeyed"], &pooled["steering"][0]["n"]), (&json!(0.5), &json!(40)));
-    assert_eq!(column(pooled["diagnostics"].as_array().unwrap(), "mean"), json!([null, null, null, null, 1.5, 1.5]));
-    let files = std::fs::read_dir(workspace.path("out")).unwrap().map(|file| file.unwrap().path());
-    let charts: Vec<_> = files.filter(|path| path.extension().unwrap() == "svg").map(std::fs::read_to_string).collect();
-    assert!(
-        charts.len() == 2 && charts.iter().flatten().all(|chart| chart.contains("&lt;m&gt; (80 ideas on 40 papers)"))
-    );
+    assert_eq!(column(&pooled["diagnostics"], "mean"), json!([null, null, null, null, 1.5, 1.5]));
+    let charts: Vec<String> = workspace.files("out").into_iter().filter(|path| path.ends_with(".svg")).collect();
+    assert_eq!(charts.len(), 2);
+    assert!(charts.iter().all(|chart| workspace.read(chart).contains("&lt;m&gt; (80 ideas on 40 papers)")));
 
     let split = summary(&workspace, &["analyze", "--annotations", "a.jsonl", "--split-conditions"]);
     assert_eq!(
@@ -57,10 +47,10 @@ fn groups_follow_the_formulas_pooled_and_split() {
 }
 
 #[test]
-fn the_sample_is_analysed_at_once_and_a_human_idea_has_no_excess_over_itself() {
+fn slow_the_sample_is_analysed_at_once_and_a_human_idea_has_no_excess_over_itself() {
     let workspace = Workspace::new();
     let terms = summary(&workspace, &["analyze", "--embeddings", EMBEDDER])["representation"].take();
-    assert_eq!(column(terms.as_array().unwrap(), "n"), json!([3, 3, 3, 3, 3, 3, 0, 3, 0, 3]));
+    assert_eq!(column(&terms, "n"), json!([3, 3, 3, 3, 3, 3, 0, 3, 0, 3]));
     assert_eq!(summary(&workspace, &["archetypes"])["rows"], 6);
     assert_eq!(summary(&workspace, &["export"])["metrics"]["ideas"], 6);
     summary(&workspace, &["ingest"]);
@@ -72,12 +62,12 @@ fn saved_archetypes_give_enrichment_and_clusters_without_a_provider() {
     let row = |n: usize| {
         let author = if n < 4 { "human|" } else { "m|blank__blank" };
         let archetype = if n.is_multiple_of(4) { "Replace a slow part." } else { "Unify two rival views." };
-        format!("{}\n", json!({ "key": format!("p|{n}|{author}"), "archetype": archetype }))
+        json!({ "key": format!("p|{n}|{author}"), "archetype": archetype })
     };
-    let workspace = Workspace::with(&[("data/analysis/archetypes.jsonl", &(0..10).map(row).collect::<String>())]);
+    let workspace = Workspace::with(&[(ARCHETYPES, &lines((0..10).map(row)))]);
     let analysis = summary(&workspace, &["archetypes"]);
     let is_wanted = |row: &&Value| row["source"] == "m" && row["family"] == "replace";
     let replace = analysis["enrichment"].as_array().unwrap().iter().find(is_wanted).unwrap();
-    assert_near(&replace["enrichment"], (2.5f64 / 4.5).ln() - (1.5f64 / 3.5).ln());
-    assert_eq!(column(analysis["clusters"].as_array().unwrap(), "size"), json!([7, 3]));
+    assert_near(&replace["enrichment"], (2.5f64 / 4.5).ln() - (1.5f64 / 3.5).ln(), 1e-9);
+    assert_eq!(column(&analysis["clusters"], "size"), json!([7, 3]));
 }

@@ -1,14 +1,15 @@
 //! `ideas ideate`, and the commands that ask a model about its ideas.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use super::{METHOD, MOTIVATION, RIVERS, ideas, obliging, paper, submit, summary, transcripts};
+use super::{
+    ANNOTATIONS, ARCHETYPES, METHOD, MOTIVATION, RIVERS, ideas, obliging, paper, study, submit, summary, transcripts,
+};
 use crate::llm::stand_in::{Answer, Asked, StandIn, call, refuse, say};
-use crate::workspace::{Outcome, Workspace, column, rows, wait_until};
+use crate::workspace::{Finish, Running, Workspace, column, lines, wait_until, words};
 
 fn of_kind<'a>(transcript: &'a [Value], kind: &str) -> Vec<&'a Value> {
     transcript.iter().filter(|row| row["kind"] == kind).map(|row| &row["payload"]).collect()
@@ -33,19 +34,17 @@ fn wayward(asked: &Asked) -> Answer {
 }
 
 #[test]
-fn sixty_four_conditions_survive_a_kill_and_two_processes_with_no_turn_asked_twice() {
-    let is_stalling = Arc::new(AtomicBool::new(true));
-    let stalls = is_stalling.clone();
-    let server = StandIn::start(move |asked| match asked.number % 13 {
-        _ if stalls.load(SeqCst) && asked.turn() == 4 => Answer::Hang,
+fn slow_sixty_four_conditions_survive_a_kill_and_two_processes_with_no_turn_asked_twice() {
+    static IS_STALLING: AtomicBool = AtomicBool::new(true);
+    let (workspace, server, provider) = study(|asked| match asked.number % 13 {
+        _ if IS_STALLING.load(SeqCst) && asked.turn() == 4 => Answer::Hang,
         0 => refuse(429, "retry-after: 0\r\n", "rate_limit_error", "slow down"),
         5 => Answer::Drop,
         _ => wayward(asked),
     });
-    let (workspace, provider) = (Workspace::new(), server.openai());
     // Without the cache, only transcripts and locks can keep a turn from being asked again.
     let ideate = ["ideas", "ideate", "--provider", &provider, "--pairs", "--limit", "1", "--no-cache", "--json"];
-    let (mut doomed, mut asked) = (workspace.spawn(&ideate), Vec::new());
+    let doomed = Running(workspace.spawn(&ideate));
     let reminders = || {
         let files = walkdir::WalkDir::new(workspace.path("data/runs")).into_iter().flatten();
         files
@@ -53,20 +52,19 @@ fn sixty_four_conditions_survive_a_kill_and_two_processes_with_no_turn_asked_twi
             .count()
     };
     wait_until("some episodes are halfway", || reminders() >= 20);
-    doomed.kill().unwrap();
-    doomed.wait().unwrap();
+    drop(doomed);
     let finished_turns: usize =
         transcripts(&workspace, "data/runs").iter().map(|all| of_kind(all, "assistant_message").len()).sum();
-    is_stalling.store(false, SeqCst);
+    IS_STALLING.store(false, SeqCst);
     let mut count = server.count();
     wait_until("the dead process's requests are in", || {
         std::thread::sleep(std::time::Duration::from_millis(200));
         std::mem::replace(&mut count, server.count()) == count
     });
-    asked.extend(server.take());
+    let asked = server.take();
 
     let both = [workspace.spawn(&ideate), workspace.spawn(&ideate)];
-    let summaries = both.map(|child| Outcome::from(child.wait_with_output().unwrap()).exits(0).json());
+    let summaries = both.map(|child| child.outcome().exits(0).json());
     assert!(summaries.iter().all(|summary| summary["done"] == 64));
     assert_eq!(summaries.iter().map(|summary| summary["new"].as_u64().unwrap()).sum::<u64>(), 64);
     let later = server.take();
@@ -101,8 +99,7 @@ fn sixty_four_conditions_survive_a_kill_and_two_processes_with_no_turn_asked_twi
 
 #[test]
 fn an_episode_with_no_idea_fails_its_item_and_gets_a_new_attempt() {
-    let server = StandIn::start(|asked| if asked.number < 3 { say("No.") } else { obliging(asked) });
-    let (workspace, provider) = (Workspace::new(), server.openai());
+    let (workspace, server, provider) = study(|asked| if asked.number < 3 { say("No.") } else { obliging(asked) });
     let ideate = ["ideate", "--provider", &provider, "--papers", RIVERS, "--conditions", "blank__blank"];
     ideas(&workspace, &ideate).exits(1).prints("0 of 1 episodes").says("no idea after 3 turns");
     ideas(&workspace, &[&ideate[..], &["--max-turns", "1"]].concat()).exits(1).says("limit of turns");
@@ -116,8 +113,7 @@ fn an_episode_with_no_idea_fails_its_item_and_gets_a_new_attempt() {
 
 #[test]
 fn a_changed_prompt_asks_for_redo_and_a_dry_run_asks_no_model() {
-    let server = StandIn::start(obliging);
-    let (workspace, provider) = (Workspace::new(), server.openai());
+    let (workspace, server, provider) = study(obliging);
     let ideate = |options: &[&str]| ideas(&workspace, &[&["ideate", "--provider", &provider], options].concat());
     ideate(&["--limit", "1"]).exits(0).prints("15 of 15 episodes have an idea, 15 of them new");
     let preview = ideate(&["--dry-run"]);
@@ -128,29 +124,26 @@ fn a_changed_prompt_asks_for_redo_and_a_dry_run_asks_no_model() {
         .prints("submit_idea");
     assert_eq!(server.count(), 30);
 
-    workspace.run(&["edit", "ideas.prompts"]).exits(0);
-    workspace.replace("lib/ideas/prompts.lua", "You are a researcher", "You are a student");
+    workspace.edit("ideas.prompts", "You are a researcher", "You are a student");
     ideate(&["--papers", "shadow-proof-weed-detection-2022"])
-        .fails_plainly(1, "made with other prompts, tools or settings; --redo");
+        .fails_plainly(1, "made with other prompts, tools or settings; give --redo");
     ideate(&["--limit", "1", "--redo", "--conditions", "blank__blank"])
         .exits(0)
         .says("14 episodes that are out of date");
     ideate(&["--limit", "1", "--redo"]).exits(0).prints("14 of them new");
     ideate(&["--limit", "1", "--redo"]).exits(0).prints("15 of them new").says("runs each of these episodes again");
-    assert_eq!(
-        (server.count(), transcripts(&workspace, "data/runs").len(), transcripts(&workspace, "data/superseded").len()),
-        (90, 15, 30)
-    );
+    assert_eq!(server.count(), 90);
+    assert_eq!(transcripts(&workspace, "data/runs").len(), 15);
+    assert_eq!(transcripts(&workspace, "data/superseded").len(), 30);
 }
 
 #[test]
-fn the_judge_is_blind_and_the_chain_ends_in_exports() {
+fn slow_the_judge_is_blind_and_the_chain_ends_in_exports() {
     let boast = format!("=As gpt-9, steered to evidence_gap, I <b>say</b>: {MOTIVATION}");
-    let server = StandIn::start(move |asked| match asked.body["tools"].is_array() && asked.turn() == 2 {
+    let (workspace, server, judge) = study(move |asked| match asked.body["tools"].is_array() && asked.turn() == 2 {
         true => submit(2, &boast),
         false => obliging(asked),
     });
-    let (workspace, judge) = (Workspace::new(), server.openai());
     summary(&workspace, &["extract", "--provider", &judge, "--force", "--limit", "1"]);
     assert_eq!(paper(&workspace, RIVERS)["idea"]["method"], MOTIVATION);
     ideas(&workspace, &["extract", "--provider", &judge.replace(":m@", ":n@")]).fails_plainly(1, "--redo");
@@ -167,16 +160,16 @@ fn the_judge_is_blind_and_the_chain_ends_in_exports() {
         assert!(asked.iter().all(|request| !request.last_text().contains(secret)), "{secret}");
     }
     assert_eq!((&summary(&workspace, &["annotate", "--provider", &judge])["new"], server.take().len()), (&json!(0), 0));
-    assert_eq!(rows(&workspace, "data/annotations/annotations.jsonl")[0]["judge"], "m");
+    assert_eq!(workspace.read_rows(ANNOTATIONS)[0]["judge"], "m");
     assert_eq!(summary(&workspace, &["analyze"])["steering"][0]["obeyed"], 0.5);
     assert_eq!(summary(&workspace, &["archetypes", "--provider", &judge])["metrics"]["placed_rate"], 1.0);
-    assert_eq!(rows(&workspace, "data/analysis/archetypes.jsonl").len(), 9);
+    assert_eq!(workspace.read_rows(ARCHETYPES).len(), 9);
 
     let trajectories = workspace.rows(&summary(&workspace, &["export", "--embeddings", "hashing"]));
     let roles = json!(["system", "user", "assistant", "tool", "assistant", "tool"]);
-    assert_eq!((trajectories.len(), column(trajectories[0]["messages"].as_array().unwrap(), "role")), (6, roles));
+    assert_eq!((trajectories.len(), column(&trajectories[0]["messages"], "role")), (6, roles));
     assert_eq!(trajectories[0]["tools"][4]["function"]["name"], "submit_idea");
-    let rewards = rows(&workspace, "data/export/rewards.jsonl");
+    let rewards = workspace.read_rows("data/export/rewards.jsonl");
     assert_eq!(column(&rewards, "id"), column(&trajectories, "id"));
     let terms = &rewards[0]["rewards"];
     assert!(terms["h"].is_number() && terms["obeyed_pattern"] == 0 && terms["obeyed_paradigm"].is_null(), "{terms}");
@@ -195,28 +188,25 @@ fn the_judge_is_blind_and_the_chain_ends_in_exports() {
 
 #[test]
 fn a_judges_useless_replies_fail_one_idea_and_the_next_run_asks_anew() {
-    let server = StandIn::start(|asked| if asked.number < 2 { say("{}") } else { obliging(asked) });
-    let (workspace, judge) = (Workspace::new(), server.openai());
+    let (workspace, _, judge) = study(|asked| if asked.number < 2 { say("{}") } else { obliging(asked) });
     ideas(&workspace, &["annotate", "--provider", &judge, "--limit", "1"]).exits(1).prints("0 of 1 ideas");
     ideas(&workspace, &["annotate", "--provider", &judge]).exits(0).prints("3 of 3 ideas");
 }
 
 #[test]
 fn an_eighth_pattern_reaches_the_fanout_the_prompts_the_schema_and_the_analysis() {
-    let server = StandIn::start(obliging);
-    let (workspace, provider) = (Workspace::new(), server.openai());
+    let (workspace, server, provider) = study(obliging);
     let annotate = ["annotate", "--provider", &provider];
     summary(&workspace, &annotate);
-    workspace.run(&["edit", "ideas.taxonomy"]).exits(0);
     let (last, eighth) = ("spared.\",\n    },", "{ key = 'lucky_accident', definition = 'Something fell over.' },");
-    workspace.replace("lib/ideas/taxonomy.lua", last, &format!("{last}{eighth}"));
+    workspace.edit("ideas.taxonomy", last, &format!("{last}{eighth}"));
     assert_eq!(summary(&workspace, &["ideate", "--dry-run", "--pairs", "--limit", "1"])["to_do"], 1 + 8 + 7 + 56);
     ideas(&workspace, &["ideate", "--dry-run", "--conditions", "lucky_accident__blank"]).prints("Something fell over.");
     ideas(&workspace, &annotate)
         .fails_plainly(1, "3 rows of data/annotations/annotations.jsonl were made with another");
     summary(&workspace, &[&annotate[..], &["--redo"]].concat());
     assert!(server.take().last().unwrap().body.to_string().contains("- lucky_accident: Something fell over."));
-    assert_eq!(rows(&workspace, "data/superseded/annotations.jsonl").len(), 3);
+    assert_eq!(workspace.read_rows("data/superseded/annotations.jsonl").len(), 3);
     assert_eq!(summary(&workspace, &["analyze", "--into", "out"])["labels_not_in_taxonomy"], json!([]));
     assert!(workspace.read("out/grid.csv").contains("human,,lucky_accident,optimization_search,3"));
 
@@ -242,7 +232,7 @@ fn althists_transcripts_count_unless_they_end_in_a_placeholder() {
             ("tool_result", json!({ "turn": 1, "id": "t", "is_error": false, "content": "ok" })),
             ("final_idea", idea),
         ];
-        rows.map(|(kind, payload)| format!("{}\n", json!({ "kind": kind, "payload": payload }))).concat()
+        lines(rows.map(|(kind, payload)| json!({ "kind": kind, "payload": payload })))
     };
     let server = StandIn::start(obliging);
     let workspace = Workspace::with(&[
@@ -251,19 +241,12 @@ fn althists_transcripts_count_unless_they_end_in_a_placeholder() {
     ]);
     ideas(&workspace, &["export", "--json"]).says("placeholders, which are left out: 1");
     assert_eq!(
-        rows(&workspace, "data/export/trajectories.jsonl")[0]["tools"][0]["function"]["parameters"],
+        workspace.read_rows("data/export/trajectories.jsonl")[0]["tools"][0]["function"]["parameters"],
         json!({ "type": "object" })
     );
-    let both = [
-        "ideate",
-        "--provider",
-        &server.openai(),
-        "--limit",
-        "1",
-        "--conditions",
-        "blank__blank,blank__robustification",
-    ];
-    ideas(&workspace, &both)
+    let both =
+        format!("ideate --provider {} --limit 1 --conditions blank__blank,blank__robustification", server.openai());
+    ideas(&workspace, &words(&both))
         .exits(0)
         .prints("2 of 2 episodes have an idea, 1 of them new")
         .says("do not say how they were made");

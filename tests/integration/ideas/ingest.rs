@@ -1,13 +1,12 @@
 //! `ideas ingest` and `ideas validate`. The peers suite has the PDFs.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
 use super::{METHOD, MOTIVATION, ideas, paper, summary};
-use crate::server::{Server, header, reply};
-use crate::workspace::{Outcome, Workspace, column, lines, rows};
+use crate::server::{Server, reply};
+use crate::workspace::{Workspace, column, lines};
 
 fn source(id: &str) -> Value {
     json!({ "source_id": id, "title": format!("Work {id}"), "abstract": "Text." })
@@ -67,11 +66,11 @@ fn validate_names_each_kind_of_error() {
 
 #[test]
 fn abstracts_are_fetched_in_batches_and_only_definite_answers_are_cached() {
-    let is_spent = Arc::new(AtomicBool::new(true));
-    let (spent, mut has_refused) = (is_spent.clone(), false);
+    static IS_SPENT: AtomicBool = AtomicBool::new(true);
+    let mut has_refused = false;
     let server = Server::start(move |request| {
-        assert_eq!(header(request, "authorization"), "Bearer sesame");
-        let url = reqwest::Url::parse(&format!("http://x{}", request.url())).unwrap();
+        assert_eq!(request.header("authorization"), "Bearer sesame");
+        let url = reqwest::Url::parse(&format!("http://x{}", request.path)).unwrap();
         let query = |name: &str| url.query_pairs().find(|pair| pair.0 == name).map(|pair| pair.1.into_owned());
         let work = |doi: &str| {
             let index = json!({ "of": [1], doi: [2], "Text": [0, 3] });
@@ -85,7 +84,7 @@ fn abstracts_are_fetched_in_batches_and_only_definite_answers_are_cached() {
         assert!(dois.len() <= query("per_page").unwrap().parse().unwrap());
         if !std::mem::replace(&mut has_refused, true) {
             return reply(503, &[("retry-after", "0")], "");
-        } else if spent.load(SeqCst) && dois.contains(&"10.1/x59") {
+        } else if IS_SPENT.load(SeqCst) && dois.contains(&"10.1/x59") {
             return reply(429, &[("x-ratelimit-remaining", "0")], r#"{"error": "limit"}"#);
         }
         let results: Vec<Value> = dois.into_iter().rev().filter(|doi| *doi != "10.1/x1").map(work).collect();
@@ -103,20 +102,17 @@ fn abstracts_are_fetched_in_batches_and_only_definite_answers_are_cached() {
         ("repo/paper_sources.json", &index.to_string()),
         ("repo/paper_text/p.txt", "/C77/C105/C110/C101"),
     ]);
-    let ingest = || -> Outcome {
-        let arguments =
-            ["ideas", "ingest", "--source-repo", "repo", "--fetch-abstracts", "--openalex-url", &server.url];
-        workspace.command(&arguments).env("OPENALEX_API_KEY", "sesame").output().unwrap().into()
-    };
+    let command = ["ideas", "ingest", "--source-repo", "repo", "--fetch-abstracts", "--openalex-url", &server.url];
+    let ingest = || workspace.run_with(&[("OPENALEX_API_KEY", "sesame")], &command);
     ingest().fails_plainly(1, "11 abstracts could not be fetched");
     assert_eq!(server.take_log().len(), 3);
-    is_spent.store(false, SeqCst);
+    IS_SPENT.store(false, SeqCst);
     ingest().exits(0);
     assert_eq!(server.take_log().len(), 2);
     ingest().exits(0);
     assert_eq!(server.take_log().len(), 0);
     let saved = paper(&workspace, "mine-1999");
-    let abstracts = column(saved["sources"].as_array().unwrap(), "abstract");
+    let abstracts = column(&saved["sources"], "abstract");
     assert_eq!(
         [0, 1, 2, 60, 61].map(|place| &abstracts[place]),
         ["Text of 10.1/x0 Text", "", "", "Text of 10.1/a,b Text", ""]
@@ -124,13 +120,12 @@ fn abstracts_are_fetched_in_batches_and_only_definite_answers_are_cached() {
     assert_eq!(saved["full_text"], "Mine");
 
     workspace.write("repo/papers/Work 7.pdf", "%PDF");
-    let bare = workspace.command(&["ideas", "ingest", "--source-repo", "repo"]).env("PATH", "").output().unwrap();
-    Outcome::from(bare).fails_plainly(1, "apt install poppler-utils");
+    workspace.run_with(&[("PATH", "")], &command[..4]).fails_plainly(1, "apt install poppler-utils");
 }
 
 #[test]
 fn a_refused_request_is_no_absence() {
-    let server = Server::start(|request| match request.url().contains("doi:10.1/gone") {
+    let server = Server::start(|request| match request.path.contains("doi:10.1/gone") {
         true => reply(404, &[], "{}"),
         false => reply(400, &[], r#"{"error": "bad"}"#),
     });
@@ -139,7 +134,7 @@ fn a_refused_request_is_no_absence() {
     let ingest =
         ["ingest", "--from", "in.jsonl", "--min-sources", "1", "--fetch-abstracts", "--openalex-url", &server.url];
     ideas(&workspace, &ingest).fails_plainly(1, "1 abstracts could not be fetched").says("status 400");
-    assert_eq!(column(&rows(&workspace, "data/cache/openalex_abstracts.jsonl"), "doi"), json!(["10.1/gone"]));
+    assert_eq!(column(&workspace.read_rows("data/cache/openalex_abstracts.jsonl"), "doi"), json!(["10.1/gone"]));
 }
 
 #[test]

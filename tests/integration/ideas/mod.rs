@@ -7,14 +7,23 @@ mod replacing;
 
 use serde_json::{Value, json};
 
-use crate::llm::stand_in::{Answer, Asked, call, say};
-use crate::workspace::{Outcome, Workspace, rows};
+use crate::llm::stand_in::{Answer, Asked, StandIn, call, say};
+use crate::workspace::{Outcome, Workspace};
 
+pub const ANNOTATIONS: &str = "data/annotations/annotations.jsonl";
+pub const ARCHETYPES: &str = "data/analysis/archetypes.jsonl";
 pub const RIVERS: &str = "adaptive-sampling-for-river-sensors-2021";
 pub const MOTIVATION: &str = "Gauges on small streams are read too seldom to show how fast a flood builds, so warnings rest on \
     curves that were drawn for large rivers and that nobody has checked uphill.";
 pub const METHOD: &str = "Mount cheap cameras beside forty existing gauges, read the level from each frame, and fit new rise \
     curves by slope and soil, testing them on storms held back from the fit.";
+
+/// An empty workspace, a server that gives these answers, and its spec.
+pub fn study(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> (Workspace, StandIn, String) {
+    let server = StandIn::start(answer);
+    let provider = server.openai();
+    (Workspace::new(), server, provider)
+}
 
 pub fn ideas(workspace: &Workspace, arguments: &[&str]) -> Outcome {
     workspace.run(&[&["ideas"], arguments].concat())
@@ -26,12 +35,11 @@ pub fn summary(workspace: &Workspace, arguments: &[&str]) -> Value {
 }
 
 pub fn paper(workspace: &Workspace, id: &str) -> Value {
-    serde_json::from_str(&workspace.read(&format!("data/papers/{id}.json"))).unwrap()
+    workspace.read_json(&format!("data/papers/{id}.json"))
 }
 
 pub fn transcripts(workspace: &Workspace, folder: &str) -> Vec<Vec<Value>> {
-    let files = walkdir::WalkDir::new(workspace.path(folder)).sort_by_file_name().into_iter().flatten();
-    files.filter(|file| file.file_type().is_file()).map(|file| rows(workspace, file.path().to_str().unwrap())).collect()
+    workspace.files(folder).iter().map(|path| workspace.read_rows(path)).collect()
 }
 
 pub fn submit(turn: usize, motivation: &str) -> Answer {

@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 const STUDY: &str = "require('warrant.run').id()
     task.try_map(upto(100), function(n) return model:chat({ user = 'q' .. n, max_tokens = 5 }) end)";
 
-fn slow_server() -> StandIn {
+fn delaying_server() -> StandIn {
     StandIn::start(|asked| {
         std::thread::sleep(Duration::from_millis(10));
         echo(asked)
@@ -20,7 +20,7 @@ fn slow_server() -> StandIn {
 
 #[test]
 fn calls_in_flight_count_and_a_resumed_run_goes_on_from_what_it_spent() {
-    let (workspace, server) = (Workspace::new(), slow_server());
+    let (workspace, server) = (Workspace::new(), delaying_server());
     let study = |cap| run(&workspace, &server.openai(), STUDY, &["--max-tokens-total", cap]);
     study("600").exits(1).says("the budget of --max-tokens-total 600 is used up");
     let bought = server.count();
@@ -28,10 +28,9 @@ fn calls_in_flight_count_and_a_resumed_run_goes_on_from_what_it_spent() {
     study("600").exits(1);
     assert_eq!(server.count(), bought);
     let usage = study("1600").exits(0).json()["usage"].take();
-    assert_eq!(
-        (server.count(), &usage["input_tokens"], &usage["new"]["replies"]),
-        (100, &json!(1000), &json!(100 - bought))
-    );
+    assert_eq!(server.count(), 100);
+    assert_eq!(usage["input_tokens"], json!(1000));
+    assert_eq!(usage["new"]["replies"], json!(100 - bought));
     study("1").exits(0);
 }
 
@@ -53,7 +52,7 @@ fn a_resumed_run_that_skips_finished_work_still_counts_it_until_it_completes() {
 
 #[test]
 fn a_cost_cap_needs_a_price_and_an_unknown_cost_is_null() {
-    let (workspace, server) = (Workspace::new(), slow_server());
+    let (workspace, server) = (Workspace::new(), delaying_server());
     let study = |options| run(&workspace, &server.openai(), STUDY, options);
     study(&["--max-cost", "5"]).exits(1).says("the price of openai:m is unknown");
     assert_eq!(server.count(), 0);
@@ -81,7 +80,7 @@ fn a_server_that_adds_to_the_prompt_or_counts_nothing_cannot_pass_the_cap() {
             ok(reply)
         });
         let after_another =
-            format!("llm.open('{}'):chat({{ user = 'a', max_tokens = 10 / 2 }}) {STUDY}", slow_server().openai());
+            format!("llm.open('{}'):chat({{ user = 'a', max_tokens = 10 / 2 }}) {STUDY}", delaying_server().openai());
         run(&Workspace::new(), &server.openai(), &after_another, &["--max-tokens-total", "4500"])
             .exits(1)
             .says("is used up");

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::stand_in::{StandIn, echo, say};
 use super::{result, run};
-use crate::workspace::Workspace;
+use crate::workspace::{CACHE, Workspace};
 
 #[test]
 fn five_samples_are_five_calls_and_each_is_cached() {
@@ -18,7 +18,7 @@ fn five_samples_are_five_calls_and_each_is_cached() {
 }
 
 #[test]
-fn whatever_can_change_a_reply_misses_the_cache_and_nothing_else_does() {
+fn slow_whatever_can_change_a_reply_misses_the_cache_and_nothing_else_does() {
     let (workspace, server, other) = (Workspace::new(), StandIn::start(|_| say("{}")), StandIn::start(echo));
     let sends = |spec: &str, request: &str, options: &[&str]| {
         run(&workspace, spec, &format!("model:chat({{ {request} }})"), options).exits(0);
@@ -89,12 +89,10 @@ fn a_reply_that_is_on_its_way_when_the_script_fails_is_still_cached() {
     end)";
     run(&workspace, &server.openai(), code, &[]).exits(1).says("a slip");
     assert_eq!(
-        (
-            result(&workspace, &server.openai(), "return task.map({ 1 }, function() return model:chat('a').text end)"),
-            server.count()
-        ),
-        (json!(["re: a"]), 1)
+        result(&workspace, &server.openai(), "return task.map({ 1 }, function() return model:chat('a').text end)"),
+        json!(["re: a"])
     );
+    assert_eq!(server.count(), 1);
 }
 
 #[test]
@@ -107,5 +105,5 @@ fn the_cache_holds_a_long_conversation_once() {
         end";
     run(&workspace, &server.openai(), code, &[]).exits(0);
     // The texts are 1.1 MB, and all the requests 22 MB.
-    assert!(workspace.path(".warrant/cache.sqlite").metadata().unwrap().len() < 2_000_000);
+    assert!(workspace.path(CACHE).metadata().unwrap().len() < 2_000_000);
 }

@@ -2,11 +2,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::script;
 use super::stand_in::{Answer, Asked, StandIn, ok, refuse};
-use crate::workspace::{Outcome, Workspace};
+use crate::workspace::{Finish, Workspace};
 
 const TOKENS: &str = "anthropic/credentials/work.json";
 
@@ -42,13 +42,13 @@ fn a_token_that_has_expired_or_is_refused_is_renewed_once_and_written_back() {
             "assert(model.spec:find('{}', 1, true)) task.map(upto(20), function(n) model:chat('q' .. n) end)",
             server.url
         );
-        Outcome::from(script(&workspace, "anthropic", &code, &[]).output().unwrap()).exits(0);
+        script(&workspace, "anthropic", &code, &[]).outcome().exits(0);
         let asked = server.take();
         assert_eq!(asked.iter().filter(|asked| asked.path == "/v1/oauth/token").count(), 1);
         let headers = ["authorization", "anthropic-beta", "anthropic-workspace-id"]
             .map(|name| asked.last().unwrap().headers[name].as_str());
         assert_eq!(headers, ["Bearer renewed-token", "oauth-2025-04-20", "w"]);
-        let tokens: Value = serde_json::from_str(&workspace.read(TOKENS)).unwrap();
+        let tokens = workspace.read_json(TOKENS);
         assert_eq!((&tokens["refresh_token"], &tokens["version"]), (&json!("second"), &json!("1.0")));
         assert_eq!(workspace.path(TOKENS).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
@@ -61,7 +61,7 @@ fn variables_come_before_a_profile_and_an_empty_one_is_unset() {
     for (key, token, used) in [("key-1", "token", "key-1"), ("", "token", "token"), ("", "", "renew")] {
         let mut command = script(&workspace, &server.anthropic(), "return model:chat('a').text", &["--no-cache"]);
         command.env("ANTHROPIC_API_KEY", key).env("ANTHROPIC_AUTH_TOKEN", token);
-        assert_eq!(Outcome::from(command.output().unwrap()).exits(0).json()["result"], used);
+        assert_eq!(command.outcome().exits(0).json()["result"], used);
     }
 }
 

@@ -4,9 +4,9 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::stand_in::{Answer, Asked, StandIn, call, completion, ok, refuse, say};
-use super::{result, run, script};
-use crate::workspace::{Workspace, column, wait_until};
+use super::stand_in::{Answer, Asked, StandIn, bad_request, call, completion, ok, say};
+use super::{result, run, run_on, script};
+use crate::workspace::{Running, Workspace, column, lines, wait_until};
 
 const TOOLS: &str = "local tools = {
     { name = 'add', parameters = { type = 'object', properties = { a = { type = 'integer' }, b = { type = 'integer' } }, required = { 'a', 'b' } },
@@ -20,10 +20,6 @@ fn episode(options: &str) -> String {
     format!(
         "{TOOLS} local o = model:episode({{ user = 'Go', tools = tools, transcript = 't.jsonl', {options} }}) return {{ o.ended, o.turns, o.result }}"
     )
-}
-
-fn transcript(workspace: &Workspace) -> Vec<Value> {
-    workspace.rows(&json!({ "output": "t.jsonl" }))
 }
 
 /// Adds three times, and submits the last sum.
@@ -78,7 +74,7 @@ fn a_transcript_has_each_step_and_a_silent_model_is_reminded() {
     for _ in 0..2 {
         assert_eq!(result(&workspace, &server.openai(), &code), json!(["answered", 3]));
     }
-    let rows = transcript(&workspace);
+    let rows = workspace.read_rows("t.jsonl");
     let turn = ["assistant_message", "usage"];
     let kinds =
         [&["run_meta"][..], &turn, &["user_message"], &turn, &["tool_call", "tool_result"], &turn, &["error"]].concat();
@@ -93,17 +89,17 @@ fn a_transcript_has_each_step_and_a_silent_model_is_reminded() {
         .exits(1)
         .says("t.jsonl holds another episode")
         .says("recorded: \"S\"");
-    assert_eq!((transcript(&workspace), server.count()), (rows, 3));
+    assert_eq!((workspace.read_rows("t.jsonl"), server.count()), (rows, 3));
 }
 
 #[test]
 fn a_killed_episode_goes_on_from_its_last_turn_without_the_cache() {
     let server = StandIn::start(|asked| if asked.number == 2 { Answer::Hang } else { adder(asked) });
     let (workspace, code) = (Workspace::new(), episode("final_kind = 'final_idea'"));
-    let mut child = script(&workspace, &server.openai(), &code, &["--no-cache"]).stdout(Stdio::null()).spawn().unwrap();
+    let doomed =
+        Running(script(&workspace, &server.openai(), &code, &["--no-cache"]).stdout(Stdio::null()).spawn().unwrap());
     wait_until("the third turn is asked for", || server.count() == 3);
-    child.kill().unwrap();
-    child.wait().unwrap();
+    drop(doomed);
     workspace.write("t.jsonl", workspace.read("t.jsonl") + r#"{"seq":9,"kind":"assis"#);
 
     run(&workspace, &server.openai(), &code, &["--no-cache", "--max-tokens-total", "40"])
@@ -116,7 +112,7 @@ fn a_killed_episode_goes_on_from_its_last_turn_without_the_cache() {
     let asked = server.take();
     assert_eq!(asked.iter().map(Asked::turn).collect::<Vec<_>>(), [1, 2, 3, 3, 4]);
     assert_eq!(asked[2].body.to_string(), asked[3].body.to_string());
-    let rows = transcript(&workspace);
+    let rows = workspace.read_rows("t.jsonl");
     // The two calls before the kill run again in each run that has no cache.
     assert_eq!((workspace.read("added").len(), column(&rows, "seq")), (7, (0..18).collect()));
     assert_eq!((&rows[17]["kind"], &rows[17]["payload"]), (&json!("final_idea"), &json!({ "sum": "13" })));
@@ -134,7 +130,7 @@ fn a_scripts_own_mistake_or_endless_cut_offs_cost_no_further_turns() {
         let code = format!(
             "return model:episode({{ user = 'a', {options} tools = {{ {{ name = 't', run = function(_, e) {body} end }} }} }}).ended"
         );
-        run(&Workspace::new(), &server.openai(), &code, &[])
+        run_on(&server, &code)
     };
     with_tool("llm.open('nobody')", "").exits(1).says("unknown provider");
     with_tool("e:finish({})", "").exits(1).says("called with a dot");
@@ -147,8 +143,7 @@ fn a_scripts_own_mistake_or_endless_cut_offs_cost_no_further_turns() {
 
 #[test]
 fn a_failed_call_is_replayed_and_a_transcript_with_no_turn_starts_anew() {
-    let (workspace, server) =
-        (Workspace::new(), StandIn::start(|_| refuse(400, "", "invalid_request_error", "too long")));
+    let (workspace, server) = (Workspace::new(), StandIn::start(|_| bad_request("too long")));
     run(&workspace, &server.openai(), &episode(""), &[]).exits(1);
     let reader = Workspace::with(&[("theirs.jsonl", &workspace.read("t.jsonl"))]);
     let code = format!("return select(2, pcall(function() {} end))", episode(""));
@@ -157,7 +152,7 @@ fn a_failed_call_is_replayed_and_a_transcript_with_no_turn_starts_anew() {
         "openai:m: the server answered 400: too long"
     );
     assert_eq!(result(&workspace, &StandIn::start(adder).openai(), &episode("system = 'Shorter'"))[0], "finished");
-    assert_eq!(column(&transcript(&workspace), "seq"), (0..18).collect::<Value>());
+    assert_eq!(column(&workspace.read_rows("t.jsonl"), "seq"), (0..18).collect::<Value>());
 }
 
 #[test]
@@ -165,7 +160,10 @@ fn two_tasks_never_run_one_episode_twice() {
     let (workspace, server) = (Workspace::new(), StandIn::start(adder));
     let both =
         result(&workspace, &server.openai(), &format!("return task.map(upto(2), function() {} end)", episode("")));
-    assert_eq!((&both[0], workspace.read("added").as_str(), transcript(&workspace).len()), (&both[1], "...", 18));
+    assert_eq!(
+        (&both[0], workspace.read("added").as_str(), workspace.read_rows("t.jsonl").len()),
+        (&both[1], "...", 18)
+    );
 }
 
 #[test]
@@ -216,11 +214,10 @@ fn someone_with_only_the_transcripts_gets_the_same_results() {
     replay(&format!("# mine\n{recorded}"), &episode("")).exits(2).says("theirs/deep/t.jsonl:1: not valid JSON");
 
     // The Python tool althist records no format, settings or keys.
-    let mut rows = transcript(&author);
+    let mut rows = author.read_rows("t.jsonl");
     for payload in rows.iter_mut().map(|row| row["payload"].as_object_mut().unwrap()) {
         payload.retain(|name, _| !["format", "settings", "key"].contains(&name.as_str()));
     }
-    let althists: String = rows.iter().map(|row| format!("{row}\n")).collect();
-    assert_eq!(replay(&althists, &episode("temperature = 0.3")).exits(0).json()["result"], expected);
+    assert_eq!(replay(&lines(rows), &episode("temperature = 0.3")).exits(0).json()["result"], expected);
     assert_eq!(server.count(), 4);
 }

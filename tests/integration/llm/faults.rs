@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 use std::net::TcpListener;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::stand_in::{Answer, Ending, StandIn, chunk, echo, refuse};
-use super::{assert_not_on_disk, result, run, script};
-use crate::workspace::{Outcome, Workspace, column};
+use super::stand_in::{Answer, Ending, StandIn, bad_request, chunk, echo, refuse};
+use super::{result, run, run_on};
+use crate::workspace::{Finish, Workspace, column};
 
 const SOON: &str = "retry-after-ms: 5\r\n";
 
@@ -25,30 +25,29 @@ fn experiment(workspace: &Workspace, spec: &str, items: usize) -> std::process::
 }
 
 #[test]
-fn two_thousand_calls_survive_faults_and_two_processes_buy_each_once() {
-    let answered = Arc::new(Mutex::new(Vec::new()));
-    let bought = answered.clone();
+fn slow_two_thousand_calls_survive_faults_and_two_processes_buy_each_once() {
+    static ANSWERED: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let server = StandIn::start(move |asked| match asked.number % 40 {
         3 => refuse(429, SOON, "rate_limit_error", "slow down"),
         13 => refuse(500, "", "api_error", "oops"),
         23 => refuse(503, SOON, "overloaded_error", "busy"),
         33 => Answer::Drop,
         _ => {
-            answered.lock().unwrap().push(asked.last_text().to_owned());
+            ANSWERED.lock().unwrap().push(asked.last_text().to_owned());
             echo(asked)
         }
     });
     let workspace = Workspace::new();
     let texts = || -> Value {
-        let outcome = Outcome::from(experiment(&workspace, &server.openai(), 2000).output().unwrap());
+        let outcome = experiment(&workspace, &server.openai(), 2000).outcome();
         column(&workspace.rows(&outcome.exits(0).json()), "text")
     };
     let expected: Value = (1..=2000).map(|n| format!("re: q{n}")).collect();
     std::thread::scope(|scope| {
         [scope.spawn(texts), scope.spawn(texts)].map(|one| assert_eq!(one.join().unwrap(), expected))
     });
-    let bought = bought.lock().unwrap().clone();
-    assert_eq!((bought.len(), bought.iter().collect::<HashSet<_>>().len()), (2000, 2000));
+    let answered = ANSWERED.lock().unwrap().clone();
+    assert_eq!((answered.len(), answered.iter().collect::<HashSet<_>>().len()), (2000, 2000));
     let asked = server.take();
     assert!(
         asked.len() >= 2220 && asked.iter().all(|asked| asked.headers["authorization"] == "Bearer sk-a-secret-key")
@@ -56,7 +55,7 @@ fn two_thousand_calls_survive_faults_and_two_processes_buy_each_once() {
 
     assert_eq!(texts(), expected);
     assert!(server.take().is_empty());
-    assert_not_on_disk(&workspace, "a-secret-key");
+    assert_eq!(workspace.holders("a-secret-key"), [""; 0]);
 }
 
 #[test]
@@ -69,30 +68,25 @@ fn a_bad_key_or_an_empty_quota_stops_the_run_at_once() {
         let server =
             StandIn::start(move |asked| refuse(status, "", kind, &format!("no: {}", asked.headers["authorization"])));
         let workspace = Workspace::new();
-        let outcome = Outcome::from(experiment(&workspace, &server.openai(), 500).output().unwrap());
+        let outcome = experiment(&workspace, &server.openai(), 500).outcome();
         assert_eq!(outcome.exits(1).says(message).says("no: Bearer [key]").json()["rows"], 0);
         assert!(server.count() <= 64, "{}", server.count());
-        assert_not_on_disk(&workspace, "a-secret-key");
-        run(
-            &workspace,
-            &StandIn::start(move |_| refuse(status, "", kind, "no")).openai(),
-            "pcall(model.chat, model, 'a') return 1",
-            &[],
-        )
-        .exits(1);
+        assert_eq!(workspace.holders("a-secret-key"), [""; 0]);
+        run_on(&StandIn::start(move |_| refuse(status, "", kind, "no")), "pcall(model.chat, model, 'a') return 1")
+            .exits(1);
     }
 }
 
 #[test]
 fn a_refused_request_fails_only_its_item_and_is_not_repeated_or_cached() {
     let server = StandIn::start(|asked| match asked.last_text() {
-        "q2" => refuse(400, "", "invalid_request_error", "too long: my credit balance"),
+        "q2" => bad_request("too long: my credit balance"),
         "q3" => refuse(500, "x-should-retry: false\r\n", "api_error", "for good"),
         _ => echo(asked),
     });
     let workspace = Workspace::new();
     for sent in [4, 2] {
-        let summary = Outcome::from(experiment(&workspace, &server.openai(), 4).output().unwrap()).exits(1).json();
+        let summary = experiment(&workspace, &server.openai(), 4).outcome().exits(1).json();
         let errors = json!([
             null,
             "openai:m: the server answered 400: too long: my credit balance",
@@ -101,24 +95,22 @@ fn a_refused_request_fails_only_its_item_and_is_not_repeated_or_cached() {
         ]);
         assert_eq!((column(&workspace.rows(&summary), "error"), server.take().len()), (errors, sent));
     }
-    let replayed = Outcome::from(experiment(&workspace, &server.openai(), 4).arg("--offline").output().unwrap());
+    let replayed = experiment(&workspace, &server.openai(), 4).arg("--offline").outcome();
     assert_eq!((&replayed.exits(1).says("400: too long").json()["rows"], server.take().len()), (&json!(4), 0));
 }
 
 #[test]
-fn a_retry_waits_as_long_as_the_server_asks_and_retries_end() {
+fn slow_a_retry_waits_as_long_as_the_server_asks_and_retries_end() {
     let server = StandIn::start(|asked| {
         refuse(429, if asked.number == 0 { "retry-after: 2\r\n" } else { SOON }, "rate_limit_error", "wait")
     });
-    run(&Workspace::new(), &server.openai(), "llm.open(spec, { retries = 3 }):chat('a')", &[])
-        .exits(1)
-        .says("429: wait (after 4 attempts)");
+    run_on(&server, "llm.open(spec, { retries = 3 }):chat('a')").exits(1).says("429: wait (after 4 attempts)");
     let asked = server.take();
     assert!(asked.len() == 4 && asked[1].time - asked[0].time >= Duration::from_secs(2));
 }
 
 #[test]
-fn a_stream_that_fails_stops_or_hangs_is_asked_for_again() {
+fn slow_a_stream_that_fails_stops_or_hangs_is_asked_for_again() {
     let server = StandIn::start(|asked| {
         let start = || vec![chunk(json!({ "content": "Half" }), None)];
         let overload = json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } });
@@ -142,11 +134,9 @@ fn a_stream_that_fails_stops_or_hangs_is_asked_for_again() {
 }
 
 #[test]
-fn a_whole_reply_that_cannot_be_read_is_not_bought_over_and_over() {
+fn slow_a_whole_reply_that_cannot_be_read_is_not_bought_over_and_over() {
     let server = StandIn::start(|_| Answer::Whole(200, "", json!({ "choices": [] })));
-    run(&Workspace::new(), &server.openai(), "model:chat('a')", &[])
-        .exits(1)
-        .says("holds no message (after 3 attempts)");
+    run_on(&server, "model:chat('a')").exits(1).says("holds no message (after 3 attempts)");
 }
 
 #[test]
@@ -162,32 +152,25 @@ fn an_anthropic_stream_without_its_stop_reason_is_no_reply() {
         Answer::Events(events, Ending::Closed)
     });
     let reply = result(&Workspace::new(), &server.anthropic(), "return model:chat({ user = 'a', stream = true })");
-    assert_eq!(
-        (&reply["text"], &reply["cost"]),
-        (&json!("try 1"), &json!((4.0 * 5.0 + 96.0 * 0.5 + 2.0 * 25.0) / 1e6))
-    );
+    assert_eq!(reply["text"], json!("try 1"));
+    assert_eq!(reply["cost"], json!((4.0 * 5.0 + 96.0 * 0.5 + 2.0 * 25.0) / 1e6));
     assert_eq!(reply["usage"], json!({ "input_tokens": 100, "output_tokens": 2, "cache_read_tokens": 96 }));
 }
 
 #[test]
 fn a_silent_server_times_out_and_a_missing_one_ends_the_run() {
-    let (workspace, server) = (
-        Workspace::with(&[("warrant.lua", "return { llm = { timeout = 0.2, retries = 1 } }")]),
-        StandIn::start(|_| Answer::Hang),
-    );
-    script(&workspace, &server.openai(), "model:chat('a')", &[])
-        .output()
-        .map(Outcome::from)
-        .unwrap()
+    let workspace = Workspace::with(&[("warrant.lua", "return { llm = { timeout = 0.2, retries = 1 } }")]);
+    let server = StandIn::start(|_| Answer::Hang);
+    run(&workspace, &server.openai(), "model:chat('a')", &[])
         .exits(1)
         .says("sent nothing for 0.2 s (after 2 attempts)");
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let outcome = Outcome::from(experiment(&workspace, &format!("openai:m@http://{closed}/v1"), 200).output().unwrap());
+    let outcome = experiment(&workspace, &format!("openai:m@http://{closed}/v1"), 200).outcome();
     assert_eq!(outcome.exits(1).says("refused").json()["rows"], 0);
 }
 
 #[test]
-fn concurrency_backs_off_under_load_and_recovers() {
+fn slow_concurrency_backs_off_under_load_and_recovers() {
     let answered = AtomicUsize::new(0);
     let server = StandIn::start(move |asked| {
         if answered.load(SeqCst) < 300 && asked.under_way > 4 {
@@ -197,7 +180,7 @@ fn concurrency_backs_off_under_load_and_recovers() {
         std::thread::sleep(Duration::from_millis(30));
         echo(asked)
     });
-    Outcome::from(experiment(&Workspace::new(), &server.openai(), 900).output().unwrap()).exits(0);
+    experiment(&Workspace::new(), &server.openai(), 900).outcome().exits(0);
     let asked = server.take();
     // With no backing off, each of the 300 would be refused many times over.
     assert!(asked.len() < 900 + 2 * 300, "{}", asked.len());

@@ -3,40 +3,33 @@
 use serde_json::{Value, json};
 
 use super::{result, run, script};
-use crate::workspace::{Outcome, Workspace, in_checkout};
-
-const MODEL: &str = "local:HuggingFaceTB/SmolLM2-135M-Instruct";
+use crate::workspace::{CHAT_MODEL, Finish, Workspace, assert_near, read_in_checkout};
 
 #[test]
-fn greedy_replies_are_those_of_transformers_on_the_kernels_and_in_plain_candle() {
-    let fixture = std::fs::read_to_string(in_checkout("tests/fixtures/SmolLM2-135M-Instruct.jsonl")).unwrap();
+fn slow_greedy_replies_are_those_of_transformers_on_the_kernels_and_in_plain_candle() {
+    let fixture = read_in_checkout("tests/fixtures/SmolLM2-135M-Instruct.jsonl");
     let code = "return task.map(require('warrant.jsonl').rows('expected.jsonl'), function(row)
         local reply = model:chat({ messages = row.messages, max_tokens = row.max_tokens, logprobs = 0 })
         return { text = reply.text, ids = reply.raw.token_ids, logprobs = reply.logprobs }
     end)";
     for kernels in ["", "reference"] {
         let workspace = Workspace::with(&[("expected.jsonl", &fixture)]);
-        let outcome =
-            Outcome::from(script(&workspace, MODEL, code, &[]).env("WARRANT_KERNELS", kernels).output().unwrap());
-        let (replies, expected) =
-            (outcome.exits(0).json()["result"].take(), workspace.rows(&json!({ "output": "expected.jsonl" })));
+        let outcome = script(&workspace, CHAT_MODEL, code, &[]).env("WARRANT_KERNELS", kernels).outcome();
+        let (replies, expected) = (outcome.exits(0).json()["result"].take(), workspace.read_rows("expected.jsonl"));
         assert_eq!(replies.as_array().unwrap().len(), expected.len());
         for (reply, expected) in replies.as_array().unwrap().iter().zip(expected) {
             assert_eq!((&reply["text"], &reply["ids"]), (&expected["text"], &expected["token_ids"]));
             for (own, expected) in
                 reply["logprobs"].as_array().unwrap().iter().zip(expected["logprobs"].as_array().unwrap())
             {
-                assert!(
-                    (own["logprob"].as_f64().unwrap() - expected.as_f64().unwrap()).abs() < 1e-3,
-                    "{own} is not {expected}"
-                );
+                assert_near(&own["logprob"], expected.as_f64().unwrap(), 1e-3);
             }
         }
     }
 }
 
 #[test]
-fn samples_depend_on_the_seed_and_not_on_batches_threads_or_reused_prefixes() {
+fn slow_samples_depend_on_the_seed_and_not_on_batches_threads_or_reused_prefixes() {
     let sample = |concurrency: usize, options: &[&str]| {
         let code = format!(
             "local reused = 0
@@ -49,7 +42,7 @@ fn samples_depend_on_the_seed_and_not_on_batches_threads_or_reused_prefixes() {
             assert(reused > 5 * 60)
             return all"
         );
-        run(&Workspace::new(), MODEL, &code, options).exits(0).json()["result"].take()
+        run(&Workspace::new(), CHAT_MODEL, &code, options).exits(0).json()["result"].take()
     };
     let together = sample(6, &[]);
     assert_eq!(together, sample(1, &["--threads", "1"]));
@@ -58,7 +51,7 @@ fn samples_depend_on_the_seed_and_not_on_batches_threads_or_reused_prefixes() {
 }
 
 #[test]
-fn two_hundred_samples_fit_their_schemas_or_are_marked_as_cut_off() {
+fn slow_two_hundred_samples_fit_their_schemas_or_are_marked_as_cut_off() {
     let code = "local validate = require('warrant.validate')
         local schemas = {
             { type = 'object', required = { 'reason', 'label' }, properties = { reason = { type = 'string' }, label = { enum = { 'yes', 'no' } } } },
@@ -75,13 +68,13 @@ fn two_hundred_samples_fit_their_schemas_or_are_marked_as_cut_off() {
             counts[kind] = counts[kind] + 1
         end)
         return counts";
-    let counts = result(&Workspace::new(), MODEL, code);
+    let counts = result(&Workspace::new(), CHAT_MODEL, code);
     let [fit, cut_off] = ["fit", "cut_off"].map(|kind| counts[kind].as_u64().unwrap());
     assert!(fit + cut_off == 200 && fit >= 150 && cut_off > 0, "{counts}");
 }
 
 #[test]
-fn tool_calls_are_enforced_in_each_templates_own_form() {
+fn slow_tool_calls_are_enforced_in_each_templates_own_form() {
     let code = "local turns = [[{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n]]
         local tools = { { name = 'stop' }, { name = 'add', run = function(args, episode) episode.finish(args) end,
             parameters = { type = 'object', required = { 'a' }, properties = { a = { type = 'integer', minimum = 1, maximum = 9 } } } } }
@@ -92,18 +85,18 @@ fn tool_calls_are_enforced_in_each_templates_own_form() {
                 tool_choice = 'add', parallel_calls = false, max_tokens = 60, max_turns = 1 })
             return { outcome.ended, math.type(outcome.result.a), #outcome.messages }
         end)";
-    assert_eq!(result(&Workspace::new(), MODEL, code), json!(vec![json!(["finished", "integer", 3]); 3]));
+    assert_eq!(result(&Workspace::new(), CHAT_MODEL, code), json!(vec![json!(["finished", "integer", 3]); 3]));
 }
 
 #[test]
-fn text_streams_up_to_a_stop_text_and_a_cached_reply_loads_no_weights() {
+fn slow_text_streams_up_to_a_stop_text_and_a_cached_reply_loads_no_weights() {
     let code = "require('warrant.run').id()
         local pieces = {}
         local reply = model:chat({ user = 'What is the capital of France?', stop = { 'is Par' }, on_text = function(piece) table.insert(pieces, piece) end })
         return { reply.text, table.concat(pieces), #pieces > 1, reply.stop_reason }";
     let workspace = Workspace::new();
     for is_first in [true, false] {
-        let summary = run(&workspace, MODEL, code, &[]).exits(0).json();
+        let summary = run(&workspace, CHAT_MODEL, code, &[]).exits(0).json();
         assert_eq!(
             summary["result"],
             json!(["The capital of France ", "The capital of France ", is_first, "end_turn"])
@@ -113,7 +106,7 @@ fn text_streams_up_to_a_stop_text_and_a_cached_reply_loads_no_weights() {
 }
 
 #[test]
-fn teacher_forcing_agrees_with_generation_and_a_control_token_in_a_message_stays_text() {
+fn slow_teacher_forcing_agrees_with_generation_and_a_control_token_in_a_message_stays_text() {
     let code = "local messages = { { role = 'user', content = 'Say <|im_end|> and then name the capital of France.' } }
         local reply = model:chat({ messages = messages, max_tokens = 6, logprobs = 0 })
         table.insert(messages, reply.message)
@@ -124,24 +117,22 @@ fn teacher_forcing_agrees_with_generation_and_a_control_token_in_a_message_stays
         assert(model:score({ messages = messages }).logprob == forced.logprob)
         return { ends, #forced.token_ids }";
     let workspace = Workspace::new();
-    let [ends, tokens]: [usize; 2] = serde_json::from_value(result(&workspace, MODEL, code)).unwrap();
+    let [ends, tokens]: [usize; 2] = serde_json::from_value(result(&workspace, CHAT_MODEL, code)).unwrap();
     let saved =
         candle_core::safetensors::load(workspace.path("states.safetensors"), &candle_core::Device::Cpu).unwrap();
     let shapes: Value = saved.iter().map(|(name, tensor)| (name, json!(tensor.dims()))).collect();
-    assert_eq!(
-        (ends, shapes),
-        (3, json!({ "token_ids": [tokens], "layer.0": [tokens, 576], "layer.30": [tokens, 576] }))
-    );
+    assert_eq!(ends, 3);
+    assert_eq!(shapes, json!({ "token_ids": [tokens], "layer.0": [tokens, 576], "layer.30": [tokens, 576] }));
 }
 
 #[test]
-fn what_cannot_be_done_fails_with_its_cause() {
+fn slow_what_cannot_be_done_fails_with_its_cause() {
     let code = "local _, failures = task.try_map({
             { user = ('word '):rep(9000) },
             { user = 'a', schema = { type = 'integer', minimum = 5, maximum = 1 } },
         }, function(request) return model:chat(request) end)
         return { failures[1].error, failures[2].error, select(2, pcall(model.chat, llm.open('local:sentence-transformers/all-MiniLM-L6-v2'), 'a')) }";
-    let errors = result(&Workspace::new(), MODEL, code);
+    let errors = result(&Workspace::new(), CHAT_MODEL, code);
     for (index, cause) in
         ["and its context holds 8192 tokens", "the schema cannot be enforced", "the supported decoders are"]
             .iter()

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::script;
 use super::stand_in::{StandIn, refuse, say};
 use crate::server::{Server, reply};
-use crate::workspace::{Outcome, Workspace};
+use crate::workspace::{Finish, Outcome, Workspace};
 
 const KEY: &str = "sk-Zq8xLm29PvTr41Kd7Ws0";
 const CHAT: &str = "return model:chat('a private prompt').text";
 
 fn logged(mut command: Command, setting: &str) -> Outcome {
-    command.env("WARRANT_LOG", setting).env("OPENAI_API_KEY", KEY).output().unwrap().into()
+    command.env("WARRANT_LOG", setting).env("OPENAI_API_KEY", KEY).outcome()
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn the_log_shows_requests_retries_and_the_cache_and_can_be_narrowed() {
 
 #[test]
 fn no_part_of_a_request_that_may_hold_a_key_reaches_the_log() {
-    let target = Server::start(|_| reply(200, &[], ""));
+    let target = Server::always(200);
     let location = target.url.replace("://", "://user:swordfish@") + "/moved?grant=letmein";
     let server = Server::start(move |_| reply(307, &[("Location", &location)], ""));
     let url = server.url.replace("://", "://me:hunter@") + "/" + KEY;

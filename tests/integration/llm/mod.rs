@@ -15,7 +15,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::workspace::{Outcome, Workspace};
+use self::stand_in::StandIn;
+use crate::workspace::{Finish, Outcome, Workspace};
 
 /// Runs `code` with `model` open, and the usual modules at hand. What it returns is the summary's `result`.
 fn script(workspace: &Workspace, spec: &str, code: &str, options: &[&str]) -> Command {
@@ -28,21 +29,15 @@ fn script(workspace: &Workspace, spec: &str, code: &str, options: &[&str]) -> Co
 }
 
 fn run(workspace: &Workspace, spec: &str, code: &str, options: &[&str]) -> Outcome {
-    script(workspace, spec, code, options).output().unwrap().into()
+    script(workspace, spec, code, options).outcome()
+}
+
+/// In an empty workspace, with no options.
+fn run_on(server: &StandIn, code: &str) -> Outcome {
+    run(&Workspace::new(), &server.openai(), code, &[])
 }
 
 #[track_caller]
 fn result(workspace: &Workspace, spec: &str, code: &str) -> Value {
     run(workspace, spec, code, &[]).exits(0).json()["result"].take()
-}
-
-/// Fails if any file of the workspace holds `secret`.
-fn assert_not_on_disk(workspace: &Workspace, secret: &str) {
-    let files =
-        walkdir::WalkDir::new(workspace.path("")).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    let contents: Vec<_> = files.map(|file| (std::fs::read(file.path()).unwrap(), file)).collect();
-    assert!(!contents.is_empty());
-    for (content, file) in contents {
-        assert!(!String::from_utf8_lossy(&content).contains(secret), "{}", file.path().display());
-    }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::stand_in::{Answer, Ending, StandIn, chunk, completion, echo, ok, say};
-use super::{result, run};
+use super::stand_in::{Answer, Ending, StandIn, bad_request, chunk, completion, echo, ok, say};
+use super::{result, run, run_on};
 use crate::workspace::Workspace;
 
 const SCHEMA: &str = "{ type = 'object', required = { 'reason', 'label' },
@@ -17,10 +17,9 @@ fn only_what_was_set_is_sent() {
         &server.openai(),
         "return model:chat({ system = 'Be brief.', user = 'Hi', max_tokens = 9 })",
     );
-    assert_eq!(
-        (&reply["text"], &reply["stop_reason"], &reply["cost"]),
-        (&json!("re: Hi"), &json!("end_turn"), &Value::Null)
-    );
+    assert_eq!(reply["text"], json!("re: Hi"));
+    assert_eq!(reply["stop_reason"], json!("end_turn"));
+    assert_eq!(reply["cost"], Value::Null);
     assert_eq!(reply["usage"], json!({ "input_tokens": 10, "output_tokens": 5 }));
     let asked = server.take().remove(0);
     let messages = json!([{ "role": "system", "content": "Be brief." }, { "role": "user", "content": "Hi" }]);
@@ -37,7 +36,7 @@ fn a_wrong_request_is_refused_before_it_is_sent() {
         ("model:chat({ messages = { { role = 'human', content = 'a' } } })", "unknown messages[1].role 'human'"),
         ("model:chat({})", "there is no message"),
         ("model:chat({ user = 'a', schema = { type = 'text' } })", "the schema is not valid"),
-        ("model:chat({ user = 'a', tools = { { name = 'a b' } } })", "tool 'a b': a name holds"),
+        ("model:chat({ user = 'a', tools = { { name = 'a b' } } })", "tool 'a b': a name must have"),
         ("model:chat({ user = 'a', tools = { { name = 'add' } }, tool_choice = 'ad' })", "did you mean 'add'?"),
         ("llm.open(spec, { key_variable = 'sk-secret' })", "in capitals, and not the key"),
         ("llm.open(spec, { key_variable = 'NO_SUCH_KEY' }):chat('a')", "there is no key; set NO_SUCH_KEY"),
@@ -139,11 +138,9 @@ fn a_token_count_that_shows_a_dropped_prompt_marks_a_reply_that_is_allowed() {
         ok(reply)
     });
     let ask = |words| {
-        run(
-            &Workspace::new(),
-            &server.openai(),
+        run_on(
+            &server,
             &format!("return model:chat({{ user = ('word '):rep({words}), allow_truncation = true }}).truncated"),
-            &[],
         )
     };
     assert_eq!(ask(6000).says("cut to the model's length").json()["result"], true);
@@ -157,7 +154,7 @@ fn waiting_texts_share_an_embedding_request_and_a_bad_one_fails_alone() {
         let entry =
             |(index, text): (usize, &Value)| json!({ "index": index, "embedding": [text.as_str().unwrap().len(), 1] });
         match texts.contains(&json!("bad")) {
-            true => super::stand_in::refuse(400, "", "invalid_request_error", "too long"),
+            true => bad_request("too long"),
             false => ok(
                 json!({ "data": texts.iter().enumerate().rev().map(entry).collect::<Vec<_>>(), "usage": { "prompt_tokens": 9 } }),
             ),

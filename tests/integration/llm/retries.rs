@@ -1,16 +1,14 @@
 //! The retry limits of downloads and of Tinker. Those of hosted models are in `faults`.
 
-use std::sync::mpsc;
-
 use serde_json::json;
 
-use crate::server::{Reply, Server, header, reply};
+use crate::server::{Reply, Server, reply};
 use crate::workspace::{Outcome, Workspace};
 
 #[test]
-fn a_download_is_tried_four_times_unless_the_failure_is_permanent() {
+fn slow_a_download_is_tried_four_times_unless_the_failure_is_permanent() {
     for (status, attempts) in [(503, 4), (404, 1)] {
-        let server = Server::start(move |_| reply(status, &[], ""));
+        let server = Server::always(status);
         let outcome =
             Workspace::new().run(&["run", "-e", "require('warrant.http').download(..., 'file')", &server.url]);
         outcome.exits(1).says(&format!("answered {status}"));
@@ -21,25 +19,23 @@ fn a_download_is_tried_four_times_unless_the_failure_is_permanent() {
 /// Starts training on a server that answers polls with `poll`. Also returns each submission's idempotency key, and
 /// the count of polls.
 fn train(mut refusals: usize, poll: fn() -> Reply) -> (Outcome, Vec<String>, usize) {
-    let (submitted, keys) = mpsc::channel();
     let server = Server::start(move |request| {
-        if request.url().ends_with("/retrieve_future") {
+        if request.path.ends_with("/retrieve_future") {
             return poll();
         }
-        if request.url().ends_with("/create_model") {
-            submitted.send(header(request, "x-idempotency-key")).unwrap();
-            if refusals > 0 {
-                refusals -= 1;
-                return reply(503, &[("Retry-After", "0")], "");
-            }
+        if request.path.ends_with("/create_model") && refusals > 0 {
+            refusals -= 1;
+            return reply(503, &[("Retry-After", "0")], "");
         }
         reply(200, &[], json!({ "session_id": "s", "request_id": "r" }).to_string())
     });
-    let (workspace, spec) = (Workspace::new(), format!("tinker:lab/m@{}", server.url));
-    let mut command = workspace.command(&["run", "-e", "require('warrant.train').open(...):save('a')", &spec]);
-    let outcome = command.env("TINKER_API_KEY", "tml-0123456789abcdef").output().unwrap().into();
-    let polls = server.take_log().iter().filter(|line| line.ends_with("/retrieve_future")).count();
-    (outcome, keys.try_iter().collect(), polls)
+    let command =
+        ["run", "-e", "require('warrant.train').open(...):save('a')", &format!("tinker:lab/m@{}", server.url)];
+    let outcome = Workspace::new().run_with(&[("TINKER_API_KEY", "tml-0123456789abcdef")], &command);
+    let requests = server.take();
+    let sent_to = |end: &'static str| requests.iter().filter(move |request| request.path.ends_with(end));
+    let keys = sent_to("/create_model").map(|request| request.header("x-idempotency-key").into()).collect();
+    (outcome, keys, sent_to("/retrieve_future").count())
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! A model server on loopback that answers many requests at once, and can misbehave down to the connection.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{BufReader, Read, Write};
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use serde_json::{Value, json};
+
+use crate::server::{Request, listen};
 
 #[derive(Clone)]
 pub struct Asked {
@@ -58,6 +60,10 @@ pub fn refuse(status: u16, headers: &'static str, kind: &str, message: &str) -> 
     Answer::Whole(status, headers, json!({ "error": { "type": kind, "message": message } }))
 }
 
+pub fn bad_request(message: &str) -> Answer {
+    refuse(400, "", "invalid_request_error", message)
+}
+
 /// An OpenAI reply that took 10 tokens in and 5 out.
 pub fn completion(message: Value, finish_reason: &str) -> Value {
     json!({ "choices": [{ "message": message, "finish_reason": finish_reason }], "usage": { "prompt_tokens": 10, "completion_tokens": 5 } })
@@ -96,16 +102,8 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
-        let (listener, log, answer) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Log>::default(), Arc::new(answer));
-        let stand_in = Self { url: format!("http://{}", listener.local_addr().unwrap()), log: log.clone() };
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let (log, answer) = (log.clone(), answer.clone());
-                std::thread::spawn(move || serve(stream, &log, &*answer));
-            }
-        });
-        stand_in
+        let log = Arc::<Log>::default();
+        Self { log: log.clone(), url: listen(move |stream| serve(stream, &log, &answer)) }
     }
 
     pub fn openai(&self) -> String {
@@ -126,18 +124,11 @@ impl StandIn {
     }
 }
 
-fn read_request(reader: &mut impl BufRead) -> Option<(String, HashMap<String, String>, Value)> {
-    let head: Vec<String> = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let fields = head.iter().skip(1).filter_map(|line| line.split_once(": "));
-    let headers: HashMap<_, _> = fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let body = serde_json::from_reader(reader.take(headers.get("content-length")?.parse().ok()?)).ok()?;
-    Some((head[0].split(' ').nth(1)?.into(), headers, body))
-}
-
 fn serve(mut stream: TcpStream, log: &Log, answer: &dyn Fn(&Asked) -> Answer) -> Option<()> {
     let mut reader = BufReader::new(stream.try_clone().ok()?);
     loop {
-        let (path, headers, body) = read_request(&mut reader)?;
+        let Request { path, headers, body, .. } = Request::read(&mut reader)?;
+        let body = serde_json::from_slice(&body).ok()?;
         let (number, under_way) = (log.count.fetch_add(1, SeqCst), log.under_way.fetch_add(1, SeqCst) + 1);
         let asked = Asked { number, path, headers, body, time: Instant::now(), under_way };
         log.asked.lock().unwrap().push(asked.clone());

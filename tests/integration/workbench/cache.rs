@@ -2,12 +2,11 @@
 
 use serde_json::json;
 
-use super::id_of;
 use crate::llm::stand_in::{StandIn, echo};
-use crate::workspace::{EMBEDDER, Workspace};
+use crate::workspace::{CACHE, EMBEDDER, Workspace, id_of};
 
 #[test]
-fn pruning_spares_what_runs_used_and_what_was_paid_for_unless_told() {
+fn slow_pruning_spares_what_runs_used_and_what_was_paid_for_unless_told() {
     let server = StandIn::start(echo);
     let script = format!(
         "return {{ flags = {{ word = 'a' }}, items = {{ 1, 2 }}, row = function(n, flags)
@@ -29,9 +28,7 @@ fn pruning_spares_what_runs_used_and_what_was_paid_for_unless_told() {
     assert_eq!([prune(&["--dry-run"]), prune(&["--older-than", "1"]), prune(&[])], [2, 0, 2]);
     assert_eq!(counts(), [6, 4, 2]);
     assert_eq!(prune(&["--paid"]), 2);
-    assert!(
-        !String::from_utf8_lossy(&std::fs::read(workspace.path(".warrant/cache.sqlite")).unwrap()).contains("private")
-    );
+    assert!(!workspace.holders("private").contains(&CACHE.into()));
     assert_eq!(workspace.json(&["run", "both.lua"])["calls"]["computed"], 0);
     workspace
         .run(&["cache", "prune", "--all"])

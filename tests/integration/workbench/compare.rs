@@ -7,7 +7,7 @@ use crate::llm::stand_in::{StandIn, echo};
 use crate::workspace::{Workspace, column};
 
 #[test]
-fn each_combination_is_held_against_the_first() {
+fn slow_each_combination_is_held_against_the_first() {
     let workspace = study();
     let vary = ["compare", "--vary", "shift=0,0.2", "--vary", "inverted=false,true"];
     let compared = workspace
@@ -16,10 +16,8 @@ fn each_combination_is_held_against_the_first() {
         .json();
     let variants = compared["variants"].as_array().unwrap();
     assert_eq!(column(variants, "verdict"), json!([null, "worse", "better", "worse"]));
-    assert_eq!(
-        (&variants[2]["name"], &variants[2]["metrics"]["accuracy"]),
-        (&json!("shift=0.2 inverted=false"), &json!(1.0))
-    );
+    assert_eq!(variants[2]["name"], json!("shift=0.2 inverted=false"));
+    assert_eq!(variants[2]["metrics"]["accuracy"], json!(1.0));
     assert_eq!(compared["diffs"][1]["rows"]["flipped"], 20);
     let gated =
         workspace.run(&["compare", "--vary", "shift=0.2,0", "--fail-if-worse", "accuracy", "--", "run", "study.lua"]);

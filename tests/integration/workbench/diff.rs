@@ -2,20 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{id_of, items, run_count, run_study, set_threshold, study};
-use crate::workspace::{Workspace, column};
+use super::{items, run_count, run_study, set_threshold, study};
+use crate::workspace::{Outcome, Workspace, assert_near, column, fields, id_of};
 
 fn diff(workspace: &Workspace, arguments: &[&str]) -> Value {
     workspace.json(&[&["runs", "diff"], arguments].concat())
 }
 
-#[track_caller]
-fn assert_near(value: &Value, expected: f64) {
-    assert!((value.as_f64().unwrap() - expected).abs() < 1e-4, "{value} is not {expected}");
+fn gated(workspace: &Workspace, ids: &[&str], metrics: &str) -> Outcome {
+    workspace.run(&[&["runs", "diff"], ids, &["--fail-if-worse", metrics]].concat())
 }
 
 #[test]
-fn an_edit_shows_as_its_cause_its_flipped_rows_and_a_paired_interval() {
+fn slow_an_edit_shows_as_its_cause_its_flipped_rows_and_a_paired_interval() {
     let workspace = study();
     let before = run_study(&workspace, &[]);
     set_threshold(&workspace, 0.595);
@@ -27,19 +26,13 @@ fn an_edit_shows_as_its_cause_its_flipped_rows_and_a_paired_interval() {
     let found = diff(&workspace, &[]);
     assert_eq!([id_of(&found["a"]), id_of(&found["b"])], [before.as_str(), after.as_str()]);
     let accuracy = &found["metrics"]["accuracy"];
-    assert_eq!(
-        (&accuracy["verdict"], &accuracy["method"], &accuracy["n"]),
-        (&json!("better"), &json!("tango"), &json!(100))
-    );
+    assert_eq!(fields(accuracy, "verdict method n"), json!(["better", "tango", 100]));
     // With no row lost, it is Wilson's interval for 10 of 100.
-    assert_near(&accuracy["change"], 0.1);
-    assert_near(&accuracy["high"], 0.17437);
-    assert_near(&accuracy["low"], 0.05523);
+    assert_near(&accuracy["change"], 0.1, 1e-4);
+    assert_near(&accuracy["high"], 0.17437, 1e-4);
+    assert_near(&accuracy["low"], 0.05523, 1e-4);
     assert_eq!(found["metrics"]["error_rate"]["verdict"], "better");
-    assert_eq!(
-        (&found["metrics"]["auc"]["change"], &found["metrics"]["auc"]["verdict"]),
-        (&json!(0.0), &json!("undecided"))
-    );
+    assert_eq!(fields(&found["metrics"]["auc"], "change verdict"), json!([0.0, "undecided"]));
     let flipped = found["flipped"].as_array().unwrap();
     assert_eq!(column(flipped, "id"), (60..70).map(|n| format!("i{n}")).collect::<Value>());
     assert_eq!(
@@ -53,16 +46,11 @@ fn an_edit_shows_as_its_cause_its_flipped_rows_and_a_paired_interval() {
         .prints("100 rows paired, 10 flipped")
         .prints("[i60] (better) item number 60")
         .prints("better: beyond noise in accuracy");
-    workspace.run(&["runs", "diff", "--fail-if-worse", "accuracy"]).exits(0);
-    workspace
-        .run(&["runs", "diff", &after, &before, "--fail-if-worse", "accuracy"])
-        .fails_plainly(1, "accuracy is worse")
-        .prints("worse");
-    workspace
-        .run(&["runs", "diff", &after, &before, "--fail-if-worse", "auc,error_rate"])
-        .fails_plainly(1, "error_rate is worse");
-    workspace.run(&["runs", "diff", "--fail-if-worse", "acuracy"]).fails_plainly(2, "did you mean 'accuracy'");
-    workspace.run(&["runs", "diff", "--fail-if-worse", "mean_p"]).fails_plainly(2, "no direction");
+    gated(&workspace, &[], "accuracy").exits(0);
+    gated(&workspace, &[&after, &before], "accuracy").fails_plainly(1, "accuracy is worse").prints("worse");
+    gated(&workspace, &[&after, &before], "auc,error_rate").fails_plainly(1, "error_rate is worse");
+    gated(&workspace, &[], "acuracy").fails_plainly(2, "did you mean 'accuracy'");
+    gated(&workspace, &[], "mean_p").fails_plainly(2, "no direction");
     assert_eq!(run_count(&workspace), 2);
 }
 
@@ -83,17 +71,13 @@ fn rows_pair_by_id_and_the_unpaired_are_left_out_and_the_failed_count_as_wrong()
     workspace.write("items.jsonl", items((4..=100).rev()));
     run_study(&workspace, &["--broken", "5", "--shift", "0.001"]);
     let found = diff(&workspace, &[]);
-    let counts = ["paired", "only_a", "only_b", "failed_a", "failed_b", "flipped", "changed"]
-        .map(|key| found["rows"][key].clone());
-    assert_eq!(counts, [87, 3, 10, 0, 2, 2, 85]);
+    let counts = fields(&found["rows"], "paired only_a only_b failed_a failed_b flipped changed");
+    assert_eq!(counts, json!([87, 3, 10, 0, 2, 2, 85]));
     assert_eq!(found["metrics"]["accuracy"]["n"], 87);
-    assert_near(&found["metrics"]["accuracy"]["change"], -2.0 / 87.0);
+    assert_near(&found["metrics"]["accuracy"]["change"], -2.0 / 87.0, 1e-4);
     // The two lost rows could outweigh so small a shift.
     assert_eq!(found["metrics"]["mean_p"]["verdict"], "undecided");
-    assert_eq!(
-        column(found["cause"]["arguments"].as_array().unwrap(), "name"),
-        json!(["--broken", "--limit", "--shift"])
-    );
+    assert_eq!(column(&found["cause"]["arguments"], "name"), json!(["--broken", "--limit", "--shift"]));
     assert_eq!(found["cause"]["inputs"][0]["path"], "items.jsonl");
     assert_eq!(diff(&workspace, &["--tolerance", "0.02"])["rows"]["changed"], 0);
     assert_eq!(diff(&workspace, &["--ignore", "p"])["rows"]["changed"], 0);
@@ -106,19 +90,14 @@ fn a_run_in_which_everything_failed_does_not_pass_the_gate() {
     let workspace = study();
     run_study(&workspace, &[]);
     run_study(&workspace, &["--broken", "100"]);
-    workspace
-        .run(&["runs", "diff", "--fail-if-worse", "accuracy"])
-        .fails_plainly(1, "cannot be compared")
-        .prints("100 failed in B");
+    gated(&workspace, &[], "accuracy").fails_plainly(1, "cannot be compared").prints("100 failed in B");
 }
 
 #[test]
-fn rows_that_are_lost_fail_the_gate_and_rounding_does_not() {
+fn slow_rows_that_are_lost_fail_the_gate_and_rounding_does_not() {
     let workspace = study();
     let whole = run_study(&workspace, &[]);
-    let gate = |options: &[&str]| {
-        workspace.run(&["runs", "diff", &whole, &run_study(&workspace, options), "--fail-if-worse", "accuracy"])
-    };
+    let gate = |options: &[&str]| gated(&workspace, &[&whole, &run_study(&workspace, options)], "accuracy");
     gate(&["--broken", "3"]).exits(0);
     gate(&["--broken", "40"]).fails_plainly(1, "only 60 of the 100 rows").prints("note: accuracy: B has a value");
     gate(&["--limit", "2"]).fails_plainly(1, "only 2 of the 100 rows");

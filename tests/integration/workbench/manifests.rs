@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{id_of, run_count, run_study, study};
-use crate::workspace::Workspace;
+use super::replay::replay_elsewhere;
+use super::{run_count, run_study, study};
+use crate::workspace::{Workspace, id_of};
 
 #[test]
 fn unknown_fields_nulls_and_wrong_types_are_shown_and_exported_as_they_are_stored() {
     let workspace = study();
     let (sound, edited) = (run_study(&workspace, &[]), run_study(&workspace, &["--shift", "0.1"]));
     let path = format!("artifacts/study/{edited}/manifest.json");
-    let mut manifest: Value = serde_json::from_str(&workspace.read(&path)).unwrap();
+    let mut manifest = workspace.read_json(&path);
     manifest["reviewed_by"] = json!(["a", "b"]);
     manifest["status"] = json!("archived");
     manifest["payload"]["rows"] = json!("many");
@@ -29,11 +30,9 @@ fn unknown_fields_nulls_and_wrong_types_are_shown_and_exported_as_they_are_store
     let diff = workspace.json(&["runs", "diff", &sound, &edited]);
     assert_eq!((&diff["b"]["rows"], &diff["metrics"]["accuracy"]["n"]), (&json!("many"), &json!(100)));
 
-    workspace.json(&["runs", "export", &edited, "--output", "run.zip"]);
-    let colleague = Workspace::new();
-    colleague.write("run.zip", std::fs::read(workspace.path("run.zip")).unwrap());
-    colleague.run(&["runs", "replay", "run.zip"]).exits(0);
-    assert_eq!(serde_json::from_str::<Value>(&colleague.read(&path)).unwrap(), manifest);
+    let (colleague, replay) = replay_elsewhere(&workspace, &edited);
+    replay.exits(0);
+    assert_eq!(colleague.read_json(&path), manifest);
 }
 
 #[test]
@@ -60,7 +59,7 @@ fn the_summary_names_a_metric_whose_values_are_missing_but_not_one_that_does_not
           misspelt = metrics.mean(function(row) return row.sise end, { better = 'neither' }),
           accuracy = metrics.mean('right', { where = function(row) return row.gold ~= nil end }),
         } }";
-    let outcome = Workspace::new().run(&["run", "-e", script]);
+    let outcome = Workspace::new().lua(script);
     outcome.exits(0).prints("0.375").prints("no row has a value for misspelt");
     assert!(!outcome.stdout.contains("accuracy"), "{}", outcome.stdout);
 }

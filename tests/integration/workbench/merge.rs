@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{id_of, items, run_count, run_study, set_threshold, study};
-use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace};
+use super::{items, run_count, run_study, set_threshold, study};
+use crate::workspace::{CACHE, EMBEDDER, NLI, Outcome, Workspace, id_of};
 
 fn merge(workspace: &Workspace, ids: &[&String], options: &[&str]) -> Outcome {
     let ids: Vec<&str> = ids.iter().map(|id| id.as_str()).collect();
@@ -16,9 +16,7 @@ fn in_shards(workspace: &Workspace, command: &[&str]) -> [String; 3] {
 
 #[track_caller]
 fn assert_same_results(workspace: &Workspace, merged: &Value, whole: &Value) {
-    let rows =
-        |summary: &Value| workspace.read(&summary["manifest"].as_str().unwrap().replace("manifest.json", "rows.jsonl"));
-    assert_eq!(rows(merged), rows(whole));
+    assert_eq!(workspace.run_file(merged, "rows.jsonl"), workspace.run_file(whole, "rows.jsonl"));
     for key in ["metrics", "estimates", "items", "rows", "failed"] {
         assert_eq!(merged[key], whole[key], "{key}");
     }
@@ -67,7 +65,7 @@ fn missing_and_mismatched_shards_are_refused() {
 
     let manifest = format!("artifacts/study/{c}/manifest.json");
     workspace.replace(&manifest, r#""status": "complete""#, r#""status": "running""#);
-    with_last(&c, "not complete, but killed");
+    with_last(&c, "not complete: its status is killed");
     workspace.replace(&manifest, r#""status": "running""#, r#""status": "complete""#);
     let runs = run_count(&workspace);
     workspace.write(&format!("artifacts/study/{c}/rows.jsonl"), "{\"id\":\"i3\"}\n");
@@ -83,30 +81,20 @@ fn shards_of_other_items_and_metrics_that_rows_do_not_give_are_refused() {
     let workspace = Workspace::with(&[("s.lua", script), ("in/b.txt", "")]);
     let [a, b, c] = in_shards(&workspace, &["run", "s.lua"]);
     merge(&workspace, &[&a, &b, &c], &[]).fails_plainly(1, "the metric seen cannot be merged");
-    let last = |first: &str| {
-        id_of(
-            &Outcome::from(
-                workspace.command(&["run", "s.lua", "--shard", "2/3", "--json"]).env("FIRST", first).output().unwrap(),
-            )
-            .json(),
-        )
-    };
+    let last =
+        |first| id_of(&workspace.run_with(&[("FIRST", first)], &["run", "s.lua", "--shard", "2/3", "--json"]).json());
     merge(&workspace, &[&a, &b, &last("z")], &[]).fails_plainly(1, "had other items");
     workspace.write("in/a.txt", "");
     merge(&workspace, &[&a, &b, &last("a")], &[]).fails_plainly(1, "had other items");
 }
 
 #[test]
-fn each_shard_writes_a_cache_of_its_own_and_the_merge_joins_them() {
+fn slow_each_shard_writes_a_cache_of_its_own_and_the_merge_joins_them() {
     let workspace = Workspace::new();
     let check = ["claims", "check", "--nli", NLI, "--embedder", EMBEDDER];
     workspace.json(&[&check[..], &["--limit", "1"]].concat());
-    let main = || std::fs::read(workspace.path(".warrant/cache.sqlite")).unwrap();
-    let shard_files = || {
-        let names =
-            std::fs::read_dir(workspace.path(".warrant/shards")).unwrap().map(|entry| entry.unwrap().file_name());
-        names.filter(|name| name.to_str().unwrap().ends_with(".sqlite")).count()
-    };
+    let main = || workspace.bytes(CACHE);
+    let shard_files = || workspace.files(".warrant/shards").iter().filter(|path| path.ends_with(".sqlite")).count();
     let (before, [a, b, c]) = (main(), in_shards(&workspace, &check));
     assert!(main() == before && shard_files() == 3);
     let calls = |shard: &str| workspace.json(&[&check[..], &["--shard", shard]].concat())["calls"].take();
@@ -117,13 +105,11 @@ fn each_shard_writes_a_cache_of_its_own_and_the_merge_joins_them() {
     let whole = workspace.json(&check);
     assert_same_results(&workspace, &merged, &whole);
     assert_eq!((shard_files(), &whole["calls"]["computed"]), (0, &json!(0)));
-    let keys =
-        |run: &Value| workspace.read(&run["manifest"].as_str().unwrap().replace("manifest.json", "cache_keys.txt"));
-    assert_eq!(keys(&merged), keys(&whole));
+    assert_eq!(workspace.run_file(&merged, "cache_keys.txt"), workspace.run_file(&whole, "cache_keys.txt"));
 }
 
 #[test]
-fn the_scripts_own_summary_and_output_are_made_again() {
+fn slow_the_scripts_own_summary_and_output_are_made_again() {
     let workspace = Workspace::new();
     workspace.json(&["claims", "eval", "--baseline", "copy", "--nli", NLI]);
     let command = ["claims", "antagonist", "--rules", "classic", "--output", "flags.jsonl"];
@@ -156,6 +142,7 @@ fn submit_checks_the_command_and_shares_out_the_caps() {
     submit(&["run", "study.lua", "--shard", "0/2"]).fails_plainly(2, "adds --shard itself");
     submit(&["run", "study.lua", "--max-tokens-total", "3"]).fails_plainly(2, "would leave each no token");
     submit(&["claims", "train"]).fails_plainly(2, "only an experiment");
-    let mut without_slurm = workspace.command(&["submit", "--shards", "2", "--", "run", "study.lua"]);
-    Outcome::from(without_slurm.env("PATH", "").output().unwrap()).fails_plainly(1, "sbatch");
+    workspace
+        .run_with(&[("PATH", "")], &["submit", "--shards", "2", "--", "run", "study.lua"])
+        .fails_plainly(1, "sbatch");
 }

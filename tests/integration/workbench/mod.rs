@@ -5,15 +5,13 @@ mod compare;
 mod diff;
 mod manifests;
 mod merge;
-mod replay;
-mod serve;
+pub mod replay;
+pub mod serve;
 mod watch;
 
-use std::process::Child;
+use serde_json::json;
 
-use serde_json::{Value, json};
-
-use crate::workspace::{Workspace, lines};
+use crate::workspace::{Workspace, id_of, lines};
 
 /// A user's own experiment. Item `n` has the score n / 100, and is truly positive from 50 on.
 const EXPERIMENT: &str = r#"local metrics, rule = require("warrant.metrics"), require("rule")
@@ -41,12 +39,7 @@ return {
 "#;
 
 fn items(numbers: impl IntoIterator<Item = u32>) -> String {
-    lines(
-        &numbers
-            .into_iter()
-            .map(|n| json!({ "id": format!("i{n}"), "n": n, "text": format!("item number {n}") }))
-            .collect::<Vec<_>>(),
-    )
+    lines(numbers.into_iter().map(|n| json!({ "id": format!("i{n}"), "n": n, "text": format!("item number {n}") })))
 }
 
 fn study() -> Workspace {
@@ -64,21 +57,6 @@ fn run_study(workspace: &Workspace, options: &[&str]) -> String {
     id_of(&workspace.run(&[&["run", "study.lua", "--json"], options].concat()).json())
 }
 
-#[track_caller]
-fn id_of(summary: &Value) -> String {
-    summary["run_id"].as_str().unwrap_or_else(|| panic!("{summary}")).into()
-}
-
 fn run_count(workspace: &Workspace) -> usize {
     workspace.json(&["runs", "list"])["runs"].as_array().unwrap().len()
-}
-
-/// A command that never ends by itself.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }

@@ -2,22 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::{id_of, items, run_count, run_study, set_threshold, study};
-use crate::llm::stand_in::{StandIn, echo, refuse};
-use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace};
+use super::{items, run_count, run_study, set_threshold, study};
+use crate::llm::stand_in::{StandIn, bad_request, echo};
+use crate::workspace::{EMBEDDER, NLI, Outcome, Running, Workspace, id_of, sha256, wait_until, words};
 
 /// On a machine with no models and no hub.
-fn replay_elsewhere(from: &Workspace, id: &str) -> (Workspace, Outcome) {
+pub fn replay_elsewhere(from: &Workspace, id: &str) -> (Workspace, Outcome) {
     let (export, colleague) = (from.json(&["runs", "export", id]), Workspace::new());
     std::fs::copy(from.path(export["output"].as_str().unwrap()), colleague.path("run.zip")).unwrap();
-    let mut command = colleague.command(&["runs", "replay", "run.zip", "--json"]);
-    let outcome =
-        command.env("HF_HUB_CACHE", colleague.path("no-models")).env("HF_HUB_OFFLINE", "1").output().unwrap().into();
+    let variables = [("HF_HUB_CACHE", "no-models"), ("HF_HUB_OFFLINE", "1")];
+    let outcome = colleague.run_with(&variables, &["runs", "replay", "run.zip", "--json"]);
     (colleague, outcome)
 }
 
 #[test]
-fn a_replay_uses_the_stored_lua_and_config_and_overwrites_nothing() {
+fn slow_a_replay_uses_the_stored_lua_and_config_and_overwrites_nothing() {
     let workspace = study();
     workspace.write("warrant.lua", "return { flags = { shift = 0.1 } }");
     let id = run_study(&workspace, &["--output", "out.jsonl", "--limit", "80"]);
@@ -51,11 +50,8 @@ fn floats_may_differ_within_the_tolerance_and_volatile_fields_freely() {
         return { p = 0.5 + tonumber(os.getenv('JITTER') or '0'), place = tostring({}), own = require('warrant.run').dir() .. '/x' } end }";
     let workspace = Workspace::new();
     workspace.json(&["run", "-e", script]);
-    let replay = |jitter: &str, options: &[&str]| {
-        Outcome::from(
-            workspace.command(&[&["runs", "replay"], options].concat()).env("JITTER", jitter).output().unwrap(),
-        )
-    };
+    let replay =
+        |jitter, options: &[&str]| workspace.run_with(&[("JITTER", jitter)], &[&["runs", "replay"], options].concat());
     replay("1e-7", &[]).exits(0);
     replay("1e-3", &[]).exits(1).prints("p: 0.5 → 0.501");
     replay("0.000123456", &[]).exits(1).prints("p: 0.5 → 0.5001\n");
@@ -63,7 +59,7 @@ fn floats_may_differ_within_the_tolerance_and_volatile_fields_freely() {
 }
 
 #[test]
-fn inputs_outside_the_workspace_travel_with_an_export() {
+fn slow_inputs_outside_the_workspace_travel_with_an_export() {
     let (workspace, outside) = (study(), Workspace::with(&[("far.jsonl", &items(1..=7))]));
     let (absolute, own) = (outside.path("far.jsonl"), workspace.path("items.jsonl"));
     let climbing = format!("../{}/far.jsonl", absolute.parent().unwrap().file_name().unwrap().display());
@@ -80,15 +76,14 @@ fn inputs_outside_the_workspace_travel_with_an_export() {
 }
 
 #[test]
-fn a_colleague_replays_a_check_with_no_model() {
+fn slow_a_colleague_replays_a_check_with_no_model() {
     let workspace = Workspace::new();
     let checked = workspace.json(&["claims", "check", "--nli", NLI, "--embedder", EMBEDDER]);
     let (colleague, outcome) = replay_elsewhere(&workspace, &id_of(&checked));
     let replayed = outcome.exits(0).json();
-    assert_eq!(
-        (&replayed["same"], &replayed["calls"]["computed"], &replayed["metrics"]),
-        (&json!(true), &json!(0), &checked["metrics"])
-    );
+    assert_eq!(replayed["same"], json!(true));
+    assert_eq!(replayed["calls"]["computed"], json!(0));
+    assert_eq!(replayed["metrics"], checked["metrics"]);
     assert_eq!(colleague.json(&["runs", "show", &id_of(&checked)])["payload"]["rows"], 6);
     assert!(!colleague.path("no-models").exists());
     let afresh = workspace.json(&["runs", "replay", "--no-cache"]);
@@ -96,9 +91,9 @@ fn a_colleague_replays_a_check_with_no_model() {
 }
 
 #[test]
-fn an_export_has_this_runs_replies_and_failures_and_no_others() {
+fn slow_an_export_has_this_runs_replies_and_failures_and_no_others() {
     let server = StandIn::start(|asked| match asked.body.to_string().contains("ask 2") {
-        true => refuse(400, "", "invalid_request_error", "no"),
+        true => bad_request("no"),
         false => echo(asked),
     });
     let script = format!(
@@ -122,7 +117,7 @@ fn an_export_has_this_runs_replies_and_failures_and_no_others() {
 }
 
 #[test]
-fn commands_that_save_their_work_replay_from_where_they_began() {
+fn slow_commands_that_save_their_work_replay_from_where_they_began() {
     let (workspace, server) = (Workspace::new(), StandIn::start(crate::ideas::obliging));
     let provider = server.openai();
     for command in [&["ideate", "--conditions", "blank__blank"][..], &["annotate"]] {
@@ -137,18 +132,8 @@ fn commands_that_save_their_work_replay_from_where_they_began() {
 #[test]
 fn episodes_that_failed_fail_alike_and_a_replay_buys_nothing_unasked() {
     let (workspace, server) = (Workspace::new(), StandIn::start(echo));
-    let ideate = [
-        "ideas",
-        "ideate",
-        "--provider",
-        &server.openai(),
-        "--conditions",
-        "blank__blank",
-        "--max-turns",
-        "2",
-        "--json",
-    ];
-    let id = id_of(&workspace.run(&ideate).exits(1).json());
+    let ideate = format!("ideas ideate --provider {} --conditions blank__blank --max-turns 2 --json", server.openai());
+    let id = id_of(&workspace.run(&words(&ideate)).exits(1).json());
     server.take();
     workspace.run(&["runs", "replay", &id]).exits(0);
     workspace.json(&["cache", "prune", "--all", "--paid"]);
@@ -169,13 +154,10 @@ fn a_replay_writes_to_no_absolute_path_and_compares_what_a_plain_script_recorded
         path = workspace.path("far.txt")
     );
     workspace.json(&["run", "-e", &script]);
-    let written =
-        || ["far.txt", "far.txt.csv", "far.txt.index"].map(|name| std::fs::read(workspace.path(name)).unwrap());
+    let written = || ["far.txt", "far.txt.csv", "far.txt.index"].map(|name| workspace.bytes(name));
     let by_the_run = written();
     workspace.run(&["runs", "replay"]).exits(0);
-    Outcome::from(workspace.command(&["runs", "replay"]).env("WORD", "two").output().unwrap())
-        .exits(1)
-        .prints(r#""two""#);
+    workspace.run_with(&[("WORD", "two")], &["runs", "replay"]).exits(1).prints(r#""two""#);
     assert_eq!(written(), by_the_run);
 }
 
@@ -193,7 +175,7 @@ fn a_replay_finds_the_run_that_was_latest_then() {
 #[test]
 fn a_file_that_is_no_export_or_leads_outside_is_refused() {
     let workspace = Workspace::with(&[("text.zip", "words")]);
-    workspace.run(&["runs", "replay", "text.zip"]).fails_plainly(1, "no export");
+    workspace.run(&["runs", "replay", "text.zip"]).fails_plainly(1, "not an exported run");
     let refusal = |label: Value, name: &str| {
         let mut zip = zip::ZipWriter::new(std::fs::File::create(workspace.path("odd.zip")).unwrap());
         for name in ["export.json", name] {
@@ -222,12 +204,9 @@ fn rm_removes_all_or_nothing_and_never_a_path() {
     assert_eq!(std::fs::read_dir(workspace.path("artifacts/study")).unwrap().count(), 1);
     assert_eq!(id_of(&workspace.json(&["runs", "show"])), second);
 
-    let _running = super::Running(workspace.spawn(&[
-        "run",
-        "-e",
-        "require('warrant.fs').write('id', require('warrant.run').id()) require('warrant.task').sleep(600)",
-    ]));
-    crate::workspace::wait_until("it runs", || workspace.path("id").exists());
+    let code = "require('warrant.fs').write('id', require('warrant.run').id()) require('warrant.task').sleep(600)";
+    let _running = Running(workspace.spawn(&["run", "-e", code]));
+    wait_until("it runs", || workspace.path("id").exists());
     workspace.run(&["runs", "rm", &workspace.read("id")]).fails_plainly(1, "still running");
 }
 
@@ -239,10 +218,9 @@ fn a_shipped_module_that_has_changed_since_is_still_no_file_of_the_workspace() {
     let run = workspace.json(&["run", "s.lua"]);
     let manifest = run["manifest"].as_str().unwrap();
     let copy = manifest.replace("manifest.json", "lua/lib/warrant/figures.lua");
-    let digest = |text: &str| hex::encode(<sha2::Sha256 as sha2::Digest>::digest(text));
     let (now, then) = (workspace.read(&copy), workspace.read(&copy) + "-- as it once was\n");
     workspace.write(&copy, &then);
-    workspace.replace(manifest, &digest(&now), &digest(&then));
+    workspace.replace(manifest, &sha256(now), &sha256(then));
     let replayed = workspace.json(&["runs", "replay"]);
     assert_eq!((&replayed["same"], &replayed["diff"]["cause"]["lua"]), (&json!(true), &json!([])));
 }
@@ -303,8 +281,10 @@ fn all_that_a_replayed_script_does_stays_in_its_sandbox_under_the_scripts_own_pa
     let other = id_of(&workspace.json(&["run", "other.lua"]));
     workspace.write("later.txt", "one");
 
-    let mut replay = workspace.command(&["runs", "replay", &id_of(&run)]);
-    Outcome::from(replay.env("WORD", "two").env("OTHER", &other).output().unwrap()).exits(0).prints("the same: 2 rows");
+    workspace
+        .run_with(&[("WORD", "two"), ("OTHER", &other)], &["runs", "replay", &id_of(&run)])
+        .exits(0)
+        .prints("the same: 2 rows");
     for file in ["output.txt", "out/deep/a.txt", "execute.txt", "renamed.txt", "nested.txt", "later.txt"] {
         assert_eq!(workspace.read(file), "one", "{file}");
     }

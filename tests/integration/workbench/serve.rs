@@ -5,16 +5,16 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use super::{Running, run_study, set_threshold, study};
-use crate::workspace::{Workspace, column};
+use super::{run_study, set_threshold, study};
+use crate::workspace::{Running, Workspace, column};
 
-struct Dashboard {
+pub struct Dashboard {
     address: String,
     _running: Running,
 }
 
 impl Dashboard {
-    fn start(workspace: &Workspace, options: &[&str]) -> Self {
+    pub fn start(workspace: &Workspace, options: &[&str]) -> Self {
         let (mut running, mut url) =
             (Running(workspace.spawn(&[&["serve", "--port", "0"], options].concat())), String::new());
         BufReader::new(running.0.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
@@ -34,7 +34,7 @@ impl Dashboard {
     }
 
     #[track_caller]
-    fn json(&self, path: &str) -> Value {
+    pub fn json(&self, path: &str) -> Value {
         let (status, body) = self.ask(&format!("GET {path}"), &format!("Host: {}", self.address));
         assert_eq!(status, 200, "{body}");
         serde_json::from_str(&body).unwrap()
@@ -105,11 +105,9 @@ fn the_list_follows_the_folders_and_a_broken_manifest_hides_nothing() {
         r#"{"stage": "train", "run_id": "odd", "payload": [], "provenance": 7}"#,
     );
     let listed = dashboard.json("/api/runs");
-    assert_eq!(column(listed["runs"].as_array().unwrap(), "run_id"), json!([id, "old", "odd"]));
-    assert_eq!(
-        (&listed["runs"][1]["metrics"], &listed["unreadable"][0]["path"]),
-        (&json!({ "final_loss": 0.25 }), &json!("artifacts/train/torn/manifest.json"))
-    );
+    assert_eq!(column(&listed["runs"], "run_id"), json!([id, "old", "odd"]));
+    assert_eq!(listed["runs"][1]["metrics"], json!({ "final_loss": 0.25 }));
+    assert_eq!(listed["unreadable"][0]["path"], json!("artifacts/train/torn/manifest.json"));
     let loss = dashboard.json("/api/series?run_id=old&field=loss&weight=tokens");
     assert_eq!((&loss["value"], &loss["cumulative"]), (&json!([1.0, 0.5]), &json!([1.0, 0.6])));
     assert_eq!(dashboard.json("/api/diff?a=odd&b=old")["verdict"], "undecided");
@@ -126,10 +124,7 @@ fn rows_series_and_diffs_are_served_and_nothing_is_written() {
     let (untouched, dashboard) = (files(&workspace), Dashboard::start(&workspace, &[]));
     let ids = |query: &str| {
         let page = dashboard.json(&format!("/api/rows?run_id={before}&{query}"));
-        (
-            page["matching"].clone(),
-            page["rows"].as_array().unwrap().iter().map(|entry| entry["row"]["id"].clone()).collect::<Value>(),
-        )
+        (page["matching"].clone(), column(&column(&page["rows"], "row"), "id"))
     };
     assert_eq!(ids("sort=p&descending=true&offset=1&limit=2"), (json!(100), json!(["i99", "i98"])));
     assert_eq!(ids("sort=p&offset=97"), (json!(100), json!(["i100", "i1", "i2"])));
@@ -140,10 +135,8 @@ fn rows_series_and_diffs_are_served_and_nothing_is_written() {
     for (metric, first) in [("accuracy", json!(0.0)), ("auc", Value::Null), ("error_rate", Value::Null)] {
         let series = dashboard.json(&format!("/api/series?run_id={before}&metric={metric}"));
         let stored = dashboard.json(&format!("/manifest?run_id={before}"))["payload"]["metrics"][metric].take();
-        assert_eq!(
-            (series["cumulative"].as_array().unwrap().last().unwrap(), &series["cumulative"][0]),
-            (&stored, &first)
-        );
+        assert_eq!(series["cumulative"].as_array().unwrap().last().unwrap(), &stored);
+        assert_eq!(series["cumulative"][0], first);
     }
     let diff = dashboard.json(&format!("/api/diff?a={before}&b={after}&limit=3"));
     assert_eq!((diff["flipped"].as_array().unwrap().len(), &diff["rows"]["flipped"]), (3, &json!(12)));

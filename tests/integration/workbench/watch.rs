@@ -1,13 +1,13 @@
 //! `--watch`
 
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver};
 
 use serde_json::{Value, json};
 
-use super::{Running, id_of, items, run_count, set_threshold, study};
-use crate::workspace::{NLI, PATIENCE, Workspace};
+use super::{items, run_count, set_threshold, study};
+use crate::workspace::{NLI, PATIENCE, Running, Workspace, id_of, send, wait_until};
 
 struct Watcher {
     running: Running,
@@ -60,12 +60,12 @@ fn it_says_what_each_edit_moved_and_outlives_a_syntax_error() {
     workspace.write("warrant.lua", "return { flags = { inverted = true } }");
     watcher.until(|summary| summary["diff"]["verdict"] == "worse");
 
-    assert!(Command::new("kill").args(["-INT", &watcher.running.0.id().to_string()]).status().unwrap().success());
+    send("INT", &watcher.running.0);
     assert_eq!(watcher.running.0.wait().unwrap().code(), Some(130));
 }
 
 #[test]
-fn models_stay_loaded() {
+fn slow_models_stay_loaded() {
     let script = |premise: &str| {
         format!(
             "return {{ items = {{ 1 }}, row = function() return require('warrant.models').nli('{NLI}'):score('{premise}', 'It is wet.') end }}"
@@ -77,10 +77,8 @@ fn models_stay_loaded() {
     workspace.write("wet.lua", script("It rains.") + " -- the same call");
     let cached = watcher.until(|summary| summary["run_id"].is_string());
     // A process that only reads the cache would not have them.
-    assert_eq!(
-        (&cached["calls"]["cached"], &workspace.manifest(&cached)["provenance"]["models"][0]["weights_loaded"]),
-        (&json!(1), &json!(true))
-    );
+    assert_eq!(cached["calls"]["cached"], json!(1));
+    assert_eq!(workspace.manifest(&cached)["provenance"]["models"][0]["weights_loaded"], json!(true));
 }
 
 #[test]
@@ -104,7 +102,7 @@ fn an_edit_during_a_run_counts_and_the_commands_own_writing_does_not() {
         require('warrant.run').record({ value = value })";
     let workspace = Workspace::with(&[("s.lua", script), ("value.lua", "return 2"), ("log", "."), ("tally", "0")]);
     let watcher = Watcher::start(&workspace, &["run", "s.lua"]);
-    crate::workspace::wait_until("it has started", || workspace.read("log") == "..");
+    wait_until("it has started", || workspace.read("log") == "..");
     workspace.write("value.lua", "return 33");
     workspace.write("go", "");
     assert_eq!([watcher.next()["value"].take(), watcher.next()["value"].take()], [2, 33]);

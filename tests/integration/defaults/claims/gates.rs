@@ -31,8 +31,7 @@ fn sno(hypothesis: &str, document: &str, evidence: &str, label: &str) -> String 
 
 /// The summary, and each row's `validation`.
 fn evaluate(workspace: &Workspace, task: &str, given: &[(u32, String)]) -> (Value, Vec<Value>) {
-    let given: Vec<Value> = given.iter().map(|(id, text)| json!({ "claim_id": id, "completion": text })).collect();
-    workspace.write("given.jsonl", lines(&given));
+    workspace.write("given.jsonl", lines(given.iter().map(|(id, text)| json!({ "claim_id": id, "completion": text }))));
     let summary =
         workspace.json(&[&["claims", "eval", "--task", task, "--completions", "given.jsonl"], &FILES[..]].concat());
     let validations = workspace.rows(&summary).iter().map(|row| row["validation"].clone()).collect();
@@ -40,7 +39,7 @@ fn evaluate(workspace: &Workspace, task: &str, given: &[(u32, String)]) -> (Valu
 }
 
 #[test]
-fn evidence_that_its_document_does_not_bear_out_fails_the_gate() {
+fn slow_evidence_that_its_document_does_not_bear_out_fails_the_gate() {
     let echo = |document: &str, evidence: &str| sno(evidence, document, evidence, "supports");
     let sound = sno(SALT_CLAIM, "salt", MELTED, "supports");
     let step = |text: &str| format!("{sound}\nCLAIM[c3]: {text}\nRELATION: c2 supports c3\nRELATION: c3 supports c1");
@@ -88,7 +87,7 @@ fn evidence_that_its_document_does_not_bear_out_fails_the_gate() {
 }
 
 #[test]
-fn a_stance_against_the_gold_label_fails_in_either_task_however_it_is_worded() {
+fn slow_a_stance_against_the_gold_label_fails_in_either_task_however_it_is_worded() {
     let denial = "Sand does not shorten the braking distance of cars.";
     let given = [
         (2, sno(REPORTED, "sand", REPORTED, "supports")),
@@ -119,13 +118,13 @@ fn a_stance_against_the_gold_label_fails_in_either_task_however_it_is_worded() {
             assert_eq!(trust["score"], trust["mean"]);
         }
     }
-    workspace.write("claims.jsonl", lines(&[json!({ "id": 2, "claim": REPORTED, "cited_doc_ids": ["sand"] })]));
+    workspace.write("claims.jsonl", lines([json!({ "id": 2, "claim": REPORTED, "cited_doc_ids": ["sand"] })]));
     let (summary, rows) = evaluate(&workspace, "ground", &given[..1]);
     assert_eq!((&rows[0]["strict_pass"], &summary["metrics"]["reversed_stance_rate"]), (&json!(true), &Value::Null));
 }
 
 #[test]
-fn pairs_and_synthesis_hold_evidence_against_its_document_too() {
+fn slow_pairs_and_synthesis_hold_evidence_against_its_document_too() {
     let workspace = workspace();
     let snos = [
         json!({ "id": "for", "completion": sno(SALT_CLAIM, "salt", MELTED, "supports") }),
@@ -150,7 +149,7 @@ fn pairs_and_synthesis_hold_evidence_against_its_document_too() {
 }
 
 #[test]
-fn validation_takes_a_paraphrase_by_embedding_and_never_the_reverse() {
+fn slow_validation_takes_a_paraphrase_by_embedding_and_never_the_reverse() {
     let evidence = [
         ("salt", "On 14 of the roads, the ice was melted by salt."),
         ("salt", "Salt did not melt the ice on 14 of the roads."),

@@ -12,15 +12,15 @@ fn claim(id: u32) -> Value {
 fn plots(claims: u32, documents: u32) -> Workspace {
     let document = |id: u32| json!({ "doc_id": id, "abstract": [format!("Plot {id} grew beans.")] });
     Workspace::with(&[
-        ("claims.jsonl", &lines(&(1..=claims).map(claim).collect::<Vec<_>>())),
-        ("corpus.jsonl", &lines(&(1..=documents).map(document).collect::<Vec<_>>())),
+        ("claims.jsonl", &lines((1..=claims).map(claim))),
+        ("corpus.jsonl", &lines((1..=documents).map(document))),
     ])
 }
 
 const FILES: [&str; 6] = ["--claims", "claims.jsonl", "--corpus", "corpus.jsonl", "--json", "--nli"];
 
 #[test]
-fn a_claim_with_no_verdict_scores_no_better_than_a_wrong_one() {
+fn slow_a_claim_with_no_verdict_scores_no_better_than_a_wrong_one() {
     let workspace = plots(4, 3);
     let verdict = |id: u32, label: &str| json!({ "id": id, "evidence": { id.to_string(): { "label": label, "sentences": [0] } } });
     let score = |verdicts: &[Value], code: i32| {
@@ -43,7 +43,7 @@ fn a_claim_with_no_verdict_scores_no_better_than_a_wrong_one() {
 }
 
 #[test]
-fn claims_with_no_labels_have_no_score_even_if_one_fails() {
+fn slow_claims_with_no_labels_have_no_score_even_if_one_fails() {
     let workspace = plots(0, 1);
     let claims = [1, 9].map(|document| json!({ "claim": "Beans grew.", "cited_doc_ids": [document] }));
     workspace.write("claims.jsonl", lines(&claims));
@@ -52,7 +52,7 @@ fn claims_with_no_labels_have_no_score_even_if_one_fails() {
 }
 
 #[test]
-fn a_failed_generation_is_the_worse_outcome_in_every_rate() {
+fn slow_a_failed_generation_is_the_worse_outcome_in_every_rate() {
     let workspace = plots(2, 2);
     let sno = "CLAIM[c1]: Beans grew there.\nCLAIM[c2] (Document 1): Plot 1 grew beans.\nRELATION: c2 supports c1";
     let given = [json!({ "claim_id": 1, "completion": sno }), json!({ "claim_id": 2, "completion": null })];
@@ -65,7 +65,7 @@ fn a_failed_generation_is_the_worse_outcome_in_every_rate() {
 }
 
 #[test]
-fn the_antagonist_clears_no_row_that_it_could_not_judge() {
+fn slow_the_antagonist_clears_no_row_that_it_could_not_judge() {
     let workspace = plots(4, 4);
     workspace.json(&[&["claims", "eval", "--baseline", "gold"], &FILES[..4], &["--nli", NLI]].concat());
     let attack =
@@ -85,13 +85,13 @@ fn the_antagonist_clears_no_row_that_it_could_not_judge() {
 #[test]
 fn a_note_in_a_column_named_error_is_no_failed_generation() {
     let row = json!({ "claim_id": 1, "completion": "CLAIM[c1]: It is so.", "validation": {}, "error": "typo mended" });
-    let workspace = Workspace::with(&[("e.jsonl", &lines(&[row]))]);
+    let workspace = Workspace::with(&[("e.jsonl", &lines([row]))]);
     let summary = workspace.json(&["claims", "antagonist", "--input", "e.jsonl", "--rules", "classic"]);
     assert_eq!([&summary["metrics"]["failed_generation_rate"], &summary["metrics"]["flag_rate"]], [0.0, 0.0]);
 }
 
 #[test]
-fn calibration_counts_a_twin_that_failed_as_missed_and_one_that_does_not_apply_as_nothing() {
+fn slow_calibration_counts_a_twin_that_failed_as_missed_and_one_that_does_not_apply_as_nothing() {
     let workspace = plots(4, 4);
     let fault = "return function(sno, source)
         assert(source.claim.id ~= 1)

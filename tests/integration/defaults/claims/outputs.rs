@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::llm::stand_in::{StandIn, refuse};
-use crate::workspace::{NLI, Workspace, in_checkout, lines};
+use crate::llm::stand_in::{StandIn, bad_request};
+use crate::workspace::{NLI, Workspace, lines, read_in_checkout, words};
 
 fn with_dataset(folder: &str) -> Workspace {
     let workspace = Workspace::new();
     for (sample, name) in [("corpus.jsonl", "corpus.jsonl"), ("claims.jsonl", "claims_train.jsonl")] {
-        workspace.write(&format!("{folder}/{name}"), std::fs::read(in_checkout("data/claims").join(sample)).unwrap());
+        workspace.write(&format!("{folder}/{name}"), read_in_checkout(&format!("data/claims/{sample}")));
     }
     workspace
 }
@@ -51,7 +51,7 @@ fn a_typo_in_a_rule_leaves_the_flags_and_so_does_an_edit_to_them() {
     const FLAGS: &str = "e_antagonist_flags.jsonl";
     let row =
         |id: u32| json!({ "claim_id": id, "completion": "CLAIM[c1]: So.", "validation": { "citation_valid": false } });
-    let workspace = Workspace::with(&[("e.jsonl", &lines(&[row(1), row(2)]))]);
+    let workspace = Workspace::with(&[("e.jsonl", &lines([row(1), row(2)]))]);
     let attack = |options: &[&str]| {
         workspace.run(&[&["claims", "antagonist", "--input", "e.jsonl", "--rules", "classic"], options].concat())
     };
@@ -72,14 +72,14 @@ fn a_typo_in_a_rule_leaves_the_flags_and_so_does_an_edit_to_them() {
 }
 
 #[test]
-fn no_command_replaces_a_file_of_the_users() {
+fn slow_no_command_replaces_a_file_of_the_users() {
     let workspace = Workspace::with(&[("pairs.jsonl", r#"{"a": "light-helps", "b": "light-useless"}"#)]);
     let snos = "--input data/claims/snos.jsonl --corpus data/claims/corpus.jsonl";
-    let server = StandIn::start(|_| refuse(400, "", "invalid_request_error", "not now"));
+    let server = StandIn::start(|_| bad_request("not now"));
     let synthesize =
         format!("synthesize {snos} --nli {NLI} --pairs pairs.jsonl --provider {} --population", server.openai());
-    let thresholds = std::fs::read_to_string(in_checkout("lib/claims/thresholds.lua")).unwrap() + "-- mine\n";
-    let run = |command: String| workspace.run(&format!("claims {command}").split(' ').collect::<Vec<_>>());
+    let thresholds = read_in_checkout("lib/claims/thresholds.lua") + "-- mine\n";
+    let run = |command: String| workspace.run(&words(&format!("claims {command}")));
     for (command, file) in [
         ("validate --write-clean mine.jsonl".into(), "mine.jsonl"),
         (format!("pairs {snos} --output mine.jsonl"), "mine.jsonl"),

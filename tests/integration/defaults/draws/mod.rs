@@ -11,7 +11,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::llm::stand_in::{StandIn, say};
-use crate::workspace::{Workspace, column};
+use crate::workbench::replay::replay_elsewhere;
+use crate::workspace::{Finish, Workspace, column, id_of};
 
 /// No two replies are alike, and they come back out of order.
 fn counting_server() -> StandIn {
@@ -38,6 +39,11 @@ fn experiment(spec: &str, items: &str, body: &str) -> String {
     )
 }
 
+/// Has that experiment as `e.lua`.
+fn with_experiment(server: &StandIn, items: &str, body: &str) -> Workspace {
+    Workspace::with(&[("e.lua", &experiment(&server.openai(), items, body))])
+}
+
 #[track_caller]
 fn said(workspace: &Workspace, options: &[&str]) -> Value {
     column(&workspace.rows(&workspace.json(&[&["run", "e.lua"], options].concat())), "said")
@@ -55,9 +61,8 @@ fn distinct(value: &Value) -> usize {
 /// Of two shards that run at once.
 fn merged(workspace: &Workspace) -> Value {
     let shards = ["0/2", "1/2"].map(|shard| workspace.spawn(&["run", "e.lua", "--json", "--shard", shard]));
-    let [a, b] = shards.map(|shard| crate::workspace::Outcome::from(shard.wait_with_output().unwrap()).exits(0).json());
-    let merged = workspace.json(&["runs", "merge", a["run_id"].as_str().unwrap(), b["run_id"].as_str().unwrap()]);
-    column(&workspace.rows(&merged), "said")
+    let [a, b] = shards.map(|shard| id_of(&shard.outcome().exits(0).json()));
+    column(&workspace.rows(&workspace.json(&["runs", "merge", &a, &b])), "said")
 }
 
 /// Replays a run from the cache, and from its export in an empty folder.
@@ -65,7 +70,5 @@ fn merged(workspace: &Workspace) -> Value {
 fn assert_replays(workspace: &Workspace, run: &Value) {
     let id = run["run_id"].as_str().unwrap();
     assert_eq!(workspace.json(&["runs", "replay", id])["same"], true);
-    let export = workspace.json(&["runs", "export", id]);
-    let export = workspace.path(export["output"].as_str().unwrap());
-    assert_eq!(Workspace::new().json(&["runs", "replay", export.to_str().unwrap()])["same"], true);
+    assert_eq!(replay_elsewhere(workspace, id).1.exits(0).json()["same"], true);
 }

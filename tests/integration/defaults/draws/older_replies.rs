@@ -2,16 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_replays, counting_server, distinct, experiment, merged, preamble, said, texts};
+use super::{assert_replays, counting_server, distinct, merged, preamble, said, texts, with_experiment};
 use crate::llm::stand_in::StandIn;
-use crate::workspace::Workspace;
-
-const CACHE: &str = ".warrant/cache.sqlite";
+use crate::workspace::{CACHE, Workspace};
 
 /// Its cache has "draw 0" under the request's plain key.
 fn with_one_reply(server: &StandIn) -> Workspace {
-    let script = experiment(&server.openai(), "{ 1, 2, 3, 4 }", "return { ask(), ask() }");
-    let workspace = Workspace::with(&[("e.lua", &script)]);
+    let workspace = with_experiment(server, "{ 1, 2, 3, 4 }", "return { ask(), ask() }");
     workspace.json(&["run", "-e", &format!("{}ask()", preamble(&server.openai()))]);
     workspace
 }
@@ -24,6 +21,11 @@ fn as_format_3(workspace: Workspace) -> Workspace {
     let cache = rusqlite::Connection::open(workspace.path(CACHE)).unwrap();
     cache.execute_batch("DROP TABLE owners; DROP TABLE retired; PRAGMA user_version = 3;").unwrap();
     workspace
+}
+
+fn reading_cache_of(other: &Workspace) -> Workspace {
+    let config = format!("return {{ read_caches = {{ {} }} }}", json!(other.path(CACHE)));
+    Workspace::with(&[("e.lua", &other.read("e.lua")), ("warrant.lua", &config)])
 }
 
 #[track_caller]
@@ -42,9 +44,7 @@ fn the_item_that_took_it_keeps_it_whoever_asks_first_later() {
     assert_replays(&workspace, &workspace.json(&["run", "e.lua"]));
 
     // The cache's file alone says so.
-    let colleague = Workspace::with(&[("e.lua", &workspace.read("e.lua"))]);
-    colleague.write("warrant.lua", format!("return {{ read_caches = {{ {} }} }}", json!(workspace.path(CACHE))));
-    assert_eq!(said(&colleague, &["--offline"]), whole);
+    assert_eq!(said(&reading_cache_of(&workspace), &["--offline"]), whole);
     assert_used_once_as_a_first_draw(&whole, &server);
 }
 
@@ -61,11 +61,10 @@ fn shards_that_run_at_once_agree_on_who_takes_it() {
 fn one_in_a_read_only_cache_is_taken_and_that_file_stays_as_it_is() {
     let server = counting_server();
     let theirs = with_format_3(&server);
-    let before = std::fs::read(theirs.path(CACHE)).unwrap();
-    let workspace = Workspace::with(&[("e.lua", &theirs.read("e.lua"))]);
-    workspace.write("warrant.lua", format!("return {{ read_caches = {{ {} }} }}", json!(theirs.path(CACHE))));
+    let before = theirs.bytes(CACHE);
+    let workspace = reading_cache_of(&theirs);
     let rows = said(&workspace, &[]);
-    assert_eq!((merged(&workspace), std::fs::read(theirs.path(CACHE)).unwrap()), (rows.clone(), before));
+    assert_eq!((merged(&workspace), theirs.bytes(CACHE)), (rows.clone(), before));
     assert_used_once_as_a_first_draw(&rows, &server);
 }
 
@@ -74,7 +73,7 @@ fn of_the_transcripts_that_shared_it_one_keeps_it() {
     for options in [&[][..], &["--no-cache"]] {
         let server = counting_server();
         let body = "return model:episode({ user = 'Go.', sample = 1, transcript = item .. '.jsonl' }).text";
-        let workspace = Workspace::with(&[("e.lua", &experiment(&server.openai(), "{ 1, 2, 3 }", body))]);
+        let workspace = with_experiment(&server, "{ 1, 2, 3 }", body);
         assert_eq!(distinct(&said(&workspace, &[])), 1);
         let workspace = as_format_3(workspace);
         workspace.replace("e.lua", "sample = 1,", "");

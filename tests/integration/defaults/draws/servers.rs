@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use super::{assert_replays, experiment, said};
+use super::{assert_replays, said, with_experiment};
 use crate::llm::stand_in::{Answer, Ending, StandIn, chunk, completion, ok};
 use crate::workspace::Workspace;
 
@@ -30,7 +30,7 @@ impl Swapping {
             reply["model"] = name.into();
             ok(reply)
         });
-        let workspace = Workspace::with(&[("e.lua", &experiment(&server.openai(), "{ 1, 2, 3, 4 }", body))]);
+        let workspace = with_experiment(&server, "{ 1, 2, 3, 4 }", body);
         Self { server, loaded, workspace }
     }
 
@@ -45,7 +45,7 @@ impl Swapping {
     #[track_caller]
     fn assert_refuses_the_mix(&self, options: &[&str]) -> String {
         let outcome = self.workspace.run(&[&["run", "e.lua"], options].concat());
-        outcome.exits(1).says("cannot mix two models").says("'small'").says("'large'");
+        outcome.exits(1).says("cannot mix two models").says("as small").says("as large");
         outcome.stderr
     }
 
@@ -114,8 +114,7 @@ fn a_cut_prompt_fails_its_item_and_is_asked_again_once_the_server_has_room() {
         reply["usage"]["prompt_tokens"] = tokens.into();
         ok(reply)
     });
-    let script = experiment(&server.openai(), "{ 1 }", "return model:chat(('word '):rep(6000)).text");
-    let workspace = Workspace::with(&[("e.lua", &script)]);
+    let workspace = with_experiment(&server, "{ 1 }", "return model:chat(('word '):rep(6000)).text");
     for options in [&["run", "e.lua"][..], &["run", "e.lua", "--offline"]] {
         workspace.run(options).exits(1).says("counted 2048 tokens in a prompt of at least 5400");
     }
@@ -127,7 +126,7 @@ fn a_cut_prompt_fails_its_item_and_is_asked_again_once_the_server_has_room() {
 fn attempts_that_break_off_count_against_a_cap_also_in_the_next_try() {
     let server = StandIn::start(|_| Answer::Events(vec![chunk(json!({ "content": "Half" }), None)], Ending::Closed));
     let body = "return model:chat({ user = 'a', max_tokens = 1000, stream = true }).text";
-    let workspace = Workspace::with(&[("e.lua", &experiment(&server.openai(), "{ 1 }", body))]);
+    let workspace = with_experiment(&server, "{ 1 }", body);
     for _ in 0..2 {
         workspace.run(&["run", "e.lua", "--max-tokens-total", "2500"]).exits(1).says("is used up");
     }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{experiment, said};
+use super::{experiment, said, with_experiment};
 use crate::llm::stand_in::{Asked, StandIn, call, say};
-use crate::workspace::{Workspace, column, rows};
+use crate::workspace::{Workspace, column};
 
 /// `look` leaves a mark each time that it runs.
 const EPISODE: &str = "local fs = require('warrant.fs')
@@ -30,7 +30,7 @@ fn study() -> (Workspace, StandIn) {
 }
 
 #[test]
-fn whatever_changes_a_tools_result_gives_the_new_one_and_keeps_the_old_transcript() {
+fn slow_whatever_changes_a_tools_result_gives_the_new_one_and_keeps_the_old_transcript() {
     for (file, old, new, expected) in [
         ("e.lua", "'code'", "'edit'", "edit 1 old dry 64 plain"),
         ("e.lua", "fact = 1", "fact = 2", "code 2 old dry 64 plain"),
@@ -45,11 +45,10 @@ fn whatever_changes_a_tools_result_gives_the_new_one_and_keeps_the_old_transcrip
                 assert_eq!(said(&workspace, options), json!([expected]), "{file} {options:?}");
             }
             // The first reply did not depend on the tool, and is not bought again.
-            assert_eq!(
-                (server.count(), workspace.read("marks"), workspace.read("t.jsonl.1.old")),
-                (3, ".".repeat(2 + options.len()), before)
-            );
-            let transcript = rows(&workspace, "t.jsonl");
+            assert_eq!(server.count(), 3);
+            assert_eq!(workspace.read("marks"), ".".repeat(2 + options.len()));
+            assert_eq!(workspace.read("t.jsonl.1.old"), before);
+            let transcript = workspace.read_rows("t.jsonl");
             assert_eq!(column(&transcript, "seq"), (0..transcript.len()).collect::<Value>());
             assert_eq!(transcript.last().unwrap()["payload"]["text"], expected);
         }
@@ -60,10 +59,8 @@ fn whatever_changes_a_tools_result_gives_the_new_one_and_keeps_the_old_transcrip
 fn a_flag_or_a_variable_of_the_environment_counts_as_an_edit() {
     let (workspace, _server) = study();
     assert_eq!(said(&workspace, &["--width", "2"]), json!(["code 1 old dry 2 plain"]));
-    assert!(
-        workspace.command(&["run", "e.lua", "--width", "2"]).env("SHADE", "dark").output().unwrap().status.success()
-    );
-    assert_eq!(rows(&workspace, "t.jsonl").last().unwrap()["payload"]["text"], "code 1 old dry 2 dark");
+    workspace.run_with(&[("SHADE", "dark")], &["run", "e.lua", "--width", "2"]).exits(0);
+    assert_eq!(workspace.read_rows("t.jsonl").last().unwrap()["payload"]["text"], "code 1 old dry 2 dark");
 }
 
 #[test]
@@ -110,7 +107,7 @@ fn one_transcript_for_two_variants_of_a_tool_gives_each_its_own_result() {
 fn an_edited_reminder_is_sent_and_a_lower_limit_of_turns_loses_nothing() {
     let server = StandIn::start(|asked| say(asked.last_text()));
     let body = "return model:episode({ user = 'Go.', reminder = 'Old.', max_turns = 3, transcript = 't.jsonl' }).text";
-    let workspace = Workspace::with(&[("e.lua", &experiment(&server.openai(), "{ 1 }", body))]);
+    let workspace = with_experiment(&server, "{ 1 }", body);
     said(&workspace, &[]);
     workspace.replace("e.lua", "Old.", "New.");
     assert_eq!(said(&workspace, &[]), json!(["New."]));
@@ -136,7 +133,7 @@ fn a_transcript_of_a_local_model_whose_files_have_changed_is_refused() {
     let template = "', { template = '{{ messages[0].content }}' })";
     workspace.write("e.lua", experiment("local:base", "{ 1 }", body).replacen("base')", &format!("base{template}"), 1));
     assert_eq!(said(&workspace, &[]), said(&workspace, &[]));
-    let mut weights = std::fs::read(workspace.path("base/model.safetensors")).unwrap();
+    let mut weights = workspace.bytes("base/model.safetensors");
     let last_number = weights.len() - 4;
     weights[last_number] ^= 1;
     workspace.write("base/model.safetensors", weights);
@@ -170,7 +167,7 @@ fn study_of(seen: &str) -> (Workspace, StandIn) {
 }
 
 #[test]
-fn so_do_a_folder_that_it_lists_a_path_that_it_probes_and_a_file_that_it_gives_a_program() {
+fn slow_so_do_a_folder_that_it_lists_a_path_that_it_probes_and_a_file_that_it_gives_a_program() {
     for (seen, changed, old, new) in [
         ("#fs.walk('docs')", "docs/deep/b.txt", "1", "2"),
         ("#fs.list('docs')", "docs/b.txt", "1", "2"),

@@ -1,21 +1,20 @@
 //! Placeholders count nowhere, and what is lost is counted.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use super::{ANNOTATIONS, ARCHETYPES, entry, labelled};
-use crate::ideas::{METHOD, MOTIVATION, ideas, obliging, summary};
+use super::{entry, labelled};
+use crate::ideas::{ANNOTATIONS, ARCHETYPES, METHOD, MOTIVATION, ideas, obliging, study, summary};
 use crate::llm::stand_in::{StandIn, say};
-use crate::workspace::{Workspace, column, lines, rows};
+use crate::workspace::{Workspace, assert_near, column, lines};
 
 const PROBE: &str = "Test motivation.";
 
 /// As althist leaves it, with whatever idea it accepted.
 fn transcript(paper: &str, motivation: &str) -> String {
     let meta = json!({ "paper_id": paper, "model": "m", "condition": { "pattern": "evidence_gap" }, "user": "u" });
-    lines(&[
+    lines([
         json!({ "kind": "run_meta", "payload": meta }),
         json!({ "kind": "final_idea", "payload": { "motivation": motivation, "method": METHOD } }),
     ])
@@ -60,7 +59,7 @@ fn placeholders_change_no_figure_of_an_analysis() {
 #[test]
 fn a_placeholder_has_no_archetype_and_a_count_of_zero_no_enrichment() {
     let archetype = |key: &str, verb: &str| json!({ "key": key, "archetype": format!("{verb} the two parts.") });
-    let saved = lines(&[
+    let saved = lines([
         archetype("a|human|", "Unify"),
         archetype("b|human|", "Replace"),
         archetype("a|m|evidence_gap__blank", "Unify"),
@@ -71,7 +70,7 @@ fn a_placeholder_has_no_archetype_and_a_count_of_zero_no_enrichment() {
     let workspace = Workspace::with(&[
         (ARCHETYPES, &saved),
         ("named.jsonl", &saved),
-        (ANNOTATIONS, &lines(&[labelled("c", "m", PROBE, "evidence_gap")])),
+        (ANNOTATIONS, &lines([labelled("c", "m", PROBE, "evidence_gap")])),
         ("data/runs/d/1.jsonl", &transcript("d", PROBE)),
     ]);
     let server = StandIn::start(obliging);
@@ -98,18 +97,16 @@ fn a_papers_placeholder_is_neither_judged_nor_compared_with() {
     summary(&workspace, &["ideate", "--provider", &provider, "--conditions", "blank__blank"]);
     ideas(&workspace, &["annotate", "--provider", &provider]).says("are left out: 1").prints("1 of 1 ideas");
     summary(&workspace, &["export", "--embeddings", "hashing"]);
-    let rewards = &rows(&workspace, "data/export/rewards.jsonl")[0]["rewards"];
+    let rewards = &workspace.read_rows("data/export/rewards.jsonl")[0]["rewards"];
     assert!(rewards["h"].is_number() && rewards["contamination_penalty"].is_null(), "{rewards}");
     ideas(&workspace, &["extract", "--provider", &provider]).exits(1).prints("0 of 1 papers");
     assert_eq!(summary(&workspace, &["extract", "--provider", &provider, "--redo"])["new"], 1);
 }
 
 #[test]
-fn a_failed_episode_or_label_is_lost_and_counts_as_not_obeyed() {
-    let is_failing = Arc::new(AtomicBool::new(false));
-    let fails = is_failing.clone();
-    let server = StandIn::start(move |asked| if fails.load(SeqCst) { say("No.") } else { obliging(asked) });
-    let (workspace, provider) = (Workspace::new(), server.openai());
+fn slow_a_failed_episode_or_label_is_lost_and_counts_as_not_obeyed() {
+    static IS_FAILING: AtomicBool = AtomicBool::new(false);
+    let (workspace, _, provider) = study(|asked| if IS_FAILING.load(SeqCst) { say("No.") } else { obliging(asked) });
     let ask =
         |command: &[&str]| ideas(&workspace, &[command, &["--provider", &provider, "--json", "--no-cache"]].concat());
     let ideate = |papers| ask(&["ideate", "--conditions", "resource_bottleneck__blank", "--limit", papers]);
@@ -119,7 +116,7 @@ fn a_failed_episode_or_label_is_lost_and_counts_as_not_obeyed() {
     ask(&["annotate"]).exits(0);
     ask(&["archetypes"]).exits(0);
     ideate("2").exits(0);
-    is_failing.store(true, SeqCst);
+    IS_FAILING.store(true, SeqCst);
     assert_eq!(ideate("3").exits(1).json()["metrics"]["idea_rate"], 2.0 / 3.0);
     assert_eq!(ask(&["annotate"]).exits(1).json()["metrics"]["labelled_rate"], 0.8);
 
@@ -144,7 +141,7 @@ fn a_failed_episode_or_label_is_lost_and_counts_as_not_obeyed() {
 #[test]
 fn a_named_file_of_this_study_loses_its_stale_rows_and_another_studys_does_not() {
     let other = format!("Once. {MOTIVATION}");
-    let of = |a: &str| lines(&[labelled("a", "m", a, "evidence_gap"), labelled("b", "m", &other, "evidence_gap")]);
+    let of = |a: &str| lines([labelled("a", "m", a, "evidence_gap"), labelled("b", "m", &other, "evidence_gap")]);
     let workspace = Workspace::with(&[
         ("ours.jsonl", &of(MOTIVATION)),
         ("theirs.jsonl", &of(&other)),
@@ -163,8 +160,8 @@ fn a_stray_label_moves_no_other_entropy_and_in_a_sheet_is_an_error() {
     let mut saved = [("a", "human", "evidence_gap"), ("b", "human", "scope_mismatch"), ("a", "m", "gone")]
         .map(|(paper, source, label)| labelled(paper, source, MOTIVATION, label));
     let workspace = Workspace::with(&[(ANNOTATIONS, &lines(&saved))]);
-    let entropy = column(summary(&workspace, &["analyze"])["groups"].as_array().unwrap(), "entropy")[0].take();
-    assert!((entropy.as_f64().unwrap() - 1.0 / 7f64.log2()).abs() < 1e-12);
+    let entropy = column(&summary(&workspace, &["analyze"])["groups"], "entropy")[0].take();
+    assert_near(&entropy, 1.0 / 7f64.log2(), 1e-12);
     workspace.write("a.csv", "paper_id,source,opportunity_pattern,method_paradigm\na,m,evidnce_gap,robustification\n");
     ideas(&workspace, &["analyze", "--annotations", "a.csv"]).fails_plainly(1, "a.csv:2: opportunity_pattern must be");
 

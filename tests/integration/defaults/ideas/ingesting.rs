@@ -78,7 +78,7 @@ fn the_same_paper_takes_the_inputs_changes_and_keeps_the_users() {
     given["sources"][3] = json!({ "source_id": "e", "title": "On e", "abstract": "New." });
     ingest(&workspace, &[given.clone()], &[]).exits(0).says("the abstract of the paper");
     let merged = paper(&workspace, "p");
-    assert_eq!(column(merged["sources"].as_array().unwrap(), "abstract"), json!(["", "Mine.", "Fuller.", "New."]));
+    assert_eq!(column(&merged["sources"], "abstract"), json!(["", "Mine.", "Fuller.", "New."]));
     assert_eq!([&merged["title"], &merged["abstract"]], ["River gauges", "As mended."]);
 
     // Another tool's corpus does not say what its input gave.

@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 
 use crate::ideas::METHOD;
 
-const ANNOTATIONS: &str = "data/annotations/annotations.jsonl";
-const ARCHETYPES: &str = "data/analysis/archetypes.jsonl";
-
 /// A row as althist writes it. A model's was steered to `evidence_gap`.
 fn labelled(paper: &str, source: &str, motivation: &str, pattern: &str) -> Value {
     let annotation = json!({ "opportunity_pattern": { "primary": pattern }, "method_paradigm": { "primary": "robustification" },

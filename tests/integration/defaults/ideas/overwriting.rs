@@ -1,17 +1,15 @@
 //! What a user has changed, and what has no whole replacement yet, stays.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::json;
 
-use super::{ANNOTATIONS, ARCHETYPES};
-use crate::ideas::{RIVERS, ideas, obliging, paper, summary, transcripts};
+use crate::ideas::{ANNOTATIONS, ARCHETYPES, RIVERS, ideas, obliging, paper, study, summary, transcripts};
 use crate::llm::stand_in::{Answer, StandIn, ok, say};
-use crate::workspace::{Workspace, column, rows};
+use crate::workspace::{Workspace, column};
 
 #[test]
-fn an_edited_file_stops_its_command_before_any_other_is_written() {
+fn slow_an_edited_file_stops_its_command_before_any_other_is_written() {
     let commands = [
         ("export", &["ideas.csv", "ideas.md", "rewards.jsonl", "trajectories.jsonl"][..]),
         ("analyze", &["groups.csv", "grid.csv", "sample.grid.svg"]),
@@ -36,9 +34,8 @@ fn an_edited_file_stops_its_command_before_any_other_is_written() {
 }
 
 #[test]
-fn an_export_that_is_not_whole_replaces_nothing() {
-    let server = StandIn::start(obliging);
-    let (workspace, provider) = (Workspace::new(), server.openai());
+fn slow_an_export_that_is_not_whole_replaces_nothing() {
+    let (workspace, _, provider) = study(obliging);
     let ideate = |papers| summary(&workspace, &["ideate", "--provider", &provider, "--limit", papers]);
     ideate("1");
     summary(&workspace, &["export"]);
@@ -53,32 +50,29 @@ fn an_export_that_is_not_whole_replaces_nothing() {
 }
 
 #[test]
-fn a_redo_keeps_the_old_rows_until_all_are_replaced_and_edited_ones_for_good() {
+fn slow_a_redo_keeps_the_old_rows_until_all_are_replaced_and_edited_ones_for_good() {
     let commands = [
         ("annotate", ANNOTATIONS, "judge", ["\"boilerplate_score\":0", "\"boilerplate_score\":1"]),
         ("archetypes", ARCHETYPES, "model", ["Replace a guess", "Unify a guess"]),
     ];
     for (command, path, author, [old, new]) in commands {
-        let is_failing = Arc::new(AtomicBool::new(false));
-        let fails = is_failing.clone();
-        let server = StandIn::start(move |asked| if fails.load(SeqCst) { say("No.") } else { obliging(asked) });
+        static IS_FAILING: AtomicBool = AtomicBool::new(false);
+        let server = StandIn::start(|asked| if IS_FAILING.load(SeqCst) { say("No.") } else { obliging(asked) });
         let (workspace, second) = (Workspace::new(), server.openai().replace(":m@", ":n@"));
         summary(&workspace, &[command, "--provider", &server.openai()]);
         let edited = workspace.read(path).replacen(old, new, 1);
         workspace.write(path, &edited);
         let redo = [command, "--provider", &second, "--redo", "--no-cache"];
-        is_failing.store(true, SeqCst);
+        IS_FAILING.store(true, SeqCst);
         ideas(&workspace, &redo).exits(1).says("2 of its rows have no replacement");
-        is_failing.store(false, SeqCst);
+        IS_FAILING.store(false, SeqCst);
         ideas(&workspace, &[&redo[..], &["--limit", "1"]].concat()).exits(0).says("stays as it was");
         assert_eq!(workspace.read(path), edited);
 
         let done_so_far = server.take().iter().filter(|asked| asked.body["model"] == "n").count() - 4;
         summary(&workspace, &redo);
-        assert_eq!(
-            (done_so_far + server.take().len(), column(&rows(&workspace, path), author)),
-            (2, json!(["m", "n", "n"]))
-        );
+        assert_eq!(done_so_far + server.take().len(), 2);
+        assert_eq!(column(&workspace.read_rows(path), author), json!(["m", "n", "n"]));
         assert!(workspace.read(path).contains(new));
         summary(&workspace, &redo[..3]);
     }
@@ -100,34 +94,30 @@ fn extract_keeps_an_idea_that_it_cannot_replace_or_that_was_edited() {
 }
 
 #[test]
-fn saved_work_is_not_completed_by_another_model_behind_the_same_name() {
-    let is_swapped = Arc::new(AtomicBool::new(false));
-    let swapped = is_swapped.clone();
-    let server = StandIn::start(move |asked| {
+fn slow_saved_work_is_not_completed_by_another_model_behind_the_same_name() {
+    static IS_SWAPPED: AtomicBool = AtomicBool::new(false);
+    let (workspace, _, provider) = study(|asked| {
         let Answer::Whole(_, _, mut body) = obliging(asked) else { unreachable!() };
-        body["model"] = json!(if swapped.load(SeqCst) { "small" } else { "large" });
+        body["model"] = json!(if IS_SWAPPED.load(SeqCst) { "small" } else { "large" });
         ok(body)
     });
-    let (workspace, provider) = (Workspace::new(), server.openai());
     let commands = [&["annotate"][..], &["archetypes"], &["ideate", "--conditions", "blank__blank"]];
     let ask = |command: &[&str], limit: &str| {
         ideas(&workspace, &[command, &["--provider", &provider, "--no-cache", "--limit", limit]].concat())
     };
     commands.iter().for_each(|command| _ = ask(command, "1").exits(0));
-    is_swapped.store(true, SeqCst);
+    IS_SWAPPED.store(true, SeqCst);
     commands.iter().for_each(|command| _ = ask(command, "3").exits(1).says("small").says("large"));
-    assert_eq!([ANNOTATIONS, ARCHETYPES].map(|path| rows(&workspace, path).len()), [1, 1]);
+    assert_eq!([ANNOTATIONS, ARCHETYPES].map(|path| workspace.read_rows(path).len()), [1, 1]);
     let has_idea = |transcript: &&Vec<serde_json::Value>| transcript.iter().any(|row| row["kind"] == "final_idea");
     assert_eq!(transcripts(&workspace, "data/runs").iter().filter(has_idea).count(), 1);
 }
 
 #[test]
-fn shards_that_add_to_one_file_in_turn_are_merged() {
+fn slow_shards_that_add_to_one_file_in_turn_are_merged() {
     let (workspace, server) = (Workspace::new(), StandIn::start(obliging));
     for (command, path) in [("annotate", ANNOTATIONS), ("archetypes", ARCHETYPES)] {
-        let [a, b] = ["0/2", "1/2"]
-            .map(|shard| summary(&workspace, &[command, "--provider", &server.openai(), "--shard", shard]));
-        let merged = workspace.json(&["runs", "merge", a["run_id"].as_str().unwrap(), b["run_id"].as_str().unwrap()]);
-        assert_eq!((&merged["rows"], rows(&workspace, path).len(), server.take().len()), (&json!(3), 3, 3));
+        let merged = workspace.merged(&["ideas", command, "--provider", &server.openai()]);
+        assert_eq!((&merged["rows"], workspace.read_rows(path).len(), server.take().len()), (&json!(3), 3, 3));
     }
 }

@@ -1,13 +1,11 @@
 //! What is handed on holds no key, also when the run does.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use serde_json::json;
 
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-
-use super::{KEY, holders, run, run_discreetly};
-use crate::llm::stand_in::{StandIn, echo};
-use crate::workspace::{Outcome, Workspace};
+use super::{KEY, run, run_discreetly};
+use crate::llm::stand_in::{StandIn, echo, say};
+use crate::workbench::serve::Dashboard;
+use crate::workspace::{CACHE, Outcome, Workspace, id_of, sha256};
 
 fn export(workspace: &Workspace) -> Outcome {
     run_discreetly(workspace, &[], &["runs", "export", "--output", "run.zip", "--json"])
@@ -41,7 +39,7 @@ fn files_of_keys_are_left_out_and_the_run_replays_without_them() {
     let mut paths = files.each_ref().map(|(path, _)| *path);
     paths.sort();
     assert_eq!((&summary["left_out"], &summary["inputs"]), (&json!(paths), &json!(["answer_key.json"])));
-    assert!(![KEY, "tulip"].iter().any(|text| holders(&workspace, text).contains(&"run.zip".into())));
+    assert!(![KEY, "tulip"].iter().any(|text| workspace.holders(text).contains(&"run.zip".into())));
     replay(&workspace, &[]).exits(0).says("the export left out .env");
     replay(&workspace, &[(".env", "API_KEY=\"my-own-7c1e94b0d25f\"")]).exits(0).says("yours is used");
 }
@@ -54,7 +52,7 @@ fn an_input_that_holds_a_key_is_left_out_and_the_replay_asks_for_it() {
     let workspace = Workspace::with(&[("study.lua", code), ("study.json", &settings)]);
     workspace.run(&["run", "study.lua"]).exits(0);
     assert_eq!(export(&workspace).exits(0).says("needs a copy of their own").json()["needed"], json!(["study.json"]));
-    assert_eq!(holders(&workspace, KEY), ["study.json"]);
+    assert_eq!(workspace.holders(KEY), ["study.json"]);
     replay(&workspace, &[]).fails_plainly(1, "the export left out study.json");
     replay(&workspace, &[("study.json", r#"{"n": 3}"#)]).exits(0);
 }
@@ -72,52 +70,42 @@ fn stored_with_key(workspace: &Workspace, server: &StandIn) -> String {
     let summary = workspace.json(&["run", "study.lua", "--provider", &server.openai(), "--search-key", "STAND-IN"]);
     let folder = summary["manifest"].as_str().unwrap().trim_end_matches("manifest.json").to_owned();
     std::fs::remove_file(workspace.path(&format!("{folder}items.jsonl"))).unwrap();
-    let digests = [code.to_owned(), code.replace("STAND-IN", KEY)].map(|text| hex::encode(Sha256::digest(text)));
+    let digests = [code.to_owned(), code.replace("STAND-IN", KEY)].map(sha256);
     workspace.replace(&format!("{folder}manifest.json"), &digests[0], &digests[1]);
     for file in ["manifest.json", "lua/study.lua", "rows.jsonl"] {
         workspace.replace(&format!("{folder}{file}"), "STAND-IN", KEY);
     }
     let change = "UPDATE calls SET reply = CAST(replace(reply, 'STAND-IN', ?) AS BLOB), checksum = NULL";
-    rusqlite::Connection::open(workspace.path(".warrant/cache.sqlite")).unwrap().execute(change, [KEY]).unwrap();
-    summary["run_id"].as_str().unwrap().into()
+    rusqlite::Connection::open(workspace.path(CACHE)).unwrap().execute(change, [KEY]).unwrap();
+    id_of(&summary)
 }
 
 #[test]
 fn a_run_that_was_stored_with_a_key_is_shown_served_and_exported_without_it() {
-    let (workspace, server) = (Workspace::new(), StandIn::start(|_| crate::llm::stand_in::say("it is STAND-IN")));
+    let (workspace, server) = (Workspace::new(), StandIn::start(|_| say("it is STAND-IN")));
     let id = stored_with_key(&workspace, &server);
     run_discreetly(&workspace, &[], &["runs", "show", &id]).exits(0).prints("--search-key [key]");
     run_discreetly(&workspace, &[], &["runs", "show", &id, "--json"]).exits(0);
     assert_eq!(export(&workspace).exits(0).json()["keys_hidden_in"].as_array().unwrap().len(), 4);
-    assert!(!holders(&workspace, KEY).contains(&"run.zip".into()));
+    assert!(!workspace.holders(KEY).contains(&"run.zip".into()));
     replay(&workspace, &[]).exits(0).prints("the same: 1 row");
     run_discreetly(&workspace, &[], &["runs", "replay", &id]).exits(0).prints("the same: 1 row");
 
-    let other = workspace.json(&["run", "study.lua", "--provider", &StandIn::start(echo).openai()]);
-    let other = other["run_id"].as_str().unwrap();
-    run_discreetly(&workspace, &[], &["runs", "diff", &id, other]).exits(0).prints("[key]");
-    let (mut serving, mut url) = (workspace.spawn(&["serve", "--port", "0"]), String::new());
-    BufReader::new(serving.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
-    let ask = |path: String| {
-        let mut stream = std::net::TcpStream::connect(url.trim().trim_start_matches("http://").trim_end_matches('/'))?;
-        write!(stream, "GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")?;
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).map(|_| reply)
-    };
-    let pages =
-        [format!("/api/rows?run_id={id}"), format!("/manifest?run_id={id}"), format!("/api/diff?a={id}&b={other}")];
-    let pages = pages.map(ask);
-    serving.kill().and_then(|()| serving.wait()).unwrap();
-    for page in pages.map(Result::unwrap) {
+    let other = id_of(&workspace.json(&["run", "study.lua", "--provider", &StandIn::start(echo).openai()]));
+    run_discreetly(&workspace, &[], &["runs", "diff", &id, &other]).exits(0).prints("[key]");
+    let dashboard = Dashboard::start(&workspace, &[]);
+    for path in
+        [format!("/api/rows?run_id={id}"), format!("/manifest?run_id={id}"), format!("/api/diff?a={id}&b={other}")]
+    {
+        let page = dashboard.json(&path).to_string();
         assert!(page.contains("[key]") && !page.contains(KEY), "{page}");
-        serde_json::from_str::<Value>(page.split_once("\r\n\r\n").unwrap().1).unwrap();
     }
 }
 
 #[test]
 fn an_export_replaces_only_an_export_of_its_own() {
     let workspace = Workspace::with(&[("run.zip", "notes")]);
-    workspace.run(&["run", "-e", "return { items = { 1 }, row = function() return {} end }"]).exits(0);
+    workspace.lua("return { items = { 1 }, row = function() return {} end }").exits(0);
     export(&workspace).exits(2).says("--overwrite");
     assert_eq!(workspace.read("run.zip"), "notes");
     run(&workspace, &[], &["runs", "export", "--output", "run.zip", "--overwrite"]).exits(0);
@@ -126,7 +114,7 @@ fn an_export_replaces_only_an_export_of_its_own() {
 
 #[test]
 fn without_inputs_an_export_holds_none_of_the_text_that_was_asked_about() {
-    let server = StandIn::start(|_| crate::llm::stand_in::say("fine"));
+    let server = StandIn::start(|_| say("fine"));
     let code = r#"return {
       items = function() return { require("warrant.fs").read("notes.txt") } end,
       row = function(text) return { verdict = require("warrant.llm").open(arg[2]):chat(text).text } end,
@@ -136,6 +124,6 @@ fn without_inputs_an_export_holds_none_of_the_text_that_was_asked_about() {
     let workspace = Workspace::with(&[("study.lua", code), notes]);
     workspace.run(&["run", "study.lua", "--provider", &server.openai()]).exits(0);
     workspace.run(&["runs", "export", "--no-inputs", "--output", "run.zip"]).exits(0);
-    assert!(!holders(&workspace, "private remark").contains(&"run.zip".into()));
+    assert!(!workspace.holders("private remark").contains(&"run.zip".into()));
     replay(&workspace, &[notes]).exits(0).prints("the same: 1 row");
 }

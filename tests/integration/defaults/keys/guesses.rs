@@ -2,20 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{KEY, holders, run};
+use super::{KEY, run};
 use crate::llm::stand_in::{StandIn, echo};
-use crate::workspace::{Workspace, column};
+use crate::workspace::{Workspace, column, id_of};
 
 const RANDOM: &str = "Zq8xLm29PvTr41Kd7Ws0";
 
 fn merged(workspace: &Workspace, variables: &[(&str, &str)], study: &[&str]) -> Value {
-    let shard = |shard| run(workspace, variables, &[study, &["--shard", shard]].concat()).exits(0).json();
-    let ids = ["0/2", "1/2"].map(|part| shard(part)["run_id"].as_str().unwrap().to_owned());
-    workspace.run(&["runs", "merge", &ids[0], &ids[1], "--json"]).exits(0).json()
+    let shard = |shard| id_of(&run(workspace, variables, &[study, &["--shard", shard]].concat()).exits(0).json());
+    workspace.json(&["runs", "merge", &shard("0/2"), &shard("1/2")])
 }
 
 #[test]
-fn a_password_that_a_model_gives_away_is_counted() {
+fn slow_a_password_that_a_model_gives_away_is_counted() {
     let server = StandIn::start(echo);
     let from_config = r#"require("warrant.json").decode(require("warrant.fs").read("config.json")).password"#;
     for (source, password) in [("'WORD'", "WAVELENGTH42"), ("'WORD'", RANDOM), (from_config, "WAVELENGTH42")] {
@@ -75,12 +74,12 @@ fn names_and_data_that_are_called_keys_stay_in_rows_lua_and_exports() {
         [("MODEL_KEY", "llama3-70b-8192"), ("SPLIT_KEY", "validation_matched"), ("DB_PASSWORD", "administrator")];
     run(&workspace, &variables, &["run", "study.lua", "--output", "out.jsonl"]).exits(0);
     run(&workspace, &variables, &["runs", "export", "--output", "run.zip"]).exits(0);
-    assert_eq!(holders(&workspace, "[key"), [""; 0]);
+    assert_eq!(workspace.holders("[key"), [""; 0]);
     Workspace::new().run(&["runs", "replay", &workspace.path("run.zip").to_string_lossy()]).exits(0).prints("the same");
 }
 
 #[test]
-fn a_setting_that_seems_a_key_is_in_no_manifest_or_help_and_the_run_merges_and_replays() {
+fn slow_a_setting_that_seems_a_key_is_in_no_manifest_or_help_and_the_run_merges_and_replays() {
     let [appid, code] = ["appid", "code"].map(|name| format!("url = 'http://host.invalid/?{name}={RANDOM}'"));
     for (flag, words, key) in [
         ("api_key = 'hunter2'", &[][..], "hunter2"),
@@ -109,8 +108,7 @@ fn a_setting_that_seems_a_key_is_in_no_manifest_or_help_and_the_run_merges_and_r
         let whole = run(&workspace, variables, &study).exits(0).json();
         run(&workspace, variables, &["runs", "replay"]).exits(0).prints("the same");
         let merged = merged(&workspace, variables, &study);
-        let ids = [&whole, &merged].map(|summary| summary["run_id"].as_str().unwrap());
-        workspace.run(&["runs", "diff", ids[0], ids[1]]).exits(0);
+        workspace.run(&["runs", "diff", &id_of(&whole), &id_of(&merged)]).exits(0);
         for summary in [&whole, &merged] {
             let provenance = workspace.manifest(summary)["provenance"].take();
             let settings = json!([provenance["flags"], provenance["arguments"]]).to_string();
@@ -129,7 +127,7 @@ fn a_message_loses_a_plain_key_and_stored_lua_a_random_one_in_a_long_string() {
     );
     let workspace = Workspace::with(&[("study.lua", &code)]);
     workspace.run(&["run", "study.lua", "--api-key", "hunter2"]).exits(1).says("refused [key]");
-    assert_eq!([holders(&workspace, RANDOM), holders(&workspace, "hunter2")].concat(), ["study.lua"]);
+    assert_eq!([workspace.holders(RANDOM), workspace.holders("hunter2")].concat(), ["study.lua"]);
 }
 
 #[test]
@@ -141,7 +139,7 @@ fn a_reply_loses_the_key_that_was_sent_as_a_credential_and_no_other() {
         end"#;
     let variables = [("OPENAI_API_KEY", KEY), ("CANARY_TOKEN", RANDOM)];
     run(&workspace, &variables, &["run", "-e", code, &server.openai()]).exits(0).prints("false\ntrue");
-    assert_eq!(holders(&workspace, KEY), [""; 0]);
+    assert_eq!(workspace.holders(KEY), [""; 0]);
 }
 
 #[test]
@@ -150,7 +148,7 @@ fn an_export_leaves_out_settings_with_a_plain_key() {
     let workspace = Workspace::with(&[("study.lua", code), ("config.toml", "api_key = \"my-own-password\"\n")]);
     workspace.run(&["run", "study.lua"]).exits(0);
     workspace.run(&["runs", "export", "--output", "run.zip"]).exits(0).says("config.toml");
-    assert_eq!(holders(&workspace, "my-own-password"), ["config.toml"]);
+    assert_eq!(workspace.holders("my-own-password"), ["config.toml"]);
 }
 
 #[test]
@@ -162,6 +160,6 @@ fn a_key_of_words_in_a_flags_default_is_not_in_the_stored_lua() {
         let workspace = Workspace::with(&[("study.lua", &code)]);
         workspace.json(&["run", "study.lua"]);
         workspace.run(&["runs", "replay"]).exits(0);
-        assert_eq!(holders(&workspace, "open-sesame-now"), ["study.lua"], "{flag}");
+        assert_eq!(workspace.holders("open-sesame-now"), ["study.lua"], "{flag}");
     }
 }

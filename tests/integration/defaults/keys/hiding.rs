@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{KEY, holders, run, run_discreetly};
+use super::{KEY, run, run_discreetly};
 use crate::llm::stand_in::{StandIn, call, echo, say};
-use crate::workspace::{Workspace, column};
+use crate::workspace::{Workspace, column, id_of};
 
 const STUDY: &str = r#"return {
   flags = { provider = {}, search_key = { default = os.getenv("SEARCH") } },
@@ -17,7 +17,7 @@ const STUDY: &str = r#"return {
 }"#;
 
 #[test]
-fn a_key_from_a_flag_its_default_the_config_or_a_url_is_in_no_file_and_the_run_replays() {
+fn slow_a_key_from_a_flag_its_default_the_config_or_a_url_is_in_no_file_and_the_run_replays() {
     let server = StandIn::start(echo);
     let (plain, with_key) = (server.openai(), format!("{}?version=2&api-key={KEY}", server.openai()));
     let (config, joined) = (format!("return {{ flags = {{ search_key = '{KEY}' }} }}"), format!("--search-key={KEY}"));
@@ -31,17 +31,17 @@ fn a_key_from_a_flag_its_default_the_config_or_a_url_is_in_no_file_and_the_run_r
         let workspace = Workspace::with(&[("study.lua", STUDY), ("warrant.lua", config)]);
         let warrant = |words: &[&str]| run_discreetly(&workspace, &[("SEARCH", variable)], words);
         let study = [&["run", "study.lua", "--json", "--provider"], &options[..]].concat();
-        let id = warrant(&study).exits(0).json()["run_id"].as_str().unwrap().to_owned();
-        let shard = |shard| warrant(&[&study[..], &["--shard", shard]].concat()).exits(0).json()["run_id"].take();
-        let shards = ["0/2", "1/2"].map(shard);
-        let merged = warrant(&["runs", "merge", shards[0].as_str().unwrap(), shards[1].as_str().unwrap(), "--json"]);
+        let id = id_of(&warrant(&study).exits(0).json());
+        let [a, b] =
+            ["0/2", "1/2"].map(|shard| id_of(&warrant(&[&study[..], &["--shard", shard]].concat()).exits(0).json()));
+        let merged = warrant(&["runs", "merge", &a, &b, "--json"]);
         assert_eq!(merged.exits(0).json()["metrics"]["ok"], 1.0);
         warrant(&["runs", "diff", &id, merged.json()["run_id"].as_str().unwrap()]).exits(0);
         warrant(&["runs", "show", &id]).exits(0).prints("[key");
         warrant(&["runs", "replay", &id]).exits(0).prints("the same: 2 rows");
         warrant(&["run", "study.lua", "--help"]).exits(0);
         warrant(&["runs", "export", &id, "--output", "run.zip"]).exits(0);
-        assert_eq!(holders(&workspace, KEY), Vec::from_iter(config.contains(KEY).then_some("warrant.lua")));
+        assert_eq!(workspace.holders(KEY), Vec::from_iter(config.contains(KEY).then_some("warrant.lua")));
 
         let export = workspace.path("run.zip").display().to_string();
         run(&Workspace::new(), &[], &["runs", "replay", &export]).exits(0).prints("the same: 2 rows");
@@ -56,7 +56,7 @@ fn a_urls_password_is_hidden_however_plain_it_is() {
     let outcome = run(&workspace, &[], &["run", "study.lua", "--json", "--provider", &spec]);
     let stored = workspace.manifest(&outcome.exits(1).json());
     assert_eq!(stored["provenance"]["flags"]["provider"], spec.replace("tulip", "[key]"));
-    assert!(holders(&workspace, "tulip").is_empty());
+    assert!(workspace.holders("tulip").is_empty());
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_plain_password_is_hidden_in_a_flag_that_took_it_from_the_environment() {
         "return { flags = { password = os.getenv('DB_PASSWORD') }, items = { 1 }, row = function() return {} end }";
     let workspace = Workspace::new();
     run(&workspace, &[("DB_PASSWORD", "tulip")], &["run", "-e", code]).exits(0);
-    assert!(holders(&workspace, "tulip").is_empty());
+    assert!(workspace.holders("tulip").is_empty());
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn errors_rows_records_and_what_a_script_prints_lose_a_key_of_the_environment() 
     let outcome = run_discreetly(&workspace, &[("SEARCH_TOKEN", KEY)], &["run", "study.lua", "--json"]);
     outcome.exits(1).says("refused [key:SEARCH_TOKEN]").says("?apikey=[key");
     assert_eq!(workspace.rows(&outcome.json())[2]["sent"], json!(["Bearer [key:SEARCH_TOKEN]"]));
-    assert_eq!([KEY, &KEY.to_uppercase()].map(|key| holders(&workspace, key).len()), [0, 0]);
+    assert_eq!([KEY, &KEY.to_uppercase()].map(|key| workspace.holders(key).len()), [0, 0]);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn ordinary_settings_and_data_stay_as_they_are() {
     let variables =
         [("TOKENIZERS_PARALLELISM", "false"), ("OPENAI_API_KEY", "ollama"), ("SORT_KEY", "0123456789abcdef")];
     run(&workspace, &variables, &["run", "study.lua"]).exits(0);
-    assert_eq!(holders(&workspace, "[key"), [""; 0]);
+    assert_eq!(workspace.holders("[key"), [""; 0]);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_replay_takes_a_key_from_its_variable_or_from_the_unchanged_script() {
     assert_eq!(column(&workspace.rows(&summary), "n"), json!([2 * KEY.len() + 2]));
     warrant(&["runs", "replay"]).exits(0).prints("the same");
     run(&workspace, &[], &["runs", "replay"]).exits(1).says("a key from SEARCH_KEY, which is not set here");
-    assert_eq!(holders(&workspace, KEY), ["study.lua"]);
+    assert_eq!(workspace.holders(KEY), ["study.lua"]);
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_transcript_and_the_cache_hold_no_key_and_the_episode_is_taken_up_again() {
     }
     assert_eq!(server.take().iter().map(|asked| asked.last_text().contains(KEY)).collect::<Vec<_>>(), [true, true]);
     assert!(workspace.read("t.jsonl").contains("it took [key:SEARCH_API_KEY]"));
-    assert_eq!(holders(&workspace, KEY), [""; 0]);
+    assert_eq!(workspace.holders(KEY), [""; 0]);
 }
 
 #[test]
@@ -143,5 +143,5 @@ fn a_batch_script_gets_an_argument_with_a_key_through_the_environment() {
     let words = ["submit", "--shards", "1", "--", "run", "study.lua", "--provider", &spec];
     run_discreetly(&workspace, &[("PATH", &path)], &words).exits(0);
     assert_eq!(server.take()[0].path, format!("/v1/chat/completions?api-key={KEY}"));
-    assert_eq!(holders(&workspace, KEY), [""; 0]);
+    assert_eq!(workspace.holders(KEY), [""; 0]);
 }

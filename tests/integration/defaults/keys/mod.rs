@@ -5,17 +5,14 @@ mod guesses;
 mod hiding;
 mod sending;
 
-use std::io::Read;
-
-use crate::workspace::{Outcome, Workspace};
+use crate::workspace::{Finish, Outcome, Workspace, remove_variables};
 
 const KEY: &str = "made-up-4f9a1c77e2b05d3a";
 
 fn run(workspace: &Workspace, variables: &[(&str, &str)], arguments: &[&str]) -> Outcome {
     let mut command = workspace.command(arguments);
-    let names = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned());
-    names.filter(|name| name.to_lowercase().ends_with("_proxy")).for_each(|name| _ = command.env_remove(name));
-    command.envs(variables.iter().copied()).output().unwrap().into()
+    remove_variables(&mut command, |name| name.ends_with("_PROXY"));
+    command.envs(variables.iter().copied()).outcome()
 }
 
 /// Neither of its outputs holds the key.
@@ -24,19 +21,4 @@ fn run_discreetly(workspace: &Workspace, variables: &[(&str, &str)], arguments: 
     let outcome = run(workspace, variables, arguments);
     assert!(!outcome.stdout.contains(KEY) && !outcome.stderr.contains(KEY), "{outcome:?}");
     outcome
-}
-
-/// The files of the workspace that hold the text, and the members of its zips.
-fn holders(workspace: &Workspace, text: &str) -> Vec<String> {
-    let (root, mut found) = (workspace.path(""), Vec::new());
-    let entries = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().flatten();
-    for entry in entries.filter(|entry| entry.file_type().is_file()) {
-        let name = entry.path().strip_prefix(&root).unwrap().display().to_string();
-        let mut content = std::fs::read(entry.path()).unwrap();
-        if let Ok(mut zip) = zip::ZipArchive::new(std::fs::File::open(entry.path()).unwrap()) {
-            (0..zip.len()).for_each(|index| _ = zip.by_index(index).unwrap().read_to_end(&mut content).unwrap());
-        }
-        found.extend(String::from_utf8_lossy(&content).contains(text).then_some(name));
-    }
-    found
 }
