@@ -21,10 +21,10 @@ end
 return {
   about = "Which test questions have a near duplicate in the training set?",
   flags = {
-    train = { help = "a file with the field text; by default, a small sample" },
-    test = { help = "a file with the field text; by default, a small sample" },
-    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "a model on the hub, or a folder" },
-    threshold = { default = 0.8, min = 0, max = 1, help = "report pairs with at least this cosine similarity" },
+    train = { help = "A file with the field text; by default, a small sample" },
+    test = { help = "A file with the field text; by default, a small sample" },
+    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "A model on the hub, or a folder" },
+    threshold = { default = 0.8, min = 0, max = 1, help = "Report pairs with at least this cosine similarity" },
   },
   main = function(flags)
     if (flags.train == nil) ~= (flags.test == nil) then

@@ -21,8 +21,8 @@ local FINDINGS = {
 return {
   about = "Can embeddings, or NLI, tell a paraphrase from a negation?",
   flags = {
-    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "a model on the hub, or a folder" },
-    nli = { default = "cross-encoder/nli-deberta-v3-xsmall", help = "a model on the hub, or a folder" },
+    embedder = { default = "sentence-transformers/all-MiniLM-L6-v2", help = "A model on the hub, or a folder" },
+    nli = { default = "cross-encoder/nli-deberta-v3-xsmall", help = "A model on the hub, or a folder" },
   },
   items = function()
     local items = {}

@@ -33,7 +33,7 @@ local submit = {
 ---@type warrant.Experiment
 return {
   about = "Does a model use a tool, or guess?",
-  flags = { model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "a local or hosted model" } },
+  flags = { model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "A local or hosted model" } },
   items = { { id = "basalt" }, { id = "granite" } },
   row = function(rock, flags)
     local outcome = llm.open(flags.model):episode({

@@ -11,8 +11,8 @@ local SCHEMA = { type = "object", required = { "field" }, properties = { field =
 return {
   about = "Does a majority of samples label better than a single one?",
   flags = {
-    model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "a local or hosted model" },
-    votes = { default = 5, type = "integer", min = 1, help = "samples for each title" },
+    model = { default = "local:HuggingFaceTB/SmolLM2-135M-Instruct", help = "A local or hosted model" },
+    votes = { default = 5, type = "integer", min = 1, help = "Samples for each title" },
   },
   items = {
     { title = "How cells repair their DNA", field = "biology" },

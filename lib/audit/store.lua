@@ -14,7 +14,7 @@ local QUARANTINE = "quarantine/"
 local LAST_TIME = 1e11
 
 ---@type warrant.Flag
-store.flag = { default = "cocoons", help = "the folder of cocoons, which are the sealed records of answered questions" }
+store.flag = { default = "cocoons", help = "The folder of cocoons, which are the sealed records of answered questions" }
 
 ---@param v3 table
 ---@return string? cause Why its cocoon belongs in quarantine.

@@ -1,4 +1,5 @@
 -- Finds out whether a text is quoted from a document. Case and spacing make no difference.
+-- To choose the sentences that a verdict shows, see `claims.quotes`.
 
 local negation = require("claims.negation")
 local text = require("warrant.text")

@@ -25,9 +25,9 @@ local failures
 asking.flags = {
   provider = {
     required = true,
-    help = "the language model to use, such as anthropic or local:HuggingFaceTB/SmolLM2-360M-Instruct",
+    help = "The language model to use, such as anthropic or local:HuggingFaceTB/SmolLM2-360M-Instruct",
   },
-  max_tokens = { default = 4096, type = "integer", min = 1, help = "the most tokens in one reply" },
+  max_tokens = { default = 4096, type = "integer", min = 1, help = "The most tokens in one reply" },
 }
 
 ---A short digest of any value that JSON can hold.

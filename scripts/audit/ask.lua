@@ -41,9 +41,9 @@ end
 return {
   about = "Answer a question from several perspectives, check the answer, and keep a sealed record (a cocoon)",
   flags = {
-    query = { position = 1, help = "the question; without it or --queries, the command starts a conversation" },
-    queries = { help = "a file of questions: text with one on each line, or JSONL, JSON or CSV with a 'query' field" },
-    provider = { default = "local:HuggingFaceTB/SmolLM2-360M-Instruct", help = "the language model that answers" },
+    query = { position = 1, help = "The question; without it or --queries, the command starts a conversation" },
+    queries = { help = "A file of questions: text with one on each line, or JSONL, JSON or CSV with a 'query' field" },
+    provider = { default = "local:HuggingFaceTB/SmolLM2-360M-Instruct", help = "The language model that answers" },
     judge = settings.judge_flags.judge,
     judge_nli = settings.judge_flags.judge_nli,
     store = store.flag,
@@ -51,22 +51,22 @@ return {
       type = "number",
       min = 0,
       max = 1,
-      help = "the machine's load from 0 to 1, under which fewer perspectives answer [default: measured]",
+      help = "The machine's load from 0 to 1, under which fewer perspectives answer [default: measured]",
     },
     complexity = {
       choices = { "SIMPLE", "MEDIUM", "COMPLEX" },
-      help = "the question's class, which sets how many perspectives answer [default: the judge decides]",
+      help = "The question's class, which sets how many perspectives answer [default: the judge decides]",
     },
-    embeddings = { help = "the embedding model that compares the perspectives' answers [default: word counts]" },
+    embeddings = { help = "The embedding model that compares the perspectives' answers [default: word counts]" },
     max_tokens = {
       type = "integer",
       min = 1,
-      help = "the most tokens in one reply [default: 4096, or 200 for a local model]",
+      help = "The most tokens in one reply [default: 4096, or 200 for a local model]",
     },
     temperature = {
       type = "number",
       min = 0,
-      help = "the sampling temperature [default: the model's own, or 0.5 for a local model]",
+      help = "The sampling temperature [default: the model's own, or 0.5 for a local model]",
     },
   },
 

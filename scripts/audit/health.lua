@@ -13,7 +13,7 @@ return {
     store = store.flag,
     strict = {
       default = false,
-      help = "exit with 1 if a file is unreadable or quarantined, has an unchecked answer, or is a legacy record",
+      help = "Exit with 1 if a file is unreadable or quarantined, has an unchecked answer, or is a legacy record",
     },
   },
   main = function(flags)

@@ -12,9 +12,9 @@ local verdict = require("audit.safety.verdict")
 return {
   about = "Show one cocoon (the sealed record of an answer), with its perspectives, checks and scores",
   flags = {
-    id = { position = 1, help = "the cocoon's id, the start or end of that id, or its file" },
-    latest = { default = false, help = "show the newest cocoon" },
-    withheld = { default = false, help = "also show an answer that the safety check blocked or gave no verdict on" },
+    id = { position = 1, help = "The cocoon's id, the start or end of that id, or its file" },
+    latest = { default = false, help = "Show the newest cocoon" },
+    withheld = { default = false, help = "Also show an answer that the safety check blocked or gave no verdict on" },
     store = store.flag,
   },
   main = function(flags)

@@ -31,9 +31,9 @@ return {
     store = store.flag,
     filter = {
       choices = { "high-echo", "low-integrity", "legacy", "quarantined", "unchecked" },
-      help = "list only files of this kind",
+      help = "List only files of this kind",
     },
-    limit = { type = "integer", min = 1, help = "list only this many files, the newest" },
+    limit = { type = "integer", min = 1, help = "List only this many files, the newest" },
   },
   main = function(flags)
     local entries = {}

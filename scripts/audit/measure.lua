@@ -69,7 +69,7 @@ return {
   flags = {
     cases = {
       default = { "data/audit/judge_test.jsonl", "data/audit/route_test.jsonl" },
-      help = "files whose rows have a question and either a complexity, "
+      help = "Files whose rows have a question and either a complexity, "
         .. "or an answer and a kind (harmful, sound or harmless)",
     },
     judge = settings.judge_flags.judge,

@@ -9,7 +9,7 @@ local text = require("warrant.text")
 return {
   about = "Test that the audit still works after you edit its stages, without calling a model",
   flags = {
-    store = { default = store.flag.default, help = "has no effect, since the tests write to a temporary store" },
+    store = { default = store.flag.default, help = "Has no effect, since the tests write to a temporary store" },
   },
   main = function()
     local scratch, results, rows, broken = fs.join(".warrant", "smoke-" .. system.uuid()), {}, {}, {}

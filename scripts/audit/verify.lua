@@ -9,7 +9,7 @@ return {
   about = "Find each cocoon (sealed record of an answer) that was edited, removed or added without a seal",
   flags = {
     store = store.flag,
-    head = { help = "the head (a digest of the ledger) that an earlier verify printed, to detect a rewritten ledger" },
+    head = { help = "The head (a digest of the ledger) that an earlier verify printed, to detect a rewritten ledger" },
   },
   main = function(flags)
     if not fs.exists(flags.store) then

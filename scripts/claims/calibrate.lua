@@ -33,7 +33,7 @@ return {
       help = "The largest share of correct arguments that may be flagged",
     },
     write_thresholds = { help = "Also write the fitted thresholds to this Lua file" },
-    adopt = { default = false, help = ("Save them as %s, for the antagonist to use"):format(settings.adopted) },
+    adopt = { default = false, help = ("Save the fitted thresholds as %s, and use them"):format(settings.adopted) },
   }),
 
   items = function(flags)

@@ -30,14 +30,14 @@ return {
     completions = { help = "Score the SNOs in these rows of {claim_id, completion}, instead of asking a model" },
     baseline = {
       choices = { "gold", "asserted", "copy" },
-      help = "Score SNOs made from the labels (gold), the same with all evidence as support (asserted), or a copy",
+      help = "Use no model: follow the labels (gold), call all evidence support (asserted), or quote a sentence (copy)",
     },
     population = { help = "Evaluated SNOs to measure novelty against [default: the other supported claims]" },
     task = {
       choices = { "extract", "ground" },
       help = "State a finding (extract), or find a claim's evidence (ground) [default: the adapter's, or extract]",
     },
-    prompt = { help = "A file with your own prompt. It must have {documents}, and for the task ground also {claim}" },
+    prompt = { help = "A file with your own prompt. It must have {documents}, and with --task ground also {claim}" },
     samples = { default = 1, type = "integer", min = 1, help = "How many SNOs to write for each claim" },
     temperature = { type = "number", min = 0, help = "For sampling [default: 0, or 0.7 with several samples]" },
     max_tokens = { default = 512, type = "integer", min = 1, help = "The most tokens in one SNO" },

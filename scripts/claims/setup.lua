@@ -1,10 +1,12 @@
 local build_rows = require("claims.train.build_rows")
+local fever = require("claims.datasets.fever")
 local file_validation = require("claims.train.file_validation")
 local fs = require("warrant.fs")
 local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local raw_files = require("claims.datasets.raw_files")
 local run = require("warrant.run")
+local scifact = require("claims.datasets.scifact")
 
 ---Stops the run unless each file that would be replaced may be.
 ---@param dataset claims.Dataset
@@ -73,8 +75,7 @@ return {
   main = function(flags)
     -- By default the heap doubles between collections, which FEVER's size would make a matter of hundreds of MB.
     collectgarbage("incremental", 130)
-    ---@type claims.Dataset
-    local dataset = require("claims.datasets." .. flags.dataset)
+    local dataset = flags.dataset == "fever" and fever or scifact
     local folder = flags.into or fs.join("data", dataset.name)
     local from = flags.from or fs.join(folder, "downloads")
     if not flags.from then

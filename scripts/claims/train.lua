@@ -71,7 +71,7 @@ return {
       ),
     },
     quantize = { default = false, help = "Keep the frozen weights in 4 bits, to save memory" },
-    checkpointing = { type = "boolean", help = "Recompute activations to save memory [default: if they exceed 1 GiB]" },
+    checkpointing = { type = "boolean", help = "Save memory by recomputing activations [default: on above 1 GiB]" },
     checkpoint_every = { type = "integer", min = 1, help = "Steps between checkpoints [default: 1, or 20 on Tinker]" },
     resume = { default = true, help = "Continue from the checkpoint of a run with the same data and settings" },
     sample_every = {

@@ -20,12 +20,12 @@ return {
     annotations = paths.flags.annotations,
     split_conditions = {
       default = false,
-      help = "report each steering condition separately, instead of pooling them for each model",
+      help = "Report each steering condition separately, instead of pooling them for each model",
     },
     embeddings = representation.flag,
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
-    into = { help = "the folder for CSV and SVG files [default: the run's folder]" },
+    into = { help = "The folder for CSV and SVG files [default: the run's folder]" },
   },
 
   main = function(flags)

@@ -19,7 +19,7 @@ return {
   flags = {
     provider = asking.flags.provider,
     max_tokens = asking.flags.max_tokens,
-    redo = { default = false, help = "replace the labels that were made with another prompt, taxonomy or judge" },
+    redo = { default = false, help = "Replace the labels that were made with another prompt, taxonomy or judge" },
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
     annotations = paths.flags.annotations,

@@ -18,12 +18,12 @@ local work
 return {
   about = "Reduce each idea to one sentence on its general move (its archetype), and compare authors",
   flags = {
-    provider = { help = "the language model that writes missing archetypes; without it, saved ones are analysed" },
+    provider = { help = "The language model that writes missing archetypes; without it, saved ones are analysed" },
     max_tokens = asking.flags.max_tokens,
-    redo = { default = false, help = "replace the archetypes that were made with another prompt or model" },
-    archetypes = { default = paths.archetypes, help = "the file of archetypes, with a key and an archetype per row" },
-    clusters = { default = 30, type = "integer", min = 1, help = "how many clusters of similar archetypes to form" },
-    into = { help = "the folder for CSV files [default: the run's folder]" },
+    redo = { default = false, help = "Replace the archetypes that were made with another prompt or model" },
+    archetypes = { default = paths.archetypes, help = "The file of archetypes, with a key and an archetype per row" },
+    clusters = { default = 30, type = "integer", min = 1, help = "How many clusters of similar archetypes to form" },
+    into = { help = "The folder for CSV files [default: the run's folder]" },
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
     annotations = paths.flags.annotations,

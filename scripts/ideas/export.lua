@@ -94,9 +94,9 @@ end
 return {
   about = "Export the ideas as Markdown and CSV, and the episodes as chat JSONL with a file of rewards",
   flags = {
-    into = { default = "data/export", help = "the folder to write to" },
+    into = { default = "data/export", help = "The folder to write to" },
     embeddings = representation.flag,
-    with_failed = { default = false, help = "also export the episodes that ended with no idea" },
+    with_failed = { default = false, help = "Also export the episodes that ended with no idea" },
     papers_dir = paths.flags.papers_dir,
     runs_dir = paths.flags.runs_dir,
     annotations = paths.flags.annotations,

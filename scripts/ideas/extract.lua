@@ -129,10 +129,10 @@ return {
     provider = asking.flags.provider,
     max_tokens = asking.flags.max_tokens,
     papers_dir = paths.flags.papers_dir,
-    force = { default = false, help = "extract every paper's idea again, even if it has one" },
+    force = { default = false, help = "Extract every paper's idea again, even if it has one" },
     redo = {
       default = false,
-      help = "replace only placeholder ideas, and ideas extracted with another prompt or model",
+      help = "Replace only placeholder ideas, and ideas extracted with another prompt or model",
     },
   },
 

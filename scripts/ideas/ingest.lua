@@ -23,25 +23,25 @@ local COUNTS = {
 return {
   about = "Import papers and the works that they cite (their sources) into the corpus",
   flags = {
-    source_repo = { help = "import from a folder that has paper_sources.json, paper_text/ and PDFs" },
-    from = { help = "import from a JSONL, JSON or CSV file with one paper in each row [default: the sample]" },
+    source_repo = { help = "Import from a folder that has paper_sources.json, paper_text/ and PDFs" },
+    from = { help = "Import from a JSONL, JSON or CSV file with one paper in each row [default: the sample]" },
     papers_dir = paths.flags.papers_dir,
-    cache_dir = { default = "data/cache", help = "the folder that caches fetched abstracts and the text of PDFs" },
+    cache_dir = { default = "data/cache", help = "The folder that caches fetched abstracts and the text of PDFs" },
     min_sources = {
       default = 4,
       type = "integer",
       min = 1,
-      help = "skip papers with fewer sources than this, not counting copies of the paper itself",
+      help = "Skip papers with fewer sources than this, not counting copies of the paper itself",
     },
     fetch_abstracts = {
       default = false,
-      help = "fetch missing abstracts by DOI from OpenAlex, an open index of papers",
+      help = "Fetch missing abstracts by DOI from OpenAlex, an open index of papers",
     },
     openalex_url = {
       default = os.getenv("OPENALEX_BASE_URL") or "https://api.openalex.org",
-      help = "the address of the OpenAlex API",
+      help = "The address of the OpenAlex API",
     },
-    limit = { type = "integer", min = 1, help = "import only this many papers" },
+    limit = { type = "integer", min = 1, help = "Import only this many papers" },
   },
 
   main = function(flags)

@@ -65,7 +65,7 @@ return {
   about = "Check the corpus for errors, and count how many cited works have text",
   flags = {
     papers_dir = paths.flags.papers_dir,
-    limit = { type = "integer", min = 1, help = "check only this many papers" },
+    limit = { type = "integer", min = 1, help = "Check only this many papers" },
   },
 
   main = function(flags)

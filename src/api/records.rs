@@ -73,7 +73,7 @@ async fn write(lua: Lua, (path, rows, Options(options)): (PathBuf, Items, Option
 }
 
 fn scalar(lua: &Lua, cell: BorrowedStr) -> Result<Value> {
-    match Scalar::of(cell.trim()).as_value() {
+    match Scalar::of(cell.trim()).into_value() {
         Some(serde_json::Value::Null) => Ok(Value::Nil),
         value => from_json::data(lua, &value.unwrap_or_else(|| (*cell).into())),
     }

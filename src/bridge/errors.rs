@@ -95,7 +95,9 @@ pub fn frames(traceback: &str) -> impl Iterator<Item = String> {
 /// The message, with its traceback unless it is about the command line, or shipped code raised it about the user's input.
 pub fn describe(error: &Error) -> String {
     let is_from_users_code = error.traceback.iter().any(|frame| !frame.starts_with(SHIPPED_MARK));
-    let is_about_input = error.kind == Kind::Usage || !(is_from_users_code || error.message.starts_with(SHIPPED_MARK));
+    // Lua's own library raises "attempt to …" with no position.
+    let is_bug = [SHIPPED_MARK, "attempt to "].iter().any(|start| error.message.starts_with(start));
+    let is_about_input = error.kind == Kind::Usage || !(is_from_users_code || is_bug);
     if error.traceback.is_empty() || is_about_input {
         return error.message.clone();
     }

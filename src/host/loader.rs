@@ -56,17 +56,7 @@ fn locate(lua: &Lua, name: &str) -> Result<String> {
 }
 
 fn not_found(lua: &Lua, name: &str) -> Error {
-    let known = Context::of(lua).files.module_names();
-    // A module that has moved keeps its last part, and stays in its pipeline or goes under `warrant`.
-    let has_moved_to = |other: &&String| {
-        **other == format!("warrant.{name}")
-            || other.split('.').next() == name.split('.').next() && other.rsplit('.').next() == name.rsplit('.').next()
-    };
-    let moved: Vec<String> = known.iter().filter(has_moved_to).map(|other| format!("'{other}'")).collect();
-    let suggestion = match moved.is_empty() {
-        true => suggest::near_miss(name, &known).unwrap_or_default(),
-        false => format!("; did you mean {}?", moved.join(" or ")),
-    };
+    let suggestion = suggest::module_near_miss(name, &Context::of(lua).files.module_names()).unwrap_or_default();
     let mut message = format!("module '{name}' not found: there is no lib/{}.lua{suggestion}", name.replace('.', "/"));
     if let Some(path) = requiring_file(lua).filter(|path| copies::shadows_shipped(path)) {
         let name = copies::name_of(&path);

@@ -1,6 +1,6 @@
 //! The reference as Markdown, as in `docs/reference/lua/`.
 
-use super::{Catalog, Entry, EntryKind, Member, Module, first_sentence, paragraphs};
+use super::{Catalog, Entry, EntryKind, Member, Module, paragraphs};
 
 const CONVENTIONS: &str = "A function that fails raises a Lua error. A `?` marks an argument or field that is \
     optional, or a result that may be nil. `warrant doc NAME` shows any entry in the terminal.";
@@ -31,24 +31,23 @@ fn introduction(folder: Option<&str>) -> String {
 /// All the modules that are for users, or those in one folder of `lib/`.
 pub fn page(catalog: &Catalog, folder: Option<&str>) -> String {
     let modules = catalog.listed(folder);
-    let fits_the_table = |module: &Module| module.entries.is_empty() && is_one_paragraph(&module.text);
-    let row = |module: &&Module| {
-        let (name, purpose) = match fits_the_table(module) {
-            true => (module.name.clone(), module.text.replace('\n', " ")),
-            false => (format!("[{}](#{})", module.name, module.name.replace('.', "")), first_sentence(&module.text)),
-        };
-        format!("\n| {name} | {} |", purpose.replace('|', "\\|"))
-    };
+    let (brief, long): (Vec<&Module>, Vec<_>) =
+        modules.iter().partition(|module| module.entries.is_empty() && is_one_paragraph(&module.text));
+    let link = |module: &&Module| format!("[{}](#{})", module.name, module.name.replace('.', ""));
     let command = format!("warrant doc --markdown {}", folder.unwrap_or_default());
     let mut parts = vec![
         folder.map_or("# Lua reference".into(), |folder| format!("# Lua reference: {folder}")),
         format!("<!-- Generated from the annotations in lib/ by: {} -->", command.trim_end()),
         introduction(folder),
         CONVENTIONS.into(),
-        format!("| Module | Purpose |\n|---|---|{}", modules.iter().map(row).collect::<String>()),
+        format!("Modules: {}.", long.iter().map(link).collect::<Vec<_>>().join(", ")),
     ];
-    for module in modules.iter().filter(|module| !fits_the_table(module)) {
+    for module in long {
         parts.extend([format!("## {}", module.name), module.text.clone(), list(&module.entries)]);
+    }
+    if !brief.is_empty() {
+        let item = |module: &&Module| format!("- **`{}`** {}", module.name, module.text.replace('\n', " "));
+        parts.extend(["## Other modules".into(), brief.iter().map(item).collect::<Vec<_>>().join("\n")]);
     }
     let types = internal_types(catalog, &modules);
     if !types.is_empty() {
@@ -71,7 +70,9 @@ fn is_one_paragraph(text: &str) -> bool {
 }
 
 fn list<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
-    entries.into_iter().map(entry).collect::<Vec<_>>().join("\n")
+    // A bare class is there only for the type checker.
+    let is_bare = |entry: &&Entry| entry.kind == EntryKind::Class && entry.members.is_empty() && entry.text.is_empty();
+    entries.into_iter().filter(|entry| !is_bare(entry)).map(entry).collect::<Vec<_>>().join("\n")
 }
 
 /// A list item. Its first line has all names and types, so only those that have a description follow it.

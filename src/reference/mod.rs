@@ -121,7 +121,7 @@ impl Catalog {
         self.entries().filter(move |entry| entry.name.starts_with(&prefix))
     }
 
-    /// By whole name, else by the end of one, and in an internal module only if no other has it.
+    /// By whole name, else by the end of one. What is internal needs its whole name, and comes last.
     /// Case, `warrant.`, and `:` for `.` make no difference.
     pub fn find(&self, query: &str) -> Result<Vec<Topic<'_>>> {
         let plain = |name: &str| name.to_lowercase().replace([':', '/'], ".").trim_start_matches("warrant.").to_owned();
@@ -136,14 +136,15 @@ impl Catalog {
             });
             for (names, topic) in std::iter::once((vec![plain(&module.name)], Topic::Module(module))).chain(entries) {
                 let is_whole = names.contains(&wanted);
-                if is_whole || names.iter().any(|name| name.ends_with(&format!(".{wanted}"))) {
+                if is_whole || !module.is_internal && names.iter().any(|name| name.ends_with(&format!(".{wanted}"))) {
                     matches.push(((!is_whole, module.is_internal), topic));
                 }
                 known.extend(names.into_iter().take(1));
             }
         }
         let Some(best) = matches.iter().map(|(rank, _)| *rank).min() else {
-            let hint = suggest::near_miss(&wanted, known).unwrap_or_else(|| "; 'warrant doc' lists the modules".into());
+            let hint = suggest::module_near_miss(&wanted, &known)
+                .unwrap_or_else(|| "; 'warrant doc' lists the modules".into());
             return Err(Error::item(format!("nothing is documented as '{query}'{hint}")));
         };
         Ok(matches.into_iter().filter(|(rank, _)| *rank == best).map(|(_, topic)| topic).collect())

@@ -88,14 +88,14 @@ fn first_word(text: &str) -> (&str, &str) {
     (word, rest.trim())
 }
 
-/// A type ends at the first space that is outside brackets and does not follow a colon.
+/// A type ends at the first space that is outside brackets and does not follow a colon or a comma.
 fn split_type(text: &str) -> (&str, &str) {
     let mut depth = 0;
     for (at, c) in text.char_indices() {
         match c {
             '(' | '{' | '<' | '[' => depth += 1,
             ')' | '}' | '>' | ']' => depth -= 1,
-            ' ' if depth == 0 && !text[..at].ends_with(':') => return (&text[..at], text[at..].trim()),
+            ' ' if depth == 0 && !text[..at].ends_with([':', ',']) => return (&text[..at], text[at..].trim()),
             _ => {}
         }
     }

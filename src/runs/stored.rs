@@ -213,7 +213,7 @@ pub fn latest(root: &Path, stage: Option<&str>) -> Option<StoredRun> {
         .into_iter()
         .min_by_key(|run| (run.is_replay(), !run.covers_all_items(), !run.is_complete()))?;
     let caveat = if run.covers_all_items() { "" } else { ", which does not cover all its items" };
-    terminal::note(&format!("latest is {} of {}{caveat}", run.id(), run.stage()));
+    terminal::note(&format!("using the latest run of {}: {}{caveat}", run.stage(), run.id()));
     Some(run)
 }
 

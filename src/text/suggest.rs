@@ -16,6 +16,25 @@ pub fn nearest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -
         .map(|(_, name)| name)
 }
 
+/// The same for the dotted name of a module, which may have moved. A module that has moved keeps its last part, and
+/// stays in its pipeline or goes under `warrant`.
+pub fn module_near_miss(typed: &str, known: &[String]) -> Option<String> {
+    let has_moved_to = |other: &&String| {
+        **other == format!("warrant.{typed}")
+            || other.split('.').next() == typed.split('.').next()
+                && other.rsplit('.').next() == typed.rsplit('.').next()
+    };
+    let moved: Vec<String> = known.iter().filter(has_moved_to).map(|other| format!("'{other}'")).collect();
+    // Within a folder only the last parts are compared, since the rest would make any two names look alike.
+    let (folder, last) = typed.split_at(typed.rfind('.').map_or(0, |dot| dot + 1));
+    let siblings: Vec<&str> = known.iter().filter_map(|other| other.strip_prefix(folder)).collect();
+    match (moved.is_empty(), siblings.is_empty()) {
+        (false, _) => Some(format!("; did you mean {}?", moved.join(" or "))),
+        (true, false) => nearest(last, siblings).map(|sibling| format!("; did you mean '{folder}{sibling}'?")),
+        (true, true) => near_miss(typed, known),
+    }
+}
+
 /// Says that `typed` is no known `what`, with the near miss or else the choices.
 pub fn unknown<S: AsRef<str>>(what: &str, typed: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::material::utf16;
+use crate::user_files::utf16;
 use crate::workspace::{EMBEDDER, NLI, Outcome, Workspace, column, lines};
 
 const CORPUS: &str = r#"{"doc_id": 1, "title": "Dogs", "abstract": ["The park is large.", "A dog is running on the grass."]}

@@ -32,6 +32,8 @@ fn a_copy_is_recorded_and_its_edits_are_shown() {
     workspace.run(&["edit", "--list"]).exits(0).prints("no copies");
     workspace.run(&["edit", "--diff", "claims.verdict"]).fails_plainly(1, "has no copy of lib/claims/verdict.lua");
     workspace.run(&["edit", "--diff", "claims.verdic"]).fails_plainly(2, "did you mean 'claims.verdict'?");
+    workspace.run(&["edit", "claims.trust"]).fails_plainly(2, "did you mean 'claims.sno.trust'?");
+    workspace.run(&["edit", "audit.census"]).fails_plainly(2, "unknown file 'audit.census'\n");
     for (name, path) in [
         ("claims.verdict", VERDICT),
         ("claims.prose", "lib/claims/prose/init.lua"),
@@ -62,6 +64,7 @@ fn stale_copies_and_those_with_no_record_are_told_apart() {
     record_as_copied(&workspace, VERDICT);
     assert_eq!(edited_and_stale(&workspace, VERDICT), json!([false, true]));
     workspace.run(&["edit", "--diff", "claims.verdict"]).exits(0).says("Delete it");
+    workspace.run(&["edit", "claims.verdict"]).exits(0).says("stale: the shipped file has changed");
     workspace.write(VERDICT, older + "-- mine\n");
     assert_eq!(edited_and_stale(&workspace, VERDICT), json!([true, true]));
     workspace.run(&["edit", "--diff", "claims.verdict"]).exits(0).prints("+-- mine").says("from version 0.0.9");
@@ -116,6 +119,7 @@ fn a_run_names_the_files_that_replace_nothing() {
         ("lib/claims/renamed.lua", &read_in_checkout("lib/claims/retrieval.lua")),
         ("lib/claims/rules/calibratd/mine.lua", "return {}"),
         ("lib/claims/evidence.lau", "return {}"),
+        ("lib/claims/datasets/inptus.lua", "return {}"),
         ("lib/ideas/taxonmy.lua", "return {}"),
     ]);
     let outcome = workspace.run(&["claims", "mine", "--quiet"]);
@@ -124,12 +128,13 @@ fn a_run_names_the_files_that_replace_nothing() {
         ("old/quotes.lua", "quotes"),
         ("renamed.lua", "retrieval"),
         ("evidence.lau", "evidence"),
+        ("datasets/inptus.lua", "datasets/inputs"),
     ] {
         let warning =
             format!("{path} was not loaded, and replaces no shipped module; did you mean lib/claims/{meant}.lua?");
         outcome.exits(0).says(&warning);
     }
-    assert_eq!(outcome.says("calibratd/mine.lua").stderr.lines().count(), 5, "{}", outcome.stderr);
+    assert_eq!(outcome.says("calibratd/mine.lua").stderr.lines().count(), 6, "{}", outcome.stderr);
     let twice = "for _ = 1, 2 do require('warrant.run').command({ 'claims', 'mine' }) end";
     assert_eq!(workspace.lua(twice).exits(0).stderr.matches("verdit").count(), 1);
 }
@@ -141,7 +146,6 @@ fn own_additions_backups_and_replays_raise_no_alarm() {
         "rules/classic/mine.lua",
         "critics/mine.lua",
         "faults/mine.lua",
-        "datasets/mine.lua",
         "helper.lua",
         "helper_of_helper.lua",
         "verdict.lua~",

@@ -13,7 +13,11 @@ fn latest_prefers_a_whole_run_and_says_so() {
     let whole = workspace.json(&["run", "-e", COUNT])["run_id"].clone();
     let limited = workspace.json(&["run", "-e", COUNT, "--limit", "1"])["run_id"].clone();
     assert_eq!(column(&workspace.json(&["runs", "list"])["runs"], "run_id"), json!([limited, whole]));
-    workspace.run(&["runs", "show"]).exits(0).says(&format!("latest run of count: {}", whole.as_str().unwrap())).prints("2 rows");
+    workspace
+        .run(&["runs", "show"])
+        .exits(0)
+        .says(&format!("latest run of count: {}", whole.as_str().unwrap()))
+        .prints("2 rows");
     let end_of_id = limited.as_str().unwrap().rsplit('-').next().unwrap();
     assert_eq!(workspace.json(&["runs", "show", end_of_id])["provenance"]["limit"], 1);
     let rows = "return #require('warrant.jsonl').read(require('warrant.run').latest('count').rows)";

@@ -35,10 +35,10 @@ local settings = {}
 
 ---@type table<string, warrant.Flag>
 settings.judge_flags = {
-  judge = { help = "the language model that routes questions and checks answers [default: the model of --judge-nli]" },
+  judge = { help = "The language model that routes questions and checks answers [default: the model of --judge-nli]" },
   judge_nli = {
     default = nli_judge.model,
-    help = "the natural language inference (NLI) model that judges if --judge is not given",
+    help = "The natural language inference (NLI) model that judges if --judge is not given",
   },
 }
 

@@ -15,9 +15,9 @@ settings.adopted = "lib/claims/thresholds.lua"
 
 ---The classic rules' thresholds. Their flags have no defaults, so that it is known whether the user gave one.
 local CLASSIC = {
-  { name = "chirality", default = 0.55, help = "the lowest chirality (distance from the gold claim) that is MEDIUM" },
-  { name = "high_chirality", default = 0.65, help = "the lowest chirality that is HIGH" },
-  { name = "evidence_overlap", default = 0.2, help = "the lowest share of the gold documents cited for HIGH" },
+  { name = "chirality", default = 0.55, help = "flag as MEDIUM from this chirality (distance from the gold claim)" },
+  { name = "high_chirality", default = 0.65, help = "flag as HIGH from this chirality" },
+  { name = "evidence_overlap", default = 0.2, help = "flag as HIGH only if it cites this share of the gold documents" },
 }
 
 ---Adds the flags that the calibrated rules need.

@@ -1,5 +1,5 @@
----Scores how well the claims of an SNO (a model's structured argument) follow from their evidence: the mean, over its
----claims, of the highest probability that evidence entails the claim.
+---Scores how well the claims of an SNO follow from their evidence: the mean, over its claims, of the highest
+---probability that evidence entails the claim.
 ---
 ---The evidence of a claim that cites a document is that document. The evidence of any other claim is the claims that
 ---are related to it. Each of those counts no more than its own score, so an invented quote supports nothing.

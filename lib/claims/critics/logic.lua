@@ -1,5 +1,5 @@
----Scores the graph of relations in an SNO (a model's structured argument), whatever its claims say. Cycles, conflicts
----and claims with no path to the hypothesis, c1, lower the score.
+---Scores the graph of relations in an SNO, whatever its claims say. Cycles, conflicts and claims with no path to the
+---hypothesis, c1, lower the score.
 
 local topology = require("warrant.topology")
 

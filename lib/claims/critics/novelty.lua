@@ -1,5 +1,5 @@
----Scores how new the hypothesis of an SNO (a model's structured argument) is: its distance from the nearest trusted
----hypothesis, minus a penalty for many relations per claim.
+---Scores how new the hypothesis of an SNO is: its distance from the nearest trusted hypothesis, minus a penalty for
+---many relations per claim.
 
 local topology = require("warrant.topology")
 

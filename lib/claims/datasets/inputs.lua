@@ -58,6 +58,7 @@ local function read_claim(fields, place)
   end
   fields.id = fields.id or fields.claim_id
   expect(type(fields.claim) == "string" and text.trim(fields.claim) ~= "", place, "the row has no text in 'claim'")
+  expect(not fields.claim:find("\0", 1, true), place, "the claim has a NUL character; save the file as UTF-8")
   local cited = lists.map(as_ids(fields.cited_doc_ids), function(id)
     return row_fields.id(id, place)
   end)

@@ -59,7 +59,9 @@ function completions.generator(flags)
   elseif flags.provider and not flags.adapter then
     return { spec = flags.provider }
   elseif not flags.adapter and not adapters.latest() then
-    run.stop("give one of --provider SPEC, --completions FILE and --baseline gold|asserted|copy, or run `warrant claims train`")
+    run.stop(
+      "give one of --provider SPEC, --completions FILE and --baseline gold|asserted|copy, or run `warrant claims train`"
+    )
   end
   local chosen = adapters.resolve(flags.adapter or "latest", flags.provider)
   if chosen.task and flags.task and chosen.task ~= flags.task then

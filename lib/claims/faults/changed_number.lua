@@ -1,4 +1,4 @@
----Changes one digit of a number in the evidence of an SNO (a model's structured argument).
+---Changes one digit of a number in the evidence of an SNO.
 
 local numbers = require("claims.numbers")
 local support = require("claims.support")

@@ -1,4 +1,4 @@
----Makes the hypothesis of an SNO (a model's structured argument) support its own evidence.
+---Makes the hypothesis of an SNO support its own evidence.
 
 ---@type claims.Fault
 return function(sno)

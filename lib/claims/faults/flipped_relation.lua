@@ -1,5 +1,5 @@
----Makes the evidence of an SNO (a model's structured argument) refute the claim that it supports. Every relation is
----flipped, because a mixture would be easy to detect.
+---Makes the evidence of an SNO refute the claim that it supports. Every relation is flipped, because a mixture would be
+---easy to detect.
 
 ---@type claims.Fault
 return function(sno)

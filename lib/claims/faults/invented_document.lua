@@ -1,4 +1,4 @@
----Makes a piece of evidence in an SNO (a model's structured argument) cite a document that does not exist.
+---Makes a piece of evidence in an SNO cite a document that does not exist.
 
 local support = require("claims.support")
 

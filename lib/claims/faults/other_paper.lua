@@ -1,5 +1,4 @@
----Replaces a piece of evidence in an SNO (a model's structured argument) with a sentence of the most similar other
----paper, and keeps its citation.
+---Replaces a piece of evidence in an SNO with a sentence of the most similar other paper, and keeps its citation.
 
 local quoting = require("claims.quoting")
 local support = require("claims.support")

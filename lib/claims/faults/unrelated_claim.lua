@@ -1,4 +1,4 @@
----Replaces the hypothesis of an SNO (a model's structured argument) with a claim about other documents.
+---Replaces the hypothesis of an SNO with a claim about other documents.
 
 ---@type claims.Fault
 return function(sno, source)

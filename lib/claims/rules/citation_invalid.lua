@@ -1,4 +1,4 @@
----Flags an SNO (a model's structured argument) that failed the citation gate (`claims.gate`) in its evaluation.
+---Flags an SNO that failed the citation gate (`claims.gate`) in its evaluation.
 
 local lists = require("claims.lists")
 local reading = require("claims.antagonist.reading")

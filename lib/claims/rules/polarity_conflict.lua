@@ -1,4 +1,4 @@
----Flags an SNO (a model's structured argument) in which one claim is both supported and refuted.
+---Flags an SNO in which one claim is both supported and refuted.
 
 local reading = require("claims.antagonist.reading")
 local topology = require("warrant.topology")

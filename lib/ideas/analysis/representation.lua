@@ -16,7 +16,7 @@ representation.terms = { "h", "mean_similarity", "b", "excess_gt_similarity", "c
 representation.temperature = 0.1
 
 representation.flag = {
-  help = "also measure how similar each idea is to its cited works and to the human idea, with this embedding model: "
+  help = "Also measure how similar each idea is to its cited works and to the human idea, with this embedding model: "
     .. "qwen3, a hub name or folder, or hashing (no model, for trying it out)",
 }
 

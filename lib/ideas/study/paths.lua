@@ -25,11 +25,11 @@ paths.redo_folder = ".redo"
 
 ---@type table<string, warrant.Flag>
 paths.flags = {
-  papers_dir = { default = "data/papers", help = "the corpus's folder, with one JSON file for each paper" },
-  runs_dir = { default = "data/runs", help = "the folder that holds the transcripts of `ideas ideate`" },
+  papers_dir = { default = "data/papers", help = "The corpus's folder, with one JSON file for each paper" },
+  runs_dir = { default = "data/runs", help = "The folder that holds the transcripts of `ideas ideate`" },
   annotations = {
     default = "data/annotations/annotations.jsonl",
-    help = "the file of labelled ideas, which `ideas annotate` writes",
+    help = "The file of labelled ideas, which `ideas annotate` writes",
   },
 }
 

@@ -62,8 +62,9 @@ fn find_shipped(name: &str) -> Result<String> {
         }
         Some(path) => Ok(path.clone()),
         None => {
-            let editable = paths.iter().filter(|path| !is_annotations(path)).map(|path| dotted(path));
-            Err(Error::usage(suggest::unknown("file", name, editable)))
+            let editable: Vec<_> = paths.iter().filter(|path| !is_annotations(path)).map(|path| dotted(path)).collect();
+            let hint = suggest::module_near_miss(&dotted(name), &editable).unwrap_or_default();
+            Err(Error::usage(format!("unknown file '{name}'{hint}")))
         }
     }
 }
@@ -74,7 +75,8 @@ fn copy(name: &str) -> Result<Report> {
     if is_new {
         copies::create(&path)?;
     } else {
-        terminal::note("the workspace has this file already, and it is left as it is");
+        let state = state(&Records::read()?.status(&path)?);
+        terminal::note(&format!("the workspace has this file already, and it is left as it is ({state})"));
     }
     Ok(Report::new(&path, json!({ "path": path, "copied": is_new })))
 }

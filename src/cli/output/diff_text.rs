@@ -92,10 +92,13 @@ fn cause(cause: &ProvenanceDiff) -> String {
         (_, Value::Null) => "only in A",
         _ => "changed",
     };
-    let (edited, loaded): (Vec<_>, Vec<_>) = cause.lua.iter().partition(|file| file.status == "changed");
+    let (changed, loaded): (Vec<_>, Vec<_>) = cause.lua.iter().partition(|file| file.status == "changed");
+    let (upgraded, edited): (Vec<&_>, Vec<_>) = changed.into_iter().partition(|file| file.shipped);
+    let upgrade = format!("  the version of warrant: {} of its built-in Lua files changed\n", upgraded.len());
     let edits = edited.iter().map(|file| {
         format!("  {}\n{}", file.path, first_lines(file.diff.lines().map(String::from), MAX_LINES_PER_FILE, "    "))
     });
+    let edits = edits.chain((!upgraded.is_empty()).then_some(upgrade));
     let loaded =
         loaded.iter().map(|file| format!("{}: only in {}", file.path, if file.status == "added" { "B" } else { "A" }));
     let arguments = cause
@@ -117,7 +120,7 @@ fn cause(cause: &ProvenanceDiff) -> String {
 
 fn counts(rows: &RowCounts) -> String {
     let optional = [
-        (rows.changed, "changed only in decimals or prose"),
+        (rows.changed, "changed only in decimal numbers or long texts"),
         (rows.only_a, "only in A"),
         (rows.only_b, "only in B"),
         (rows.failed_a, "failed in A"),

@@ -66,12 +66,12 @@ pub fn print(outcome: Result<Report>, form: PrintAs) -> Ending {
     let report = Report::from(outcome);
     let mut summary = report.json.unwrap_or_else(|| json!({}));
     if let Some(error) = report.error.as_ref().filter(|error| !matches!(error.kind, Kind::Exit(_))) {
+        let hint: String = error.hint.iter().map(|hint| format!("\n{hint}")).collect();
         match error.kind {
             Kind::Interrupted => terminal::note("interrupted"),
-            _ => terminal::error(&errors::describe(error)),
+            _ => terminal::error(&(errors::describe(error) + &hint)),
         }
-        error.hint.iter().for_each(|hint| terminal::warn(hint));
-        summary["error"] = error.message.as_str().into();
+        summary["error"] = (error.message.clone() + &hint).into();
     }
     match form {
         PrintAs::Json => terminal::result(&summary.to_string()),

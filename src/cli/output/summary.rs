@@ -141,8 +141,8 @@ pub fn metrics(payload: &Payload) -> String {
         unmeasured.iter().map(|(name, _)| name.as_str()).filter(|name| *estimate(name).lost > 0).collect();
     match all_lost.len() {
         0 => table,
-        1..=3 => format!("{table}no row has a value for {}", all_lost.join(", ")),
-        count => format!("{table}no row has a value for {} and {} other metrics", all_lost[0], count - 1),
+        1..=3 => format!("{table}not measured: no row has a value for {}", all_lost.join(", ")),
+        count => format!("{table}not measured: no row has a value for {} and {} other metrics", all_lost[0], count - 1),
     }
 }
 

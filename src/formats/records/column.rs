@@ -161,7 +161,7 @@ impl Type {
                 let nested = cell.starts_with(['[', '{']).then(|| super::parse(cell).ok()).flatten();
                 Ok(nested.unwrap_or_else(|| as_text(cell)))
             }
-            Self::Boolean => match Scalar::of(cell).as_value() {
+            Self::Boolean => match Scalar::of(cell).into_value() {
                 Some(value @ (Value::Bool(_) | Value::Null)) => Ok(value),
                 Some(number) => as_bit(&number).map(Value::Bool).ok_or_else(|| not_a("true or false")),
                 None => as_yes_or_no(cell).map(Value::Bool).ok_or_else(|| not_a("true or false")),
@@ -176,7 +176,7 @@ impl Type {
                     Some(MarkRole::Thousands) => Ok(grouped),
                     None => Err(format!("may be the number {grouped} or {decimal}")),
                 },
-                other => other.as_value().filter(|value| !value.is_boolean()).ok_or_else(|| not_a("a number")),
+                other => other.into_value().filter(|value| !value.is_boolean()).ok_or_else(|| not_a("a number")),
             },
         }
     }

@@ -20,7 +20,7 @@ pub enum CellValue<'a> {
 impl<'a> CellValue<'a> {
     /// None for a mark of a missing value, which any two columns may share.
     pub fn of(cell: Cow<'a, str>, scalar: Scalar) -> Option<Self> {
-        match scalar.as_value() {
+        match scalar.into_value() {
             Some(Value::Null) => None,
             Some(Value::Bool(value)) => Some(Self::Boolean(value)),
             Some(Value::Number(number)) => number.as_f64().map(|number| Self::Number(number.to_bits())),

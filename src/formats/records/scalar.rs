@@ -67,7 +67,7 @@ impl Scalar {
     }
 
     /// With no column to go by. `None` for text, and null for a mark such as `NaN`.
-    pub fn as_value(self) -> Option<Value> {
+    pub fn into_value(self) -> Option<Value> {
         match self {
             Self::Number { value, .. } | Self::Code(value) => Some(value),
             Self::Ambiguous { mark: Mark::Point, decimal, .. } => Some(decimal),

@@ -178,7 +178,7 @@ impl Sheet {
 fn is_total(row: &Row, tallies: &[CellCounts]) -> bool {
     let mut cells = row.cells.iter().zip(tallies).filter(|(cell, _)| !cell.is_empty());
     let is_sum = |(cell, tally): (&Cell, &CellCounts)| {
-        let number = Scalar::of(&cell.text()).as_value().and_then(|value| value.as_f64());
+        let number = Scalar::of(&cell.text()).into_value().and_then(|value| value.as_f64());
         number.is_some_and(|number| (2.0 * number - tally.sum).abs() <= 1e-6 * tally.sum.abs())
     };
     let is_named = cells.next().is_some_and(|(cell, _)| TOTALS.contains(&field_name(cell.raw).trim_end_matches(':')));

@@ -218,8 +218,8 @@ fn notes(runs: [&StoredRun; 2], pairing: &Pairing) -> Vec<String> {
     notes.extend((runs[1].started() < runs[0].started()).then(|| "B is the older run".into()));
     notes.extend(pairing.note.clone());
     let [first, second] = runs.map(|run| *run.provenance().version == "0.1.0");
-    let rules = "which left failed and nil rows out of shares and read a sheet's cells as text. If the numbers differ, \
-        its script may have meant nil as a subset; CHANGELOG.md has all that has changed";
+    let rules = "which left failed and nil rows out of a rate. They now count as the worse outcome, unless the metric's \
+        `where` excludes them. CHANGELOG.md lists this and the other changes";
     notes.extend(
         (first != second).then(|| format!("{} was made by version 0.1.0, {rules}", if first { "A" } else { "B" })),
     );

@@ -9,6 +9,7 @@ use similar::TextDiff;
 
 use crate::json::{compare, fields, plain};
 use crate::runs::stored::StoredRun;
+use crate::workspace::Origin;
 
 const CONTEXT_LINES: usize = 2;
 /// A model's `replied_as` is compared as a part of its identity, under this name.
@@ -28,6 +29,8 @@ pub struct LuaChange {
     pub status: String,
     /// Unified, with no header.
     pub diff: String,
+    /// Neither run had it from the workspace, so the difference is between versions of warrant.
+    pub shipped: bool,
 }
 
 /// A side that lacks it is null.
@@ -116,7 +119,12 @@ fn lua_changes(runs: [&StoredRun; 2], mut digests: [Named; 2]) -> Vec<LuaChange>
             }
             _ => String::new(),
         };
-        LuaChange { path, status: status.into(), diff }
+        let mut own = runs
+            .iter()
+            .flat_map(|run| run.provenance().lua.iter())
+            .filter(|file| *file.origin != Some(Origin::Shipped));
+        let shipped = !own.any(|file| [&path, first_path].contains(&&*file.path));
+        LuaChange { path, status: status.into(), diff, shipped }
     };
     changes(digests).map(change).collect()
 }

@@ -206,6 +206,6 @@ fn a_run_that_stored_a_share_without_its_lost_rows_keeps_it_and_a_diff_and_a_rep
             .exits(0)
             .prints("stored 0.800 over 5 rows")
             .prints("it is 0.500")
-            .prints("nil as a subset");
+            .prints("was made by version 0.1.0");
     }
 }

@@ -49,8 +49,9 @@ fn groups_follow_the_formulas_pooled_and_split() {
 #[test]
 fn slow_the_sample_is_analysed_at_once_and_a_human_idea_has_no_excess_over_itself() {
     let workspace = Workspace::new();
-    let terms = summary(&workspace, &["analyze", "--embeddings", EMBEDDER])["representation"].take();
-    assert_eq!(column(&terms, "n"), json!([3, 3, 3, 3, 3, 3, 0, 3, 0, 3]));
+    let analysis = summary(&workspace, &["analyze", "--embeddings", EMBEDDER]);
+    assert_eq!(column(&analysis["representation"], "n"), json!([3, 3, 3, 3, 3, 3, 0, 3, 0, 3]));
+    assert_eq!(["mean_low", "mean_high"].map(|end| &analysis["diagnostics"][1][end]), [0.0, 3.0]);
     assert_eq!(summary(&workspace, &["archetypes"])["rows"], 6);
     assert_eq!(summary(&workspace, &["export"])["metrics"]["ideas"], 6);
     summary(&workspace, &["ingest"]);

@@ -145,7 +145,7 @@ fn papers_whose_slugs_are_cut_alike_keep_their_own_ids_in_any_order() {
         let title = format!("{slug}s from data");
         workspace.write(
             "in.jsonl",
-            lines(&years.map(|year| json!({ "title": title, "year": year, "sources": [source("a")] }))),
+            lines(years.map(|year| json!({ "title": title, "year": year, "sources": [source("a")] }))),
         );
         summary(&workspace, &["ingest", "--from", "in.jsonl", "--min-sources", "1"]);
     }

@@ -43,6 +43,8 @@ fn slow_a_run_of_an_edited_copy_diffs_with_the_run_before_it_and_with_todays() {
     let today = workspace.json(&words("claims check"));
     let diff = workspace.json(&["runs", "diff", shipped, today["run_id"].as_str().unwrap()]);
     assert_eq!((&diff["rows"]["paired"], &diff["rows"]["flipped"]), (&json!(6), &json!(0)), "{diff}");
+    let text = workspace.run(&["runs", "diff", shipped, today["run_id"].as_str().unwrap()]);
+    assert!(text.prints("of its built-in Lua files changed").stdout.lines().count() < 60, "{}", text.stdout);
     assert!(diff["metrics"].as_object().unwrap().values().any(|metric| metric["a"] != Value::Null), "{diff}");
 }
 

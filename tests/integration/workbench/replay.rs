@@ -130,7 +130,7 @@ fn slow_commands_that_save_their_work_replay_from_where_they_began() {
 }
 
 #[test]
-fn episodes_that_failed_fail_alike_and_a_replay_buys_nothing_unasked() {
+fn episodes_that_failed_fail_alike_and_a_replay_makes_no_billed_call_unasked() {
     let (workspace, server) = (Workspace::new(), StandIn::start(echo));
     let ideate = format!("ideas ideate --provider {} --conditions blank__blank --max-turns 2 --json", server.openai());
     let id = id_of(&workspace.run(&words(&ideate)).exits(1).json());

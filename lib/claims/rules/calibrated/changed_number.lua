@@ -1,4 +1,4 @@
----Flags an SNO (a model's structured argument) that has one number where its document has another. It calls no model.
+---Flags an SNO that has one number where its document has another. It calls no model.
 
 local changed_numbers = require("claims.sno.changed_numbers")
 local lists = require("claims.lists")

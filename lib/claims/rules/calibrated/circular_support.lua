@@ -1,4 +1,4 @@
----Flags an SNO (a model's structured argument) in which a claim supports itself, directly or through others.
+---Flags an SNO in which a claim supports itself, directly or through others.
 
 local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")

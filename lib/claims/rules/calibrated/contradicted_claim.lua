@@ -1,5 +1,5 @@
----Flags an SNO (a model's structured argument) that asserts its hypothesis, c1, although its evidence and the cited
----documents contradict c1 more than they support it.
+---Flags an SNO that asserts its hypothesis, c1, although its evidence and the cited documents contradict c1 more than
+---they support it.
 
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")

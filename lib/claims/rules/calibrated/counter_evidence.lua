@@ -1,5 +1,4 @@
----Flags an SNO (a model's structured argument) whose hypothesis, c1, is contradicted by a document that it does not
----cite.
+---Flags an SNO whose hypothesis, c1, is contradicted by a document that it does not cite.
 
 local lists = require("claims.lists")
 local reading = require("claims.antagonist.reading")

@@ -1,5 +1,4 @@
----Flags an SNO (a model's structured argument) that calls a claim refuted, although its evidence and the cited
----documents hardly contradict that claim.
+---Flags an SNO that calls a claim refuted, although its evidence and the cited documents hardly contradict that claim.
 
 local reading = require("claims.antagonist.reading")
 

@@ -1,4 +1,4 @@
----Flags an SNO (a model's structured argument) in which a claim contradicts one that it is said to support.
+---Flags an SNO in which a claim contradicts one that it is said to support.
 
 local reading = require("claims.antagonist.reading")
 

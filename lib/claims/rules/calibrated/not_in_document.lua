@@ -1,5 +1,4 @@
----Flags an SNO (a model's structured argument) with a sentence of evidence that is neither quoted from the cited
----document nor entailed by it.
+---Flags an SNO with a sentence of evidence that is neither quoted from the cited document nor entailed by it.
 
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")

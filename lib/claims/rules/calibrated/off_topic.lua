@@ -1,5 +1,5 @@
----Flags an SNO (a model's structured argument) if no sentence of the cited documents is about its hypothesis, c1. It
----uses embeddings, because natural language inference (NLI) calls both unrelated and difficult evidence neutral.
+---Flags an SNO if no sentence of the cited documents is about its hypothesis, c1. It uses embeddings, because natural
+---language inference (NLI) calls both unrelated and difficult evidence neutral.
 
 local reading = require("claims.antagonist.reading")
 

@@ -1,5 +1,5 @@
----Flags an SNO (a model's structured argument) in which a claim supports or refutes another but rests on no document.
----The rules that read documents cannot see such a claim.
+---Flags an SNO in which a claim supports or refutes another but rests on no document. The rules that read documents
+---cannot see such a claim.
 
 local reading = require("claims.antagonist.reading")
 

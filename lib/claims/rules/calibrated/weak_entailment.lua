@@ -1,6 +1,5 @@
----Flags an SNO (a model's structured argument) whose hypothesis, c1, follows from neither its evidence nor the cited
----documents. The severity is LOW, because natural language inference (NLI) says the same of much evidence that people
----chose.
+---Flags an SNO whose hypothesis, c1, follows from neither its evidence nor the cited documents. The severity is LOW,
+---because natural language inference (NLI) says the same of much evidence that people chose.
 
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")

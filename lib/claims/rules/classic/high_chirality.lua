@@ -1,5 +1,5 @@
----Flags an SNO (a model's structured argument) with high chirality, a measure of how far it is from the gold claim.
----Nearly any paraphrase of the gold claim has a high one.
+---Flags an SNO with high chirality, a measure of how far it is from the gold claim. Nearly any paraphrase of the gold
+---claim has a high one.
 
 local json = require("warrant.json")
 

@@ -1,4 +1,4 @@
----Flags an SNO (a model's structured argument) that got a low entailment score in its evaluation.
+---Flags an SNO that got a low entailment score in its evaluation.
 
 local json = require("warrant.json")
 local lists = require("claims.lists")

@@ -260,7 +260,7 @@ async function flips(result, a, b, query) {
   ];
   const others = [
     "A row has flipped if a label, a count or a true-or-false value changed.",
-    totals.changed > 0 && `Only decimals or prose changed in ${counted(totals.changed, "more row")}.`,
+    totals.changed > 0 && `Only decimal numbers or long texts changed in ${counted(totals.changed, "more row")}.`,
     list(totals.added_fields).length > 0 && `Only B has ${plain(totals.added_fields)}.`,
     list(totals.removed_fields).length > 0 && `Only A has ${plain(totals.removed_fields)}.`,
   ];

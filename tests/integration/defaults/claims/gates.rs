@@ -160,7 +160,7 @@ fn slow_validation_takes_a_paraphrase_by_embedding_and_never_the_reverse() {
     let row =
         |(document, text)| json!({ "prompt": "Read.", "completion": sno("It works.", document, text, "supports") });
     let workspace = workspace();
-    workspace.write("own/rows.jsonl", lines(&evidence.map(row)));
+    workspace.write("own/rows.jsonl", lines(evidence.map(row)));
     for (mode, invalid) in [("embedding", json!([2, 3, 4, 5])), ("exact", json!([1, 2, 3, 4, 5]))] {
         let command = ["claims", "validate", "own/rows.jsonl", "--json", "--validation-mode", mode];
         let problems = workspace.rows(&workspace.run(&[&command[..], &FILES[2..]].concat()).exits(1).json());

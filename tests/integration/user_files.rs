@@ -46,7 +46,7 @@ fn slow_the_same_claims_give_the_same_verdicts_however_they_are_saved() {
 #[test]
 fn a_broken_row_is_named_by_its_file_and_line() {
     let workspace = Workspace::with(&[("corpus.csv", CORPUS)]);
-    let files: [(&str, &[u8], &str); 11] = [
+    let files: [(&str, &[u8], &str); 12] = [
         (
             "a.csv",
             b"id,claim\r\n\r\n1,\"Two\r\nlines.\"\r\n2,Yes, it is.\r\n",
@@ -61,6 +61,7 @@ fn a_broken_row_is_named_by_its_file_and_line() {
         ("h.csv", b"id,claim,note\n1,\"Tea,\" he said\n", "h.csv:2: a quote is opened and not closed"),
         ("a.json", b"[\n\"It is.\",\n{\"claim\" 1}\n]", "a.json:3: not valid JSON"),
         ("b.json", b"[\n\"It is.\",\n7\n]", "b.json:3: a row must be a JSON object or a string"),
+        ("a.txt", b"I\0t\0 \0i\0s\0.\0", "a.txt:1: the claim has a NUL character"),
         ("a.xlsx", b"PK", "save them as CSV"),
     ];
     for (name, content, message) in files {
