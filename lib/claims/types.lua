@@ -16,6 +16,7 @@
 ---A file in `lib/claims/critics/` returns a `claims.Critic`.
 
 ---@alias claims.Rule fun(row: table, sno: warrant.Sno, documents: claims.Document[], tools: claims.Tools): any
+
 ---@alias claims.Fault fun(sno: warrant.Sno, source: claims.FaultSource): warrant.Sno|string|nil
 
 ---@class claims.Claim

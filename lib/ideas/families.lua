@@ -43,7 +43,8 @@ end
 ---Finds an archetype's verb and its family. The verb is the first word that is not an adverb, so that of
 ---"Systematically compare…" is "compare".
 ---@param archetype string
----@return string family, string verb
+---@return string family
+---@return string verb
 function families.of(archetype)
   for _, word in ipairs(text.words(text.fold((archetype:gsub("(%a)%-(%a)", "%1%2"))))) do
     if VERBS_IN_LY[word] or not word:find("..ly$") then

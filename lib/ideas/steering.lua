@@ -21,7 +21,7 @@ local WORDING = {
 
 ---The lines that a condition adds to the system prompt.
 ---@param condition ideas.Condition
----@return string Empty for the blank condition.
+---@return string # Empty for the blank condition.
 function steering.text(condition)
   local lines = {}
   for _, axis in ipairs(axes) do

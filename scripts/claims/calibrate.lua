@@ -11,7 +11,7 @@ local run = require("warrant.run")
 local scoring = require("claims.eval.scoring")
 local settings = require("claims.antagonist.settings")
 local test_snos = require("claims.antagonist.calibration.test_snos")
-local thresholds_file = require("claims.antagonist.calibration.thresholds_file")
+local saving = require("claims.antagonist.calibration.saving")
 local trust = require("claims.sno.trust")
 
 local SETS = { "calibrated", "classic" }
@@ -109,7 +109,7 @@ return {
     local digest = inputs.digest(claims)
     local is_in_sample = in_use.claims_sha256 == digest
     run.record({ rules = by_rule, in_sample = is_in_sample })
-    local note = thresholds_file.save(
+    local note = saving.save(
       { examples = examples, in_use = in_use, nli = tools.nli.name, claims_sha256 = digest, failed = failed },
       flags
     )

@@ -206,31 +206,33 @@ mod tests {
         let people = [0.25, 0.2, 0.17, 0.14, 0.1, 0.08, 0.06];
         let labels = people.map(|share| share.to_string());
         let designs = [(335, 1), (30, 15), (10, 15), (5, 64), (3, 15)];
-        for ((papers, ideas), tvd) in designs.into_iter().flat_map(|design| [0.0, 0.1, 0.3].map(|tvd| (design, tvd))) {
-            let shift = [0.6, -0.4, 0.4, -0.3, -0.1, -0.1, -0.1];
-            let model: Vec<f64> = people.iter().zip(shift).map(|(share, shift)| share + tvd * shift).collect();
-            let mut held = [0; 2];
-            for study in 0..STUDIES {
-                let mut rng = interval::stream(1, study);
-                // A third of a paper's ideas share a label, so that they are not independent.
-                let mut draw = |shares: &[f64], papers: usize, ideas: usize| {
-                    let (shares, mut rows) = (WeightedIndex::new(shares).unwrap(), Vec::new());
-                    for paper in 0..papers {
-                        rows.extend(vec![(rng.sample(&shares), paper.to_string()); ideas / 3]);
-                        rows.extend((ideas / 3..ideas).map(|_| (rng.sample(&shares), paper.to_string())));
+        designs.into_par_iter().flat_map(|design| [0.0, 0.1, 0.3].map(|tvd| (design, tvd))).for_each(
+            |((papers, ideas), tvd)| {
+                let shift = [0.6, -0.4, 0.4, -0.3, -0.1, -0.1, -0.1];
+                let model: Vec<f64> = people.iter().zip(shift).map(|(share, shift)| share + tvd * shift).collect();
+                let mut held = [0; 2];
+                for study in 0..STUDIES {
+                    let mut rng = interval::stream(1, study);
+                    // A third of a paper's ideas share a label, so that they are not independent.
+                    let mut draw = |shares: &[f64], papers: usize, ideas: usize| {
+                        let (shares, mut rows) = (WeightedIndex::new(shares).unwrap(), Vec::new());
+                        for paper in 0..papers {
+                            rows.extend(vec![(rng.sample(&shares), paper.to_string()); ideas / 3]);
+                            rows.extend((ideas / 3..ideas).map(|_| (rng.sample(&shares), paper.to_string())));
+                        }
+                        rows
+                    };
+                    let resampling = Resampling { resamples: 400, seed: study as u64 };
+                    let compared = compare(&draw(&model, papers, ideas), &draw(&people, 335, 1), &labels, resampling);
+                    let truths = [(compared.tvd, tvd), (compared.jsd, jsd_of_shares(&model, &people))];
+                    for (count, (estimate, truth)) in held.iter_mut().zip(truths) {
+                        let widened = estimate.interval.map(|range| range.widened(estimate.value.unwrap(), papers));
+                        *count += usize::from(widened.is_some_and(|range| (range.low..=range.high).contains(&truth)));
                     }
-                    rows
-                };
-                let resampling = Resampling { resamples: 400, seed: study as u64 };
-                let compared = compare(&draw(&model, papers, ideas), &draw(&people, 335, 1), &labels, resampling);
-                let truths = [(compared.tvd, tvd), (compared.jsd, jsd_of_shares(&model, &people))];
-                for (count, (estimate, truth)) in held.iter_mut().zip(truths) {
-                    let widened = estimate.interval.map(|range| range.widened(estimate.value.unwrap(), papers));
-                    *count += usize::from(widened.is_some_and(|range| (range.low..=range.high).contains(&truth)));
                 }
-            }
-            println!("{papers} papers of {ideas} ideas, TVD {tvd}: TVD and JSD held in {held:?} of {STUDIES}");
-            assert!(held.iter().all(|count| *count >= STUDIES * 94 / 100), "{held:?}");
-        }
+                println!("{papers} papers of {ideas} ideas, TVD {tvd}: TVD and JSD held in {held:?} of {STUDIES}");
+                assert!(held.iter().all(|count| *count >= STUDIES * 94 / 100), "{held:?}");
+            },
+        );
     }
 }

@@ -32,7 +32,7 @@ fn introduction(folder: Option<&str>) -> String {
 pub fn page(catalog: &Catalog, folder: Option<&str>) -> String {
     let modules = catalog.listed(folder);
     let (brief, long): (Vec<&Module>, Vec<_>) =
-        modules.iter().partition(|module| module.entries.is_empty() && is_one_paragraph(&module.text));
+        modules.iter().partition(|module| module.entries.is_empty() && !filled(&module.text).contains('\n'));
     let link = |module: &&Module| format!("[{}](#{})", module.name, module.name.replace('.', ""));
     let command = format!("warrant doc --markdown {}", folder.unwrap_or_default());
     let mut parts = vec![
@@ -43,10 +43,10 @@ pub fn page(catalog: &Catalog, folder: Option<&str>) -> String {
         format!("Modules: {}.", long.iter().map(link).collect::<Vec<_>>().join(", ")),
     ];
     for module in long {
-        parts.extend([format!("## {}", module.name), module.text.clone(), list(&module.entries)]);
+        parts.extend([format!("## {}", module.name), filled(&module.text), list(&module.entries)]);
     }
     if !brief.is_empty() {
-        let item = |module: &&Module| format!("- **`{}`** {}", module.name, module.text.replace('\n', " "));
+        let item = |module: &&Module| format!("- **`{}`** {}", module.name, filled(&module.text));
         parts.extend(["## Other modules".into(), brief.iter().map(item).collect::<Vec<_>>().join("\n")]);
     }
     let types = internal_types(catalog, &modules);
@@ -65,8 +65,15 @@ fn internal_types<'a>(catalog: &'a Catalog, modules: &[&Module]) -> Vec<&'a Entr
     types
 }
 
-fn is_one_paragraph(text: &str) -> bool {
-    !["\n\n", "\n-", "\n|", "```"].iter().any(|mark| text.contains(mark))
+/// Without the line breaks that only keep a comment narrow. Lists, tables and code keep theirs.
+fn filled(text: &str) -> String {
+    let fill = |part: &str| {
+        if !part.lines().any(|line| line.starts_with(['-', '|', ' '])) { part.replace('\n', " ") } else { part.into() }
+    };
+    match text.split_once("```") {
+        Some((prose, code)) => format!("{}\n\n```{code}", filled(prose.trim_end())),
+        None => paragraphs(text.split("\n\n").map(fill)),
+    }
 }
 
 fn list<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
@@ -83,11 +90,9 @@ pub fn entry(entry: &Entry) -> String {
         item += &format!(" `{{ {} }}`", entry.members.iter().map(typed).collect::<Vec<_>>().join(", "));
     }
     item.extend(entry.parent.iter().map(|parent| format!(" (with the fields of `{parent}`)")));
-    let text = match is_one_paragraph(&entry.text) {
-        true => entry.text.replace('\n', " "),
-        false => textwrap::indent(&entry.text, "  "),
-    };
+    let text = textwrap::indent(&filled(&entry.text), "  ");
     let described = entry.details().filter(|(_, member)| !member.text.is_empty());
     let details: String = described.map(|(name, member)| format!("\n  - `{name}` {}", member.text)).collect();
-    format!("{item} {}", text.trim()).trim_end().to_owned() + &details
+    let gap = if entry.text.starts_with("```") { "\n  " } else { " " };
+    format!("{item}{gap}{}", text.trim()).trim_end().to_owned() + &details
 }

@@ -7,7 +7,7 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 use regex::Regex;
 
-use crate::workspace::in_checkout;
+use crate::workspace::{Workspace, in_checkout};
 
 /// From the top down. Each may import those after it and the engines, which import none of them.
 const LUA_LAYERS: [&str; 4] = ["cli", "host", "api", "bridge"];
@@ -85,6 +85,13 @@ fn src_has_three_loose_files() {
     let entries = std::fs::read_dir(in_checkout("src")).unwrap().map(|entry| entry.unwrap());
     let loose: BTreeSet<_> = entries.filter(|entry| entry.path().is_file()).map(|entry| entry.file_name()).collect();
     assert_eq!(loose, ["error.rs", "lib.rs", "main.rs"].map(Into::into).into());
+}
+
+/// Lua cuts a longer name in its tracebacks, and with it the mark by which an error is known to be shipped code's.
+#[test]
+fn shipped_paths_fit_a_lua_chunk_name() {
+    let paths = Workspace::new().json(&["edit"])["paths"].take();
+    assert!(paths.as_array().unwrap().iter().all(|path| path.as_str().unwrap().len() < 60 - "shipped:".len()));
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn slow_a_claim_is_never_taken_for_the_header() {
 }
 
 /// Each page is its lines.
-fn pdf(pages: &[&[&str]]) -> Vec<u8> {
+pub fn pdf(pages: &[&[&str]]) -> Vec<u8> {
     let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
     let mut objects = vec![
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),

@@ -1,5 +1,5 @@
 local fit = require("claims.antagonist.calibration.fit")
-local thresholds_file = require("claims.antagonist.calibration.thresholds_file")
+local saving = require("claims.antagonist.calibration.saving")
 local antagonist, json = require("claims.antagonist"), require("warrant.json")
 local changed_number = require("claims.rules.calibrated.changed_number")
 local numbers, sno_text = require("claims.numbers"), require("claims.sno.sno_text")
@@ -170,5 +170,5 @@ end)
 
 test.case("a thresholds file reads back exactly, whatever its names", function()
   local thresholds = { nli = 'a"b', claims_sha256 = "", rules = { ["end"] = 0.1 + 0.2, ["my-rule"] = -2, a_b = 1e-9 } }
-  test.equal(load(thresholds_file.text(thresholds, {}))(), thresholds)
+  test.equal(load(saving.text(thresholds, {}))(), thresholds)
 end)

@@ -84,7 +84,8 @@ local function separator(line, following)
 end
 
 ---@param content string
----@return claims.PlacedSentence[] sentences, string? title
+---@return claims.PlacedSentence[] sentences
+---@return string? title
 function markdown.sentences(content)
   local lines = {}
   for line in (content:gsub("\r\n?", "\n") .. "\n"):gmatch("([^\n]*)\n") do

@@ -49,7 +49,8 @@ end
 ---A key is a digest of the starting weights and all steps so far, so an edit to the Lua restarts training only if it
 ---would change the adapter.
 ---@param training claims.Training
----@return string[] keys, integer[] tokens
+---@return string[] keys
+---@return integer[] tokens
 function loop.survey(training)
   local digest, keys, tokens = training.trainer:fingerprint(), {}, {}
   -- So that a wrong model or key is not blamed on the first row.

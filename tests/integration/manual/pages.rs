@@ -57,19 +57,5 @@ pub fn blocks(page: &str) -> Vec<Block> {
 
 /// The words of a shell line, up to a comment, a pipe or a redirection.
 pub fn words(line: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut word = String::new();
-    let mut quote: Option<char> = None;
-    for character in line.chars() {
-        match (quote, character) {
-            (None, '#' | '|' | '>' | '<' | '&' | ';') => break,
-            (None, '"' | '\'') => quote = Some(character),
-            (None, ' ') => found.push(std::mem::take(&mut word)),
-            (Some(open), _) if open == character => quote = None,
-            _ => word.push(character),
-        }
-    }
-    found.push(word);
-    found.retain(|word| !word.is_empty());
-    found
+    shlex::Shlex::new(line).take_while(|word| !["|", ">", "<", "&", "&&", ";"].contains(&word.as_str())).collect()
 }

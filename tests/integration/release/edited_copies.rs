@@ -60,6 +60,7 @@ fn slow_copies_take_effect_in_checking_claims() {
         copies.run(line);
     }
     copies.workspace.write("papers/notes.txt", "Wrens sing at a higher pitch near busy roads. They nest in hedges.");
+    copies.workspace.write("papers/zinc.pdf", crate::user_files::pdf(&[&["Zinc did not shorten the cold."]]));
     copies.run("claims check --text data/claims/draft.md --corpus papers");
     copies.assert_all_called();
 

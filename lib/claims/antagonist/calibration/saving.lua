@@ -5,7 +5,7 @@ local fs = require("warrant.fs")
 local run = require("warrant.run")
 local settings = require("claims.antagonist.settings")
 
-local thresholds_file = {}
+local saving = {}
 
 ---@class claims.Calibration
 ---@field examples claims.CalibrationExample[]
@@ -45,7 +45,7 @@ end
 ---@param is_fitted table<string, true>
 ---@param earlier_nli? string The model that the other rules' thresholds come from, if it is another.
 ---@return string
-function thresholds_file.text(thresholds, is_fitted, earlier_nli)
+function saving.text(thresholds, is_fitted, earlier_nli)
   local lines = {}
   local remark = " -- not fitted" .. (earlier_nli and ": kept from " .. earlier_nli:gsub("%c", " ") or "")
   for name, value in pairs(thresholds.rules) do
@@ -87,7 +87,7 @@ local function fitted_file(calibration, max_false_alarms)
   if #fitted == 0 then
     local form = "no threshold was fitted: a rule must score at least %d sound SNOs and as many faulty ones"
     run.warn(form:format(fit.fewest_scores))
-    return thresholds_file.text(in_use, is_fitted), false
+    return saving.text(in_use, is_fitted), false
   end
   warn_of_missed_targets(misses, max_false_alarms)
   local earlier_nli = in_use.nli ~= calibration.nli and in_use.nli or nil
@@ -96,14 +96,14 @@ local function fitted_file(calibration, max_false_alarms)
     run.warn(form:format(earlier_nli, table.concat(kept, ", ")))
   end
   local thresholds = { nli = calibration.nli, claims_sha256 = calibration.claims_sha256, rules = by_rule }
-  return thresholds_file.text(thresholds, is_fitted, earlier_nli), true
+  return saving.text(thresholds, is_fitted, earlier_nli), true
 end
 
 ---Stops the run if `--adopt` is given and the fit is not one to rely on.
 ---@param calibration claims.Calibration
 ---@param flags table
 ---@return string note Where the thresholds are, for the report.
-function thresholds_file.save(calibration, flags)
+function saving.save(calibration, flags)
   local content, has_fitted = fitted_file(calibration, flags.false_alarms)
   local path = fs.join(run.dir(), "thresholds.lua")
   fs.write(path, content)
@@ -113,7 +113,7 @@ function thresholds_file.save(calibration, flags)
     path = flags.write_thresholds
     fs.write(path, content)
   end
-  run.record({ thresholds_file = path })
+  run.record({ saving = path })
   local obstacle = calibration.failed > 0 and ("%d of the items failed"):format(calibration.failed)
     or not has_fitted and "no threshold was fitted"
   local advice = ("To adopt them, run again with --adopt, which writes %s."):format(settings.adopted)
@@ -128,4 +128,4 @@ function thresholds_file.save(calibration, flags)
   return ("The thresholds are in %s.\n%s"):format(path, advice)
 end
 
-return thresholds_file
+return saving
