@@ -25,7 +25,8 @@ return {
       )
       lines[position] = line:gsub("%c", " ")
     end
-    table.insert(lines, ("%d entries, %s"):format(verdict.entries, count == 0 and "all intact" or "NOT intact"))
+    local entries = verdict.entries == 1 and "1 entry" or verdict.entries .. " entries"
+    table.insert(lines, ("%s, %s"):format(entries, count == 0 and "all intact" or "NOT intact"))
     if verdict.adopted > 0 then
       table.insert(
         lines,

@@ -1,5 +1,5 @@
 //! Files that warrant has written in each of its formats, which every later version must open.
-//! They are never made again: a new format gets a new file beside them.
+//! They are never made again: a new format gets a new file beside them. `release::stored_runs` has more, and the cocoons.
 
 use serde_json::json;
 
@@ -74,15 +74,6 @@ fn a_transcript_gives_its_outcome_and_replays() {
     for arguments in [&["transcript-1.jsonl", "--offline"][..], &["again.jsonl", "--replay", "transcript-1.jsonl"]] {
         workspace.run(&[&["run", "episode.lua"], arguments].concat()).exits(0).prints("finished\t5");
     }
-}
-
-#[test]
-fn a_store_of_cocoons_verifies_and_is_read() {
-    let workspace = with_fixtures();
-    let audit = |arguments: &[&str]| workspace.run(&[&["audit"], arguments, &["--store", "cocoons-1"]].concat());
-    audit(&["verify", "--head", "ce08ecd848f7d638"]).exits(0).prints("all intact");
-    assert_eq!(audit(&["health", "--strict", "--json"]).exits(0).json()["metrics"]["v3"], 1);
-    audit(&["inspect", "--latest"]).exits(0).prints("Inspect it first, then ask the residents.");
 }
 
 #[test]

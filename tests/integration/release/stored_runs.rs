@@ -60,3 +60,11 @@ fn slow_a_replay_has_the_rules_that_its_run_stored_and_not_todays() {
         workspace.json(&["runs", "show", replayed["run_id"].as_str().unwrap()])["provenance"]["lua"].to_string();
     assert!(loaded.contains("rules/hedging.lua") && !loaded.contains("rules/all.lua"), "{loaded}");
 }
+
+#[test]
+fn its_store_of_cocoons_verifies_and_is_read() {
+    let workspace = stored();
+    workspace.run(&words("audit verify --head 65563dd7e1328720")).exits(0).prints("1 entry, all intact");
+    assert_eq!(workspace.json(&words("audit health --strict"))["metrics"]["v3"], 1);
+    workspace.run(&words("audit inspect --latest")).exits(0).prints("The reason why the sky appears blue");
+}
