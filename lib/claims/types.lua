@@ -51,6 +51,7 @@
 ---@field issue_type string By default the rule's name in capitals.
 ---@field severity "LOW"|"MEDIUM"|"HIGH" By default MEDIUM. LOW is for remarks that need no action.
 ---@field details table|string A message, or a table with `message` and a list `quotes` of `{ source, text }`.
+---If the table has `shown`, the command prints that in place of `message`.
 ---@field score? number Higher is worse. If the rule has a threshold, the issue counts only above it.
 ---@field rule? string The rule's name, which the antagonist fills in.
 

@@ -12,7 +12,7 @@ local report = {}
 local function issue_lines(issue)
   local details = type(issue.details) == "table" and issue.details or { message = issue.details }
   ---@cast details table
-  local message = details.message or next(details) and json.encode(details)
+  local message = details.shown or details.message or next(details) and json.encode(details)
   local lines = { figures.line("  ", issue.issue_type .. (message and ": " .. tostring(message) or "")) }
   for _, quote in ipairs(type(details.quotes) == "table" and details.quotes or {}) do
     local is_sourced = type(quote) == "table" and quote.source

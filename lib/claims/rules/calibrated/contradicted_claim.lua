@@ -11,12 +11,18 @@ local HIGH_FROM = 0.9
 return function(_, sno, documents, tools)
   local stances = support.all_refutes(sno) and {} or reading.on_claim("c1", "supports", sno, documents, tools)
   local against, lean = reading.strongest(stances, "contradiction"), reading.lean(stances)
+  -- `claims synthesize` shows `message` to a model, so its wording is part of cache keys.
   local form = "what it cites leans against c1 (%.2f; contradiction up to %.2f)"
+  local shown = "the cited evidence contradicts the hypothesis more than it supports it (score %.2f)"
   return against
     and {
       issue_type = "POLARITY_CONTRADICTION",
       severity = against.contradiction >= HIGH_FROM and "HIGH" or "MEDIUM",
       score = lean,
-      details = { message = form:format(lean, against.contradiction), quotes = against.quotes },
+      details = {
+        message = form:format(lean, against.contradiction),
+        shown = shown:format(lean),
+        quotes = against.quotes,
+      },
     }
 end

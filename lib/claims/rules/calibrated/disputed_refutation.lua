@@ -23,6 +23,10 @@ return function(_, sno, documents, tools)
     score = 1 - least,
     details = {
       message = form:format(weakest.from, weakest.to, least),
+      shown = ("%s is said to refute %s, but the cited evidence hardly contradicts it"):format(
+        weakest.from,
+        weakest.to
+      ),
       quotes = { weakest.quotes[1], target },
     },
   }

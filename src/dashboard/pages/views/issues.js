@@ -11,12 +11,14 @@ export const issueType = (issue) => text(isRecord(issue) ? issue.issue_type : is
 export const issueList = (issues) =>
   list(issues).map((issue) => {
     const { details, severity, rule } = record(issue);
-    const { message, quotes, ...rest } = isRecord(details) ? details : { message: details, quotes: [] };
+    const { message, shown, quotes, ...rest } = isRecord(details)
+      ? details
+      : { message: details, shown: null, quotes: [] };
     return h(
       "div.finding",
       {},
       toolbar(badge(severity), h("strong", {}, issueType(issue)), rule != null && muted("rule ", code(rule))),
-      message != null && prose(message),
+      message != null && prose(shown ?? message),
       list(quotes).map((quote) => quotation(record(quote).source, record(quote).text ?? quote)),
       entries(rest).length > 0 && tree(rest),
     );
