@@ -1,6 +1,7 @@
 """Converts SmolLM2's checkpoints for llama.cpp, whose conda-forge package has no converter."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import gguf
@@ -53,6 +54,16 @@ def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict, precision: 
             writer.add_tensor(name, tensor.float().numpy())
         else:
             writer.add_tensor(name, tensor.to(dtype).view(torch.uint8).numpy(), raw_dtype=tensor_type)
+
+
+def quantized(name: str, kind: str) -> Path:
+    """The file that llama.cpp makes in a format such as Q4_K_M, which is written once."""
+    path = CACHE / "gguf" / f"{name}-{kind}.gguf"
+    if not path.exists():
+        partial = path.with_suffix(".partial")
+        subprocess.run(["llama-quantize", to_gguf(name, "f16"), partial, kind], check=True, capture_output=True)
+        partial.rename(path)
+    return path
 
 
 def to_gguf(name: str, precision: str) -> Path:

@@ -68,7 +68,7 @@ fn handle(lua: &Lua, role: Role, name: String, options: Preference, prompt: Opti
         backend,
         template: None,
         date: None,
-        is_quantized: false,
+        rounded_to: backend.weight_format(),
     };
     let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
     let key = (spec, prompt.clone());

@@ -7,6 +7,7 @@ use candle_core::DType;
 use serde::{Deserialize, Serialize};
 use warrant_kernels::Kernels;
 
+use super::layers::WeightFormat;
 use crate::error::{Error, Result};
 use crate::text::suggest;
 
@@ -142,6 +143,10 @@ impl Backend {
     /// The type of the tensors between layers.
     pub fn float_type(self) -> DType {
         if self.precision == Precision::F16 { DType::F16 } else { DType::F32 }
+    }
+
+    pub fn weight_format(self) -> Option<WeightFormat> {
+        (self.precision == Precision::Int8).then_some(WeightFormat::Int8)
     }
 
     /// `None` is plain candle.

@@ -4,6 +4,7 @@ mod backend;
 mod decoder;
 mod encoder;
 pub mod generation;
+mod gguf;
 pub mod hub;
 mod layers;
 mod recorded;
@@ -20,6 +21,7 @@ pub use self::backend::{Device, Precision, Preference, REFERENCE_KERNELS};
 pub use self::encoder::model::{Answer, Model, Request};
 pub use self::encoder::spans::{Span, Unit};
 use self::generation::Generator;
+use self::layers::WeightFormat;
 pub use self::recorded::{ModelIdentity, Recorded};
 pub use self::spec::{ModelSpec, Role};
 use self::threads::Threads;
@@ -55,10 +57,10 @@ impl Models {
         }
     }
 
-    /// The name of a model or an adapter, or its folder in a replay's sandbox if it has one there.
+    /// The name of a model or an adapter, or its path in a replay's sandbox if it has one there.
     pub fn locate(&self, name: &str) -> String {
-        let folder = self.files.for_reading(name);
-        if folder.is_dir() { folder.to_string_lossy().into_owned() } else { name.into() }
+        let path = self.files.for_reading(name);
+        if path.exists() { path.to_string_lossy().into_owned() } else { name.into() }
     }
 
     /// Touches neither disk nor network: that waits for the first call.
@@ -79,22 +81,23 @@ impl Models {
         preference: Preference,
         template: Option<String>,
         date: Option<jiff::civil::Date>,
-        is_quantized: bool,
+        has_four_bits: bool,
     ) -> Result<Arc<Generator>> {
-        if preference.precision == Some(Precision::Int8) {
-            return Err(Error::setup("int8 is for encoders; a language model takes f32 or f16"));
+        if has_four_bits && preference.precision == Some(Precision::Int8) {
+            return Err(Error::setup("quantize means 4 bits and int8 means 8; choose one"));
         }
         // A run's int8 is meant for its encoders.
         let mut usual = self.preference;
         usual.precision.take_if(|usual| *usual == Precision::Int8);
+        let backend = preference.or(usual).settle()?;
         let spec = ModelSpec {
             role: Role::Generator,
             name: name.into(),
             location: self.locate(name),
-            backend: preference.or(usual).settle()?,
+            backend,
             template,
             date,
-            is_quantized,
+            rounded_to: has_four_bits.then_some(WeightFormat::FOUR_BITS).or(backend.weight_format()),
         };
         let mut open = self.generators.lock().expect("no holder of the models panics");
         let create = || Arc::new(Generator::new(spec.clone(), self.cache.clone(), self.threads.clone()));

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::layers::WeightFormat;
 use super::spec::ModelSpec;
 use crate::digest;
 use crate::runs::manifest::{self, ModelEntry};
@@ -30,7 +31,7 @@ impl Recorded {
                 && identity["role"] == json!(spec.role)
                 && identity["template"] == template
                 && identity["date"] == json!(spec.date.map(|date| date.to_string()))
-                && (identity["quantized"] == true) == spec.is_quantized
+                && (identity["quantized"] == true) == (spec.rounded_to == Some(WeightFormat::FOUR_BITS))
         };
         let differs = |entry: &&ModelEntry| entry.identity["precision"] != json!(spec.backend.precision);
         let mut entry = self.0.iter().filter(fits).min_by_key(differs)?.clone();

@@ -11,9 +11,10 @@ use tokio::task::JoinSet;
 use warrant_kernels::Kernels;
 
 use super::backend::{Backend, Precision};
+use super::gguf::{self, Gguf};
 use super::hub;
 use super::hub::files::ModelFiles;
-use super::layers::{ComputeConfig, Weights};
+use super::layers::{ComputeConfig, WeightFormat, Weights};
 use super::spec::ModelSpec;
 use crate::cache::Cache;
 use crate::digest;
@@ -26,7 +27,7 @@ const ENGINE_VERSION: u32 = 3;
 pub struct Source {
     pub backend: Backend,
     pub kernels: Option<Kernels>,
-    is_quantized: bool,
+    rounded_to: Option<WeightFormat>,
     pub tokenizer: PathBuf,
     weights: Vec<PathBuf>,
     /// All that the model's replies depend on. The name is not part of it.
@@ -44,10 +45,15 @@ fn stamp(path: &Path) -> Option<Stamp> {
 }
 
 impl Source {
-    /// To be called once the small files have been read, so that an unfit model is refused before its weights are downloaded.
-    pub async fn read(spec: &ModelSpec, mut files: ModelFiles, tokenizer: PathBuf, cache: Arc<Cache>) -> Result<Self> {
+    /// Callers fetch the `weights` last, so that an unfit model is refused before they are downloaded.
+    pub async fn read(
+        spec: &ModelSpec,
+        files: ModelFiles,
+        tokenizer: PathBuf,
+        weights: Vec<PathBuf>,
+        cache: Arc<Cache>,
+    ) -> Result<Self> {
         let kernels = spec.backend.kernels()?;
-        let weights = files.weights().await?;
         let stamps = weights.iter().chain([&tokenizer]).map(|path| stamp(path)).collect();
         let (revision, used) = (files.revision(), files.used);
         let digest_of = move |path: &Path| hub::verified_digest(path).map_or_else(|| cache.file_digest(path), Ok);
@@ -68,15 +74,16 @@ impl Source {
         if let Some(date) = spec.date {
             identity["date"] = date.to_string().into();
         }
-        if spec.is_quantized {
+        if spec.rounded_to == Some(WeightFormat::FOUR_BITS) {
             identity["quantized"] = true.into();
+            identity["products"] = if kernels.is_some() { "integer" } else { "float" }.into();
         }
         let digest = hex::encode(digest::of_json(identity.clone()));
         tracing::info!(model = %spec.name, identity = %digest, "found a model's files");
         Ok(Self {
             backend: spec.backend,
             kernels,
-            is_quantized: spec.is_quantized,
+            rounded_to: spec.rounded_to,
             tokenizer,
             weights,
             identity,
@@ -87,11 +94,16 @@ impl Source {
     }
 
     pub fn open_weights(&self) -> candle_core::Result<Weights> {
-        let Self { backend, kernels, is_quantized, .. } = *self;
+        let Self { backend, kernels, rounded_to, .. } = *self;
         tracing::info!(files = ?self.weights, device = %backend, precision = ?backend.precision, "loading weights");
-        let (device, is_int8) = (backend.open_device()?, backend.precision == Precision::Int8);
-        let compute = ComputeConfig { device, float_type: backend.float_type(), kernels, is_int8, is_quantized };
-        Weights::open(&self.weights, compute)
+        let compute =
+            ComputeConfig { device: backend.open_device()?, float_type: backend.float_type(), kernels, rounded_to };
+        match gguf::is_gguf(&self.weights[0]) {
+            true => {
+                Ok(Weights::in_files(Gguf::open(&self.weights).map_err(candle_core::Error::msg)?.checkpoints, compute))
+            }
+            false => Weights::open(&self.weights, compute),
+        }
     }
 
     pub fn weight_bytes(&self) -> u64 {

@@ -4,6 +4,7 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::backend::Backend;
+use super::layers::WeightFormat;
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -20,7 +21,7 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ModelSpec {
     pub role: Role,
-    /// A hub name or a folder.
+    /// A hub name, a folder or a GGUF file.
     pub name: String,
     /// The same, as `Models::locate` gives it.
     pub location: String,
@@ -29,8 +30,8 @@ pub struct ModelSpec {
     pub template: Option<String>,
     /// What the chat template is told of today.
     pub date: Option<Date>,
-    /// A decoder's weights are held in 4 bits.
-    pub is_quantized: bool,
+    /// What weights that are stored as floats are rounded to.
+    pub rounded_to: Option<WeightFormat>,
 }
 
 impl ModelSpec {

@@ -10,7 +10,7 @@ use super::spec::Options;
 use crate::chat::{Call, Request};
 use crate::error::{Error, Result};
 use crate::models::generation::{self, Generator};
-use crate::models::{Models, Preference};
+use crate::models::{Models, Precision, Preference};
 
 pub struct Local {
     pub generator: Arc<Generator>,
@@ -27,12 +27,16 @@ impl Local {
 
     /// An adapter's folder stands for its base with it, so any command that takes a model takes an adapter.
     pub fn open(models: &Models, name: &str, options: Options) -> Result<Self> {
+        let (name, precision) = match name.rsplit_once(':') {
+            Some((name, ending)) if ending.eq_ignore_ascii_case("int8") => (name, Some(Precision::Int8)),
+            _ => (name, options.precision),
+        };
         let (base, adapter) = match (generation::base_of_adapter(&models.locate(name))?, options.adapter) {
             (Some(_), Some(_)) => return Err(Error::setup("it is an adapter itself, and cannot take another")),
             (Some(base), None) => (base, Some(name.into())),
             (None, adapter) => (name.into(), adapter),
         };
-        let preference = Preference { precision: options.precision, device: options.device };
+        let preference = Preference { precision, device: options.device };
         let parse = |date: String| {
             date.parse().map_err(|_| Error::setup(format!("date must be like 2026-12-31, not '{date}'")))
         };

@@ -6,7 +6,7 @@ use std::ops::Range;
 use candle_core::{DType, Result, Tensor, bail};
 use warrant_kernels::Kernels;
 
-use super::Config;
+use super::{Config, Family};
 use crate::models::layers::{ComputeConfig, Linear, outer_product};
 
 /// A layer's linear operations. Each joins the checkpoint's matrices that read the same input.
@@ -26,7 +26,10 @@ impl Projection {
         let (hidden, inner) = (config.hidden_size, config.intermediate_size);
         let (queries, keys) =
             (config.num_attention_heads * config.head_size(), config.key_heads() * config.head_size());
+        let is_stored_joined = config.family == Family::Phi3;
         match self {
+            Self::Qkv if is_stored_joined => (hidden, vec![("self_attn.qkv_proj", queries + 2 * keys)]),
+            Self::GateUp if is_stored_joined => (hidden, vec![("mlp.gate_up_proj", 2 * inner)]),
             Self::Qkv => {
                 (hidden, vec![("self_attn.q_proj", queries), ("self_attn.k_proj", keys), ("self_attn.v_proj", keys)])
             }

@@ -21,7 +21,7 @@ struct Activations {
 pub struct ForwardRecord<'a> {
     decoder: &'a Decoder,
     adapter: &'a Adapter,
-    rope: Rope,
+    ropes: Vec<Rope>,
     /// How many of the last tokens' states are wanted.
     wanted: usize,
     /// Each layer's input. Activations that were not kept are recomputed from it.
@@ -46,9 +46,9 @@ impl<'a> ForwardRecord<'a> {
         [wanted, kept_layers]: [usize; 2],
         check_cancelled: &'a dyn Fn() -> Result<()>,
     ) -> Result<Self> {
-        let rope = Rope::new(&decoder.frequencies, 0..ids.len(), &decoder.compute)?;
+        let ropes = decoder.ropes(0..ids.len())?;
         let last = decoder.embeddings.lookup(ids)?;
-        let mut record = Self { decoder, adapter, rope, wanted, layers: Vec::new(), last, check_cancelled };
+        let mut record = Self { decoder, adapter, ropes, wanted, layers: Vec::new(), last, check_cancelled };
         for (index, layer) in decoder.layers.iter().enumerate() {
             let activations = record.activations(index, &record.last)?;
             let next =
@@ -67,7 +67,7 @@ impl<'a> ForwardRecord<'a> {
     /// Takes the gradient of `states`. The activations are all freed at the end: memory that lay free meanwhile would go back to
     /// the system, and be cleared again for the next sequence.
     pub fn backward(self, gradient: &Tensor, sink: &mut GradientSink) -> Result<()> {
-        let reversed = self.rope.reversed()?;
+        let reversed = self.ropes.iter().map(Rope::reversed).collect::<Result<Vec<_>>>()?;
         let mut gradient = self.decoder.norm.backward(&self.last, gradient, None)?;
         for (index, (input, activations)) in self.layers.iter().enumerate().rev() {
             (self.check_cancelled)()?;
@@ -88,7 +88,7 @@ impl<'a> ForwardRecord<'a> {
         let (adapters, last_rows) =
             (self.adapters(index, tokens), |all: &Tensor| all.narrow(0, tokens - queries, queries));
         let [query, key, value] = layer.project_qkv(states, &adapters, 0)?;
-        let [rotated_query, rotated_key] = layer.apply_rope([&query, &key], &self.rope, 0)?;
+        let [rotated_query, rotated_key] = layer.apply_rope([&query, &key], &self.ropes, 0)?;
         let qkv = [last_rows(&rotated_query)?, rotated_key, value];
         let slice = SequenceSlice { kv_cache: &mut LayerKvCache::default(), start: 0, tokens, queries };
         let attended = layer.attention.forward(qkv.each_ref(), &mut [slice])?;
@@ -102,7 +102,7 @@ impl<'a> ForwardRecord<'a> {
         index: usize,
         input: &Tensor,
         Activations { unnormed, qkv, attended, middle, gate_up }: Activations,
-        reversed: &Rope,
+        reversed: &[Rope],
         grad_output: &Tensor,
         sink: &mut GradientSink,
     ) -> Result<Tensor> {
@@ -116,7 +116,7 @@ impl<'a> ForwardRecord<'a> {
                 .map(|low_rank| low_rank.lora_a.backward(&low_rank.backward(&input()?, gradient, sink)?, None));
             frozen.backward(gradient, adapted.transpose()?.as_ref())
         };
-        let grad_gated = through(Projection::Down, &layer.down_proj, &|| gate(&gate_up, kernels), grad_output)?;
+        let grad_gated = through(Projection::Down, &layer.down_proj, &|| gate(&gate_up, false, kernels), grad_output)?;
         let grad_gate_up = gate_backward(&gate_up, &grad_gated, kernels)?;
         let grad_normed =
             through(Projection::GateUp, &layer.gate_up_proj, &|| layer.mlp_norm.forward(&middle), &grad_gate_up)?;

@@ -165,7 +165,7 @@ impl Layer {
         let norm = |name: &str| LayerNorm::load(hidden, config.norm_epsilon(), &weights.under(name));
         let (query, key) = (projection(0, &rest)?, projection(1, weights)?);
         let positions = position_table.map(|table| -> Result<_> {
-            let project = |index, loaded: &Linear| match weights.compute.is_int8 {
+            let project = |index, loaded: &Linear| match weights.compute.rounded_to.is_some() {
                 true => projection(index, &weights.unquantized())?.forward(table),
                 false => loaded.forward(table),
             };

@@ -156,9 +156,10 @@ impl Network {
                 super::load(config, &weights, output.reads_first_token_only(config))?,
                 Head::load(output, config, &weights)?.into(),
             ),
-            Architecture::Decoder(config, model) => {
-                Self::Decoder(Decoder::load(config, &weights)?.into(), Pooling::load(model, &weights.compute)?)
-            }
+            Architecture::Decoder(config, model) => Self::Decoder(
+                Decoder::load(config.clone(), &weights.unquantized())?.into(),
+                Pooling::load(model, &weights.compute)?,
+            ),
         })
     }
 

@@ -19,7 +19,7 @@ use crate::models::{decoder, encoder};
 pub enum Architecture {
     Encoder(Box<encoder::Config>, Output),
     /// An embedder such as Qwen3-Embedding.
-    Decoder(Box<decoder::Config>, SentenceModel),
+    Decoder(Arc<decoder::Config>, SentenceModel),
 }
 
 pub struct ModelInfo {
@@ -80,13 +80,13 @@ impl ModelInfo {
             Architecture::Decoder(..) => None,
         };
         let names: &[&str] = if word_pieces.is_some() { &[VOCABULARY, "tokenizer.json"] } else { &["tokenizer.json"] };
-        let tokenizer = files.require(names).await?;
+        let (tokenizer, weights) = (files.require(names).await?, files.weights().await?);
         Ok(Self {
             role: spec.role,
             architecture,
             max_tokens,
             word_pieces,
-            source: Source::read(&spec, files, tokenizer, cache).await?,
+            source: Source::read(&spec, files, tokenizer, weights, cache).await?,
         })
     }
 }

@@ -103,7 +103,7 @@ impl Layer {
 
     fn forward(&self, states: &Tensor, rope: &Rope, layout: &Layout) -> Result<Tensor> {
         let normed = self.attention_norm.as_ref().map_or(Ok(states.clone()), |norm| norm.forward(states))?;
-        let rotated = |projection: &Linear| rope.apply(&projection.forward(&normed)?, 0);
+        let rotated = |projection: &Linear| rope.apply(&projection.forward(&normed)?, self.attention.size, 0);
         let attended = self.attention.forward(
             &rotated(&self.query)?,
             &rotated(&self.key)?,

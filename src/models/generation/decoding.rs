@@ -42,7 +42,7 @@ impl Decoding {
             rng: ChaCha8Rng::from_seed(digest::of_json(json!([request.seed, request.sample, ids]))),
             matcher: matcher.transpose()?,
             prompt_tokens: ids.len(),
-            max_total_tokens: info.config.max_tokens().min(ids.len() + request.max_tokens() as usize),
+            max_total_tokens: vocabulary.context.min(ids.len() + request.max_tokens() as usize),
             bytes: Vec::new(),
             streamed: 0,
             logprobs: Vec::new(),
@@ -69,7 +69,7 @@ impl Decoding {
             return Ok(None);
         }
         let written = String::from_utf8_lossy(&self.bytes);
-        let written = written.strip_prefix(' ').filter(|_| vocabulary.adds_space).unwrap_or(&written);
+        let written = vocabulary.reply_text(&written);
         let message = is_last.then(|| self.format.message(written));
         let text = match &message {
             Some(message) => message["content"].as_str().unwrap_or_default(),

@@ -19,7 +19,7 @@ impl Vocabulary {
             let mut files = ModelFiles::locate(name)?;
             let config: Value = files.optional_json("config.json").await?.unwrap_or_default();
             let tokenizer = files.require(&["tokenizer.json"]).await?;
-            let chat_config = ChatConfig::read(&mut files, None, None, &config["eos_token_id"]).await?.into();
+            let chat_config = ChatConfig::read(&mut files, None, None, &config).await?.into();
             let context = config["max_position_embeddings"].as_u64().unwrap_or(MAX_CONTEXT) as usize;
             let load = move || Self::load(chat_config, &tokenizer, None, context);
             tokio::task::spawn_blocking(load).await.map_err(Error::fatal)?
@@ -35,7 +35,7 @@ impl Vocabulary {
         let bytes: Vec<u8> =
             ids.iter().take_while(|id| !self.is_end(**id)).flat_map(|id| self.bytes(*id)).copied().collect();
         let written = String::from_utf8_lossy(&bytes);
-        let written = written.strip_prefix(' ').filter(|_| self.adds_space).unwrap_or(&written);
+        let written = self.reply_text(&written);
         let stop = request.stop.iter().flatten().filter_map(|stop| written.find(stop)).min();
         let has_ended = has_ended || stop.is_some() || ids.iter().any(|id| self.is_end(*id));
         let entry = |(id, logprob): (&u32, &f32)| json!({ "token": self.name(*id), "id": id, "logprob": logprob });

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::cache::Cache;
 use crate::digest;
 use crate::error::{Error, OnFile, Result};
-use crate::models::decoder::{self, Adapter, Decoder};
+use crate::models::decoder::{Adapter, Decoder};
 use crate::models::hub::files::ModelFiles;
 use crate::models::threads::setup_error;
 
@@ -78,8 +78,8 @@ impl Peft {
         json!({ "weights": self.weights_digest, "scale": self.scale })
     }
 
-    pub fn load(&self, config: &decoder::Config, decoder: &Decoder) -> Result<Arc<Adapter>> {
-        let load = || Adapter::new(config, self.tensors()?, self.scale, &decoder.compute).map_err(setup_error);
+    pub fn load(&self, decoder: &Decoder) -> Result<Arc<Adapter>> {
+        let load = || Adapter::new(&decoder.config, self.tensors()?, self.scale, &decoder.compute).map_err(setup_error);
         self.loaded.get_or_init(|| load().map(Arc::new).map_err(|error| add_context(&self.name, error))).clone()
     }
 }

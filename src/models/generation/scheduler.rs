@@ -17,8 +17,11 @@ pub struct SequenceTokens {
     pub ids: Vec<u32>,
     pub cache: KvCache,
     pub adapter: Option<Arc<Adapter>>,
-    /// Its adapter is being trained, so no later request can use its cache.
+    pub prompt_tokens: usize,
+    /// No later request can use its cache, as when its adapter is being trained.
     pub is_transient: bool,
+    /// Its model reads a prompt in both directions, so a shared start does not have the same states.
+    pub shares_nothing: bool,
     /// Teacher forcing needs every token's state, so it must compute them all itself.
     pub needs_all_states: bool,
     /// How many came from another sequence's cache.
@@ -40,20 +43,22 @@ impl SequenceTokens {
 }
 
 pub struct Scheduler {
-    /// The most tokens in the caches of sequences under way. Finished ones keep half as many.
+    /// The most tokens in the caches of sequences under way.
     capacity: usize,
+    /// The most in those of finished ones. It grows to what has been under way at once, up to half the capacity.
+    kept_capacity: usize,
     /// The latest first.
     kept: VecDeque<SequenceTokens>,
 }
 
 impl Scheduler {
-    pub fn new(capacity: usize) -> Self {
-        Self { capacity, kept: VecDeque::new() }
+    pub fn new(capacity: usize, kept_capacity: usize) -> Self {
+        Self { capacity, kept_capacity, kept: VecDeque::new() }
     }
 
     /// How many tokens each sequence computes now. The oldest come first. Those past the capacity give up their
     /// caches, and compute them again later.
-    pub fn plan(&self, sequences: &mut [&mut SequenceTokens]) -> Vec<usize> {
+    pub fn plan(&mut self, sequences: &mut [&mut SequenceTokens]) -> Vec<usize> {
         let (mut counts, mut held, mut prompt_budget) = (vec![0; sequences.len()], 0, PROMPT_TOKENS);
         for index in 0..sequences.len() {
             held += sequences[index].ids.len();
@@ -68,13 +73,14 @@ impl Scheduler {
                 prompt_budget = prompt_budget.saturating_sub(counts[index]);
             }
         }
+        self.kept_capacity = self.kept_capacity.max(held).min(self.capacity / 2);
         counts
     }
 
     /// Gives a sequence the longest cached prefix. Returns false if it should wait for a longer one.
     fn start(&self, sequences: &mut [&mut SequenceTokens], index: usize) -> bool {
         let own = &*sequences[index];
-        if own.needs_all_states {
+        if own.needs_all_states || own.shares_nothing {
             return true;
         }
         // The last token is computed in any case, for its logits.
@@ -100,7 +106,7 @@ impl Scheduler {
         let mut held = 0;
         let fits = |old: &&SequenceTokens| {
             held += old.ids.len();
-            held <= self.capacity / 2
+            held <= self.kept_capacity
         };
         self.kept.truncate(self.kept.iter().take_while(fits).count().clamp(1, MAX_KEPT));
     }
@@ -114,7 +120,7 @@ mod tests {
         SequenceTokens { ids: (0..shared).chain([1000 + own; 10]).collect(), ..SequenceTokens::default() }
     }
 
-    fn step(scheduler: &Scheduler, sequences: &mut [SequenceTokens]) -> Vec<usize> {
+    fn step(scheduler: &mut Scheduler, sequences: &mut [SequenceTokens]) -> Vec<usize> {
         let counts = scheduler.plan(&mut sequences.iter_mut().collect::<Vec<_>>());
         sequences.iter_mut().zip(&counts).for_each(|(sequence, count)| sequence.cache.tokens += count);
         counts
@@ -122,17 +128,18 @@ mod tests {
 
     #[test]
     fn a_shared_start_is_computed_once() {
-        let (scheduler, mut sequences) = (Scheduler::new(10_000), [prompt(100, 1), prompt(100, 2), prompt(5, 3)]);
-        assert_eq!(step(&scheduler, &mut sequences), [110, 0, 15]);
-        assert_eq!(step(&scheduler, &mut sequences), [0, 10, 0]);
+        let (mut scheduler, mut sequences) =
+            (Scheduler::new(10_000, 0), [prompt(100, 1), prompt(100, 2), prompt(5, 3)]);
+        assert_eq!(step(&mut scheduler, &mut sequences), [110, 0, 15]);
+        assert_eq!(step(&mut scheduler, &mut sequences), [0, 10, 0]);
     }
 
     #[test]
     fn the_youngest_gives_up_its_cache_when_the_room_is_full() {
-        let (scheduler, mut sequences) = (Scheduler::new(21), [prompt(0, 1), prompt(0, 2)]);
-        assert_eq!(step(&scheduler, &mut sequences), [10, 10]);
+        let (mut scheduler, mut sequences) = (Scheduler::new(21, 0), [prompt(0, 1), prompt(0, 2)]);
+        assert_eq!(step(&mut scheduler, &mut sequences), [10, 10]);
         sequences.iter_mut().for_each(|sequence| sequence.ids.push(7));
-        assert_eq!(step(&scheduler, &mut sequences), [1, 0]);
+        assert_eq!(step(&mut scheduler, &mut sequences), [1, 0]);
         assert_eq!(sequences[1].cache.tokens, 0);
     }
 }

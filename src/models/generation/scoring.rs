@@ -22,6 +22,8 @@ pub struct Export {
 }
 
 pub struct Scoring {
+    /// The model's count, which is also the number of its last states.
+    pub layers: usize,
     /// Each assistant message's tokens.
     turns: Vec<Range<usize>>,
     /// One for each token after the first.
@@ -51,7 +53,7 @@ impl Scoring {
             }
             states.insert(place as usize, Vec::new());
         }
-        Ok((Self { turns, logprobs: Vec::new(), path: export.map(|export| export.path), states }, ids))
+        Ok((Self { layers, turns, logprobs: Vec::new(), path: export.map(|export| export.path), states }, ids))
     }
 
     /// Copies its `count` rows if the layer is wanted, so that the rest of the step's states can go.

@@ -8,12 +8,12 @@ use llguidance::ParserFactory;
 use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 use regex::Regex;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::chat_config::ChatConfig;
 use super::output::Format;
+use super::tokenizer_file::{TokenizerFile, unreadable};
 use crate::chat::{Message, Request};
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Error, Result};
 
 /// No text uses this noncharacter. A prompt is split at it, and each piece is tokenized alone.
 pub(super) const TOKEN_BREAK: char = '\u{FDD0}';
@@ -49,22 +49,16 @@ pub struct Vocabulary {
     token_bytes: Vec<Vec<u8>>,
     control_tokens: Regex,
     pub end_ids: Vec<u32>,
-    /// SentencePiece puts a space before a text.
     pub adds_space: bool,
+    /// What comes before and after a prompt that has no template.
+    frame: [String; 2],
     parsers: OnceLock<Result<ParserFactory>>,
 }
 
 impl Vocabulary {
     /// `size` is the count of the model's embeddings, if it is known.
     pub(super) fn load(chat_config: Arc<ChatConfig>, path: &Path, size: Option<usize>, context: usize) -> Result<Self> {
-        fn unreadable(why: impl ToString) -> Error {
-            Error::setup(why.to_string()).within("tokenizer.json")
-        }
-        let bytes = std::fs::read(path).cannot("read", path)?;
-        let mut tokenizer = tokenizers::Tokenizer::from_bytes(&bytes).map_err(unreadable)?;
-        tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
-        let file: Value = serde_json::from_slice(&bytes).map_err(unreadable)?;
-        let mut token_bytes = llguidance::token_bytes_from_tokenizer_json(&file).map_err(unreadable)?;
+        let TokenizerFile { tokenizer, mut token_bytes, adds_space } = TokenizerFile::read(path)?;
         token_bytes.resize(size.unwrap_or(token_bytes.len()), Vec::new());
 
         let own_end = chat_config.template.end_token().and_then(|token| tokenizer.token_to_id(token));
@@ -83,7 +77,8 @@ impl Vocabulary {
         let words = token_bytes.iter().filter(|word| is_control(word));
         let names: Vec<_> = words.map(|word| regex::escape(&String::from_utf8_lossy(&word[1..]))).collect();
         let control_tokens = Regex::new(&names.join("|")).map_err(unreadable)?;
-        let adds_space = file["decoder"]["type"] != "ByteLevel";
+        let frame =
+            if chat_config.is_plain { frame(&tokenizer, !chat_config.continues_text)? } else { Default::default() };
         Ok(Self {
             chat_config,
             context,
@@ -92,6 +87,7 @@ impl Vocabulary {
             control_tokens,
             end_ids,
             adds_space,
+            frame,
             parsers: OnceLock::new(),
         })
     }
@@ -110,7 +106,14 @@ impl Vocabulary {
     }
 
     pub fn render(&self, request: &Request, messages: &[Message], asks_reply: bool) -> Result<String> {
-        self.chat_config.template.render(request, messages, asks_reply, &|text| *text = self.escaped(text))
+        let text =
+            self.chat_config.template.render(request, messages, asks_reply, &|text| *text = self.escaped(text))?;
+        Ok(format!("{}{text}{}", self.frame[0], self.frame[1]))
+    }
+
+    /// Without the space that the tokenizer puts before any new text.
+    pub fn reply_text<'a>(&self, written: &'a str) -> &'a str {
+        written.strip_prefix(' ').filter(|_| self.adds_space && !self.chat_config.continues_text).unwrap_or(written)
     }
 
     pub fn prompt(&self, request: &Request) -> Result<Prompt> {
@@ -159,7 +162,7 @@ impl Vocabulary {
         }
         match ids.iter().find(|id| **id as usize >= self.token_bytes.len()) {
             Some(id) => Err(Error::item(format!("its tokenizer gave the id {id}, which it has no embedding for"))),
-            None if ids.is_empty() => Err(Error::item("its chat template gave no text")),
+            None if ids.is_empty() => Err(Error::item("the prompt is empty")),
             None if ids.len() + reserved > self.context => Err(self.too_long(&format!("{} tokens", ids.len()))),
             None => Ok(ids),
         }
@@ -214,6 +217,20 @@ impl Vocabulary {
         };
         self.parsers.get_or_init(build).as_ref().map_err(Error::clone)
     }
+}
+
+/// The tokens that the tokenizer puts around a text. One that is to be continued must not be ended.
+fn frame(tokenizer: &tokenizers::Tokenizer, is_ended: bool) -> Result<[String; 2]> {
+    let encoding = tokenizer.encode("a", true).map_err(unreadable)?;
+    let (mut frame, mut side) = <([String; 2], usize)>::default();
+    for (token, is_added) in encoding.get_tokens().iter().zip(encoding.get_special_tokens_mask()) {
+        match is_added {
+            0 => side = 1,
+            _ if side == 0 || is_ended => frame[side] += &format!("{TOKEN_BREAK}{token}{TOKEN_BREAK}"),
+            _ => {}
+        }
+    }
+    Ok(frame)
 }
 
 fn is_control(word: &[u8]) -> bool {

@@ -63,10 +63,13 @@ pub fn spawn(info: Arc<ModelInfo>, threads: Arc<Threads>, network: Arc<LazyNetwo
 
 impl Network {
     fn serve(&self, jobs: &mpsc::Receiver<Job>, threads: &Threads) {
-        let ModelInfo { config, source, .. } = &*self.info;
-        let token_values = 2 * config.num_hidden_layers * config.key_heads() * config.head_size();
-        let token_bytes = token_values * source.backend.float_type().size_in_bytes();
-        let mut scheduler = Scheduler::new(CACHE_BYTES.max(source.weight_bytes() / 2) as usize / token_bytes);
+        let weight_bytes = self.info.source.weight_bytes();
+        let capacity = CACHE_BYTES.max(weight_bytes / 2);
+        // Whoever takes a quantized model is short of memory.
+        let is_quantized = self.as_causal().is_some_and(|model| model.decoder.is_quantized());
+        let kept = if is_quantized { weight_bytes / 8 } else { capacity };
+        let [capacity, kept] = [capacity, kept].map(|bytes| bytes as usize / self.model.token_bytes().max(1));
+        let mut scheduler = Scheduler::new(capacity, kept);
         let mut sequences: Vec<Sequence> = Vec::new();
         loop {
             while sequences.len() < MAX_SEQUENCES {
@@ -110,17 +113,26 @@ impl Network {
             Kind::Generate => Decoding::start(request, &self.info, &self.vocabulary)
                 .map(|(task, ids)| (Task::Decoding(task.into()), ids)),
             Kind::Score(export) => {
-                Scoring::start(&request, export, self.info.config.num_hidden_layers, &self.vocabulary)
-                    .map(|(task, ids)| (Task::Scoring(task), ids))
+                let layers = self.causal("score a conversation")?.decoder.config.num_hidden_layers;
+                Scoring::start(&request, export, layers, &self.vocabulary).map(|(task, ids)| (Task::Scoring(task), ids))
             }
         });
-        let is_transient = adapter.as_ref().is_some_and(|peft| peft.is_in_memory());
-        let load = || adapter.map(|files| files.load(&self.info.config, &self.decoder)).transpose();
+        let shares_nothing = self.as_causal().is_none();
+        let is_transient = shares_nothing || adapter.as_ref().is_some_and(|peft| peft.is_in_memory());
+        let load = || adapter.map(|files| files.load(&self.causal("take an adapter")?.decoder)).transpose();
         match started.and_then(|started| Ok((started, load()?))) {
             Ok(((task, ids), adapter)) => {
                 tracing::debug!(tokens = ids.len(), "a sequence joins the batch");
                 let needs_all_states = matches!(task, Task::Scoring(_));
-                let tokens = SequenceTokens { ids, adapter, is_transient, needs_all_states, ..Default::default() };
+                let tokens = SequenceTokens {
+                    prompt_tokens: ids.len(),
+                    ids,
+                    adapter,
+                    is_transient,
+                    shares_nothing,
+                    needs_all_states,
+                    ..Default::default()
+                };
                 Some(Sequence { tokens, task, call, answer, outcome: None })
             }
             Err(error) => answer.send(Err(error)).ok().and(None),
@@ -130,17 +142,22 @@ impl Network {
     /// Computes the given count of tokens of each sequence, and hands each the logits that it waits for.
     fn step(&self, busy: &mut [(&mut Sequence, usize)]) -> candle_core::Result<()> {
         let (mut inputs, mut scoring_sequences, mut row) = (Vec::new(), Vec::new(), 0);
-        for (Sequence { tokens: SequenceTokens { ids, cache, adapter, needs_all_states, .. }, task, .. }, count) in
-            busy.iter_mut()
-        {
+        for (Sequence { tokens, task, .. }, count) in busy.iter_mut() {
+            let SequenceTokens { ids, cache, adapter, needs_all_states, prompt_tokens, .. } = tokens;
             let wanted = if *needs_all_states { *count } else { usize::from(cache.tokens + *count == ids.len()) };
-            inputs.push(Input { ids: &ids[cache.tokens..][..*count], cache, adapter: adapter.as_deref(), wanted });
+            inputs.push(Input {
+                ids: &ids[cache.tokens..][..*count],
+                cache,
+                adapter: adapter.as_deref(),
+                wanted,
+                prompt_tokens: *prompt_tokens,
+            });
             if let Task::Scoring(scoring) = task {
                 scoring_sequences.push((scoring, row, *count));
             }
             row += *count;
         }
-        let last = self.decoder.forward(&mut inputs, |layer, states| {
+        let last = self.model.forward(&mut inputs, &mut |layer, states| {
             scoring_sequences
                 .iter_mut()
                 .try_for_each(|(scoring, row, count)| scoring.keep_states(layer, states, *row, *count))
@@ -181,7 +198,7 @@ impl Network {
         states: &Tensor,
     ) -> candle_core::Result<()> {
         let (Task::Scoring(scoring), count) = (task, states.dim(0)?) else { return Ok(()) };
-        scoring.keep_states(self.info.config.num_hidden_layers, states, 0, count)?;
+        scoring.keep_states(scoring.layers, states, 0, count)?;
         for first in (0..count).step_by(LOGIT_ROWS) {
             let advance = |rows: Vec<Result<&[f32]>>| {
                 rows.into_iter().try_for_each(|row| row.map(|row| scoring.advance(row, &tokens.ids)))
@@ -197,10 +214,10 @@ impl Network {
 
     /// Calls `act` with each row's logits, or an error where they are not finite.
     fn with_logits<T>(&self, states: &Tensor, act: impl FnOnce(Vec<Result<&[f32]>>) -> T) -> candle_core::Result<T> {
-        let ModelInfo { config, source, .. } = &*self.info;
-        with_values(&on_cpu(&self.head.forward(states)?)?, |all| {
+        let ModelInfo { architecture, source, .. } = &*self.info;
+        with_values(&on_cpu(&self.model.logits(states)?)?, |all| {
             let is_finite = |row: &[f32]| row.iter().fold(true, |is_so, logit| is_so & logit.is_finite());
-            let rows = all.chunks_exact(config.vocab_size);
+            let rows = all.chunks_exact(architecture.vocab_size());
             act(rows.map(|row| if is_finite(row) { Ok(row) } else { Err(source.overflow_error()) }).collect())
         })
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Repo;
-use super::snapshot::{SHARD_INDEX, WEIGHTS};
+use super::snapshot::{SHARD_INDEX, WEIGHTS, files_under};
 use crate::error::{Error, OnFile, Result};
 use crate::workspace;
 
@@ -31,6 +31,34 @@ impl ModelFiles {
             Location::Hub(Repo::named(name).ok_or_else(|| Error::item("there is no such folder"))?.into())
         };
         Ok(Self { location, used: BTreeMap::new() })
+    }
+
+    pub fn in_folder(folder: PathBuf) -> Self {
+        Self { location: Location::Folder(folder), used: BTreeMap::new() }
+    }
+
+    /// The names of its files that are on this machine.
+    pub fn stored(&self) -> Vec<String> {
+        match &self.location {
+            Location::Folder(folder) => files_under(folder),
+            Location::Hub(repo) => repo.stored(),
+        }
+    }
+
+    /// The names of all its files.
+    pub async fn list(&mut self) -> Result<Vec<String>> {
+        match &mut self.location {
+            Location::Folder(folder) => Ok(files_under(folder)),
+            Location::Hub(repo) => repo.list().await,
+        }
+    }
+
+    /// The start of a file that has yet to be downloaded.
+    pub async fn peek(&mut self, file: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
+        match &mut self.location {
+            Location::Hub(repo) if workspace::stays_inside(file) => repo.peek(file, bytes).await,
+            _ => Ok(None),
+        }
     }
 
     pub fn revision(&self) -> Option<String> {

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::header::{HeaderMap, LOCATION, RANGE};
 use reqwest::{Response, Url};
 
 use super::settings::{credentials, idle_timeout};
@@ -70,6 +70,52 @@ impl Retryable for Attempts<'_> {
 
 pub async fn look_up(url: &Url, can_do_without: bool) -> Result<Lookup> {
     Ok(retry::run(&mut Attempts { url, can_do_without }).await?)
+}
+
+struct Start<'a> {
+    url: &'a Url,
+    headers: &'a HeaderMap,
+    bytes: usize,
+    /// What has come so far.
+    start: Vec<u8>,
+}
+
+impl Retryable for Start<'_> {
+    type Reply = Vec<u8>;
+
+    async fn attempt(&mut self) -> Result<Vec<u8>, RequestFailure> {
+        let request = net::client()?.get(self.url.clone()).headers(self.headers.clone());
+        let request = request.header(RANGE, format!("bytes={}-{}", self.start.len(), self.bytes - 1));
+        let mut response = net::follow(request.timeout(idle_timeout("HF_HUB_DOWNLOAD_TIMEOUT")))
+            .await
+            .map_err(RequestFailure::transient)?;
+        match response.status().as_u16() {
+            206 => {}
+            200 => self.start.clear(),
+            401 | 403 | 404 => return Err(RequestFailure::permanent(refusal(&response, !self.headers.is_empty()))),
+            _ => return Err(download::failure_of(&response)),
+        }
+        let broken = |error| RequestFailure::transient(net::transport_error(error));
+        while self.start.len() < self.bytes
+            && let Some(chunk) = response.chunk().await.map_err(broken)?
+        {
+            self.start.extend_from_slice(&chunk);
+        }
+        Ok(std::mem::take(&mut self.start))
+    }
+
+    fn policy(&self, _: Cause) -> Policy {
+        download::RETRIES
+    }
+
+    fn before_wait(&self, failure: &RequestFailure, delay: Duration, _: usize) {
+        download::note_wait(failure, delay);
+    }
+}
+
+/// About the first `bytes` of what is there, which are kept nowhere.
+pub async fn read_start(url: &Url, headers: &HeaderMap, bytes: usize) -> Result<Vec<u8>> {
+    Ok(retry::run(&mut Start { url, headers, bytes, start: Vec::new() }).await?)
 }
 
 async fn ask(first: &Url) -> Result<Lookup, RequestFailure> {

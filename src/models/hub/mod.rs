@@ -1,6 +1,7 @@
 //! Model files from the Hugging Face hub, kept in the folder that its Python client uses.
 
 pub mod files;
+pub mod gguf;
 mod lookup;
 mod settings;
 mod snapshot;
@@ -11,13 +12,16 @@ use std::path::PathBuf;
 
 use indicatif::HumanBytes;
 use reqwest::Url;
+use serde_json::Value;
 
 use self::lookup::{Lookup, RemoteFile};
 pub use self::settings::cache_dir;
-use self::settings::{idle_timeout, is_on};
+use self::settings::{credentials, idle_timeout, is_on};
 use self::snapshot::Snapshot;
 pub use self::snapshot::verified_digest;
 use crate::error::{Error, Result};
+use crate::json::items;
+use crate::net::MAX_REPLY_BYTES;
 use crate::net::download::Download;
 use crate::system::environment::variable;
 use crate::{terminal, workspace};
@@ -104,6 +108,28 @@ impl Repo {
         Ok(path)
     }
 
+    pub fn stored(&self) -> Vec<String> {
+        self.with_weights().map(|snapshot| snapshot.files()).unwrap_or_default()
+    }
+
+    pub async fn list(&mut self) -> Result<Vec<String>> {
+        self.outage.clone().map_or(Ok(()), |error| Err(not_downloaded("it", error)))?;
+        let url = self.url_of(&["api", "models"], "revision", [])?;
+        let described = lookup::read_start(&url, &credentials()?, MAX_REPLY_BYTES).await?;
+        let described: Value = serde_json::from_slice(&described)
+            .map_err(|error| Error::item(error).within("the hub's list of its files"))?;
+        Ok(items(&described["siblings"]).filter_map(|file| Some(file["rfilename"].as_str()?.into())).collect())
+    }
+
+    /// `None` if the file is here already, or if `fetch` will say why it cannot be had.
+    pub async fn peek(&mut self, file: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
+        if self.stored().iter().any(|stored| stored == file) {
+            return Ok(None);
+        }
+        let Ok(Lookup::Found(remote)) = self.look_up(file).await else { return Ok(None) };
+        lookup::read_start(&remote.url, &remote.headers, bytes).await.map(Some)
+    }
+
     /// With no hub, a commit that has only its config here is of no use, and an older one may be whole.
     async fn choose_snapshot(&mut self, file: &str) {
         let Some(whole) = self.with_weights().filter(|whole| Some(&whole.commit) != self.commit().as_ref()) else {
@@ -160,12 +186,17 @@ impl Repo {
     }
 
     fn url(&self, file: &str) -> Result<Url> {
+        self.url_of(&[], "resolve", file.split('/'))
+    }
+
+    /// `/BEFORE/NAME/VERB/REVISION/AFTER`
+    fn url_of<'a>(&self, before: &[&str], verb: &str, after: impl IntoIterator<Item = &'a str>) -> Result<Url> {
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let revision = self.commit().unwrap_or_else(|| self.revision.clone());
         let invalid = || Error::item(format!("HF_ENDPOINT is not a URL: {endpoint}"));
         let mut url = Url::parse(&endpoint).map_err(|_| invalid())?;
-        let parts = self.name.split('/').chain(["resolve", &revision]).chain(file.split('/'));
-        url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(parts);
+        let parts = before.iter().copied().chain(self.name.split('/')).chain([verb, &revision]);
+        url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(parts).extend(after);
         Ok(url)
     }
 

@@ -32,6 +32,13 @@ pub fn is_hexadecimal(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// Those in a folder and in its own folders, by their names within it.
+pub fn files_under(folder: &Path) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(folder).max_depth(2).sort_by_file_name().into_iter().flatten();
+    let files = entries.filter(|entry| entry.path().is_file());
+    files.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.into())).collect()
+}
+
 impl Snapshot {
     pub fn new(repo: &Path, commit: &str) -> Self {
         Self { repo: repo.into(), commit: commit.into() }
@@ -78,6 +85,11 @@ impl Snapshot {
 
     pub fn has_weights(&self) -> bool {
         WEIGHTS.iter().chain([&ADAPTER_WEIGHTS]).any(|file| self.stored(file).is_some())
+            || !super::gguf::models(&self.files()).is_empty()
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        files_under(&self.folder())
     }
 
     /// Whether the commit has the file, if the list that `hf download` leaves or an earlier answer tells.

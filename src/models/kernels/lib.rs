@@ -7,6 +7,8 @@
 
 mod attention;
 mod backward;
+mod block_formats;
+mod blocks;
 mod buffer;
 mod causal;
 mod causal_backward;
@@ -25,6 +27,8 @@ use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 pub use self::attention::{Head, Scratch};
+pub use self::block_formats::BlockFormat;
+pub use self::blocks::BlockPanels;
 pub use self::buffer::{TASK_NUMBERS, zeros};
 pub use self::causal::{Group, GroupScratch, PAGE_TOKENS, Page, Query};
 pub use self::causal_backward::CausalHead;
@@ -71,11 +75,14 @@ macro_rules! with_dot {
     }};
 }
 
+use with_dot;
+
 /// A linear layer's weights, for the kernels that packed them.
 pub enum Packed {
     Float(Panels),
     Integer(IntegerPanels),
     Wide(WidePanels),
+    Blocks(BlockPanels),
 }
 
 impl Packed {
@@ -84,6 +91,7 @@ impl Packed {
             Self::Float(panels) => panels.outputs,
             Self::Integer(panels) => panels.outputs,
             Self::Wide(panels) => panels.outputs,
+            Self::Blocks(panels) => panels.outputs,
         }
     }
 }
@@ -144,6 +152,9 @@ impl Kernels {
 
     pub fn linear(self, input: View, weights: &Packed, finish: Finish) -> Vec<f32> {
         let outputs = weights.outputs();
+        if let Packed::Blocks(panels) = weights {
+            return self.multiply_blocks(input, panels, finish);
+        }
         if let Packed::Wide(panels) = weights {
             let mut out = zeros(input.rows * outputs);
             let multiply = |part| vectorized!(self, |simd, part: Part<'a>| part.multiply(simd));
@@ -166,7 +177,7 @@ impl Kernels {
                     with_tile_rows!(S, ROWS => product::multiply::<S, ROWS>(simd, left, right, out, finish))
                 })
             }
-            Packed::Wide(_) => unreachable!("threads split these by their outputs"),
+            Packed::Wide(_) | Packed::Blocks(_) => unreachable!("threads split these by their outputs"),
             Packed::Integer(right) => {
                 with_dot!(self, |dot,
                                  left: View<'a>,
@@ -203,15 +214,16 @@ impl Kernels {
         normed
     }
 
-    /// Of rows that hold `half` gates and then as many values.
-    pub fn gate(self, input: &[f32], half: usize) -> Vec<f32> {
+    /// Of rows that hold `half` gates and then as many values. A gate passes through SiLU, or GELU in its tanh form.
+    pub fn gate(self, input: &[f32], half: usize, is_gelu: bool) -> Vec<f32> {
         let mut gated = zeros(input.len() / 2);
         gated.par_chunks_mut(half).zip(input.par_chunks(2 * half)).with_min_len(4).for_each(|(out, row)| {
-            vectorized!(self, |simd, row: &'a [f32], out: &'a mut [f32]| {
+            vectorized!(self, |simd, row: &'a [f32], is_gelu: bool, out: &'a mut [f32]| {
                 let (gates, values) = row.split_at(out.len());
                 for first in (0..out.len()).step_by(S::F32_LANES) {
                     let ([gate], [value]) = (finish::load(simd, &gates[first..]), finish::load(simd, &values[first..]));
-                    finish::store(simd, &mut out[first..], &[simd.mul_f32s(math::silu(simd, gate), value)]);
+                    let gate = if is_gelu { math::tanh_gelu(simd, gate) } else { math::silu(simd, gate) };
+                    finish::store(simd, &mut out[first..], &[simd.mul_f32s(gate, value)]);
                 }
             });
         });

@@ -64,6 +64,13 @@ pub fn silu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     simd.div_f32s(simd.mul_f32s(x, top), bottom)
 }
 
+/// x · sigmoid(√(8/π) · (x + 0.044715 x³))
+#[inline(always)]
+pub fn tanh_gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    let slope = polynomial(simd, simd.mul_f32s(x, x), [0.071_354_814, 1.595_769]);
+    simd.mul_f32s(x, sigmoid(simd, simd.mul_f32s(x, slope)))
+}
+
 #[inline(always)]
 pub fn sigmoid<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let (top, bottom) = sigmoid_fraction(simd, x);

@@ -231,6 +231,12 @@ fn add_step<S: Simd, const WORDS: usize, const ROWS: usize>(
     add_input::<S, WORDS, ROWS, 3>(simd, sums, step, stored);
 }
 
+/// The two bfloat16s of each lane, as the bits of floats.
+#[inline(always)]
+pub fn widen_pair<S: Simd>(simd: S, both: S::u32s) -> [S::u32s; 2] {
+    [simd.wrapping_dyn_shl_u32s(both, simd.splat_u32s(16)), simd.and_u32s(both, simd.splat_u32s(0xFFFF_0000))]
+}
+
 #[inline(always)]
 fn add_input<S: Simd, const WORDS: usize, const ROWS: usize, const INPUT: usize>(
     simd: S,
@@ -239,9 +245,7 @@ fn add_input<S: Simd, const WORDS: usize, const ROWS: usize, const INPUT: usize>
     stored: &[[S::u32s; WORDS]; STEP],
 ) {
     let line = match stored[INPUT][..] {
-        [both] => {
-            [simd.wrapping_dyn_shl_u32s(both, simd.splat_u32s(16)), simd.and_u32s(both, simd.splat_u32s(0xFFFF_0000))]
-        }
+        [both] => widen_pair(simd, both),
         _ => [stored[INPUT][0], stored[INPUT][WORDS - 1]],
     };
     for row in 0..ROWS {

@@ -10,7 +10,7 @@ use super::{Bias, Layout, matrix, padded, with_values};
 
 pub struct Attention {
     heads: usize,
-    size: usize,
+    pub size: usize,
     scale: f64,
     bias: Option<Bias>,
     implementation: Implementation,

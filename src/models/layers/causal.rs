@@ -1,5 +1,6 @@
 //! A decoder's attention, with the keys and values that each sequence keeps from step to step.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use candle_core::{DType, Result, Tensor};
@@ -43,6 +44,10 @@ pub struct CausalAttention {
     pub heads: usize,
     pub key_heads: usize,
     pub size: usize,
+    /// How many tokens a token sees, with itself. There are no gradients past it.
+    pub window: Option<usize>,
+    /// The kernels keep keys and values in bfloat16.
+    pub has_small_cache: bool,
     pub kernels: Option<Kernels>,
 }
 
@@ -54,13 +59,17 @@ impl CausalAttention {
         matrix(with_values(query, |query| self.optimized(kernels, query, slices))?, self.heads * self.size)
     }
 
+    fn visible_from(&self, position: usize) -> Range<usize> {
+        self.window.map_or(0, |window| (position + 1).saturating_sub(window))..position + 1
+    }
+
     fn append_to_cache(&self, key: &[f32], value: &[f32], slices: &mut [SequenceSlice]) {
         let width = self.key_heads * self.size;
         let mut rows = key.chunks_exact(width).zip(value.chunks_exact(width));
         for SequenceSlice { kv_cache, start, tokens, .. } in slices {
-            kv_cache
-                .pages
-                .resize_with((*start + *tokens).div_ceil(PAGE_TOKENS), || Page::new(self.key_heads, self.size).into());
+            kv_cache.pages.resize_with((*start + *tokens).div_ceil(PAGE_TOKENS), || {
+                Page::new(self.key_heads, self.size, self.has_small_cache).into()
+            });
             for (position, (key, value)) in (*start..*start + *tokens).zip(&mut rows) {
                 Arc::make_mut(&mut kv_cache.pages[position / PAGE_TOKENS]).put(
                     position % PAGE_TOKENS,
@@ -88,7 +97,7 @@ impl CausalAttention {
                 for (head, (values, out)) in (0..self.heads).zip(&mut pieces) {
                     groups[first + head * self.key_heads / self.heads].queries.push(Query {
                         values,
-                        visible: position + 1,
+                        visible: self.visible_from(position),
                         out,
                     });
                 }
@@ -139,9 +148,9 @@ impl CausalAttention {
     pub(super) fn weights(&self, grouped: &Tensor, keys: &Tensor) -> Result<Tensor> {
         let (queries, tokens) = (grouped.dim(1)? * self.key_heads / self.heads, keys.dim(1)?);
         let mut scores = (grouped.matmul(&keys.to_dtype(DType::F32)?.t()?)? / (self.size as f64).sqrt())?;
-        if queries > 1 {
-            let hidden =
-                |pair: usize| if pair % tokens > tokens - queries + pair / tokens { f32::NEG_INFINITY } else { 0.0 };
+        if queries > 1 || self.window.is_some() {
+            let is_seen = |pair: usize| self.visible_from(tokens - queries + pair / tokens).contains(&(pair % tokens));
+            let hidden = |pair: usize| if is_seen(pair) { 0.0 } else { f32::NEG_INFINITY };
             let mask = Tensor::from_iter((0..queries * tokens).map(hidden), keys.device())?;
             scores = scores.reshape((self.heads, ()))?.broadcast_add(&mask)?.reshape(scores.shape())?;
         }

@@ -4,7 +4,7 @@ use candle_core::{DType, Result, Tensor, bail};
 use warrant_kernels::{Finish, Kernels, Packed, View};
 
 use super::quantized::Quantized;
-use super::{Activation, ComputeConfig, LayerNorm, Weights, matrix, with_values};
+use super::{Activation, LayerNorm, WeightFormat, Weights, add, matrix, with_values};
 
 pub enum Linear {
     /// The weight is `[outputs, inputs]`, as checkpoints store it.
@@ -21,6 +21,8 @@ pub enum Linear {
         weight: Quantized,
         bias: Option<Tensor>,
     },
+    /// Two whose formats differ, with the first one's count of outputs.
+    Joined(Box<[Self; 2]>, usize),
 }
 
 impl Linear {
@@ -40,7 +42,7 @@ impl Linear {
         let Some(kernels) = weights.compute.kernels else { return Ok(Self::Reference { weight, bias: Some(bias) }) };
         let packed = with_values(&weight, |weight| {
             let weight = View::whole(weight, inputs);
-            if weights.compute.is_int8 {
+            if weights.compute.rounded_to == Some(WeightFormat::Int8) {
                 Packed::Integer(kernels.quantize(weight, input_squares))
             } else {
                 Packed::Float(kernels.pack(weight))
@@ -49,50 +51,13 @@ impl Linear {
         Ok(Self::Optimized { kernels, packed, bias: Some(bias.to_vec1()?) })
     }
 
-    /// A decoder's layers that read the same input, each with its count of outputs, as one with those side by side.
-    pub fn load_fused(inputs: usize, parts: &[(Weights, usize)]) -> Result<Self> {
-        let joined = |get: &dyn Fn(&Weights, usize) -> Result<Tensor>| {
-            Tensor::cat(&parts.iter().map(|(part, outputs)| get(part, *outputs)).collect::<Result<Vec<_>>>()?, 0)
-        };
-        let bias =
-            parts[0].0.contains("bias").then(|| joined(&|part, outputs| part.get(&[outputs], "bias"))).transpose()?;
-        let (compute, all_outputs) = (&parts[0].0.compute, parts.iter().map(|(_, outputs)| outputs).sum());
-        let read_rows = |mut first: usize, mut out: &mut [f32]| {
-            for (part, outputs) in parts {
-                let own =
-                    out.split_off_mut(..out.len().min(outputs.saturating_sub(first) * inputs)).unwrap_or_default();
-                if !own.is_empty() {
-                    part.read_rows([*outputs, inputs], first, own)?;
-                }
-                first = first.saturating_sub(*outputs);
-            }
-            Ok(())
-        };
-        if compute.is_quantized {
-            return Ok(Self::Quantized { weight: Quantized::new([all_outputs, inputs], compute, read_rows)?, bias });
+    pub fn is_quantized(&self) -> bool {
+        match self {
+            Self::Reference { .. } => false,
+            Self::Optimized { packed, .. } => matches!(packed, Packed::Integer(_) | Packed::Blocks(_)),
+            Self::Quantized { .. } => true,
+            Self::Joined(both, _) => both.iter().any(Self::is_quantized),
         }
-        let Some(kernels) = compute.kernels else {
-            return Ok(Self::Reference {
-                weight: joined(&|part, outputs| part.get(&[outputs, inputs], "weight"))?,
-                bias,
-            });
-        };
-        let mut is_half = true;
-        for (part, outputs) in parts {
-            is_half &= part.is_bfloat16([*outputs, inputs])?;
-        }
-        let packed = kernels.pack_wide(inputs, all_outputs, is_half, read_rows)?;
-        Ok(Self::Optimized {
-            kernels,
-            packed: Packed::Wide(packed),
-            bias: bias.map(|bias| bias.to_vec1()).transpose()?,
-        })
-    }
-
-    /// A decoder's layer with no bias, from a matrix in memory.
-    pub fn of(weight: Tensor, compute: &ComputeConfig) -> Result<Self> {
-        let (outputs, inputs) = weight.dims2()?;
-        Self::load_fused(inputs, &[(Weights::of([("weight".into(), weight)], compute.clone()), outputs)])
     }
 
     pub fn forward(&self, states: &Tensor) -> Result<Tensor> {
@@ -110,7 +75,7 @@ impl Linear {
 
     pub fn forward_add(&self, states: &Tensor, residual: &Tensor) -> Result<Tensor> {
         match self {
-            Self::Reference { .. } | Self::Quantized { .. } => self.forward(states)? + residual,
+            Self::Reference { .. } | Self::Quantized { .. } | Self::Joined(..) => add(&self.forward(states)?, residual),
             Self::Optimized { .. } => with_values(residual, |residual| {
                 self.finished(states, Finish { residual: Some(residual), ..Finish::default() })
             })?,
@@ -127,17 +92,26 @@ impl Linear {
                 let own = product.to_dtype(DType::F32)?.broadcast_mul(&sizes)?;
                 onto.map_or(Ok(own.clone()), |sum| sum + own)
             }
-            Self::Optimized { kernels, packed: Packed::Wide(panels), .. } => {
-                let forward_add = |onto: Option<&[f32]>| {
-                    with_values(gradient, |gradient| {
-                        kernels.linear_backward(View::whole(gradient, panels.outputs), panels, onto)
-                    })
+            Self::Optimized { kernels, packed, .. } => {
+                let added_to = |onto: Option<&[f32]>| {
+                    with_values(gradient, |gradient| match packed {
+                        Packed::Wide(panels) => matrix(
+                            kernels.linear_backward(View::whole(gradient, panels.outputs), panels, onto),
+                            panels.inputs,
+                        ),
+                        Packed::Blocks(panels) => matrix(
+                            kernels.blocks_backward(View::whole(gradient, panels.outputs), panels, onto),
+                            panels.inputs,
+                        ),
+                        _ => bail!("an encoder's layers have no gradients"),
+                    })?
                 };
-                let sum =
-                    onto.map_or_else(|| forward_add(None), |onto| with_values(onto, |onto| forward_add(Some(onto)))?);
-                matrix(sum?, panels.inputs)
+                onto.map_or_else(|| added_to(None), |onto| with_values(onto, |onto| added_to(Some(onto)))?)
             }
-            Self::Optimized { .. } => bail!("an encoder's layers have no gradients"),
+            Self::Joined(both, cut) => {
+                let first = both[0].backward(&gradient.narrow(1, 0, *cut)?, onto)?;
+                both[1].backward(&gradient.narrow(1, *cut, gradient.dim(1)? - cut)?, Some(&first))
+            }
             Self::Quantized { weight, .. } => weight.backward(gradient, onto),
         }
     }
@@ -149,6 +123,7 @@ impl Linear {
         };
         match self {
             Self::Reference { weight, bias } => with(bias, states.matmul(&weight.t()?)?),
+            Self::Joined(both, _) => Tensor::cat(&[both[0].forward(states)?, both[1].forward(states)?], 1),
             Self::Quantized { weight, bias } => with(bias, weight.forward(states)?),
             Self::Optimized { kernels, packed, bias } => {
                 let (finish, inputs) = (Finish { bias: bias.as_deref(), ..finish }, states.dim(1)?);

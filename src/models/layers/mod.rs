@@ -11,6 +11,8 @@ mod bias;
 mod causal;
 mod causal_backward;
 mod checkpoint;
+mod format;
+mod fused;
 mod layout;
 mod linear;
 mod norm;
@@ -29,6 +31,8 @@ use warrant_kernels::{Kernels, View};
 pub use self::attention::Attention;
 pub use self::bias::Bias;
 pub use self::causal::{CausalAttention, LayerKvCache, SequenceSlice};
+pub use self::checkpoint::{Checkpoint, StoredTensor};
+pub use self::format::WeightFormat;
 pub use self::layout::Layout;
 pub use self::linear::Linear;
 pub use self::norm::{LayerNorm, RmsNorm};
@@ -79,27 +83,31 @@ impl Activation {
     }
 }
 
-/// Element by element.
 pub fn multiply(first: &Tensor, second: &Tensor) -> Result<Tensor> {
-    if !first.device().is_cpu() || first.dtype() != DType::F32 {
-        return first * second;
-    }
-    // candle would wake threads of its own for this, which then spin.
-    matrix(
-        with_both([first, second], |first, second| first.iter().zip(second).map(|(a, b)| a * b).collect())?,
-        first.dim(1)?,
-    )
+    by_element([first, second], |a, b| a * b).unwrap_or_else(|| first * second)
 }
 
-/// SwiGLU: each row's second half, times the SiLU of its first.
-pub fn gate(states: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
+pub fn add(first: &Tensor, second: &Tensor) -> Result<Tensor> {
+    by_element([first, second], |a, b| a + b).unwrap_or_else(|| first + second)
+}
+
+/// `None` unless they are in 32 bits on the CPU. There candle would wake threads of its own for this, which then spin.
+fn by_element(both @ [first, _]: [&Tensor; 2], combine: impl Fn(f32, f32) -> f32) -> Option<Result<Tensor>> {
+    let all = |first: &[f32], second: &[f32]| first.iter().zip(second).map(|(a, b)| combine(*a, *b)).collect();
+    (first.device().is_cpu() && first.dtype() == DType::F32).then(|| matrix(with_both(both, all)?, first.dim(1)?))
+}
+
+/// Each row's second half, times the SiLU of its first, or its GELU in the tanh form.
+pub fn gate(states: &Tensor, is_gelu: bool, kernels: Option<Kernels>) -> Result<Tensor> {
     let half = states.dim(1)? / 2;
-    match kernels {
-        None => states.narrow(1, 0, half)?.silu()? * states.narrow(1, half, half)?,
-        Some(kernels) => matrix(with_values(states, |states| kernels.gate(states, half))?, half),
-    }
+    let Some(kernels) = kernels else {
+        let gates = states.narrow(1, 0, half)?;
+        return if is_gelu { gates.gelu()? } else { gates.silu()? } * states.narrow(1, half, half)?;
+    };
+    matrix(with_values(states, |states| kernels.gate(states, half, is_gelu))?, half)
 }
 
+/// For SiLU.
 pub fn gate_backward(states: &Tensor, gradient: &Tensor, kernels: Option<Kernels>) -> Result<Tensor> {
     let half = gradient.dim(1)?;
     if let Some(kernels) = kernels {

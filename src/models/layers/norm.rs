@@ -56,6 +56,11 @@ impl RmsNorm {
         Ok(Self { scale: weights.get(&[size], "weight")?, epsilon, kernels: weights.compute.kernels })
     }
 
+    /// With weights that are first raised by `offset`, and then multiplied by `factor`.
+    pub fn adjusted(self, offset: f64, factor: f64) -> Result<Self> {
+        Ok(Self { scale: self.scale.affine(factor, offset * factor)?, ..self })
+    }
+
     /// A row may hold several heads, which are each normed alone.
     pub fn forward(&self, states: &Tensor) -> Result<Tensor> {
         let Some(kernels) = self.kernels else {

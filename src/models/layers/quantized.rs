@@ -1,13 +1,10 @@
-//! A decoder's matrix in 4 bits. Each product dequantizes it, a piece at a time.
+//! A decoder's quantized matrix where there are no integer kernels, as on a GPU. Each product widens it, a piece at a time.
 
-use candle_core::quantized::{GgmlDType, QTensor};
-use candle_core::{DType, Device, Result, Tensor, bail};
+use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
+use candle_core::{DType, Result, Tensor};
 use rayon::prelude::*;
 
 use super::{ComputeConfig, Linear};
-
-/// Weights in a piece: on the CPU, and on a GPU, which wants few and large operations.
-const PIECE_WEIGHTS: [usize; 2] = [1 << 19, 1 << 26];
 
 pub struct Quantized {
     /// Each has the rows of some outputs.
@@ -16,26 +13,17 @@ pub struct Quantized {
 }
 
 impl Quantized {
-    /// `read_rows` fills a buffer with one row for each output, from the given one on.
+    /// Each piece is a count of rows, and their bytes.
     pub fn new(
-        [outputs, inputs]: [usize; 2],
+        kind: GgmlDType,
+        inputs: usize,
+        pieces: impl Iterator<Item = Result<(usize, Vec<u8>)>>,
         compute: &ComputeConfig,
-        read_rows: impl Fn(usize, &mut [f32]) -> Result<()>,
     ) -> Result<Self> {
-        // Both take 4.5 bits for a weight, and the first is the more exact.
-        let fits = |kind: &GgmlDType| inputs.is_multiple_of(kind.block_size());
-        let Some(kind) = [GgmlDType::Q4K, GgmlDType::Q4_0].into_iter().find(fits) else {
-            bail!("a layer has {inputs} inputs, and only a multiple of 32 can be quantized");
+        let load = |(rows, bytes): (usize, Vec<u8>)| {
+            ggml_file::qtensor_from_ggml(kind, &bytes, vec![rows, inputs], &compute.device)
         };
-        let rows = (PIECE_WEIGHTS[usize::from(!compute.device.is_cpu())] / inputs).max(1).next_multiple_of(256);
-        let piece = |first: usize| {
-            let rows = rows.min(outputs - first);
-            let mut values = vec![0.0; rows * inputs];
-            read_rows(first, &mut values)?;
-            QTensor::quantize_onto(&Tensor::from_vec(values, (rows, inputs), &Device::Cpu)?, kind, &compute.device)
-        };
-        let pieces = (0..outputs).step_by(rows).map(piece).collect::<Result<_>>()?;
-        Ok(Self { pieces, compute: compute.unquantized() })
+        Ok(Self { pieces: pieces.map(|piece| load(piece?)).collect::<Result<_>>()?, compute: compute.unquantized() })
     }
 
     pub fn forward(&self, states: &Tensor) -> Result<Tensor> {

@@ -34,7 +34,19 @@ impl Rope {
         })
     }
 
-    /// The inverse rotation, for gradients.
+    /// One that also multiplies by `scale`.
+    pub fn scaled(self, scale: f32) -> Result<Self> {
+        let times = |values: Vec<f32>| values.into_iter().map(|value| value * scale).collect();
+        Ok(match self {
+            _ if scale == 1.0 => self,
+            Self::Reference { cos, sin } => {
+                Self::Reference { cos: (cos * f64::from(scale))?, sin: (sin * f64::from(scale))? }
+            }
+            Self::Optimized { cos, sin, half } => Self::Optimized { cos: times(cos), sin: times(sin), half },
+        })
+    }
+
+    /// The opposite rotation, for gradients.
     pub fn reversed(&self) -> Result<Self> {
         Ok(match self {
             Self::Reference { cos, sin } => {
@@ -46,21 +58,27 @@ impl Rope {
         })
     }
 
-    /// Takes `[tokens, heads × size]`, which are the step's tokens from the `first` on.
-    pub fn apply(&self, states: &Tensor, first: usize) -> Result<Tensor> {
+    /// Takes `[tokens, heads × size]`, which are the step's tokens from the `first` on. What the frequencies do not
+    /// cover of a head stays as it is.
+    pub fn apply(&self, states: &Tensor, size: usize, first: usize) -> Result<Tensor> {
         let (tokens, width) = states.dims2()?;
         match self {
             Self::Reference { cos, sin } => {
-                let heads = states.reshape((1, tokens, (), 2 * cos.dim(1)?))?.contiguous()?;
-                candle_nn::rotary_emb::rope_thd(&heads, &cos.narrow(0, first, tokens)?, &sin.narrow(0, first, tokens)?)?
-                    .reshape((tokens, width))
+                let (heads, covered) = (states.reshape((1, tokens, (), size))?, 2 * cos.dim(1)?);
+                let [cos, sin] = [cos.narrow(0, first, tokens)?, sin.narrow(0, first, tokens)?];
+                let mut turned =
+                    candle_nn::rotary_emb::rope_thd(&heads.narrow(3, 0, covered)?.contiguous()?, &cos, &sin)?;
+                if covered < size {
+                    turned = Tensor::cat(&[turned, heads.narrow(3, covered, size - covered)?], 3)?;
+                }
+                turned.reshape((tokens, width))
             }
             Self::Optimized { cos, sin, half } => {
                 let mut turned = with_values(states, <[f32]>::to_vec)?;
                 let angles = cos.par_chunks_exact(*half).zip(sin.par_chunks_exact(*half)).skip(first);
                 let rows = turned.par_chunks_exact_mut(width).zip(angles).with_min_len(TASK_NUMBERS.div_ceil(width));
                 rows.for_each(|(row, (cos, sin))| {
-                    for (low, high) in row.chunks_exact_mut(2 * half).map(|head| head.split_at_mut(*half)) {
+                    for (low, high) in row.chunks_exact_mut(size).map(|head| head.split_at_mut(*half)) {
                         for ((low, high), (cos, sin)) in low.iter_mut().zip(high).zip(cos.iter().zip(sin)) {
                             (*low, *high) = (*low * cos - *high * sin, *high * cos + *low * sin);
                         }

@@ -1,5 +1,6 @@
 //! Every set of kernels that this CPU has against the portable one, and that against plain candle, on odd shapes.
 
+use candle_core::quantized::{GgmlDType, QTensor};
 use proptest::prelude::*;
 use proptest::test_runner::Config;
 use rand::{Rng, SeedableRng};
@@ -17,7 +18,8 @@ fn numbers(tensor: &Tensor) -> Vec<f32> {
 }
 
 fn weights(weight: &Tensor, bias: &Tensor, kernels: Option<Kernels>, is_int8: bool) -> Weights {
-    let compute = ComputeConfig { device: Device::Cpu, float_type: DType::F32, kernels, is_int8, is_quantized: false };
+    let rounded_to = is_int8.then_some(WeightFormat::Int8);
+    let compute = ComputeConfig { device: Device::Cpu, float_type: DType::F32, kernels, rounded_to };
     Weights::of([("weight".into(), weight.clone()), ("bias".into(), bias.clone())], compute)
 }
 
@@ -56,6 +58,21 @@ fn assert_all_forms_agree(run: impl Fn(Option<Kernels>) -> Result<Tensor>) {
 fn relative_error(actual: &Tensor, expected: &Tensor) -> f32 {
     let size = |tensor: &Tensor| numbers(tensor).iter().map(|value| value * value).sum::<f32>().sqrt();
     size(&(actual - expected).unwrap()) / size(expected)
+}
+
+const KINDS: [GgmlDType; 10] = {
+    use GgmlDType::*;
+    [Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q2K, Q3K, Q4K, Q5K, Q6K]
+};
+
+/// Inputs that lose nothing when each block of them is rounded to bytes.
+fn whole_bytes(rng: &mut ChaCha8Rng, rows: usize, inputs: usize) -> Tensor {
+    let level = |index: usize| if index % 32 == index / 32 % 32 { 127 } else { rng.random_range(-127..=127) };
+    let values = (0..rows * inputs)
+        .map(level)
+        .enumerate()
+        .map(|(index, level)| level as f32 / [128.0, 512.0, 64.0][index / 32 % 3]);
+    matrix(values.collect(), inputs).unwrap()
 }
 
 proptest! {
@@ -103,27 +120,29 @@ proptest! {
     fn rms_norm_gate_and_rotation(rows in 1..9usize, heads in 1..4usize, half in 1..40usize, seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let (scale, states) = (random(rng, &[2 * half], 2.0), random(rng, &[rows, heads * 2 * half], 30.0));
-        let frequencies = numbers(&random(rng, &[half], 1.0));
+        let frequencies = numbers(&random(rng, &[half.div_ceil(1 + rows % 2)], 1.0));
         assert_all_forms_agree(|kernels| RmsNorm::load(2 * half, 1e-6, &weights(&scale, &scale, kernels, false))?.forward(&states));
-        assert_all_forms_agree(|kernels| gate(&states, kernels));
-        assert_all_forms_agree(|kernels| Rope::new(&frequencies, 5..7 + rows, &weights(&scale, &scale, kernels, false).compute)?.apply(&states, 2));
+        assert_all_forms_agree(|kernels| gate(&states, seed % 2 == 0, kernels));
+        assert_all_forms_agree(|kernels| Rope::new(&frequencies, 5..7 + rows, &weights(&scale, &scale, kernels, false).compute)?.scaled(1.2)?.apply(&states, 2 * half, 2));
     }
 
     #[test]
-    fn slow_causal_attention(tokens in 2..100usize, cut: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..9usize, 1..70usize), seed: u64) {
+    fn slow_causal_attention(tokens in 2..100usize, cut: prop::sample::Index, (key_heads, group, size) in (1..3usize, 1..9usize, 1..70usize), window in prop::option::of(1..80usize), seed: u64) {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let all = [key_heads * group, key_heads, key_heads].map(|heads| random(rng, &[tokens, heads * size], 2.0));
         let cut = 1 + cut.index(tokens - 1);
         // The whole at once, and its end again on a copy of what it left of its start.
-        let attend = |kernels| -> Result<[Tensor; 2]> {
-            let (attention, kv_cache) = (CausalAttention { heads: key_heads * group, key_heads, size, kernels }, &mut LayerKvCache::default());
+        let attend = |kernels, has_small_cache| -> Result<[Tensor; 2]> {
+            let (attention, kv_cache) = (CausalAttention { heads: key_heads * group, key_heads, size, window, has_small_cache, kernels }, &mut LayerKvCache::default());
             let whole = attention.forward(all.each_ref(), &mut [SequenceSlice { kv_cache, start: 0, tokens, queries: tokens }])?;
             let (end, tokens) = (all.each_ref().map(|part| part.narrow(0, cut, tokens - cut).unwrap()), tokens - cut);
             Ok([whole, attention.forward(end.each_ref(), &mut [SequenceSlice { kv_cache: &mut kv_cache.first(cut), start: cut, tokens, queries: tokens }])?])
         };
-        assert_all_forms_agree(|kernels| Tensor::cat(&attend(kernels)?, 0));
+        assert_all_forms_agree(|kernels| Tensor::cat(&attend(kernels, false)?, 0));
+        let small = assert_kernels_agree(|kernels| Tensor::cat(&attend(Some(kernels), true)?, 0));
+        prop_assert!(relative_error(&small, &Tensor::cat(&attend(None, false)?, 0)?) < 0.01);
         for kernels in Kernels::available() {
-            let [whole, end] = attend(Some(kernels))?;
+            let [whole, end] = attend(Some(kernels), seed % 2 == 0)?;
             prop_assert_eq!(numbers(&whole.narrow(0, cut, tokens - cut)?), numbers(&end));
         }
     }
@@ -139,19 +158,33 @@ proptest! {
     }
 
     #[test]
-    fn slow_quantized_linear(rows in 1..9usize, blocks in prop::sample::select(&[1, 3, 8, 64][..]), outputs in 1..600usize, seed: u64) {
-        let (rng, inputs) = (&mut ChaCha8Rng::seed_from_u64(seed), 32 * blocks);
-        let (weight, bias) = (random(rng, &[outputs, inputs], 0.1), Tensor::zeros(outputs, DType::F32, &Device::Cpu)?);
-        let (states, gradient) = (random(rng, &[rows, inputs], 1.0), random(rng, &[rows, outputs], 1.0));
-        for kernels in [None, crate::models::backend::chosen_kernels()?] {
-            let mut stored = weights(&weight, &bias, kernels, false);
-            stored.compute.is_quantized = true;
-            let linear = Linear::load_fused(inputs, &[(stored, outputs)])?;
-            let rounded = linear.backward(&Tensor::eye(outputs, DType::F32, &Device::Cpu)?, None)?;
-            prop_assert!((0.01..0.12).contains(&relative_error(&rounded, &weight)));
-            assert_close("forward", &linear.forward(&states)?, &states.matmul(&rounded.t()?)?);
-            assert_close("backward", &linear.backward(&gradient, Some(&states))?, &(gradient.matmul(&rounded)? + &states)?);
-        }
+    fn slow_quantized_linear(
+        rows in prop_oneof![4 => 1..4usize, 1 => 120..140usize],
+        kinds in [prop::sample::select(&KINDS[..]), prop::sample::select(&KINDS[..])],
+        blocks in prop::sample::select(&[1, 3, 8, 11, 16][..]),
+        outputs in [1..70usize, 1..70usize],
+        is_wide in prop::bool::weighted(0.1),
+        seed: u64,
+    ) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let inputs = (32 * blocks as usize).next_multiple_of(kinds[0].block_size().max(kinds[1].block_size()));
+        let outputs = [outputs[0] + if is_wide && rows < 4 { 770 } else { 0 }, outputs[1]];
+        // Some rows are so small that their scales are subnormal in 16 bits.
+        let sizes = |count| Tensor::from_iter((0..count).map(|row| [0.1f32, 1e-4][row % 2]), &Device::Cpu)?.unsqueeze(1);
+        let parts = outputs.map(|count| (random(rng, &[count, inputs], 1.0).broadcast_mul(&sizes(count).unwrap()).unwrap(), random(rng, &[count], 0.01)));
+        let (states, gradient) = (whole_bytes(rng, rows, inputs), random(rng, &[rows, outputs[0] + outputs[1]], 1.0));
+        let load = |kernels| Linear::load_fused(inputs, &[0, 1].map(|part| {
+            let mut stored = weights(&parts[part].0, &parts[part].1, kernels, false);
+            stored.compute.rounded_to = Some(WeightFormat::Blocks(kinds[part]));
+            (stored, outputs[part])
+        }));
+        let rounded = Tensor::cat(&[0, 1].map(|part| QTensor::quantize(&parts[part].0, kinds[part]).unwrap().dequantize(&Device::Cpu).unwrap()), 0)?;
+        let expected = states.matmul(&rounded.t()?)?.broadcast_add(&Tensor::cat(&[&parts[0].1, &parts[1].1], 0)?)?;
+        assert_close("reference", &load(None)?.forward(&states)?, &expected);
+        assert_close("forward", &assert_kernels_agree(|kernels| load(Some(kernels))?.forward_add(&states, &gradient)), &(expected + &gradient)?);
+        assert_close("backward", &assert_kernels_agree(|kernels| load(Some(kernels))?.backward(&gradient, Some(&states))), &(gradient.matmul(&rounded)? + &states)?);
+        let (linear, last) = (load(Some(Kernels::available()[0]))?, |tensor: &Tensor| tensor.narrow(0, rows - 1, 1).unwrap());
+        prop_assert_eq!(numbers(&linear.forward(&last(&states))?), numbers(&last(&linear.forward(&states)?)));
     }
 
     #[test]
@@ -169,7 +202,7 @@ proptest! {
         let [query, gradient] = [(); 2].map(|()| random(rng, &[queries, heads * size], 1.0));
         let [key, value] = [(); 2].map(|()| random(rng, &[tokens, key_heads * size], 2.0));
         assert_all_forms_agree(|kernels| {
-            let all = CausalAttention { heads, key_heads, size, kernels }.backward([&query, &key, &value], &gradient)?;
+            let all = CausalAttention { heads, key_heads, size, window: None, has_small_cache: false, kernels }.backward([&query, &key, &value], &gradient)?;
             Tensor::cat(&all.map(|part| part.flatten_all().unwrap()), 0)
         });
     }
@@ -214,6 +247,23 @@ fn integers_do_not_saturate_at_their_extremes() -> Result<()> {
     let bias = Tensor::zeros(128, DType::F32, &Device::Cpu)?;
     let product = assert_kernels_agree(|kernels| linear_of(&signed, &bias, Some(kernels), true)?.forward(&signed));
     assert!(relative_error(&product, &signed.matmul(&signed.t()?)?) < 0.01);
+    Ok(())
+}
+
+/// Every level of a block but one is at the same end of its range, and so is every input.
+#[test]
+fn quantized_sums_do_not_overflow_at_their_extremes() -> Result<()> {
+    let row =
+        |sign: f32| Tensor::from_iter((0..256).map(|input| if input % 32 == 9 { -sign } else { sign }), &Device::Cpu);
+    let (weight, bias) = (Tensor::stack(&[row(0.01)?, row(-0.01)?], 0)?, Tensor::zeros(2, DType::F32, &Device::Cpu)?);
+    let states = Tensor::new(&[[1f32; 256], [-1.0; 256]], &Device::Cpu)?;
+    for kind in KINDS {
+        assert_all_forms_agree(|kernels| {
+            let mut stored = weights(&weight, &bias, kernels, false);
+            stored.compute.rounded_to = Some(WeightFormat::Blocks(kind));
+            Linear::load_fused(256, &[(stored, 2)])?.forward(&states)
+        });
+    }
     Ok(())
 }
 

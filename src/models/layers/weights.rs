@@ -1,15 +1,15 @@
 //! A model's tensors by name, with the device and precision that layers are to be built for.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{DType, Device, Result, Tensor, bail};
-use safetensors::Dtype;
-use safetensors::tensor::TensorInfo;
 use warrant_kernels::Kernels;
 
-use super::checkpoint::Checkpoint;
+use super::{Checkpoint, StoredTensor, WeightFormat};
 
 /// How layers compute.
 #[derive(Clone)]
@@ -18,15 +18,13 @@ pub struct ComputeConfig {
     pub float_type: DType,
     /// `None` is plain candle.
     pub kernels: Option<Kernels>,
-    /// Linear layers multiply 8-bit integers.
-    pub is_int8: bool,
-    /// A decoder's linear layers keep their weights in 4 bits.
-    pub is_quantized: bool,
+    /// What linear layers hold their weights in, if those are stored as floats.
+    pub rounded_to: Option<WeightFormat>,
 }
 
 impl ComputeConfig {
     pub fn unquantized(&self) -> Self {
-        Self { is_int8: false, is_quantized: false, ..self.clone() }
+        Self { rounded_to: None, ..self.clone() }
     }
 
     pub(super) fn to_device(&self, tensor: &Tensor) -> Result<Tensor> {
@@ -54,8 +52,11 @@ impl Weights {
         {
             return Ok(Self::of(candle_core::pickle::read_all(path)?, compute));
         }
-        let files = paths.iter().map(|path| Checkpoint::open(path).map(Arc::new)).collect::<Result<_>>()?;
-        Ok(Self { source: Source::Files(files), prefix: String::new(), compute })
+        Ok(Self::in_files(paths.iter().map(|path| Checkpoint::open(path)).collect::<Result<_>>()?, compute))
+    }
+
+    pub fn in_files(files: Vec<Checkpoint>, compute: ComputeConfig) -> Self {
+        Self { source: Source::Files(files.into_iter().map(Arc::new).collect()), prefix: String::new(), compute }
     }
 
     pub fn of(tensors: impl IntoIterator<Item = (String, Tensor)>, compute: ComputeConfig) -> Self {
@@ -70,6 +71,20 @@ impl Weights {
     /// For layers that do too little work to gain from integers.
     pub fn unquantized(&self) -> Self {
         Self { compute: self.compute.unquantized(), ..self.clone() }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.prefix.trim_end_matches('.')
+    }
+
+    /// For code that takes its tensors by their full names.
+    pub fn all(&self, is_wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, Tensor>> {
+        let names: Vec<&String> = match &self.source {
+            Source::Files(files) => files.iter().flat_map(|file| file.names()).collect(),
+            Source::Memory(tensors) => tensors.keys().collect(),
+        };
+        let get = |name: &String| Ok((name.clone(), self.get(self.shape(name).expect(CHECKED), name)?));
+        names.into_iter().filter(|name| is_wanted(name)).map(get).collect()
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -99,18 +114,40 @@ impl Weights {
             }
             Source::Files(files) => {
                 let (file, tensor) = find(files, &name).expect(CHECKED);
-                file.read(tensor, first * shape[1], out)
+                file.read(tensor, first, out)
             }
         }
     }
 
-    /// Whether the matrix `weight` is stored as bfloat16.
-    pub(super) fn is_bfloat16(&self, shape: [usize; 2]) -> Result<bool> {
+    /// The same in a quantized format: as they are stored, or rounded now.
+    pub(super) fn read_blocks(&self, shape: [usize; 2], rows: Range<usize>, kind: GgmlDType) -> Result<Vec<u8>> {
+        let (format, count) = (WeightFormat::Blocks(kind), rows.len() * shape[1]);
+        if let Source::Files(files) = &self.source
+            && self.stored_format(shape)? == format
+        {
+            let (file, tensor) = find(files, &self.full_name(&shape, "weight")?).expect(CHECKED);
+            let mut bytes = vec![0; format.bytes(count).expect(CHECKED)];
+            return file.read_bytes(tensor, rows.start, &mut bytes).map(|()| bytes);
+        }
+        let mut values = vec![0.0; count];
+        self.read_rows(shape, rows.start, &mut values)?;
+        Ok(QTensor::quantize(&super::matrix(values, shape[1])?, kind)?.data()?.into())
+    }
+
+    fn stored_format(&self, shape: [usize; 2]) -> Result<WeightFormat> {
         let name = self.full_name(&shape, "weight")?;
-        Ok(match &self.source {
-            Source::Memory(tensors) => tensors[&name].dtype() == DType::BF16,
-            Source::Files(files) => find(files, &name).expect(CHECKED).1.dtype == Dtype::BF16,
-        })
+        match &self.source {
+            Source::Memory(tensors) if tensors[&name].dtype() == DType::BF16 => Ok(WeightFormat::Bf16),
+            Source::Memory(_) => Ok(WeightFormat::F32),
+            Source::Files(files) => find(files, &name).expect(CHECKED).1.format(),
+        }
+    }
+
+    /// Of a decoder's matrix `weight`.
+    pub(super) fn held_format(&self, shape: [usize; 2]) -> Result<WeightFormat> {
+        let stored = self.stored_format(shape)?;
+        let wanted = self.compute.rounded_to.filter(|_| stored.blocks().is_none());
+        Ok(wanted.and_then(|format| format.for_rows_of(shape[1])).unwrap_or(stored))
     }
 
     fn shape(&self, full_name: &str) -> Option<&[usize]> {
@@ -125,7 +162,7 @@ impl Weights {
         let name = format!("{}{name}", self.prefix);
         match self.shape(&name) {
             None => bail!("there is no tensor {name}"),
-            Some(found) if found != shape => bail!("{name} has the shape {found:?}, and config.json implies {shape:?}"),
+            Some(found) if found != shape => bail!("{name} has the shape {found:?}, and its config implies {shape:?}"),
             Some(_) => Ok(name),
         }
     }
@@ -133,7 +170,7 @@ impl Weights {
 
 const CHECKED: &str = "the name was checked";
 
-fn find<'a>(files: &'a [Arc<Checkpoint>], full_name: &str) -> Option<(&'a Arc<Checkpoint>, &'a TensorInfo)> {
+fn find<'a>(files: &'a [Arc<Checkpoint>], full_name: &str) -> Option<(&'a Arc<Checkpoint>, &'a StoredTensor)> {
     files.iter().find_map(|file| Some((file, file.info(full_name)?)))
 }
 
@@ -146,7 +183,7 @@ pub struct EmbeddingTable {
 enum Storage {
     Loaded(Tensor),
     /// A vocabulary can be most of a model, and a run reads little of it.
-    LeftInFile(Arc<Checkpoint>, TensorInfo, ComputeConfig),
+    LeftInFile(Arc<Checkpoint>, StoredTensor, ComputeConfig),
 }
 
 impl EmbeddingTable {
@@ -172,7 +209,7 @@ impl EmbeddingTable {
                 let columns = table.shape[1];
                 let mut values = vec![0.0; ids.len() * columns];
                 for (id, row) in ids.iter().zip(values.chunks_exact_mut(columns)) {
-                    file.read(table, *id as usize * columns, row)?;
+                    file.read(table, *id as usize, row)?;
                 }
                 compute.to_device(&super::matrix(values, columns)?)
             }

@@ -1,6 +1,6 @@
 //! The matrices that are being trained, with AdamW's state. They are kept on the CPU, in 32 bits.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use candle_core::{Device, Tensor};
 use rand::{Rng, SeedableRng};
@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::types::{Settings, Step, not_finite};
 use crate::digest;
 use crate::error::Result;
-use crate::models::decoder::{Config, Matrix};
+use crate::models::decoder::{Config, Family, Matrix};
 use crate::models::generation::peft::BASE;
 use crate::models::layers::{on_cpu, with_values};
 
@@ -70,8 +70,12 @@ pub struct Lora {
 impl Lora {
     /// As PEFT starts one: each A is uniform, and each B is zero, so that the model is unchanged.
     pub fn new(base: &str, model: &Config, Settings { rank, alpha, targets, seed, .. }: &Settings) -> Self {
-        let (modules, rank): (Vec<String>, _) =
-            (targets.iter().map(|target| format!("{target}_proj")).collect(), rank.get());
+        let module = |target: &String| match (model.family, &**target) {
+            (Family::Phi3, "q" | "k" | "v") => "qkv_proj".into(),
+            (Family::Phi3, "gate" | "up") => "gate_up_proj".into(),
+            _ => format!("{target}_proj"),
+        };
+        let (modules, rank): (BTreeSet<String>, _) = (targets.iter().map(module).collect(), rank.get());
         let mut parameters = BTreeMap::new();
         for Matrix { names: [a, b], inputs, outputs, module } in Matrix::all(model) {
             if modules.iter().any(|wanted| wanted == module) {

@@ -17,7 +17,7 @@ use self::types::{Datum, Outcome, Settings, Step};
 use super::backend::Precision;
 use super::decoder::Adapter;
 use super::generation::peft::{self, Peft};
-use super::generation::{Generator, Network};
+use super::generation::{CausalModel, Generator, Network};
 use super::threads::setup_error;
 use crate::error::{Error, Result};
 
@@ -37,7 +37,8 @@ struct State {
 impl State {
     fn adapter(&mut self, network: &Network) -> Result<Arc<Adapter>> {
         if self.packed.is_none() {
-            let pack = |tensors| Adapter::new(&network.info.config, tensors, self.lora.scale, &network.decoder.compute);
+            let CausalModel { decoder, .. } = network.trainable()?;
+            let pack = |tensors| Adapter::new(&decoder.config, tensors, self.lora.scale, &decoder.compute);
             self.packed = Some(self.lora.tensors().and_then(pack).map_err(setup_error)?.into());
         }
         Ok(self.packed.clone().expect("it has been packed"))
@@ -61,8 +62,9 @@ impl LocalTrainer {
         let watched = Arc::downgrade(&is_wanted);
         let check_cancelled =
             move || if watched.strong_count() > 0 { Ok(()) } else { candle_core::bail!("it was cancelled") };
+        let config = &network.trainable()?.decoder.config;
         state.get_or_insert_with(|| State {
-            lora: Lora::new(&self.base.spec.name, &network.info.config, &self.settings),
+            lora: Lora::new(&self.base.spec.name, config, &self.settings),
             packed: None,
         });
         let run = move || {
@@ -78,7 +80,8 @@ impl LocalTrainer {
         self.with_state(move |state, network, check_cancelled| {
             let (adapter, mut gradients) =
                 (state.adapter(network)?, with_gradients.then(|| state.lora.gradients.clone()));
-            let pass = Pass { network, adapter: &adapter, checkpointing, check_cancelled, data: &data };
+            let pass =
+                Pass { model: network.trainable()?, adapter: &adapter, checkpointing, check_cancelled, data: &data };
             let logprobs = pass.run(gradients.as_mut()).map_err(setup_error)?;
             let source = &network.info.source;
             source.check_unchanged()?;
@@ -107,7 +110,7 @@ impl LocalTrainer {
         let (peft, base) =
             (Peft::read(name, location.clone(), self.base.cache.clone()).await?, self.base.spec.name.clone());
         self.with_state(move |state, network, _| {
-            let packed = Some(peft.load(&network.info.config, &network.decoder)?);
+            let packed = Some(peft.load(&network.trainable()?.decoder)?);
             let mut lora = Lora::read(&peft)?;
             lora.config.insert(peft::BASE.into(), base.into());
             if with_optimizer {

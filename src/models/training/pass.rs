@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::lora::Gradients;
 use super::types::{Datum, Logprobs};
 use crate::models::decoder::{Adapter, ForwardRecord};
-use crate::models::generation::{Network, log_sum_exp};
+use crate::models::generation::{CausalModel, log_sum_exp};
 use crate::models::layers::{on_cpu, with_values};
 
 /// For the activations of the sequences under way. If one alone needs more, its layers past that are computed twice.
@@ -17,7 +17,7 @@ const LOGIT_ROWS: usize = 192;
 const MIN_LOGPROB: f32 = -40.0;
 
 pub struct Pass<'a> {
-    pub network: &'a Network,
+    pub model: &'a CausalModel,
     pub adapter: &'a Adapter,
     pub checkpointing: Option<bool>,
     pub check_cancelled: &'a (dyn Fn() -> Result<()> + Sync),
@@ -50,18 +50,18 @@ impl Pass<'_> {
 
     /// Threads that have a sequence each need not wait for one another after every operation.
     fn count_together(&self, sequences: &[Sequence]) -> usize {
-        let is_allowed = self.network.decoder.compute.kernels.is_some() && self.checkpointing != Some(true);
+        let is_allowed = self.model.decoder.compute.kernels.is_some() && self.checkpointing != Some(true);
         let mut bytes = 0;
         let fits = |(ids, _): &&Sequence| {
-            bytes += self.layer_bytes(ids.len()) * self.network.info.config.num_hidden_layers;
+            bytes += self.layer_bytes(ids.len()) * self.model.decoder.config.num_hidden_layers;
             is_allowed && bytes <= ACTIVATION_BYTES
         };
         sequences.iter().take(rayon::current_num_threads()).take_while(fits).count().max(1)
     }
 
     fn layer_bytes(&self, tokens: usize) -> usize {
-        let Network { info, decoder, .. } = self.network;
-        tokens * ForwardRecord::activations_size(&info.config) * decoder.compute.float_type.size_in_bytes()
+        let decoder = &self.model.decoder;
+        tokens * ForwardRecord::activations_size(&decoder.config) * decoder.compute.float_type.size_in_bytes()
     }
 
     /// The log-probabilities of its targets, and its gradients.
@@ -69,22 +69,22 @@ impl Pass<'_> {
         let kept_layers = match self.checkpointing {
             _ if !with_gradients => 0,
             Some(true) => 0,
-            Some(false) => self.network.info.config.num_hidden_layers,
+            Some(false) => self.model.decoder.config.num_hidden_layers,
             None => ACTIVATION_BYTES / self.layer_bytes(ids.len()),
         };
         let (first, mut logprobs, mut gradients) = (targets[0].0, Vec::new(), Gradients::default());
-        let Self { network, adapter, check_cancelled, .. } = *self;
+        let Self { model, adapter, check_cancelled, .. } = *self;
         let wanted = ids.len() + 1 - first;
-        let record = ForwardRecord::record(&network.decoder, adapter, ids, [wanted, kept_layers], check_cancelled)?;
+        let record = ForwardRecord::record(&model.decoder, adapter, ids, [wanted, kept_layers], check_cancelled)?;
         let states = record.states()?;
         let mut grad_states = vec![0.0; states.elem_count()];
         let rows: Vec<&[Target]> = targets.chunk_by(|a, b| a.0 == b.0).collect();
         for rows in rows.chunks(LOGIT_ROWS) {
             let places: Vec<u32> = rows.iter().map(|row| (row[0].0 - first) as u32).collect();
             let chosen = states.index_select(&Tensor::new(&places[..], states.device())?, 0)?;
-            let grad_logits = self.score(&self.network.head.forward(&chosen)?, rows, &mut logprobs)?;
+            let grad_logits = self.score(&self.model.head.forward(&chosen)?, rows, &mut logprobs)?;
             if with_gradients {
-                let grad_chosen = self.network.head.backward(&grad_logits.to_device(states.device())?, None)?;
+                let grad_chosen = self.model.head.backward(&grad_logits.to_device(states.device())?, None)?;
                 for (place, row) in places.iter().zip(on_cpu(&grad_chosen)?.to_vec2::<f32>()?) {
                     grad_states[*place as usize * row.len()..][..row.len()].copy_from_slice(&row);
                 }
