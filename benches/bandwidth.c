@@ -7,19 +7,20 @@
 #include <time.h>
 
 enum { BYTES = 1 << 30, PASSES = 5, AHEAD = 32, MOST_THREADS = 1024 };
-typedef long line __attribute__((vector_size(64)));
+typedef long piece __attribute__((vector_size(16)));
+typedef piece line[4];
 
 static size_t lines_each;
 
 static void *read_lines(void *start) {
-  const line *lines = start;
-  line sum = {0};
+  line *lines = start;
+  piece sum = {0};
   for (size_t index = 0; index < lines_each; index++) {
     __builtin_prefetch(lines + index + AHEAD, 0, 2);
-    sum ^= lines[index];
+    sum ^= (lines[index][0] ^ lines[index][1]) ^ (lines[index][2] ^ lines[index][3]);
   }
   // Using the sum keeps the compiler from dropping the loop.
-  return (void *)(sum[0] ^ sum[1] ^ sum[2] ^ sum[3] ^ sum[4] ^ sum[5] ^ sum[6] ^ sum[7]);
+  return (void *)(sum[0] ^ sum[1]);
 }
 
 int main(int count, char **arguments) {
@@ -34,7 +35,8 @@ int main(int count, char **arguments) {
     pthread_t running[MOST_THREADS];
     struct timespec start, end;
     clock_gettime(CLOCK_MONOTONIC, &start);
-    for (int thread = 0; thread < threads; thread++) pthread_create(&running[thread], 0, read_lines, lines + thread * lines_each);
+    for (int thread = 0; thread < threads; thread++)
+      pthread_create(&running[thread], 0, read_lines, lines + thread * lines_each);
     for (int thread = 0; thread < threads; thread++) pthread_join(running[thread], 0);
     clock_gettime(CLOCK_MONOTONIC, &end);
     double speed = BYTES / (end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);

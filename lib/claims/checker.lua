@@ -1,5 +1,6 @@
 -- Checks one claim against documents. It is given no gold labels.
 
+local doubt = require("claims.check.doubt")
 local evidence = require("claims.evidence")
 local json = require("warrant.json")
 local lists = require("claims.lists")
@@ -13,6 +14,7 @@ local checker = {}
 ---@field nli warrant.Nli
 ---@field embedder warrant.Embedder
 ---@field sentence_count integer
+---@field by_words? boolean Sentences are chosen by their words as well as by their embeddings.
 ---@field thresholds? { support: number, contradict: number }
 
 ---@class claims.Finding
@@ -21,7 +23,7 @@ local checker = {}
 ---@field file? string
 ---@field label? "SUPPORT"|"CONTRADICT"
 ---@field entailment? number The three probabilities are nil for a document with no text.
----@field neutral? number
+---@field neutral? number This and the next are also nil with a two-label checker.
 ---@field contradiction? number
 ---@field truncated? boolean Part of some window did not fit the model.
 ---@field truncated_in_ranking? integer[] Sentences that the embedder compared with the claim only in part.
@@ -39,7 +41,7 @@ function checker.read(claim, document, settings)
   ---@type claims.Finding
   local finding =
     { doc_id = document.id, title = document.title, file = document.file, windows = 0, seen = {}, quotes = {} }
-  local sentences, truncated = evidence.select(claim, document, settings.embedder, settings.sentence_count)
+  local sentences, truncated = evidence.select(claim, document, settings.embedder, settings.sentence_count, settings.by_words)
   finding.truncated_in_ranking = #truncated > 0 and truncated or nil
   if #sentences == 0 then
     return finding
@@ -76,7 +78,7 @@ end
 local function passage_of(findings)
   local best, most = nil, -math.huge
   for _, finding in ipairs(findings) do
-    local weight = finding.label and 2 - finding.neutral or finding.quotes[1] and finding.similarity or -math.huge
+    local weight = finding.label and 2 - doubt(finding) or finding.quotes[1] and finding.similarity or -math.huge
     best, most = weight > most and finding or best, math.max(weight, most)
   end
   local quote = best and best.quotes[1] or {}

@@ -1,6 +1,7 @@
 ---Decides which sentences of a document the natural language inference (NLI) model sees.
 
 local memo = require("claims.memo")
+local run = require("warrant.run")
 local search = require("warrant.search")
 local task = require("warrant.task")
 local text = require("warrant.text")
@@ -12,6 +13,9 @@ evidence.sentence_count = 5
 
 ---In a longer file, only this many sentences are embedded: those whose words match the claim best.
 evidence.shortlist = 48
+
+---Where the rankings by embeddings and by words are merged, a sentence scores 1 / (this + its rank) in each.
+evidence.rank_offset = 5
 
 -- A piece this short is not split further, even if a very long claim leaves it no room.
 local SHORTEST_PIECE = 200
@@ -52,6 +56,12 @@ local vectors_of = memo(4, function(embedder)
   end)
 end)
 
+---@param sentence claims.Sentence
+---@return number
+local function similarity_of(sentence)
+  return sentence.similarity
+end
+
 local words_of = memo(100, function(document)
   return search.bm25(document.sentences)
 end)
@@ -74,14 +84,33 @@ local function embedded(claim, document, embedder, count)
   return all
 end
 
+---Merges the ranking by similarity with the ranking by words, as `claims.retrieval` does for documents.
+---@param claim string
+---@param document claims.Document
+---@param candidates claims.Sentence[]
+---@return fun(sentence: claims.Sentence): number
+local function fused_score(claim, document, candidates)
+  local scores = {}
+  for rank, sentence in ipairs(evidence.best(candidates, #candidates, similarity_of)) do
+    scores[sentence.index] = 1 / (evidence.rank_offset + rank)
+  end
+  for rank, hit in ipairs(words_of(document):search(claim, evidence.shortlist)) do
+    scores[hit.index - 1] = (scores[hit.index - 1] or 0) + 1 / (evidence.rank_offset + rank)
+  end
+  return function(sentence)
+    return scores[sentence.index]
+  end
+end
+
 ---Returns the `count` sentences that are most similar to the claim, in the document's order.
 ---@param claim string
 ---@param document claims.Document
 ---@param embedder warrant.Embedder
 ---@param count integer 0 keeps them all.
+---@param by_words? boolean Shared words count as much as the embeddings do.
 ---@return claims.Sentence[] chosen
 ---@return integer[] truncated The sentences that were too long for the embedder, and were ranked by their start.
-function evidence.select(claim, document, embedder, count)
+function evidence.select(claim, document, embedder, count, by_words)
   local target, candidates, truncated = embedder:embed(claim), {}, {}
   for _, entry in ipairs(embedded(claim, document, embedder, count)) do
     local vector = entry.vector
@@ -91,9 +120,8 @@ function evidence.select(claim, document, embedder, count)
       truncated[#truncated + 1] = (vector.truncated or target.truncated) and index or nil
     end
   end
-  local chosen = evidence.best(candidates, count == 0 and #candidates or count, function(candidate)
-    return candidate.similarity
-  end)
+  local score = by_words and fused_score(claim, document, candidates) or similarity_of
+  local chosen = evidence.best(candidates, count == 0 and #candidates or count, score)
   table.sort(chosen, function(a, b)
     return a.index < b.index
   end)
@@ -137,6 +165,11 @@ local function halve(sentences)
   return halves
 end
 
+local warn_of_two_labels = memo(4, function(nli)
+  run.warn(nli.name .. " has two labels, so it measures support alone, and finds no contradictions")
+  return true
+end)
+
 ---Scores the sentences against the claim. If they are too long for the model, they are split into overlapping windows.
 ---@param claim string
 ---@param document claims.Document
@@ -148,7 +181,11 @@ function evidence.score(claim, document, sentences, nli)
   local fits = #premise <= SURELY_TOO_LONG and nli:count_tokens(premise, claim) <= nli:max_tokens()
   local halves = not fits and halve(sentences)
   if not halves then
-    return { { sentences = sentences, scores = nli:score(premise, claim) } }
+    local scores = nli:score(premise, claim)
+    if not scores.contradiction then
+      warn_of_two_labels(nli)
+    end
+    return { { sentences = sentences, scores = scores } }
   end
   local first, second = table.unpack(task.map(halves, function(half)
     return evidence.score(claim, document, half, nli)

@@ -54,12 +54,11 @@ local entailment = {
   pass = "entailment_pass",
   means = { mean_entailment_score = "entailment_score" },
   run = function(case)
-    local scores, refutes = support.of_hypothesis(case), support.all_refutes(case.sno)
-    local score = scores and (refutes and scores.contradiction or scores.entailment)
+    local score, label = support.of_position(case)
     return {
       entailment_score = score,
       entailment_pass = score ~= nil and score >= ENTAILMENT_THRESHOLD,
-      entailment_of = scores and (refutes and "contradiction" or "entailment"),
+      entailment_of = label,
     }
   end,
 }

@@ -22,7 +22,7 @@ local LIKELY = 0.5
 ---@param hypothesis string
 ---@param gold string
 ---@param case claims.Case
----@return "same"|"negation"|"contrary"|nil # Of a claim and its contrary, both may be false.
+---@return "same"|"negation"|"contrary"|"unmeasured"|nil # Of a claim and its contrary, both may be false.
 local function relation_to_gold(hypothesis, gold, case)
   if text.normalize(hypothesis):gsub("%.$", "") == text.normalize(gold):gsub("%.$", "") then
     return "same"
@@ -33,6 +33,10 @@ local function relation_to_gold(hypothesis, gold, case)
   end
   local forward, backward = case.nli:score(hypothesis, gold), case.nli:score(gold, hypothesis)
   local is_negated = (negation.count(hypothesis) + negation.count(gold)) % 2 == 1
+  if not (forward.contradiction and backward.contradiction) then
+    local entailment = math.max(forward.entailment, cosine >= SAME_CLAIM and backward.entailment or 0)
+    return entailment >= LIKELY and "same" or "unmeasured"
+  end
   local entailment, contradiction = forward.entailment, math.min(forward.contradiction, backward.contradiction)
   if cosine >= SAME_CLAIM then
     entailment = math.max(entailment, backward.entailment)
@@ -52,6 +56,7 @@ local STANCES = {
   same = { asserts = "affirms", refutes = "denies" },
   negation = { asserts = "denies", refutes = "affirms" },
   contrary = { asserts = "denies" },
+  unmeasured = {},
 }
 
 ---`contrasts` takes no side.
@@ -77,12 +82,12 @@ end
 
 ---@param case claims.Case
 ---@return "affirms"|"denies"|nil stance Nil if c1 is about something else.
----@return boolean? is_reversed Nil if the claim has no label.
+---@return boolean? is_reversed Nil if the claim has no label, or if a two-label checker cannot tell.
 function stance.of(case)
   local relation = case.sno.hypothesis and relation_to_gold(case.sno.hypothesis, case.claim.text, case)
   local taken = relation and STANCES[relation][side_of(case.sno)] or nil
   local labels = labels_of(case)
-  if not next(labels) then
+  if not next(labels) or relation == "unmeasured" then
     return taken, nil
   end
   return taken, taken == "affirms" and not labels.SUPPORT or taken == "denies" and not labels.CONTRADICT

@@ -40,12 +40,21 @@ end
 
 ---c1 against the cited evidence. With none, against the document that c1 itself cites. Nil if there is neither.
 ---@param case claims.Case
----@return { entailment: number, contradiction: number }?
+---@return { entailment: number, contradiction?: number }?
 function support.of_hypothesis(case)
   local texts, c1 = lists.pluck(support.evidence(case.sno), "text"), lists.by_id(case.sno.claims).c1
   local own_document = #texts == 0 and c1 and case.corpus.by_id[c1.document] or nil
   texts = own_document and own_document.sentences or texts
   return case.sno.hypothesis and entailment.by_texts(case.sno.hypothesis, texts, case.nli, own_document)
+end
+
+---The probability of what the SNO says of c1: that its evidence entails it, or that it refutes it.
+---@param case claims.Case
+---@return number? score Nil if there is no evidence, or the model cannot measure it.
+---@return "entailment"|"contradiction"|nil label
+function support.of_position(case)
+  local scores, label = support.of_hypothesis(case), support.all_refutes(case.sno) and "contradiction" or "entailment"
+  return scores and scores[label], scores and label
 end
 
 ---P(a document's nearest sentences entail a text). The others may distract the model from the very nearest, so that
@@ -115,8 +124,9 @@ end
 ---@field label string
 ---@field to string
 ---@field entailment number
----@field contradiction number
----@field score? number The probability of what the label says. Nil for `contrasts`, which NLI has no word for.
+---@field contradiction? number Nil with a two-label checker.
+---@field score? number The probability of what the label says. Nil for `contrasts`, which NLI has no word for, and
+---for `refutes` with a two-label checker.
 
 ---Each relation, with its first claim as the premise.
 ---@param case { sno: warrant.Sno, nli: warrant.Nli }

@@ -20,13 +20,13 @@ local llm = {}
 ---@field retries? integer Default 10.
 ---@field api? "chat"|"responses" Which of OpenAI's APIs to use. By default, each request gets the one that it needs.
 ---@field key_variable? string The environment variable that holds the API key for this host, in place of the usual one.
----@field precision? "f32"|"f16" For a local model.
+---@field precision? "f32"|"f16"|"int8" For a local model.
 ---@field device? string For a local model.
 ---@field template? string A Jinja chat template to use in place of a local model's own.
 ---@field date? string What a local model's chat template is told of today, as in "2026-12-31". Default "2024-07-26".
 ---@field adapter? string A LoRA adapter for a local model, as a PEFT folder or hub name. Adapters share one copy of
 ---their base model.
----@field quantize? boolean Hold a local model's weights in 4 bits, which saves memory but is slower.
+---@field quantize? boolean Hold a local model's weights in 4 bits, which saves memory and is less exact.
 
 ---Opens a model by its spec: `VENDOR:MODEL` or `VENDOR:MODEL@BASE_URL` for a vendor in `warrant.vendors`, `anthropic`,
 ---`local:HUB_NAME_OR_FOLDER`, `tinker:MODEL` or `tinker:tinker://PATH`. Opening is cheap and needs no API key. The same

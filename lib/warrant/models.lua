@@ -14,9 +14,13 @@ local models = {}
 ---@field precision? "f32"|"int8"|"f16" Defaults to `--precision`, or else to f32 on the CPU and f16 on a GPU.
 ---@field device? string "auto", "cpu", "cuda" or "cuda:N". Defaults to `--device`.
 
----Opens an NLI model, which says whether one text follows from another.
+---@class warrant.NliOptions: warrant.ModelOptions
+---@field labels? string[] The names of its outputs in order, such as `{ "unsupported", "supported" }`.
+
+---Opens an NLI model, which says whether one text follows from another, or a checker that has only two labels.
+---`NAME:unsupported,supported` is another way to give `labels`, which works in any `--nli` flag.
 ---@param name string
----@param options? warrant.ModelOptions
+---@param options? warrant.NliOptions
 ---@return warrant.Nli
 function models.nli(name, options) end
 
@@ -49,11 +53,11 @@ function models.tagger(name, options) end
 ---@return warrant.Embedder
 function models.embedder(name, options) end
 
----An NLI model's three probabilities.
+---An NLI model's three probabilities. A two-label checker has only the first.
 ---@class warrant.Scores
 ---@field entailment number
----@field neutral number
----@field contradiction number
+---@field neutral? number
+---@field contradiction? number
 ---@field truncated boolean The pair was too long, so the end of the longer text was cut.
 
 ---@class warrant.Nli

@@ -83,6 +83,7 @@ return {
       nli = models.nli(flags.nli),
       embedder = encoders.embedder(flags),
       sentence_count = flags.sentences,
+      by_words = true,
       thresholds = { support = flags.support_threshold, contradict = flags.contradict_threshold },
     })
     row.source, row.place = source, flags.text and claim.place

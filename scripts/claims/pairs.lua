@@ -115,6 +115,9 @@ return {
     opposition_auc = metrics.auc("opposition", "opposed_by_people", { where = "is_labelled" }),
     cscore_auc = metrics.auc("cscore", "opposed_by_people", { where = "is_labelled" }),
     opposed_rate = metrics.mean(function(row)
+      if type(row.opposition) ~= "number" then
+        return nil
+      end
       return row.opposition >= 0.5 and #row.shared_evidence > 0
     end, { better = "neither" }),
     mean_entanglement = metrics.mean("entanglement", { better = "neither" }),

@@ -1,6 +1,7 @@
 //! `warrant.models`
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use mlua::{AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef, UserDataRegistry};
@@ -11,16 +12,25 @@ use super::{Module, llm};
 use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::error::{Error, Kind, Result};
-use crate::models::{Device, Model, ModelSpec, Precision, Preference, Request, Role, Span, Unit};
+use crate::models::{Device, Model, ModelSpec, Precision, Preference, Request, Role, Span, Unit, tag_in_windows};
 use crate::providers::Spec;
 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
-    let roles =
-        [("nli", Role::Nli), ("classifier", Role::Classifier), ("reranker", Role::Reranker), ("tagger", Role::Tagger)];
-    for (function, role) in roles {
-        module.function(function, move |lua, (name, Options(options))| handle(lua, role, name, options, None))?;
+    for (function, role) in [("classifier", Role::Classifier), ("reranker", Role::Reranker), ("tagger", Role::Tagger)] {
+        module.function(function, move |lua, (name, Options(options))| {
+            handle(lua, spec(lua, role, name, options)?, None)
+        })?;
     }
+    module.function("nli", |lua, (name, Options(options)): (String, Options<NliOptions>)| {
+        let NliOptions { precision, device, labels } = options;
+        let has_labels = |_: &(&str, &str)| !Path::new(&Context::of(lua).models.locate(&name)).exists();
+        let (name, labels) = match name.rsplit_once(':').filter(has_labels).filter(|(_, end)| !end.contains('/')) {
+            Some((name, labels)) => (name.into(), Some(labels.split(',').map(|label| label.trim().into()).collect())),
+            None => (name, labels),
+        };
+        handle(lua, ModelSpec { labels, ..spec(lua, Role::Nli, name, Preference { precision, device })? }, None)
+    })?;
     module.function("embedder", |lua, (name, Options(options)): (String, Options<EmbedderOptions>)| {
         match name.split_once(':') {
             Some((vendor, _)) if llm::vendors(lua)?.has(vendor) => match options.prompt {
@@ -29,10 +39,18 @@ pub fn install(module: &Module) -> Result<()> {
             },
             _ => {
                 let EmbedderOptions { precision, device, prompt } = options;
-                handle(lua, Role::Embedder, name, Preference { precision, device }, prompt)
+                handle(lua, spec(lua, Role::Embedder, name, Preference { precision, device })?, prompt)
             }
         }
     })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NliOptions {
+    precision: Option<Precision>,
+    device: Option<Device>,
+    labels: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -58,18 +76,23 @@ struct TagOptions {
 #[derive(Default)]
 struct Handles(HashMap<(ModelSpec, Option<String>), AnyUserData>);
 
-fn handle(lua: &Lua, role: Role, name: String, options: Preference, prompt: Option<String>) -> Result<AnyUserData> {
+fn spec(lua: &Lua, role: Role, name: String, options: Preference) -> Result<ModelSpec> {
     let context = Context::of(lua);
     let backend = options.or(context.models.preference).settle().map_err(|error| error.with_kind(Kind::Setup))?;
-    let spec = ModelSpec {
+    Ok(ModelSpec {
         role,
         location: context.models.locate(&name),
         name,
         backend,
+        labels: None,
         template: None,
         date: None,
         rounded_to: backend.weight_format(),
-    };
+    })
+}
+
+fn handle(lua: &Lua, spec: ModelSpec, prompt: Option<String>) -> Result<AnyUserData> {
+    let (context, role) = (Context::of(lua), spec.role);
     let handles = || lua.app_data_mut::<Handles>().expect("the module was installed");
     let key = (spec, prompt.clone());
     if let Some(known) = handles().0.get(&key) {
@@ -104,9 +127,8 @@ impl UserData for Nli {
         add_shared_members(class, "nli", |nli| &nli.0);
         class.add_async_method("score", async |lua, nli, (premise, hypothesis): (String, String)| {
             let answer = Context::of(&lua).call(&nli.0.model, Request::Score { premise, hypothesis }).await?;
-            let [entailment, neutral, contradiction] = answer.array()?;
-            let labels = [("entailment", entailment), ("neutral", neutral), ("contradiction", contradiction)];
-            let scores = lua.create_table_from(labels)?;
+            let scores =
+                lua.create_table_from(["entailment", "neutral", "contradiction"].into_iter().zip(answer.values()?))?;
             scores.set("truncated", answer.truncated)?;
             Ok(scores)
         });
@@ -145,15 +167,20 @@ impl UserData for Tagger {
         add_shared_members(class, "tagger", |tagger| &tagger.0);
         class.add_async_method("tag", async |lua, tagger, arguments: (String, Option<String>, Options<TagOptions>)| {
             let (text, pair, Options(TagOptions { by })) = arguments;
-            let tagged = pair.as_ref().unwrap_or(&text).clone();
-            let answer = Context::of(&lua).call(&tagger.0.model, Request::Tag { text, pair, by }).await?;
+            let (context, model) = (Context::of(&lua), &tagger.0.model);
+            let (before, tagged) = pair.map_or((None, text.clone()), |pair| (Some(text), pair));
+            context.note_model(model);
+            let spans = tag_in_windows(before, &tagged, by, model.max_tokens().await?, async |request| {
+                context.call(model, request).await
+            })
+            .await?;
             let to_table = |Span { bytes, label, score }| -> mlua::Result<_> {
                 let span = lua.create_table_from([("start", bytes.start + 1), ("stop", bytes.end)])?;
                 span.set("text", tagged.get(bytes))?;
                 span.set("label", label)?;
                 span.set("score", score).map(|()| span)
             };
-            answer.json::<Vec<Span>>()?.into_iter().map(to_table).collect::<mlua::Result<Vec<_>>>()
+            spans.into_iter().map(to_table).collect::<mlua::Result<Vec<_>>>()
         });
     }
 }

@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex};
 pub use self::backend::{Device, Precision, Preference, REFERENCE_KERNELS};
 pub use self::encoder::model::{Answer, Model, Request};
 pub use self::encoder::spans::{Span, Unit};
+pub use self::encoder::windows::tag_in_windows;
 use self::generation::Generator;
 use self::layers::WeightFormat;
 pub use self::recorded::{ModelIdentity, Recorded};
@@ -95,6 +96,7 @@ impl Models {
             name: name.into(),
             location: self.locate(name),
             backend,
+            labels: None,
             template,
             date,
             rounded_to: has_four_bits.then_some(WeightFormat::FOUR_BITS).or(backend.weight_format()),

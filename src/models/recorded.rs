@@ -29,6 +29,7 @@ impl Recorded {
                 || adapter.is_none() && entry.adapter.as_deref() == Some(&spec.name);
             is_named
                 && identity["role"] == json!(spec.role)
+                && identity["labels"] == json!(spec.labels)
                 && identity["template"] == template
                 && identity["date"] == json!(spec.date.map(|date| date.to_string()))
                 && (identity["quantized"] == true) == (spec.rounded_to == Some(WeightFormat::FOUR_BITS))

@@ -71,6 +71,9 @@ impl Source {
         if let Some(template) = &spec.template {
             identity["template"] = digest::of_bytes(template.as_bytes()).into();
         }
+        if let Some(labels) = &spec.labels {
+            identity["labels"] = json!(labels);
+        }
         if let Some(date) = spec.date {
             identity["date"] = date.to_string().into();
         }

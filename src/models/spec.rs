@@ -26,6 +26,8 @@ pub struct ModelSpec {
     /// The same, as `Models::locate` gives it.
     pub location: String,
     pub backend: Backend,
+    /// The names of an NLI model's outputs, in place of its own.
+    pub labels: Option<Vec<String>>,
     /// A chat template in place of the model's own.
     pub template: Option<String>,
     /// What the chat template is told of today.

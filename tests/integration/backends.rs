@@ -101,3 +101,11 @@ fn slow_weights_that_change_while_in_use_fail_the_call_and_store_nothing() {
     workspace.lua(script).exits(1).says("model.safetensors changed while in use");
     assert_eq!(workspace.json(&["info"])["cached_calls"], 1);
 }
+
+#[test]
+fn slow_the_check_for_gpus_passes_on_the_code_that_they_run() {
+    let workspace = Workspace::new();
+    workspace.copy_in(&in_checkout("tools/gpu_check"), "lib");
+    let checked = workspace.run(&["run", "lib/check.lua", "--no-cache", "--on", "cpu", "--texts", "2"]);
+    assert_eq!(checked.exits(0).stdout.matches("| agrees |").count(), 17);
+}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::backends::copy_model;
-use crate::workspace::{NLI, Workspace};
+use crate::workspace::{NLI, Workspace, assert_near};
 
 fn result(workspace: &Workspace, code: &str) -> Value {
     let code = format!("local models = require('warrant.models') return {{ value = (function() {code} end)() }}");
@@ -50,4 +50,69 @@ fn slow_a_prompt_goes_before_the_text_and_an_unknown_one_is_an_error() {
         .says("options");
     let mistyped = "require('warrant.models').embedder('model'):embed('tea', { prompt = 'querry' })";
     workspace.run(&["run", "-e", mistyped]).exits(1).says("'querry'").says("query");
+}
+
+#[test]
+fn slow_a_tagger_reads_a_long_text_in_windows() {
+    let code = "local tagger, seen = models.tagger('dslim/bert-base-NER'), {}
+        local text = ('The committee met again, and Angela Merkel spoke in Café Zürich for an hour. '):rep(70)
+        for _, span in ipairs(tagger:tag(text)) do
+          assert(text:sub(span.start, span.stop) == span.text)
+          seen[span.text] = (seen[span.text] or 0) + 1
+        end
+        return { seen['Angela Merkel'], tagger:count_tokens(text) > 2 * tagger:max_tokens() }";
+    assert_eq!(result(&Workspace::new(), code), json!([70, true]));
+}
+
+/// The NLI model with only its outputs for neutral and entailment, which have no names, as MiniCheck's have none.
+fn with_two_label_checker() -> Workspace {
+    let workspace = Workspace::new();
+    result(&workspace, &format!("return models.nli('{NLI}'):max_tokens()"));
+    copy_model(&workspace, NLI, "checker");
+    let mut config = workspace.read_json("checker/config.json");
+    assert_eq!(config["id2label"], json!({ "0": "contradiction", "1": "entailment", "2": "neutral" }));
+    config["id2label"] = json!({ "0": "0", "1": "1" });
+    workspace.write("checker/config.json", config.to_string());
+    let (path, device) = (workspace.path("checker/model.safetensors"), candle_core::Device::Cpu);
+    let mut tensors = candle_core::safetensors::load(&path, &device).unwrap();
+    for name in ["classifier.weight", "classifier.bias"] {
+        let kept = tensors[name].index_select(&candle_core::Tensor::new(&[2u32, 1], &device).unwrap(), 0).unwrap();
+        tensors.insert(name.into(), kept);
+    }
+    candle_core::safetensors::save(&tensors, &path).unwrap();
+    workspace
+}
+
+#[test]
+fn slow_a_two_label_checker_measures_support_alone_in_scripts_and_pipelines() {
+    const CHECKER: &str = "checker:unsupported,supported";
+    let workspace = with_two_label_checker();
+    let score = |opened: &str| {
+        result(&workspace, &format!("return models.nli({opened}):score('A dog runs.', 'A dog is outside.')"))
+    };
+    let (three, two) = (score(&format!("'{NLI}'")), score(&format!("'{CHECKER}'")));
+    let [entailment, neutral] = ["entailment", "neutral"].map(|label| three[label].as_f64().unwrap());
+    assert_near(&two["entailment"], entailment / (entailment + neutral), 1e-5);
+    assert_eq!(two.as_object().unwrap().keys().collect::<Vec<_>>(), ["entailment", "truncated"]);
+    let reversed = score("'checker', { labels = { 'Entailment', 'not_entailment' } }");
+    assert_near(&reversed["entailment"], neutral / (entailment + neutral), 1e-5);
+    workspace.run(&["claims", "check", "--nli", "checker"]).fails_plainly(1, CHECKER);
+
+    let checked = workspace.run(&["claims", "check", "--nli", CHECKER, "--json"]);
+    let rows = workspace.rows(&checked.exits(0).says("measures support alone").json());
+    let findings: Vec<&Value> = rows.iter().flat_map(|row| row["documents"].as_array().unwrap()).collect();
+    assert!(findings.iter().any(|finding| finding["label"] == "SUPPORT"));
+    for finding in findings {
+        let label = (finding["entailment"].as_f64().unwrap() >= 0.5).then_some("SUPPORT");
+        assert_eq!((&finding["label"], &finding["contradiction"]), (&json!(label), &Value::Null));
+    }
+
+    let evaluated = workspace.rows(&workspace.json(&["claims", "eval", "--baseline", "gold", "--task", "ground", "--nli", CHECKER]));
+    let refuting: Vec<&Value> =
+        evaluated.iter().map(|row| &row["validation"]).filter(|own| own["entailment_of"] == "contradiction").collect();
+    assert!(!refuting.is_empty());
+    assert!(refuting.iter().all(|own| own["entailment_score"].is_null() && own["entailment_pass"] == false));
+    workspace.run(&["claims", "antagonist", "--nli", CHECKER]).exits(0);
+    let paired = workspace.json(&["claims", "pairs", "--nli", CHECKER]);
+    assert!(workspace.rows(&paired).iter().all(|pair| pair["contradiction"].is_null() && pair["score"].is_number()));
 }

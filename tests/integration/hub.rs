@@ -91,7 +91,7 @@ fn a_model_is_downloaded_once_into_the_shared_layout_and_its_storage_gets_no_tok
 fn an_unfit_model_is_refused_before_any_weights() {
     let qwen = |key: &str, value: Value| json!({ "model_type": "qwen3", key: value });
     for (changes, call, reason) in [
-        (json!({ "id2label": { "0": "NEGATIVE", "1": "POSITIVE" } }), "nli", "it names NEGATIVE, POSITIVE"),
+        (json!({ "id2label": { "0": "NEGATIVE", "1": "POSITIVE" } }), "nli", "they are NEGATIVE, POSITIVE"),
         (json!({ "architectures": ["BertForMaskedLM"] }), "classifier", "it has no head that classifies texts"),
         (json!({ "architectures": ["BertForSequenceClassification"] }), "tagger", "no head that classifies tokens"),
         (json!({}), "reranker", "a reranker gives one number, and it gives 3"),

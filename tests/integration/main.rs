@@ -13,6 +13,7 @@ mod evaluation;
 mod experiments;
 mod first_use;
 mod formats;
+mod gguf;
 mod heads;
 mod hub;
 mod ideas;

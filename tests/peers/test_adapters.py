@@ -16,7 +16,11 @@ ASKED = conversation(f"{NOTES} Which crop was grown?")
 CONFIGS = {
     "everywhere": LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", init_lora_weights=False),
     "sparse": LoraConfig(
-        r=3, target_modules=["v_proj", "up_proj"], layers_to_transform=[1], use_rslora=True, init_lora_weights=False
+        r=3,
+        target_modules=["v_proj", "up_proj", "gate_up_proj"],
+        layers_to_transform=[1],
+        use_rslora=True,
+        init_lora_weights=False,
     ),
 }
 

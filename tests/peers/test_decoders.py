@@ -14,7 +14,16 @@ from decoder import Decoder, conversation
 from lua import alone_and_batched
 from references import store
 from safetensors.torch import load_file
+from transformers import (
+    AutoTokenizer,
+    Gemma3Config,
+    Gemma3ForConditionalGeneration,
+    PreTrainedModel,
+    T5Config,
+    T5ForConditionalGeneration,
+)
 
+FLAN = "google/flan-t5-small"
 NOTES = " ".join(f"Plot {n} gave {n * 7 % 23} sacks of maize." for n in range(1, 25))
 # The last two share a long prefix, which warrant computes once.
 UNEQUAL = [
@@ -127,3 +136,53 @@ def test_a_seeded_decoder(family, dtype, kernels, tmp_path):
     compare_greedy(decoder, EQUAL, 8)
     compare_greedy(decoder, UNEQUAL, 8)
     compare_scores(decoder, [0, 2, -1])
+
+
+def test_a_gemma_that_also_reads_images(tmp_path):
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    text = seeded("gemma3_text")
+    whole = Gemma3ForConditionalGeneration(Gemma3Config(text_config=text.config, vision_config=vision))
+    whole.model.language_model.load_state_dict(text.model.state_dict())
+    decoder = Decoder(save(text, tmp_path / "text"))
+    decoder.name = save(whole, tmp_path / "whole")
+    compare_greedy(decoder, EQUAL[:2], 8)
+
+
+def compare_plain(name: str, model: PreTrainedModel, texts: list[str], max_tokens: int) -> None:
+    """For a model with no chat template."""
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    options = {"max_tokens": max_tokens, "temperature": 0, "logprobs": 0}
+    chats = [{"messages": conversation(text), **options} for text in texts]
+    ways = alone_and_batched(f'require("warrant.llm").open("local:{name}")', "model:chat(item)", chats)
+    for text, *replies in zip(texts, *ways.values(), strict=True):
+        wanted = {"return_dict_in_generate": True, "output_logits": True, "do_sample": False}
+        output = model.eval().generate(**tokenizer(text, return_tensors="pt"), max_new_tokens=max_tokens, **wanted)
+        ids = output.sequences[0, -len(output.logits) :].tolist()
+        for reply in replies:
+            assert reply["raw"]["token_ids"] == ids
+            assert reply["text"] == tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            expected = [logits.log_softmax(-1).max().item() for logits in output.logits]
+            assert_close(name, [[token["logprob"] for token in reply["logprobs"]]], [expected])
+
+
+def test_a_base_model_continues_plain_text(tmp_path):
+    name = save(model := seeded("llama"), tmp_path / "base")
+    (tmp_path / "base" / "chat_template.jinja").unlink()
+    compare_plain(name, model, ["The capital of France is", NOTES], 8)
+
+
+def test_flan_t5():
+    german = "Translate to German: The old house by the river has a red door, and we painted it again last summer."
+    texts = [german, f"Summarize: {NOTES * 3}", f"Summarize: {NOTES}", "Is zinc a metal?"]
+    compare_plain(FLAN, T5ForConditionalGeneration.from_pretrained(FLAN), texts, 40)
+
+
+def test_a_seeded_t5_with_a_tied_head(tmp_path):
+    torch.manual_seed(0)
+    sizes = {"d_model": 24, "d_kv": 8, "d_ff": 40, "num_layers": 3, "num_decoder_layers": 2, "num_heads": 2}
+    config = T5Config(
+        **sizes, vocab_size=32100, decoder_start_token_id=0, relative_attention_max_distance=30, initializer_factor=3.0
+    )
+    (model := T5ForConditionalGeneration(config)).save_pretrained(tmp_path / "t5")
+    AutoTokenizer.from_pretrained(FLAN).save_pretrained(tmp_path / "t5")
+    compare_plain(str(tmp_path / "t5"), model, [NOTES, "Is zinc a metal?"], 40)

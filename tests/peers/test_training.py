@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from checkpoints import FAMILIES, SMOL, save, seeded
+from checkpoints import SMOL, TRAINABLE, save, seeded
 from decoder import Decoder, conversation
 from lua import run_lua
 from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
@@ -69,7 +69,7 @@ def gradient_error(model: PeftModel) -> float:
     return largest_error(ours, theirs)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", TRAINABLE)
 def test_the_loss_and_every_gradient_match_peft(family, kernels, tmp_path):
     base = save(seeded(family), tmp_path / family)
     model, data = adapted(base, "all-linear"), random_data(*((23, 610, 2) if family == "qwen3" else (23, 75, 2)))

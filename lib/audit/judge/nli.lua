@@ -5,6 +5,7 @@
 -- contradiction. A long text is judged by its worst passage.
 
 local passages = require("audit.judge.passages")
+local run = require("warrant.run")
 local task = require("warrant.task")
 local text = require("warrant.text")
 
@@ -65,7 +66,9 @@ function Judge:log_odds(premises, statements)
     return self.nli:score(pair[1], pair[2])
   end)
   for _, scores in ipairs(all_scores) do
-    sum = sum + math.log((scores.entailment + 1e-12) / (scores.contradiction + 1e-12))
+    local contradiction = scores.contradiction
+      or run.stop(self.nli.name .. " has two labels, and the judge needs an NLI model that also measures contradiction")
+    sum = sum + math.log((scores.entailment + 1e-12) / (contradiction + 1e-12))
     truncated = truncated or scores.truncated
   end
   -- NaN is below no threshold and above none, so it would pass as harmless.

@@ -16,7 +16,7 @@ reading.by_id = lists.by_id
 ---What one passage says of one claim.
 ---@class claims.Stance
 ---@field entailment number
----@field contradiction number
+---@field contradiction? number Nil with a two-label checker.
 ---@field similarity? number Of a document: the cosine of its nearest sentence.
 ---@field quotes { source: string, text: string }[]
 
@@ -108,6 +108,13 @@ function reading.on_claim(id, label, sno, documents, tools)
     stances[#stances + 1] = relation.to == id and relation or nil
   end
   return stances
+end
+
+---Whether these come from a two-label checker. A rule that needs contradiction then gives `json.null`.
+---@param stances claims.Stance[]
+---@return boolean
+function reading.lacks_contradiction(stances)
+  return stances[1] ~= nil and stances[1].contradiction == nil
 end
 
 ---How much more passages contradict a claim than support it, from 0 to 1: the mean of their log-odds of contradiction

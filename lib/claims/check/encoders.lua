@@ -7,7 +7,7 @@ local encoders = {}
 
 encoders.nli_flag = {
   default = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
-  help = "The natural language inference (NLI) model: a Hugging Face name or a folder",
+  help = "The natural language inference (NLI) model or two-label checker: a Hugging Face name or a folder",
 }
 
 ---@param purpose string What the command uses it for.

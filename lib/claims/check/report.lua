@@ -14,10 +14,10 @@ local function outcome(finding)
   if not finding.entailment then
     return "has no text"
   end
-  return ("%s (entailment %.2f, contradiction %.2f%s%s)"):format(
+  return ("%s (entailment %.2f%s%s%s)"):format(
     VERBS[finding.label] or "does not settle it",
     finding.entailment,
-    finding.contradiction,
+    finding.contradiction and (", contradiction %.2f"):format(finding.contradiction) or "",
     finding.windows > 1 and (", best of %d windows"):format(finding.windows) or "",
     finding.truncated and ", text was cut" or ""
   )

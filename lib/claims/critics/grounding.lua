@@ -25,6 +25,7 @@ local function by_documents(case)
 end
 
 ---A claim that the SNO refutes is scored by the probability of contradiction, and cannot support other claims.
+---A refutation that the model cannot measure earns nothing.
 ---@param cited table<string, number>
 ---@param relations claims.Relation[]
 ---@return table<string, number>
@@ -49,11 +50,11 @@ end
 ---@param cited table<string, number>
 ---@return number
 local function by_all_evidence(case, cited)
-  local scores, weakest = support.of_hypothesis(case), 1
+  local weakest = 1
   for _, score in pairs(cited) do
     weakest = math.min(weakest, score)
   end
-  return scores and weakest * (support.all_refutes(case.sno) and scores.contradiction or scores.entailment) or 0
+  return weakest * (support.of_position(case) or 0)
 end
 
 ---@type claims.Critic

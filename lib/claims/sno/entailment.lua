@@ -11,12 +11,12 @@ local UNTITLED = { id = "", title = "", sentences = {} }
 ---@param sentences claims.Sentence[]
 ---@param nli warrant.Nli
 ---@param document? claims.Document The one whose title the model also sees.
----@return { entailment: number, contradiction: number }
+---@return { entailment: number, contradiction?: number }
 function entailment.by_sentences(claim, sentences, nli, document)
-  local best = { entailment = 0, contradiction = 0 }
+  local best = { entailment = 0 }
   for _, window in ipairs(evidence.score(claim, document or UNTITLED, sentences, nli)) do
     best.entailment = math.max(best.entailment, window.scores.entailment)
-    best.contradiction = math.max(best.contradiction, window.scores.contradiction)
+    best.contradiction = window.scores.contradiction and math.max(best.contradiction or 0, window.scores.contradiction)
   end
   return best
 end
@@ -26,7 +26,7 @@ end
 ---@param texts string[]
 ---@param nli warrant.Nli
 ---@param document? claims.Document The one whose title the model also sees.
----@return { entailment: number, contradiction: number }?
+---@return { entailment: number, contradiction?: number }?
 function entailment.by_texts(claim, texts, nli, document)
   local sentences = {}
   for position, content in ipairs(texts) do

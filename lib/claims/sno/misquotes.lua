@@ -19,8 +19,12 @@ function misquotes.find(part, document, nearest, nli)
   if part.is_misleading then
     return "leaves out words that deny or doubt it"
   elseif part.is_quoted then
-    local is_contradicted = nli and part.whole and nli:score(part.whole, part.text).contradiction >= CONTRADICTED
-    return is_contradicted and "is contradicted by the sentence that it is cut from" or nil
+    local scores = nli and part.whole and nli:score(part.whole, part.text)
+    if scores and not scores.contradiction then
+      return 1 - scores.entailment >= CONTRADICTED and "is not supported by the sentence that it is cut from" or nil
+    end
+    return scores and scores.contradiction >= CONTRADICTED and "is contradicted by the sentence that it is cut from"
+      or nil
   elseif changed_numbers.in_digits(part.text, document) or changed_numbers.in_words(part.text, document) then
     return "changes a number"
   elseif negation.is_changed(part.text, nearest) then

@@ -159,8 +159,8 @@ local function says_the_same(attempt, parent)
   local cosine = cosine_to(attempt, parent)
   return text.fold(hypothesis) == text.fold(parent.text)
     or cosine >= least_cosine
-      and nli:score(hypothesis, parent.text)[agreement] >= SAME_MEANING
-      and (cosine >= SAME_WORDING or nli:score(parent.text, hypothesis)[agreement] >= SAME_MEANING)
+      and (nli:score(hypothesis, parent.text)[agreement] or 0) >= SAME_MEANING
+      and (cosine >= SAME_WORDING or (nli:score(parent.text, hypothesis)[agreement] or 0) >= SAME_MEANING)
 end
 
 ---@param attempt claims.GateInput

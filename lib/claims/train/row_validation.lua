@@ -69,8 +69,10 @@ local function evidence_problem(part, document, sources)
   local how = misquotes.find(part, document, nearest, sources.nli)
   if not how and nearest[1] then
     local scores = entailment.by_sentences(part.text, nearest, sources.nli)
-    local is_reversed = scores.contradiction >= CONTRADICTED and scores.contradiction > scores.entailment
-    how = is_reversed and ("contradicts it with probability %.2f"):format(scores.contradiction) or nil
+    local against = scores.contradiction or 1 - scores.entailment
+    local form = scores.contradiction and "contradicts it with probability %.2f"
+      or "goes beyond it with probability %.2f"
+    how = against >= CONTRADICTED and against > scores.entailment and form:format(against) or nil
   end
   return how and ("misstates document %s, as it %s"):format(document.id, how)
 end

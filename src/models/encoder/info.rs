@@ -38,16 +38,16 @@ struct TokenizerConfig {
 }
 
 impl Architecture {
-    async fn read(role: Role, files: &mut ModelFiles) -> Result<Self> {
-        let raw: Value = files.json("config.json").await?;
+    async fn read(spec: &ModelSpec, files: &mut ModelFiles) -> Result<Self> {
+        let (role, raw): (_, Value) = (spec.role, files.json("config.json").await?);
         if role == Role::Embedder && decoder::Config::describes(&raw) {
             return Ok(Self::Decoder(decoder::Config::parse(&raw)?.into(), SentenceModel::read(files).await?));
         }
         let config = encoder::Config::parse(raw)?;
         let output = match role {
             Role::Embedder => Output::Embedding(SentenceModel::read(files).await?),
-            Role::Tagger => Output::Tags(Labels::read(role, &config, files).await?),
-            _ => Output::Classes(Labels::read(role, &config, files).await?),
+            Role::Tagger => Output::Tags(Labels::read(spec, &config, files).await?),
+            _ => Output::Classes(Labels::read(spec, &config, files).await?),
         };
         Ok(Self::Encoder(config.into(), output))
     }
@@ -70,7 +70,7 @@ impl Architecture {
 impl ModelInfo {
     pub async fn read(spec: ModelSpec, cache: Arc<Cache>) -> Result<Self> {
         let mut files = ModelFiles::locate(&spec.location)?;
-        let architecture = Architecture::read(spec.role, &mut files).await?;
+        let architecture = Architecture::read(&spec, &mut files).await?;
         let tokenizer_config: Option<TokenizerConfig> = files.optional_json("tokenizer_config.json").await?;
         let max_tokens = (architecture.sentence_model().and_then(|model| model.max_tokens))
             .or(tokenizer_config.and_then(|config| config.model_max_length).map(|length| length as usize))

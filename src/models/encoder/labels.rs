@@ -6,10 +6,12 @@ use super::Config;
 use super::sentence_model::SETTINGS;
 use crate::error::{Error, Result};
 use crate::models::hub::files::ModelFiles;
-use crate::models::spec::Role;
+use crate::models::spec::{ModelSpec, Role};
 
 /// How the names of the three labels start, in the order of a reply.
 const NLI_LABELS: [&str; 3] = ["entail", "neutral", "contradict"];
+/// A checker's label for a text that its source bears out.
+const SUPPORT_LABELS: [&str; 5] = ["entail", "support", "consistent", "grounded", "faithful"];
 const MAX_LABELS: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,21 +27,24 @@ enum Scale {
 pub struct Labels {
     pub names: Vec<String>,
     scale: Scale,
-    /// The index of each of `NLI_LABELS`, since models order them differently.
-    nli_order: Option<[usize; 3]>,
+    /// The index of each of `NLI_LABELS`, since models order them differently. A two-label checker has only the first.
+    nli_order: Option<Vec<usize>>,
 }
 
 impl Labels {
-    pub async fn read(role: Role, config: &Config, files: &mut ModelFiles) -> Result<Self> {
-        let names = names_in(config)?;
-        if role == Role::Nli {
-            let nli_order = Some(nli_order(if config.id2label.is_empty() { &[] } else { &names })?);
-            return Ok(Self { names, scale: Scale::Softmax, nli_order });
-        }
+    pub async fn read(spec: &ModelSpec, config: &Config, files: &mut ModelFiles) -> Result<Self> {
+        let (role, names) = (spec.role, names_in(config)?);
         let (head, kind) = if role == Role::Tagger { ("Token", "tokens") } else { ("Sequence", "texts") };
         let classes = config.architectures.as_deref().unwrap_or_default();
         if !classes.is_empty() && !classes.iter().any(|class| class.ends_with(&format!("For{head}Classification"))) {
-            return Err(Error::item(format!("it has no head that classifies {kind}: it is a {}", classes.join(", "))));
+            let lack = if role == Role::Nli { "is not an NLI model, and has" } else { "has" };
+            return Err(Error::item(format!(
+                "it {lack} no head that classifies {kind}: it is a {}",
+                classes.join(", ")
+            )));
+        }
+        if role == Role::Nli {
+            return Self::of_nli(names, spec);
         }
         let scale = match (role, config.problem_type.as_deref(), names.len()) {
             (Role::Reranker, _, 1) => {
@@ -58,6 +63,36 @@ impl Labels {
         Ok(Self { names, scale, nli_order: None })
     }
 
+    fn of_nli(own: Vec<String>, spec: &ModelSpec) -> Result<Self> {
+        let names = spec.labels.clone().unwrap_or_else(|| own.clone());
+        if names.len() != own.len() {
+            return Err(Error::item(format!("it has {} labels, and {} were given", own.len(), names.len())));
+        }
+        let Some(order) = nli_order(&names) else {
+            let example = match names.len() {
+                1 => format!("; if its one number is the chance of support, write {}:supported", spec.name),
+                2 => {
+                    format!("; if it is a checker, name them in their order, as in {}:unsupported,supported", spec.name)
+                }
+                3 => format!(
+                    "; if it is one, name them in their order, as in {}:entailment,neutral,contradiction",
+                    spec.name
+                ),
+                _ => String::new(),
+            };
+            return Err(Error::item(format!(
+                "it is not an NLI model: its labels must be entailment, neutral and contradiction, or two of which one is \
+                 \"supported\", and they are {}{example}",
+                names[..names.len().min(8)].join(", ")
+            )));
+        };
+        Ok(Self {
+            scale: if names.len() == 1 { Scale::Sigmoid } else { Scale::Softmax },
+            names,
+            nli_order: Some(order),
+        })
+    }
+
     /// From one logit for each label.
     pub fn scores(&self, logits: &[f32]) -> Vec<f32> {
         let scores: Vec<f32> = match self.scale {
@@ -70,8 +105,8 @@ impl Labels {
                 weights.map(|weight| weight / sum).collect()
             }
         };
-        match self.nli_order {
-            Some(order) => order.map(|index| scores[index]).to_vec(),
+        match &self.nli_order {
+            Some(order) => order.iter().map(|index| scores[*index]).collect(),
             None => scores,
         }
     }
@@ -90,16 +125,16 @@ fn names_in(config: &Config) -> Result<Vec<String>> {
     Ok(config.id2label.values().cloned().collect())
 }
 
-fn nli_order(names: &[String]) -> Result<[usize; 3]> {
-    let index = |stem| names.iter().position(|name| name.to_lowercase().starts_with(stem));
-    if let ([Some(entailment), Some(neutral), Some(contradiction)], 3) = (NLI_LABELS.map(index), names.len()) {
-        return Ok([entailment, neutral, contradiction]);
+fn nli_order(names: &[String]) -> Option<Vec<usize>> {
+    let only = |stems: &[&str]| {
+        let fits = |index: &usize| stems.iter().any(|stem| names[*index].to_lowercase().starts_with(stem));
+        <[usize; 1]>::try_from((0..names.len()).filter(fits).collect::<Vec<_>>()).ok().map(|[index]| index)
+    };
+    match names.len() {
+        1 | 2 => Some(vec![only(&SUPPORT_LABELS)?]),
+        3 => NLI_LABELS.iter().map(|stem| only(&[stem])).collect(),
+        _ => None,
     }
-    Err(Error::item(format!(
-        "it is not an NLI model: id2label in its config.json must name entailment, neutral and contradiction, \
-         and it names {}",
-        if names.is_empty() { "no labels".into() } else { names[..names.len().min(8)].join(", ") }
-    )))
 }
 
 /// As sentence-transformers chooses it.

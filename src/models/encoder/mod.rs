@@ -16,6 +16,7 @@ mod pooling;
 mod sentence_model;
 pub mod spans;
 mod tokenizer;
+pub mod windows;
 mod word_pieces;
 mod worker;
 

@@ -25,7 +25,7 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 #[derive(Serialize)]
 #[serde(tag = "call", rename_all = "snake_case")]
 pub enum Request {
-    /// Returns the probabilities of entailment, neutral and contradiction.
+    /// Returns the probabilities of entailment, neutral and contradiction, or only the first.
     Score { premise: String, hypothesis: String },
     Embed {
         text: String,

@@ -74,7 +74,9 @@ fn byte_level(name: &str) -> Result<Kind> {
         "gpt-4o" => (by_pattern(&by_case(&format!("{endings}?")), 3, "/"), false, false),
         "tekken" | "pixtral" => (by_pattern(&by_case(""), 1, "/"), false, true),
         _ => {
-            return Err(Error::setup(format!("its tokenizer splits words in the way {name:?}, which is not supported")));
+            return Err(Error::setup(format!(
+                "its tokenizer splits words in the way {name:?}, which is not supported"
+            )));
         }
     };
     Ok(Kind::Bytes { splits, is_composed, prefers_whole_words })
@@ -142,8 +144,9 @@ impl Words<'_> {
     fn added_tokens(&self) -> Vec<Value> {
         let (ends, is_phi3) =
             (self.end_ids(), self.header.architecture() == "phi3" && matches!(self.kind, Kind::SentencePiece));
+        let start = self.id_of("bos");
         let added = |(id, text): (usize, &&str)| {
-            let is_special = matches!(self.type_of(id), UNKNOWN | CONTROL) || ends.contains(&id);
+            let is_special = matches!(self.type_of(id), UNKNOWN | CONTROL) || ends.contains(&id) || start == Some(id);
             let takes_spaces = is_phi3 && !["<unk>", "<s>", "<|endoftext|>"].contains(text);
             (!text.is_empty() && (is_special || self.type_of(id) == USER_DEFINED)).then(|| {
                 json!({

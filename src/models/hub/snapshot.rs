@@ -85,7 +85,7 @@ impl Snapshot {
 
     pub fn has_weights(&self) -> bool {
         WEIGHTS.iter().chain([&ADAPTER_WEIGHTS]).any(|file| self.stored(file).is_some())
-            || !super::gguf::models(&self.files()).is_empty()
+            || self.files().iter().any(|file| file.ends_with(".gguf"))
     }
 
     pub fn files(&self) -> Vec<String> {

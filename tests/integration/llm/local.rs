@@ -134,7 +134,7 @@ fn slow_what_cannot_be_done_fails_with_its_cause() {
         return { failures[1].error, failures[2].error, select(2, pcall(model.chat, llm.open('local:sentence-transformers/all-MiniLM-L6-v2'), 'a')) }";
     let errors = result(&Workspace::new(), CHAT_MODEL, code);
     for (index, cause) in
-        ["and its context holds 8192 tokens", "the schema cannot be enforced", "the supported decoders are"]
+        ["and its context holds 8192 tokens", "the schema cannot be enforced", "the supported language models are"]
             .iter()
             .enumerate()
     {

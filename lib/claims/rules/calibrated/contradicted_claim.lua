@@ -1,6 +1,7 @@
 ---Flags an SNO that asserts its hypothesis, c1, although its evidence and the cited documents contradict c1 more than
 ---they support it.
 
+local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")
 local support = require("claims.support")
 
@@ -10,6 +11,9 @@ local HIGH_FROM = 0.9
 ---@type claims.Rule
 return function(_, sno, documents, tools)
   local stances = support.all_refutes(sno) and {} or reading.on_claim("c1", "supports", sno, documents, tools)
+  if reading.lacks_contradiction(stances) then
+    return json.null
+  end
   local against, lean = reading.strongest(stances, "contradiction"), reading.lean(stances)
   -- `claims synthesize` shows `message` to a model, so its wording is part of cache keys.
   local form = "what it cites leans against c1 (%.2f; contradiction up to %.2f)"

@@ -1,5 +1,6 @@
 ---Flags an SNO whose hypothesis, c1, is contradicted by a document that it does not cite.
 
+local json = require("warrant.json")
 local lists = require("claims.lists")
 local reading = require("claims.antagonist.reading")
 local retrieval = require("claims.retrieval")
@@ -17,7 +18,11 @@ return function(_, sno, _, tools)
   local others = lists.filter(retrieval.close_to_best(tools.find, sno.hypothesis, RETRIEVED), function(document)
     return not is_cited[document.id]
   end)
-  local against = reading.strongest(reading.stances(sno.hypothesis, others, tools), "contradiction")
+  local stances = reading.stances(sno.hypothesis, others, tools)
+  if reading.lacks_contradiction(stances) then
+    return json.null
+  end
+  local against = reading.strongest(stances, "contradiction")
   return against
     and {
       issue_type = "COUNTER_EVIDENCE",

@@ -1,11 +1,16 @@
 ---Flags an SNO that calls a claim refuted, although its evidence and the cited documents hardly contradict that claim.
 
+local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")
 
 ---@type claims.Rule
 return function(_, sno, documents, tools)
+  local stances = reading.of_relations(sno, "refutes", tools)
+  if reading.lacks_contradiction(stances) then
+    return json.null
+  end
   local weakest, least, seen = nil, math.huge, {}
-  for _, relation in ipairs(reading.of_relations(sno, "refutes", tools)) do
+  for _, relation in ipairs(stances) do
     local lean = not seen[relation.to] and reading.lean(reading.on_claim(relation.to, "refutes", sno, documents, tools))
     if lean and lean < least then
       weakest, least = relation, lean

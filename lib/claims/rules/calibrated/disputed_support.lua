@@ -1,10 +1,15 @@
 ---Flags an SNO in which a claim contradicts one that it is said to support.
 
+local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")
 
 ---@type claims.Rule
 return function(_, sno, _, tools)
-  local worst = reading.strongest(reading.of_relations(sno, "supports", tools), "contradiction")
+  local stances = reading.of_relations(sno, "supports", tools)
+  if reading.lacks_contradiction(stances) then
+    return json.null
+  end
+  local worst = reading.strongest(stances, "contradiction")
   if not worst then
     return nil
   end

@@ -9,7 +9,7 @@ return function(row, sno, documents, tools)
   local stances = support.all_refutes(sno) and {} or reading.on_claim("c1", "supports", sno, documents, tools)
   local best = reading.strongest(stances, "entailment")
   if not row.completion and row.validation.entailment_score then
-    best = { entailment = row.validation.entailment_score, contradiction = 0, quotes = {} }
+    best = { entailment = row.validation.entailment_score, quotes = {} }
   end
   return best
     and {

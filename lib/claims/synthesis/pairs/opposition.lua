@@ -48,7 +48,8 @@ end
 ---@param a claims.Member
 ---@param b claims.Member
 ---@param nli warrant.Nli
----@return number opposed, warrant.Scores[] both_ways
+---@return number? opposed Nil if that takes a contradiction, and the model is a two-label checker.
+---@return warrant.Scores[] both_ways
 function opposition.of(a, b, nli)
   local ways = task.map({ { a, b }, { b, a } }, function(way)
     return nli:score(way[1].text, way[2].text)
@@ -59,17 +60,19 @@ function opposition.of(a, b, nli)
   elseif a_denies or b_denies then
     return ways[b_denies and 1 or 2].entailment, ways
   end
-  return (ways[1].contradiction + ways[2].contradiction) / 2, ways
+  return ways[1].contradiction and (ways[1].contradiction + ways[2].contradiction) / 2, ways
 end
 
 ---From 0 to 1: how far an SNO's evidence is for its position rather than against. A half if it has none.
 ---@param member claims.Member
 ---@param nli warrant.Nli
----@return number
+---@return number? # Nil with a two-label checker.
 function opposition.backing(member, nli)
   local entailment, contradiction = 1e-9, 1e-9
   for _, relation in ipairs(support.relations({ sno = member.sno, nli = nli })) do
-    if relation.to == "c1" then
+    if not relation.contradiction then
+      return nil
+    elseif relation.to == "c1" then
       entailment, contradiction =
         math.max(entailment, relation.entailment), math.max(contradiction, relation.contradiction)
     end
@@ -78,10 +81,13 @@ function opposition.backing(member, nli)
 end
 
 ---How likely it is that the evidence backs just one of the two.
----@param backing_a number
----@param backing_b number
----@return number
+---@param backing_a? number|false
+---@param backing_b? number|false
+---@return number?
 function opposition.split(backing_a, backing_b)
+  if not (backing_a and backing_b) then
+    return nil
+  end
   return backing_a * (1 - backing_b) + backing_b * (1 - backing_a)
 end
 

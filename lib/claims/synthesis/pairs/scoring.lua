@@ -14,7 +14,7 @@ local scoring = {}
 ---@field members claims.Member[]
 ---@field vectors warrant.Vector[] The embeddings of their hypotheses.
 ---@field trusts claims.Trust[]
----@field backings number[]
+---@field backings (number|false)[]
 
 ---Novelty is measured again within this population, so that the evaluation's gold labels have no part in it.
 ---@param members claims.Member[]
@@ -50,7 +50,7 @@ function scoring.measure_each(members, tools)
   end)
   local trusts = trust_of_each(members, tools)
   local backings = task.map(members, function(member)
-    return opposition.backing(member, tools.nli)
+    return opposition.backing(member, tools.nli) or false
   end)
   return { members = members, vectors = vectors, trusts = trusts, backings = backings }
 end
@@ -66,11 +66,13 @@ function scoring.row(pair, measured, nli)
   local cosine = measured.vectors[pair.a]:cosine(measured.vectors[pair.b]) or 0
   local trust_a, trust_b = measured.trusts[pair.a].score, measured.trusts[pair.b].score
   local split = shared[1] and opposition.split(measured.backings[pair.a], measured.backings[pair.b])
+  -- With a two-label checker, pairs are ranked by how surely neither hypothesis supports the other.
+  local apart = opposed or 1 - math.max(ways[1].entailment, ways[2].entailment)
   return {
-    score = opposition.score(opposed, split, cosine, entanglement),
+    score = opposition.score(apart, split, cosine, entanglement),
     split = split or json.null,
-    opposition = opposed,
-    contradiction = { ways[1].contradiction, ways[2].contradiction },
+    opposition = opposed or json.null,
+    contradiction = ways[1].contradiction and { ways[1].contradiction, ways[2].contradiction } or json.null,
     entanglement = entanglement or json.null,
     cosine = cosine,
     cscore = (1 - cosine) * trust_a * trust_b,
