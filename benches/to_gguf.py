@@ -36,8 +36,9 @@ def add_sizes(writer: gguf.GGUFWriter, config: PreTrainedConfig) -> None:
     writer.add_key_length(head_size(config))
     writer.add_value_length(head_size(config))
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
-    if writer.arch == "gemma3":
+    if writer.arch in ("gemma3", "phi3"):
         writer.add_sliding_window(config.sliding_window)
+    if writer.arch == "gemma3":
         writer.add_sliding_window_pattern(config.layer_types.index("full_attention") + 1)
 
 

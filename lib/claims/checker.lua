@@ -15,7 +15,7 @@ local checker = {}
 ---@field embedder warrant.Embedder
 ---@field sentence_count integer
 ---@field by_words? boolean Sentences are chosen by their words as well as by their embeddings.
----@field thresholds? { support: number, contradict: number }
+---@field thresholds? { support: number, contradict: number, two_label?: number }
 
 ---@class claims.Finding
 ---@field doc_id string
@@ -41,7 +41,8 @@ function checker.read(claim, document, settings)
   ---@type claims.Finding
   local finding =
     { doc_id = document.id, title = document.title, file = document.file, windows = 0, seen = {}, quotes = {} }
-  local sentences, truncated = evidence.select(claim, document, settings.embedder, settings.sentence_count, settings.by_words)
+  local sentences, truncated =
+    evidence.select(claim, document, settings.embedder, settings.sentence_count, settings.by_words)
   finding.truncated_in_ranking = #truncated > 0 and truncated or nil
   if #sentences == 0 then
     return finding

@@ -40,7 +40,7 @@ end
 
 ---c1 against the cited evidence. With none, against the document that c1 itself cites. Nil if there is neither.
 ---@param case claims.Case
----@return { entailment: number, contradiction?: number }?
+---@return claims.BestScores?
 function support.of_hypothesis(case)
   local texts, c1 = lists.pluck(support.evidence(case.sno), "text"), lists.by_id(case.sno.claims).c1
   local own_document = #texts == 0 and c1 and case.corpus.by_id[c1.document] or nil

@@ -9,7 +9,7 @@ local verdict = {}
 ---evidence neutral. Both thresholds were chosen for that model on the train split of the SciFact data set.
 verdict.support_threshold = 0.2
 
----The same for a two-label checker, unless `--support-threshold` is changed.
+---The same for a two-label checker, unless `--support-threshold` is given.
 verdict.two_label_threshold = 0.5
 
 ---The lowest probability of contradiction that gives CONTRADICT.
@@ -18,12 +18,11 @@ verdict.contradict_threshold = 0.8
 ---The label for one document, or nil if the likelier of entailment and contradiction is below its threshold. A
 ---two-label checker never gives CONTRADICT.
 ---@param scores warrant.Scores|claims.Finding
----@param thresholds { support: number, contradict: number }
+---@param thresholds { support: number, contradict: number, two_label?: number }
 ---@return "SUPPORT"|"CONTRADICT"|nil
 function verdict.label(scores, thresholds)
   if not scores.contradiction then
-    local is_usual = thresholds.support == verdict.support_threshold
-    return scores.entailment >= (is_usual and verdict.two_label_threshold or thresholds.support) and "SUPPORT" or nil
+    return scores.entailment >= (thresholds.two_label or thresholds.support) and "SUPPORT" or nil
   elseif scores.entailment >= scores.contradiction then
     return scores.entailment >= thresholds.support and "SUPPORT" or nil
   end

@@ -129,7 +129,8 @@ local Tagger = {}
 ---@param text string
 ---@param pair? string
 ---@param options? { by?: "word"|"token" }
----@return warrant.Tagged[]
+---@return warrant.Tagged[] spans A long text is read in windows.
+---@return true? truncated The context was too long, so its end was cut.
 function Tagger:tag(text, pair, options) end
 
 ---@class warrant.Embedder

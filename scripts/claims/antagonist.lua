@@ -76,11 +76,16 @@ return {
   end,
 
   row = function(item)
-    local issues = antagonist.issues(antagonist.findings(item.row, rules, tools), thresholds.rules)
+    local findings, unmeasured = antagonist.findings(item.row, rules, tools)
+    local issues = antagonist.issues(findings, thresholds.rules)
+    local unmeasured_rules = lists.filter(lists.pluck(rules, "name"), function(name)
+      return is_calibrated and unmeasured[name]
+    end)
     return {
       hypothesis = type(item.row.completion) == "string" and validate.sno(item.row.completion).hypothesis or nil,
       severity = issues[1] and issues[1].severity or json.null,
       issues = issues,
+      unmeasured_rules = unmeasured_rules[1] and unmeasured_rules,
       metrics = summary.evaluation_metrics(item.row),
       lacks_documents = is_calibrated and tools.corpus and missing_data.lacks_documents(item.row, tools.corpus) or nil,
       generation_failed = sno_rows.has_failed(item.row),

@@ -4,6 +4,7 @@ local documents = require("claims.documents")
 local encoders = require("claims.check.encoders")
 local evidence = require("claims.evidence")
 local inputs = require("claims.datasets.inputs")
+local lists = require("claims.lists")
 local models = require("warrant.models")
 local prose = require("claims.prose")
 local report = require("claims.check.report")
@@ -16,6 +17,18 @@ local SAMPLE = "data/claims/claims.jsonl"
 
 ---@type claims.Corpus, claims.Finder, integer?
 local corpus, find, retrieved
+---@type number?
+local two_label_threshold
+
+---The default is far too low for a two-label checker, which has one of its own.
+---@param flags table
+---@return boolean
+local function has_own_threshold(flags)
+  local is_named = lists.find(run.provenance().arguments, function(argument)
+    return argument:match("^%-%-support%-threshold")
+  end)
+  return is_named ~= nil or flags.support_threshold ~= verdict.support_threshold
+end
 
 ---@type warrant.Experiment
 return {
@@ -52,7 +65,7 @@ return {
     support_threshold = {
       default = verdict.support_threshold,
       min = 0,
-      help = "The lowest probability of entailment that gives SUPPORT",
+      help = "The lowest probability of entailment that gives SUPPORT; for a two-label checker the default is 0.5",
     },
     contradict_threshold = {
       default = verdict.contradict_threshold,
@@ -74,6 +87,7 @@ return {
     models.nli(flags.nli):max_tokens()
     find = retrieval.finder(corpus, flags.fuse and encoders.embedder(flags) or nil)
     retrieved = flags.retrieve
+    two_label_threshold = not has_own_threshold(flags) and (rawget(verdict, "two_label_threshold") or 0.5) or nil
     return claims
   end,
 
@@ -84,7 +98,11 @@ return {
       embedder = encoders.embedder(flags),
       sentence_count = flags.sentences,
       by_words = true,
-      thresholds = { support = flags.support_threshold, contradict = flags.contradict_threshold },
+      thresholds = {
+        support = flags.support_threshold,
+        contradict = flags.contradict_threshold,
+        two_label = two_label_threshold,
+      },
     })
     row.source, row.place = source, flags.text and claim.place
     row.gold = claim.gold and scifact.tally(row.evidence, claim.gold)

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use mlua::{AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef, UserDataRegistry};
+use mlua::{
+    AnyUserData, Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataRef, UserDataRegistry, Variadic,
+};
 use serde::Deserialize;
 
 use super::vector::Vector;
@@ -170,7 +172,7 @@ impl UserData for Tagger {
             let (context, model) = (Context::of(&lua), &tagger.0.model);
             let (before, tagged) = pair.map_or((None, text.clone()), |pair| (Some(text), pair));
             context.note_model(model);
-            let spans = tag_in_windows(before, &tagged, by, model.max_tokens().await?, async |request| {
+            let (spans, truncated) = tag_in_windows(before, &tagged, by, model.max_tokens().await?, async |request| {
                 context.call(model, request).await
             })
             .await?;
@@ -180,7 +182,8 @@ impl UserData for Tagger {
                 span.set("label", label)?;
                 span.set("score", score).map(|()| span)
             };
-            spans.into_iter().map(to_table).collect::<mlua::Result<Vec<_>>>()
+            let spans = spans.into_iter().map(to_table).collect::<mlua::Result<Vec<_>>>()?;
+            Ok((spans, Variadic::from_iter(truncated.then_some(true))))
         });
     }
 }

@@ -85,7 +85,8 @@ fn a_file_is_the_same_model_by_any_name_and_from_the_hub() {
         assert_eq!(chat(&workspace, "", name).exits(0).json(), first, "{name}");
     }
     chat(&workspace, &hub.url, "lab/tiny:Q5_0")
-        .exits(1).says("no GGUF file in Q5_0; it has tiny-Q4_K_M.gguf, tiny-Q8_0.gguf");
+        .exits(1)
+        .says("no GGUF file in Q5_0; it has tiny-Q4_K_M.gguf, tiny-Q8_0.gguf");
     chat(&workspace, &hub.url, "lab/tiny").exits(1).says("as in :Q4_K_M");
     chat(&workspace, "", "tinny.gguf").exits(1).says("there is no such file");
 }

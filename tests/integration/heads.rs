@@ -60,8 +60,9 @@ fn slow_a_tagger_reads_a_long_text_in_windows() {
           assert(text:sub(span.start, span.stop) == span.text)
           seen[span.text] = (seen[span.text] or 0) + 1
         end
-        return { seen['Angela Merkel'], tagger:count_tokens(text) > 2 * tagger:max_tokens() }";
-    assert_eq!(result(&Workspace::new(), code), json!([70, true]));
+        return { seen['Angela Merkel'], tagger:count_tokens(text) > 2 * tagger:max_tokens(),
+          (select(2, tagger:tag(text, 'Ada spoke.'))) }";
+    assert_eq!(result(&Workspace::new(), code), json!([70, true, true]));
 }
 
 /// The NLI model with only its outputs for neutral and entailment, which have no names, as MiniCheck's have none.
@@ -107,12 +108,21 @@ fn slow_a_two_label_checker_measures_support_alone_in_scripts_and_pipelines() {
         assert_eq!((&finding["label"], &finding["contradiction"]), (&json!(label), &Value::Null));
     }
 
-    let evaluated = workspace.rows(&workspace.json(&["claims", "eval", "--baseline", "gold", "--task", "ground", "--nli", CHECKER]));
+    let evaluated = workspace.rows(&workspace.json(&[
+        "claims",
+        "eval",
+        "--baseline",
+        "gold",
+        "--task",
+        "ground",
+        "--nli",
+        CHECKER,
+    ]));
     let refuting: Vec<&Value> =
         evaluated.iter().map(|row| &row["validation"]).filter(|own| own["entailment_of"] == "contradiction").collect();
     assert!(!refuting.is_empty());
     assert!(refuting.iter().all(|own| own["entailment_score"].is_null() && own["entailment_pass"] == false));
-    workspace.run(&["claims", "antagonist", "--nli", CHECKER]).exits(0);
+    workspace.run(&["claims", "antagonist", "--nli", CHECKER]).exits(0).prints("not checked by every rule");
     let paired = workspace.json(&["claims", "pairs", "--nli", CHECKER]);
     assert!(workspace.rows(&paired).iter().all(|pair| pair["contradiction"].is_null() && pair["score"].is_number()));
 }

@@ -159,6 +159,11 @@ fn slow_run_chains_the_stages_and_stops_at_one_that_fails() {
     // With no model named it is the newest adapter, whose replies are cached, and the base's are not.
     let eval = ["claims", "eval", "--config", "quick.lua", "--limit", "1", "--nli", NLI, "--offline"];
     workspace.run(&eval).exits(0).says("the newest adapter is adapters/SmolLM2-135M-Instruct-");
+    let evaluated = workspace.json(&eval);
+    let read =
+        |run: &serde_json::Value| workspace.manifest(run)["provenance"].to_string().contains("trained_claims.txt");
+    workspace.run(&["runs", "replay", evaluated["run_id"].as_str().unwrap()]).exits(0);
+    assert!(read(&evaluated));
     workspace
         .run(&[&eval[..], &["--provider", &format!("local:{MODEL}")]].concat())
         .fails_plainly(1, "--offline has no reply");

@@ -39,7 +39,12 @@ FAMILIES = {
         "sliding_window_pattern": 2,
         "rope_scaling": {"rope_type": "linear", "factor": 8.0},
     },
-    "phi3": {"pad_token_id": 0, "original_max_position_embeddings": 1024, "rope_parameters": LONG_ROPE},
+    "phi3": {
+        "pad_token_id": 0,
+        "sliding_window": 100,
+        "original_max_position_embeddings": 1024,
+        "rope_parameters": LONG_ROPE,
+    },
 }
 TRAINABLE = [family for family in FAMILIES if family != "gemma3_text"]
 

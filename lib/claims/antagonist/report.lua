@@ -2,6 +2,7 @@
 
 local figures = require("warrant.figures")
 local json = require("warrant.json")
+local lists = require("claims.lists")
 local summary = require("claims.antagonist.summary")
 local text = require("warrant.text")
 
@@ -50,7 +51,11 @@ function report.overview(counts, rows)
     shares[position] = { name, figures.estimate(summary.rates[name]:over(rows, { group = "claim_id" })) }
   end
   local unmeasured = counts.unmeasured_records
-  return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n%s%s\n%s%s"):format(
+  local partly = lists.filter(rows, function(row)
+    return row.unmeasured_rules
+  end)
+  local skipped = partly[1] and table.concat(partly[1].unmeasured_rules, ", ")
+  return ("%d of %d rows are flagged: %d HIGH, %d MEDIUM, %d LOW\n%s%s%s\n%s%s"):format(
     counts.flagged_records,
     counts.total_records,
     severities.HIGH,
@@ -60,6 +65,7 @@ function report.overview(counts, rows)
         and ("%d could not be judged, and count as flagged in the rates\n"):format(counts.failed_records)
       or "",
     unmeasured > 0 and ("%d have no completion, so the rates leave them out\n"):format(unmeasured) or "",
+    skipped and ("%d were not checked by every rule; the first lacks %s\n"):format(#partly, skipped) or "",
     #types > 0 and text.columns({ { "issue", "rows" }, table.unpack(types) }) .. "\n" or "",
     text.columns({ { "metric", "value (95% interval)" }, table.unpack(shares) })
   )

@@ -2,5 +2,5 @@
 ---@param scores warrant.Scores|claims.Finding
 ---@return number
 return function(scores)
-  return scores.neutral or 1 - scores.entailment
+  return scores.neutral or (1 - scores.entailment)
 end

@@ -4,6 +4,10 @@ local evidence = require("claims.evidence")
 
 local entailment = {}
 
+---@class claims.BestScores
+---@field entailment number
+---@field contradiction? number Nil with a two-label checker.
+
 local UNTITLED = { id = "", title = "", sentences = {} }
 
 ---The highest probabilities over as many windows as the sentences take.
@@ -11,7 +15,7 @@ local UNTITLED = { id = "", title = "", sentences = {} }
 ---@param sentences claims.Sentence[]
 ---@param nli warrant.Nli
 ---@param document? claims.Document The one whose title the model also sees.
----@return { entailment: number, contradiction?: number }
+---@return claims.BestScores
 function entailment.by_sentences(claim, sentences, nli, document)
   local best = { entailment = 0 }
   for _, window in ipairs(evidence.score(claim, document or UNTITLED, sentences, nli)) do
@@ -26,7 +30,7 @@ end
 ---@param texts string[]
 ---@param nli warrant.Nli
 ---@param document? claims.Document The one whose title the model also sees.
----@return { entailment: number, contradiction?: number }?
+---@return claims.BestScores?
 function entailment.by_texts(claim, texts, nli, document)
   local sentences = {}
   for position, content in ipairs(texts) do

@@ -108,11 +108,13 @@ end
 ---@param adapter string A PEFT folder, or a path on Tinker.
 ---@return warrant.StoredRun?
 function adapters.training_run(adapter)
-  return lists.find(run.list("claims-train"), function(stored)
+  local found = lists.find(run.list("claims-train"), function(stored)
     local made = stored.manifest.payload
     local is_named = made.checkpoint == adapter or made.adapter_path == adapter
     return is_named or type(made.adapter_path) == "string" and fs.is_same(made.adapter_path, adapter)
   end)
+  -- Only a run that was asked for by its id is there in a replay.
+  return found and run.find(found.id)
 end
 
 ---@class claims.Generator

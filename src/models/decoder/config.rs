@@ -133,6 +133,7 @@ impl Config {
         let slides = match (self.family, self.layer_types.as_ref().and_then(|types| types.get(layer))) {
             (Family::Gemma3, Some(kind)) => kind == "sliding_attention",
             (Family::Gemma3, None) => !(layer + 1).is_multiple_of(self.sliding_window_pattern.unwrap_or(6)),
+            (Family::Mistral | Family::Phi3, _) => true,
             _ => false,
         };
         self.sliding_window.filter(|_| slides)
@@ -151,10 +152,10 @@ impl Config {
         self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
     }
 
-    /// Outside Gemma, a window counts as the context. Within it attention is the ordinary one, which has gradients.
+    /// Which of Qwen's layers have its window is not followed, but within the window that makes no difference.
     pub fn max_tokens(&self) -> usize {
-        let window =
-            self.sliding_window.filter(|_| self.use_sliding_window != Some(false) && self.family != Family::Gemma3);
+        let is_followed = matches!(self.family, Family::Gemma3 | Family::Mistral | Family::Phi3);
+        let window = self.sliding_window.filter(|_| self.use_sliding_window != Some(false) && !is_followed);
         [window, self.rotaries[0].max_tokens].into_iter().flatten().fold(self.max_position_embeddings, usize::min)
     }
 }

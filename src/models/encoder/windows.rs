@@ -13,14 +13,15 @@ const MIN_BYTES: usize = 32;
 /// How far a window reaches past the part that it answers for, at most.
 const MARGIN_BYTES: usize = 200;
 
-/// `context` is the first text of a pair. If it leaves a window less than half of the room, it is cut.
+/// `context` is the first text of a pair. If it leaves a window less than half of the room, it is cut, and the
+/// second result says so.
 pub async fn tag_in_windows(
     context: Option<String>,
     text: &str,
     by: Unit,
     max_tokens: usize,
     call: impl AsyncFn(Request) -> Result<Answer>,
-) -> Result<Vec<Span>> {
+) -> Result<(Vec<Span>, bool)> {
     // No token is shorter than a byte, so a short text needs no counting.
     let count = async |text: &str, limit: usize| match text.len() + ADDED_TOKENS {
         most if most <= limit => Ok(most),
@@ -33,7 +34,7 @@ pub async fn tag_in_windows(
         Some(context) => count(context, 0).await?.min(max_tokens / 2),
         None => 0,
     };
-    let (mut parts, mut spans) = (Vec::new(), Vec::<Span>::new());
+    let (mut parts, mut spans, mut truncated) = (Vec::new(), Vec::<Span>::new(), false);
     parts.push(0..text.len());
     while let Some(part) = parts.pop() {
         let window = around(text, &part);
@@ -44,7 +45,9 @@ pub async fn tag_in_windows(
         }
         let own = text[window.clone()].to_owned();
         let (text, pair) = context.clone().map_or((own.clone(), None), |context| (context, Some(own)));
-        for span in call(Request::Tag { text, pair, by }).await?.json::<Vec<Span>>()? {
+        let answer = call(Request::Tag { text, pair, by }).await?;
+        truncated |= answer.truncated;
+        for span in answer.json::<Vec<Span>>()? {
             let bytes = window.start + span.bytes.start..window.start + span.bytes.end;
             match spans.last_mut() {
                 _ if bytes.end <= part.start || bytes.start >= part.end => {}
@@ -56,7 +59,7 @@ pub async fn tag_in_windows(
             }
         }
     }
-    Ok(spans)
+    Ok((spans, truncated))
 }
 
 fn around(text: &str, part: &Range<usize>) -> Range<usize> {

@@ -42,7 +42,9 @@ impl ChatConfig {
         let own = path.map(|path| std::fs::read_to_string(&path).cannot("read", path)).transpose()?;
         let chat_config = Self::new(template.or(own.as_deref()), date, [config, &generation, &tokenizer])?;
         // A template that could not be asked for must not make a chat model pass for a base model.
-        let doubt = [TEMPLATE_FILE, "tokenizer_config.json"].iter().find_map(|file| files.doubt(file));
+        let doubt = [TEMPLATE_FILE, "tokenizer_config.json"]
+            .iter()
+            .find_map(|file| files.doubt(file).filter(|_| !files.was_missing(file)));
         doubt.filter(|_| chat_config.continues_text).map_or(Ok(chat_config), Err)
     }
 

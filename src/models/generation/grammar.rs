@@ -71,5 +71,10 @@ pub fn matcher(parsers: &ParserFactory, grammar: String) -> Result<Matcher> {
 
 /// llguidance appends the grammar and its state to its errors.
 pub fn failure(error: &impl std::fmt::Display) -> Error {
-    Error::item(format!("the schema cannot be enforced: {}", error.to_string().lines().next().unwrap_or_default()))
+    let message = error.to_string();
+    let why = match message.lines().next().unwrap_or_default() {
+        "NoExtensionBias" => "the model has no token for a character that it needs, as T5 has none for {",
+        other => other,
+    };
+    Error::item(format!("the schema cannot be enforced: {why}"))
 }

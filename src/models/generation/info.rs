@@ -57,7 +57,10 @@ impl ModelInfo {
             None => Self::of_checkpoint(&spec, cache).await?,
         };
         if info.chat_config.continues_text {
-            terminal::note(&format!("{} has no chat template, so it continues the messages as plain text", spec.name));
+            terminal::note(&format!(
+                "{} has no chat template, so it continues plain text; the option `template` gives it one",
+                spec.name
+            ));
         }
         Ok(info)
     }

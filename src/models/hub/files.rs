@@ -99,6 +99,11 @@ impl ModelFiles {
         }
     }
 
+    /// Whether the hub has ever answered 404 for it, even without saying what is missing.
+    pub fn was_missing(&self, file: &str) -> bool {
+        matches!(&self.location, Location::Hub(repo) if repo.snapshot.as_ref().is_some_and(|own| own.was_missing(file)))
+    }
+
     /// One file, or the shards of a large model.
     pub async fn weights(&mut self) -> Result<Vec<PathBuf>> {
         #[derive(Deserialize)]

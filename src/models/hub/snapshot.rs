@@ -104,6 +104,10 @@ impl Snapshot {
         tree["files"].as_object().map(|files| files.contains_key(file)).or(is_marked.then_some(false))
     }
 
+    pub fn was_missing(&self, file: &str) -> bool {
+        self.mark(".not_found", file).exists()
+    }
+
     fn mark(&self, folder: &str, file: &str) -> PathBuf {
         self.repo.join(folder).join(&self.commit).join(file)
     }

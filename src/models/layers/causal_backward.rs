@@ -1,6 +1,6 @@
 //! The gradients of a decoder's attention, for one whole sequence.
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::{DType, Result, Tensor, bail};
 use rayon::prelude::*;
 use warrant_kernels::{CausalHead, Kernels, View};
 
@@ -11,6 +11,9 @@ use super::{CausalAttention, matrix, with_both};
 impl CausalAttention {
     /// The gradients of the queries, which are those of the last tokens, and of the keys and the values.
     pub fn backward(&self, [query, key, value]: [&Tensor; 3], gradient: &Tensor) -> Result<[Tensor; 3]> {
+        if let Some(window) = self.window.filter(|window| key.dim(0).is_ok_and(|tokens| tokens > *window)) {
+            bail!("a sequence to train on may have {window} tokens, which is the model's sliding window");
+        }
         let Some(kernels) = self.kernels else { return self.reference_backward([query, key, value], gradient) };
         let by_head = with_both([query, gradient], |query, gradient| {
             with_both([key, value], |key, value| self.optimized_backward(kernels, [query, key, value, gradient]))

@@ -104,7 +104,11 @@ function report.text(rows, by_rule, facts)
   local legend = {
     "calibrated: the thresholds in use"
       .. (facts.is_in_sample and ", which were fitted on these very claims" or "")
-      .. (facts.is_for_another_model and ", which were fitted for another NLI model" or ""),
+      .. (
+        facts.is_for_another_model
+          and (facts.is_in_sample and " but" or ", which were fitted") .. " for another NLI model"
+        or ""
+      ),
   }
   if not facts.has_chirality then
     table.insert(legend, ("classic: without chirality, which needs %d claims"):format(chirality.fewest_claims))

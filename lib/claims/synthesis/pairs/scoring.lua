@@ -67,7 +67,7 @@ function scoring.row(pair, measured, nli)
   local trust_a, trust_b = measured.trusts[pair.a].score, measured.trusts[pair.b].score
   local split = shared[1] and opposition.split(measured.backings[pair.a], measured.backings[pair.b])
   -- With a two-label checker, pairs are ranked by how surely neither hypothesis supports the other.
-  local apart = opposed or 1 - math.max(ways[1].entailment, ways[2].entailment)
+  local apart = opposed or (1 - math.max(ways[1].entailment, ways[2].entailment))
   return {
     score = opposition.score(apart, split, cosine, entanglement),
     split = split or json.null,
