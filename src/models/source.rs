@@ -110,7 +110,7 @@ impl Source {
     }
 
     pub fn weight_bytes(&self) -> u64 {
-        self.stamps.iter().flatten().map(|(bytes, _)| bytes).sum()
+        self.stamps[..self.weights.len()].iter().flatten().map(|(bytes, _)| bytes).sum()
     }
 
     /// Why the weights did not load.

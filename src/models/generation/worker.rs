@@ -67,7 +67,7 @@ impl Network {
         let capacity = CACHE_BYTES.max(weight_bytes / 2);
         // Whoever takes a quantized model is short of memory.
         let is_quantized = self.as_causal().is_some_and(|model| model.decoder.is_quantized());
-        let kept = if is_quantized { weight_bytes / 8 } else { capacity };
+        let kept = if is_quantized { weight_bytes / 16 } else { capacity };
         let [capacity, kept] = [capacity, kept].map(|bytes| bytes as usize / self.model.token_bytes().max(1));
         let mut scheduler = Scheduler::new(capacity, kept);
         let mut sequences: Vec<Sequence> = Vec::new();
