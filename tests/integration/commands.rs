@@ -37,7 +37,7 @@ fn doc_finds_shipped_and_own_names() {
     for name in ["warrant.models.nli", "models.nli"] {
         workspace.run(&["doc", name]).exits(0).prints("models.nli(name, options?) -> warrant.Nli").prints("precision?");
     }
-    workspace.run(&["doc", "nli:score"]).exits(0).prints("contradiction: number");
+    workspace.run(&["doc", "nli:score"]).exits(0).prints("contradiction?: number");
     workspace.run(&["doc", "experiment"]).exits(0).prints("group?");
     workspace.run(&["doc", "mine.twice"]).exits(0).prints("n: integer  How many.");
     workspace.run(&["doc", "json.encod"]).fails_plainly(1, "did you mean 'json.encode'?");
