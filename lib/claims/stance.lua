@@ -32,14 +32,13 @@ local function relation_to_gold(hypothesis, gold, case)
     return nil
   end
   local forward, backward = case.nli:score(hypothesis, gold), case.nli:score(gold, hypothesis)
-  local is_negated = (negation.count(hypothesis) + negation.count(gold)) % 2 == 1
+  local entailment = math.max(forward.entailment, cosine >= SAME_CLAIM and backward.entailment or 0)
   if not (forward.contradiction and backward.contradiction) then
-    local entailment = math.max(forward.entailment, cosine >= SAME_CLAIM and backward.entailment or 0)
     return entailment >= LIKELY and "same" or "unmeasured"
   end
-  local entailment, contradiction = forward.entailment, math.min(forward.contradiction, backward.contradiction)
+  local is_negated = (negation.count(hypothesis) + negation.count(gold)) % 2 == 1
+  local contradiction = math.min(forward.contradiction, backward.contradiction)
   if cosine >= SAME_CLAIM then
-    entailment = math.max(entailment, backward.entailment)
     -- From the gold claim to c1, NLI finds a contradiction too readily for that to be enough.
     contradiction = math.min(backward.contradiction, (2 * forward.contradiction + backward.contradiction) / 3)
   end
