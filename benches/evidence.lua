@@ -36,17 +36,10 @@ local function ranker(texts, depth, reranked)
     return embedder:embed(content)
   end))
   return function(query)
-    local ways = {
-      embeddings = lists.pluck(vectors:search(embedder:embed(query), #texts), "index"),
-      words = lists.pluck(words:search(query, depth), "index"),
-    }
-    local merged, relevance = {}, {}
-    for _, ranking in ipairs({ ways.embeddings, ways.words }) do
-      for rank, position in ipairs(ranking) do
-        merged[position] = (merged[position] or 0) + 1 / (evidence.rank_offset + rank)
-      end
-    end
-    ways.merged = sorted(table.move(ways.embeddings, 1, #texts, 1, {}), merged)
+    local by_embeddings, by_words = vectors:search(embedder:embed(query), #texts), words:search(query, depth)
+    local ways = { embeddings = lists.pluck(by_embeddings, "index"), words = lists.pluck(by_words, "index") }
+    local relevance = {}
+    ways.merged = lists.pluck(search.merge({ by_embeddings, by_words }, evidence.rank_offset), "index")
     local best = table.move(ways[reranked[1]], 1, reranked[2], 1, {})
     task.map(best, function(position)
       relevance[position] = reranker:score(query, texts[position])

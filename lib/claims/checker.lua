@@ -1,10 +1,10 @@
 -- Checks one claim against documents. It is given no gold labels.
 
 local doubt = require("claims.check.doubt")
-local evidence = require("claims.evidence")
+local grounding = require("warrant.grounding")
 local json = require("warrant.json")
 local lists = require("claims.lists")
-local quotes = require("claims.quotes")
+local sources = require("claims.sources")
 local task = require("warrant.task")
 local verdict = require("claims.verdict")
 
@@ -13,9 +13,9 @@ local checker = {}
 ---@class claims.CheckSettings
 ---@field nli warrant.Nli
 ---@field embedder warrant.Embedder
----@field sentence_count integer
----@field by_words? boolean Sentences are chosen by their words as well as by their embeddings.
----@field thresholds? { support: number, contradict: number, two_label?: number }
+---@field sentence_count? integer
+---@field thresholds? claims.Levels
+---@field together? boolean If no document settles the claim alone, they are read as one.
 
 ---@class claims.Finding
 ---@field doc_id string
@@ -32,38 +32,18 @@ local checker = {}
 ---@field seen integer[] The sentences of the deciding window, from 0.
 ---@field quotes claims.Sentence[]
 
----What one document says of the claim, with no label yet.
+---What one document says of the claim.
 ---@param claim string
 ---@param document claims.Document
 ---@param settings claims.CheckSettings
 ---@return claims.Finding
 function checker.read(claim, document, settings)
-  ---@type claims.Finding
-  local finding =
-    { doc_id = document.id, title = document.title, file = document.file, windows = 0, seen = {}, quotes = {} }
-  local sentences, truncated =
-    evidence.select(claim, document, settings.embedder, settings.sentence_count, settings.by_words)
-  finding.truncated_in_ranking = #truncated > 0 and truncated or nil
-  if #sentences == 0 then
-    return finding
-  end
-  for _, sentence in ipairs(sentences) do
-    finding.similarity = math.max(finding.similarity or -1, sentence.similarity)
-  end
-  local windows = evidence.score(claim, document, sentences, settings.nli)
-  local deciding = verdict.deciding_window(windows)
-  local scores = deciding.scores
-  finding.entailment, finding.neutral, finding.contradiction = scores.entailment, scores.neutral, scores.contradiction
-  finding.windows, finding.seen = #windows, lists.pluck(deciding.sentences, "index")
-  finding.quotes = quotes.choose(claim, document, deciding.sentences)
-  for _, quote in ipairs(document.places and finding.quotes or {}) do
-    local place = assert(document.places)[quote.index + 1]
-    quote.page, quote.line = place.page, place.line
-  end
-  for _, window in ipairs(windows) do
-    finding.truncated = finding.truncated or window.scores.truncated
-  end
-  return finding
+  return grounding.read(claim, document, {
+    judge = settings.nli,
+    embedder = settings.embedder,
+    sentences = settings.sentence_count,
+    thresholds = settings.thresholds,
+  })
 end
 
 ---@class claims.Passage
@@ -91,6 +71,8 @@ end
 ---@field verdict "SUPPORT"|"CONTRADICT"|"MIXED"|"NOT_ENOUGH_INFO"
 ---@field evidence table<string, claims.Prediction> The documents that earned a label, with their probabilities.
 ---@field documents claims.Finding[] All that were examined.
+---@field probability? number The highest probability of support that was found.
+---@field together? claims.Finding What the documents say as one, if none settles it alone.
 ---@field passage? claims.Passage
 ---@field place? string Where the draft says it.
 ---@field source? "cited"|"retrieved" How the documents were chosen.
@@ -103,12 +85,11 @@ end
 ---@return claims.Checked
 function checker.check(claim, documents, settings)
   local findings = task.map(documents, function(document)
-    local finding = checker.read(claim, document, settings)
-    finding.label = finding.entailment and verdict.label(finding, settings.thresholds)
-    return finding
+    return checker.read(claim, document, settings)
   end)
-  local predictions = json.object()
+  local predictions, probability = json.object(), nil
   for _, finding in ipairs(findings) do
+    probability = finding.entailment and math.max(probability or 0, finding.entailment) or probability
     if finding.label then
       predictions[finding.doc_id] = {
         label = finding.label,
@@ -119,9 +100,13 @@ function checker.check(claim, documents, settings)
       }
     end
   end
+  local is_open = settings.together and #documents > 1 and not next(predictions)
+  local together = is_open and checker.read(claim, sources.pool(documents), settings) or nil
   return {
     claim = claim,
-    verdict = verdict.overall(predictions),
+    verdict = together and together.label == "SUPPORT" and "SUPPORT" or verdict.overall(predictions),
+    probability = together and together.entailment and math.max(probability or 0, together.entailment) or probability,
+    together = together,
     evidence = predictions,
     documents = findings,
     passage = passage_of(findings),

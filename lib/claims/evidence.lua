@@ -1,18 +1,23 @@
----Decides which sentences of a document the natural language inference (NLI) model sees.
+---Decides which sentences of a document the judge sees.
 
 local memo = require("claims.memo")
+local pronouns = require("claims.reading.pronouns")
 local run = require("warrant.run")
 local search = require("warrant.search")
 local task = require("warrant.task")
 local text = require("warrant.text")
+local words = require("claims.words")
 
 local evidence = {}
 
----How many sentences of a document the model sees. They are the ones most similar to the claim.
+---The judge sees this many sentences that are most similar to the claim, and those that `evidence.complete` adds.
 evidence.sentence_count = 5
 
----In a longer file, only this many sentences are embedded: those whose words match the claim best.
-evidence.shortlist = 48
+---`evidence.complete` adds sentences while the judge sees fewer bytes than `least`, and none that goes past `most`.
+evidence.bytes = { least = 800, most = 1250 }
+
+---In a longer document, only this many sentences are embedded: those whose words match the claim best.
+evidence.shortlist = 64
 
 ---Where the rankings by embeddings and by words are merged, a sentence scores 1 / (this + its rank) in each.
 evidence.rank_offset = 5
@@ -47,59 +52,65 @@ function evidence.best(sentences, count, score)
   return table.move(ranked, 1, math.min(count, #ranked), 1, {})
 end
 
----Remembers the embeddings of each document's sentences, for each embedder, because many claims cite one document.
-local vectors_of = memo(4, function(embedder)
-  return memo(1000, function(document)
-    return task.map(document.sentences, function(sentence)
-      return sentence ~= "" and embedder:embed(sentence)
-    end)
+---Many claims cite one document, and the sentences of an answer share their sources, so each is prepared once.
+local vectors_of = memo(4, function(_)
+  return memo(1000, function(_)
+    return {}
   end)
 end)
 
----@param sentence claims.Sentence
----@return number
-local function similarity_of(sentence)
-  return sentence.similarity
-end
-
-local words_of = memo(100, function(document)
+local index_of = memo(100, function(document)
   return search.bm25(document.sentences)
 end)
 
+---All the sentences that are worth considering, best first, by their embeddings and their words together.
 ---@param claim string
 ---@param document claims.Document
 ---@param embedder warrant.Embedder
----@param count integer
----@return { position: integer, vector: warrant.Vector|false }[]
-local function embedded(claim, document, embedder, count)
-  if document.file and count > 0 and #document.sentences > evidence.shortlist then
-    return task.map(words_of(document):search(claim, math.max(count, evidence.shortlist)), function(hit)
-      return { position = hit.index, vector = embedder:embed(document.sentences[hit.index]) }
-    end)
+---@param most integer
+---@return claims.Sentence[] ranked, integer[] truncated
+local function rank(claim, document, embedder, most)
+  local by_words, positions, is_listed = index_of(document):search(claim, most), {}, {}
+  for place, hit in ipairs(by_words) do
+    positions[place], is_listed[hit.index] = hit.index, true
   end
-  local all = {}
-  for position, vector in ipairs(vectors_of(embedder)(document)) do
-    all[position] = { position = position, vector = vector }
+  for position, sentence in ipairs(document.sentences) do
+    if #positions >= most then
+      break
+    end
+    positions[#positions + 1] = sentence ~= "" and not is_listed[position] and position or nil
   end
-  return all
+  table.sort(positions)
+  local vectors, target, truncated, by_position = vectors_of(embedder)(document), embedder:embed(claim), {}, {}
+  task.map(positions, function(position)
+    vectors[position] = vectors[position] or embedder:embed(document.sentences[position])
+  end)
+  local by_meaning = {}
+  for place, position in ipairs(positions) do
+    local similarity = vectors[position]:cosine(target) or 0
+    by_position[position] = { index = position - 1, text = document.sentences[position], similarity = similarity }
+    by_meaning[place] = { index = position, score = similarity }
+    truncated[#truncated + 1] = (vectors[position].truncated or target.truncated) and position - 1 or nil
+  end
+  table.sort(by_meaning, function(a, b)
+    return a.score > b.score or a.score == b.score and a.index < b.index
+  end)
+  local ranked, is_ranked = {}, {}
+  for _, hit in ipairs(search.merge({ by_meaning, by_words }, evidence.rank_offset)) do
+    -- Retrieved passages often overlap, and a sentence says no more the second time.
+    local sentence = by_position[hit.index]
+    local wording = sentence.text:gsub("^%d+%s+(%u)", "%1")
+    ranked[#ranked + 1], is_ranked[wording] = not is_ranked[wording] and sentence or nil, true
+  end
+  return ranked, truncated
 end
 
----Merges the ranking by similarity with the ranking by words, as `claims.retrieval` does for documents.
----@param claim string
----@param document claims.Document
----@param candidates claims.Sentence[]
----@return fun(sentence: claims.Sentence): number
-local function fused_score(claim, document, candidates)
-  local scores = {}
-  for rank, sentence in ipairs(evidence.best(candidates, #candidates, similarity_of)) do
-    scores[sentence.index] = 1 / (evidence.rank_offset + rank)
-  end
-  for rank, hit in ipairs(words_of(document):search(claim, evidence.shortlist)) do
-    scores[hit.index - 1] = (scores[hit.index - 1] or 0) + 1 / (evidence.rank_offset + rank)
-  end
-  return function(sentence)
-    return scores[sentence.index]
-  end
+---@param sentences claims.Sentence[]
+---@return claims.Sentence[]
+local function in_order(sentences)
+  return evidence.best(sentences, #sentences, function(sentence)
+    return -sentence.index
+  end)
 end
 
 ---Returns the `count` sentences that are most similar to the claim, in the document's order.
@@ -107,35 +118,84 @@ end
 ---@param document claims.Document
 ---@param embedder warrant.Embedder
 ---@param count integer 0 keeps them all.
----@param by_words? boolean Shared words count as much as the embeddings do.
 ---@return claims.Sentence[] chosen
 ---@return integer[] truncated The sentences that were too long for the embedder, and were ranked by their start.
-function evidence.select(claim, document, embedder, count, by_words)
-  local target, candidates, truncated = embedder:embed(claim), {}, {}
-  for _, entry in ipairs(embedded(claim, document, embedder, count)) do
-    local vector = entry.vector
-    if vector then
-      local index, sentence = entry.position - 1, document.sentences[entry.position]
-      table.insert(candidates, { index = index, text = sentence, similarity = vector:cosine(target) })
-      truncated[#truncated + 1] = (vector.truncated or target.truncated) and index or nil
-    end
-  end
-  local score = by_words and fused_score(claim, document, candidates) or similarity_of
-  local chosen = evidence.best(candidates, count == 0 and #candidates or count, score)
-  table.sort(chosen, function(a, b)
-    return a.index < b.index
-  end)
-  return chosen, truncated
+---@return claims.Sentence[] others The next best, in that order.
+function evidence.select(claim, document, embedder, count)
+  count = count == 0 and #document.sentences or count
+  local ranked, truncated = rank(claim, document, embedder, math.max(count, evidence.shortlist))
+  return in_order(table.move(ranked, 1, math.min(count, #ranked), 1, {})),
+    truncated,
+    table.move(ranked, count + 1, #ranked, 1, {})
 end
 
----The text that the NLI model is given as its premise. It starts with the title, which says what the sentences are
----about.
+---Adds what the nearest sentences lack: passages with the claim's other words, since a claim may join two facts, the
+---first sentence in place of a title, the one that a pronoun refers to, and more of a source whose sentences are short.
+---@param claim string
 ---@param document claims.Document
+---@param chosen claims.Sentence[]
+---@param others claims.Sentence[] The next best, as `evidence.select` gives them.
+---@return claims.Sentence[]
+function evidence.complete(claim, document, chosen, others)
+  local seen, is_seen, is_covered, bytes = {}, {}, {}, 0
+  ---@param sentence claims.Sentence
+  local function add(sentence)
+    seen[#seen + 1], is_seen[sentence.index], bytes = sentence, true, bytes + #sentence.text
+    for word in pairs(words.of(sentence.text)) do
+      is_covered[word] = true
+    end
+  end
+  ---@param sentence claims.Sentence
+  ---@return boolean
+  local function fits(sentence)
+    return not is_seen[sentence.index] and bytes + #sentence.text <= evidence.bytes.most
+  end
+  for _, sentence in ipairs(chosen) do
+    add(sentence)
+  end
+  for word in pairs(words.of(document.title)) do
+    is_covered[word] = true
+  end
+  repeat
+    local best, most = nil, 0
+    for _, sentence in ipairs(others) do
+      local new, own = 0, fits(sentence) and words.of(sentence.text) or {}
+      for word in pairs(words.of(claim)) do
+        new = new + (own[word] and not is_covered[word] and 1 or 0)
+      end
+      best, most = new > most and sentence or best, math.max(new, most)
+    end
+    if best then
+      add(best)
+    end
+  until not best
+  local referred_to = { document.title == "" and 0 or nil }
+  for _, sentence in ipairs(chosen) do
+    referred_to[#referred_to + 1] = sentence.index > 0 and pronouns.starts(sentence.text) and sentence.index - 1 or nil
+  end
+  for _, index in ipairs(referred_to) do
+    local sentence = { index = index, text = document.sentences[index + 1] or "", similarity = 0 }
+    if sentence.text ~= "" and fits(sentence) then
+      add(sentence)
+    end
+  end
+  for _, sentence in ipairs(others) do
+    if bytes < evidence.bytes.least and fits(sentence) then
+      add(sentence)
+    end
+  end
+  return in_order(seen)
+end
+
+---The text that the judge is given. Each document's sentences follow its title, which says what they are about.
+---@param document claims.Document|claims.Pool
 ---@param sentences claims.Sentence[]
 ---@return string
 function evidence.premise(document, sentences)
-  local parts = { document.title ~= "" and document.title or nil }
+  local parts, last = {}, nil
   for _, sentence in ipairs(sentences) do
+    local owner = document.owners and document.owners[sentence.index + 1].document or document
+    parts[#parts + 1], last = owner ~= last and owner.title ~= "" and owner.title or nil, owner
     table.insert(parts, sentence.text)
   end
   return table.concat(parts, " ")

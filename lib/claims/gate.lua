@@ -10,7 +10,7 @@ local validate = require("warrant.validate")
 
 local gate = {}
 
----Evidence that is not an exact quote passes if its document entails it with at least this probability.
+---Evidence that is not an exact quote passes if its document entails it with at least this calibrated probability.
 gate.threshold = 0.75
 
 ---@class claims.Unsupported

@@ -65,25 +65,6 @@ local function passages_of(documents)
   return passages, owners
 end
 
----@param rankings warrant.Hit[][]
----@return warrant.Hit[]
-local function fused(rankings)
-  local hits, by_index = {}, {}
-  for _, ranking in ipairs(rankings) do
-    for rank, hit in ipairs(ranking) do
-      if not by_index[hit.index] then
-        by_index[hit.index] = { index = hit.index, score = 0 }
-        table.insert(hits, by_index[hit.index])
-      end
-      by_index[hit.index].score = by_index[hit.index].score + 1 / (retrieval.fusion.offset + rank)
-    end
-  end
-  table.sort(hits, function(a, b)
-    return a.score > b.score or a.score == b.score and a.index < b.index
-  end)
-  return hits
-end
-
 ---Returns the best documents, and each one's score as a fraction of the top score, in the ranking where it does better.
 ---@alias claims.Finder fun(query: string, count: integer): claims.Document[], number[]
 
@@ -105,7 +86,7 @@ function retrieval.finder(corpus, embedder)
     local depth, found, shares, is_found = is_deep and math.max(count, retrieval.fusion.depth) or count, {}, {}, {}
     local rankings =
       { words:search(query, depth), embedder and vectors and vectors:search(embedder:embed(query), depth) }
-    local hits, best_shares = vectors and fused(rankings) or rankings[1], {}
+    local hits, best_shares = vectors and search.merge(rankings, retrieval.fusion.offset) or rankings[1], {}
     for _, ranking in ipairs(rankings) do
       for _, hit in ipairs(ranking) do
         best_shares[hit.index] = math.max(best_shares[hit.index] or 0, hit.score / math.max(ranking[1].score, 1e-9))

@@ -13,6 +13,7 @@ local support = require("claims.support")
 ---@field corpus claims.Corpus
 ---@field nli warrant.Nli The natural language inference model.
 ---@field embedder warrant.Embedder
+---@field with_titles? boolean The evidence is read after the titles of its documents.
 ---@field passes? fun(stage: string): boolean? Whether another stage passes. Nil if there is none of that name.
 
 ---@class claims.Stage
@@ -24,7 +25,7 @@ local support = require("claims.support")
 ---@field gate? boolean If true and the stage fails, the later stages are skipped.
 ---@field excuses? string Makes this stage optional. If it passes, `overall_pass` ignores the stage of this name.
 
----The lowest probability that the evidence entails the hypothesis, or contradicts one that the SNO refutes.
+---The lowest calibrated probability that the evidence entails the hypothesis, or contradicts one that the SNO refutes.
 local ENTAILMENT_THRESHOLD = 0.75
 ---The lowest cosine similarity of the hypothesis and the gold claim.
 local SIMILARITY_THRESHOLD = 0.70

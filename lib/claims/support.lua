@@ -1,7 +1,8 @@
--- How well an SNO's hypothesis, quotes and relations are supported, by the NLI model.
+-- How well an SNO's hypothesis, quotes and relations are supported, by `warrant.grounding`.
 
 local entailment = require("claims.sno.entailment")
 local evidence = require("claims.evidence")
+local grounding = require("warrant.grounding")
 local lists = require("claims.lists")
 local misquotes = require("claims.sno.misquotes")
 local quoting = require("claims.quoting")
@@ -9,11 +10,8 @@ local task = require("warrant.task")
 
 local support = {}
 
----A sentence that is not a quote is compared with this many of its document's sentences, the most similar.
+---A sentence that is not a quote may not add or drop a negation of this many of its document's, the most similar.
 support.nearest_count = 3
-
----From this P(entailment), nothing further is asked about a sentence.
-local SURE = 0.9
 
 ---The claims beside c1 that cite a document.
 ---@param sno warrant.Sno
@@ -45,7 +43,11 @@ function support.of_hypothesis(case)
   local texts, c1 = lists.pluck(support.evidence(case.sno), "text"), lists.by_id(case.sno.claims).c1
   local own_document = #texts == 0 and c1 and case.corpus.by_id[c1.document] or nil
   texts = own_document and own_document.sentences or texts
-  return case.sno.hypothesis and entailment.by_texts(case.sno.hypothesis, texts, case.nli, own_document)
+  local titles = lists.map(case.with_titles and support.evidence(case.sno) or {}, function(piece)
+    return case.corpus.by_id[piece.document] and case.corpus.by_id[piece.document].title
+  end)
+  local titled = own_document or { id = "", title = table.concat(lists.distinct(titles), " "), sentences = {} }
+  return case.sno.hypothesis and entailment.by_texts(case.sno.hypothesis, texts, case.nli, titled)
 end
 
 ---The probability of what the SNO says of c1: that its evidence entails it, or that it refutes it.
@@ -55,24 +57,6 @@ end
 function support.of_position(case)
   local scores, label = support.of_hypothesis(case), support.all_refutes(case.sno) and "contradiction" or "entailment"
   return scores and scores[label], scores and label
-end
-
----P(a document's nearest sentences entail a text). The others may distract the model from the very nearest, so that
----one is also asked about alone.
----@param content string
----@param document claims.Document
----@param nearest claims.Sentence[]
----@param nli warrant.Nli
----@return number
-local function entailment_by(content, document, nearest, nli)
-  local together = entailment.by_sentences(content, nearest, nli, document)
-  if together.entailment >= SURE then
-    return together.entailment
-  end
-  local alone = evidence.best(nearest, 1, function(sentence)
-    return sentence.similarity
-  end)
-  return math.max(together.entailment, entailment.by_sentences(content, alone, nli).entailment)
 end
 
 ---@class claims.GroundedSentence
@@ -90,7 +74,7 @@ local function grounded(part, document, case)
   local how = misquotes.find(part, document, nearest, case.nli)
   local score = how and 0
     or part.is_quoted and 1
-    or #nearest > 0 and entailment_by(part.text, document, nearest, case.nli)
+    or grounding.read(part.text, document, { judge = case.nli, embedder = case.embedder }).entailment
   return score and { text = part.text, score = score, quoted = part.is_quoted and not how, distortion = how } or nil
 end
 

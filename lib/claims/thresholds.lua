@@ -3,15 +3,15 @@
 
 ---@type claims.Thresholds
 return {
-  nli = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
-  claims_sha256 = "51d5a0cd07fc732a5a5c265f10958795695a22a1bf76885191bb4b21b9f14cfa",
+  nli = "data/claims/checker-1",
+  claims_sha256 = "1b05c83f74f5dd06391f28a83ec8f22c0096dcf9f7c9b03d955ebaba15f6bc3e",
   rules = {
-    contradicted_claim = 0.7668562800859927,
+    contradicted_claim = 0.2869039275544281,
     counter_evidence = 0.9, -- not fitted
-    disputed_refutation = 0.03500876847059731,
-    disputed_support = 0.9995967447757721,
+    disputed_refutation = 0.7130960724455719,
+    disputed_support = 0.9739200663502041,
     not_in_document = 0.25, -- not fitted
-    off_topic = 0.5693522453449639,
+    off_topic = 0.4831238460499424,
     weak_entailment = 0.99, -- not fitted
   },
 }

@@ -24,6 +24,7 @@
 ---@field text string
 ---@field cited string[] The ids of the documents that it cites.
 ---@field gold? table<string, claims.Gold> People's labels, by document id. Nil for an unlabelled claim.
+---@field label? claims.Label People's label for the claim as a whole.
 ---@field place string Its file and line.
 
 ---@class claims.Gold
@@ -87,6 +88,7 @@
 ---@field documents? claims.Document[] Those that it may cite. Nil if they are not available.
 ---@field nli warrant.Nli
 ---@field embedder warrant.Embedder
+---@field with_titles? boolean The evidence is read after the titles of its documents.
 ---@field nearest_trusted? fun(hypothesis: string): claims.Neighbour? Finds the most similar trusted hypothesis.
 
 ---@class claims.Neighbour

@@ -1,24 +1,30 @@
----Turns the probabilities of the natural language inference (NLI) model into verdicts. Nothing here changes what a
----model is asked, so after an edit the next run comes from the cache.
+---Turns the judge's probabilities into verdicts. Nothing here changes what a model is asked, so after an edit the next
+---run comes from the cache.
 
 local doubt = require("claims.check.doubt")
 
 local verdict = {}
 
----The lowest probability of entailment that gives SUPPORT. It is low because the default model calls much scientific
----evidence neutral. Both thresholds were chosen for that model on the train split of the SciFact data set.
-verdict.support_threshold = 0.2
+---The lowest probability that gives SUPPORT. These three are for the shipped checker's calibrated probabilities.
+---Other judges have thresholds of their own, but a number that you change here holds for every judge.
+verdict.support_threshold = 0.5
 
----The same for a two-label checker, unless `--support-threshold` is given.
-verdict.two_label_threshold = 0.5
+---The same for a sentence of a longer text, such as an answer. Most of those are sound, so a doubt that would count
+---against a lone claim would mostly raise false alarms. If you change only the one above, that holds here too.
+verdict.in_text_threshold = 0.33
 
 ---The lowest probability of contradiction that gives CONTRADICT.
-verdict.contradict_threshold = 0.8
+verdict.contradict_threshold = 0.5
+
+---The thresholds of a plain NLI model, which calls much scientific evidence neutral, and of a two-label one. The first
+---two were chosen on SciFact's train split, for the model that the shipped checker was trained from.
+---@type claims.Levels
+verdict.uncalibrated = { support = 0.2, contradict = 0.8, two_label = 0.5 }
 
 ---The label for one document, or nil if the likelier of entailment and contradiction is below its threshold. A
 ---two-label checker never gives CONTRADICT.
 ---@param scores warrant.Scores|claims.Finding
----@param thresholds { support: number, contradict: number, two_label?: number }
+---@param thresholds claims.Levels
 ---@return "SUPPORT"|"CONTRADICT"|nil
 function verdict.label(scores, thresholds)
   if not scores.contradiction then

@@ -14,7 +14,11 @@ local models = {}
 ---@field precision? "f32"|"int8"|"f16" Defaults to `--precision`, or else to f32 on the CPU and f16 on a GPU.
 ---@field device? string "auto", "cpu", "cuda" or "cuda:N". Defaults to `--device`.
 
----@class warrant.NliOptions: warrant.ModelOptions
+---@class warrant.ClassifierOptions: warrant.ModelOptions
+---@field adapter? string A LoRA adapter, as a PEFT folder or hub name. Such a folder may also be given as the model.
+---@field prefer_int8? boolean Use int8 on a CPU, unless `precision` or `--precision` names another.
+
+---@class warrant.NliOptions: warrant.ClassifierOptions
 ---@field labels? string[] The names of its outputs in order, such as `{ "unsupported", "supported" }`.
 
 ---Opens an NLI model, which says whether one text follows from another, or a checker that has only two labels.
@@ -26,7 +30,7 @@ function models.nli(name, options) end
 
 ---Opens a model that gives a text, or a pair of texts, one of its labels.
 ---@param name string
----@param options? warrant.ModelOptions
+---@param options? warrant.ClassifierOptions
 ---@return warrant.Classifier
 function models.classifier(name, options) end
 

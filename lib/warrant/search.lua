@@ -30,6 +30,12 @@ function search.load(path) end
 ---@return warrant.VectorIndex
 function search.vectors(vectors) end
 
+---Merges rankings of one list, best first. An entry scores 1 / (`offset` + its rank) in each ranking that has it.
+---@param rankings warrant.Hit[][]
+---@param offset? integer Default 5. A larger one gives the first ranks less of a lead.
+---@return warrant.Hit[]
+function search.merge(rankings, offset) end
+
 ---Hashes a text's character trigrams, with signs, into a unit vector of 512 dimensions. It needs no model, and captures
 ---spelling but not meaning.
 ---@param text string

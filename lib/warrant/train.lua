@@ -1,7 +1,7 @@
 ---@meta warrant.train
 
----Trains LoRA (low-rank adaptation) adapters, on this machine or on the hosted Tinker service, with the same calls.
----Your script supplies the training loop, the weight of each token and the learning-rate schedule.
+---Trains LoRA (low-rank adaptation) adapters: of language models, on this machine or on the hosted Tinker service with
+---the same calls, and of local classifiers. Your script supplies the training loop and the learning-rate schedule.
 local train = {}
 
 ---@class warrant.TrainerOptions
@@ -110,5 +110,68 @@ function Trainer:load(path, options) end
 ---checkpoints.
 ---@return string
 function Trainer:fingerprint() end
+
+---@class warrant.ClassifierTrainerOptions
+---@field rank? integer Default 8.
+---@field alpha? number Default 16.
+---@field targets? string[] The linear layers to adapt, from q, k, v, o, up and down. Defaults to the last four.
+---@field layers? integer Adapt only this many of the top layers. Up to 2 GiB of the states below them are kept, so that
+---a later epoch starts there. Defaults to all.
+---@field labels? string[] For `train.classifier`, the labels of a new head. For `train.nli`, as for `models.nli`.
+---@field seed? integer The seed for the initial weights. Defaults to the run's seed.
+---@field precision? "f32"|"int8" Of the frozen weights. The adapter and the head are always in f32.
+---@field prefer_int8? boolean As for `models.nli`.
+---@field device? string
+
+---Starts a new adapter on an encoder that classifies a text or a pair, and trains its head with it. The encoder may be
+---a BERT, RoBERTa, DeBERTa-v3 or DistilBERT. Open the saved folder with `models.classifier`, or with PEFT.
+---
+---```lua
+---local options = { labels = { "bird", "fish" }, layers = 2 }
+---local trainer = require("warrant.train").classifier("sentence-transformers/all-MiniLM-L6-v2", options)
+---for _ = 1, 20 do
+---  trainer:forward_backward({ { text = "a wren", label = "bird" }, { text = "a trout", label = "fish" } })
+---  trainer:step({ learning_rate = 1e-3 })
+---end
+---print(require("warrant.models").classifier(trainer:save("animals")):classify("a sparrow").label)
+---```
+---@param name string A hub name or a folder.
+---@param options? warrant.ClassifierTrainerOptions
+---@return warrant.ClassifierTrainer
+function train.classifier(name, options) end
+
+---The same for a model that `models.nli` opens. Its labels are entailment, neutral and contradiction, whatever its
+---files call them. To a two-label checker the last two are one.
+---@param name string
+---@param options? warrant.ClassifierTrainerOptions
+---@return warrant.ClassifierTrainer
+function train.nli(name, options) end
+
+---One example for a classifier. Its loss is −weight · log p of its label. What does not fit the model is cut.
+---@class warrant.Labelled
+---@field text string For an NLI model, the premise.
+---@field pair? string For an NLI model, the hypothesis.
+---@field label string|string[] With a list, any of them is right, and p is their sum.
+---@field weight? number Default 1.
+
+---Its `step`, `save`, `load` and `fingerprint` are those of a local `warrant.Trainer`.
+---@class warrant.ClassifierTrainer
+---@field name string The name of the base model.
+---@field step fun(self: self, step: warrant.Step): { gradient_norm: number }
+---@field save fun(self: self, place: string, options?: { optimizer?: boolean }): string
+---@field load fun(self: self, path: string, options?: { optimizer?: boolean })
+---@field fingerprint fun(self: self): string
+local ClassifierTrainer = {}
+
+---Computes the summed loss of the data and each example's probabilities, and adds the gradient to those accumulated
+---since the last step. There is no dropout.
+---@param data warrant.Labelled[]
+---@return { loss: number, scores: table<string, number>[] }
+function ClassifierTrainer:forward_backward(data) end
+
+---The same, with no gradient.
+---@param data warrant.Labelled[]
+---@return { loss: number, scores: table<string, number>[] }
+function ClassifierTrainer:forward(data) end
 
 return train

@@ -3,10 +3,10 @@ local encoders = require("claims.check.encoders")
 local failures = require("claims.eval.failures")
 local figures = require("warrant.figures")
 local fs = require("warrant.fs")
+local grounding = require("warrant.grounding")
 local inputs = require("claims.datasets.inputs")
 local json = require("warrant.json")
 local metrics = require("warrant.metrics")
-local models = require("warrant.models")
 local opposition = require("claims.synthesis.pairs.opposition")
 local population = require("claims.sno.population")
 local records = require("warrant.records")
@@ -79,7 +79,7 @@ return {
   end,
 
   row = function(pair, flags)
-    return scoring.row(pair, measured, models.nli(flags.nli))
+    return scoring.row(pair, measured, grounding.judge(flags.nli))
   end,
 
   identify = function(pair)

@@ -26,6 +26,7 @@ mod text;
 mod tool_dependencies;
 mod topology;
 mod train;
+mod train_classifier;
 mod transcript;
 mod validate;
 mod vector;

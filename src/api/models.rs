@@ -14,25 +14,23 @@ use super::{Module, llm};
 use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::error::{Error, Kind, Result};
-use crate::models::{Device, Model, ModelSpec, Precision, Preference, Request, Role, Span, Unit, tag_in_windows};
+use crate::models::{Device, Model, ModelSpec, Precision, Preference, Request, Role, Span, Unit, peft, tag_in_windows};
 use crate::providers::Spec;
 
 pub fn install(module: &Module) -> Result<()> {
     module.lua.set_app_data(Handles::default());
-    for (function, role) in [("classifier", Role::Classifier), ("reranker", Role::Reranker), ("tagger", Role::Tagger)] {
-        module.function(function, move |lua, (name, Options(options))| {
-            handle(lua, spec(lua, role, name, options)?, None)
+    for (function, role) in [("reranker", Role::Reranker), ("tagger", Role::Tagger)] {
+        module.function(function, move |lua, (name, Options(Preference { precision, device }))| {
+            handle(lua, spec(lua, role, name, ModelOptions { precision, device, ..ModelOptions::default() })?, None)
         })?;
     }
-    module.function("nli", |lua, (name, Options(options)): (String, Options<NliOptions>)| {
-        let NliOptions { precision, device, labels } = options;
-        let has_labels = |_: &(&str, &str)| !Path::new(&Context::of(lua).models.locate(&name)).exists();
-        let (name, labels) = match name.rsplit_once(':').filter(has_labels).filter(|(_, end)| !end.contains('/')) {
-            Some((name, labels)) => (name.into(), Some(labels.split(',').map(|label| label.trim().into()).collect())),
-            None => (name, labels),
-        };
-        handle(lua, ModelSpec { labels, ..spec(lua, Role::Nli, name, Preference { precision, device })? }, None)
+    module.function("classifier", |lua, (name, Options(options)): (String, Options<ModelOptions>)| {
+        if options.labels.is_some() {
+            return Err(Error::setup("a classifier has the labels of its files; `train.classifier` makes a new head"));
+        }
+        handle(lua, spec(lua, Role::Classifier, name, options)?, None)
     })?;
+    module.function("nli", |lua, (name, Options(options))| handle(lua, spec(lua, Role::Nli, name, options)?, None))?;
     module.function("embedder", |lua, (name, Options(options)): (String, Options<EmbedderOptions>)| {
         match name.split_once(':') {
             Some((vendor, _)) if llm::vendors(lua)?.has(vendor) => match options.prompt {
@@ -41,18 +39,24 @@ pub fn install(module: &Module) -> Result<()> {
             },
             _ => {
                 let EmbedderOptions { precision, device, prompt } = options;
-                handle(lua, spec(lua, Role::Embedder, name, Preference { precision, device })?, prompt)
+                handle(
+                    lua,
+                    spec(lua, Role::Embedder, name, ModelOptions { precision, device, ..ModelOptions::default() })?,
+                    prompt,
+                )
             }
         }
     })
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NliOptions {
-    precision: Option<Precision>,
-    device: Option<Device>,
-    labels: Option<Vec<String>>,
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelOptions {
+    pub precision: Option<Precision>,
+    pub device: Option<Device>,
+    pub prefer_int8: bool,
+    pub labels: Option<Vec<String>>,
+    pub adapter: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -78,15 +82,35 @@ struct TagOptions {
 #[derive(Default)]
 struct Handles(HashMap<(ModelSpec, Option<String>), AnyUserData>);
 
-fn spec(lua: &Lua, role: Role, name: String, options: Preference) -> Result<ModelSpec> {
-    let context = Context::of(lua);
-    let backend = options.or(context.models.preference).settle().map_err(|error| error.with_kind(Kind::Setup))?;
+pub fn spec(lua: &Lua, role: Role, name: String, options: ModelOptions) -> Result<ModelSpec> {
+    let (models, ModelOptions { precision, device, prefer_int8, labels, adapter }) =
+        (&Context::of(lua).models, options);
+    let mut preference = Preference { precision, device }.or(models.preference);
+    if prefer_int8
+        && preference.precision.is_none()
+        && preference.settle().and_then(|own| own.kernels()).is_ok_and(|own| own.is_some())
+    {
+        preference.precision = Some(Precision::Int8);
+    }
+    let backend = preference.settle().map_err(|error| error.with_kind(Kind::Setup))?;
+    let has_labels = |_: &(&str, &str)| role == Role::Nli && !Path::new(&models.locate(&name)).exists();
+    let (name, labels) = match name.rsplit_once(':').filter(has_labels).filter(|(_, end)| !end.contains('/')) {
+        Some((name, labels)) => (name.into(), Some(labels.split(',').map(|label| label.trim().into()).collect())),
+        None => (name, labels),
+    };
+    let takes_adapter = matches!(role, Role::Nli | Role::Classifier) && adapter.is_none();
+    let (name, adapter) =
+        match takes_adapter.then(|| peft::base_of_adapter(&models.locate(&name))).transpose()?.flatten() {
+            Some(base) => (base, Some(name)),
+            None => (name, adapter),
+        };
     Ok(ModelSpec {
         role,
-        location: context.models.locate(&name),
+        location: models.locate(&name),
         name,
         backend,
-        labels: None,
+        adapter: adapter.map(|name| [name.clone(), models.locate(&name)]),
+        labels,
         template: None,
         date: None,
         rounded_to: backend.weight_format(),
@@ -202,7 +226,10 @@ impl UserData for Embedder {
 }
 
 fn add_shared_members<T: 'static>(class: &mut UserDataRegistry<T>, role: &'static str, opened: fn(&T) -> &Opened) {
-    class.add_field_method_get("name", move |_, handle| Ok(opened(handle).model.spec.name.clone()));
+    class.add_field_method_get("name", move |_, handle| {
+        let spec = &opened(handle).model.spec;
+        Ok(spec.adapter.as_ref().map_or(&spec.name, |[adapter, _]| adapter).clone())
+    });
     class.add_async_method("max_tokens", move |lua, handle: UserDataRef<T>, ()| async move {
         Context::of(&lua).note_model(&opened(&handle).model);
         Ok(opened(&handle).model.max_tokens().await?)

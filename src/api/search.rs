@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mlua::{BorrowedStr, Lua, MetaMethod, UserData, UserDataMethods, Value};
+use mlua::{BorrowedStr, Lua, MetaMethod, Table, UserData, UserDataMethods, Value};
 use serde_json::json;
 
 use super::Module;
@@ -10,10 +10,11 @@ use super::vector::Vector;
 use crate::bridge::context::Context;
 use crate::bridge::from_json::returned;
 use crate::bridge::options::{List, Options};
-use crate::error::Result;
-use crate::search::{Hit, bm25, nearest, trigrams};
+use crate::error::{Error, Result};
+use crate::search::{self, Hit, bm25, nearest, trigrams};
 
 const DEFAULT_HITS: usize = 10;
+const DEFAULT_OFFSET: u32 = 5;
 
 pub fn install(module: &Module) -> Result<()> {
     module.function("bm25", |_, (List(texts), Options(options)): (List<String>, _)| {
@@ -21,6 +22,18 @@ pub fn install(module: &Module) -> Result<()> {
     })?;
     module.function("load", |lua, path: PathBuf| {
         bm25::Bm25::load(&Context::of(lua).files.for_reading(path)).map(TextIndex)
+    })?;
+    module.function("merge", |lua, (List(rankings), offset): (List<List<Table>>, Option<u32>)| {
+        let indices = |List(ranking): List<Table>| {
+            ranking
+                .iter()
+                .map(|hit| {
+                    hit.get::<usize>("index")?.checked_sub(1).ok_or_else(|| Error::item("an index counts from 1"))
+                })
+                .collect()
+        };
+        let rankings = rankings.into_iter().map(indices).collect::<Result<Vec<_>>>()?;
+        Ok(hits(lua, &search::merge(&rankings, offset.unwrap_or(DEFAULT_OFFSET).into()))?)
     })?;
     module.function("trigrams", |_, text: BorrowedStr| Ok(Vector::new(trigrams::hashed(&text), false)))?;
     module.function("vectors", |_, List(vectors): List<Vector>| Ok(VectorIndex(nearest::Nearest::new(&vectors)?)))

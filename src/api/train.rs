@@ -4,17 +4,23 @@ use mlua::{Lua, MetaMethod, UserData, UserDataFields, UserDataMethods, Value};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Module;
 use super::llm::{self, Llm};
+use super::{Module, train_classifier};
 use crate::bridge::context::Context;
 use crate::bridge::options::{self, Options};
 use crate::bridge::{from_json, to_json};
 use crate::error::Result;
+use crate::models::Role;
 use crate::models::training::types::{Datum, Settings, Step};
 use crate::providers::{self, Price, Spec};
 
 pub fn install(module: &Module) -> Result<()> {
     module.async_function("tinker_models", async |lua, ()| Context::of(&lua).providers.tinker_models().await)?;
+    for (function, role) in [("classifier", Role::Classifier), ("nli", Role::Nli)] {
+        module.function(function, move |lua, (name, Options(settings))| {
+            train_classifier::open(lua, role, name, settings)
+        })?;
+    }
     module.function("open", |lua, (spec, Options(settings)): (String, Options<Settings>)| {
         let context = Context::of(lua);
         let (spec, settings) = (Spec::parse(&spec), settings.normalize(context.seed)?);
@@ -31,11 +37,11 @@ struct Trainer {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct CheckpointOptions {
-    optimizer: bool,
+pub struct CheckpointOptions {
+    pub optimizer: bool,
 }
 
-type CheckpointArguments = (String, Options<CheckpointOptions>);
+pub type CheckpointArguments = (String, Options<CheckpointOptions>);
 
 impl UserData for Trainer {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {

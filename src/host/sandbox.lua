@@ -217,7 +217,7 @@ local ALLOWED = {
   },
   ["warrant.sealed"] = { open = replaced_by(inert_store) },
   ["warrant.search"] = {
-    "trigrams vectors",
+    "merge trigrams vectors",
     bm25 = function(bm25)
       return function(...)
         return unsaved(bm25(...))

@@ -7,6 +7,7 @@ pub mod generation;
 mod gguf;
 pub mod hub;
 mod layers;
+pub mod peft;
 mod recorded;
 mod source;
 mod spec;
@@ -26,6 +27,7 @@ use self::layers::WeightFormat;
 pub use self::recorded::{ModelIdentity, Recorded};
 pub use self::spec::{ModelSpec, Role};
 use self::threads::Threads;
+use self::training::{ClassifierSettings, ClassifierTrainer};
 use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::workspace::Files;
@@ -68,14 +70,20 @@ impl Models {
     pub fn get(&self, spec: &ModelSpec) -> Arc<Model> {
         let mut open = self.open.lock().expect("no holder of the models panics");
         let create = || {
+            let adapter = spec.adapter.as_ref().map(|[name, _]| name.as_str());
             let recorded =
-                self.recorded.local(spec, None).or_else(|| self.has_only_recorded.then(ModelIdentity::default));
+                self.recorded.local(spec, adapter).or_else(|| self.has_only_recorded.then(ModelIdentity::default));
             Arc::new(Model::new(spec.clone(), self.cache.clone(), self.threads.clone(), recorded))
         };
         open.entry(spec.clone()).or_insert_with(create).clone()
     }
 
-    /// The same for a language model.
+    pub fn classifier_trainer(&self, spec: &ModelSpec, settings: ClassifierSettings) -> ClassifierTrainer {
+        let base = Model::new(spec.clone(), self.cache.clone(), self.threads.clone(), None);
+        ClassifierTrainer::new(base.into(), settings, self.cache.clone(), self.threads.clone())
+    }
+
+    /// As `get`, for a language model.
     pub fn generator(
         &self,
         name: &str,
@@ -96,6 +104,7 @@ impl Models {
             name: name.into(),
             location: self.locate(name),
             backend,
+            adapter: None,
             labels: None,
             template,
             date,

@@ -15,6 +15,7 @@ use super::gguf::{self, Gguf};
 use super::hub;
 use super::hub::files::ModelFiles;
 use super::layers::{ComputeConfig, WeightFormat, Weights};
+use super::peft::Peft;
 use super::spec::ModelSpec;
 use crate::cache::Cache;
 use crate::digest;
@@ -94,6 +95,15 @@ impl Source {
             revision,
             stamps,
         })
+    }
+
+    /// For an encoder, whose adapter is merged into its weights.
+    pub fn with_adapter(mut self, adapter: Option<&Peft>) -> Self {
+        if let Some(adapter) = adapter {
+            self.identity["adapter"] = adapter.identity();
+            self.digest = hex::encode(digest::of_json(self.identity.clone()));
+        }
+        self
     }
 
     pub fn open_weights(&self) -> candle_core::Result<Weights> {

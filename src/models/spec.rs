@@ -26,7 +26,9 @@ pub struct ModelSpec {
     /// The same, as `Models::locate` gives it.
     pub location: String,
     pub backend: Backend,
-    /// The names of an NLI model's outputs, in place of its own.
+    /// An encoder's: its name, and the same as `Models::locate` gives it.
+    pub adapter: Option<[String; 2]>,
+    /// The names of an NLI model's outputs in place of its own, or those of a classifier's new head.
     pub labels: Option<Vec<String>>,
     /// A chat template in place of the model's own.
     pub template: Option<String>,

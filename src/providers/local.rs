@@ -9,7 +9,8 @@ use super::capabilities::{Capabilities, Feature::*};
 use super::spec::Options;
 use crate::chat::{Call, Request};
 use crate::error::{Error, Result};
-use crate::models::generation::{self, Generator};
+use crate::models::generation::Generator;
+use crate::models::peft;
 use crate::models::{Models, Precision, Preference};
 
 pub struct Local {
@@ -31,7 +32,7 @@ impl Local {
             Some((name, ending)) if ending.eq_ignore_ascii_case("int8") => (name, Some(Precision::Int8)),
             _ => (name, options.precision),
         };
-        let (base, adapter) = match (generation::base_of_adapter(&models.locate(name))?, options.adapter) {
+        let (base, adapter) = match (peft::base_of_adapter(&models.locate(name))?, options.adapter) {
             (Some(_), Some(_)) => return Err(Error::setup("it is an adapter itself, and cannot take another")),
             (Some(base), None) => (base, Some(name.into())),
             (None, adapter) => (name.into(), adapter),

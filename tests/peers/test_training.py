@@ -63,7 +63,8 @@ def largest_error(ours: dict[str, torch.Tensor], theirs: dict[str, torch.Tensor]
 
 
 def gradient_error(model: PeftModel) -> float:
-    theirs = {name.replace(".default", ""): own.grad for name, own in model.named_parameters() if own.requires_grad}
+    trained = {name: own.grad for name, own in model.named_parameters() if own.requires_grad}
+    theirs = {name.replace(".modules_to_save", "").replace(".default", ""): own for name, own in trained.items()}
     stored = load_file("ours/optimizer.safetensors")
     ours = {name.removeprefix("gradient."): own for name, own in stored.items() if name.startswith("gradient.")}
     return largest_error(ours, theirs)

@@ -1,8 +1,7 @@
--- What the NLI model says of an SNO, for the calibrated rules. They call the model themselves, because a row's scores
+-- What the judge says of an SNO, for the calibrated rules. They call the model themselves, because a row's scores
 -- may come from another model than the thresholds were fitted for. With the same model, the calls are cached.
 
-local checker = require("claims.checker")
-local evidence = require("claims.evidence")
+local grounding = require("warrant.grounding")
 local lists = require("claims.lists")
 local support = require("claims.support")
 local task = require("warrant.task")
@@ -46,9 +45,8 @@ end
 ---@return claims.Stance[]
 function reading.stances(claim, documents, tools)
   local stances = {}
-  local settings = { nli = tools.nli, embedder = tools.embedder, sentence_count = evidence.sentence_count }
   local findings = task.map(documents, function(document)
-    return checker.read(claim, document, settings)
+    return grounding.read(claim, document, { judge = tools.nli, embedder = tools.embedder })
   end)
   for _, finding in ipairs(findings) do
     local quotes = {}

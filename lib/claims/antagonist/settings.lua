@@ -3,9 +3,10 @@
 local antagonist = require("claims.antagonist")
 local encoders = require("claims.check.encoders")
 local fs = require("warrant.fs")
+local grounding = require("warrant.grounding")
 local inspect = require("warrant.inspect")
+local judge = require("claims.judge")
 local lists = require("claims.lists")
-local models = require("warrant.models")
 local retrieval = require("claims.retrieval")
 local run = require("warrant.run")
 
@@ -25,7 +26,7 @@ local CLASSIC = {
 ---@return table<string, warrant.Flag>
 function settings.with_calibrated_flags(flags)
   flags.thresholds = { help = "A Lua file that `claims calibrate` wrote [default: the module claims.thresholds]" }
-  flags.nli = { help = encoders.nli_flag.help .. " [default: the one that the thresholds were fitted for]" }
+  flags.nli = { help = encoders.judges .. " [default: the one that the thresholds were fitted for]" }
   flags.embedder = encoders.embedder_flag("that finds the sentences most similar to a claim")
   return flags
 end
@@ -130,11 +131,14 @@ end
 ---@return claims.Tools
 function settings.tools(flags, thresholds, corpus)
   local classic = { entailment = rawget(flags, "entailment_threshold") or 0.5 }
+  if judge.is_checker(thresholds.nli) then
+    judge.warn_of_thresholds(flags, { "entailment_threshold" }, thresholds.nli)
+  end
   for _, flag in ipairs(CLASSIC) do
     classic[flag.name] = rawget(flags, flag.name .. "_threshold") or flag.default
   end
   return {
-    nli = models.nli(flags.nli or thresholds.nli),
+    nli = grounding.judge(flags.nli or thresholds.nli),
     embedder = encoders.embedder(flags),
     corpus = corpus,
     find = corpus and retrieval.finder(corpus),

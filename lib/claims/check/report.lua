@@ -37,7 +37,12 @@ function report.verdict(row)
       table.insert(lines, line(("    %s%s: "):format(finding.label and "" or "nearest, ", place), quote.text))
     end
   end
-  if #row.documents == 0 then
+  if row.together and row.together.label == "SUPPORT" then
+    table.insert(lines, ("  together they support it (entailment %.2f)"):format(row.together.entailment))
+    for _, quote in ipairs(row.together.quotes) do
+      table.insert(lines, line("    ", quote.text))
+    end
+  elseif #row.documents == 0 then
     table.insert(lines, "  no document shares a word with it")
   end
   return table.concat(lines, "\n") .. "\n"

@@ -63,6 +63,7 @@ return {
   judge = function(subject)
     local sno, corpus = subject.sno, { by_id = lists.by_id(subject.documents or {}) }
     local case = { sno = sno, corpus = corpus, nli = subject.nli, embedder = subject.embedder }
+    case.with_titles = subject.with_titles
     local cited = subject.documents and by_documents(case) or {}
     -- With no documents, evidence is assumed to be true and is left out of the mean.
     for _, piece in ipairs(not subject.documents and support.evidence(sno) or {}) do

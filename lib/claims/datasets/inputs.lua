@@ -10,6 +10,7 @@ local prose = require("claims.prose")
 local records = require("warrant.records")
 local row_fields = require("claims.datasets.row_fields")
 local run = require("warrant.run")
+local support_labels = require("claims.datasets.support_labels")
 local text = require("warrant.text")
 
 local inputs = {}
@@ -52,7 +53,7 @@ end
 ---@param fields table
 ---@param place string
 ---@return claims.Claim
-local function read_claim(fields, place)
+function inputs.claim(fields, place)
   for _, name in ipairs(CLAIM_FIELDS) do
     fields.claim = fields.claim or fields[name]
   end
@@ -70,6 +71,7 @@ local function read_claim(fields, place)
     text = text.trim(fields.claim),
     cited = lists.distinct(cited),
     gold = fields.evidence ~= nil and evidence_labels.gold(fields.evidence, place) or nil,
+    label = support_labels.named(fields.label),
     place = place,
   }
 end
@@ -91,7 +93,7 @@ function inputs.each_claim(path)
     if is_bare_line then
       row.claim = without_marker(row.claim, count)
     end
-    return read_claim(row_fields.without_nulls(row), path .. ":" .. line), count
+    return inputs.claim(row_fields.without_nulls(row), path .. ":" .. line), count
   end
 end
 

@@ -15,6 +15,17 @@ function gold_labels.of(claim)
   return found
 end
 
+---One label for the claim as a whole. Nil if its documents disagree.
+---@param claim claims.Claim
+---@return claims.Label?
+function gold_labels.overall(claim)
+  local found = gold_labels.of(claim)
+  if not found.SUPPORT then
+    return found.CONTRADICT and "contradicted" or "not_enough_info"
+  end
+  return not found.CONTRADICT and "supported" or nil
+end
+
 ---@param claim claims.Claim
 ---@return string[]
 function gold_labels.document_ids(claim)

@@ -1,17 +1,25 @@
 -- The checks that every synthesis must pass, whatever the critics say. Each returns its objection, or nil.
+-- The thresholds are on calibrated probabilities.
 
+local entailment = require("claims.sno.entailment")
+local lists = require("claims.lists")
 local quoting = require("claims.quoting")
 local support = require("claims.support")
 local text = require("warrant.text")
+local words = require("claims.words")
 
 ---The least grounding of a claim that stands for shared evidence, and the least P(it entails a shared passage).
 local KEPT = 0.5
+---The least probability that all the evidence together supports c1.
+local SUPPORTED = 0.75
 ---c1 is a parent reworded if each entails the other with this probability.
 local SAME_MEANING = 0.7
 ---Or if it entails the parent, and their cosine is this.
 local SAME_WORDING = 0.95
 ---Many statements contradict one. Its negation also has this cosine to it.
 local SAME_STATEMENT = 0.8
+---With this many words of its evidence that neither parent has, c1 adds a condition, which a judge may overlook.
+local NEW_WORDS = 2
 ---The least cosine of c1 and the nearer parent.
 local SAME_SUBJECT = 0.4
 ---A word of fewer letters, such as "and" or "but", adds no content.
@@ -108,7 +116,7 @@ local function keeps_a_passage(texts, passages, nli)
     end
   end
   for _, passage in ipairs(passages) do
-    if nli:score(table.concat(texts, " "), passage).entailment >= KEPT then
+    if assert(entailment.by_texts(passage, texts, nli)).entailment >= KEPT then
       return true
     end
   end
@@ -148,6 +156,17 @@ local function cosine_to(attempt, parent)
   return attempt.tools.embedder:embed(attempt.hypothesis):cosine(attempt.tools.embedder:embed(parent.text)) or 0
 end
 
+---@param attempt claims.GateInput
+---@return boolean
+local function adds_from_evidence(attempt)
+  local known, count = words.of(attempt.task.parents[1].text .. " " .. attempt.task.parents[2].text), 0
+  local quoted = words.of(table.concat(lists.pluck(support.evidence(attempt.sno), "text"), " "))
+  for word in pairs(words.of(attempt.hypothesis)) do
+    count = count + (quoted[word] and not known[word] and 1 or 0)
+  end
+  return count >= NEW_WORDS
+end
+
 ---A parent that refutes its own c1 says the opposite of it.
 ---@param attempt claims.GateInput
 ---@param parent claims.Member
@@ -159,6 +178,7 @@ local function says_the_same(attempt, parent)
   local cosine = cosine_to(attempt, parent)
   return text.fold(hypothesis) == text.fold(parent.text)
     or cosine >= least_cosine
+      and (cosine >= SAME_WORDING or not adds_from_evidence(attempt))
       and (nli:score(hypothesis, parent.text)[agreement] or 0) >= SAME_MEANING
       and (cosine >= SAME_WORDING or (nli:score(parent.text, hypothesis)[agreement] or 0) >= SAME_MEANING)
 end
@@ -198,6 +218,19 @@ local function denies_itself(attempt)
   return support.all_refutes(attempt.sno) and "all the evidence refutes c1; write a hypothesis that it supports" or nil
 end
 
+---A condition or a cause that c1 makes up may follow well enough from one quote to pass the critics.
+---@param attempt claims.GateInput
+---@return string?
+local function goes_beyond_evidence(attempt)
+  local case =
+    { sno = attempt.sno, corpus = { by_id = attempt.task.by_id }, nli = attempt.tools.nli, with_titles = true }
+  local scores = not support.all_refutes(attempt.sno) and support.of_hypothesis(case) or nil
+  return scores
+      and scores.entailment < SUPPORTED
+      and ("c1 says more than its evidence shows (%.2f); leave out what no quote states"):format(scores.entailment)
+    or nil
+end
+
 ---@type { name: string, check: fun(attempt: claims.GateInput): string? }[]
 return {
   { name = "citation", check = citation },
@@ -207,4 +240,5 @@ return {
   { name = "changes_subject", check = changes_the_subject },
   { name = "copies_evidence", check = copies_evidence },
   { name = "denies_itself", check = denies_itself },
+  { name = "beyond_evidence", check = goes_beyond_evidence },
 }

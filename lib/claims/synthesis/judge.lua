@@ -60,6 +60,8 @@ end
 function judge.attempt(completion, is_cut_off, task, context)
   local sno, tools = validate.sno(completion), context.tools
   local subject = trust.subject(sno, task.documents, tools, context.nearest)
+  -- A synthesis generalises from its quotes, and needs the titles to know what they are about.
+  subject.with_titles = true
   local cited = citation_gate.check(subject)
   local attempt = {
     completion = completion,

@@ -2,6 +2,7 @@
 
 local encoders = require("claims.check.encoders")
 local fs = require("warrant.fs")
+local grounding = require("warrant.grounding")
 local intake = require("warrant.intake")
 local jsonl = require("warrant.jsonl")
 local models = require("warrant.models")
@@ -59,7 +60,7 @@ function file_validation.sources(claims_paths, corpus, flags)
   local claims = #claims_paths > 0 and row_validation.gold_claims(claims_paths) or nil
   local sources = { claims = claims, corpus = corpus, threshold = flags.similarity_threshold }
   if flags.validation_mode == "embedding" then
-    sources.embedder, sources.nli = models.embedder(flags.embedder), models.nli(flags.nli)
+    sources.embedder, sources.nli = models.embedder(flags.embedder), grounding.judge(flags.nli)
   end
   return sources
 end

@@ -68,7 +68,7 @@ local function evidence_problem(part, document, sources)
   end
   local how = misquotes.find(part, document, nearest, sources.nli)
   if not how and nearest[1] then
-    local scores = entailment.by_sentences(part.text, nearest, sources.nli)
+    local scores = assert(entailment.by_texts(part.text, lists.pluck(nearest, "text"), sources.nli))
     local against = scores.contradiction or (1 - scores.entailment)
     local form = scores.contradiction and "contradicts it with probability %.2f"
       or "goes beyond it with probability %.2f"

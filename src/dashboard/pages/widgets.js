@@ -9,8 +9,20 @@ const TYPING_MS = 200;
 
 const TONES = Object.entries({
   good: ["complete", "better", "SUPPORT", "supports", "pass", "intact", "added"],
-  bad: ["failed", "killed", "worse", "CONTRADICT", "refutes", "HIGH", "block", "quarantined", "unreadable", "removed"],
-  warn: ["interrupted", "MIXED", "MEDIUM", "flag", "partial", "edited", "changed"],
+  bad: [
+    "failed",
+    "killed",
+    "worse",
+    "CONTRADICT",
+    "refutes",
+    "contradicted",
+    "HIGH",
+    "block",
+    "quarantined",
+    "unreadable",
+    "removed",
+  ],
+  warn: ["interrupted", "MIXED", "unsupported", "MEDIUM", "flag", "partial", "edited", "changed"],
   info: ["running", "LOW", "higher", "lower"],
 });
 

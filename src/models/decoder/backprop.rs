@@ -2,9 +2,9 @@
 
 use candle_core::{Result, Tensor};
 
-use super::adapter::{GradientSink, Projection, RowAdapters};
+use super::adapter::{Projection, RowAdapters};
 use super::{Adapter, Config, Decoder};
-use crate::models::layers::{LayerKvCache, Linear, Rope, SequenceSlice, gate, gate_backward};
+use crate::models::layers::{GradientSink, LayerKvCache, Linear, Rope, SequenceSlice, gate, gate_backward};
 
 /// What a layer computed. The last three have only the rows of the tokens with queries.
 #[derive(Clone)]

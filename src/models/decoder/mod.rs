@@ -16,7 +16,7 @@ use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
 use self::adapter::RowAdapters;
-pub use self::adapter::{Adapter, Matrix};
+pub use self::adapter::{Adapter, matrices};
 pub use self::backprop::ForwardRecord;
 pub use self::config::{Config, Family};
 use self::layer::Layer;

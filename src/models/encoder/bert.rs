@@ -8,8 +8,8 @@ use super::{Config, Encoder, Family};
 use crate::models::layers::{Activation, Attention, Bias, Buckets, EmbeddingTable, LayerNorm, Layout, Linear, Weights};
 
 /// What a family calls the parts of a layer.
-struct Names {
-    layers: &'static str,
+pub struct Names {
+    pub layers: &'static str,
     query_key_value: [&'static str; 3],
     attention_output: &'static str,
     attention_norm: &'static str,
@@ -18,7 +18,17 @@ struct Names {
     output_norm: &'static str,
 }
 
-fn names(family: Family) -> Names {
+impl Names {
+    /// The path of a layer's linear operation, counted from the query's.
+    pub fn linear(&self, index: usize) -> String {
+        match index.checked_sub(self.query_key_value.len()) {
+            None => format!("attention.{}", self.query_key_value[index]),
+            Some(later) => [self.attention_output, self.up_proj, self.down_proj][later].into(),
+        }
+    }
+}
+
+pub fn names(family: Family) -> Names {
     let bert = Names {
         layers: "encoder.layer",
         query_key_value: ["self.query", "self.key", "self.value"],
@@ -56,27 +66,31 @@ pub struct Bert {
 }
 
 impl Bert {
-    pub fn load(config: &Config, weights: &Weights, first_only: bool) -> Result<Self> {
+    /// Its lowest `layers`.
+    pub fn load(config: &Config, weights: &Weights, layers: usize, first_only: bool) -> Result<Self> {
         let bias = (config.family == Family::Mpnet).then(|| {
             let shape = [Bias::MPNET_BUCKETS, config.num_attention_heads];
             Bias::of_mpnet(&weights.get(&shape, "encoder.relative_attention_bias.weight")?)
         });
         let bias = bias.transpose()?;
-        let buckets = config.buckets();
-        let position_table = buckets.map(|buckets| {
-            let table = weights.get(&[buckets.table_rows(), config.hidden_size], "encoder.rel_embeddings.weight")?;
-            LayerNorm::load(config.hidden_size, config.norm_epsilon(), &weights.under("encoder.LayerNorm"))?
-                .forward(&table)
-        });
-        let position_table = position_table.transpose()?;
+        let (buckets, position_table) = (config.buckets(), position_table(config, weights)?);
         let load_layer = |index| {
             let weights = weights.under(format!("{}.{index}", names(config.family).layers));
             let is_first_token_only = first_only && index + 1 == config.num_hidden_layers;
             Layer::load(config, position_table.as_ref(), bias.clone(), &weights, is_first_token_only)
+                .map(|(layer, _)| layer)
         };
-        let layers = (0..config.num_hidden_layers).into_par_iter().map(load_layer).collect::<Result<_>>()?;
+        let layers = (0..layers).into_par_iter().map(load_layer).collect::<Result<_>>()?;
         Ok(Self { embeddings: Embeddings::load(config, &weights.under("embeddings"))?, layers, buckets })
     }
+}
+
+/// DeBERTa's, which all layers share.
+pub fn position_table(config: &Config, weights: &Weights) -> Result<Option<Tensor>> {
+    let Some(buckets) = config.buckets() else { return Ok(None) };
+    let table = weights.get(&[buckets.table_rows(), config.hidden_size], "encoder.rel_embeddings.weight")?;
+    let norm = LayerNorm::load(config.hidden_size, config.norm_epsilon(), &weights.under("encoder.LayerNorm"))?;
+    norm.forward(&table).map(Some)
 }
 
 impl Encoder for Bert {
@@ -132,36 +146,36 @@ impl Embeddings {
     }
 }
 
-struct Layer {
-    query: Linear,
-    key: Linear,
-    value: Linear,
-    attention: Attention,
-    attention_output: Linear,
-    attention_norm: LayerNorm,
-    up_proj: Linear,
-    activation: Activation,
-    down_proj: Linear,
-    output_norm: LayerNorm,
+pub struct Layer {
+    pub query: Linear,
+    pub key: Linear,
+    pub value: Linear,
+    pub attention: Attention,
+    pub attention_output: Linear,
+    pub attention_norm: LayerNorm,
+    pub up_proj: Linear,
+    pub activation: Activation,
+    pub down_proj: Linear,
+    pub output_norm: LayerNorm,
     /// It gives the next state of only each sequence's first token.
-    is_first_token_only: bool,
+    pub is_first_token_only: bool,
 }
 
 impl Layer {
     /// A first-token-only layer needs only keys and values for most tokens, so the rest can stay unquantized at no cost.
-    fn load(
+    /// It comes with the position table as its queries and its keys.
+    pub fn load(
         config: &Config,
         position_table: Option<&Tensor>,
         bias: Option<Bias>,
         weights: &Weights,
         is_first_token_only: bool,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Option<[Tensor; 2]>)> {
         let rest = if is_first_token_only { weights.unquantized() } else { weights.clone() };
         let hidden = config.hidden_size;
         let names = names(config.family);
-        let projection = |index: usize, weights: &Weights| {
-            Linear::load(hidden, hidden, &weights.under("attention").under(names.query_key_value[index]))
-        };
+        let projection =
+            |index: usize, weights: &Weights| Linear::load(hidden, hidden, &weights.under(names.linear(index)));
         let norm = |name: &str| LayerNorm::load(hidden, config.norm_epsilon(), &weights.under(name));
         let (query, key) = (projection(0, &rest)?, projection(1, weights)?);
         let positions = position_table.map(|table| -> Result<_> {
@@ -172,8 +186,9 @@ impl Layer {
             Ok([project(0, &query)?, project(1, &key)?])
         });
         let (heads, attention_norm) = (config.num_attention_heads, norm(names.attention_norm)?);
-        Ok(Self {
-            attention: Attention::new(heads, hidden / heads, positions.transpose()?, weights.compute.kernels)?
+        let positions = positions.transpose()?;
+        let layer = Self {
+            attention: Attention::new(heads, hidden / heads, positions.clone(), weights.compute.kernels)?
                 .with_bias(bias),
             query,
             key,
@@ -185,7 +200,8 @@ impl Layer {
             down_proj: Linear::load(config.intermediate_size, hidden, &rest.under(names.down_proj))?,
             output_norm: norm(names.output_norm)?,
             is_first_token_only,
-        })
+        };
+        Ok((layer, positions))
     }
 
     /// The next states of the tokens in `query_states`, which are all of `states` or the first of each sequence.

@@ -26,6 +26,20 @@ pub enum Family {
     ModernBert,
 }
 
+impl Family {
+    /// What transformers calls the encoder in a model that has a head.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Bert => "bert",
+            Self::Roberta => "roberta",
+            Self::Deberta => "deberta",
+            Self::DistilBert => "distilbert",
+            Self::Mpnet => "mpnet",
+            Self::ModernBert => "model",
+        }
+    }
+}
+
 #[derive(Deserialize)]
 pub struct Config {
     #[serde(rename = "model_type")]

@@ -91,9 +91,7 @@ impl Engine {
             return Ok(());
         }
         let info = &*self.info;
-        let tokenizer = || {
-            needs_tokenizer.then(|| Tokenizer::load(&info.source.tokenizer, info.word_pieces.as_ref(), info.max_tokens))
-        };
+        let tokenizer = || needs_tokenizer.then(|| info.tokenizer());
         let network = || needs_network.then(|| Network::load(info));
         let (tokenizer, network) = self.threads.run(|| Ok(rayon::join(tokenizer, network)))?;
         // Whichever loaded is kept, or each later call would load it again.
@@ -149,8 +147,14 @@ enum Network {
 }
 
 impl Network {
-    fn load(ModelInfo { architecture, source, .. }: &ModelInfo) -> candle_core::Result<Self> {
-        let weights = source.open_weights()?;
+    fn load(ModelInfo { architecture, source, adapter, .. }: &ModelInfo) -> candle_core::Result<Self> {
+        let mut weights = source.open_weights()?;
+        if let Some(adapter) = adapter {
+            let tensors = adapter.tensors().map_err(|error| candle_core::Error::msg(error.message));
+            let merged = tensors.and_then(|tensors| weights.with_adapter(&tensors, adapter.scale));
+            weights =
+                merged.map_err(|error| candle_core::Error::msg(format!("the adapter {}: {error}", adapter.name)))?;
+        }
         Ok(match architecture {
             Architecture::Encoder(config, output) => Self::Encoder(
                 super::load(config, &weights, output.reads_first_token_only(config))?,

@@ -37,6 +37,26 @@ pub struct Classifier {
     logits: Linear,
 }
 
+/// The two layers of a head that classifies texts, and what lies between them.
+pub struct HeadNames {
+    pub dense: &'static str,
+    pub activation: Activation,
+    pub logits: &'static str,
+}
+
+impl HeadNames {
+    pub fn of(config: &Config) -> Self {
+        let (dense, activation, logits) = match config.family {
+            Family::ModernBert => ("head.dense", config.modern.classifier_activation, "classifier"),
+            Family::Bert => ("bert.pooler.dense", Activation::Tanh, "classifier"),
+            Family::Roberta | Family::Mpnet => ("classifier.dense", Activation::Tanh, "classifier.out_proj"),
+            Family::Deberta => ("pooler.dense", config.pooler_hidden_act, "classifier"),
+            Family::DistilBert => ("pre_classifier", Activation::Relu, "classifier"),
+        };
+        Self { dense, activation, logits }
+    }
+}
+
 impl Head {
     pub fn load(output: &Output, config: &Config, weights: &Weights) -> Result<Self> {
         let (labels, is_for_each_token) = match output {
@@ -44,13 +64,9 @@ impl Head {
             Output::Tags(labels) => (labels, true),
             Output::Embedding(model) => return Ok(Self::Pooling(Pooling::load(model, &weights.compute)?)),
         };
-        let (dense, logits) = match config.family {
-            Family::ModernBert => (Some(("head.dense", config.modern.classifier_activation)), "classifier"),
-            _ if is_for_each_token => (None, "classifier"),
-            Family::Bert => (Some(("bert.pooler.dense", Activation::Tanh)), "classifier"),
-            Family::Roberta | Family::Mpnet => (Some(("classifier.dense", Activation::Tanh)), "classifier.out_proj"),
-            Family::Deberta => (Some(("pooler.dense", config.pooler_hidden_act)), "classifier"),
-            Family::DistilBert => (Some(("pre_classifier", Activation::Relu)), "classifier"),
+        let (dense, logits) = match HeadNames::of(config) {
+            _ if is_for_each_token && config.family != Family::ModernBert => (None, "classifier"),
+            HeadNames { dense, activation, logits } => (Some((dense, activation)), logits),
         };
         let (hidden, weights, is_modern) =
             (config.hidden_size, weights.unquantized(), config.family == Family::ModernBert);

@@ -1,5 +1,7 @@
 //! What a classifier's or a tagger's numbers mean, as its `config.json` says.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::Value;
 
 use super::Config;
@@ -7,6 +9,7 @@ use super::sentence_model::SETTINGS;
 use crate::error::{Error, Result};
 use crate::models::hub::files::ModelFiles;
 use crate::models::spec::{ModelSpec, Role};
+use crate::text::suggest;
 
 /// How the names of the three labels start, in the order of a reply.
 const NLI_LABELS: [&str; 3] = ["entail", "neutral", "contradict"];
@@ -61,6 +64,42 @@ impl Labels {
             _ => Scale::Softmax,
         };
         Ok(Self { names, scale, nli_order: None })
+    }
+
+    /// Of a head that is not the checkpoint's.
+    pub fn of_new_head(names: Vec<String>, spec: &ModelSpec) -> Result<Self> {
+        if BTreeSet::from_iter(&names).len() < names.len().max(2) || names.len() > MAX_LABELS {
+            return Err(Error::item("a head needs two labels or more, each with a name of its own"));
+        }
+        match spec.role {
+            Role::Nli => Self::of_nli(names, spec),
+            _ => Ok(Self { names, scale: Scale::Softmax, nli_order: None }),
+        }
+    }
+
+    pub fn has_one_right_label(&self) -> bool {
+        self.scale == Scale::Softmax || self.nli_order.is_some()
+    }
+
+    /// What scripts call the labels whose probabilities `scores` gives.
+    fn shown(&self) -> Vec<&str> {
+        match self.nli_order {
+            Some(_) => vec!["entailment", "neutral", "contradiction"],
+            None => self.names.iter().map(String::as_str).collect(),
+        }
+    }
+
+    pub fn by_name(&self, logits: &[f32]) -> BTreeMap<String, f32> {
+        self.shown().into_iter().map(String::from).zip(self.scores(logits)).collect()
+    }
+
+    /// Of a label's logit. To a two-label checker, neutral and contradiction are both its other label.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let shown = self.shown();
+        let Some(index) = shown.iter().position(|own| *own == name) else {
+            return Err(Error::item(suggest::unknown("label", name, &shown)));
+        };
+        Ok(self.nli_order.as_ref().map_or(index, |order| order.get(index).copied().unwrap_or_else(|| 1 - order[0])))
     }
 
     fn of_nli(own: Vec<String>, spec: &ModelSpec) -> Result<Self> {

@@ -19,7 +19,7 @@ use crate::models::source::read_once;
 use crate::models::spec::ModelSpec;
 use crate::models::threads::Threads;
 
-const MAX_TEXT_BYTES: usize = 1 << 20;
+pub const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// Its JSON form is hashed into the cache key, so renaming anything here retires cached replies.
 #[derive(Serialize)]
@@ -161,10 +161,11 @@ impl Model {
         let (digest, mut entry) =
             info.source.provenance(&self.spec.name, self.worker.get().is_some_and(Worker::has_weights));
         entry.max_tokens = Some(info.max_tokens).into();
+        entry.adapter = info.adapter.as_ref().map(|adapter| adapter.name.clone()).into();
         Some((digest, entry))
     }
 
-    async fn info(&self) -> Result<&Arc<ModelInfo>> {
+    pub(in crate::models) async fn info(&self) -> Result<&Arc<ModelInfo>> {
         let read = || ModelInfo::read(self.spec.clone(), self.cache.clone());
         read_once(&self.info, read).await.map_err(|error| self.spec.add_context(error))
     }

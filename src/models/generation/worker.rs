@@ -11,13 +11,13 @@ use tokio::sync::oneshot;
 use super::decoding::Decoding;
 use super::info::ModelInfo;
 use super::network::{LazyNetwork, Network};
-use super::peft::Peft;
 use super::scheduler::{Scheduler, SequenceTokens};
 use super::scoring::{Export, Scoring};
 use crate::chat::{Call, Request};
 use crate::error::Result;
 use crate::models::decoder::Input;
 use crate::models::layers::{on_cpu, with_values};
+use crate::models::peft::Peft;
 use crate::models::threads::Threads;
 
 const MAX_SEQUENCES: usize = 64;

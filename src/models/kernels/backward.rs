@@ -81,7 +81,7 @@ impl Kernels {
     }
 }
 
-fn dot(left: &[f32], right: &[f32]) -> f32 {
+pub fn dot(left: &[f32], right: &[f32]) -> f32 {
     let mut lanes = [0.0; SUM_LANES];
     for (left, right) in left.chunks(SUM_LANES).zip(right.chunks(SUM_LANES)) {
         lanes.iter_mut().zip(left.iter().zip(right)).for_each(|(lane, (left, right))| *lane += left * right);

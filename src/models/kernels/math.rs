@@ -29,9 +29,9 @@ fn polynomial<S: Simd, const TERMS: usize>(simd: S, x: S::f32s, coefficients: [f
     sum
 }
 
-/// The exact GELU, by erfc(z) ≈ p(z)⁻¹⁶ (Abramowitz and Stegun 7.1.28, within 3e-7).
+/// |x|, and 1 / erfc(|x| / √2) by Abramowitz and Stegun 7.1.28, which is within 3e-7.
 #[inline(always)]
-pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+fn inverse_tail<S: Simd>(simd: S, x: S::f32s) -> (S::f32s, S::f32s) {
     // Past this the tail is far below one rounding step, and p¹⁶ would reach slow subnormal quotients.
     let size = simd.min_f32s(magnitude(simd, x), simd.splat_f32s(8.0));
     let z = simd.mul_f32s(size, simd.splat_f32s(std::f32::consts::FRAC_1_SQRT_2));
@@ -40,7 +40,25 @@ pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     for _ in 0..4 {
         power = simd.mul_f32s(power, power);
     }
+    (size, power)
+}
+
+/// The exact GELU, x · Φ(x).
+#[inline(always)]
+pub fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    let (size, power) = inverse_tail(simd, x);
     simd.mul_add_e_f32s(simd.splat_f32s(-0.5), simd.div_f32s(size, power), simd.max_f32s(simd.splat_f32s(0.0), x))
+}
+
+/// Its derivative, Φ(x) + x · φ(x).
+#[inline(always)]
+pub fn gelu_slope<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    let (size, power) = inverse_tail(simd, x);
+    let bell = exp2(simd, simd.mul_f32s(simd.mul_f32s(size, size), simd.splat_f32s(-0.5 * std::f32::consts::LOG2_E)));
+    let tail = simd.div_f32s(simd.splat_f32s(0.5), power);
+    let below_zero = simd.mul_add_e_f32s(simd.mul_f32s(size, bell), simd.splat_f32s(-0.398_942_3), tail);
+    let above_zero = simd.sub_f32s(simd.splat_f32s(1.0), below_zero);
+    simd.select_f32s(simd.less_than_f32s(x, simd.splat_f32s(0.0)), below_zero, above_zero)
 }
 
 /// 2ˣ for x ≤ 0. It stops at 2⁻⁶⁰, so that products with it never become subnormal, which is slow.

@@ -9,9 +9,9 @@ use warrant_kernels::{Head, HeadPositions, Kernels, PositionTable, Scratch, View
 use super::{Bias, Layout, matrix, padded, with_values};
 
 pub struct Attention {
-    heads: usize,
+    pub heads: usize,
     pub size: usize,
-    scale: f64,
+    pub(super) scale: f64,
     bias: Option<Bias>,
     implementation: Implementation,
 }
@@ -23,7 +23,7 @@ enum Implementation {
 }
 
 impl Attention {
-    /// `positions` is the position table through the layer's query and key projections. They never change.
+    /// `positions` is the position table through the layer's query and key projections.
     pub fn new(heads: usize, size: usize, positions: Option<[Tensor; 2]>, kernels: Option<Kernels>) -> Result<Self> {
         // With positions, three scores are summed for each pair of tokens.
         let scale = ((if positions.is_some() { 3 * size } else { size }) as f64).sqrt().recip();
@@ -51,6 +51,13 @@ impl Attention {
     /// Not for a layer with positions.
     pub fn with_bias(self, bias: Option<Bias>) -> Self {
         Self { bias, ..self }
+    }
+
+    pub(super) fn kernels(&self) -> Option<Kernels> {
+        match self.implementation {
+            Implementation::Reference { .. } => None,
+            Implementation::Optimized { kernels, .. } => Some(kernels),
+        }
     }
 
     pub fn forward(&self, query: &Tensor, key: &Tensor, value: &Tensor, layout: &Layout) -> Result<Tensor> {
@@ -114,6 +121,6 @@ impl Attention {
     }
 }
 
-fn columns_of(head: usize, size: usize) -> Range<usize> {
+pub(super) fn columns_of(head: usize, size: usize) -> Range<usize> {
     head * size..(head + 1) * size
 }

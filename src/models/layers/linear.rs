@@ -4,7 +4,7 @@ use candle_core::{DType, Result, Tensor, bail};
 use warrant_kernels::{Finish, Kernels, Packed, View};
 
 use super::quantized::Quantized;
-use super::{Activation, LayerNorm, WeightFormat, Weights, add, matrix, with_values};
+use super::{Activation, ComputeConfig, LayerNorm, WeightFormat, Weights, add, matrix, with_values};
 
 pub enum Linear {
     /// The weight is `[outputs, inputs]`, as checkpoints store it.
@@ -36,19 +36,29 @@ impl Linear {
         Self::load_for(&squares.to_vec1()?, outputs, weights)
     }
 
+    /// The transpose of such a layer, which takes the gradient of its output to that of its input.
+    pub fn load_transposed(inputs: usize, outputs: usize, weights: &Weights) -> Result<Self> {
+        let weight = weights.get(&[outputs, inputs], "weight")?.t()?.contiguous()?;
+        Self::packed(weight, None, &vec![1.0; outputs], &weights.compute)
+    }
+
     fn load_for(input_squares: &[f32], outputs: usize, weights: &Weights) -> Result<Self> {
         let inputs = input_squares.len();
         let (weight, bias) = (weights.get(&[outputs, inputs], "weight")?, weights.get(&[outputs], "bias")?);
-        let Some(kernels) = weights.compute.kernels else { return Ok(Self::Reference { weight, bias: Some(bias) }) };
+        Self::packed(weight, Some(bias), input_squares, &weights.compute)
+    }
+
+    fn packed(weight: Tensor, bias: Option<Tensor>, input_squares: &[f32], compute: &ComputeConfig) -> Result<Self> {
+        let Some(kernels) = compute.kernels else { return Ok(Self::Reference { weight, bias }) };
         let packed = with_values(&weight, |weight| {
-            let weight = View::whole(weight, inputs);
-            if weights.compute.rounded_to == Some(WeightFormat::Int8) {
+            let weight = View::whole(weight, input_squares.len());
+            if compute.rounded_to == Some(WeightFormat::Int8) {
                 Packed::Integer(kernels.quantize(weight, input_squares))
             } else {
                 Packed::Float(kernels.pack(weight))
             }
         })?;
-        Ok(Self::Optimized { kernels, packed, bias: Some(bias.to_vec1()?) })
+        Ok(Self::Optimized { kernels, packed, bias: bias.map(|bias| bias.to_vec1()).transpose()? })
     }
 
     pub fn is_quantized(&self) -> bool {
@@ -69,7 +79,7 @@ impl Linear {
             (Self::Optimized { .. }, Activation::Gelu) => {
                 self.finished(states, Finish { gelu: true, ..Finish::default() })
             }
-            _ => activation.apply(&self.forward(states)?),
+            _ => activation.forward(&self.forward(states)?, None),
         }
     }
 
@@ -103,7 +113,7 @@ impl Linear {
                             kernels.blocks_backward(View::whole(gradient, panels.outputs), panels, onto),
                             panels.inputs,
                         ),
-                        _ => bail!("an encoder's layers have no gradients"),
+                        _ => bail!("an encoder's gradients go through `load_transposed`"),
                     })?
                 };
                 onto.map_or_else(|| added_to(None), |onto| with_values(onto, |onto| added_to(Some(onto)))?)

@@ -3,18 +3,22 @@
 //! Each has a reference implementation in plain candle, and an optimized one for the CPU. Which one a
 //! layer uses is chosen when its weights are loaded.
 //!
-//! A decoder's operations also have a `backward`, from the gradient of the output to that of the input. Gradients are
+//! Those that training passes through also have a `backward`, from the gradient of the output to that of the input. Gradients are
 //! in 32 bits in either implementation. candle's own autograd is not used: its fused operations drop gradients silently.
 
+mod activation;
 mod attention;
+mod attention_backward;
 mod bias;
 mod causal;
 mod causal_backward;
+mod changes;
 mod checkpoint;
 mod format;
 mod fused;
 mod layout;
 mod linear;
+mod low_rank;
 mod norm;
 mod padded;
 mod quantized;
@@ -25,16 +29,18 @@ mod tests;
 mod weights;
 
 use candle_core::{DType, Device, Result, Storage, Tensor};
-use serde::Deserialize;
 use warrant_kernels::{Kernels, View};
 
+pub use self::activation::Activation;
 pub use self::attention::Attention;
 pub use self::bias::Bias;
 pub use self::causal::{CausalAttention, LayerKvCache, SequenceSlice};
+pub use self::changes::{FAMILY_PREFIXES, PEFT_PREFIX};
 pub use self::checkpoint::{Checkpoint, StoredTensor};
 pub use self::format::WeightFormat;
 pub use self::layout::Layout;
 pub use self::linear::Linear;
+pub use self::low_rank::{GradientSink, LowRank, Matrix};
 pub use self::norm::{LayerNorm, RmsNorm};
 pub use self::relative::Buckets;
 pub use self::rotary::Rope;
@@ -59,28 +65,6 @@ pub fn on_cpu(tensor: &Tensor) -> Result<Tensor> {
 fn matrix(values: Vec<f32>, columns: usize) -> Result<Tensor> {
     let rows = values.len() / columns;
     Tensor::from_vec(values, (rows, columns), &Device::Cpu)
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activation {
-    #[default]
-    Gelu,
-    #[serde(alias = "gelu_pytorch_tanh")]
-    GeluNew,
-    Relu,
-    Tanh,
-}
-
-impl Activation {
-    fn apply(self, states: &Tensor) -> Result<Tensor> {
-        match self {
-            Self::Gelu => states.gelu_erf(),
-            Self::GeluNew => states.gelu(),
-            Self::Relu => states.relu(),
-            Self::Tanh => states.tanh(),
-        }
-    }
 }
 
 pub fn multiply(first: &Tensor, second: &Tensor) -> Result<Tensor> {

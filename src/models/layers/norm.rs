@@ -43,6 +43,20 @@ impl LayerNorm {
         let (scale, shift) = (self.scale.to_vec1()?, self.shift.to_vec1()?);
         matrix(with_values(states, |states| kernels.layer_norm(states, &scale, &shift, self.epsilon))?, scale.len())
     }
+
+    pub fn backward(&self, states: &Tensor, gradient: &Tensor) -> Result<Tensor> {
+        let Some(kernels) = self.kernels else {
+            let centred = |all: &Tensor| all.broadcast_sub(&all.mean_keepdim(1)?);
+            let (input, scaled) = (centred(states)?, centred(&gradient.broadcast_mul(&self.scale)?)?);
+            let variance = (input.sqr()?.mean_keepdim(1)? + f64::from(self.epsilon))?;
+            let along = ((&scaled * &input)?.mean_keepdim(1)? / &variance)?;
+            return (scaled - input.broadcast_mul(&along)?)?.broadcast_div(&variance.sqrt()?);
+        };
+        let scale = self.scale.to_vec1()?;
+        let own =
+            |states: &[f32], gradient: &[f32]| kernels.layer_norm_backward(states, &scale, self.epsilon, gradient);
+        matrix(with_both([states, gradient], own)?, scale.len())
+    }
 }
 
 pub struct RmsNorm {

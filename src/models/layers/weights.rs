@@ -9,6 +9,7 @@ use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{DType, Device, Result, Tensor, bail};
 use warrant_kernels::Kernels;
 
+use super::changes::{Change, Changes};
 use super::{Checkpoint, StoredTensor, WeightFormat};
 
 /// How layers compute.
@@ -42,6 +43,7 @@ enum Source {
 pub struct Weights {
     source: Source,
     prefix: String,
+    changes: Arc<Changes>,
     pub compute: ComputeConfig,
 }
 
@@ -56,11 +58,21 @@ impl Weights {
     }
 
     pub fn in_files(files: Vec<Checkpoint>, compute: ComputeConfig) -> Self {
-        Self { source: Source::Files(files.into_iter().map(Arc::new).collect()), prefix: String::new(), compute }
+        Self::from_source(Source::Files(files.into_iter().map(Arc::new).collect()), compute)
     }
 
     pub fn of(tensors: impl IntoIterator<Item = (String, Tensor)>, compute: ComputeConfig) -> Self {
-        Self { source: Source::Memory(HashMap::from_iter(tensors).into()), prefix: String::new(), compute }
+        Self::from_source(Source::Memory(HashMap::from_iter(tensors).into()), compute)
+    }
+
+    fn from_source(source: Source, compute: ComputeConfig) -> Self {
+        Self { source, prefix: String::new(), changes: Arc::default(), compute }
+    }
+
+    /// `get` then gives tensors as this adapter changes them. It is for encoders, which read all their matrices so.
+    pub fn with_adapter(self, tensors: &HashMap<String, Tensor>, scale: f64) -> Result<Self> {
+        let changes = Changes::new(tensors, scale, |name| self.shape(name))?.into();
+        Ok(Self { changes, ..self })
     }
 
     /// The tensors whose names start with `prefix` and a dot.
@@ -93,15 +105,24 @@ impl Weights {
 
     pub fn get(&self, shape: &[usize], name: &str) -> Result<Tensor> {
         let name = self.full_name(shape, name)?;
-        match &self.source {
-            Source::Memory(tensors) => self.compute.to_device(&tensors[&name]),
+        let stored = || match &self.source {
+            Source::Memory(tensors) => Ok(tensors[&name].clone()),
             Source::Files(files) => {
                 let mut values = vec![0.0; shape.iter().product()];
                 let (file, tensor) = find(files, &name).expect(CHECKED);
                 file.read(tensor, 0, &mut values)?;
-                self.compute.to_device(&Tensor::from_vec(values, shape, &Device::Cpu)?)
+                Tensor::from_vec(values, shape, &Device::Cpu)
             }
-        }
+        };
+        self.compute.to_device(&match self.changes.get(&name) {
+            None => stored()?,
+            Some(Change::Replaced(tensor)) => tensor.clone(),
+            Some(Change::Added(a, b)) => {
+                let on_cpu =
+                    ComputeConfig { device: Device::Cpu, float_type: DType::F32, ..self.compute.unquantized() };
+                super::Linear::of(a.t()?.contiguous()?, &on_cpu)?.forward_add(b, &stored()?.to_dtype(DType::F32)?)?
+            }
+        })
     }
 
     /// Fills `out` with the rows of the matrix `weight` from the `first` on. A large one need never be held whole.
@@ -151,6 +172,9 @@ impl Weights {
     }
 
     fn shape(&self, full_name: &str) -> Option<&[usize]> {
+        if let Some(Change::Replaced(tensor)) = self.changes.get(full_name) {
+            return Some(tensor.dims());
+        }
         match &self.source {
             Source::Files(files) => find(files, full_name).map(|(_, tensor)| &tensor.shape[..]),
             Source::Memory(tensors) => tensors.get(full_name).map(Tensor::dims),

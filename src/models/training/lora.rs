@@ -1,6 +1,7 @@
 //! The matrices that are being trained, with AdamW's state. They are kept on the CPU, in 32 bits.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::num::NonZeroUsize;
 
 use candle_core::{Device, Tensor};
 use rand::{Rng, SeedableRng};
@@ -10,9 +11,9 @@ use serde_json::{Map, Value, json};
 use super::types::{Settings, Step, not_finite};
 use crate::digest;
 use crate::error::Result;
-use crate::models::decoder::{Config, Family, Matrix};
-use crate::models::generation::peft::BASE;
-use crate::models::layers::{on_cpu, with_values};
+use crate::models::decoder::{self, Config, Family};
+use crate::models::layers::{Matrix, on_cpu, with_values};
+use crate::models::peft::BASE;
 
 /// As PyTorch adds to the norm before it clips.
 const CLIP_EPSILON: f64 = 1e-6;
@@ -30,6 +31,13 @@ impl Parameter {
     pub fn new(shape: Vec<usize>, values: Vec<f32>) -> Self {
         Self { shape, moments: [(); 2].map(|()| vec![0.0; values.len()]), values }
     }
+
+    /// As PyTorch starts a linear layer of so many inputs.
+    pub fn drawn(shape: Vec<usize>, inputs: usize, seed: Value) -> Self {
+        let (mut rng, bound) = (ChaCha8Rng::from_seed(digest::of_json(seed)), (inputs as f32).sqrt().recip());
+        let values = (0..shape.iter().product::<usize>()).map(|_| rng.random_range(-bound..bound)).collect();
+        Self::new(shape, values)
+    }
 }
 
 /// By the name of their matrix. One that is missing is zero.
@@ -37,10 +45,10 @@ impl Parameter {
 pub struct Gradients(pub BTreeMap<String, Vec<f32>>);
 
 impl Gradients {
-    pub fn set(&mut self, name: &str, gradient: &Tensor, factor: f64) -> candle_core::Result<()> {
-        let scaled = |gradient: &[f32]| gradient.iter().map(|part| part * factor as f32).collect();
-        self.0.insert(name.into(), with_values(&on_cpu(&gradient.contiguous()?)?, scaled)?);
-        Ok(())
+    pub fn add_to(&mut self, name: &str, gradient: &Tensor, factor: f64) -> candle_core::Result<()> {
+        let sums = self.0.entry(name.into()).or_insert_with(|| vec![0.0; gradient.elem_count()]);
+        let add = |parts: &[f32]| sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part * factor as f32);
+        with_values(&on_cpu(&gradient.contiguous()?)?, add)
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -60,6 +68,8 @@ impl Gradients {
 pub struct Lora {
     /// PEFT's `adapter_config.json`.
     pub config: Map<String, Value>,
+    /// Those of a classifier's new head.
+    pub labels: Option<Vec<String>>,
     pub scale: f64,
     pub parameters: BTreeMap<String, Parameter>,
     /// Since the last step.
@@ -68,29 +78,35 @@ pub struct Lora {
 }
 
 impl Lora {
-    /// As PEFT starts one: each A is uniform, and each B is zero, so that the model is unchanged.
-    pub fn new(base: &str, model: &Config, Settings { rank, alpha, targets, seed, .. }: &Settings) -> Self {
+    pub fn for_decoder(base: &str, model: &Config, Settings { rank, alpha, targets, seed, .. }: &Settings) -> Self {
         let module = |target: &String| match (model.family, &**target) {
             (Family::Phi3, "q" | "k" | "v") => "qkv_proj".into(),
             (Family::Phi3, "gate" | "up") => "gate_up_proj".into(),
             _ => format!("{target}_proj"),
         };
-        let (modules, rank): (BTreeSet<String>, _) = (targets.iter().map(module).collect(), rank.get());
-        let mut parameters = BTreeMap::new();
-        for Matrix { names: [a, b], inputs, outputs, module } in Matrix::all(model) {
-            if modules.iter().any(|wanted| wanted == module) {
-                let (mut rng, bound) =
-                    (ChaCha8Rng::from_seed(digest::of_json(json!([seed, a]))), (inputs as f32).sqrt().recip());
-                let drawn = (0..rank * inputs).map(|_| rng.random_range(-bound..bound)).collect();
-                parameters.insert(a, Parameter::new(vec![rank, inputs], drawn));
-                parameters.insert(b, Parameter::new(vec![outputs, rank], vec![0.0; outputs * rank]));
-            }
+        let modules: BTreeSet<String> = targets.iter().map(module).collect();
+        let chosen = decoder::matrices(model).filter(|matrix| modules.contains(matrix.module)).collect();
+        Self::new(base, "CAUSAL_LM", json!(modules), chosen, (*rank, *alpha, *seed))
+    }
+
+    /// As PEFT starts one: each A is uniform, and each B is zero, so that the model is unchanged.
+    pub fn new(
+        base: &str,
+        task: &str,
+        modules: Value,
+        matrices: Vec<Matrix>,
+        (rank, alpha, seed): (NonZeroUsize, f64, Option<u64>),
+    ) -> Self {
+        let (rank, mut parameters) = (rank.get(), BTreeMap::new());
+        for Matrix { names: [a, b], inputs, outputs, .. } in matrices {
+            parameters.insert(a.clone(), Parameter::drawn(vec![rank, inputs], inputs, json!([seed, a])));
+            parameters.insert(b, Parameter::new(vec![outputs, rank], vec![0.0; outputs * rank]));
         }
         // Some readers take only a whole number.
-        let lora_alpha = if alpha.fract() == 0.0 { json!(*alpha as u64) } else { json!(alpha) };
+        let lora_alpha = if alpha.fract() == 0.0 { json!(alpha as u64) } else { json!(alpha) };
         let Value::Object(config) = json!({
             "peft_type": "LORA",
-            "task_type": "CAUSAL_LM",
+            "task_type": task,
             BASE: base,
             "r": rank,
             "lora_alpha": lora_alpha,

@@ -1,5 +1,7 @@
-//! LoRA training on a local model. Its frozen weights are those that also generate and score.
+//! LoRA training on a local model. A language model's frozen weights are those that also generate and score.
 
+mod classifier;
+mod classifier_start;
 mod lora;
 mod pass;
 pub mod saving;
@@ -11,13 +13,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+pub use self::classifier::{ClassifierSettings, ClassifierTrainer, Labelled};
 use self::lora::Lora;
 use self::pass::Pass;
 use self::types::{Datum, Outcome, Settings, Step};
 use super::backend::Precision;
 use super::decoder::Adapter;
-use super::generation::peft::{self, Peft};
 use super::generation::{CausalModel, Generator, Network};
+use super::peft::{self, Peft};
 use super::threads::setup_error;
 use crate::error::{Error, Result};
 
@@ -64,7 +67,7 @@ impl LocalTrainer {
             move || if watched.strong_count() > 0 { Ok(()) } else { candle_core::bail!("it was cancelled") };
         let config = &network.trainable()?.decoder.config;
         state.get_or_insert_with(|| State {
-            lora: Lora::new(&self.base.spec.name, config, &self.settings),
+            lora: Lora::for_decoder(&self.base.spec.name, config, &self.settings),
             packed: None,
         });
         let run = move || {

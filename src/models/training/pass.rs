@@ -92,7 +92,7 @@ impl Pass<'_> {
         }
         if with_gradients {
             let grad_states = Tensor::from_vec(grad_states, states.shape(), states.device())?;
-            record.backward(&grad_states, &mut |name, gradient, factor| gradients.set(name, gradient, factor))?;
+            record.backward(&grad_states, &mut |name, gradient, factor| gradients.add_to(name, gradient, factor))?;
         }
         Ok((logprobs, gradients))
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::lora::{Lora, Parameter};
 use crate::error::{Error, OnFile, Result};
-use crate::models::generation::peft::{CONFIG, Peft, WEIGHTS};
+use crate::models::peft::{CONFIG, LABELS, Peft, WEIGHTS};
 use crate::models::threads::setup_error;
 use crate::{digest, workspace};
 
@@ -56,6 +56,11 @@ impl Lora {
         if with_optimizer {
             workspace::write_whole(folder.join(OPTIMIZER), &self.optimizer_file(&weights)?[..])?;
         }
+        match &self.labels {
+            Some(labels) => workspace::write_whole(folder.join(LABELS), format!("{}\n", json!(labels)).as_bytes())?,
+            // They would be those of another adapter that was saved here.
+            None => drop(std::fs::remove_file(folder.join(LABELS))),
+        }
         workspace::write_whole(folder.join(WEIGHTS), &weights[..])?;
         workspace::write_whole(folder.join(CONFIG), format!("{:#}\n", json!(self.config)).as_bytes())
     }
@@ -79,7 +84,13 @@ impl Lora {
         for (name, tensor) in peft.tensors()? {
             parameters.insert(name, Parameter::new(tensor.dims().into(), numbers(&tensor)?));
         }
-        Ok(Self { config: peft.config.clone(), scale: peft.scale, parameters, ..Self::default() })
+        Ok(Self {
+            config: peft.config.clone(),
+            labels: peft.labels.clone(),
+            scale: peft.scale,
+            parameters,
+            ..Self::default()
+        })
     }
 
     pub fn read_optimizer(&mut self, folder: &Path, peft: &Peft) -> Result<()> {

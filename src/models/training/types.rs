@@ -40,23 +40,26 @@ impl Default for Settings {
 impl Settings {
     /// Checks them, and gives equal settings one form.
     pub fn normalize(mut self, seed: u64) -> Result<Self> {
-        let known = [&ATTENTION[..], &FEED_FORWARD].concat();
-        for target in &mut self.targets {
-            *target = target.trim().to_lowercase().trim_end_matches("_proj").into();
-            if !known.contains(&target.as_str()) {
-                return Err(Error::setup(suggest::unknown("target", target, &known)));
-            }
-        }
-        self.targets.sort();
-        self.targets.dedup();
-        self.seed = self.seed.or(Some(seed));
-        first_fault([
-            (self.targets.is_empty(), "targets: the list is empty".into()),
-            (self.rank.get() > MAX_RANK, format!("rank: the limit is {MAX_RANK}")),
-            (self.alpha <= 0.0, "alpha: expected more than 0".into()),
-        ])?;
-        Ok(self)
+        check_adapter(self.rank, self.alpha, &mut self.targets, &[&ATTENTION[..], &FEED_FORWARD].concat())?;
+        Ok(Self { seed: self.seed.or(Some(seed)), ..self })
     }
+}
+
+/// It also gives equal lists of targets one form.
+pub(super) fn check_adapter(rank: NonZeroUsize, alpha: f64, targets: &mut Vec<String>, known: &[&str]) -> Result<()> {
+    for target in targets.iter_mut() {
+        *target = target.trim().to_lowercase().trim_end_matches("_proj").into();
+        if !known.contains(&target.as_str()) {
+            return Err(Error::setup(suggest::unknown("target", target, known)));
+        }
+    }
+    targets.sort();
+    targets.dedup();
+    first_fault([
+        (targets.is_empty(), "targets: the list is empty".into()),
+        (rank.get() > MAX_RANK, format!("rank: the limit is {MAX_RANK}")),
+        (alpha <= 0.0, "alpha: expected more than 0".into()),
+    ])
 }
 
 #[derive(Clone, Deserialize)]

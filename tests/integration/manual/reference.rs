@@ -46,6 +46,7 @@ fn annotations_and_native_modules_have_the_same_names() {
             Metric = metrics.mean('x'), TextIndex = search.bm25({}), VectorIndex = search.vectors({}),
             SealedStore = require('warrant.sealed').open('s'), TermMatrix = require('warrant.cluster').tfidf({}),
             McpServer = require('warrant.mcp').connect({ 'x' }),
+            ClassifierTrainer = require('warrant.train').nli('x'),
             Trainer = require('warrant.train').open('local:x'),
             Llm = require('warrant.llm').open('local:x'), Transcript = require('warrant.llm').transcript('t.jsonl') }
         for _, name in ipairs(arg) do

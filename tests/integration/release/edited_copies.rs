@@ -53,7 +53,8 @@ impl Copies {
 fn slow_copies_take_effect_in_checking_claims() {
     let mut copies = Copies::of("claims", "documents evidence verdict quotes scifact retrieval prose memo");
     let labels = |copies: &Copies, summary| column(&copies.workspace.rows(&summary), "verdict");
-    let (checked, shipped) = (copies.run("claims check"), with_small_models().json(&words("claims check")));
+    let (checked, shipped) =
+        (copies.run("claims check"), with_small_models().json(&words("claims check --sentences 5")));
     assert_eq!(checked["metrics"], shipped["metrics"]);
     assert!(labels(&copies, checked).to_string().contains("SUPPORT"));
     for line in ["claims score", "claims retrieve", "claims check --text data/claims/draft.md"] {

@@ -3,9 +3,16 @@
 
 local reading = require("claims.antagonist.reading")
 
+---A document that supports c1 with this probability is about it, whatever words it uses.
+local SUPPORTED = 0.75
+
 ---@type claims.Rule
 return function(_, sno, documents, tools)
-  local nearest = reading.strongest(reading.of_documents(sno, documents, tools), "similarity")
+  local stances = reading.of_documents(sno, documents, tools)
+  local nearest, best = reading.strongest(stances, "similarity"), reading.strongest(stances, "entailment")
+  if best and best.entailment >= SUPPORTED then
+    return nil
+  end
   return nearest
     and {
       issue_type = "WEAK_ENTAILMENT",

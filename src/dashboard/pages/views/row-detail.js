@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { link } from "../router.js";
 import { entries, isNumber, isRecord, list, record, records, text } from "../values.js";
 import { badge, meter, muted, notice, quotation, rawJson, toolbar, tree } from "../widgets.js";
+import { checkedAnswer } from "./answer.js";
 import { flagged } from "./issues.js";
 import { evaluatedSno, opposedPair, synthesis } from "./sno/row-details.js";
 
@@ -13,6 +14,7 @@ import { evaluatedSno, opposedPair, synthesis } from "./sno/row-details.js";
 function detailOf(row) {
   const fields = record(row);
   if (Array.isArray(fields.documents) && "verdict" in fields) return checkedClaim(fields);
+  if (Array.isArray(fields.unsupported) && typeof fields.answer === "string") return checkedAnswer(fields);
   if (Array.isArray(fields.rounds) && "accepted" in fields && "completion" in fields) return synthesis(fields);
   if (isRecord(fields.validation) && "completion" in fields) return evaluatedSno(fields);
   if ("hypothesis_a" in fields && "hypothesis_b" in fields) return opposedPair(fields);

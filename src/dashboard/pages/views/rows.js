@@ -23,6 +23,7 @@ const SUBSETS = [
 
 /** What a reader of a shipped pipeline's rows looks at first. Other stages show their first fields. */
 const DEFAULT_COLUMNS = new Map([
+  ["claims-answers", "id question answer supported faithfulness gold.faulty"],
   ["claims-check", "id claim verdict source gold.abstract.gold gold.abstract.label_only"],
   [
     "claims-eval",

@@ -1,5 +1,6 @@
 //! A LoRA adapter's files, as PEFT writes them.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -14,10 +15,13 @@ use crate::error::{Error, OnFile, Result};
 use crate::models::decoder::{Adapter, Decoder};
 use crate::models::hub::files::ModelFiles;
 use crate::models::threads::setup_error;
+use crate::workspace::shipped;
 
 pub const CONFIG: &str = "adapter_config.json";
 pub const BASE: &str = "base_model_name_or_path";
 pub const WEIGHTS: &str = "adapter_model.safetensors";
+/// PEFT keeps a new head, and not the names of its labels.
+pub const LABELS: &str = "labels.json";
 
 /// Each changes the arithmetic without adding a tensor that would give it away.
 const UNSUPPORTED: [&str; 5] =
@@ -32,11 +36,19 @@ struct Config {
     use_rslora: Option<bool>,
 }
 
+enum Stored {
+    File(PathBuf),
+    Shipped(Cow<'static, [u8]>),
+    /// It is being trained.
+    Nowhere,
+}
+
 pub struct Peft {
     pub name: String,
     pub config: Map<String, Value>,
-    /// `None` for one that is being trained.
-    weights: Option<PathBuf>,
+    /// Those of a classifier's new head.
+    pub labels: Option<Vec<String>>,
+    weights: Stored,
     pub weights_digest: String,
     pub scale: f64,
     loaded: OnceLock<Result<Arc<Adapter>>>,
@@ -45,28 +57,41 @@ pub struct Peft {
 impl Peft {
     pub async fn read(name: String, location: String, cache: Arc<Cache>) -> Result<Self> {
         let read = async {
+            let shipped = |file: &str| shipped::get(&format!("{location}/{file}"));
+            if let (false, Some(config), Some(weights)) =
+                (Path::new(&location).join(CONFIG).exists(), shipped(CONFIG), shipped(WEIGHTS))
+            {
+                let config = serde_json::from_slice(&config).map_err(Error::item)?;
+                return Ok((config, None, digest::of_bytes(&weights), Stored::Shipped(weights)));
+            }
             let mut files = ModelFiles::locate(&location)?;
             let config: Map<String, Value> = files.json(CONFIG).await?;
-            let (scale, weights) = (scale_of(config.clone())?, files.require(&[WEIGHTS]).await?);
-            Ok((config, cache.file_digest(&weights)?, scale, Some(weights)))
+            scale_of(config.clone())?;
+            let labels = if Path::new(&location).is_dir() { files.optional_json(LABELS).await? } else { None };
+            let weights = files.require(&[WEIGHTS]).await?;
+            Ok((config, labels, cache.file_digest(&weights)?, Stored::File(weights)))
         };
-        let (config, weights_digest, scale, weights) = read.await.map_err(|error| add_context(&name, error))?;
-        Ok(Self { name, config, weights, weights_digest, scale, loaded: OnceLock::new() })
+        let (config, labels, weights_digest, weights) = read.await.map_err(|error| add_context(&name, error))?;
+        let scale = scale_of(config.clone())?;
+        Ok(Self { name, config, labels, weights, weights_digest, scale, loaded: OnceLock::new() })
     }
 
     /// The digest is the one that its file would have.
     pub fn in_memory(adapter: Arc<Adapter>, weights_digest: String, scale: f64) -> Self {
         let (name, loaded) = ("(in training)".into(), Ok(adapter).into());
-        Self { name, config: Map::new(), weights: None, weights_digest, scale, loaded }
+        Self { name, config: Map::new(), labels: None, weights: Stored::Nowhere, weights_digest, scale, loaded }
     }
 
     pub fn is_in_memory(&self) -> bool {
-        self.weights.is_none()
+        matches!(self.weights, Stored::Nowhere)
     }
 
     pub fn tensors(&self) -> Result<HashMap<String, Tensor>> {
-        let path = self.weights.as_ref().expect("one in memory is loaded already");
-        let bytes = std::fs::read(path).cannot("read", path)?;
+        let bytes = match &self.weights {
+            Stored::File(path) => std::fs::read(path).cannot("read", path)?.into(),
+            Stored::Shipped(bytes) => bytes.clone(),
+            Stored::Nowhere => unreachable!("one in memory is loaded already"),
+        };
         if digest::of_bytes(&bytes) != self.weights_digest {
             return Err(Error::setup("it changed while in use; start warrant again"));
         }
@@ -75,7 +100,15 @@ impl Peft {
 
     /// All that it adds to the model's identity.
     pub fn identity(&self) -> Value {
-        json!({ "weights": self.weights_digest, "scale": self.scale })
+        let mut identity = json!({ "weights": self.weights_digest, "scale": self.scale });
+        if let Some(labels) = &self.labels {
+            identity["labels"] = json!(labels);
+        }
+        identity
+    }
+
+    pub fn add_context(&self, error: Error) -> Error {
+        add_context(&self.name, error)
     }
 
     pub fn load(&self, decoder: &Decoder) -> Result<Arc<Adapter>> {
