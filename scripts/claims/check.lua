@@ -5,6 +5,7 @@ local documents = require("claims.documents")
 local encoders = require("claims.check.encoders")
 local gold_labels = require("claims.sno.gold_labels")
 local inputs = require("claims.datasets.inputs")
+local lists = require("claims.lists")
 local metrics = require("warrant.metrics")
 local prose = require("claims.prose")
 local report = require("claims.check.report")
@@ -19,6 +20,12 @@ local corpus, find, retrieved
 ---@type warrant.GroundingOptions
 local options
 
+---@param row table
+---@return boolean
+local function has_label(row)
+  return row.label ~= nil
+end
+
 ---A claim that failed counts as wrong, and sure of it.
 ---@param measure fun(rows: claims.Judged[]): number?
 ---@param better "higher"|"lower"
@@ -26,7 +33,7 @@ local options
 local function against_labels(measure, better)
   return metrics.custom(function(rows)
     local judged = {}
-    for position, row in ipairs(rows) do
+    for position, row in ipairs(lists.filter(rows, has_label)) do
       local gold = row.label == "supported"
       local probability = row.error and (gold and 0 or 1) or row.probability or 0
       judged[position] =

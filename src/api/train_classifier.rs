@@ -30,7 +30,7 @@ pub fn open(lua: &Lua, role: Role, name: String, settings: ClassifierSettings) -
     if spec.backend.precision == Precision::F16 {
         spec.backend.precision = Precision::F32;
     }
-    Ok(Trainer(context.models.classifier_trainer(&spec, settings)))
+    Ok(Trainer(ClassifierTrainer::open(&context.models, spec, settings)))
 }
 
 impl UserData for Trainer {

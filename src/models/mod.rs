@@ -27,7 +27,6 @@ use self::layers::WeightFormat;
 pub use self::recorded::{ModelIdentity, Recorded};
 pub use self::spec::{ModelSpec, Role};
 use self::threads::Threads;
-use self::training::{ClassifierSettings, ClassifierTrainer};
 use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::workspace::Files;
@@ -78,12 +77,7 @@ impl Models {
         open.entry(spec.clone()).or_insert_with(create).clone()
     }
 
-    pub fn classifier_trainer(&self, spec: &ModelSpec, settings: ClassifierSettings) -> ClassifierTrainer {
-        let base = Model::new(spec.clone(), self.cache.clone(), self.threads.clone(), None);
-        ClassifierTrainer::new(base.into(), settings, self.cache.clone(), self.threads.clone())
-    }
-
-    /// As `get`, for a language model.
+    /// The same for a language model.
     pub fn generator(
         &self,
         name: &str,

@@ -238,7 +238,7 @@ fn slow_calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
         .run(&adopt)
         .exits(0)
         .says("the rule loud has no threshold")
-        .says("keep their thresholds for MoritzLaurer/")
+        .says("keep their thresholds for data/claims/checker-1")
         .json();
     let adopted = workspace.read("lib/claims/thresholds.lua");
     assert!(adopted.contains("counter_evidence = 0.9, -- not fitted: kept from MoritzLaurer/"), "{adopted}");

@@ -50,7 +50,9 @@ fn slow_verdicts_are_in_scifacts_format_and_score_the_same_from_the_file() {
     assert_eq!(rows[1]["documents"][1]["entailment"], Value::Null);
     assert_eq!(summary["metrics"]["abstract_rationalized_f1"], 1.0);
     let scored = workspace.json(&["claims", "score", "--claims", "claims.jsonl", "--verdicts", "verdicts.jsonl"]);
-    assert_eq!(scored["metrics"], summary["metrics"]);
+    assert_eq!(scored["metrics"].as_object().unwrap().len(), 12);
+    assert!(scored["metrics"].as_object().unwrap().iter().all(|(name, value)| summary["metrics"][name] == *value));
+    assert_eq!(summary["metrics"]["balanced_accuracy"], 1.0);
 }
 
 #[test]

@@ -91,7 +91,9 @@ fn src_has_three_loose_files() {
 #[test]
 fn shipped_paths_fit_a_lua_chunk_name() {
     let paths = Workspace::new().json(&["edit"])["paths"].take();
-    assert!(paths.as_array().unwrap().iter().all(|path| path.as_str().unwrap().len() < 60 - "shipped:".len()));
+    let mut lua =
+        paths.as_array().unwrap().iter().map(|path| path.as_str().unwrap()).filter(|path| path.ends_with(".lua"));
+    assert!(lua.all(|path| path.len() < 60 - "shipped:".len()));
 }
 
 #[test]

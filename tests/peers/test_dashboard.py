@@ -192,6 +192,17 @@ def test_a_checked_claim_shows_its_evidence(visit: Visit, lab: Path, runs: dict)
     assert_markup_is_text(opened(lines(page).last))
 
 
+def test_an_answer_has_its_unsupported_spans_marked(visit: Visit, tmp_path: Path) -> None:
+    answer = f"😀 It is red. {MARKUP} is blue."
+    span = {"start": 13, "end": len(answer), "text": answer[13:], "status": "contradicted", "quote": "It is green."}
+    write_run(tmp_path, [{"answer": answer, "unsupported": [span | {"probability": 0.1}]}])
+    detail = visit(tmp_path, "run/given/rows?open=0").locator(".detail")
+    expect(detail.locator(".answer")).to_have_text(answer)
+    expect(detail.locator(".answer mark")).to_have_text([span["text"]])
+    expect(detail.locator("blockquote")).to_contain_text("It is green.")
+    assert_markup_is_text(detail)
+
+
 def test_an_evaluation_shows_its_series_and_snos(visit: Visit, lab: Path, runs: dict) -> None:
     run, rows = runs["eval"], rows_of(lab, runs["eval"])
     page = visit(lab, f"run/{run['run_id']}")

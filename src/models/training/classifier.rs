@@ -21,6 +21,7 @@ use crate::models::encoder::{ModelInfo, PackedAdapter, TARGETS, Tokenizer, Train
 use crate::models::generation::log_sum_exp;
 use crate::models::peft::{self, Peft};
 use crate::models::threads::{Threads, setup_error};
+use crate::models::{ModelSpec, Models};
 
 /// Sequences under way for each thread. Each holds its activations and a copy of the gradients.
 const SEQUENCES_PER_THREAD: usize = 4;
@@ -196,12 +197,10 @@ fn loss_and_gradient(logits: &[f32], right: &[usize]) -> (f64, Vec<f32>) {
 }
 
 impl ClassifierTrainer {
-    pub(in crate::models) fn new(
-        base: Arc<Model>,
-        settings: ClassifierSettings,
-        cache: Arc<Cache>,
-        threads: Arc<Threads>,
-    ) -> Self {
+    /// Touches neither disk nor network. Its model is never an export's record, since training needs the weights.
+    pub fn open(models: &Models, spec: ModelSpec, settings: ClassifierSettings) -> Self {
+        let (cache, threads) = (models.cache.clone(), models.threads.clone());
+        let base = Model::new(spec, cache.clone(), threads.clone(), None).into();
         Self { base, settings, cache, threads, state: Arc::default() }
     }
 

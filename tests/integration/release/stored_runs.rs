@@ -43,7 +43,7 @@ fn slow_a_run_of_an_edited_copy_diffs_with_the_run_before_it_and_with_todays() {
     let diff = workspace.run(&["runs", "diff", shipped, edited]);
     diff.exits(0).prints("lib/claims/verdict.lua").prints("support_threshold = 0.999").prints("SUPPORT → ");
 
-    let today = workspace.json(&words("claims check"));
+    let today = workspace.json(&words("claims check --sentences 5"));
     let diff = workspace.json(&["runs", "diff", shipped, today["run_id"].as_str().unwrap()]);
     assert_eq!((&diff["rows"]["paired"], &diff["rows"]["flipped"]), (&json!(6), &json!(0)), "{diff}");
     let text = workspace.run(&["runs", "diff", shipped, today["run_id"].as_str().unwrap()]);
