@@ -15,7 +15,7 @@ MODELS = {
     "xsmall": "cross-encoder/nli-deberta-v3-xsmall",
     "base": "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
     "large": "cross-encoder/nli-deberta-v3-large",
-    "large": "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+    "untuned": "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
 }
 LABELS = ["entailment", "neutral", "contradiction"]
 

@@ -241,7 +241,7 @@ fn slow_calibrate_measures_a_users_rule_and_fault_and_its_file_is_adopted() {
         .says("keep their thresholds for data/claims/checker-1")
         .json();
     let adopted = workspace.read("lib/claims/thresholds.lua");
-    assert!(adopted.contains("counter_evidence = 0.9, -- not fitted: kept from MoritzLaurer/"), "{adopted}");
+    assert!(adopted.contains("counter_evidence = 0.9, -- not fitted: kept from data/claims/"), "{adopted}");
     assert_eq!(first["metrics"]["sound_flag_rate"], 1.0);
     assert!((0.0..4.0).contains(&first["thresholds"]["loud"].as_f64().unwrap()));
     assert_eq!(first["estimates"]["refuted_recall"]["n"], json!(5));

@@ -172,7 +172,7 @@ def test_a_run_shows_its_metrics_and_provenance(visit: Visit, lab: Path, runs: d
     estimate = run["estimates"]["abstract_label_only_f1"]
     cells = ["abstract_label_only_f1", "{value:.3f}", "{low:.3f} to {high:.3f}", "{n}", "higher"]
     expect(lines(card(page, "Metrics")).first.locator("td")).to_have_text([cell.format(**estimate) for cell in cells])
-    for fact in ["warrant claims check --claims claims.jsonl", "support_threshold", "nli-deberta-v3-xsmall", "cached"]:
+    for fact in ["warrant claims check --claims claims.jsonl", "least_share", "nli-deberta-v3-xsmall", "cached"]:
         expect(card(page, "Provenance")).to_contain_text(fact)
     expect(page.locator("pre.raw")).to_have_count(0)
     page.get_by_text("Raw JSON").click()
@@ -395,7 +395,7 @@ def test_flags_are_counted_filtered_and_explained(visit: Visit, lab: Path, runs:
     page.get_by_label("Issue", exact=True).select_option(issue["issue_type"])
     expect(column(page, 2)).to_have_text([str(flag["claim_id"]) for flag in having])
     detail = opened(lines(page).nth([issue in flag["issues"] for flag in having].index(True)))
-    expect(detail).to_contain_text(issue["details"]["message"])
+    expect(detail).to_contain_text(issue["details"].get("shown", issue["details"]["message"]))
     expect(detail).to_contain_text(issue["details"]["quotes"][0]["text"])
 
 
@@ -406,7 +406,7 @@ def test_two_picked_runs_are_diffed(visit: Visit, lab: Path, runs: dict) -> None
     expect(page.get_by_text("Pick one more")).to_be_visible()
     page.get_by_label(f"Pick {a['run_id']}").check()
     follow(page, "Diff these two")
-    expect(card(page, "Cause")).to_contain_text(re.compile(r"support.threshold 1(\.0)? → 0\.2"))
+    expect(card(page, "Cause")).to_contain_text(re.compile(r"support.threshold 1(\.0)? → –"))
     flipped = [
         new for old, new in zip(rows_of(lab, a), rows_of(lab, b), strict=True) if old["verdict"] != new["verdict"]
     ]

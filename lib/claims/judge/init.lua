@@ -18,14 +18,13 @@ judge.shipped = checker.shipped
 judge.base = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 
 ---These hold thresholds on the judge's probabilities, and say so with this word.
-local WITH_THRESHOLDS, MARK =
-  { "claims.verdict", "claims.stages", "claims.gate", "claims.synthesis.gates" }, "calibrated"
+local WITH_THRESHOLDS, MARK = { "claims.stages", "claims.gate", "claims.synthesis.gates" }, "calibrated"
 
 ---The name of a module whose copy in the workspace has thresholds for raw probabilities.
 ---@type fun(key: true): { name?: string }
 local old_copy = memo(1, function(_)
   return {
-    name = lists.find(WITH_THRESHOLDS, function(name)
+    name = not rawget(verdict, "uncalibrated") and "claims.verdict" or lists.find(WITH_THRESHOLDS, function(name)
       local path = ("lib/%s.lua"):format((name:gsub("%.", "/")))
       return fs.exists(path) and not fs.read(path, { resume = true }):find(MARK, 1, true)
     end),
@@ -78,13 +77,17 @@ local opened = memo(16, function(name)
       or "so that model judges, and not the more accurate checker"
     run.warn(form:format(copy, judge.base, effect, copy))
   end
-  return is_checker and checker.open(name, judge.model) or judge.model(name)
+  if is_checker then
+    return checker.open(name, judge.model)
+  end
+  return judge.model(name)
 end)
 
 ---@param name? string
 ---@return warrant.Nli
 function judge.open(name)
-  return opened((name or judge.default()):gsub("(.)/+$", "%1") .. "")
+  local without_slash = (name or judge.default()):gsub("(.)/+$", "%1")
+  return opened(without_slash)
 end
 
 ---The lowest probabilities that give each label.

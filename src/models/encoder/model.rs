@@ -165,7 +165,7 @@ impl Model {
         Some((digest, entry))
     }
 
-    pub(in crate::models) async fn info(&self) -> Result<&Arc<ModelInfo>> {
+    pub(crate) async fn info(&self) -> Result<&Arc<ModelInfo>> {
         let read = || ModelInfo::read(self.spec.clone(), self.cache.clone());
         read_once(&self.info, read).await.map_err(|error| self.spec.add_context(error))
     }

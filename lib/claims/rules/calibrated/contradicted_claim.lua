@@ -1,5 +1,5 @@
----Flags an SNO that asserts its hypothesis, c1, although its evidence and the cited documents contradict c1 more than
----they support it.
+---Flags an SNO that asserts its hypothesis, c1, although its evidence and the cited documents lean towards
+---contradicting it.
 
 local json = require("warrant.json")
 local reading = require("claims.antagonist.reading")
@@ -17,7 +17,9 @@ return function(_, sno, documents, tools)
   local against, lean = reading.strongest(stances, "contradiction"), reading.lean(stances)
   -- `claims synthesize` shows `message` to a model, so its wording is part of cache keys.
   local form = "what it cites leans against c1 (%.2f; contradiction up to %.2f)"
-  local shown = "the cited evidence contradicts the hypothesis more than it supports it (score %.2f)"
+  local shown = (lean or 0) > 0.5
+      and "the cited evidence contradicts the hypothesis more than it supports it (score %.2f)"
+    or "the cited evidence may well contradict the hypothesis (score %.2f)"
   return against
     and {
       issue_type = "POLARITY_CONTRADICTION",
