@@ -49,15 +49,15 @@ end
 ---How many of a claim's words a passage lacks, numbers aside.
 ---@param claim string
 ---@param passage string
----@return integer missing, integer all
+---@return integer
 function words.missing(claim, passage)
-  local present, missing, all = words.of(passage), 0, 0
+  local present, missing = words.of(passage), 0
   for word in pairs(words.of(claim)) do
     if not word:find("^%d") then
-      missing, all = missing + (present[word] and 0 or 1), all + 1
+      missing = missing + (present[word] and 0 or 1)
     end
   end
-  return missing, all
+  return missing
 end
 
 ---How many of the words that have a capital within a claim a passage lacks.
@@ -69,7 +69,7 @@ function words.missing_names(claim, passage)
   for name in claim:gsub("%b()", ""):gmatch(" (%u%l%l+)") do
     table.insert(names, name)
   end
-  return (words.missing(table.concat(names, " "), passage))
+  return words.missing(table.concat(names, " "), passage)
 end
 
 return words

@@ -67,11 +67,17 @@ local NAMES = { "bias", "log_odds", "odds_for", "earlier_log_odds", "missing_wor
 ---@param weights table<string, number>
 ---@param terms table<string, number>
 ---@return number
-local function probability(weights, terms)
+local function weighted_sum(weights, terms)
   local sum = 0
   for _, name in ipairs(NAMES) do
     sum = sum + (weights[name] or 0) * (terms[name] or 0)
   end
+  return sum
+end
+
+---@param sum number
+---@return number
+local function logistic(sum)
   return 1 / (1 + math.exp(-sum))
 end
 
@@ -80,8 +86,8 @@ end
 ---@return warrant.Scores
 function calibration.apply(weights, signals)
   local of_support, of_contradiction = terms_of(signals)
-  local entailment = probability(weights.support, of_support)
-  local share = of_contradiction and probability(weights.contradiction, of_contradiction)
+  local entailment = logistic(weighted_sum(weights.support, of_support))
+  local share = of_contradiction and logistic(weighted_sum(weights.contradiction, of_contradiction))
   return {
     entailment = entailment,
     contradiction = share and (1 - entailment) * share,
@@ -100,10 +106,7 @@ local function regression(rows, start)
     weights[name] = value
   end
   for position, row in ipairs(rows) do
-    sums[position] = 0
-    for _, name in ipairs(NAMES) do
-      sums[position] = sums[position] + (weights[name] or 0) * (row.terms[name] or 0)
-    end
+    sums[position] = weighted_sum(weights, row.terms)
   end
   local last_moved = 0
   for round = 0, MOST_ROUNDS * #NAMES - 1 do
@@ -115,7 +118,7 @@ local function regression(rows, start)
       local slope, curve = PRIOR_ROWS * (weights[name] - start[name]), PRIOR_ROWS
       for position, row in ipairs(rows) do
         local term = row.terms[name]
-        slope = slope + row.weight * term * (1 / (1 + math.exp(-sums[position])) - (row.is_true and 1 or 0))
+        slope = slope + row.weight * term * (logistic(sums[position]) - (row.is_true and 1 or 0))
         curve = curve + row.weight * term * term / 4
       end
       weights[name] = weights[name] - slope / curve

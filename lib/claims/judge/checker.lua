@@ -78,7 +78,7 @@ function checker.signals(model, passage, statement, earlier)
   return {
     scores = model:score(premise, claim),
     earlier = earlier and earlier.scores,
-    missing_words = (words.missing(claim, premise)),
+    missing_words = words.missing(claim, premise),
     missing_names = words.missing_names(claim, premise),
     missing_numbers = missing_numbers,
   }

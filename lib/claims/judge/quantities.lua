@@ -1,6 +1,7 @@
 -- Compares the quantities of a claim with those of a passage. A small model cannot tell that 2 kg is 2,000 g, or that
 -- 5 pm is 17:00, so the two are reworded to spell them alike.
 
+local lists = require("claims.lists")
 local number_words = require("claims.number_words")
 local numbers = require("claims.numbers")
 
@@ -111,11 +112,11 @@ local function match_of(own, stated)
   for _, other in ipairs(stated) do
     local distance = math.abs(own.value - other.value)
     local is_near = own.kind == other.kind and distance <= math.min(own.margin, MOST_ROUNDING * own.value) * (1 + 1e-9)
-    -- In "5 to 10 mg" the unit of the 5 is not beside it.
     local is_same_time = own.kind == "clock"
       and other.kind == "clock"
       and not (own.has_half and other.has_half)
       and distance == 720
+    -- In "5 to 10 mg" the unit of the 5 is not beside it.
     if
       own.number == other.number
       and (is_near or is_same_time or own.kind ~= other.kind and not (own.kind and other.kind))
@@ -180,6 +181,7 @@ end
 function quantities.align(claim, passage)
   local parts, at, missing, own = {}, 1, 0, quantities.find(claim)
   local stated = own[1] and quantities.find(passage) or {}
+  local in_words
   for _, quantity in ipairs(own) do
     local match, is_spelt_alike = match_of(quantity, stated)
     -- "More than 2 kg" must not become "more than 1,910 g".
@@ -190,10 +192,10 @@ function quantities.align(claim, passage)
       table.insert(parts, claim:sub(at, quantity.first - 1) .. passage:sub(match.first, match.last))
       at = quantity.last + 1
     elseif not match and not is_in_citation(claim, quantity) then
-      local in_words = {}
-      for position, value in ipairs(number_words.values(passage)) do
-        in_words[position] = { value = value }
-      end
+      in_words = in_words
+        or lists.map(number_words.values(passage), function(value)
+          return { value = value }
+        end)
       missing = missing + (numbers.is_among({ value = quantity.number, decimals = 9 }, in_words) and 0 or 1)
     end
   end
